@@ -1,0 +1,32 @@
+/* Decides the tables for a fabric that already has some: keep, repair or route afresh. */
+#ifndef LIBROUTE_UPDATE_H
+#define LIBROUTE_UPDATE_H
+
+#include "libroute/route/route.h"
+
+enum lr_update_kind { LR_UPDATE_FRESH, LR_UPDATE_KEPT, LR_UPDATE_REPAIRED };
+
+struct lr_update_request {
+	/* route.installed is the previous result, or NULL. */
+	struct lr_route_request route;
+	/* lr_update.home of the previous result, or NULL. */
+	struct lr_routes *home;
+	/*
+	 * Without a previous result: what the switches of this topology were found to hold, with
+	 * the stored switch order if there is one; or NULL. Kept where it is safe and balanced.
+	 */
+	const struct lr_routes *inherited;
+};
+
+struct lr_update {
+	enum lr_update_kind kind;
+	struct lr_routes *routes; /* verified */
+	struct lr_routes *home;	  /* where routes return to when the faults heal */
+	struct lr_verdict verdict;
+};
+
+int lr_update_routes(const struct lr_update_request *request, struct lr_update *update,
+		     struct lr_error *error);
+void lr_update_clear(struct lr_update *update);
+
+#endif

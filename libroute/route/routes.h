@@ -1,0 +1,58 @@
+/* The forwarding state of a fabric. Immutable once shared. */
+#ifndef LIBROUTE_ROUTES_H
+#define LIBROUTE_ROUTES_H
+
+#include "libroute/topology/topology.h"
+
+enum { LR_MAX_FIGURES = 16, LR_MAX_HOPS = 64 };
+
+struct lr_figure {
+	char name[48];
+	int64_t value;
+};
+
+struct lr_routes {
+	atomic_uint references;
+	struct lr_topology *topology;
+	uint32_t lid_count; /* a multiple of LR_LFT_BLOCK */
+	uint8_t *lft;	    /* [switch * lid_count + LID] */
+
+	/* Optional, laid out as the LR_TABLE_* of engine.h, with ends as destinations. */
+	uint8_t *path_lid;
+	uint8_t *path_sl;
+	uint64_t *sl2vl;
+	uint32_t *first_sl2vl; /* [switch_count + 1], with sl2vl */
+	uint32_t *host_order;
+	uint32_t host_order_count;
+	uint32_t *switch_order;
+
+	uint32_t figure_count;
+	struct lr_figure figures[LR_MAX_FIGURES];
+	char asked[256]; /* the engine list */
+	char engine[64]; /* the one that made the tables */
+	char why[1024];	 /* why each engine before it was passed over, or "" */
+};
+
+/* Empty tables with room for the top LID, or for `least_lids` if that is more. */
+struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lids);
+struct lr_routes *lr_routes_ref(struct lr_routes *routes);
+void lr_routes_unref(struct lr_routes *routes);
+
+static inline uint8_t *lr_lft(const struct lr_routes *routes, uint32_t sw)
+{
+	return routes->lft + (size_t)sw * routes->lid_count;
+}
+
+/* The DLID and SL that the engine chose between two ends. */
+uint16_t lr_path_dlid(const struct lr_routes *routes, uint32_t from, uint32_t to);
+uint8_t lr_path_sl(const struct lr_routes *routes, uint32_t from, uint32_t to);
+
+/*
+ * Follows the tables from one end to a LID of another, and lists the ports that the packet
+ * leaves by, as indexes into topology->ports: an adapter's own port first. Returns whether it
+ * arrives; if not, the list ends where it is lost.
+ */
+bool lr_walk(const struct lr_routes *routes, uint32_t from, uint32_t to, uint16_t dlid,
+	     uint32_t exits[LR_MAX_HOPS], uint32_t *exit_count);
+
+#endif

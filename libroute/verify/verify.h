@@ -1,0 +1,46 @@
+/* The one proof that all tables pass before they reach a switch. */
+#ifndef LIBROUTE_VERIFY_H
+#define LIBROUTE_VERIFY_H
+
+#include "libroute/route/multicast.h"
+
+enum lr_fault_kind { LR_BLACK_HOLE, LR_FORWARDING_LOOP, LR_CREDIT_LOOP };
+
+struct lr_lane {
+	uint32_t port; /* the switch port that the packet leaves by */
+	uint8_t vl;
+};
+
+/* An example of what is wrong. */
+struct lr_fault {
+	enum lr_fault_kind kind;
+	bool refusal; /* otherwise a warning */
+	uint32_t lane_count;
+	struct lr_lane *lanes; /* the loop, or the way to the hole */
+	char *text;	       /* names the switches and ports */
+};
+
+struct lr_verdict {
+	bool verified;		     /* no refusal */
+	uint64_t unreachable;	     /* host pairs with a LID that does not arrive */
+	uint64_t unreachable_switch; /* pairs with a switch or an aggregation node */
+	bool forwarding_loop;
+	bool credit_loop;	 /* among host routes and multicast */
+	bool credit_loop_switch; /* with all other routes added */
+	uint32_t fault_count;	 /* refusals first; a few of each kind */
+	struct lr_fault *faults;
+};
+
+struct lr_proof_options {
+	const struct lr_multicast *multicast; /* or NULL */
+	uint64_t manager_guid; /* a port that must reach, and be reached by, every other; or 0 */
+	uint16_t policy_sls;   /* SLs that a QoS policy hands out besides the engine's */
+	uint32_t threads;      /* 0: one for each CPU */
+};
+
+/* `options` may be NULL. */
+void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *options,
+	       struct lr_verdict *verdict);
+void lr_verdict_clear(struct lr_verdict *verdict);
+
+#endif

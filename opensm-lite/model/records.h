@@ -1,0 +1,49 @@
+/* Plain records that features hand to each other through the daemon. */
+#ifndef MODEL_RECORDS_H
+#define MODEL_RECORDS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* As in SMInfo. */
+enum sm_state { SM_NOT_ACTIVE, SM_DISCOVERING, SM_STANDBY, SM_MASTER };
+
+struct manager_record {
+	uint64_t guid;
+	uint32_t activity;
+	uint16_t lid;
+	uint8_t priority;
+	uint8_t state; /* enum sm_state */
+	bool answers;
+	bool key_matches;
+	bool local;
+};
+
+/* A port's LIDs, and where it was last seen. */
+struct lease_record {
+	uint64_t port_guid;
+	uint64_t switch_guid; /* 0 if unknown */
+	int64_t seen_ms;
+	uint16_t lid;
+	uint8_t lmc;
+	uint8_t switch_port;
+};
+
+/* A cable, by either of its ends; with port 0, a whole switch. */
+struct drain_record {
+	uint64_t node_guid;
+	int64_t since_ms;
+	uint8_t port;
+};
+
+struct event_record {
+	int64_t id; /* rising */
+	int64_t wall_ms;
+	uint64_t node_guid; /* or 0 */
+	int32_t priority;   /* syslog's */
+	uint8_t port;
+	char kind[24]; /* such as "link_down"; stable, for scripts */
+	char text[512];
+};
+
+#endif
