@@ -1,0 +1,76 @@
+/* Subnet administration: answers hosts from the published snapshot. All on the loop's thread. */
+#ifndef SA_SA_H
+#define SA_SA_H
+
+#include "base/log.h"
+#include "model/records.h"
+#include "model/registry.h"
+#include "model/snapshot.h"
+
+/* These may be called once for each request, or from inside any sa_ call: only take note. */
+struct sa_callbacks {
+	void (*groups_changed)(void *context);	 /* sa_multicast_groups would differ */
+	void (*registry_changed)(void *context); /* sa_export would differ */
+	void *context;
+};
+
+struct sa_counters {
+	uint64_t requests;
+	uint64_t path_requests;
+	uint64_t joins;
+	uint64_t leaves;
+	uint64_t errors;    /* answered with a status other than "no records" */
+	uint64_t throttled; /* refused or dropped because the requester asked too much */
+	uint64_t dropped;   /* malformed, from an unknown LID, or with a wrong key */
+	uint64_t reports;
+	uint64_t reports_lost;
+
+	/* What is registered now. */
+	uint32_t groups;
+	uint32_t members;
+	uint32_t services;
+	uint32_t subscriptions;
+	uint32_t aliases;
+};
+
+struct sa;
+
+/* Serves MAD_SERVE_SA on the port. Call loop_finish_jobs before sa_free, and free the port after.
+ */
+struct sa *sa_new(struct loop *loop, struct log *log, struct mad_port *port,
+		  const struct sa_callbacks *callbacks);
+void sa_free(struct sa *sa);
+
+/*
+ * Takes a reference; the snapshot needs details, config and policy. Creates the partitions'
+ * groups, drops what ports that left or lost their partition had registered, and reports ports
+ * that came or went. NULL means not master: nothing is answered, and all registrations go
+ * without a callback.
+ */
+void sa_publish(struct sa *sa, struct snapshot *snapshot);
+
+/* A port was found reset (in Init, or without its LID): its alias GUIDs are written again. */
+void sa_port_reset(struct sa *sa, uint64_t port_guid);
+
+/* Reports the Notice of a Trap (its 64 bytes of SMP data) to those who subscribed to it. */
+void sa_forward_trap(struct sa *sa, const uint8_t notice[SMP_DATA_SIZE]);
+
+/* Copies the list, this manager included, for SMInfoRecord. */
+void sa_set_managers(struct sa *sa, const struct manager_record *managers, uint32_t count);
+
+/* One entry for each MLID that has members, by MLID, with members by GUID. The caller owns it. */
+struct lr_group *sa_multicast_groups(const struct sa *sa, uint32_t *count);
+void sa_multicast_groups_free(struct lr_group *groups, uint32_t count);
+
+/* Fills in a copy, for registry_free. */
+void sa_export(const struct sa *sa, struct registry *registry);
+
+/*
+ * Adds what an earlier run exported. Call it just before the first sa_publish of a mastership,
+ * which drops whatever no longer fits the fabric.
+ */
+void sa_import(struct sa *sa, const struct registry *registry);
+
+struct sa_counters sa_counters(const struct sa *sa);
+
+#endif
