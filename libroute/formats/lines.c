@@ -1,0 +1,162 @@
+#include "libroute/formats/lines.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { BUFFER_SIZE = 2 * LR_MAX_LINE };
+
+void lr_lines_error(const struct lr_lines *lines, uint64_t number, const char *format, ...)
+{
+	struct lr_error cause, raw;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(cause.text, sizeof(cause.text), format, arguments);
+	va_end(arguments);
+	if (number)
+		lr_error_set(&raw, "%s:%" PRIu64 ": %s", lines->name, number, cause.text);
+	else
+		lr_error_set(&raw, "%s: %s", lines->name, cause.text);
+	lr_clean_text(lines->error->text, sizeof(lines->error->text), raw.text, sizeof(raw.text));
+}
+
+static int fail_with_errno(const struct lr_lines *lines)
+{
+	int code = errno > 0 ? errno : EIO;
+
+	lr_lines_error(lines, 0, "%s", strerror(code));
+	return -code;
+}
+
+static int fail_too_large(const struct lr_lines *lines)
+{
+	bool mebibytes = lines->size_limit >= 1 << 20;
+
+	lr_lines_error(lines, 0, "larger than the limit of %" PRIu64 " %s for this kind of file",
+		       lines->size_limit >> (mebibytes ? 20 : 0), mebibytes ? "MiB" : "bytes");
+	return -EFBIG;
+}
+
+static int start(struct lr_lines *lines, FILE *file)
+{
+	if (!file)
+		return fail_with_errno(lines);
+	lines->file = file;
+	lines->buffer = lr_resize(NULL, BUFFER_SIZE + 1, 1);
+	lines->text = lines->next = lines->end = lines->buffer;
+	*lines->end = '\0';
+	return 0;
+}
+
+int lr_lines_open(struct lr_lines *lines, const char *path, uint64_t size_limit,
+		  struct lr_error *error)
+{
+	struct stat status;
+
+	*lines = (struct lr_lines){ .name = path, .error = error, .size_limit = size_limit };
+	if (!strcmp(path, "-")) {
+		lines->name = "standard input";
+		return start(lines, stdin);
+	}
+	if (!stat(path, &status) && (uint64_t)status.st_size > size_limit)
+		return fail_too_large(lines);
+	return start(lines, fopen(path, "re"));
+}
+
+int lr_lines_open_memory(struct lr_lines *lines, const char *name, const void *data, size_t size,
+			 struct lr_error *error)
+{
+	*lines = (struct lr_lines){ .name = name, .error = error, .size_limit = LR_ANY_SIZE };
+	return start(lines, fmemopen((void *)data, size, "r"));
+}
+
+void lr_lines_close(struct lr_lines *lines)
+{
+	if (lines->file && lines->file != stdin)
+		fclose(lines->file);
+	free(lines->buffer);
+	lines->file = NULL;
+	lines->buffer = NULL;
+}
+
+/* Turns CRLF and CR into LF, and returns the new length. */
+static size_t unify_line_ends(struct lr_lines *lines, char *chunk, size_t length)
+{
+	size_t kept = 0;
+
+	if (!lines->after_return && !memchr(chunk, '\r', length))
+		return length;
+	for (size_t i = 0; i < length; i++) {
+		char byte = chunk[i];
+
+		if (byte != '\n' || !lines->after_return)
+			chunk[kept++] = byte == '\r' ? '\n' : byte;
+		lines->after_return = byte == '\r';
+	}
+	return kept;
+}
+
+static int refill(struct lr_lines *lines)
+{
+	size_t kept = lines->end - lines->next;
+	char *chunk = lines->buffer + kept;
+
+	memmove(lines->buffer, lines->next, kept);
+	size_t length = fread(chunk, 1, BUFFER_SIZE - kept, lines->file);
+
+	lines->size += length;
+	lines->exhausted = length < BUFFER_SIZE - kept;
+	lines->next = lines->buffer;
+	lines->end = chunk + unify_line_ends(lines, chunk, length);
+	*lines->end = '\0';
+	if (ferror(lines->file))
+		return fail_with_errno(lines);
+	return lines->size > lines->size_limit ? fail_too_large(lines) : 0;
+}
+
+static void take_line(struct lr_lines *lines, char *stop)
+{
+	char *text = lines->next;
+
+	lines->number++;
+	lines->unterminated = stop == lines->end;
+	lines->next = stop + !lines->unterminated;
+	/* On any line, because files get concatenated. */
+	if (text[0] == '\xef' && text[1] == '\xbb' && text[2] == '\xbf')
+		text += 3;
+	while (*text == ' ' || *text == '\t')
+		text++;
+	while (stop > text && (stop[-1] == ' ' || stop[-1] == '\t'))
+		stop--;
+	*stop = '\0';
+	lines->text = text;
+	lines->length = stop - text;
+}
+
+int lr_lines_next(struct lr_lines *lines)
+{
+	for (;;) {
+		char *stop = strchrnul(lines->next, '\n');
+
+		if (stop - lines->next > LR_MAX_LINE)
+			return lr_lines_fail_at(lines, lines->number + 1,
+						"the line is longer than the limit of 64 KiB");
+		if (!*stop && stop != lines->end)
+			return lr_lines_fail_at(lines, lines->number + 1,
+						"a NUL byte, so this is not UTF-8 text: unpack a "
+						"compressed file, and convert UTF-16 with iconv");
+		if (*stop || (lines->exhausted && stop > lines->next)) {
+			take_line(lines, stop);
+			return 1;
+		}
+		if (lines->exhausted)
+			return 0;
+		int result = refill(lines);
+
+		if (result)
+			return result;
+	}
+}

@@ -1,0 +1,51 @@
+/* Streams text line by line, for every parser, and words its errors as FILE:LINE: cause. */
+#ifndef LIBROUTE_LINES_H
+#define LIBROUTE_LINES_H
+
+#include "libroute/base/base.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum { LR_MAX_LINE = 64 * 1024 };
+#define LR_ANY_SIZE UINT64_MAX
+
+struct lr_lines {
+	/* Without blanks at either end. The parser may write to it; it lasts until the next line.
+	 */
+	char *text;
+	size_t length;
+	uint64_t number;  /* counted from 1 */
+	const char *name; /* borrowed from the caller */
+	struct lr_error *error;
+	bool unterminated; /* the file ends within this line */
+
+	FILE *file;
+	char *buffer, *next, *end;
+	uint64_t size, size_limit;
+	bool after_return, exhausted;
+};
+
+/* "-" is standard input. Nothing is left to close after a failure. */
+int lr_lines_open(struct lr_lines *lines, const char *path, uint64_t size_limit,
+		  struct lr_error *error);
+/* `data` must last until the reader is closed. */
+int lr_lines_open_memory(struct lr_lines *lines, const char *name, const void *data, size_t size,
+			 struct lr_error *error);
+void lr_lines_close(struct lr_lines *lines);
+
+/*
+ * Returns 1 with the next line, blank ones too, 0 at the end, or a negative errno. Lines end in
+ * LF, CRLF or CR, and a UTF-8 byte order mark is dropped.
+ */
+int lr_lines_next(struct lr_lines *lines);
+
+/* The cause may quote the file: it is cleaned for the terminal. Line 0 names the file alone. */
+void lr_lines_error(const struct lr_lines *lines, uint64_t number, const char *format, ...)
+	LR_PRINTF(3, 4);
+
+/* Each sets the error and yields -EINVAL. */
+#define lr_lines_fail_at(lines, number, ...) (lr_lines_error(lines, number, __VA_ARGS__), -EINVAL)
+#define lr_lines_fail(lines, ...) lr_lines_fail_at(lines, (lines)->number, __VA_ARGS__)
+
+#endif
