@@ -128,6 +128,7 @@ struct lr_topology *lr_topology_copy(const struct lr_topology *topology);
 
 /* Each returns LR_NONE if there is none. */
 uint32_t lr_find_node(const struct lr_topology *topology, uint64_t node_guid);
+uint32_t lr_find_switch(const struct lr_topology *topology, uint64_t node_guid);
 uint32_t lr_find_end(const struct lr_topology *topology, uint64_t port_guid);
 
 /* Returns LR_LID_LIMIT entries, which the caller frees: each LID's end, or LR_NONE. */
@@ -138,6 +139,14 @@ static inline const struct lr_port *lr_node_port(const struct lr_topology *topol
 						 uint32_t number)
 {
 	return &topology->ports[topology->nodes[node].first_port + number];
+}
+
+/* The ports of switches come first in `ports`; this is their number. */
+static inline uint32_t lr_switch_port_count(const struct lr_topology *topology)
+{
+	return topology->switch_count < topology->node_count
+		       ? topology->nodes[topology->switch_count].first_port
+		       : topology->port_count;
 }
 
 /*

@@ -1,0 +1,24 @@
+/* Sorting and grouping of array indexes. */
+#ifndef LIBROUTE_SETS_H
+#define LIBROUTE_SETS_H
+
+#include "libroute/base/base.h"
+
+struct lr_keyed {
+	uint64_t key;
+	uint32_t index;
+};
+
+/* By rising key; equal keys keep their order. */
+void lr_sort_keyed(struct lr_keyed *items, uint32_t count);
+
+/* `count` times LR_NONE; the caller frees it. */
+uint32_t *lr_none_array(size_t count);
+
+/* Disjoint sets, each named by its lowest member; the caller frees them. */
+uint32_t *lr_sets_new(uint32_t count);
+uint32_t lr_sets_find(uint32_t *sets, uint32_t member);
+/* Returns whether they were apart. */
+bool lr_sets_join(uint32_t *sets, uint32_t a, uint32_t b);
+
+#endif

@@ -1,0 +1,234 @@
+#include "libroute/topology/topology.h"
+
+#include "libroute/topology/sets.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct lr_topology *lr_topology_ref(struct lr_topology *topology)
+{
+	atomic_fetch_add(&topology->references, 1);
+	return topology;
+}
+
+void lr_topology_unref(struct lr_topology *topology)
+{
+	if (!topology || atomic_fetch_sub(&topology->references, 1) != 1)
+		return;
+	free(topology->nodes);
+	free(topology->ports);
+	free(topology->ends);
+	free(topology->first_end);
+	free(topology->ends_by_guid);
+	free(topology->first_link);
+	free(topology->link_peer);
+	free(topology->link_reverse);
+	free(topology->link_port);
+	free(topology);
+}
+
+struct lr_topology *lr_topology_copy(const struct lr_topology *topology)
+{
+	struct lr_topology *copy = lr_alloc(1, sizeof(*copy));
+	uint32_t firsts = topology->switch_count + 1;
+
+	/* Member by member, since another thread may be changing the reference count. */
+	atomic_init(&copy->references, 1);
+	copy->switch_count = topology->switch_count;
+	copy->node_count = topology->node_count;
+	copy->port_count = topology->port_count;
+	copy->end_count = topology->end_count;
+	copy->link_count = topology->link_count;
+	copy->cable_count = topology->cable_count;
+	copy->end_port_count = topology->end_port_count;
+	copy->host_count = topology->host_count;
+	copy->nodes = lr_copy(topology->nodes, copy->node_count, sizeof(*copy->nodes));
+	copy->ports = lr_copy(topology->ports, copy->port_count, sizeof(*copy->ports));
+	copy->ends = lr_copy(topology->ends, copy->end_count, sizeof(*copy->ends));
+	copy->first_end = lr_copy(topology->first_end, firsts, sizeof(uint32_t));
+	copy->ends_by_guid = lr_copy(topology->ends_by_guid, copy->end_count, sizeof(uint32_t));
+	copy->first_link = lr_copy(topology->first_link, firsts, sizeof(uint32_t));
+	copy->link_peer = lr_copy(topology->link_peer, copy->link_count, sizeof(uint32_t));
+	copy->link_reverse = lr_copy(topology->link_reverse, copy->link_count, sizeof(uint32_t));
+	copy->link_port = lr_copy(topology->link_port, copy->link_count, sizeof(uint8_t));
+	return copy;
+}
+
+static uint32_t find_node_between(const struct lr_topology *topology, uint64_t guid, uint32_t low,
+				  uint32_t high)
+{
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (topology->nodes[middle].guid == guid)
+			return middle;
+		if (topology->nodes[middle].guid < guid)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return LR_NONE;
+}
+
+uint32_t lr_find_switch(const struct lr_topology *topology, uint64_t node_guid)
+{
+	return find_node_between(topology, node_guid, 0, topology->switch_count);
+}
+
+uint32_t lr_find_node(const struct lr_topology *topology, uint64_t node_guid)
+{
+	uint32_t sw = lr_find_switch(topology, node_guid);
+
+	if (sw != LR_NONE)
+		return sw;
+	return find_node_between(topology, node_guid, topology->switch_count, topology->node_count);
+}
+
+uint32_t lr_find_end(const struct lr_topology *topology, uint64_t port_guid)
+{
+	for (uint32_t low = 0, high = topology->end_count; low < high;) {
+		uint32_t middle = low + (high - low) / 2;
+		uint32_t end = topology->ends_by_guid[middle];
+
+		if (topology->ends[end].guid == port_guid)
+			return end;
+		if (topology->ends[end].guid < port_guid)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return LR_NONE;
+}
+
+/* One past an end's last unicast LID; 0 if it has none. */
+static uint32_t lid_bound(const struct lr_end *end)
+{
+	if (!end->lid || end->lid >= LR_LID_LIMIT)
+		return 0;
+	return LR_MIN(end->lid + (1 << end->lmc), LR_LID_LIMIT);
+}
+
+uint32_t *lr_ends_by_lid(const struct lr_topology *topology)
+{
+	uint32_t *owner = lr_none_array(LR_LID_LIMIT);
+
+	for (uint32_t e = 0; e < topology->end_count; e++) {
+		const struct lr_end *end = &topology->ends[e];
+
+		for (uint32_t lid = end->lid; lid < lid_bound(end); lid++)
+			owner[lid] = e;
+	}
+	return owner;
+}
+
+uint16_t lr_top_lid(const struct lr_topology *topology)
+{
+	uint32_t bound = 1;
+
+	for (uint32_t e = 0; e < topology->end_count; e++)
+		bound = LR_MAX(bound, lid_bound(&topology->ends[e]));
+	return bound - 1;
+}
+
+/* Sets of ends: each is named by its first end. */
+static uint32_t *join_subnets(const struct lr_topology *topology)
+{
+	uint32_t *sets = lr_sets_new(topology->end_count);
+
+	for (uint32_t e = 0; e < topology->end_count; e++) {
+		const struct lr_end *end = &topology->ends[e];
+
+		if (end->sw != LR_NONE)
+			lr_sets_join(sets, e, topology->first_end[end->sw]);
+		else
+			lr_sets_join(sets, e, topology->ports[topology->ports[end->port].peer].end);
+	}
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
+			lr_sets_join(sets, topology->first_end[sw],
+				     topology->first_end[topology->link_peer[l]]);
+	return sets;
+}
+
+uint32_t lr_find_subnets(const struct lr_topology *topology, uint32_t *subnet_of_end)
+{
+	uint32_t *sets = join_subnets(topology);
+	uint32_t *size = lr_alloc(topology->end_count, sizeof(*size));
+	struct lr_keyed *subnets = lr_alloc(topology->end_count, sizeof(*subnets));
+	uint32_t count = 0;
+
+	for (uint32_t e = 0; e < topology->end_count; e++)
+		size[lr_sets_find(sets, e)] += topology->ends[e].kind != LR_DEST_ABSENT;
+	for (uint32_t e = 0; e < topology->end_count; e++)
+		if (size[e])
+			subnets[count++] = (struct lr_keyed){ UINT32_MAX - size[e], e };
+	lr_sort_keyed(subnets, count);
+	for (uint32_t i = 0; i < count; i++)
+		subnet_of_end[subnets[i].index] = i;
+	for (uint32_t e = 0; e < topology->end_count; e++)
+		subnet_of_end[e] = subnet_of_end[lr_sets_find(sets, e)];
+	free(subnets);
+	free(size);
+	free(sets);
+	return count;
+}
+
+static const struct {
+	const char *name;
+	uint32_t lane_mbps;
+} speeds[] = {
+	[LR_SPEED_UNKNOWN] = { "unknown", 2000 },
+	[LR_SDR] = { "SDR", 2000 },
+	[LR_DDR] = { "DDR", 4000 },
+	[LR_QDR] = { "QDR", 8000 },
+	[LR_FDR10] = { "FDR10", 10000 },
+	[LR_FDR] = { "FDR", 14000 },
+	[LR_EDR] = { "EDR", 25000 },
+	[LR_HDR] = { "HDR", 50000 },
+	[LR_NDR] = { "NDR", 100000 },
+	[LR_XDR] = { "XDR", 200000 },
+};
+
+uint32_t lr_link_mbps(uint8_t lanes, uint8_t speed)
+{
+	return (lanes ? lanes : 4) * speeds[speed < LR_COUNT(speeds) ? speed : 0].lane_mbps;
+}
+
+const char *lr_speed_name(uint8_t speed)
+{
+	return speeds[speed < LR_COUNT(speeds) ? speed : 0].name;
+}
+
+struct lr_label lr_node_label(const struct lr_topology *topology, uint32_t node)
+{
+	struct lr_label label;
+
+	snprintf(label.text, sizeof(label.text), "\"%s\" (0x%016" PRIx64 ")",
+		 topology->nodes[node].name, topology->nodes[node].guid);
+	return label;
+}
+
+struct lr_label lr_port_label(const struct lr_topology *topology, uint32_t port)
+{
+	struct lr_label label = lr_node_label(topology, topology->ports[port].node);
+	size_t used = strlen(label.text);
+
+	snprintf(label.text + used, sizeof(label.text) - used, " port %u",
+		 topology->ports[port].number);
+	return label;
+}
+
+struct lr_label lr_end_label(const struct lr_topology *topology, uint32_t end)
+{
+	const struct lr_end *subject = &topology->ends[end];
+	struct lr_label label;
+
+	if (subject->kind == LR_DEST_SWITCH)
+		return lr_node_label(topology, subject->sw);
+	if (subject->port != LR_NONE)
+		return lr_port_label(topology, subject->port);
+	snprintf(label.text, sizeof(label.text), "absent port 0x%016" PRIx64, subject->guid);
+	return label;
+}
