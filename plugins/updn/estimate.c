@@ -1,0 +1,177 @@
+#include "estimate.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A packet is free while it may still go up, and falling once it has gone down. */
+struct estimate_switch {
+	struct lanes fall_hops, fall_ways, fall_flow;
+	struct lanes free_hops, free_ways, free_flow;
+};
+
+void estimator_init(struct estimator *estimator, const struct fabric *fabric, uint32_t samples)
+{
+	estimator->fabric = fabric;
+	estimator->samples = samples;
+	ranking_init(&estimator->ranking, fabric);
+	estimator->switches =
+		fabric_array(fabric, fabric->input->switch_count, sizeof(*estimator->switches));
+	estimator->load = fabric_array(fabric, fabric->input->link_count, sizeof(struct lanes));
+}
+
+/* Counts `more` ways of length `beyond` + 1, unless shorter ones are known. */
+static inline void offer(struct lanes *restrict hops, struct lanes *restrict ways,
+			 const struct lanes *restrict beyond, const struct lanes *restrict more)
+{
+	FOR_LANES (lane) {
+		float known = hops->at[lane], offered = beyond->at[lane] + 1;
+		float old_ways = ways->at[lane], new_ways = more->at[lane];
+		float least = offered < known ? offered : known;
+
+		ways->at[lane] =
+			(known == least ? old_ways : 0) + (offered == least ? new_ways : 0);
+		hops->at[lane] = least;
+	}
+}
+
+/* Moves `share` for each way beyond an arc across it, if that arc is on a shortest way. */
+static inline void carry(const struct lanes *restrict hops, const struct lanes *restrict share,
+			 const struct lanes *restrict beyond, const struct lanes *restrict ways,
+			 struct lanes *restrict flow, struct lanes *restrict load)
+{
+	FOR_LANES (lane) {
+		float each = share->at[lane];
+		float moved = (beyond->at[lane] + 1 == hops->at[lane] ? each : 0) * ways->at[lane];
+
+		flow->at[lane] += moved;
+		load->at[lane] += moved;
+	}
+}
+
+static void count_ways(struct estimator *estimator)
+{
+	const struct ranking *ranking = &estimator->ranking;
+	const uint32_t *first = ranking->first_cable;
+
+	for (uint32_t rank = ranking->count; rank--;) {
+		const struct estimate_switch *own = &estimator->switches[rank];
+
+		for (uint32_t cable = first[rank]; cable < first[rank + 1]; cable++) {
+			struct estimate_switch *upper =
+				&estimator->switches[ranking->head[2 * cable]];
+
+			offer(&upper->fall_hops, &upper->fall_ways, &own->fall_hops,
+			      &own->fall_ways);
+		}
+	}
+	for (uint32_t rank = 0; rank < ranking->count; rank++) {
+		struct estimate_switch *own = &estimator->switches[rank];
+
+		own->free_hops = own->fall_hops;
+		own->free_ways = own->fall_ways;
+		for (uint32_t cable = first[rank]; cable < first[rank + 1]; cable++) {
+			struct estimate_switch *upper =
+				&estimator->switches[ranking->head[2 * cable]];
+
+			offer(&own->free_hops, &own->free_ways, &upper->free_hops,
+			      &upper->free_ways);
+		}
+	}
+}
+
+/* Each flow ends up as the share of one way. */
+static void spread_flows(struct estimator *estimator)
+{
+	const struct ranking *ranking = &estimator->ranking;
+	const uint32_t *first = ranking->first_cable;
+
+	for (uint32_t rank = ranking->count; rank--;) {
+		struct estimate_switch *own = &estimator->switches[rank];
+
+		FOR_LANES (lane)
+			own->free_flow.at[lane] /= own->free_ways.at[lane];
+		for (uint32_t cable = first[rank]; cable < first[rank + 1]; cable++) {
+			struct estimate_switch *upper =
+				&estimator->switches[ranking->head[2 * cable]];
+
+			carry(&own->free_hops, &own->free_flow, &upper->free_hops,
+			      &upper->free_ways, &upper->free_flow, &estimator->load[2 * cable]);
+		}
+	}
+	for (uint32_t rank = 0; rank < ranking->count; rank++) {
+		struct estimate_switch *own = &estimator->switches[rank];
+
+		for (uint32_t cable = first[rank]; cable < first[rank + 1]; cable++) {
+			struct estimate_switch *upper =
+				&estimator->switches[ranking->head[2 * cable]];
+
+			carry(&upper->fall_hops, &upper->fall_flow, &own->fall_hops,
+			      &own->fall_ways, &own->fall_flow, &estimator->load[2 * cable + 1]);
+		}
+		FOR_LANES (lane) {
+			float turning = own->free_flow.at[lane];
+
+			own->fall_flow.at[lane] =
+				own->fall_flow.at[lane] / own->fall_ways.at[lane] +
+				(own->fall_hops.at[lane] == own->free_hops.at[lane] ? turning : 0);
+		}
+	}
+}
+
+/* Returns the number of host pairs in the batch. */
+static double start_batch(struct estimator *estimator, uint32_t first_sample)
+{
+	const struct fabric *fabric = estimator->fabric;
+	const struct ranking *ranking = &estimator->ranking;
+	uint32_t target[LANES];
+	struct lanes weight;
+	double pairs = 0;
+
+	FOR_LANES (lane) {
+		uint64_t sample = (first_sample + lane) % estimator->samples;
+
+		target[lane] = fabric->edges[sample * fabric->edge_count / estimator->samples];
+		weight.at[lane] = sample == first_sample + lane ? fabric->hosts[target[lane]] : 0;
+		pairs += (double)weight.at[lane] * fabric->host_count;
+	}
+	for (uint32_t rank = 0; rank < ranking->count; rank++) {
+		struct estimate_switch *own = &estimator->switches[rank];
+		float hosts = fabric->hosts[ranking->order[rank]];
+
+		/* Far, yet exact, so that a switch with no way down never counts one. */
+		lanes_fill(&own->fall_hops, 1 << 20);
+		lanes_fill(&own->fall_ways, 1);
+		lanes_fill(&own->fall_flow, 0);
+		FOR_LANES (lane)
+			own->free_flow.at[lane] = hosts * weight.at[lane];
+	}
+	FOR_LANES (lane)
+		estimator->switches[ranking->rank[target[lane]]].fall_hops.at[lane] = 0;
+	return pairs;
+}
+
+struct estimate estimator_run(struct estimator *estimator, const uint32_t *order)
+{
+	const struct fabric *fabric = estimator->fabric;
+	struct estimate estimate = { 0 };
+	double pairs = 0;
+
+	if (!ranking_set(&estimator->ranking, fabric, order))
+		return (struct estimate){ .strain = INFINITY };
+	memset(estimator->load, 0, fabric->input->link_count * sizeof(*estimator->load));
+	for (uint32_t sample = 0; sample < estimator->samples; sample += LANES) {
+		pairs += start_batch(estimator, sample);
+		count_ways(estimator);
+		spread_flows(estimator);
+	}
+	for (uint32_t arc = 0; pairs > 0 && arc < fabric->input->link_count; arc++) {
+		float load = 0;
+
+		FOR_LANES (lane)
+			load += estimator->load[arc].at[lane];
+		estimate.hops += load / pairs;
+		estimate.strain +=
+			(double)load * load * fabric->slowness[estimator->ranking.link[arc]];
+	}
+	return estimate;
+}

@@ -1,0 +1,120 @@
+#include "paths.h"
+
+#include <string.h>
+
+void paths_init(struct paths *paths, const struct fabric *fabric, const struct ranking *ranking)
+{
+	*paths = (struct paths){
+		.ranking = ranking,
+		.down = fabric_array(fabric, ranking->count, sizeof(*paths->down)),
+		.best = fabric_array(fabric, ranking->count, sizeof(*paths->best)),
+		.lure = fabric_array(fabric, ranking->count, sizeof(*paths->lure)),
+		.toll = fabric_array(fabric, ranking->count, sizeof(*paths->toll)),
+		.above = fabric_array(fabric, ranking->count, sizeof(*paths->above)),
+		.pinned = fabric_array(fabric, ranking->count, sizeof(*paths->pinned)),
+	};
+}
+
+static inline void relax(struct way *restrict way, const struct lanes *restrict beyond,
+			 float arc_cost, uint32_t arc)
+{
+	FOR_LANES (lane) {
+		float known = way->cost.at[lane], offered = beyond->at[lane] + arc_cost;
+		uint32_t better = -(uint32_t)(offered < known);
+
+		way->arc.at[lane] ^= (way->arc.at[lane] ^ arc) & better;
+		way->cost.at[lane] = offered < known ? offered : known;
+	}
+}
+
+static void sweep_down(struct paths *paths, const float *arc_cost, bool tolls)
+{
+	const struct ranking *ranking = paths->ranking;
+	struct way none;
+
+	lanes_fill(&none.cost, UNREACHED);
+	memset(&none.arc, 0xff, sizeof(none.arc));
+	for (uint32_t rank = 0; rank < ranking->count; rank++)
+		paths->down[rank] = none;
+	memset(paths->above, 0, ranking->count * sizeof(*paths->above));
+	FOR_LANES (lane) {
+		paths->down[paths->target[lane]].cost.at[lane] = 0;
+		paths->above[paths->target[lane]] = true;
+	}
+	for (uint32_t rank = ranking->count; rank--;) {
+		uint32_t end = 2 * ranking->first_cable[rank + 1];
+		struct lanes beyond;
+
+		if (!paths->above[rank])
+			continue;
+		FOR_LANES (lane)
+			beyond.at[lane] =
+				paths->down[rank].cost.at[lane] - paths->lure[rank].at[lane];
+		if (tolls)
+			FOR_LANES (lane)
+				beyond.at[lane] += paths->toll[rank].at[lane];
+		for (uint32_t arc = 2 * ranking->first_cable[rank]; arc < end; arc += 2) {
+			paths->above[ranking->head[arc]] = true;
+			relax(&paths->down[ranking->head[arc]], &beyond, arc_cost[arc + 1],
+			      arc + 1);
+		}
+	}
+}
+
+/* Keeps pinned lanes on their way down, and pins the switches that this one goes down to. */
+static void pin(struct paths *paths, uint32_t rank)
+{
+	struct way *best = &paths->best[rank];
+
+	FOR_LANES (lane) {
+		uint32_t arc = paths->down[rank].arc.at[lane];
+
+		if (paths->pinned[rank] >> lane & 1 || rank == paths->target[lane]) {
+			best->arc.at[lane] = arc;
+			best->cost.at[lane] = paths->down[rank].cost.at[lane];
+		}
+		if (arc != LR_NONE && best->arc.at[lane] == arc)
+			paths->pinned[paths->ranking->head[arc]] |= 1 << lane;
+	}
+}
+
+static void sweep_up(struct paths *paths, const float *arc_cost, bool as_trees)
+{
+	const struct ranking *ranking = paths->ranking;
+	const uint32_t *head = ranking->head;
+	struct way *best = paths->best;
+
+	for (uint32_t rank = 0; rank < ranking->count; rank++) {
+		uint32_t end = 2 * ranking->first_cable[rank + 1];
+		struct way way = paths->down[rank];
+
+		for (uint32_t arc = 2 * ranking->first_cable[rank]; arc < end; arc += 2)
+			relax(&way, &best[head[arc]].cost, arc_cost[arc], arc);
+		best[rank] = way;
+		if (as_trees && paths->above[rank])
+			pin(paths, rank);
+		FOR_LANES (lane)
+			best[rank].cost.at[lane] -= paths->lure[rank].at[lane];
+	}
+}
+
+void paths_find(struct paths *paths, const float *arc_cost)
+{
+	sweep_down(paths, arc_cost, false);
+	sweep_up(paths, arc_cost, false);
+}
+
+void paths_find_trees(struct paths *paths, const float *arc_cost, bool considerate)
+{
+	if (considerate) {
+		paths_find(paths, arc_cost);
+		for (uint32_t rank = 0; rank < paths->ranking->count; rank++)
+			FOR_LANES (lane)
+				paths->toll[rank].at[lane] = (paths->down[rank].cost.at[lane] -
+							      paths->lure[rank].at[lane] -
+							      paths->best[rank].cost.at[lane]);
+	}
+	memset(paths->pinned, 0, paths->ranking->count);
+	sweep_down(paths, arc_cost, considerate);
+	sweep_up(paths, arc_cost, true);
+}

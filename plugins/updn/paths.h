@@ -1,0 +1,43 @@
+/*
+ * The cheapest legal paths to a batch of destinations, one in each lane. A legal path goes up
+ * and then down, so two sweeps over the ranks find them all, with no queue.
+ */
+#ifndef UPDN_PATHS_H
+#define UPDN_PATHS_H
+
+#include "fabric.h"
+
+struct arc_lanes {
+	_Alignas(32) uint32_t at[LANES];
+};
+
+/* A way to each lane's target. The arc is LR_NONE at the target and where there is no way. */
+struct way {
+	struct lanes cost;
+	struct arc_lanes arc;
+};
+
+/* All arrays go by rank. */
+struct paths {
+	const struct ranking *ranking;
+	uint32_t target[LANES];
+	struct way *down;   /* for a packet that may only go down */
+	struct way *best;   /* for one that may go either way */
+	struct lanes *lure; /* taken off the cost of passing through a switch */
+	struct lanes *toll; /* added to the cost of coming down into one */
+	bool *above;	    /* has a way down in some lane */
+	uint8_t *pinned;    /* a bit for each lane in which a switch is entered from above */
+};
+
+void paths_init(struct paths *paths, const struct fabric *fabric, const struct ranking *ranking);
+
+/* Each switch gets its own best path, which one forwarding table may be unable to hold. */
+void paths_find(struct paths *paths, const float *arc_cost);
+
+/*
+ * Makes `best` a tree that a table can hold: a switch that is entered from above goes on down.
+ * With `considerate`, at twice the work, switches avoid forcing that on one that would suffer.
+ */
+void paths_find_trees(struct paths *paths, const float *arc_cost, bool considerate);
+
+#endif

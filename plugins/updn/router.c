@@ -1,0 +1,258 @@
+#include "router.h"
+
+#include "search.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Arcs visited for a batch of lanes. Large fabrics get one pass, small ones the most. */
+enum { BALANCE_EFFORT = 1 << 25, MOST_PASSES = 6, LONGEST_FUNNEL = 4 };
+
+/* In multiples of the mean load of a link. */
+#define HOP_COST 1.0f
+#define HEAVIEST 1e4f /* keeps every path far cheaper than UNREACHED */
+#define FUNNEL_LURE 0.5f
+
+void router_add_load(struct router *router, uint32_t arc, int32_t pairs)
+{
+	float load;
+
+	router->load[arc] += pairs;
+	load = (float)router->load[arc] * router->weight[arc];
+	load = load < HEAVIEST ? load : HEAVIEST;
+	/* The linear term counts flows that would meet; the cubic one shuns the hottest links. */
+	router->cost[arc] = HOP_COST + load + 0.02f * load * load * load;
+}
+
+static void index_arcs(struct router *router, double mean_hops)
+{
+	const struct fabric *fabric = &router->fabric;
+	const struct lr_input *input = fabric->input;
+	const struct ranking *ranking = &router->ranking;
+	double total_load = 1 + mean_hops * fabric->host_count * fabric->host_count;
+	uint32_t ports = 0;
+
+	router->hosts = fabric_array(fabric, ranking->count, sizeof(uint32_t));
+	router->first_port = fabric_array(fabric, ranking->count, sizeof(uint32_t));
+	router->flow = fabric_array(fabric, ranking->count, sizeof(*router->flow));
+	for (uint32_t rank = 0; rank < ranking->count; rank++) {
+		router->hosts[rank] = fabric->hosts[ranking->order[rank]];
+		router->first_port[rank] = ports;
+		ports += input->switch_ports[ranking->order[rank]] + 1;
+	}
+	router->port_arc = fabric_array(fabric, ports, sizeof(uint32_t));
+	router->link_arc = fabric_array(fabric, input->link_count, sizeof(uint32_t));
+	router->load = fabric_array(fabric, input->link_count, sizeof(uint32_t));
+	router->weight = fabric_array(fabric, input->link_count, sizeof(float));
+	router->cost = fabric_array(fabric, input->link_count, sizeof(float));
+	router->port = fabric_array(fabric, input->link_count, sizeof(uint8_t));
+	for (uint32_t arc = 0; arc < input->link_count; arc++) {
+		uint32_t link = ranking->link[arc];
+
+		router->link_arc[link] = arc;
+		router->port[arc] = input->link_port[link];
+		router->port_arc[router->first_port[ranking->head[arc ^ 1]] + router->port[arc]] =
+			arc;
+		router->weight[arc] =
+			(float)(fabric->slowness[link] * input->link_count / total_load);
+		router_add_load(router, arc, 0);
+	}
+}
+
+bool router_begin_batch(struct router *router, const struct batch *batch)
+{
+	const struct lr_services *services = router->fabric.services;
+	const uint32_t *dest_switch = router->fabric.input->dest_switch;
+
+	FOR_LANES (lane)
+		router->paths.target[lane] =
+			router->ranking
+				.rank[dest_switch[batch->dest[lane < batch->count ? lane : 0]]];
+	services->progress(services->host, ++router->progress, router->progress_total);
+	return !fabric_cancelled(&router->fabric);
+}
+
+/* Adds (sign 1) or removes (-1) the traffic from all hosts over the trees in paths.best. */
+static void load_trees(struct router *router, uint32_t lanes, int32_t sign)
+{
+	const struct way *best = router->paths.best;
+	const uint32_t *head = router->ranking.head;
+	struct arc_lanes *flow = router->flow;
+	uint32_t count = router->ranking.count;
+
+	for (uint32_t rank = 0; rank < count; rank++)
+		FOR_LANES (lane)
+			flow[rank].at[lane] = router->hosts[rank];
+	/* Up from the last rank, then down from the first: each flow is whole when it moves on. */
+	for (uint32_t step = 0; step < 2 * count; step++) {
+		bool descending = step >= count;
+		uint32_t rank = descending ? step - count : count - 1 - step;
+
+		for (uint32_t lane = 0; lane < lanes; lane++) {
+			uint32_t arc = best[rank].arc.at[lane], pairs = flow[rank].at[lane];
+
+			if (!pairs || arc_descends(arc) != descending || arc == LR_NONE)
+				continue;
+			flow[head[arc]].at[lane] += pairs;
+			router_add_load(router, arc, sign * (int32_t)pairs);
+		}
+	}
+}
+
+static void read_trees(struct router *router, const struct batch *batch)
+{
+	for (uint32_t rank = 0; rank < router->ranking.count; rank++)
+		for (uint32_t lane = 0; lane < batch->count; lane++)
+			router->paths.best[rank].arc.at[lane] =
+				rank == router->paths.target[lane]
+					? LR_NONE
+					: router_arc(router, rank, batch->lid[lane]);
+}
+
+static void write_trees(struct router *router, const struct batch *batch)
+{
+	const uint8_t *dest_port = router->fabric.input->dest_port;
+
+	for (uint32_t rank = 0; rank < router->ranking.count; rank++) {
+		uint8_t *row = router_entry(router, rank, 0);
+
+		for (uint32_t lane = 0; lane < batch->count; lane++) {
+			uint32_t arc = router->paths.best[rank].arc.at[lane];
+
+			row[batch->lid[lane]] =
+				arc == LR_NONE ? dest_port[batch->dest[lane]] : router->port[arc];
+		}
+	}
+}
+
+/* The idlest arc that comes into a switch from a higher tier, or LR_NONE. */
+static uint32_t funnel_arc(const struct router *router, uint32_t rank)
+{
+	const struct fabric *fabric = &router->fabric;
+	const struct lr_input *input = fabric->input;
+	uint32_t sw = router->ranking.order[rank], idlest = LR_NONE;
+	float least = UNREACHED;
+
+	for (uint32_t link = input->first_link[sw]; link < input->first_link[sw + 1]; link++) {
+		uint32_t arc = router->link_arc[link] ^ 1;
+		float load = ((float)router->load[arc] + fabric->host_count) * router->weight[arc];
+
+		if (fabric->tier[input->link_peer[link]] > fabric->tier[sw] && load < least) {
+			least = load;
+			idlest = arc;
+		}
+	}
+	return idlest;
+}
+
+/*
+ * Flows to one host never compete, so on a tree they should share one path down. Left alone,
+ * each source would pick its own and spoil them all for the hosts that are routed later.
+ */
+static void find_funnelled_trees(struct router *router, uint32_t lanes, bool considerate)
+{
+	int32_t pairs = (int32_t)router->fabric.host_count;
+	const uint32_t *head = router->ranking.head;
+	uint32_t arcs[LANES * LONGEST_FUNNEL], count = 0;
+
+	for (uint32_t lane = 0; lane < lanes; lane++) {
+		uint32_t rank = router->paths.target[lane];
+
+		for (uint32_t step = 0; step < LONGEST_FUNNEL; step++) {
+			uint32_t arc = funnel_arc(router, rank);
+
+			if (arc == LR_NONE)
+				break;
+			rank = head[arc ^ 1];
+			router->paths.lure[rank].at[lane] = FUNNEL_LURE;
+			router->load[arc] += pairs; /* the other lanes go elsewhere */
+			arcs[count++] = arc;
+		}
+	}
+	paths_find_trees(&router->paths, router->cost, considerate);
+	while (count--) {
+		router->load[arcs[count]] -= pairs;
+		lanes_fill(&router->paths.lure[head[arcs[count] ^ 1]], 0);
+	}
+}
+
+enum pass { PASS_FIRST, PASS_AGAIN, PASS_WEIGHTLESS };
+
+static bool route_batches(struct router *router, const struct batches *batches, enum pass pass,
+			  bool considerate)
+{
+	for (const struct batch *batch = batches->at; batch < batches->at + batches->count;
+	     batch++) {
+		if (!router_begin_batch(router, batch))
+			return false;
+		if (pass == PASS_AGAIN) {
+			read_trees(router, batch);
+			load_trees(router, batch->count, -1);
+		}
+		if (pass == PASS_FIRST)
+			find_funnelled_trees(router, batch->count, considerate);
+		else
+			paths_find_trees(&router->paths, router->cost, considerate);
+		if (pass != PASS_WEIGHTLESS)
+			load_trees(router, batch->count, 1);
+		write_trees(router, batch);
+	}
+	return true;
+}
+
+/* Spare LIDs fill the gaps that the hosts leave, but carry no traffic yet. */
+static bool route_spares(struct router *router)
+{
+	uint32_t arcs = router->fabric.input->link_count;
+	uint32_t *real_load = fabric_array(&router->fabric, arcs, sizeof(*real_load));
+
+	memcpy(real_load, router->load, arcs * sizeof(*real_load));
+	if (!route_batches(router, &router->schedule.spares, PASS_FIRST, true))
+		return false;
+	for (uint32_t arc = 0; arc < arcs; arc++) {
+		router->load[arc] = real_load[arc];
+		router_add_load(router, arc, 0);
+	}
+	return true;
+}
+
+bool router_run(struct router *router, const struct lr_input *input, struct lr_output *output,
+		const struct lr_services *services, uint32_t later_passes)
+{
+	uint32_t *order = services->table(services->host, LR_TABLE_SWITCH_ORDER);
+	struct estimate estimate;
+	struct schedule *schedule = &router->schedule;
+	uint32_t passes;
+
+	*router = (struct router){ .lft = output->lft };
+	fabric_init(&router->fabric, input, services);
+	estimate = search_order(&router->fabric, order);
+	ranking_init(&router->ranking, &router->fabric);
+	ranking_set(&router->ranking, &router->fabric, order);
+	paths_init(&router->paths, &router->fabric, &router->ranking);
+	index_arcs(router, estimate.hops);
+	schedule_init(schedule, &router->fabric);
+
+	passes = clamp(BALANCE_EFFORT / (1 + (uint64_t)schedule->hosts.count * input->link_count),
+		       1, MOST_PASSES);
+	router->progress_total = (passes + later_passes) * schedule->hosts.count +
+				 schedule->spares.count + schedule->switches.count;
+	if (!route_batches(router, &schedule->switches, PASS_WEIGHTLESS, passes > 1))
+		return false;
+	for (uint32_t pass = 0; pass < passes; pass++)
+		if (!route_batches(router, &schedule->hosts, pass ? PASS_AGAIN : PASS_FIRST,
+				   passes > 1))
+			return false;
+	if (!route_spares(router))
+		return false;
+	schedule_copy(schedule, output->lft);
+	return true;
+}
+
+uint32_t router_answer(struct lr_output *output, bool finished)
+{
+	if (finished)
+		return LR_DONE;
+	snprintf(output->reason, sizeof(output->reason), "cancelled");
+	return LR_FAILED;
+}

@@ -1,0 +1,146 @@
+#include "schedule.h"
+
+struct copy {
+	uint32_t dest;
+	uint16_t lid, from_lid;
+};
+
+struct job {
+	uint32_t dest, lid;
+};
+
+/* The trees of one switch: its own, then those of its hosts, then the spare ones. */
+struct switch_jobs {
+	struct job *at;
+	uint32_t count;
+};
+
+enum job_kind { JOB_SWITCH, JOB_HOST, JOB_SPARE };
+
+static void add_base_lids(struct switch_jobs *jobs, const struct lr_input *input, uint32_t sw,
+			  uint8_t kind)
+{
+	for (uint32_t dest = input->first_dest[sw]; dest < input->first_dest[sw + 1]; dest++)
+		if (input->dest_kind[dest] == kind && input->dest_lid[dest])
+			jobs->at[jobs->count++] = (struct job){ dest, input->dest_lid[dest] };
+}
+
+static void add_copy(struct schedule *schedule, uint32_t dest, uint32_t lid, uint32_t from_lid)
+{
+	schedule->copies[schedule->copy_count++] = (struct copy){ dest, lid, from_lid };
+}
+
+/*
+ * LID k of a host borrows the tree of the k-th next host on its switch. So a port's LIDs take
+ * different paths, and each offset is as balanced as the base LIDs, at no cost.
+ */
+static void plan_switch(struct schedule *schedule, struct switch_jobs *jobs, uint32_t sw)
+{
+	const struct lr_input *input = schedule->fabric->input;
+	uint32_t own = input->first_dest[sw], hosts;
+	const struct job *trees = jobs->at + 1;
+
+	jobs->at[jobs->count++] = (struct job){ own, input->dest_lid[own] };
+	add_base_lids(jobs, input, sw, LR_DEST_HOST);
+	add_base_lids(jobs, input, sw, LR_DEST_ABSENT);
+	hosts = jobs->count - 1;
+	for (uint32_t host = 0; host < hosts; host++) {
+		uint32_t dest = trees[host].dest;
+
+		for (uint32_t offset = 1; offset < 1u << input->dest_lmc[dest]; offset++) {
+			uint32_t lid = trees[host].lid + offset;
+
+			if (offset < hosts)
+				add_copy(schedule, dest, lid, trees[(host + offset) % hosts].lid);
+			else if (offset + 1 < jobs->count)
+				add_copy(schedule, dest, lid, trees[offset].lid);
+			else
+				jobs->at[jobs->count++] = (struct job){ dest, lid };
+		}
+	}
+	for (uint32_t dest = own; dest < input->first_dest[sw + 1]; dest++) {
+		if (input->dest_kind[dest] > LR_DEST_AGGREGATION || !input->dest_lid[dest])
+			continue;
+		for (uint32_t offset = dest == own; offset < 1u << input->dest_lmc[dest]; offset++)
+			add_copy(schedule, dest, input->dest_lid[dest] + offset, jobs->at->lid);
+	}
+}
+
+static struct switch_jobs jobs_of_kind(struct switch_jobs all, uint32_t hosts, enum job_kind kind)
+{
+	if (kind == JOB_SWITCH)
+		return (struct switch_jobs){ all.at, 1 };
+	if (kind == JOB_HOST)
+		return (struct switch_jobs){ all.at + 1, hosts };
+	return (struct switch_jobs){ all.at + 1 + hosts, all.count - 1 - hosts };
+}
+
+/* Each lane works through one switch after another, which keeps the table rows in the cache. */
+static struct batches make_batches(const struct fabric *fabric, const struct switch_jobs *jobs,
+				   const uint32_t *sequence, enum job_kind kind)
+{
+	struct switch_jobs lanes[LANES] = { 0 };
+	struct batches batches = { 0 };
+	uint32_t switch_count = fabric->input->switch_count, next = 0, total = 0, most = 0;
+
+	for (uint32_t sw = 0; sw < switch_count; sw++) {
+		total += jobs[sw].count;
+		most = jobs[sw].count > most ? jobs[sw].count : most;
+	}
+	batches.at = fabric_array(fabric, total / LANES + most + 1, sizeof(*batches.at));
+	for (struct batch *batch = batches.at;; batch++, batches.count++) {
+		FOR_LANES (lane) {
+			for (; !lanes[lane].count && next < switch_count; next++)
+				lanes[lane] = jobs_of_kind(jobs[sequence[next]],
+							   fabric->hosts[sequence[next]], kind);
+			if (!lanes[lane].count)
+				continue;
+			batch->dest[batch->count] = lanes[lane].at->dest;
+			batch->lid[batch->count++] = lanes[lane].at->lid;
+			lanes[lane].at++;
+			lanes[lane].count--;
+		}
+		if (!batch->count)
+			return batches;
+	}
+}
+
+void schedule_init(struct schedule *schedule, const struct fabric *fabric)
+{
+	const struct lr_input *input = fabric->input;
+	struct switch_jobs *jobs = fabric_array(fabric, input->switch_count, sizeof(*jobs));
+	struct job *room = fabric_array(fabric, input->lid_count, sizeof(*room));
+	uint32_t *sequence = fabric_array(fabric, input->switch_count, sizeof(*sequence));
+	uint32_t count = 0;
+
+	*schedule = (struct schedule){ .fabric = fabric };
+	schedule->copies = fabric_array(fabric, input->lid_count, sizeof(*schedule->copies));
+	for (; count < fabric->edge_count; count++)
+		sequence[count] = fabric->edges[count];
+	for (uint32_t sw = 0; sw < input->switch_count; sw++) {
+		if (!fabric->hosts[sw])
+			sequence[count++] = sw;
+		jobs[sw].at = room;
+		plan_switch(schedule, &jobs[sw], sw);
+		room += jobs[sw].count;
+	}
+	schedule->switches = make_batches(fabric, jobs, sequence, JOB_SWITCH);
+	schedule->hosts = make_batches(fabric, jobs, sequence, JOB_HOST);
+	schedule->spares = make_batches(fabric, jobs, sequence, JOB_SPARE);
+}
+
+void schedule_copy(const struct schedule *schedule, uint8_t *lft)
+{
+	const struct lr_input *input = schedule->fabric->input;
+	const struct copy *end = schedule->copies + schedule->copy_count;
+
+	for (uint32_t sw = 0; sw < input->switch_count; sw++) {
+		uint8_t *row = lft + (size_t)sw * input->lid_count;
+
+		for (const struct copy *copy = schedule->copies; copy < end; copy++)
+			row[copy->lid] = row[copy->from_lid];
+	}
+	for (const struct copy *copy = schedule->copies; copy < end; copy++)
+		lft[(size_t)input->dest_switch[copy->dest] * input->lid_count + copy->lid] =
+			input->dest_port[copy->dest];
+}
