@@ -59,7 +59,10 @@ enum mad_service { MAD_SERVE_SM, MAD_SERVE_TRAP, MAD_SERVE_SA, MAD_SERVICE_COUNT
 
 struct mad_port;
 
-/* Becomes the transport's `received` listener. Freeing drops what is pending, silently. */
+/*
+ * Becomes the transport's listener. Freeing drops what is pending, silently; it leaves the
+ * transport open, and is not for use inside one of the port's own callbacks.
+ */
 struct mad_port *mad_port_new(struct loop *loop, struct transport *transport,
 			      const struct mad_limits *limits, void (*port_changed)(void *context),
 			      void *context);

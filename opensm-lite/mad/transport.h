@@ -47,8 +47,9 @@ struct transport {
 	const struct transport_ops *ops;
 	struct transport_listener listener;
 	uint64_t port_guid;
-	uint8_t port_number; /* 0 on a switch */
-	char name[80];	     /* DEVICE:PORT */
+	uint32_t window_limit; /* the most requests in flight that it survives; 0 for any */
+	uint8_t port_number;   /* 0 on a switch */
+	char name[80];	       /* DEVICE:PORT */
 };
 
 #endif

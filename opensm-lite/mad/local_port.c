@@ -1,0 +1,152 @@
+#include "mad/local_port.h"
+
+#include <errno.h>
+#include <infiniband/umad.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { PHYSICAL_LINK_UP = 5, CAPABILITY_SM_DISABLED = 1 << 10, ANY_PORT = -1 };
+
+struct wanted {
+	uint64_t guid;
+	const char *device;
+	size_t device_length;
+	long number;
+};
+
+static struct local_port describe(const char *device, const umad_port_t *found)
+{
+	struct local_port port = {
+		.guid = be64toh(found->port_guid),
+		.number = (uint8_t)found->portnum,
+		/* libibumad says "IB" where the kernel names no link layer. */
+		.infiniband = !strcmp(found->link_layer, "InfiniBand") ||
+			      !strcmp(found->link_layer, "IB"),
+		.has_smi = !(be32toh(found->capmask) & CAPABILITY_SM_DISABLED),
+		.has_link = found->phys_state == PHYSICAL_LINK_UP,
+	};
+
+	snprintf(port.device, sizeof(port.device), "%s", device);
+	return port;
+}
+
+uint32_t local_port_list(struct local_port **ports)
+{
+	struct umad_device_node *devices = umad_get_ca_device_list();
+	uint32_t count = 0, capacity = 0;
+
+	*ports = NULL;
+	umad_sort_ca_device_list(&devices, 0);
+	for (const struct umad_device_node *device = devices; device; device = device->next) {
+		umad_ca_t adapter;
+
+		if (umad_get_ca(device->ca_name, &adapter) < 0)
+			continue;
+		for (int number = 0; number < UMAD_CA_MAX_PORTS; number++) {
+			if (!adapter.ports[number])
+				continue;
+			*ports = lr_grow(*ports, count, &capacity, sizeof(**ports));
+			(*ports)[count++] = describe(device->ca_name, adapter.ports[number]);
+		}
+		umad_release_ca(&adapter);
+	}
+	umad_free_ca_device_list(devices);
+	return count;
+}
+
+static int parse_choice(const struct umad_choice *choice, struct wanted *wanted,
+			struct lr_error *error)
+{
+	*wanted = (struct wanted){ .guid = choice->port_guid, .number = ANY_PORT };
+	if (!choice->port || !*choice->port)
+		return 0;
+
+	const char *colon = strrchr(choice->port, ':');
+
+	wanted->device = choice->port;
+	wanted->device_length = colon ? (size_t)(colon - choice->port) : strlen(choice->port);
+	if (!colon)
+		return 0;
+
+	size_t digits = strspn(colon + 1, "0123456789");
+
+	if (!wanted->device_length || !digits || digits > 3 || colon[1 + digits])
+		return lr_fail(error, -EINVAL,
+			       "\"%s\" is no port: write DEVICE:PORT, as in mlx5_0:1",
+			       choice->port);
+	wanted->number = strtol(colon + 1, NULL, 10);
+	return 0;
+}
+
+static bool matches(const struct local_port *port, const struct wanted *wanted)
+{
+	if (wanted->guid && port->guid != wanted->guid)
+		return false;
+	if (wanted->device && (strlen(port->device) != wanted->device_length ||
+			       memcmp(port->device, wanted->device, wanted->device_length) != 0))
+		return false;
+	return wanted->number == ANY_PORT || wanted->number == port->number;
+}
+
+static int fitness(const struct local_port *port)
+{
+	return 4 * port->infiniband + 2 * port->has_smi + port->has_link;
+}
+
+static int fail_no_match(const struct local_port *ports, uint32_t count,
+			 const struct umad_choice *choice, struct lr_error *error)
+{
+	char guid[32] = "";
+	char present[700] = "";
+	size_t used = 0;
+
+	if (choice->port_guid)
+		snprintf(guid, sizeof(guid), " with GUID 0x%016" PRIx64, choice->port_guid);
+	for (uint32_t i = 0; i < count && used < sizeof(present); i++)
+		used += (size_t)snprintf(present + used, sizeof(present) - used,
+					 "%s%s:%u (0x%016" PRIx64 "%s)", i ? ", " : "",
+					 ports[i].device, ports[i].number, ports[i].guid,
+					 ports[i].infiniband ? "" : ", Ethernet");
+	return lr_fail(error, -ENODEV, "there is no port%s%s%s; this machine has %s",
+		       choice->port ? " " : "", choice->port ? choice->port : "", guid, present);
+}
+
+int local_port_choose(const struct local_port *ports, uint32_t count,
+		      const struct umad_choice *choice, struct lr_error *error)
+{
+	const struct local_port *best = NULL;
+	struct wanted wanted;
+	int result = parse_choice(choice, &wanted, error);
+
+	if (result)
+		return result;
+	if (!count)
+		return lr_fail(error, -ENODEV,
+			       "no InfiniBand device found in " SYS_INFINIBAND
+			       ": load the adapter's driver (such as mlx5_ib) and ib_umad, or run "
+			       "under ibsim-run to use a simulated fabric");
+	for (uint32_t i = 0; i < count; i++)
+		if (matches(&ports[i], &wanted) && (!best || fitness(&ports[i]) > fitness(best)))
+			best = &ports[i];
+	if (!best)
+		return fail_no_match(ports, count, choice, error);
+
+	/* Where any port would do, a better one may yet appear. */
+	bool named = wanted.guid || wanted.device;
+
+	if (!best->infiniband)
+		return lr_fail(error, named ? -EINVAL : -ENODEV,
+			       "%s%s:%u is an Ethernet port, which has no subnet to manage: use an "
+			       "InfiniBand port, or change this one's link type",
+			       named ? "" : "no InfiniBand port found; ", best->device,
+			       best->number);
+	if (!best->has_smi)
+		return lr_fail(
+			error, named ? -EINVAL : -ENODEV,
+			"port %s:%u has no subnet management interface (SMI), as is usual for "
+			"a virtual function: use the physical function, or enable the SMI "
+			"for this one on its host",
+			best->device, best->number);
+	return (int)(best - ports);
+}

@@ -1,0 +1,596 @@
+/*
+ * Requests leave in the order they came. One whose target is at its cap is parked with that
+ * target, so that it holds up nobody else, and inherits the place of the next one to finish there.
+ * A request keeps its place at the target through its retries, but not its place in the window.
+ */
+#include "mad/port.h"
+
+#include "mad/header.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+enum {
+	BACKSTOP_MS = 50, /* the kernel's own timeout should come first */
+	SEND_FAILURE_PAUSE_MS = 10,
+	BUSY_RETRIES = 8, /* 2 ms apart at first, doubling */
+	RMPP_TIMEOUT_MS = 500,
+	RMPP_RETRIES = 3,
+	SPARE_LIMIT = 1024,
+};
+
+struct routed_mad {
+	struct mad_address to;
+	uint8_t mad[MAD_SIZE];
+};
+
+struct request {
+	struct request *prev, *next;
+	void (*done)(void *context, const struct mad_reply *reply); /* NULL once cancelled */
+	void *context;
+	struct routed_mad *routed; /* NULL for a directed SMP */
+	uint64_t deadline_us;
+	uint32_t tid;
+	uint32_t losses;
+	uint8_t refusals; /* BUSY answers */
+	bool admitted;	  /* it counts against its target */
+	struct smp_request smp;
+};
+
+/* Exists while it has admitted requests, so there are about as many as the window is wide. */
+struct target {
+	uint64_t guid;
+	uint32_t admitted;
+	struct request *parked;
+};
+
+/* The first three are sent in this order. */
+enum queue { URGENT, ADMITTED, FRESH, ROUTED, RESTING, IN_FLIGHT, QUEUE_COUNT };
+
+struct mad_port {
+	struct loop *loop;
+	struct transport *transport;
+	struct mad_limits limits;
+	struct mad_counters counters;
+	struct mad_server servers[MAD_SERVICE_COUNT];
+	void (*port_changed)(void *context);
+	void *context;
+
+	struct request *queues[QUEUE_COUNT];
+	uint32_t in_flight, routed_in_flight;
+	uint32_t last_tid;
+	struct target *targets;
+	uint32_t target_count, target_capacity;
+	struct request *spares;
+	uint32_t spare_count;
+	struct loop_timer *timer;
+	uint64_t alarm_us; /* UINT64_MAX while the timer is stopped */
+};
+
+static void enqueue(struct request **queue, struct request *request)
+{
+	DL_APPEND(*queue, request);
+}
+
+static struct request *dequeue(struct request **queue, struct request *request)
+{
+	DL_DELETE(*queue, request);
+	return request;
+}
+
+static struct request *request_new(struct mad_port *port,
+				   void (*done)(void *context, const struct mad_reply *reply),
+				   void *context)
+{
+	struct request *request = port->spares;
+
+	if (request) {
+		port->spares = request->next;
+		port->spare_count--;
+	} else {
+		request = lr_resize(NULL, 1, sizeof(*request));
+	}
+	*request = (struct request){ .done = done, .context = context };
+	return request;
+}
+
+static void request_free(struct mad_port *port, struct request *request)
+{
+	free(request->routed);
+	request->routed = NULL;
+	if (port->spare_count == SPARE_LIMIT) {
+		free(request);
+		return;
+	}
+	LL_PREPEND(port->spares, request);
+	port->spare_count++;
+}
+
+static struct target *find_target(struct mad_port *port, uint64_t guid)
+{
+	for (uint32_t i = 0; i < port->target_count; i++)
+		if (port->targets[i].guid == guid)
+			return &port->targets[i];
+	port->targets = lr_grow(port->targets, port->target_count, &port->target_capacity,
+				sizeof(*port->targets));
+	port->targets[port->target_count] = (struct target){ .guid = guid };
+	return &port->targets[port->target_count++];
+}
+
+static void park(struct target *target, struct request *request)
+{
+	struct request *behind = request->smp.urgent ? target->parked : NULL;
+
+	while (behind && behind->smp.urgent)
+		behind = behind->next;
+	DL_PREPEND_ELEM(target->parked, behind, request);
+}
+
+/* Returns false if the request was parked. */
+static bool admit(struct mad_port *port, struct request *request)
+{
+	if (request->admitted || !request->smp.target)
+		return true;
+
+	struct target *target = find_target(port, request->smp.target);
+
+	if (target->parked || target->admitted >= port->limits.per_target) {
+		park(target, request);
+		return false;
+	}
+	target->admitted++;
+	request->admitted = true;
+	return true;
+}
+
+static void resume(struct mad_port *port, struct request *request)
+{
+	enum queue queue = request->smp.urgent ? URGENT : ADMITTED;
+
+	if (request->routed)
+		DL_PREPEND(port->queues[ROUTED], request);
+	else
+		enqueue(&port->queues[queue], request);
+}
+
+static void leave_target(struct mad_port *port, const struct request *request)
+{
+	if (!request->admitted)
+		return;
+
+	struct target *target = find_target(port, request->smp.target);
+
+	target->admitted--;
+	while (target->parked && target->admitted < port->limits.per_target) {
+		struct request *heir = dequeue(&target->parked, target->parked);
+
+		heir->admitted = true;
+		target->admitted++;
+		resume(port, heir);
+	}
+	if (!target->admitted)
+		*target = port->targets[--port->target_count];
+}
+
+static void set_alarm(struct mad_port *port, uint64_t now_us, uint64_t at_us)
+{
+	if (at_us >= port->alarm_us)
+		return;
+	port->alarm_us = at_us;
+	loop_timer_start(port->timer, at_us > now_us ? at_us - now_us : 0);
+}
+
+static void set_deadline(struct mad_port *port, struct request *request, uint32_t delay_ms)
+{
+	uint64_t now_us = loop_now_us(port->loop);
+
+	request->deadline_us = now_us + delay_ms * US_PER_MS;
+	set_alarm(port, now_us, request->deadline_us);
+}
+
+static int send_directed(struct mad_port *port, const struct request *request, uint32_t timeout_ms)
+{
+	static const struct mad_address anyone = { .lid = MAD_PERMISSIVE_LID };
+	const struct smp_request *asked = &request->smp;
+	struct umad_smp smp = {
+		.base_version = UMAD_BASE_VERSION,
+		.mgmt_class = UMAD_CLASS_SUBN_DIRECTED_ROUTE,
+		.class_version = 1,
+		.method = asked->set ? UMAD_METHOD_SET : UMAD_METHOD_GET,
+		.hop_cnt = asked->route.hops,
+		.tid = htobe64(request->tid),
+		.attr_id = htobe16(asked->attribute),
+		.attr_mod = htobe32(asked->modifier),
+		.mkey = htobe64(asked->m_key),
+		.dr_slid = htobe16(MAD_PERMISSIVE_LID),
+		.dr_dlid = htobe16(MAD_PERMISSIVE_LID),
+	};
+
+	memcpy(smp.data, asked->data, SMP_DATA_SIZE);
+	memcpy(smp.initial_path + 1, asked->route.port, asked->route.hops);
+	port->counters.gets += !asked->set;
+	port->counters.sets += asked->set;
+	port->counters.lft_sets += asked->set && asked->attribute == UMAD_SM_ATTR_LINEAR_FT;
+	return port->transport->ops->send(port->transport, &anyone, (const uint8_t *)&smp, MAD_SIZE,
+					  timeout_ms, 0);
+}
+
+static int send_routed(struct mad_port *port, const struct request *request, uint32_t timeout_ms)
+{
+	struct routed_mad *routed = request->routed;
+	uint64_t tid = htobe64(request->tid);
+
+	memcpy(routed->mad + offsetof(struct umad_hdr, tid), &tid, sizeof(tid));
+	return port->transport->ops->send(port->transport, &routed->to, routed->mad, MAD_SIZE,
+					  timeout_ms, 0);
+}
+
+static void transmit(struct mad_port *port, struct request *request)
+{
+	uint32_t timeout_ms = LR_MAX(port->limits.timeout_ms, request->smp.timeout_ms);
+
+	/* The kernel refuses a TID that is in flight, and a late answer must not count. */
+	request->tid = ++port->last_tid;
+	enqueue(&port->queues[IN_FLIGHT], request);
+	port->in_flight++;
+	port->routed_in_flight += request->routed != NULL;
+
+	int failed = request->routed ? send_routed(port, request, timeout_ms)
+				     : send_directed(port, request, timeout_ms);
+
+	set_deadline(port, request, failed ? SEND_FAILURE_PAUSE_MS : timeout_ms + BACKSTOP_MS);
+}
+
+static struct request **next_queue(struct mad_port *port)
+{
+	struct request **queues = port->queues;
+	uint32_t quarter = port->limits.window / 4;
+
+	/* A long sweep leaves one place to Reports and counters, if the window can spare it. */
+	if (!queues[URGENT] && queues[ROUTED] && quarter && !port->routed_in_flight)
+		return &queues[ROUTED];
+	for (int queue = URGENT; queue <= FRESH; queue++)
+		if (queues[queue])
+			return &queues[queue];
+	if (queues[ROUTED] && port->routed_in_flight < LR_MAX(quarter, 1))
+		return &queues[ROUTED];
+	return NULL;
+}
+
+static void fill_window(struct mad_port *port)
+{
+	while (port->in_flight < port->limits.window) {
+		struct request **queue = next_queue(port);
+
+		if (!queue)
+			break;
+
+		struct request *request = dequeue(queue, *queue);
+
+		if (admit(port, request))
+			transmit(port, request);
+	}
+	if (!port->in_flight && !port->queues[RESTING] && port->alarm_us != UINT64_MAX) {
+		loop_timer_stop(port->timer);
+		port->alarm_us = UINT64_MAX;
+	}
+}
+
+static void land(struct mad_port *port, struct request *request)
+{
+	dequeue(&port->queues[IN_FLIGHT], request);
+	port->in_flight--;
+	port->routed_in_flight -= request->routed != NULL;
+}
+
+static void finish(struct mad_port *port, struct request *request, struct mad_reply reply)
+{
+	leave_target(port, request);
+	reply.smp = request->routed ? NULL : &request->smp;
+	if (request->done)
+		request->done(request->context, &reply);
+	request_free(port, request);
+}
+
+static void give_up(struct mad_port *port, struct request *request)
+{
+	port->counters.timeouts++;
+	finish(port, request,
+	       (struct mad_reply){ .error = -ETIMEDOUT, .retried = request->losses > 0 });
+}
+
+static void handle_loss(struct mad_port *port, struct request *request)
+{
+	land(port, request);
+	if (request->losses++ >= port->limits.retries || request->smp.once || !request->done) {
+		give_up(port, request);
+		return;
+	}
+	port->counters.retries++;
+	resume(port, request);
+}
+
+static void handle_busy(struct mad_port *port, struct request *request)
+{
+	port->counters.busy++;
+	if (request->refusals == BUSY_RETRIES || !request->done) {
+		give_up(port, request);
+		return;
+	}
+	enqueue(&port->queues[RESTING], request);
+	set_deadline(port, request, 2U << request->refusals++);
+}
+
+static void handle_reply(struct mad_port *port, struct request *request, const uint8_t *mad)
+{
+	uint16_t status = be16toh(mad_header(mad).status);
+
+	if (!request->routed)
+		status &= ~UMAD_SMP_DIRECTION;
+	land(port, request);
+	if (status & UMAD_STATUS_BUSY) {
+		handle_busy(port, request);
+		return;
+	}
+	finish(port, request,
+	       (struct mad_reply){ .error = status ? -EREMOTEIO : 0,
+				   .status = status,
+				   .retried = request->losses > 0,
+				   .mad = mad,
+				   .data = mad + SMP_DATA_OFFSET });
+}
+
+static struct request *first_due(struct request *queue, uint64_t now_us)
+{
+	while (queue && queue->deadline_us > now_us)
+		queue = queue->next;
+	return queue;
+}
+
+static void on_alarm(void *context)
+{
+	struct mad_port *port = context;
+	uint64_t now_us = loop_now_us(port->loop);
+	struct request *request;
+
+	port->alarm_us = UINT64_MAX;
+	while ((request = first_due(port->queues[RESTING], now_us)))
+		resume(port, dequeue(&port->queues[RESTING], request));
+	/* From the start each time: a callback may cancel and send. */
+	while ((request = first_due(port->queues[IN_FLIGHT], now_us)))
+		handle_loss(port, request);
+	for (int queue = RESTING; queue <= IN_FLIGHT; queue++)
+		DL_FOREACH (port->queues[queue], request)
+			set_alarm(port, now_us, request->deadline_us);
+	fill_window(port);
+}
+
+/* Answers come mostly in order, so the search ends early. */
+static struct request *find_in_flight(const struct mad_port *port, const struct umad_hdr *header)
+{
+	struct request *request;
+
+	DL_SEARCH_SCALAR(port->queues[IN_FLIGHT], request, tid, mad_header_tid(header));
+	if (!request)
+		return NULL;
+
+	uint8_t class = request->routed ? mad_header(request->routed->mad).mgmt_class
+					: UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+
+	return header->mgmt_class == class ? request : NULL;
+}
+
+static bool answers(const struct umad_hdr *header, const struct request *request)
+{
+	/* A flag of the request in several attributes, which a node need not echo. */
+	const uint32_t flag = UINT32_C(1) << 31;
+
+	if (header->base_version != UMAD_BASE_VERSION)
+		return false;
+	if (request->routed)
+		return header->attr_id == mad_header(request->routed->mad).attr_id;
+	return header->method == UMAD_METHOD_GET_RESP &&
+	       be16toh(header->attr_id) == request->smp.attribute &&
+	       (be32toh(header->attr_mod) | flag) == (request->smp.modifier | flag);
+}
+
+static void serve(struct mad_port *port, const struct mad_address *from, const uint8_t *mad,
+		  size_t length)
+{
+	struct umad_hdr header = mad_header(mad);
+	const struct mad_server *server = NULL;
+
+	if (header.mgmt_class == UMAD_CLASS_SUBN_ADM)
+		server = &port->servers[MAD_SERVE_SA];
+	else if (mad_header_is_smp(&header))
+		server = &port->servers[header.method == UMAD_METHOD_TRAP ? MAD_SERVE_TRAP
+									  : MAD_SERVE_SM];
+	if (server && server->serve)
+		server->serve(server->context, from, mad, length);
+}
+
+static void on_received(void *context, const struct mad_address *from, const uint8_t *mad,
+			size_t length, bool timed_out)
+{
+	struct mad_port *port = context;
+
+	if (length < (timed_out ? MAD_HEADER_SIZE : MAD_SIZE)) {
+		port->counters.malformed++;
+		return;
+	}
+
+	struct umad_hdr header = mad_header(mad);
+
+	if (!timed_out && !mad_header_is_response(&header)) {
+		serve(port, from, mad, length);
+		return;
+	}
+
+	struct request *request = find_in_flight(port, &header);
+
+	if (!request)
+		return;
+	if (timed_out)
+		handle_loss(port, request);
+	else if (answers(&header, request))
+		handle_reply(port, request, mad);
+	else
+		port->counters.malformed++;
+	fill_window(port);
+}
+
+static void on_port_changed(void *context)
+{
+	struct mad_port *port = context;
+
+	if (port->port_changed)
+		port->port_changed(port->context);
+}
+
+struct mad_port *mad_port_new(struct loop *loop, struct transport *transport,
+			      const struct mad_limits *limits, void (*port_changed)(void *context),
+			      void *context)
+{
+	struct mad_port *port = lr_alloc(1, sizeof(*port));
+
+	port->loop = loop;
+	port->transport = transport;
+	port->port_changed = port_changed;
+	port->context = context;
+	port->timer = loop_timer_new(loop, on_alarm, port);
+	port->alarm_us = UINT64_MAX;
+	/* Answers to the process before us may still be on their way. */
+	port->last_tid = (uint32_t)loop_now_us(loop);
+	mad_port_set_limits(port, limits);
+	transport->listener = (struct transport_listener){ on_received, on_port_changed, port };
+	return port;
+}
+
+static void free_queue(struct request *queue)
+{
+	struct request *request, *next;
+
+	LL_FOREACH_SAFE (queue, request, next) {
+		free(request->routed);
+		free(request);
+	}
+}
+
+void mad_port_free(struct mad_port *port)
+{
+	if (!port)
+		return;
+	port->transport->listener = (struct transport_listener){ 0 };
+	for (int queue = 0; queue < QUEUE_COUNT; queue++)
+		free_queue(port->queues[queue]);
+	for (uint32_t i = 0; i < port->target_count; i++)
+		free_queue(port->targets[i].parked);
+	free_queue(port->spares);
+	loop_timer_free(port->timer);
+	free(port->targets);
+	free(port);
+}
+
+void mad_port_set_limits(struct mad_port *port, const struct mad_limits *limits)
+{
+	assert(limits->window && limits->per_target && limits->timeout_ms);
+	port->limits = *limits;
+	if (port->transport->window_limit)
+		port->limits.window = LR_MIN(limits->window, port->transport->window_limit);
+	fill_window(port);
+}
+
+const struct mad_counters *mad_port_counters(const struct mad_port *port)
+{
+	return &port->counters;
+}
+
+void mad_port_serve(struct mad_port *port, enum mad_service service, struct mad_server server)
+{
+	port->servers[service] = server;
+}
+
+void mad_send_smp(struct mad_port *port, const struct smp_request *request,
+		  void (*done)(void *context, const struct mad_reply *reply), void *context)
+{
+	struct request *copy = request_new(port, done, context);
+
+	assert(request->route.hops <= SMP_MAX_HOPS);
+	copy->smp = *request;
+	enqueue(&port->queues[request->urgent ? URGENT : FRESH], copy);
+	fill_window(port);
+}
+
+void mad_send_request(struct mad_port *port, const struct mad_address *to,
+		      const uint8_t mad[MAD_SIZE],
+		      void (*done)(void *context, const struct mad_reply *reply), void *context)
+{
+	struct request *request = request_new(port, done, context);
+
+	request->routed = lr_alloc(1, sizeof(*request->routed));
+	request->routed->to = *to;
+	memcpy(request->routed->mad, mad, MAD_SIZE);
+	enqueue(&port->queues[ROUTED], request);
+	fill_window(port);
+}
+
+static void withdraw(struct request **queue, const void *context, struct request **withdrawn)
+{
+	struct request *request, *next;
+
+	DL_FOREACH_SAFE (*queue, request, next)
+		if (request->context == context)
+			enqueue(withdrawn, dequeue(queue, request));
+}
+
+void mad_cancel(struct mad_port *port, void *context)
+{
+	struct request *withdrawn = NULL;
+	struct request *request, *next;
+
+	/* What is on the wire keeps its place in the window until it is answered. */
+	DL_FOREACH (port->queues[IN_FLIGHT], request)
+		if (request->context == context)
+			request->done = NULL;
+	for (int queue = 0; queue < IN_FLIGHT; queue++)
+		withdraw(&port->queues[queue], context, &withdrawn);
+	for (uint32_t i = 0; i < port->target_count; i++)
+		withdraw(&port->targets[i].parked, context, &withdrawn);
+	LL_FOREACH_SAFE (withdrawn, request, next) {
+		leave_target(port, request);
+		request_free(port, request);
+	}
+	fill_window(port);
+}
+
+int mad_respond(struct mad_port *port, const struct mad_address *to, const uint8_t *mad,
+		size_t length)
+{
+	bool segmented = mad_is_rmpp(mad, length);
+
+	return port->transport->ops->send(port->transport, to, mad, length,
+					  segmented ? RMPP_TIMEOUT_MS : 0,
+					  segmented ? RMPP_RETRIES : 0);
+}
+
+int mad_respond_smp(struct mad_port *port, const struct mad_address *from,
+		    const uint8_t request[MAD_SIZE], uint16_t status,
+		    const uint8_t data[SMP_DATA_SIZE])
+{
+	struct mad_address to = *from;
+	struct umad_smp smp;
+
+	memcpy(&smp, request, sizeof(smp));
+	memcpy(smp.data, data, SMP_DATA_SIZE);
+	smp.method = UMAD_METHOD_GET_RESP;
+	if (smp.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE) {
+		status |= UMAD_SMP_DIRECTION;
+		/* Unless the last leg of the request was LID-routed. */
+		if (smp.dr_dlid == htobe16(MAD_PERMISSIVE_LID))
+			to.lid = MAD_PERMISSIVE_LID;
+	}
+	smp.status = htobe16(status);
+	return mad_respond(port, &to, (const uint8_t *)&smp, MAD_SIZE);
+}
