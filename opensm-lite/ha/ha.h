@@ -1,0 +1,68 @@
+/*
+ * Which of a subnet's managers is master: the SMInfo state machine. The higher priority wins, then
+ * the lower GUID. A manager with another SM_Key is listed, but has no say.
+ */
+#ifndef HA_HA_H
+#define HA_HA_H
+
+#include "base/log.h"
+#include "mad/port.h"
+#include "model/records.h"
+
+struct ha_settings {
+	uint64_t sm_key;
+	uint64_t m_key;
+	/* A master is lost after polling_retries + 1 intervals without an answer. */
+	uint32_t polling_interval_ms;
+	uint32_t polling_retries;
+	uint8_t priority;
+	uint8_t m_key_protection; /* 0 to 3, as in PortInfo */
+};
+
+/* Another port with IsSM set. */
+struct ha_peer {
+	uint64_t port_guid;
+	struct smp_route route; /* must enter an adapter by that port */
+	uint16_t lid;
+};
+
+/* None is called from inside an ha_ function, except state_changed from ha_resign. */
+struct ha_callbacks {
+	/* Already logged. Whoever is no longer master stops writing at once. */
+	void (*state_changed)(void *context, enum sm_state state, const char *reason);
+	/*
+	 * Asks for a discovery that reads every port's IsSM afresh, and then ha_survey. With
+	 * `foreign_writes`, another manager may have written since: forget what was acknowledged.
+	 */
+	void (*sweep_wanted)(void *context, const char *reason, bool foreign_writes);
+	void *context; /* also that of each `done` */
+};
+
+struct ha;
+
+/* Starts in SM_DISCOVERING, and serves MAD_SERVE_SM. Free it before the port. */
+struct ha *ha_new(struct loop *loop, struct log *log, struct mad_port *port, uint64_t port_guid,
+		  const struct ha_settings *settings, const struct ha_callbacks *callbacks);
+void ha_free(struct ha *ha);
+void ha_set_settings(struct ha *ha, const struct ha_settings *settings);
+
+enum sm_state ha_state(const struct ha *ha);
+
+/*
+ * After each discovery. Reads the peers' SMInfo, decides, and calls `done`, unless another survey
+ * or ha_resign comes first. A master waits only for peers that are new, and briefly for a rival to
+ * yield, so a dead standby never delays a repair.
+ */
+void ha_survey(struct ha *ha, const struct ha_peer *peers, uint32_t count,
+	       void (*done)(void *context));
+
+/* A master's sweep has ended, well or not: until the next survey is the time to hand over. */
+void ha_fabric_up(struct ha *ha);
+
+/* For a clean stop: becomes SM_NOT_ACTIVE, and a master hands over to the best standby. */
+void ha_resign(struct ha *ha, void (*done)(void *context));
+
+/* Every manager seen, ours first, with `local_lid`. Returns the count; the caller frees. */
+uint32_t ha_managers(const struct ha *ha, uint16_t local_lid, struct manager_record **records);
+
+#endif
