@@ -4,7 +4,7 @@
 
 #include "libroute/topology/topology.h"
 
-enum { LR_MAX_FIGURES = 16, LR_MAX_HOPS = 64 };
+enum { LR_MAX_FIGURES = 16, LR_MAX_HOPS = 256, LR_SL_COUNT = 16, LR_VL_DROP = 15 };
 
 struct lr_figure {
 	char name[48];
@@ -41,6 +41,25 @@ void lr_routes_unref(struct lr_routes *routes);
 static inline uint8_t *lr_lft(const struct lr_routes *routes, uint32_t sw)
 {
 	return routes->lft + (size_t)sw * routes->lid_count;
+}
+
+/* Gives the routes SL-to-VL tables, all zero. */
+void lr_routes_add_sl2vl(struct lr_routes *routes);
+
+/* Only for routes with SL-to-VL tables, and ports that the switch has. */
+static inline uint64_t *lr_sl2vl(const struct lr_routes *routes, uint32_t sw, uint32_t in,
+				 uint32_t out)
+{
+	uint32_t side = routes->topology->nodes[sw].port_count + 1;
+
+	return &routes->sl2vl[routes->first_sl2vl[sw] + in * side + out];
+}
+
+/* The VL on which a packet leaves a switch: its SL, unless the routes have tables. */
+static inline uint8_t lr_vl(const struct lr_routes *routes, uint32_t sw, uint32_t in, uint32_t out,
+			    uint8_t sl)
+{
+	return routes->sl2vl ? *lr_sl2vl(routes, sw, in, out) >> 4 * sl & 15 : sl;
 }
 
 /* The DLID and SL that the engine chose between two ends. */

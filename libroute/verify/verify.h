@@ -3,13 +3,9 @@
 #define LIBROUTE_VERIFY_H
 
 #include "libroute/route/multicast.h"
+#include "libroute/verify/turns.h"
 
 enum lr_fault_kind { LR_BLACK_HOLE, LR_FORWARDING_LOOP, LR_CREDIT_LOOP };
-
-struct lr_lane {
-	uint32_t port; /* the switch port that the packet leaves by */
-	uint8_t vl;
-};
 
 /* An example of what is wrong. */
 struct lr_fault {
@@ -27,6 +23,7 @@ struct lr_verdict {
 	bool forwarding_loop;
 	bool credit_loop;	 /* among host routes and multicast */
 	bool credit_loop_switch; /* with all other routes added */
+	bool breaks_order;	 /* some route makes a turn that the switch order forbids */
 	uint32_t fault_count;	 /* refusals first; a few of each kind */
 	struct lr_fault *faults;
 };

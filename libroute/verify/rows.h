@@ -1,0 +1,14 @@
+/* The quick half of the proof: reads the tables row by row, and follows each entry one hop. */
+#ifndef LIBROUTE_ROWS_H
+#define LIBROUTE_ROWS_H
+
+#include "libroute/verify/turns.h"
+
+/*
+ * Adds to a graph of one VL the turns that any LID makes from any switch. Returns whether every
+ * entry leads to a switch or to the owner of the LID. If so, and the graph has no cycle, no packet
+ * can go on for ever, so all arrive: the tables are free of every kind of fault.
+ */
+bool lr_scan_rows(const struct lr_routes *routes, uint32_t workers, struct lr_turns *turns);
+
+#endif
