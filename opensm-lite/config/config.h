@@ -1,0 +1,184 @@
+/* The settings and every file that they name, read once. Immutable; any thread. */
+#ifndef CONFIG_CONFIG_H
+#define CONFIG_CONFIG_H
+
+#include "libroute/base/base.h"
+#include "model/records.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+#define CONFIG_DEFAULT_STATE_DIR LOCALSTATE_DIR "/lib/opensm-lite"
+
+enum config_action { CONFIG_RUN, CONFIG_CHECK, CONFIG_HELP, CONFIG_VERSION };
+
+/* Bits: the directions in which a switch port that faces an end port checks P_Keys. */
+enum { ENFORCE_OFF, ENFORCE_IN, ENFORCE_OUT, ENFORCE_BOTH };
+
+enum qos_kind { QOS_ANY, QOS_CA, QOS_SW0, QOS_SWE, QOS_RTR, QOS_KIND_COUNT };
+enum { VLARB_ENTRIES = 64 };
+
+struct vlarb_table {
+	bool set;
+	uint8_t entries[VLARB_ENTRIES][2]; /* VL, weight */
+};
+
+struct sl2vl_table {
+	bool set;
+	uint64_t map; /* bits 4 * SL and up hold that SL's VL */
+};
+
+/* The qos_* keys as given; policy.h applies their defaults. */
+struct qos_keys {
+	uint8_t max_vls;    /* 0 if unset */
+	int16_t high_limit; /* -1 if unset */
+	struct vlarb_table vlarb_high;
+	struct vlarb_table vlarb_low;
+	struct sl2vl_table sl2vl;
+};
+
+struct config_sources;
+struct name_map;
+struct partition_rules;
+struct qos_rules;
+
+/* Fields are named as their keys: see opensm-lite.conf(5). Text that is unset is NULL. */
+struct config {
+	atomic_uint references;
+	enum config_action action; /* with help and version, no file has been read */
+
+	char *config_file;
+	uint64_t guid; /* of the local port, or 0 */
+	char *port;    /* DEVICE or DEVICE:PORT */
+	char *state_dir;
+	bool once;
+	char *log_file;
+	uint8_t log_level; /* syslog's */
+
+	char *routing_engine; /* never NULL; OpenSM's names are already mapped to ours */
+	uint8_t lmc;
+	bool lmc_set; /* otherwise the engine chooses */
+	bool reassign_lids;
+	char *root_guid_file;
+	char *lfts_file;
+	char *guid2lid_file;
+	uint32_t engine_timeout; /* ms; 0 is the library's default */
+	uint32_t engine_threads; /* 0: one for each CPU */
+	char *engine_options;
+	char *drain;
+
+	uint32_t sweep_interval; /* s; 0 stops sweeps, audits and counter polling */
+	bool sweep_on_trap;
+	uint32_t audit_rate; /* SMPs a second; 0 is no audit */
+	uint32_t max_wire_smps;
+	uint32_t max_smps_per_switch;
+	uint32_t transaction_timeout;	   /* ms */
+	uint32_t long_transaction_timeout; /* ms; for optimized SL2VL programming */
+	uint32_t transaction_retries;
+	uint32_t flap_threshold; /* flaps within the window that put a link on hold; 0 is never */
+	uint32_t flap_window;	 /* s */
+	uint32_t flap_hold;	 /* s; doubles each time, up to flap_hold_max */
+	uint32_t flap_hold_max;
+
+	uint8_t sm_priority;
+	uint64_t sm_key;
+	uint32_t sminfo_polling_timeout; /* ms */
+	uint32_t polling_retry_number;
+
+	uint64_t subnet_prefix;
+	uint64_t m_key;
+	uint16_t m_key_lease_period;
+	uint8_t m_key_protection_level;
+	uint8_t sm_sl;
+	uint8_t subnet_timeout;
+	uint8_t packet_life_time;
+	uint8_t head_of_queue_lifetime;
+	uint8_t leaf_head_of_queue_lifetime;
+	uint8_t vl_stall_count;
+	uint8_t leaf_vl_stall_count;
+	uint8_t local_phy_errors_threshold;
+	uint8_t overrun_errors_threshold;
+	uint8_t max_op_vls; /* PortInfo's code, 1 to 5 */
+	bool no_clients_rereg;
+
+	char *partition_config_file; /* NULL if none was read */
+	uint8_t part_enforce;	     /* ENFORCE_*; no_partition_enforcement is folded in */
+	bool no_partition_enforcement;
+	bool allow_both_pkeys;
+	uint8_t default_mcg_mtu; /* the SA's codes */
+	uint8_t default_mcg_rate;
+
+	bool qos;
+	char *qos_policy_file; /* NULL if none was read */
+	struct qos_keys qos_keys[QOS_KIND_COUNT];
+
+	uint64_t sa_key;
+	bool disable_multicast;
+	bool consolidate_ipv6_snm_req;
+	bool mcgroup_join_validation;
+	bool sa_proxy_requests;
+	uint32_t sa_max_groups; /* these four hold for each port */
+	uint32_t sa_max_services;
+	uint32_t sa_max_subscriptions;
+	uint32_t sa_rate_limit; /* requests a second; 0 is no limit */
+	uint32_t sa_max_records;
+
+	uint32_t counter_interval; /* s; 0 is no polling */
+	uint32_t counter_rate;	   /* MADs a second */
+	char *metrics_listen;	   /* NULL is off */
+	char *node_name_map_name;
+	uint32_t history_days;
+	uint32_t history_max_events;
+	uint32_t history_max_changes;
+	uint32_t history_max_samples;
+
+	/* Derived from the above, and from the files. */
+	char *metrics_address; /* numeric; NULL is off */
+	uint16_t metrics_port;
+	char **engine_option_list; /* key, value, ..., NULL; lfts_file is among them */
+	uint32_t root_count;
+	uint64_t *root_guids;
+	uint32_t drain_count;
+	struct drain_record *drains;
+	uint32_t warning_count;
+	char **warnings; /* for the log, once after each load */
+
+	struct name_map *names;
+	struct partition_rules *partition_rules;
+	struct qos_rules *qos_rules;
+	struct config_sources *sources;
+};
+
+/* The daemon's command line; flags win over the file. Uses no global state. */
+int config_load(int argc, char *const *argv, struct config **config, struct lr_error *error);
+
+/*
+ * From key, value, ..., NULL (or NULL for the defaults), which count as flags. It reads only the
+ * files that they name; "config_file" is -F.
+ */
+int config_from_pairs(const char *const *pairs, struct config **config, struct lr_error *error);
+
+/*
+ * Reads the files of `current` again, with the same flags. Fails on any mistake, and if a setting
+ * changed that needs a restart. It blocks on the files: run it on a worker.
+ */
+int config_reload(const struct config *current, struct config **next, struct lr_error *error);
+
+struct config *config_ref(struct config *config);
+void config_unref(struct config *config);
+
+/* The node-name map's entry, as clean text, or NULL. */
+const char *config_node_name(const struct config *config, uint64_t node_guid);
+
+/*
+ * Reads guid2lid_file, for the first start. The caller frees `leases`. It is no error that the
+ * file is missing from OpenSM's usual place.
+ */
+int config_import_leases(const struct config *config, struct lease_record **leases, uint32_t *count,
+			 struct lr_error *error);
+
+void config_print_help(FILE *out);
+/* What --check-config prints. The values of keys such as m_key are hidden. */
+void config_print_report(const struct config *config, FILE *out);
+
+#endif

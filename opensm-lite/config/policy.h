@@ -1,0 +1,152 @@
+/*
+ * Partitions and QoS, resolved for one topology, whose indexes all calls take. Immutable; any
+ * thread. No call but policy_new allocates.
+ */
+#ifndef CONFIG_POLICY_H
+#define CONFIG_POLICY_H
+
+#include "config/config.h"
+#include "libroute/route/routes.h"
+#include "model/registry.h"
+
+enum {
+	PKEY_FULL = 0x8000,
+	PKEY_BASE = 0x7fff, /* the mask that drops PKEY_FULL */
+	PKEY_DEFAULT = 0x7fff,
+	POLICY_NAME_SIZE = 64,
+	VLARB_BLOCK_SIZE = 64,
+};
+
+/* Bits. MEMBER_BOTH occurs only with allow_both_pkeys. */
+enum membership { MEMBER_NONE, MEMBER_LIMITED, MEMBER_FULL, MEMBER_BOTH };
+
+struct partition {
+	char name[POLICY_NAME_SIZE];
+	uint16_t pkey;	     /* without PKEY_FULL */
+	uint8_t sl;	     /* of its paths, where no QoS level applies */
+	bool ipoib;	     /* it has a broadcast group */
+	uint32_t full_count; /* ends that are present */
+	uint32_t limited_count;
+};
+
+struct policy {
+	atomic_uint references;
+	struct config *config;
+	struct lr_topology *topology;
+
+	uint32_t partition_count;
+	struct partition *partitions; /* by P_Key, so the default one is last */
+	/* Permanent groups, without members. An MLID of 0 is the SA's to choose. */
+	uint32_t group_count;
+	const struct group_record *groups;
+	/* The SLs above 0 that it hands out. SL 0 leaves the choice to the engine. */
+	uint16_t sls;
+	uint32_t warning_count;
+	char **warnings;
+
+	uint32_t *first_pkey; /* [end_count + 1] */
+	uint16_t *pkeys;
+	uint16_t *index0;	 /* [end]: the partition that must be at index 0, or 0 */
+	uint8_t *in_port_groups; /* one bitmap of ends for each port group of the QoS policy */
+};
+
+/* Takes its own references. `manager_guid` is the port that SELF means, or 0. */
+struct policy *policy_new(struct config *config, struct lr_topology *topology,
+			  uint64_t manager_guid);
+struct policy *policy_ref(struct policy *policy);
+void policy_unref(struct policy *policy);
+
+/* An end's P_Keys with their PKEY_FULL bits, from the highest partition (the default) down. */
+static inline const uint16_t *policy_pkeys(const struct policy *policy, uint32_t end,
+					   uint32_t *count)
+{
+	*count = policy->first_pkey[end + 1] - policy->first_pkey[end];
+	return policy->pkeys + policy->first_pkey[end];
+}
+
+/* These three ignore the PKEY_FULL bit of `pkey`. */
+const struct partition *policy_partition(const struct policy *policy, uint16_t pkey); /* or NULL */
+enum membership policy_membership(const struct policy *policy, uint32_t end, uint16_t pkey);
+/* Both are members, and one is a full member or they are the same end. */
+bool policy_may_talk(const struct policy *policy, uint32_t a, uint32_t b, uint16_t pkey);
+
+/*
+ * Lays an end's P_Keys into the table of its port, or of the switch port that faces it.
+ * `present` and `wanted` are separate arrays of `capacity` entries. No key changes its index,
+ * except to honour indx0. Returns how many keys did not fit.
+ */
+uint32_t policy_lay_pkeys(const struct policy *policy, uint32_t end, const uint16_t *present,
+			  uint16_t *wanted, uint32_t capacity);
+
+struct value_range {
+	uint64_t first, last;
+};
+
+struct range_set {
+	uint32_t count, capacity;
+	struct value_range *ranges; /* rising and disjoint */
+};
+
+struct qos_level {
+	char name[POLICY_NAME_SIZE];
+	uint8_t sl;
+	uint8_t mtu_limit;  /* the SA's code, or 0 for none */
+	uint8_t rate_limit; /* likewise */
+	uint8_t packet_life;
+	bool has_sl;
+	bool has_packet_life;
+	struct range_set pkeys; /* the partitions that a path may use; empty is any */
+};
+
+struct qos_query {
+	uint32_t source; /* ends */
+	uint32_t destination;
+	uint64_t service_id;
+	uint16_t qos_class;
+	uint16_t pkey; /* 0 if the query names none */
+	bool has_service_id;
+	bool has_qos_class;
+};
+
+/* The level of the first rule that matches, or the default level; NULL without a QoS policy. */
+const struct qos_level *policy_match(const struct policy *policy, const struct qos_query *query);
+bool qos_level_allows_pkey(const struct qos_level *level, uint16_t pkey);
+
+/*
+ * A partition in which the two may talk and which `level` (or NULL) allows, the default one if
+ * it can be; without PKEY_FULL. 0 if there is none.
+ */
+uint16_t policy_shared_pkey(const struct policy *policy, uint32_t a, uint32_t b,
+			    const struct qos_level *level);
+
+/*
+ * Below, `port` is an index into topology->ports; `routes` is NULL or has the same switches; and
+ * `vls` is the number of data VLs on the port's link: 1, 2, 4, 8 or 15.
+ */
+
+/* Whether SL2VL and VLArb tables are to be written: with qos, or for an engine that uses VLs. */
+bool policy_programs_vls(const struct policy *policy, const struct lr_routes *routes);
+
+/* Those in force on a link that is up; otherwise what both ends and max_op_vls allow. */
+uint8_t policy_link_vls(const struct policy *policy, uint32_t port);
+
+/* For packets that leave by `port`; bits 4 * SL and up hold the VL. Adapters ignore in_number. */
+uint64_t policy_sl2vl(const struct policy *policy, const struct lr_routes *routes, uint32_t port,
+		      uint8_t in_number, uint8_t vls);
+
+/*
+ * A VLArbitrationTable in wire format. Blocks 1 and 2 are the low table, 3 and 4 the high one;
+ * `capacity` is the port's for that table, in entries.
+ */
+void policy_vlarb(const struct policy *policy, uint32_t port, uint8_t block, uint8_t capacity,
+		  uint8_t vls, uint8_t data[VLARB_BLOCK_SIZE]);
+uint8_t policy_high_limit(const struct policy *policy, uint32_t port);
+
+/*
+ * Refuses qos_* keys that merge, drop or starve the VLs on which `routes` were proven. The
+ * verifier proves the policy's own SLs: give it `sls`.
+ */
+int policy_check_routes(const struct policy *policy, const struct lr_routes *routes,
+			struct lr_error *error);
+
+#endif
