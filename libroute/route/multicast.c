@@ -49,3 +49,32 @@ void lr_multicast_unref(struct lr_multicast *multicast)
 	free(multicast->first_branch);
 	free(multicast);
 }
+
+const struct lr_branch *lr_find_branch(const struct lr_multicast *multicast, uint32_t sw,
+				       uint16_t mlid)
+{
+	uint32_t low = multicast->first_branch[sw], high = multicast->first_branch[sw + 1];
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (multicast->branches[middle].mlid == mlid)
+			return &multicast->branches[middle];
+		if (multicast->branches[middle].mlid < mlid)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return NULL;
+}
+
+uint32_t lr_branch_next(const struct lr_branch *branch, uint32_t number)
+{
+	for (; number < 256; number = (number | 63) + 1) {
+		uint64_t rest = branch->ports[number / 64] >> number % 64;
+
+		if (rest)
+			return number + __builtin_ctzll(rest);
+	}
+	return LR_NONE;
+}

@@ -39,6 +39,12 @@ struct lr_multicast *lr_multicast_new(struct lr_topology *topology, struct lr_br
 struct lr_multicast *lr_multicast_ref(struct lr_multicast *multicast);
 void lr_multicast_unref(struct lr_multicast *multicast);
 
+/* NULL if that switch does not forward that MLID. */
+const struct lr_branch *lr_find_branch(const struct lr_multicast *multicast, uint32_t sw,
+				       uint16_t mlid);
+/* The lowest port of a branch from `number` on, or LR_NONE. */
+uint32_t lr_branch_next(const struct lr_branch *branch, uint32_t number);
+
 /*
  * Builds trees that close no credit loop with the routes or with each other, and proves that,
  * and that each member is reached once. Keeps what it can of `previous`, which may be NULL or

@@ -102,6 +102,15 @@ uint32_t lr_find_end(const struct lr_topology *topology, uint64_t port_guid)
 	return LR_NONE;
 }
 
+uint32_t *lr_match_switches(const struct lr_topology *from, const struct lr_topology *to)
+{
+	uint32_t *match = lr_alloc(from->switch_count, sizeof(*match));
+
+	for (uint32_t sw = 0; sw < from->switch_count; sw++)
+		match[sw] = lr_find_switch(to, from->nodes[sw].guid);
+	return match;
+}
+
 /* One past an end's last unicast LID; 0 if it has none. */
 static uint32_t lid_bound(const struct lr_end *end)
 {

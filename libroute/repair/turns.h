@@ -1,0 +1,61 @@
+/*
+ * The buffer dependencies of a fabric on one VL, kept free of cycles while they change. A turn
+ * joins the switch port that a packet leaves by to the port that it leaves the next switch by.
+ * A forwarding loop is a cycle of turns too.
+ */
+#ifndef LIBROUTE_TURNS_H
+#define LIBROUTE_TURNS_H
+
+#include "libroute/route/multicast.h"
+
+struct lr_turns {
+	const struct lr_topology *topology;
+	uint32_t port_count;
+	uint32_t *far;	      /* [port]: the switch it leads to, or LR_NONE if it carries nothing */
+	uint32_t *first_turn; /* [port]; add the number of the port at the far switch */
+	uint16_t *uses;	      /* [turn]: by how many LIDs */
+	bool *refused;	      /* [turn]: known to close a cycle */
+	uint32_t *rank;	      /* [port]: every turn in use leads to a higher rank */
+	uint32_t *by_rank;
+	uint32_t *found; /* room for searches */
+	bool *seen;
+	uint64_t effort; /* left for searches; without any, a doubtful turn is refused */
+};
+
+/* Which cables between switches count. */
+enum lr_cables {
+	LR_CABLES_LIVE, /* Armed or Active at both ends */
+	LR_CABLES_ALL,
+};
+
+/* Returns lr_turns.far for these cables; the caller frees it. */
+uint32_t *lr_far_switches(const struct lr_topology *topology, enum lr_cables cables);
+
+/*
+ * Collects the turns of `rows[switch][lid_count]` and of `multicast`, which may be NULL or belong
+ * to an earlier topology. Returns NULL if they have a cycle.
+ */
+struct lr_turns *lr_turns_new(const struct lr_topology *topology, enum lr_cables cables,
+			      const uint8_t *const *rows, uint32_t lid_count,
+			      const struct lr_multicast *multicast);
+struct lr_turns *lr_turns_of_routes(const struct lr_routes *routes);
+void lr_turns_free(struct lr_turns *turns);
+
+/* Adds one use of a turn, unless it would close a cycle. Both ports carry traffic. */
+bool lr_turns_admit(struct lr_turns *turns, uint32_t from, uint32_t to);
+void lr_turns_release(struct lr_turns *turns, uint32_t from, uint32_t to);
+/* After turns were released: forgets the refusals, and renews the effort. */
+void lr_turns_reconsider(struct lr_turns *turns);
+
+/* The port that an LFT entry names, or LR_NONE unless it carries traffic to a switch. */
+static inline uint32_t lr_trunk_of_entry(const struct lr_topology *topology, const uint32_t *far,
+					 uint32_t sw, uint8_t entry)
+{
+	const struct lr_node *node = &topology->nodes[sw];
+
+	if (entry > node->port_count || far[node->first_port + entry] == LR_NONE)
+		return LR_NONE;
+	return node->first_port + entry;
+}
+
+#endif
