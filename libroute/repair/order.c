@@ -5,7 +5,7 @@
  */
 #include "libroute/repair/order.h"
 
-#include "libroute/repair/turns.h"
+#include "libroute/repair/dag.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +43,7 @@ struct ordering {
 
 	enum lr_cables cables;
 	uint32_t *far;
-	struct lr_turns *turns;
+	struct lr_dag *dag;
 };
 
 static uint8_t *entries_of(uint8_t *const *rows, const struct block *block)
@@ -240,16 +240,16 @@ static bool admit(struct ordering *job, uint32_t sw, uint32_t lid, uint8_t entry
 	struct turn list[LR_MAX_PORTS + 2];
 	uint32_t port = trunk_of(job, sw, entry);
 
-	if (port != LR_NONE && (!job->turns || job->far[port] == sw))
+	if (port != LR_NONE && (!job->dag || job->far[port] == sw))
 		return false;
 
 	uint32_t count = port == LR_NONE ? 0 : list_turns(job, port, lid, list);
 
 	for (uint32_t i = 0; i < count; i++) {
-		if (lr_turns_admit(job->turns, list[i].from, list[i].to))
+		if (lr_dag_admit(job->dag, list[i].from, list[i].to))
 			continue;
 		while (i--)
-			lr_turns_release(job->turns, list[i].from, list[i].to);
+			lr_dag_release(job->dag, list[i].from, list[i].to);
 		return false;
 	}
 	job->maybe[sw][lid] = entry;
@@ -269,7 +269,7 @@ static void settle(struct ordering *job, uint32_t sw, uint32_t lid, bool written
 	uint32_t count = port == LR_NONE ? 0 : list_turns(job, port, lid, list);
 
 	for (uint32_t i = 0; i < count; i++)
-		lr_turns_release(job->turns, list[i].from, list[i].to);
+		lr_dag_release(job->dag, list[i].from, list[i].to);
 	job->sure[sw][lid] = job->maybe[sw][lid] = written ? maybe : sure;
 }
 
@@ -321,7 +321,7 @@ static bool plan_wave(struct ordering *job)
 	}
 	job->pending_count = left;
 	close_wave(job);
-	lr_turns_reconsider(job->turns);
+	lr_dag_reconsider(job->dag);
 	return job->write_count > first_write;
 }
 
@@ -338,11 +338,11 @@ static void collect_turns(struct ordering *job, uint8_t *const *rows, enum lr_ca
 {
 	const struct lr_order_request *request = job->request;
 
-	lr_turns_free(job->turns);
-	job->turns = NULL;
+	lr_dag_free(job->dag);
+	job->dag = NULL;
 	if (!has_own_lanes(request->wanted) && !has_own_lanes(request->previous))
-		job->turns = lr_turns_new(job->topology, cables, (const uint8_t *const *)rows,
-					  job->lid_count, request->multicast);
+		job->dag = lr_dag_new(job->topology, cables, (const uint8_t *const *)rows,
+				      job->lid_count, request->multicast);
 }
 
 /* Works back from the wanted tables: an old entry that does not fit beside them is withdrawn. */
@@ -406,7 +406,7 @@ static void try_trunks_early(struct ordering *job)
 		memcmp(far, job->far, lr_switch_port_count(job->topology) * sizeof(*far)) != 0;
 
 	collect_turns(job, job->sure, LR_CABLES_ALL);
-	if (job->turns) {
+	if (job->dag) {
 		free(job->far);
 		job->far = far;
 		job->cables = LR_CABLES_ALL;
@@ -426,12 +426,12 @@ static void plan_waves(struct ordering *job)
 
 	uint64_t interim_limit = (uint64_t)MAX_INTERIM_WRITES * job->pending_count;
 
-	while (job->turns && job->pending_count && job->schedule->wave_count < MAX_WAVES - 2 &&
+	while (job->dag && job->pending_count && job->schedule->wave_count < MAX_WAVES - 2 &&
 	       job->interim_count <= interim_limit && plan_wave(job))
 		;
 	if (job->pending_count)
 		withdraw_conflicts(job);
-	lr_turns_free(job->turns);
+	lr_dag_free(job->dag);
 	free(job->storage);
 	free(job->maybe);
 	free(job->sure);

@@ -3,12 +3,12 @@
  * joins the switch port that a packet leaves by to the port that it leaves the next switch by.
  * A forwarding loop is a cycle of turns too.
  */
-#ifndef LIBROUTE_TURNS_H
-#define LIBROUTE_TURNS_H
+#ifndef LIBROUTE_DAG_H
+#define LIBROUTE_DAG_H
 
 #include "libroute/route/multicast.h"
 
-struct lr_turns {
+struct lr_dag {
 	const struct lr_topology *topology;
 	uint32_t port_count;
 	uint32_t *far;	      /* [port]: the switch it leads to, or LR_NONE if it carries nothing */
@@ -28,24 +28,24 @@ enum lr_cables {
 	LR_CABLES_ALL,
 };
 
-/* Returns lr_turns.far for these cables; the caller frees it. */
+/* Returns lr_dag.far for these cables; the caller frees it. */
 uint32_t *lr_far_switches(const struct lr_topology *topology, enum lr_cables cables);
 
 /*
  * Collects the turns of `rows[switch][lid_count]` and of `multicast`, which may be NULL or belong
  * to an earlier topology. Returns NULL if they have a cycle.
  */
-struct lr_turns *lr_turns_new(const struct lr_topology *topology, enum lr_cables cables,
-			      const uint8_t *const *rows, uint32_t lid_count,
-			      const struct lr_multicast *multicast);
-struct lr_turns *lr_turns_of_routes(const struct lr_routes *routes);
-void lr_turns_free(struct lr_turns *turns);
+struct lr_dag *lr_dag_new(const struct lr_topology *topology, enum lr_cables cables,
+			  const uint8_t *const *rows, uint32_t lid_count,
+			  const struct lr_multicast *multicast);
+struct lr_dag *lr_dag_of_routes(const struct lr_routes *routes);
+void lr_dag_free(struct lr_dag *dag);
 
 /* Adds one use of a turn, unless it would close a cycle. Both ports carry traffic. */
-bool lr_turns_admit(struct lr_turns *turns, uint32_t from, uint32_t to);
-void lr_turns_release(struct lr_turns *turns, uint32_t from, uint32_t to);
+bool lr_dag_admit(struct lr_dag *dag, uint32_t from, uint32_t to);
+void lr_dag_release(struct lr_dag *dag, uint32_t from, uint32_t to);
 /* After turns were released: forgets the refusals, and renews the effort. */
-void lr_turns_reconsider(struct lr_turns *turns);
+void lr_dag_reconsider(struct lr_dag *dag);
 
 /* The port that an LFT entry names, or LR_NONE unless it carries traffic to a switch. */
 static inline uint32_t lr_trunk_of_entry(const struct lr_topology *topology, const uint32_t *far,
