@@ -1,0 +1,85 @@
+/* Lines the hosts up pod by pod and leaf by leaf, with those on other levels at the end. */
+#include "tree.h"
+
+static uint32_t find_group(uint32_t *group, uint32_t sw)
+{
+	while (group[sw] != sw)
+		sw = group[sw] = group[group[sw]];
+	return sw;
+}
+
+/* Merges the groups that the switches of one level join. A group is named by its first switch. */
+static void join_groups(const struct tree *tree, uint32_t *group, uint32_t level)
+{
+	const struct lr_input *in = tree->in;
+
+	for (uint32_t sw = 0; sw < in->switch_count; sw++) {
+		if (tree->level[sw] != level)
+			continue;
+		FOR_EACH_LINK (link, in, sw) {
+			uint32_t own, other;
+
+			if (tree->level[in->link_peer[link]] >= level)
+				continue;
+			own = find_group(group, sw);
+			other = find_group(group, in->link_peer[link]);
+			if (own < other)
+				group[other] = own;
+			else
+				group[own] = other;
+		}
+	}
+	for (uint32_t sw = 0; sw < in->switch_count; sw++)
+		group[sw] = find_group(group, sw);
+}
+
+static void order_homes(struct tree *tree)
+{
+	const struct lr_input *in = tree->in;
+	uint32_t *key = TREE_ARRAY(tree, uint32_t, in->switch_count);
+
+	/* The first parent keeps a pod together even where a stray cable joins it to another. */
+	tree->homes = TREE_ARRAY(tree, uint32_t, in->switch_count);
+	for (uint32_t sw = 0; sw < in->switch_count; sw++) {
+		if (tree->hosts[sw])
+			tree->homes[tree->home_count++] = sw;
+		key[sw] = LR_NONE;
+		FOR_EACH_LINK (link, in, sw)
+			if (is_uplink(tree, sw, link) && in->link_peer[link] < key[sw])
+				key[sw] = in->link_peer[link];
+	}
+	tree_sort(tree, tree->homes, tree->home_count, key);
+
+	for (uint32_t sw = 0; sw < in->switch_count; sw++)
+		key[sw] = sw;
+	for (uint32_t level = tree->leaf_level + 1; level < tree->level_count; level++) {
+		join_groups(tree, key, level);
+		tree_sort(tree, tree->homes, tree->home_count, key);
+	}
+
+	for (uint32_t sw = 0; sw < in->switch_count; sw++)
+		key[sw] = tree->level[sw] != tree->leaf_level;
+	tree_sort(tree, tree->homes, tree->home_count, key);
+}
+
+void tree_order_hosts(struct tree *tree)
+{
+	const struct lr_input *in = tree->in;
+	uint32_t *order = tree->services->table(tree->services->host, LR_TABLE_HOST_ORDER);
+	uint32_t count = 0;
+
+	order_homes(tree);
+	tree->host_dest = TREE_ARRAY(tree, uint32_t, tree->host_count);
+	tree->first_host = TREE_ARRAY(tree, uint32_t, in->switch_count);
+	for (uint32_t i = 0; i < tree->home_count; i++) {
+		uint32_t sw = tree->homes[i];
+
+		tree->first_host[sw] = count;
+		for (uint32_t dest = in->first_dest[sw]; dest < in->first_dest[sw + 1]; dest++) {
+			if (is_host(in, dest) && in->dest_lid[dest])
+				tree->host_dest[count++] = dest;
+			if (order && in->dest_kind[dest] == LR_DEST_HOST)
+				order[tree->out->host_order_count++] = dest;
+		}
+	}
+}

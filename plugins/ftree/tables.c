@@ -1,0 +1,274 @@
+/*
+ * Fills the tables, switch by switch. Nearly all entries need no decision: either one exit leads
+ * to the destination's switch, or all uplinks do and the host's turn picks one. balance.c gets
+ * the rest.
+ */
+#include "row.h"
+
+#include <string.h>
+
+enum { BATCHES = 4, SWITCHES_PER_TASK = 8 };
+
+typedef uint8_t bytes __attribute__((vector_size(16), may_alias));
+
+/* Consecutive LIDs on one switch. */
+struct run {
+	uint32_t sw;
+	uint16_t lid;
+	uint16_t count;
+};
+
+struct worker {
+	struct row row;
+	/* The entries that the turns gave last time; the next switch often has the same. */
+	uint8_t *by_turn;
+	uint8_t turn_port[MAX_EXITS];
+	uint32_t level;
+};
+
+struct filler {
+	const struct tree *tree;
+	const uint32_t *switches; /* column by column */
+	uint32_t batch_start;
+	uint32_t batch_end;
+	struct run *host_runs;
+	uint32_t *first_run; /* [home_count + 1] */
+	struct run *others;  /* single LIDs of switches and aggregation nodes */
+	uint32_t other_count;
+	struct worker *workers;
+};
+
+static void list_runs(struct filler *filler)
+{
+	const struct tree *tree = filler->tree;
+	const struct lr_input *in = tree->in;
+	uint32_t count = 0;
+
+	filler->host_runs = TREE_ARRAY(tree, struct run, tree->host_count);
+	filler->first_run = TREE_ARRAY(tree, uint32_t, tree->home_count + 1);
+	for (uint32_t home = 0; home < tree->home_count; home++) {
+		uint32_t sw = tree->homes[home], end = 0;
+
+		for (uint32_t i = 0; i < tree->hosts[sw]; i++) {
+			uint32_t dest = tree->host_dest[tree->first_host[sw] + i];
+
+			if (in->dest_lid[dest] != end)
+				filler->host_runs[count++] =
+					(struct run){ sw, in->dest_lid[dest], 0 };
+			filler->host_runs[count - 1].count += 1U << in->dest_lmc[dest];
+			end = in->dest_lid[dest] + (1U << in->dest_lmc[dest]);
+		}
+		filler->first_run[home + 1] = count;
+	}
+
+	filler->others = TREE_ARRAY(tree, struct run, in->lid_count);
+	for (uint32_t dest = 0; dest < in->dest_count; dest++) {
+		if (is_host(in, dest) || !in->dest_lid[dest])
+			continue;
+		for (uint32_t i = 0; i < 1U << in->dest_lmc[dest]; i++)
+			filler->others[filler->other_count++] =
+				(struct run){ in->dest_switch[dest], in->dest_lid[dest] + i, 1 };
+	}
+}
+
+static void open_row(struct row *row, uint32_t sw)
+{
+	const struct tree *tree = row->tree;
+	const struct lr_input *in = tree->in;
+	uint32_t turns = tree->columns[tree->column[sw]].turns;
+
+	row->sw = sw;
+	row->first_link = in->first_link[sw];
+	row->exit_count = in->first_link[sw + 1] - row->first_link;
+	row->lft = tree->out->lft + (size_t)sw * in->lid_count;
+	row->distance = tree->distance + (size_t)sw * tree->stride;
+	row->irregular_count = 0;
+	for (uint32_t exit = 0; exit < row->exit_count; exit++) {
+		uint32_t peer = in->link_peer[row->first_link + exit];
+
+		row->beyond[exit] = tree->distance + (size_t)peer * tree->stride;
+		/* A later switch will not do if it climbs. */
+		row->mask[exit] = tree->place[peer] < tree->place[sw] ? 0xfe : 0xff;
+	}
+	memcpy(row->turn_exit, tree->turn_exit + (size_t)sw * MAX_EXITS, MAX_EXITS);
+	for (uint32_t turn = turns; turns && turn < MAX_TURNS; turn++)
+		row->turn_exit[turn] = row->turn_exit[turn - turns];
+}
+
+/* An exit, ready to be tested against many destinations at once. */
+struct probe {
+	bytes mask;
+	bytes port;
+	const bytes *beyond;
+};
+
+/* Lists the exits that have a turn first, and returns their number. */
+static uint32_t list_probes(const struct row *row, struct probe *probes)
+{
+	bool has_turn[MAX_EXITS] = { false };
+	uint32_t front = 0, back = row->exit_count;
+
+	for (uint32_t turn = 0; turn < MAX_TURNS; turn++)
+		has_turn[row->turn_exit[turn]] = true;
+	for (uint32_t exit = 0; exit < row->exit_count; exit++)
+		probes[has_turn[exit] ? front++ : --back] = (struct probe){
+			.mask = (bytes){ 0 } + row->mask[exit],
+			.port = (bytes){ 0 } + row->tree->in->link_port[row->first_link + exit],
+			.beyond = (const bytes *)row->beyond[exit],
+		};
+	return front;
+}
+
+static inline void try_exits(const struct probe *probe, const struct probe *end, uint32_t at,
+			     const bytes wanted[2], bytes ways[2], bytes port[2])
+{
+	for (; probe < end; probe++) {
+		bytes low = (bytes)((probe->beyond[at] & probe->mask) == wanted[0]);
+		bytes high = (bytes)((probe->beyond[at + 1] & probe->mask) == wanted[1]);
+
+		ways[0] -= low;
+		ways[1] -= high;
+		port[0] ^= (port[0] ^ probe->port) & low;
+		port[1] ^= (port[1] ^ probe->port) & high;
+	}
+}
+
+/* Returns whether any exit has a turn. */
+static bool survey_ways(const struct row *row)
+{
+	struct probe probes[MAX_EXITS];
+	const uint8_t with_turn = list_probes(row, probes);
+	const bytes *distance = (const bytes *)row->distance;
+
+	for (uint32_t at = 0; at < row->tree->stride / sizeof(bytes); at += 2) {
+		const bytes wanted[2] = { (distance[at] & 0xfe) - 2,
+					  (distance[at + 1] & 0xfe) - 2 };
+		bytes ways[2] = { { 0 }, { 0 } }, port[2] = { { 0 }, { 0 } };
+
+		try_exits(probes, probes + with_turn, at, wanted, ways, port);
+		((bytes *)row->all_turns)[at] = (bytes)(ways[0] == with_turn);
+		((bytes *)row->all_turns)[at + 1] = (bytes)(ways[1] == with_turn);
+		try_exits(probes + with_turn, probes + row->exit_count, at, wanted, ways, port);
+		((bytes *)row->ways)[at] = ways[0];
+		((bytes *)row->ways)[at + 1] = ways[1];
+		((bytes *)row->some_port)[at] = port[0];
+		((bytes *)row->some_port)[at + 1] = port[1];
+	}
+	return with_turn;
+}
+
+static void route_by_turns(struct worker *worker)
+{
+	const struct row *row = &worker->row;
+	const struct lr_input *in = row->tree->in;
+	uint32_t level = row->tree->level[row->sw], lid_count = in->lid_count;
+	const uint8_t *turn = row->tree->crossings[level].turn;
+	uint8_t port[MAX_EXITS], *by_turn = worker->by_turn;
+
+	for (uint32_t i = 0; i < MAX_EXITS; i++)
+		port[i] = row->turn_exit[i] == NO_EXIT
+				  ? LR_NO_ROUTE
+				  : in->link_port[row->first_link + row->turn_exit[i]];
+	if (level != worker->level || memcmp(port, worker->turn_port, sizeof(port)) != 0) {
+		worker->level = level;
+		memcpy(worker->turn_port, port, sizeof(port));
+		for (uint32_t lid = 0; lid < lid_count; lid++)
+			by_turn[lid] = port[turn[lid]];
+	}
+	memcpy(row->lft, by_turn, lid_count);
+}
+
+static void route_hosts(const struct filler *filler, struct worker *worker, bool has_turns)
+{
+	const struct tree *tree = filler->tree;
+	struct row *row = &worker->row;
+	const bool *spreads = tree->crossings[tree->level[row->sw]].spreads;
+	bool lopsided = has_turns && row_is_lopsided(row);
+
+	if (has_turns)
+		route_by_turns(worker);
+	for (uint32_t home = 0; home < tree->home_count; home++) {
+		uint32_t target = tree->homes[home];
+
+		if (has_turns) {
+			if (lopsided || !row->all_turns[target] || spreads[target])
+				row->irregular[row->irregular_count++] = target;
+		} else if (row->ways[target] > 1) {
+			row->irregular[row->irregular_count++] = target;
+		} else {
+			for (uint32_t i = filler->first_run[home]; i < filler->first_run[home + 1];
+			     i++)
+				memset(row->lft + filler->host_runs[i].lid, row->some_port[target],
+				       filler->host_runs[i].count);
+		}
+	}
+	row_balance(row);
+}
+
+static void fill_row(const struct filler *filler, struct worker *worker, uint32_t sw)
+{
+	const struct lr_input *in = filler->tree->in;
+	const struct run *other = filler->others, *end = other + filler->other_count;
+	const uint8_t *some_port = worker->row.some_port;
+	uint8_t *lft;
+
+	open_row(&worker->row, sw);
+	route_hosts(filler, worker, survey_ways(&worker->row));
+	for (lft = worker->row.lft; other < end; other++)
+		lft[other->lid] = some_port[other->sw];
+	for (uint32_t dest = in->first_dest[sw]; dest < in->first_dest[sw + 1]; dest++)
+		if (in->dest_lid[dest])
+			memset(lft + in->dest_lid[dest], in->dest_port[dest],
+			       1U << in->dest_lmc[dest]);
+}
+
+static void fill_rows(void *context, uint32_t task, uint32_t worker)
+{
+	const struct filler *filler = context;
+	uint32_t first = filler->batch_start + task * SWITCHES_PER_TASK;
+
+	if (tree_cancelled(filler->tree))
+		return;
+	for (uint32_t i = first; i < first + SWITCHES_PER_TASK && i < filler->batch_end; i++)
+		fill_row(filler, &filler->workers[worker], filler->switches[i]);
+}
+
+static void equip_worker(const struct tree *tree, struct worker *worker)
+{
+	worker->level = LR_NONE;
+	worker->by_turn = TREE_ARRAY(tree, uint8_t, tree->in->lid_count);
+	worker->row = (struct row){
+		.tree = tree,
+		.ways = TREE_ARRAY(tree, uint8_t, tree->stride),
+		.some_port = TREE_ARRAY(tree, uint8_t, tree->stride),
+		.all_turns = TREE_ARRAY(tree, uint8_t, tree->stride),
+		.irregular = TREE_ARRAY(tree, uint32_t, tree->home_count),
+		.displaced = TREE_ARRAY(tree, uint32_t, tree->host_count),
+		.column_cost = TREE_ARRAY(tree, float, tree->column_count),
+	};
+}
+
+void tree_fill_tables(const struct tree *tree)
+{
+	const struct lr_services *services = tree->services;
+	uint32_t count = tree->in->switch_count;
+	struct filler filler = {
+		.tree = tree,
+		.switches = tree_switches_by(tree, tree->column),
+		.workers = TREE_ARRAY(tree, struct worker, services->workers),
+	};
+
+	list_runs(&filler);
+	for (uint32_t i = 0; i < services->workers; i++)
+		equip_worker(tree, &filler.workers[i]);
+	/* Progress can only be reported between the parallel parts. */
+	for (uint32_t batch = 1; batch <= BATCHES; batch++) {
+		filler.batch_start = filler.batch_end;
+		filler.batch_end = count * batch / BATCHES;
+		services->parallel_for(services->host,
+				       (filler.batch_end - filler.batch_start + SWITCHES_PER_TASK -
+					1) / SWITCHES_PER_TASK,
+				       fill_rows, &filler);
+		services->progress(services->host, filler.batch_end, count);
+	}
+}
