@@ -1,12 +1,14 @@
 #include "estimate.h"
 
-#include <math.h>
 #include <string.h>
+
+/* A switch counts as this much of a host, so that no order wins by making its routes long. */
+#define SWITCH_TRAFFIC 0.01f
 
 /* A packet is free while it may still go up, and falling once it has gone down. */
 struct estimate_switch {
-	struct lanes fall_hops, fall_ways, fall_flow;
-	struct lanes free_hops, free_ways, free_flow;
+	union lanes fall_hops, fall_ways, fall_flow;
+	union lanes free_hops, free_ways, free_flow;
 };
 
 void estimator_init(struct estimator *estimator, const struct fabric *fabric, uint32_t samples)
@@ -16,35 +18,34 @@ void estimator_init(struct estimator *estimator, const struct fabric *fabric, ui
 	ranking_init(&estimator->ranking, fabric);
 	estimator->switches =
 		fabric_array(fabric, fabric->input->switch_count, sizeof(*estimator->switches));
-	estimator->load = fabric_array(fabric, fabric->input->link_count, sizeof(struct lanes));
+	estimator->load = fabric_array(fabric, fabric->input->link_count, sizeof(union lanes));
 }
 
 /* Counts `more` ways of length `beyond` + 1, unless shorter ones are known. */
-static inline void offer(struct lanes *restrict hops, struct lanes *restrict ways,
-			 const struct lanes *restrict beyond, const struct lanes *restrict more)
+static inline void offer(union lanes *hops, union lanes *ways, const union lanes *beyond,
+			 const union lanes *more)
 {
-	FOR_LANES (lane) {
-		float known = hops->at[lane], offered = beyond->at[lane] + 1;
-		float old_ways = ways->at[lane], new_ways = more->at[lane];
-		float least = offered < known ? offered : known;
+	FOR_QUADS (part) {
+		float QUAD known = hops->quad[part];
+		float QUAD offered = beyond->quad[part] + 1;
 
-		ways->at[lane] =
-			(known == least ? old_ways : 0) + (offered == least ? new_ways : 0);
-		hops->at[lane] = least;
+		ways->quad[part] = quad_where(known <= offered, ways->quad[part]) +
+				   quad_where(offered <= known, more->quad[part]);
+		hops->quad[part] = quad_choose(offered < known, offered, known);
 	}
 }
 
 /* Moves `share` for each way beyond an arc across it, if that arc is on a shortest way. */
-static inline void carry(const struct lanes *restrict hops, const struct lanes *restrict share,
-			 const struct lanes *restrict beyond, const struct lanes *restrict ways,
-			 struct lanes *restrict flow, struct lanes *restrict load)
+static inline void carry(const union lanes *hops, const union lanes *share,
+			 const union lanes *beyond, const union lanes *ways, union lanes *flow,
+			 union lanes *load)
 {
-	FOR_LANES (lane) {
-		float each = share->at[lane];
-		float moved = (beyond->at[lane] + 1 == hops->at[lane] ? each : 0) * ways->at[lane];
+	FOR_QUADS (part) {
+		float QUAD moved = quad_where(beyond->quad[part] + 1 == hops->quad[part],
+					      share->quad[part] * ways->quad[part]);
 
-		flow->at[lane] += moved;
-		load->at[lane] += moved;
+		flow->quad[part] += moved;
+		load->quad[part] += moved;
 	}
 }
 
@@ -88,8 +89,8 @@ static void spread_flows(struct estimator *estimator)
 	for (uint32_t rank = ranking->count; rank--;) {
 		struct estimate_switch *own = &estimator->switches[rank];
 
-		FOR_LANES (lane)
-			own->free_flow.at[lane] /= own->free_ways.at[lane];
+		FOR_QUADS (part)
+			own->free_flow.quad[part] /= own->free_ways.quad[part];
 		for (uint32_t cable = first[rank]; cable < first[rank + 1]; cable++) {
 			struct estimate_switch *upper =
 				&estimator->switches[ranking->head[2 * cable]];
@@ -108,12 +109,11 @@ static void spread_flows(struct estimator *estimator)
 			carry(&upper->fall_hops, &upper->fall_flow, &own->fall_hops,
 			      &own->fall_ways, &own->fall_flow, &estimator->load[2 * cable + 1]);
 		}
-		FOR_LANES (lane) {
-			float turning = own->free_flow.at[lane];
+		FOR_QUADS (part) {
+			int32_t QUAD turns = own->fall_hops.quad[part] == own->free_hops.quad[part];
 
-			own->fall_flow.at[lane] =
-				own->fall_flow.at[lane] / own->fall_ways.at[lane] +
-				(own->fall_hops.at[lane] == own->free_hops.at[lane] ? turning : 0);
+			own->fall_flow.quad[part] /= own->fall_ways.quad[part];
+			own->fall_flow.quad[part] += quad_where(turns, own->free_flow.quad[part]);
 		}
 	}
 }
@@ -124,7 +124,7 @@ static double start_batch(struct estimator *estimator, uint32_t first_sample)
 	const struct fabric *fabric = estimator->fabric;
 	const struct ranking *ranking = &estimator->ranking;
 	uint32_t target[LANES];
-	struct lanes weight;
+	union lanes weight;
 	double pairs = 0;
 
 	FOR_LANES (lane) {
@@ -136,7 +136,7 @@ static double start_batch(struct estimator *estimator, uint32_t first_sample)
 	}
 	for (uint32_t rank = 0; rank < ranking->count; rank++) {
 		struct estimate_switch *own = &estimator->switches[rank];
-		float hosts = fabric->hosts[ranking->order[rank]];
+		float hosts = (float)fabric->hosts[ranking->order[rank]] + SWITCH_TRAFFIC;
 
 		/* Far, yet exact, so that a switch with no way down never counts one. */
 		lanes_fill(&own->fall_hops, 1 << 20);
@@ -156,8 +156,7 @@ struct estimate estimator_run(struct estimator *estimator, const uint32_t *order
 	struct estimate estimate = { 0 };
 	double pairs = 0;
 
-	if (!ranking_set(&estimator->ranking, fabric, order))
-		return (struct estimate){ .strain = INFINITY };
+	ranking_set(&estimator->ranking, fabric, order);
 	memset(estimator->load, 0, fabric->input->link_count * sizeof(*estimator->load));
 	for (uint32_t sample = 0; sample < estimator->samples; sample += LANES) {
 		pairs += start_batch(estimator, sample);

@@ -3,9 +3,10 @@
 #define UPDN_ESTIMATE_H
 
 #include "fabric.h"
+#include "lanes.h"
 
 struct estimate {
-	double strain; /* the sum of squared link loads; infinite for an invalid order */
+	double strain; /* the sum of squared link loads */
 	double hops;   /* the mean over host pairs */
 };
 
@@ -14,7 +15,7 @@ struct estimator {
 	uint32_t samples; /* how many edge switches stand for the destinations */
 	struct ranking ranking;
 	struct estimate_switch *switches;
-	struct lanes *load; /* of each arc */
+	union lanes *load; /* of each arc */
 };
 
 void estimator_init(struct estimator *estimator, const struct fabric *fabric, uint32_t samples);

@@ -1,6 +1,6 @@
 #include "fabric.h"
 
-#include <stdlib.h>
+#include <assert.h>
 
 void *fabric_array(const struct fabric *fabric, uint64_t count, uint64_t size)
 {
@@ -96,7 +96,7 @@ void ranking_init(struct ranking *ranking, const struct fabric *fabric)
 	ranking->link = fabric_array(fabric, fabric->input->link_count, sizeof(uint32_t));
 }
 
-bool ranking_set(struct ranking *ranking, const struct fabric *fabric, const uint32_t *order)
+void ranking_set(struct ranking *ranking, const struct fabric *fabric, const uint32_t *order)
 {
 	const struct lr_input *input = fabric->input;
 	uint32_t arc = 0;
@@ -119,8 +119,6 @@ bool ranking_set(struct ranking *ranking, const struct fabric *fabric, const uin
 			ranking->link[arc++] = input->link_reverse[link];
 		}
 		ranking->first_cable[rank + 1] = arc / 2;
-		if (rank && ranking->first_cable[rank] == arc / 2)
-			return false;
+		assert(!rank || ranking->first_cable[rank] < arc / 2);
 	}
-	return true;
 }

@@ -5,16 +5,6 @@
 #include <libroute/engine.h>
 #include <stdbool.h>
 
-/* Destinations are worked on this many at once, so that the inner loops become vector code. */
-enum { LANES = 8 };
-
-struct lanes {
-	_Alignas(32) float at[LANES];
-};
-
-#define FOR_LANES(lane) for (uint32_t lane = 0; lane < LANES; lane++)
-#define UNREACHED 1e30f
-
 struct fabric {
 	const struct lr_input *input;
 	const struct lr_services *services;
@@ -46,12 +36,6 @@ static inline bool arc_descends(uint32_t arc)
 	return arc & 1;
 }
 
-static inline void lanes_fill(struct lanes *lanes, float value)
-{
-	FOR_LANES (lane)
-		lanes->at[lane] = value;
-}
-
 static inline uint32_t clamp(uint64_t value, uint32_t least, uint32_t most)
 {
 	return value < least ? least : value > most ? most : (uint32_t)value;
@@ -64,7 +48,7 @@ void *fabric_array(const struct fabric *fabric, uint64_t count, uint64_t size);
 bool fabric_cancelled(const struct fabric *fabric);
 
 void ranking_init(struct ranking *ranking, const struct fabric *fabric);
-/* False if a switch after the first has no earlier neighbour. */
-bool ranking_set(struct ranking *ranking, const struct fabric *fabric, const uint32_t *order);
+/* Each switch after the first must have an earlier neighbour. */
+void ranking_set(struct ranking *ranking, const struct fabric *fabric, const uint32_t *order);
 
 #endif

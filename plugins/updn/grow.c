@@ -19,6 +19,9 @@ void growth_init(struct growth *growth, const struct fabric *fabric)
 	growth->fabric = fabric;
 	growth->keys = fabric_array(fabric, 2 * count, sizeof(*growth->keys));
 	growth->switches = fabric_array(fabric, count, sizeof(*growth->switches));
+	growth->installed_rank = fabric_array(fabric, count, sizeof(*growth->installed_rank));
+	for (uint32_t rank = 0; fabric->input->installed_order && rank < count; rank++)
+		growth->installed_rank[fabric->input->installed_order[rank]] = rank;
 }
 
 static uint64_t key_of(const struct growth *growth, uint32_t sw)
@@ -32,6 +35,8 @@ static uint64_t key_of(const struct growth *growth, uint32_t sw)
 	/* A switch placed before its turn is a bridge to higher tiers: few should be needed. */
 	if (growth->rule == GROW_TIERS)
 		merit = (uint64_t)growth->fabric->tier[sw] << FIELD_BITS | state->opens;
+	else if (growth->rule == GROW_AS_INSTALLED)
+		merit = FIELD_MAX - growth->installed_rank[sw];
 	else if (growth->rule != GROW_BREADTH)
 		merit = state->joined;
 	return (merit << FIELD_BITS | age) << FIELD_BITS | sw;

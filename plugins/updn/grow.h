@@ -9,12 +9,14 @@ enum growth_rule {
 	GROW_DENSE_OLDEST, /* the most cables to placed switches; ties to the first seen */
 	GROW_DENSE_NEWEST, /* the same; ties to the last seen */
 	GROW_BREADTH,	   /* breadth first */
-	GROWTH_RULES
+	GROWTH_RULES,
+	GROW_AS_INSTALLED /* the installed order; a switch that it strands waits for a neighbour */
 };
 
 struct growth {
 	const struct fabric *fabric;
 	enum growth_rule rule;
+	uint32_t *installed_rank;
 	uint64_t *keys; /* a tournament tree over the switches that may come next */
 	struct growth_switch *switches;
 };

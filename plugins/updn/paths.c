@@ -15,15 +15,14 @@ void paths_init(struct paths *paths, const struct fabric *fabric, const struct r
 	};
 }
 
-static inline void relax(struct way *restrict way, const struct lanes *restrict beyond,
-			 float arc_cost, uint32_t arc)
+static inline void relax(struct way *way, const union lanes *beyond, float arc_cost, uint32_t arc)
 {
-	FOR_LANES (lane) {
-		float known = way->cost.at[lane], offered = beyond->at[lane] + arc_cost;
-		uint32_t better = -(uint32_t)(offered < known);
+	FOR_QUADS (part) {
+		float QUAD offered = beyond->quad[part] + arc_cost;
+		int32_t QUAD better = offered < way->cost.quad[part];
 
-		way->arc.at[lane] ^= (way->arc.at[lane] ^ arc) & better;
-		way->cost.at[lane] = offered < known ? offered : known;
+		way->arc.quad[part] ^= (way->arc.quad[part] ^ (int32_t)arc) & better;
+		way->cost.quad[part] = quad_choose(better, offered, way->cost.quad[part]);
 	}
 }
 
@@ -43,16 +42,16 @@ static void sweep_down(struct paths *paths, const float *arc_cost, bool tolls)
 	}
 	for (uint32_t rank = ranking->count; rank--;) {
 		uint32_t end = 2 * ranking->first_cable[rank + 1];
-		struct lanes beyond;
+		union lanes beyond;
 
 		if (!paths->above[rank])
 			continue;
-		FOR_LANES (lane)
-			beyond.at[lane] =
-				paths->down[rank].cost.at[lane] - paths->lure[rank].at[lane];
-		if (tolls)
-			FOR_LANES (lane)
-				beyond.at[lane] += paths->toll[rank].at[lane];
+		FOR_QUADS (part) {
+			beyond.quad[part] =
+				paths->down[rank].cost.quad[part] - paths->lure[rank].quad[part];
+			if (tolls)
+				beyond.quad[part] += paths->toll[rank].quad[part];
+		}
 		for (uint32_t arc = 2 * ranking->first_cable[rank]; arc < end; arc += 2) {
 			paths->above[ranking->head[arc]] = true;
 			relax(&paths->down[ranking->head[arc]], &beyond, arc_cost[arc + 1],
@@ -93,8 +92,8 @@ static void sweep_up(struct paths *paths, const float *arc_cost, bool as_trees)
 		best[rank] = way;
 		if (as_trees && paths->above[rank])
 			pin(paths, rank);
-		FOR_LANES (lane)
-			best[rank].cost.at[lane] -= paths->lure[rank].at[lane];
+		FOR_QUADS (part)
+			best[rank].cost.quad[part] -= paths->lure[rank].quad[part];
 	}
 }
 
@@ -109,10 +108,10 @@ void paths_find_trees(struct paths *paths, const float *arc_cost, bool considera
 	if (considerate) {
 		paths_find(paths, arc_cost);
 		for (uint32_t rank = 0; rank < paths->ranking->count; rank++)
-			FOR_LANES (lane)
-				paths->toll[rank].at[lane] = (paths->down[rank].cost.at[lane] -
-							      paths->lure[rank].at[lane] -
-							      paths->best[rank].cost.at[lane]);
+			FOR_QUADS (part)
+				paths->toll[rank].quad[part] = paths->down[rank].cost.quad[part] -
+							       paths->lure[rank].quad[part] -
+							       paths->best[rank].cost.quad[part];
 	}
 	memset(paths->pinned, 0, paths->ranking->count);
 	sweep_down(paths, arc_cost, considerate);

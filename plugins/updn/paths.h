@@ -6,27 +6,26 @@
 #define UPDN_PATHS_H
 
 #include "fabric.h"
+#include "lanes.h"
 
-struct arc_lanes {
-	_Alignas(32) uint32_t at[LANES];
-};
+#define UNREACHED 1e30f
 
 /* A way to each lane's target. The arc is LR_NONE at the target and where there is no way. */
 struct way {
-	struct lanes cost;
-	struct arc_lanes arc;
+	union lanes cost;
+	union integer_lanes arc;
 };
 
 /* All arrays go by rank. */
 struct paths {
 	const struct ranking *ranking;
 	uint32_t target[LANES];
-	struct way *down;   /* for a packet that may only go down */
-	struct way *best;   /* for one that may go either way */
-	struct lanes *lure; /* taken off the cost of passing through a switch */
-	struct lanes *toll; /* added to the cost of coming down into one */
-	bool *above;	    /* has a way down in some lane */
-	uint8_t *pinned;    /* a bit for each lane in which a switch is entered from above */
+	struct way *down;  /* for a packet that may only go down */
+	struct way *best;  /* for one that may go either way */
+	union lanes *lure; /* taken off the cost of passing through a switch */
+	union lanes *toll; /* added to the cost of coming down into one */
+	bool *above;	   /* has a way down in some lane */
+	uint8_t *pinned;   /* a bit for each lane in which a switch is entered from above */
 };
 
 void paths_init(struct paths *paths, const struct fabric *fabric, const struct ranking *ranking);

@@ -11,9 +11,9 @@ enum { BALANCE_EFFORT = 1 << 25, MOST_PASSES = 6, LONGEST_FUNNEL = 4 };
 /* In multiples of the mean load of a link. */
 #define HOP_COST 1.0f
 #define HEAVIEST 1e4f /* keeps every path far cheaper than UNREACHED */
-#define FUNNEL_LURE 0.5f
+#define FUNNEL_LURE 0.9f
 
-void router_add_load(struct router *router, uint32_t arc, int32_t pairs)
+static inline void add_load(struct router *router, uint32_t arc, int32_t pairs)
 {
 	float load;
 
@@ -21,7 +21,19 @@ void router_add_load(struct router *router, uint32_t arc, int32_t pairs)
 	load = (float)router->load[arc] * router->weight[arc];
 	load = load < HEAVIEST ? load : HEAVIEST;
 	/* The linear term counts flows that would meet; the cubic one shuns the hottest links. */
-	router->cost[arc] = HOP_COST + load + 0.02f * load * load * load;
+	router->cost[arc] = router->hop_cost + load + 0.02f * load * load * load;
+}
+
+void router_add_load(struct router *router, uint32_t arc, int32_t pairs)
+{
+	add_load(router, arc, pairs);
+}
+
+void router_set_hop_cost(struct router *router, float hop_cost)
+{
+	router->hop_cost = hop_cost;
+	for (uint32_t arc = 0; arc < router->fabric.input->link_count; arc++)
+		add_load(router, arc, 0);
 }
 
 static void index_arcs(struct router *router, double mean_hops)
@@ -33,6 +45,7 @@ static void index_arcs(struct router *router, double mean_hops)
 	uint32_t ports = 0;
 
 	router->hosts = fabric_array(fabric, ranking->count, sizeof(uint32_t));
+	router->funnels = fabric_array(fabric, ranking->count, sizeof(uint32_t));
 	router->first_port = fabric_array(fabric, ranking->count, sizeof(uint32_t));
 	router->flow = fabric_array(fabric, ranking->count, sizeof(*router->flow));
 	for (uint32_t rank = 0; rank < ranking->count; rank++) {
@@ -55,8 +68,8 @@ static void index_arcs(struct router *router, double mean_hops)
 			arc;
 		router->weight[arc] =
 			(float)(fabric->slowness[link] * input->link_count / total_load);
-		router_add_load(router, arc, 0);
 	}
+	router_set_hop_cost(router, HOP_COST);
 }
 
 bool router_begin_batch(struct router *router, const struct batch *batch)
@@ -77,7 +90,7 @@ static void load_trees(struct router *router, uint32_t lanes, int32_t sign)
 {
 	const struct way *best = router->paths.best;
 	const uint32_t *head = router->ranking.head;
-	struct arc_lanes *flow = router->flow;
+	union integer_lanes *flow = router->flow;
 	uint32_t count = router->ranking.count;
 
 	for (uint32_t rank = 0; rank < count; rank++)
@@ -94,12 +107,12 @@ static void load_trees(struct router *router, uint32_t lanes, int32_t sign)
 			if (!pairs || arc_descends(arc) != descending || arc == LR_NONE)
 				continue;
 			flow[head[arc]].at[lane] += pairs;
-			router_add_load(router, arc, sign * (int32_t)pairs);
+			add_load(router, arc, sign * (int32_t)pairs);
 		}
 	}
 }
 
-static void read_trees(struct router *router, const struct batch *batch)
+void router_unload_batch(struct router *router, const struct batch *batch)
 {
 	for (uint32_t rank = 0; rank < router->ranking.count; rank++)
 		for (uint32_t lane = 0; lane < batch->count; lane++)
@@ -107,6 +120,7 @@ static void read_trees(struct router *router, const struct batch *batch)
 				rank == router->paths.target[lane]
 					? LR_NONE
 					: router_arc(router, rank, batch->lid[lane]);
+	load_trees(router, batch->count, -1);
 }
 
 static void write_trees(struct router *router, const struct batch *batch)
@@ -131,13 +145,17 @@ static uint32_t funnel_arc(const struct router *router, uint32_t rank)
 	const struct fabric *fabric = &router->fabric;
 	const struct lr_input *input = fabric->input;
 	uint32_t sw = router->ranking.order[rank], idlest = LR_NONE;
+	const uint32_t *head = router->ranking.head;
 	float least = UNREACHED;
 
 	for (uint32_t link = input->first_link[sw]; link < input->first_link[sw + 1]; link++) {
 		uint32_t arc = router->link_arc[link] ^ 1;
 		float load = ((float)router->load[arc] + fabric->host_count) * router->weight[arc];
 
-		if (fabric->tier[input->link_peer[link]] > fabric->tier[sw] && load < least) {
+		if (fabric->tier[input->link_peer[link]] > fabric->tier[sw] &&
+		    (load < least ||
+		     (load == least &&
+		      router->funnels[head[arc ^ 1]] < router->funnels[head[idlest ^ 1]]))) {
 			least = load;
 			idlest = arc;
 		}
@@ -165,6 +183,7 @@ static void find_funnelled_trees(struct router *router, uint32_t lanes, bool con
 				break;
 			rank = head[arc ^ 1];
 			router->paths.lure[rank].at[lane] = FUNNEL_LURE;
+			router->funnels[rank]++;
 			router->load[arc] += pairs; /* the other lanes go elsewhere */
 			arcs[count++] = arc;
 		}
@@ -185,11 +204,9 @@ static bool route_batches(struct router *router, const struct batches *batches, 
 	     batch++) {
 		if (!router_begin_batch(router, batch))
 			return false;
-		if (pass == PASS_AGAIN) {
-			read_trees(router, batch);
-			load_trees(router, batch->count, -1);
-		}
-		if (pass == PASS_FIRST)
+		if (pass == PASS_AGAIN)
+			router_unload_batch(router, batch);
+		if (pass != PASS_WEIGHTLESS)
 			find_funnelled_trees(router, batch->count, considerate);
 		else
 			paths_find_trees(&router->paths, router->cost, considerate);
@@ -209,10 +226,8 @@ static bool route_spares(struct router *router)
 	memcpy(real_load, router->load, arcs * sizeof(*real_load));
 	if (!route_batches(router, &router->schedule.spares, PASS_FIRST, true))
 		return false;
-	for (uint32_t arc = 0; arc < arcs; arc++) {
-		router->load[arc] = real_load[arc];
-		router_add_load(router, arc, 0);
-	}
+	router->load = real_load;
+	router_set_hop_cost(router, HOP_COST);
 	return true;
 }
 

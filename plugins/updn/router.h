@@ -10,6 +10,7 @@ struct router {
 	struct ranking ranking;
 	struct paths paths;
 	uint8_t *lft;
+	float hop_cost; /* in multiples of the mean load of a link */
 	struct schedule schedule;
 
 	/* By arc. */
@@ -20,9 +21,10 @@ struct router {
 
 	/* By rank. */
 	uint32_t *hosts;
+	uint32_t *funnels;    /* how many have been led through the switch */
 	uint32_t *first_port; /* into port_arc */
 	uint32_t *port_arc;
-	struct arc_lanes *flow;
+	union integer_lanes *flow;
 
 	uint32_t *link_arc;
 	uint32_t progress, progress_total;
@@ -41,6 +43,9 @@ static inline uint32_t router_arc(const struct router *router, uint32_t rank, ui
 }
 
 void router_add_load(struct router *router, uint32_t arc, int32_t pairs);
+void router_set_hop_cost(struct router *router, float hop_cost);
+/* Takes the traffic of the batch's LIDs off the loads. Overwrites paths.best. */
+void router_unload_batch(struct router *router, const struct batch *batch);
 
 /* Aims the paths at a batch and reports one step of progress. False once cancelled. */
 bool router_begin_batch(struct router *router, const struct batch *batch);

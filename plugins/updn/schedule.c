@@ -109,7 +109,8 @@ void schedule_init(struct schedule *schedule, const struct fabric *fabric)
 {
 	const struct lr_input *input = fabric->input;
 	struct switch_jobs *jobs = fabric_array(fabric, input->switch_count, sizeof(*jobs));
-	struct job *room = fabric_array(fabric, input->lid_count, sizeof(*room));
+	struct job *room =
+		fabric_array(fabric, input->lid_count + input->switch_count, sizeof(*room));
 	uint32_t *sequence = fabric_array(fabric, input->switch_count, sizeof(*sequence));
 	uint32_t count = 0;
 

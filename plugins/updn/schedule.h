@@ -3,6 +3,7 @@
 #define UPDN_SCHEDULE_H
 
 #include "fabric.h"
+#include "lanes.h"
 
 /* LIDs that are routed together, each on another switch so that they hardly compete. */
 struct batch {

@@ -9,7 +9,7 @@
 enum { ESTIMATE_EFFORT = 1 << 20, GROWTH_EFFORT = 1 << 23, LEAST_ROOTS = 2, MOST_ROOTS = 32 };
 
 /* Another order rewrites most tables, so it has to be this much better than the installed one. */
-#define WORTH_A_CHANGE 1.1
+#define WORTH_A_CHANGE 1.03
 
 struct searcher {
 	struct growth growth;
@@ -108,11 +108,14 @@ struct estimate search_order(const struct fabric *fabric, uint32_t *order)
 	grow_candidate(&search, best, 0, order);
 	estimate = estimator_run(&search.searchers->estimator, order);
 	if (may_keep_installed(input)) {
-		struct estimate installed =
-			estimator_run(&search.searchers->estimator, input->installed_order);
+		struct searcher *searcher = search.searchers;
+		struct estimate installed;
 
+		growth_run(&searcher->growth, GROW_AS_INSTALLED, input->installed_order[0],
+			   searcher->order);
+		installed = estimator_run(&searcher->estimator, searcher->order);
 		if (installed.strain <= estimate.strain * WORTH_A_CHANGE) {
-			memcpy(order, input->installed_order, input->switch_count * sizeof(*order));
+			memcpy(order, searcher->order, input->switch_count * sizeof(*order));
 			return installed;
 		}
 	}
