@@ -28,11 +28,11 @@ static bool route_tree(struct tree *tree)
 	if (!tree_rank(tree) || !tree_check_shape(tree))
 		return false;
 	tree_order_switches(tree);
-	tree_order_hosts(tree);
 	if (!tree_measure_distances(tree))
 		return false;
 	tree_find_columns(tree);
 	tree_deal_lanes(tree);
+	tree_order_hosts(tree);
 	tree_plan_paths(tree);
 	tree_fill_tables(tree);
 	report(tree);

@@ -62,24 +62,39 @@ static void order_homes(struct tree *tree)
 	tree_sort(tree, tree->homes, tree->home_count, key);
 }
 
-void tree_order_hosts(struct tree *tree)
+/*
+ * Hosts that have to share an uplink are neighbours in the order. They are taken from distant
+ * ports, so that a small job on neighbouring ports has an uplink for each host.
+ */
+static void list_hosts(const struct tree *tree, uint32_t sw, uint32_t *by_port)
 {
 	const struct lr_input *in = tree->in;
+	uint32_t turns = tree->columns[tree->column[sw]].turns, count = 0, step;
+	uint32_t *listed = tree->host_dest + tree->first_host[sw];
+
+	for (uint32_t dest = in->first_dest[sw]; dest < in->first_dest[sw + 1]; dest++)
+		if (is_host(in, dest) && in->dest_lid[dest])
+			by_port[count++] = dest;
+	step = turns && turns < count ? (count - 1) / ((count - 1) / turns + 1) + 1 : count;
+	for (uint32_t first = 0; first < step; first++)
+		for (uint32_t i = first; i < count; i += step)
+			*listed++ = by_port[i];
+}
+
+void tree_order_hosts(struct tree *tree)
+{
 	uint32_t *order = tree->services->table(tree->services->host, LR_TABLE_HOST_ORDER);
-	uint32_t count = 0;
+	uint32_t *by_port = TREE_ARRAY(tree, uint32_t, tree->host_count);
 
 	order_homes(tree);
 	tree->host_dest = TREE_ARRAY(tree, uint32_t, tree->host_count);
-	tree->first_host = TREE_ARRAY(tree, uint32_t, in->switch_count);
-	for (uint32_t i = 0; i < tree->home_count; i++) {
-		uint32_t sw = tree->homes[i];
-
-		tree->first_host[sw] = count;
-		for (uint32_t dest = in->first_dest[sw]; dest < in->first_dest[sw + 1]; dest++) {
-			if (is_host(in, dest) && in->dest_lid[dest])
-				tree->host_dest[count++] = dest;
-			if (order && in->dest_kind[dest] == LR_DEST_HOST)
-				order[tree->out->host_order_count++] = dest;
-		}
+	tree->first_host = TREE_ARRAY(tree, uint32_t, tree->in->switch_count);
+	for (uint32_t i = 0, count = 0; i < tree->home_count; i++) {
+		tree->first_host[tree->homes[i]] = count;
+		list_hosts(tree, tree->homes[i], by_port);
+		count += tree->hosts[tree->homes[i]];
 	}
+	for (uint32_t host = 0; order && host < tree->host_count; host++)
+		if (tree->in->dest_kind[tree->host_dest[host]] == LR_DEST_HOST)
+			order[tree->out->host_order_count++] = tree->host_dest[host];
 }

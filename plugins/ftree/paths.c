@@ -3,77 +3,164 @@
  * would on the unbroken tree (D-mod-k), so a fault moves no host that it does not touch. Then
  * each switch seats the hosts that come to it on the uplinks it really has. A host that finds no
  * room is spread: its senders use all the uplinks, so that none carries two hosts' traffic.
+ *
+ * Where a leaf has more hosts than uplinks, those that share an uplink form a party and share
+ * the whole path. They slow each other down already, and that way they slow nobody else.
  */
 #include "tree.h"
 
 #include <string.h>
 
+/* How far above its fair share an uplink may be filled to make that a whole number of hosts. */
+#define ROUNDING_LIMIT 1.6F
+
 struct planner {
 	struct tree *tree;
 	struct layer *layer;
 	uint32_t offset; /* of this layer's LIDs from the base LIDs */
-	uint32_t *dealt; /* [column] */
-	uint32_t *first; /* [switch]: a list of the hosts that have come to it */
+	uint32_t *hosts; /* those with a LID in this layer, as destinations */
+	uint32_t *party; /* [host]: how many, from this one on, travel together */
+	uint32_t *dealt; /* [column]: turns taken */
+	uint32_t *crowd; /* [turn of a column]: hosts that took it */
+	uint32_t *first; /* [switch]: a list of the parties that have come to it */
 	uint32_t *next;	 /* [host] */
 	uint32_t room[MAX_EXITS];
 };
 
 static uint32_t lid_of(const struct planner *planner, uint32_t host)
 {
-	return planner->tree->in->dest_lid[planner->tree->host_dest[host]] + planner->offset;
+	return planner->tree->in->dest_lid[planner->hosts[host]] + planner->offset;
 }
 
 static void arrive(const struct planner *planner, uint32_t host, uint32_t sw)
 {
-	planner->tree->crossings[planner->tree->level[sw]].sw[lid_of(planner, host)] = sw;
-	planner->layer->switch_hosts[sw]++;
+	const struct tree *tree = planner->tree;
+
+	for (uint32_t i = 0; i < planner->party[host]; i++)
+		tree->crossings[tree->level[sw]].sw[lid_of(planner, host + i)] = sw;
+	planner->layer->switch_hosts[sw] += planner->party[host];
 	planner->next[host] = planner->first[sw];
 	planner->first[sw] = host;
 }
 
-static void take_turns(const struct planner *planner, uint32_t host, uint32_t home)
+/* Gives `count` hosts the next turn at each level. Each layer skips one more than the last. */
+static void take_turns(const struct planner *planner, uint32_t host, uint32_t count,
+		       uint32_t column)
 {
-	struct tree *tree = planner->tree;
-	uint32_t lid = lid_of(planner, host), column = tree->column[home], skip = planner->offset;
+	const struct tree *tree = planner->tree;
+	uint32_t skip = planner->offset;
 
 	for (uint32_t level = 0; level < tree->level_count; level++)
-		tree->crossings[level].turn[lid] = (host + skip) % MAX_TURNS;
+		for (uint32_t i = host; i < host + count; i++)
+			tree->crossings[level].turn[lid_of(planner, i)] = (i + skip) % MAX_TURNS;
 	while (tree->columns[column].turns) {
 		const struct column *at = &tree->columns[column];
 		uint32_t turn = (planner->dealt[column]++ + skip) % at->turns;
 
-		tree->crossings[at->level].turn[lid] = turn;
+		for (uint32_t i = host; i < host + count; i++)
+			tree->crossings[at->level].turn[lid_of(planner, i)] = turn;
+		planner->crowd[at->first_turn + turn] += count;
 		skip /= at->turns;
 		column = tree->turn_column[at->first_turn + turn];
 	}
 }
 
-/* An uplink takes its fair share in whole hosts, rounded up only if that adds at most a third. */
+/* The hosts that the next turn of a column, and the turns after it, have been given so far. */
+static float crowd_ahead(const struct planner *planner, uint32_t column, uint32_t turns_later)
+{
+	const struct tree *tree = planner->tree;
+	uint32_t skip = planner->offset, weight = 1;
+	float crowd = 0;
+
+	for (; tree->columns[column].turns; turns_later = 0) {
+		const struct column *at = &tree->columns[column];
+		uint32_t turn = (planner->dealt[column] + turns_later + skip) % at->turns;
+
+		crowd += (float)planner->crowd[at->first_turn + turn] * (float)weight;
+		weight = at->turns / 4 + 1;
+		skip /= at->turns;
+		column = tree->turn_column[at->first_turn + turn];
+	}
+	return crowd;
+}
+
+/* Splits hosts into parties that differ by one at most, with the larger ones evenly apart. */
+static uint32_t party_size(uint32_t hosts, uint32_t parties, uint32_t party)
+{
+	return (party + 1) * hosts / parties - party * hosts / parties;
+}
+
+/* Rotates that pattern so that the larger parties get the emptier turns. */
+static uint32_t choose_rotation(const struct planner *planner, uint32_t column, uint32_t hosts)
+{
+	uint32_t turns = planner->tree->columns[column].turns, best = 0;
+	float crowd[MAX_TURNS], least = 0;
+
+	for (uint32_t i = 0; i < turns; i++)
+		crowd[i] = crowd_ahead(planner, column, i);
+	for (uint32_t rotation = 0; rotation < turns; rotation++) {
+		float sum = 0;
+
+		for (uint32_t i = 0; i < turns; i++)
+			sum += crowd[i] * (float)party_size(hosts, turns, i + rotation);
+		if (!rotation || sum < least) {
+			best = rotation;
+			least = sum;
+		}
+	}
+	return best;
+}
+
+static void deal_home(const struct planner *planner, uint32_t home, uint32_t first, uint32_t end)
+{
+	uint32_t column = planner->tree->column[home], hosts = end - first;
+	uint32_t turns = planner->tree->columns[column].turns;
+	uint32_t parties = turns && turns < hosts ? turns : hosts;
+	uint32_t party = hosts && hosts % parties ? choose_rotation(planner, column, hosts) : 0;
+
+	for (uint32_t host = first, size; host < end; host += size) {
+		size = party_size(hosts, parties, party++);
+		take_turns(planner, host, size, column);
+	}
+	/* At home each is seated by itself: there may be room to part them. */
+	for (uint32_t host = first; host < end; host++) {
+		planner->party[host] = 1;
+		arrive(planner, host, home);
+	}
+}
+
 static void measure_room(struct planner *planner, uint32_t sw)
 {
 	const struct tree *tree = planner->tree;
-	float total = 0;
+	float width = 0, parties = 0;
 
+	for (uint32_t host = planner->first[sw]; host != LR_NONE; host = planner->next[host])
+		parties++;
 	FOR_EACH_LINK (link, tree->in, sw)
-		total += tree->width[link];
+		width += tree->width[link];
 	FOR_EACH_LINK (link, tree->in, sw) {
-		float fair = (float)planner->layer->switch_hosts[sw] * tree->width[link] / total;
+		float fair = parties * tree->width[link] / width;
 		uint32_t room = (uint32_t)(fair + 0.001F);
 
-		if (fair > (float)room + 0.001F && (float)(room + 1) <= 1.34F * fair)
+		if (fair > (float)room + 0.001F && (float)(room + 1) <= ROUNDING_LIMIT * fair)
 			room++;
 		planner->room[link - tree->in->first_link[sw]] =
 			room > lanes_of(tree, link) ? room : lanes_of(tree, link);
 	}
 }
 
-static void seat(struct planner *planner, uint32_t host, uint32_t sw, uint32_t link)
+static void seat(struct planner *planner, uint32_t host, uint32_t sw, uint32_t link, uint8_t turn)
 {
-	struct tree *tree = planner->tree;
+	const struct crossing *crossing = &planner->tree->crossings[planner->tree->level[sw]];
 
-	tree->crossings[tree->level[sw]].uplink[lid_of(planner, host)] = link;
-	planner->layer->uplink_hosts[link]++;
-	planner->room[link - tree->in->first_link[sw]]--;
+	for (uint32_t i = 0; i < planner->party[host]; i++) {
+		crossing->uplink[lid_of(planner, host + i)] = link;
+		crossing->turn[lid_of(planner, host + i)] = turn;
+	}
+	if (link != LR_NONE) {
+		planner->layer->uplink_hosts[link] += planner->party[host];
+		planner->room[link - planner->tree->in->first_link[sw]]--;
+	}
 }
 
 /* Whether another LID of the host has been given this turn, or is going to be. */
@@ -81,7 +168,7 @@ static bool taken_by_sibling(const struct planner *planner, uint32_t host, uint3
 			     uint32_t turn)
 {
 	const struct tree *tree = planner->tree;
-	uint32_t dest = tree->host_dest[host], lids = 1U << tree->in->dest_lmc[dest];
+	uint32_t dest = planner->hosts[host], lids = 1U << tree->in->dest_lmc[dest];
 	uint32_t turns = tree->columns[tree->column[sw]].turns;
 	const uint8_t *given = tree->crossings[tree->level[sw]].turn + tree->in->dest_lid[dest];
 
@@ -119,50 +206,63 @@ static uint32_t emptiest_uplink(const struct planner *planner, uint32_t host, ui
 	return best;
 }
 
-static void seat_hosts(struct planner *planner, uint32_t sw)
+static void seat_parties(struct planner *planner, uint32_t sw)
 {
-	struct tree *tree = planner->tree;
-	const struct lr_input *in = tree->in;
-	const struct column *column = &tree->columns[tree->column[sw]];
+	const struct tree *tree = planner->tree;
 	const struct crossing *crossing = &tree->crossings[tree->level[sw]];
 
 	measure_room(planner, sw);
 	for (uint32_t host = planner->first[sw]; host != LR_NONE; host = planner->next[host]) {
-		uint8_t *turn = &crossing->turn[lid_of(planner, host)], exit;
+		uint8_t turn = crossing->turn[lid_of(planner, host)] %
+			       tree->columns[tree->column[sw]].turns;
+		uint8_t exit = tree->turn_exit[(size_t)sw * MAX_EXITS + turn];
+		bool fits = exit != NO_EXIT && planner->room[exit];
 
-		*turn %= column->turns;
-		exit = tree->turn_exit[(size_t)sw * MAX_EXITS + *turn];
-		if (exit != NO_EXIT && planner->room[exit])
-			seat(planner, host, sw, in->first_link[sw] + exit);
+		seat(planner, host, sw, fits ? tree->in->first_link[sw] + exit : LR_NONE, turn);
 	}
+	for (uint32_t host = planner->first[sw]; host != LR_NONE; host = planner->next[host]) {
+		uint32_t link;
+
+		if (crossing->uplink[lid_of(planner, host)] != LR_NONE)
+			continue;
+		link = emptiest_uplink(planner, host, sw);
+		if (link != LR_NONE)
+			seat(planner, host, sw, link, tree->uplink_turn[link]);
+	}
+}
+
+static void send_parties_up(const struct planner *planner, uint32_t sw)
+{
+	const struct tree *tree = planner->tree;
+	const struct lr_input *in = tree->in;
+	const struct crossing *crossing = &tree->crossings[tree->level[sw]];
+	uint32_t *turn_hosts =
+		planner->layer->turn_hosts + tree->columns[tree->column[sw]].first_turn;
+
 	for (uint32_t host = planner->first[sw], next; host != LR_NONE; host = next) {
 		uint32_t lid = lid_of(planner, host), link = crossing->uplink[lid];
+		uint32_t home = in->dest_switch[planner->hosts[host]];
 
+		/* A switch's own hosts are last in its list, in falling order. */
 		next = planner->next[host];
-		if (link == LR_NONE && (link = emptiest_uplink(planner, host, sw)) != LR_NONE) {
-			seat(planner, host, sw, link);
-			crossing->turn[lid] = tree->uplink_turn[link];
+		if (home == sw && next != LR_NONE && link != LR_NONE &&
+		    crossing->uplink[lid_of(planner, next)] == link) {
+			planner->party[next] += planner->party[host];
+			continue;
 		}
-		planner->layer->turn_hosts[column->first_turn + crossing->turn[lid]]++;
+		turn_hosts[crossing->turn[lid]] += planner->party[host];
 		if (link == LR_NONE)
-			crossing->spreads[in->dest_switch[tree->host_dest[host]]] = true;
+			crossing->spreads[home] = true;
 		else
 			arrive(planner, host, in->link_peer[link]);
 	}
 }
 
-static bool has_uplink(const struct tree *tree, uint32_t sw)
-{
-	FOR_EACH_LINK (link, tree->in, sw)
-		if (is_uplink(tree, sw, link))
-			return true;
-	return false;
-}
-
 static void plan_layer(struct planner *planner)
 {
-	struct tree *tree = planner->tree;
+	const struct tree *tree = planner->tree;
 	const struct lr_input *in = tree->in;
+	uint32_t count = 0;
 
 	*planner->layer = (struct layer){
 		.switch_hosts = TREE_ARRAY(tree, uint32_t, in->switch_count),
@@ -170,20 +270,24 @@ static void plan_layer(struct planner *planner)
 		.turn_hosts = TREE_ARRAY(tree, uint32_t, tree->turn_count),
 	};
 	memset(planner->dealt, 0, tree->column_count * sizeof(*planner->dealt));
+	memset(planner->crowd, 0, tree->turn_count * sizeof(*planner->crowd));
 	memset(planner->first, 0xff, in->switch_count * sizeof(*planner->first));
-	for (uint32_t host = 0; host < tree->host_count; host++) {
-		uint32_t dest = tree->host_dest[host];
+	for (uint32_t i = 0; i < tree->home_count; i++) {
+		uint32_t home = tree->homes[i], first = count;
+		const uint32_t *dests = tree->host_dest + tree->first_host[home];
 
-		if (planner->offset >> in->dest_lmc[dest])
-			continue;
-		take_turns(planner, host, in->dest_switch[dest]);
-		arrive(planner, host, in->dest_switch[dest]);
+		for (uint32_t host = 0; host < tree->hosts[home]; host++)
+			if (!(planner->offset >> in->dest_lmc[dests[host]]))
+				planner->hosts[count++] = dests[host];
+		deal_home(planner, home, first, count);
 	}
 	for (uint32_t i = in->switch_count; i--;) {
 		uint32_t sw = tree->top_down[i];
 
-		if (tree->columns[tree->column[sw]].turns && has_uplink(tree, sw))
-			seat_hosts(planner, sw);
+		if (tree->columns[tree->column[sw]].turns && count_uplinks(tree, sw)) {
+			seat_parties(planner, sw);
+			send_parties_up(planner, sw);
+		}
 	}
 }
 
@@ -193,7 +297,10 @@ void tree_plan_paths(struct tree *tree)
 	size_t bytes = in->lid_count * sizeof(uint32_t);
 	struct planner planner = {
 		.tree = tree,
+		.hosts = TREE_ARRAY(tree, uint32_t, tree->host_count),
+		.party = TREE_ARRAY(tree, uint32_t, tree->host_count),
 		.dealt = TREE_ARRAY(tree, uint32_t, tree->column_count),
+		.crowd = TREE_ARRAY(tree, uint32_t, tree->turn_count),
 		.first = TREE_ARRAY(tree, uint32_t, in->switch_count),
 		.next = TREE_ARRAY(tree, uint32_t, tree->host_count),
 	};

@@ -49,13 +49,8 @@ static uint32_t number_tops(const struct tree *tree, uint32_t *number)
 {
 	uint32_t count = 0;
 
-	for (uint32_t sw = 0; sw < tree->in->switch_count; sw++) {
-		bool top = true;
-
-		FOR_EACH_LINK (link, tree->in, sw)
-			top = top && !is_uplink(tree, sw, link);
-		number[sw] = top ? count++ : LR_NONE;
-	}
+	for (uint32_t sw = 0; sw < tree->in->switch_count; sw++)
+		number[sw] = count_uplinks(tree, sw) ? LR_NONE : count++;
 	return count;
 }
 

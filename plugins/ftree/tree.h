@@ -67,12 +67,6 @@ struct tree {
 	/* order.c */
 	uint32_t *place; /* [switch]: its index in the switch order */
 
-	/* hosts.c */
-	uint32_t *host_dest;  /* in the order for shift traffic */
-	uint32_t *first_host; /* [switch], in host_dest */
-	uint32_t *homes;      /* the switches with hosts, in that order */
-	uint32_t home_count;
-
 	/* distance.c */
 	uint8_t *distance; /* [switch * stride + destination switch]: 2 * hops + climbs */
 	uint32_t stride;
@@ -88,6 +82,12 @@ struct tree {
 	uint32_t turn_count;
 	uint8_t *turn_exit;   /* [switch * MAX_EXITS + turn], or NO_EXIT */
 	uint8_t *uplink_turn; /* [uplink]: a turn that leads the same way, or NO_TURN */
+
+	/* hosts.c */
+	uint32_t *host_dest;  /* in the order for shift traffic */
+	uint32_t *first_host; /* [switch], in host_dest */
+	uint32_t *homes;      /* the switches with hosts, in that order */
+	uint32_t home_count;
 
 	/* paths.c */
 	struct layer *layers;
@@ -105,6 +105,15 @@ struct tree {
 static inline bool is_uplink(const struct tree *tree, uint32_t sw, uint32_t link)
 {
 	return tree->level[tree->in->link_peer[link]] > tree->level[sw];
+}
+
+static inline uint32_t count_uplinks(const struct tree *tree, uint32_t sw)
+{
+	uint32_t count = 0;
+
+	FOR_EACH_LINK (link, tree->in, sw)
+		count += is_uplink(tree, sw, link);
+	return count;
 }
 
 static inline bool is_host(const struct lr_input *in, uint32_t dest)
@@ -150,10 +159,10 @@ bool tree_decline(const struct tree *tree, const char *format, ...)
 bool tree_rank(struct tree *tree);
 bool tree_check_shape(struct tree *tree);
 void tree_order_switches(struct tree *tree);
-void tree_order_hosts(struct tree *tree);
 bool tree_measure_distances(struct tree *tree);
 void tree_find_columns(struct tree *tree);
 void tree_deal_lanes(struct tree *tree);
+void tree_order_hosts(struct tree *tree);
 void tree_plan_paths(struct tree *tree);
 void tree_fill_tables(const struct tree *tree);
 
