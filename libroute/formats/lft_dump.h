@@ -1,0 +1,37 @@
+/* What a table dump says, before anyone has decided whose LIDs they are. */
+#ifndef LIBROUTE_LFT_DUMP_H
+#define LIBROUTE_LFT_DUMP_H
+
+#include "libroute/formats/lines.h"
+#include "libroute/topology/topology.h"
+
+struct lr_dumped_table {
+	uint8_t *entries;
+	uint32_t length;
+	bool present;
+};
+
+struct lr_lft_dump {
+	const struct lr_topology *topology;
+	struct lr_dumped_table *tables; /* [switch] */
+	uint64_t *guid_of_lid;		/* [LR_LID_LIMIT]: the port that the dump names, or 0 */
+	uint32_t table_count;
+	uint32_t foreign_tables; /* of switches that the topology lacks */
+	uint64_t foreign_guid;	 /* one of those */
+	/* dump_fts leaves out the top LID if it begins a block. This is that LID, or 0. */
+	uint16_t omitted_lid;
+};
+
+void lr_lft_dump_init(struct lr_lft_dump *dump, const struct lr_topology *topology);
+void lr_lft_dump_clear(struct lr_lft_dump *dump);
+
+int lr_lft_dump_parse(struct lr_lft_dump *dump, struct lr_lines *lines);
+/* Reads a file, "-" or a folder, and fails unless every switch then has a table. */
+int lr_lft_dump_read(struct lr_lft_dump *dump, const char *path, struct lr_error *error);
+
+static inline uint8_t lr_dumped_entry(const struct lr_lft_dump *dump, uint32_t sw, uint32_t lid)
+{
+	return lid < dump->tables[sw].length ? dump->tables[sw].entries[lid] : LR_NO_ROUTE;
+}
+
+#endif
