@@ -1,0 +1,95 @@
+#include "ibsmctl/source.h"
+#include "ibsmctl/verdict.h"
+#include "libroute/formats/lfts.h"
+
+#include <string.h>
+
+static void print_result(const struct lr_topology *topology, json_t *result)
+{
+	const json_t *remark;
+	size_t i;
+
+	printf("Fabric   %s\n", counts_label(topology).text);
+	print_verdict(result);
+	json_array_foreach (json_object_get(result, "warnings"), i, remark) {
+		print_coloured(YELLOW, "warning:");
+		printf(" %s\n", json_string_value(remark));
+	}
+	if (json_object_get(result, "score")) {
+		json_t *columns = json_pack("[{s:s, s:O}]", "engine", "tables", "score",
+					    json_object_get(result, "score"));
+
+		print_scores(columns);
+		json_decref(columns);
+	}
+	json_decref(result);
+}
+
+static int judge(struct call *call, const struct lr_routes *routes,
+		 const struct lr_remarks *remarks)
+{
+	json_t *result = json_object(), *warnings = json_array();
+	struct lr_verdict verdict;
+
+	lr_verify(routes, NULL, &verdict);
+	json_add_counts(result, routes->topology);
+	json_add_verdict(result, routes->topology, &verdict);
+	for (uint32_t i = 0; i < remarks->count; i++)
+		json_array_append_new(warnings, json_text(remarks->remarks[i].text));
+	json_object_set_new(result, "warnings", warnings);
+	if (option_value(call, "score"))
+		json_object_set_new(result, "score", json_score(routes));
+	if (call->json)
+		print_json(call, result);
+	else
+		print_result(routes->topology, result);
+
+	int status = verdict.verified ? EXIT_FINE : EXIT_PROBLEM;
+
+	lr_verdict_clear(&verdict);
+	return status;
+}
+
+static int run_check(struct call *call)
+{
+	const char *tables = option_value(call, "lfts"), *path = call->arguments[0];
+	struct lr_topology *topology;
+	struct lr_routes *routes = NULL;
+	struct lr_remarks remarks;
+
+	if (!tables)
+		return lr_fail(&call->error, EXIT_USAGE, "name the tables with --lfts FILE or DIR");
+	if (path && !strcmp(path, "-") && !strcmp(tables, "-"))
+		return lr_fail(&call->error, EXIT_USAGE,
+			       "standard input cannot hold both the topology and the tables");
+
+	int status = source_load(call, path, &topology);
+
+	if (!status && lr_read_routes(tables, topology, &routes, &remarks, &call->error))
+		status = EXIT_USAGE;
+	if (!status)
+		status = judge(call, routes, &remarks);
+	lr_routes_unref(routes);
+	lr_topology_unref(topology);
+	return status;
+}
+
+static const struct command_option options[] = {
+	{ "lfts", 0, "FILE|DIR", "dump_fts or ibroute output, opensm-lfts.dump, .fdbs" },
+	{ "score", 0, NULL, "also measure hops, link load and bandwidth" },
+	{ 0 },
+};
+
+const struct command check_command = {
+	.name = "check",
+	.usage = "TOPOLOGY --lfts FILE|DIR",
+	.summary = "Verify forwarding tables that anyone computed",
+	.details = "Looks for black holes, forwarding loops and credit loops on one virtual lane.\n"
+		   "A fault between hosts gives exit status 1; one that needs a switch as source\n"
+		   "or destination is a warning.\n",
+	.example = "ibsmctl check fabric.topo --lfts /var/log/opensm-lfts.dump",
+	.options = options,
+	.shared = TAKES_SOURCE,
+	.most_arguments = 1,
+	.run = run_check,
+};

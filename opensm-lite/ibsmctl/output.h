@@ -1,0 +1,64 @@
+/* Messages, colour, tables, progress and JSON. */
+#ifndef IBSMCTL_OUTPUT_H
+#define IBSMCTL_OUTPUT_H
+
+#include "ibsmctl/command.h"
+#include "libroute/topology/topology.h"
+
+#include <jansson.h>
+
+/* "ibsmctl: ..." on standard error, as clean text. */
+void print_message(const char *format, ...) LR_PRINTF(1, 2);
+
+enum colour { PLAIN, BOLD, GREEN, YELLOW, RED };
+
+/* To standard output; coloured only on a terminal, and not under NO_COLOR. */
+void print_coloured(enum colour colour, const char *format, ...) LR_PRINTF(2, 3);
+
+/* "" for one and "s" for any other number. */
+const char *plural(uint64_t count);
+
+struct table;
+
+/* Tabs separate the headings; a column whose heading starts with '>' is aligned to the right. */
+struct table *table_new(const char *headings);
+/* Tabs separate the cells, which are clean text. */
+void table_row(struct table *table, enum colour colour, const char *format, ...) LR_PRINTF(3, 4);
+/* Orders the rows by their text, with leaf9 before leaf10. */
+void table_sort(struct table *table);
+/* Frees the table. One without rows prints nothing. */
+void table_print(struct table *table);
+
+/* A line on standard error, if that is a terminal and the work takes a while. */
+struct progress {
+	double next_update;
+	bool shown;
+};
+void progress_start(struct progress *progress);
+void progress_show(void *progress, const char *stage, uint32_t done, uint32_t total);
+void progress_erase(struct progress *progress);
+
+/* Takes the reference. */
+void print_json(struct call *call, json_t *value);
+
+json_t *json_text(const char *text); /* from bytes of any origin */
+json_t *json_guid(uint64_t guid);
+json_t *json_node(const struct lr_topology *topology, uint32_t node); /* name, guid, type */
+json_t *json_port(const struct lr_topology *topology, uint32_t port); /* those, and port */
+/* Adds switches, end_ports, hosts and cables. */
+void json_add_counts(json_t *object, const struct lr_topology *topology);
+/* Members for rendering; a missing one is "" or 0. */
+const char *json_text_at(const json_t *object, const char *key);
+double json_number_at(const json_t *object, const char *key);
+
+const char *node_type_name(uint8_t type);
+/* "4xEDR" for the cable in a port, or "" if that is not known. */
+struct lr_label rate_label(const struct lr_port *port);
+/* "3 switches, 5 end ports (4 hosts), 9 cables" */
+struct lr_label counts_label(const struct lr_topology *topology);
+
+/* Has `write_text` fill the file that --out names, or standard output. Returns EXIT_*. */
+int write_output(struct call *call, const struct lr_topology *topology,
+		 void (*write_text)(FILE *file, const struct lr_topology *topology));
+
+#endif

@@ -1,0 +1,30 @@
+#include "ibsmctl/export.h"
+#include "ibsmctl/output.h"
+#include "ibsmctl/source.h"
+#include "libroute/formats/topology_file.h"
+
+static int run_save(struct call *call)
+{
+	struct lr_topology *topology;
+	int status = source_load(call, NULL, &topology);
+
+	if (!status)
+		status = write_output(call, topology, call->json ? export_json : lr_write_topology);
+	lr_topology_unref(topology);
+	return status;
+}
+
+static const struct command_option options[] = {
+	{ "out", 'o', "FILE", "write to this file" },
+	{ 0 },
+};
+
+const struct command save_command = {
+	.name = "save",
+	.usage = "",
+	.summary = "Write the fabric as ibnetdiscover text, which ibsim loads",
+	.example = "ibsmctl save > fabric.topo",
+	.options = options,
+	.shared = TAKES_SOURCE,
+	.run = run_save,
+};

@@ -1,0 +1,252 @@
+/* Slurm's topology.conf for topology/tree, where a switch has either nodes or switches below. */
+#include "ibsmctl/export.h"
+#include "libroute/topology/names.h"
+#include "libroute/topology/sets.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct word {
+	char text[LR_NAME_SIZE + 24];
+};
+
+struct word_list {
+	struct word *words;
+	uint32_t count, capacity;
+};
+
+struct tree {
+	const struct lr_topology *topology;
+	struct word *names; /* [switch] */
+	uint32_t *hosts;    /* [switch]: those that have a host name */
+	uint32_t *level;    /* [switch]: 0 for a leaf; LR_NONE in a subnet without hosts */
+	uint32_t *by_level;
+	uint32_t ranked_count;
+};
+
+static void append(struct word_list *list, const char *text, const char *suffix)
+{
+	list->words = lr_grow(list->words, list->count, &list->capacity, sizeof(*list->words));
+	snprintf(list->words[list->count++].text, sizeof(struct word), "%.146s%s", text, suffix);
+}
+
+static int compare_words(const void *one, const void *other)
+{
+	return strverscmp(one, other);
+}
+
+/* Empties the list. */
+static void write_line(FILE *file, const char *name, const char *suffix, const char *key,
+		       struct word_list *list)
+{
+	if (!list->count)
+		return;
+	qsort(list->words, list->count, sizeof(*list->words), compare_words);
+	fprintf(file, "SwitchName=%s%s %s=%s", name, suffix, key, list->words[0].text);
+	for (uint32_t i = 1; i < list->count; i++)
+		if (strcmp(list->words[i].text, list->words[i - 1].text) != 0)
+			fprintf(file, ",%s", list->words[i].text);
+	fputc('\n', file);
+	list->count = 0;
+}
+
+/* Anything else could be read as Slurm's syntax. */
+static void make_plain(char *name)
+{
+	for (; *name; name++)
+		if (!isalnum((unsigned char)*name) && !strchr("-_.", *name))
+			*name = '_';
+}
+
+/* An adapter whose host has set no description still has its maker's. */
+static bool find_host_name(const struct lr_topology *topology, uint32_t end, char *name)
+{
+	if (topology->ends[end].kind != LR_DEST_HOST)
+		return false;
+	const struct lr_node *node =
+		&topology->nodes[topology->ports[topology->ends[end].port].node];
+
+	lr_host_name(node, name);
+	make_plain(name);
+	return *name && node->type == LR_NODE_CA &&
+	       !strcasestr(node->name, "Mellanox Technologies");
+}
+
+static void name_switches(struct tree *tree)
+{
+	const struct lr_topology *topology = tree->topology;
+	uint32_t count = topology->switch_count;
+
+	for (uint32_t sw = 0; sw < count; sw++) {
+		char *name = tree->names[sw].text;
+
+		if (strchr(topology->nodes[sw].name, ';'))
+			lr_host_name(&topology->nodes[sw], name);
+		else
+			memcpy(name, topology->nodes[sw].name, LR_NAME_SIZE);
+		make_plain(name);
+	}
+
+	struct word *sorted = lr_copy(tree->names, count, sizeof(*sorted));
+
+	qsort(sorted, count, sizeof(*sorted), compare_words);
+	for (uint32_t sw = 0; sw < count; sw++) {
+		char *name = tree->names[sw].text;
+		const struct word *same =
+			bsearch(name, sorted, count, sizeof(*sorted), compare_words);
+
+		if (!*name || (same > sorted && !strcmp(same[-1].text, name)) ||
+		    (same + 1 < sorted + count && !strcmp(same[1].text, name)))
+			sprintf(strchr(name, '\0'), "_%016" PRIx64, topology->nodes[sw].guid);
+	}
+	free(sorted);
+}
+
+/* A spine may hold a few hosts too, but most of its neighbours then hold more. */
+static bool is_leaf(const struct tree *tree, uint32_t sw)
+{
+	const struct lr_topology *topology = tree->topology;
+	uint32_t first = topology->first_link[sw], last = topology->first_link[sw + 1], fuller = 0;
+
+	for (uint32_t link = first; link < last; link++)
+		fuller += tree->hosts[topology->link_peer[link]] > tree->hosts[sw];
+	return tree->hosts[sw] && 2 * fuller <= last - first;
+}
+
+static void rank_switches(struct tree *tree)
+{
+	const struct lr_topology *topology = tree->topology;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		if (is_leaf(tree, sw)) {
+			tree->level[sw] = 0;
+			tree->by_level[tree->ranked_count++] = sw;
+		}
+	}
+	for (uint32_t i = 0; i < tree->ranked_count; i++) {
+		uint32_t sw = tree->by_level[i];
+
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
+			uint32_t peer = topology->link_peer[l];
+
+			if (tree->level[peer] == LR_NONE) {
+				tree->level[peer] = tree->level[sw] + 1;
+				tree->by_level[tree->ranked_count++] = peer;
+			}
+		}
+	}
+}
+
+static int compare_places(const void *one, const void *other, void *context)
+{
+	const struct tree *tree = context;
+	uint32_t a = *(const uint32_t *)one, b = *(const uint32_t *)other;
+
+	if (tree->level[a] != tree->level[b])
+		return tree->level[a] < tree->level[b] ? -1 : 1;
+	return compare_words(&tree->names[a], &tree->names[b]);
+}
+
+static void write_switch(FILE *file, const struct tree *tree, uint32_t sw, bool *has_parent)
+{
+	const struct lr_topology *topology = tree->topology;
+	const char *name = tree->names[sw].text;
+	struct word_list list = { 0 };
+	char host[LR_NAME_SIZE];
+
+	for (uint32_t end = topology->first_end[sw]; end < topology->first_end[sw + 1]; end++)
+		if (find_host_name(topology, end, host))
+			append(&list, host, "");
+	write_line(file, name, tree->level[sw] ? "-hosts" : "", "Nodes", &list);
+	if (tree->level[sw] && tree->hosts[sw])
+		append(&list, name, "-hosts");
+	for (uint32_t link = topology->first_link[sw]; link < topology->first_link[sw + 1];
+	     link++) {
+		uint32_t peer = topology->link_peer[link];
+
+		if (tree->level[peer] < tree->level[sw]) {
+			append(&list, tree->names[peer].text, "");
+			has_parent[peer] = true;
+		}
+	}
+	write_line(file, name, "", "Switches", &list);
+	free(list.words);
+}
+
+static bool last_switch_spans_all_hosts(const struct tree *tree)
+{
+	const struct lr_topology *topology = tree->topology;
+	bool *below = lr_alloc(topology->switch_count, sizeof(*below)), all = true;
+
+	for (uint32_t i = tree->ranked_count; i--;) {
+		uint32_t sw = tree->by_level[i];
+
+		below[sw] = i + 1 == tree->ranked_count;
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
+			below[sw] |= below[topology->link_peer[l]] &&
+				     tree->level[topology->link_peer[l]] > tree->level[sw];
+		all = all && (below[sw] || !tree->hosts[sw]);
+	}
+	free(below);
+	return all;
+}
+
+/* Slurm places a job only on nodes below one switch, so each subnet needs one above all. */
+static void write_roots(FILE *file, const struct tree *tree, const bool *has_parent)
+{
+	const struct lr_topology *topology = tree->topology;
+	uint32_t *subnet_of_end = lr_alloc(topology->end_count, sizeof(*subnet_of_end));
+	uint32_t subnets = lr_find_subnets(topology, subnet_of_end);
+	struct word_list list = { 0 };
+	char number[16];
+
+	for (uint32_t subnet = 0; subnet < subnets; subnet++) {
+		for (uint32_t i = 0; i < tree->ranked_count; i++) {
+			uint32_t sw = tree->by_level[i];
+
+			if (!has_parent[sw] && subnet_of_end[topology->first_end[sw]] == subnet)
+				append(&list, tree->names[sw].text, "");
+		}
+		snprintf(number, sizeof(number), "%u", subnet + 1);
+		write_line(file, "whole-subnet-", number, "Switches", &list);
+	}
+	free(list.words);
+	free(subnet_of_end);
+}
+
+void export_slurm(FILE *file, const struct lr_topology *topology)
+{
+	uint32_t count = topology->switch_count, nameless = topology->host_count;
+	struct tree tree = { .topology = topology,
+			     .names = lr_alloc(count, sizeof(*tree.names)),
+			     .hosts = lr_alloc(count, sizeof(*tree.hosts)),
+			     .level = lr_none_array(count),
+			     .by_level = lr_alloc(count, sizeof(*tree.by_level)) };
+	bool *has_parent = lr_alloc(count, sizeof(*has_parent));
+	char host[LR_NAME_SIZE];
+
+	for (uint32_t end = 0; end < topology->first_end[count]; end++) {
+		if (find_host_name(topology, end, host)) {
+			tree.hosts[topology->ends[end].sw]++;
+			nameless--;
+		}
+	}
+	name_switches(&tree);
+	rank_switches(&tree);
+	qsort_r(tree.by_level, tree.ranked_count, sizeof(*tree.by_level), compare_places, &tree);
+	fputs("# topology.conf for TopologyPlugin=topology/tree, written by ibsmctl\n", file);
+	if (nameless)
+		fprintf(file, "# Ports left out for want of a switch or a host name: %u\n",
+			nameless);
+	for (uint32_t i = 0; i < tree.ranked_count; i++)
+		write_switch(file, &tree, tree.by_level[i], has_parent);
+	if (!last_switch_spans_all_hosts(&tree))
+		write_roots(file, &tree, has_parent);
+	free(has_parent);
+	free(tree.by_level);
+	free(tree.level);
+	free(tree.hosts);
+	free(tree.names);
+}

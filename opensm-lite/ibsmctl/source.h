@@ -1,0 +1,14 @@
+/* Where a command gets its fabric from. */
+#ifndef IBSMCTL_SOURCE_H
+#define IBSMCTL_SOURCE_H
+
+#include "ibsmctl/command.h"
+#include "libroute/topology/topology.h"
+
+/*
+ * Reads `path`; if that is NULL, --topology; without that, the daemon's fabric. Applies
+ * --node-name-map. The topology is the caller's alone. Returns EXIT_*.
+ */
+int source_load(struct call *call, const char *path, struct lr_topology **topology);
+
+#endif
