@@ -1,13 +1,19 @@
 #include "libroute/route/call.h"
 
 #include "libroute/base/parallel.h"
+#include "libroute/formats/lfts.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { SCRATCH_ALIGNMENT = 64, MAX_LMC = 7, LATEST_ABI_SOUGHT = 16 };
+enum { SCRATCH_ALIGNMENT = 64, MAX_LOG_LINES = 1000, LATEST_ABI_SOUGHT = 16 };
+
+struct plugin {
+	void *handle;
+	const struct lr_engine *engine;
+};
 
 struct lr_host {
 	const struct lr_job *job;
@@ -15,6 +21,7 @@ struct lr_host {
 	struct lr_output output;
 	struct lr_pool scratch;
 	uint32_t workers;
+	uint32_t log_lines;
 };
 
 static int explain_missing_symbol(void *handle, struct lr_error *error)
@@ -34,7 +41,7 @@ static int explain_missing_symbol(void *handle, struct lr_error *error)
 		       ", so it is no engine: see libroute-engine(3)");
 }
 
-static int check_engine(const struct lr_plugin *plugin, struct lr_error *error)
+static int check_engine(const struct plugin *plugin, struct lr_error *error)
 {
 	const struct lr_engine *engine = plugin->engine;
 
@@ -44,13 +51,13 @@ static int check_engine(const struct lr_plugin *plugin, struct lr_error *error)
 	    !*engine->name)
 		return lr_fail(error, -ENOEXEC,
 			       LR_ENGINE_SYMBOL " lacks its size, name or route function");
-	if (engine->default_lmc > MAX_LMC)
+	if (engine->default_lmc > LR_MAX_LMC)
 		return lr_fail(error, -ENOEXEC, "asks for LMC %u, but the most is %d",
-			       engine->default_lmc, MAX_LMC);
+			       engine->default_lmc, LR_MAX_LMC);
 	return 0;
 }
 
-int lr_plugin_open(struct lr_plugin *plugin, const char *path, struct lr_error *error)
+static int open_plugin(struct plugin *plugin, const char *path, struct lr_error *error)
 {
 	plugin->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	if (!plugin->handle)
@@ -60,13 +67,20 @@ int lr_plugin_open(struct lr_plugin *plugin, const char *path, struct lr_error *
 	int status = check_engine(plugin, error);
 
 	if (status)
-		lr_plugin_close(plugin);
+		dlclose(plugin->handle);
 	return status;
 }
 
-void lr_plugin_close(struct lr_plugin *plugin)
+int lr_plugin_inspect(const char *path, uint8_t *default_lmc, struct lr_error *error)
 {
-	dlclose(plugin->handle);
+	struct plugin plugin;
+	int status = open_plugin(&plugin, path, error);
+
+	if (status)
+		return status;
+	*default_lmc = plugin.engine->default_lmc;
+	dlclose(plugin.handle);
+	return 0;
 }
 
 static void *or_new(void *table, bool create, size_t bytes)
@@ -101,14 +115,20 @@ void *lr_output_table(const struct lr_job *job, struct lr_routes *routes, uint32
 	}
 }
 
+uint32_t lr_log_level(uint32_t level)
+{
+	return level < LR_LOG_INFO ? LR_LOG_WARNING : LR_MIN(level, LR_LOG_DEBUG);
+}
+
 static void serve_log(struct lr_host *host, uint32_t level, const char *text)
 {
 	char clean[1024];
 
+	if (host->log_lines == MAX_LOG_LINES)
+		return;
 	lr_clean_text(clean, sizeof(clean), text, sizeof(clean));
-	if (level != LR_LOG_INFO)
-		level = level < LR_LOG_INFO ? LR_LOG_WARNING : LR_LOG_DEBUG;
-	lr_job_log(host->job, level, "%s: %s", host->routes->engine, clean);
+	lr_job_log(host->job, lr_log_level(level), "%s: %s%s", host->routes->engine, clean,
+		   ++host->log_lines == MAX_LOG_LINES ? " (further lines are dropped)" : "");
 }
 
 static void *serve_scratch(struct lr_host *host, uint64_t bytes)
@@ -158,8 +178,20 @@ static void serve_figure(struct lr_host *host, const char *name, int64_t value)
 	routes->figure_count += at == routes->figure_count;
 }
 
-int lr_plugin_call(const struct lr_plugin *plugin, const struct lr_job *job,
-		   struct lr_routes *routes, struct lr_error *error)
+static uint32_t serve_read_lft_dump(struct lr_host *host, const char *path)
+{
+	struct lr_routes *routes = host->routes;
+	struct lr_error error;
+
+	if (!lr_read_lfts(path, routes->topology, routes->lft, routes->lid_count, &error))
+		return LR_DONE;
+	lr_clean_text(host->output.reason, sizeof(host->output.reason), error.text,
+		      sizeof(error.text));
+	return LR_FAILED;
+}
+
+static int call(const struct lr_engine *engine, const struct lr_job *job, struct lr_routes *routes,
+		struct lr_error *error)
 {
 	struct lr_host host = {
 		.job = job,
@@ -178,13 +210,13 @@ int lr_plugin_call(const struct lr_plugin *plugin, const struct lr_job *job,
 		.progress = serve_progress,
 		.table = serve_table,
 		.figure = serve_figure,
+		.read_lft_dump = serve_read_lft_dump,
 	};
 	char reason[sizeof(host.output.reason) + 1];
 
-	lr_clean_text(routes->engine, sizeof(routes->engine), plugin->engine->name,
-		      sizeof(routes->engine));
+	lr_clean_text(routes->engine, sizeof(routes->engine), engine->name, sizeof(routes->engine));
 
-	uint32_t answer = plugin->engine->route(&job->input, &host.output, &services);
+	uint32_t answer = engine->route(&job->input, &host.output, &services);
 
 	lr_pool_clear(&host.scratch);
 	routes->host_order_count = host.output.host_order_count;
@@ -194,4 +226,17 @@ int lr_plugin_call(const struct lr_plugin *plugin, const struct lr_job *job,
 	return lr_fail(error, answer == LR_UNSUITABLE ? -ENOTSUP : -EIO, "%s: %s",
 		       answer == LR_UNSUITABLE ? "declined" : "failed",
 		       *reason ? reason : "it gave no reason");
+}
+
+int lr_plugin_call(const char *path, const struct lr_job *job, struct lr_routes *routes,
+		   struct lr_error *error)
+{
+	struct plugin plugin;
+	int status = open_plugin(&plugin, path, error);
+
+	if (status)
+		return status;
+	status = call(plugin.engine, job, routes, error);
+	dlclose(plugin.handle);
+	return status;
 }

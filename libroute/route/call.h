@@ -4,25 +4,23 @@
 
 #include "libroute/route/input.h"
 
-enum { LR_TABLE_COUNT = LR_TABLE_SWITCH_ORDER + 1 };
+enum { LR_TABLE_COUNT = LR_TABLE_SWITCH_ORDER + 1, LR_MAX_LMC = 7 };
 
-struct lr_plugin {
-	void *handle;
-	const struct lr_engine *engine;
-};
-
-int lr_plugin_open(struct lr_plugin *plugin, const char *path, struct lr_error *error);
-void lr_plugin_close(struct lr_plugin *plugin);
+/* Checks that the file is an engine. */
+int lr_plugin_inspect(const char *path, uint8_t *default_lmc, struct lr_error *error);
 
 /*
  * Fills fresh routes with what the engine returns, unchecked and still indexed by destination.
  * Gives -ENOTSUP if the engine finds the fabric unsuitable.
  */
-int lr_plugin_call(const struct lr_plugin *plugin, const struct lr_job *job,
-		   struct lr_routes *routes, struct lr_error *error);
+int lr_plugin_call(const char *path, const struct lr_job *job, struct lr_routes *routes,
+		   struct lr_error *error);
 
 /* An LR_TABLE_* of the routes and its size, as an engine sees it; made if missing and `create`. */
 void *lr_output_table(const struct lr_job *job, struct lr_routes *routes, uint32_t which,
 		      bool create, size_t *bytes);
+
+/* The LR_LOG_* that is closest to what an engine passed. */
+uint32_t lr_log_level(uint32_t level);
 
 #endif

@@ -137,13 +137,6 @@ static void describe_destinations(struct lr_job *job, const struct lr_topology *
 	job->input.dest_kind = kind;
 }
 
-static uint32_t find_switch(const struct lr_topology *topology, uint64_t guid)
-{
-	uint32_t node = lr_find_node(topology, guid);
-
-	return node < topology->switch_count ? node : LR_NONE;
-}
-
 static void add_roots(struct lr_job *job, const struct lr_topology *topology)
 {
 	const struct lr_route_request *request = job->request;
@@ -151,7 +144,7 @@ static void add_roots(struct lr_job *job, const struct lr_topology *topology)
 	bool *named = lr_pool_alloc(&job->pool, topology->switch_count, sizeof(*named));
 
 	for (uint32_t i = 0; i < request->root_count; i++) {
-		uint32_t sw = find_switch(topology, request->root_guids[i]);
+		uint32_t sw = lr_find_switch(topology, request->root_guids[i]);
 
 		if (sw == LR_NONE) {
 			lr_job_log(job, LR_LOG_INFO,
@@ -187,7 +180,7 @@ static const uint8_t *carry_tables(struct lr_job *job, const struct lr_routes *i
 
 	memset(lft, LR_NO_ROUTE, topology->switch_count * row);
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		uint32_t old = find_switch(installed->topology, topology->nodes[sw].guid);
+		uint32_t old = lr_find_switch(installed->topology, topology->nodes[sw].guid);
 
 		if (old != LR_NONE)
 			memcpy(lft + sw * row, lr_lft(installed, old),
@@ -205,13 +198,13 @@ static const uint32_t *carry_order(struct lr_job *job, const struct lr_routes *i
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < old->switch_count; i++) {
-		uint32_t sw = find_switch(topology, old->nodes[installed->switch_order[i]].guid);
+		uint32_t sw = lr_find_switch(topology, old->nodes[installed->switch_order[i]].guid);
 
 		if (sw != LR_NONE)
 			order[count++] = sw;
 	}
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
-		if (find_switch(old, topology->nodes[sw].guid) == LR_NONE)
+		if (lr_find_switch(old, topology->nodes[sw].guid) == LR_NONE)
 			order[count++] = sw;
 	return order;
 }

@@ -2,7 +2,9 @@
 
 #include "libroute/route/accept.h"
 #include "libroute/route/call.h"
+#include "libroute/route/child.h"
 #include "libroute/route/engines.h"
+#include "libroute/route/replay.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -41,21 +43,9 @@ static bool hosts_have_several_lids(const struct lr_topology *topology)
 	return false;
 }
 
-static int run_here(const struct lr_candidate *candidate, const struct lr_job *job,
-		    struct lr_routes *routes, struct lr_error *error)
-{
-	struct lr_plugin plugin;
-	int status = lr_plugin_open(&plugin, candidate->path, error);
-
-	if (status)
-		return status;
-	status = lr_plugin_call(&plugin, job, routes, error);
-	lr_plugin_close(&plugin);
-	return status;
-}
-
-static int try_engine(const struct lr_candidate *candidate, const struct lr_job *job,
-		      struct lr_routes **result, struct lr_verdict *verdict, struct lr_error *error)
+static int try_engine(const struct lr_engine_list *list, const struct lr_candidate *candidate,
+		      const struct lr_job *job, struct lr_routes **result,
+		      struct lr_verdict *verdict, struct lr_error *error)
 {
 	int status = lr_candidate_check_file(candidate, error);
 
@@ -64,7 +54,9 @@ static int try_engine(const struct lr_candidate *candidate, const struct lr_job 
 
 	struct lr_routes *routes = lr_routes_new(job->request->topology, 0);
 
-	status = run_here(candidate, job, routes, error);
+	status = candidate->ours
+			 ? lr_plugin_call(candidate->path, job, routes, error)
+			 : lr_child_call(list->directory, candidate->path, job, routes, error);
 	if (!status)
 		status = lr_accept(job, routes, verdict, error);
 	if (status)
@@ -74,16 +66,38 @@ static int try_engine(const struct lr_candidate *candidate, const struct lr_job 
 	return status;
 }
 
-/* Leaves room for the engines to come, so that a long story cannot crowd theirs out. */
-static void add_story(struct lr_error *story, const struct lr_engine_list *list, uint32_t index,
-		      const char *outcome)
+/* Returns what to say after the outcome, for the caller to free. */
+static char *save_input(const struct lr_candidate *candidate, const struct lr_job *job, int status)
+{
+	struct lr_error error;
+	char *path;
+
+	if (!job->request->replay_dir || status == -ENOTSUP || status == -ENOENT)
+		return lr_format("%s", "");
+
+	char *remark = lr_replay_save(job, candidate->name, &path, &error)
+			       ? lr_format(" (input not saved: %s)", error.text)
+			       : lr_format(" (input saved for engine-runner in %s)", path);
+
+	free(path);
+	return remark;
+}
+
+/* A credit loop can be long. It is cut, so that the engines after it still get their say. */
+static void add_story(struct lr_error *story, uint32_t engines_left, const char *name,
+		      const char *outcome, const char *remark)
 {
 	size_t used = strlen(story->text);
-	size_t room = sizeof(story->text) - used;
-	char *text = lr_format("%s%s: %s", used ? "; " : "", list->candidates[index].name, outcome);
+	size_t share = (sizeof(story->text) - used) / engines_left;
+	size_t frame = strlen("; : ...") + strlen(name) + strlen(remark);
+	char shown[sizeof(story->text)];
 
-	room -= LR_MIN(room / 2, 200 * (size_t)(list->count - 1 - index));
-	lr_clean_text(story->text + used, room, text, strlen(text));
+	lr_clean_text(shown, LR_MAX(share, frame + 80) - frame, outcome, strlen(outcome));
+
+	char *text = lr_format("%s%s: %s%s%s", used ? "; " : "", name, shown,
+			       strlen(shown) < strlen(outcome) ? "..." : "", remark);
+
+	lr_clean_text(story->text + used, sizeof(story->text) - used, text, strlen(text));
 	free(text);
 }
 
@@ -98,20 +112,23 @@ static int try_engines(const struct lr_engine_list *list, const struct lr_job *j
 		const struct lr_candidate *candidate = &list->candidates[i];
 		struct lr_error outcome;
 
-		status = try_engine(candidate, job, routes, verdict, &outcome);
+		status = try_engine(list, candidate, job, routes, verdict, &outcome);
 		if (!status) {
 			snprintf((*routes)->why, sizeof((*routes)->why), "%s", story.text);
 			return 0;
 		}
 		if (lr_job_cancelled(job))
 			return lr_fail(error, -ECANCELED, "routing was cancelled");
-		add_story(&story, list, i, outcome.text);
+
+		char *remark = save_input(candidate, job, status);
+		bool expected = candidate->automatic && status == -ENOTSUP;
+
+		add_story(&story, list->count - i, candidate->name, outcome.text, remark);
 		if (i + 1 < list->count)
-			lr_job_log(job,
-				   candidate->automatic && status == -ENOTSUP ? LR_LOG_INFO
-									      : LR_LOG_WARNING,
-				   "engine %s: %s; trying %s", candidate->name, outcome.text,
-				   candidate[1].name);
+			lr_job_log(job, expected ? LR_LOG_INFO : LR_LOG_WARNING,
+				   "engine %s: %s%s; trying %s", candidate->name, outcome.text,
+				   remark, candidate[1].name);
+		free(remark);
 	}
 	*error = story;
 	return status;
@@ -160,19 +177,16 @@ int lr_route(const struct lr_route_request *request, struct lr_routes **routes,
 	return status;
 }
 
-static int inspect(const struct lr_candidate *candidate, uint8_t *default_lmc,
-		   struct lr_error *error)
+static int inspect(const struct lr_engine_list *list, const struct lr_candidate *candidate,
+		   uint8_t *default_lmc, struct lr_error *error)
 {
-	struct lr_plugin plugin;
 	int status = lr_candidate_check_file(candidate, error);
 
-	if (!status)
-		status = lr_plugin_open(&plugin, candidate->path, error);
 	if (status)
 		return status;
-	*default_lmc = plugin.engine->default_lmc;
-	lr_plugin_close(&plugin);
-	return 0;
+	return candidate->ours
+		       ? lr_plugin_inspect(candidate->path, default_lmc, error)
+		       : lr_child_inspect(list->directory, candidate->path, default_lmc, error);
 }
 
 int lr_check_engines(const char *engines, uint8_t *default_lmc, struct lr_error *error)
@@ -185,7 +199,7 @@ int lr_check_engines(const char *engines, uint8_t *default_lmc, struct lr_error 
 		struct lr_error cause;
 		uint8_t lmc = 0;
 
-		status = inspect(&list.candidates[i], &lmc, &cause);
+		status = inspect(&list, &list.candidates[i], &lmc, &cause);
 		if (status)
 			lr_error_set(error, "engine %s: %s", list.candidates[i].name, cause.text);
 		else if (!i)

@@ -1,5 +1,7 @@
 #include "libroute/verify/faults.h"
 
+#include "libroute/topology/sets.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -91,10 +93,9 @@ static char *follow(const struct lr_routes *routes, const struct lr_loss *loss,
 	const struct lr_topology *topology = routes->topology;
 	const struct lr_end *source = &topology->ends[loss->from];
 	const struct lr_port *in = lr_node_port(topology, source->sw, source->switch_port);
-	uint32_t *reached_after = lr_alloc(topology->switch_count, sizeof(*reached_after));
+	uint32_t *reached_after = lr_none_array(topology->switch_count);
 	char *ending = NULL;
 
-	memset(reached_after, 0xff, topology->switch_count * sizeof(*reached_after));
 	fault->lanes = lr_alloc(topology->switch_count, sizeof(*fault->lanes));
 	while (!ending && reached_after[in->node] == LR_NONE) {
 		reached_after[in->node] = fault->lane_count;

@@ -1,6 +1,7 @@
 #include "libroute/verify/trace.h"
 
 #include "libroute/base/parallel.h"
+#include "libroute/topology/sets.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -307,14 +308,13 @@ void lr_trace_run(struct lr_trace *trace)
 	struct shared shared = {
 		.trace = trace,
 		.sources = lr_alloc(topology->end_count, sizeof(*shared.sources)),
-		.source_of = lr_alloc(topology->end_count, sizeof(*shared.source_of)),
+		.source_of = lr_none_array(topology->end_count),
 		.tracers = lr_alloc(trace->workers, sizeof(*shared.tracers)),
 	};
 
 	lr_turns_init(&trace->host_turns, topology, count_vls(trace));
 	lr_turns_init(&trace->other_turns, topology, trace->host_turns.vl_count);
 	trace->losses = lr_alloc(topology->end_count, sizeof(*trace->losses));
-	memset(shared.source_of, 0xff, topology->end_count * sizeof(*shared.source_of));
 	add_sources(&shared, true);
 	add_sources(&shared, false);
 	run_tracers(&shared);

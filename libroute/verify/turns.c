@@ -1,20 +1,18 @@
 #include "libroute/verify/turns.h"
 
+#include "libroute/topology/sets.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 void lr_turns_init(struct lr_turns *turns, const struct lr_topology *topology, uint32_t vl_count)
 {
 	uint32_t widest = 0;
 
-	*turns = (struct lr_turns){ .topology = topology, .vl_count = vl_count };
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		const struct lr_node *node = &topology->nodes[sw];
-
-		widest = LR_MAX(widest, node->port_count + 1U);
-		turns->port_count =
-			LR_MAX(turns->port_count, node->first_port + node->port_count + 1);
-	}
+	*turns = (struct lr_turns){ .topology = topology,
+				    .port_count = lr_switch_port_count(topology),
+				    .vl_count = vl_count };
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		widest = LR_MAX(widest, topology->nodes[sw].port_count + 1U);
 	turns->words = (widest * vl_count + 63) / 64;
 	turns->next =
 		lr_alloc((size_t)turns->port_count * vl_count * turns->words, sizeof(*turns->next));
@@ -183,11 +181,10 @@ static uint32_t find_lane_on_cycle(const struct lr_turns *turns)
 static uint32_t shortest_cycle_through(const struct lr_turns *turns, uint32_t start,
 				       struct lr_lane **lanes)
 {
-	uint32_t *before = lr_alloc(lane_count(turns), sizeof(*before));
+	uint32_t *before = lr_none_array(lane_count(turns));
 	uint32_t *queue = lr_alloc(lane_count(turns) + 1, sizeof(*queue));
 	uint32_t length = 1;
 
-	memset(before, 0xff, lane_count(turns) * sizeof(*before));
 	queue[0] = start;
 	for (uint32_t head = 0, tail = 1; before[start] == LR_NONE; head++) {
 		struct successors list = successors_of(turns, queue[head]);
