@@ -1,5 +1,7 @@
 #include "libroute/route/routes.h"
 
+#include "libroute/verify/turns.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -42,6 +44,9 @@ void lr_routes_unref(struct lr_routes *routes)
 {
 	if (!routes || atomic_fetch_sub(&routes->references, 1) != 1)
 		return;
+	if (routes->turns)
+		lr_turns_clear(routes->turns);
+	free(routes->turns);
 	lr_topology_unref(routes->topology);
 	free(routes->lft);
 	free(routes->path_lid);

@@ -11,6 +11,8 @@ struct lr_figure {
 	int64_t value;
 };
 
+struct lr_turns;
+
 struct lr_routes {
 	atomic_uint references;
 	struct lr_topology *topology;
@@ -25,6 +27,8 @@ struct lr_routes {
 	uint32_t *host_order;
 	uint32_t host_order_count;
 	uint32_t *switch_order;
+
+	struct lr_turns *_Atomic turns; /* kept by lr_routes_turns */
 
 	uint32_t figure_count;
 	struct lr_figure figures[LR_MAX_FIGURES];

@@ -40,8 +40,8 @@ static uint32_t lane_count(const struct lr_turns *turns)
 void lr_turns_merge(struct lr_turns *turns, const struct lr_turns *more)
 {
 	for (size_t i = 0; i < (size_t)lane_count(turns) * turns->words; i++)
-		if (more->next[i])
-			turns->next[i] |= more->next[i];
+		atomic_store_explicit(&turns->next[i], turns->next[i] | more->next[i],
+				      memory_order_relaxed);
 }
 
 static int compare_mlid(const void *mlid, const void *branch)

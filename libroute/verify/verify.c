@@ -4,6 +4,7 @@
 #include "libroute/verify/faults.h"
 #include "libroute/verify/rows.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -149,4 +150,51 @@ void lr_verdict_clear(struct lr_verdict *verdict)
 	}
 	free(verdict->faults);
 	*verdict = (struct lr_verdict){ 0 };
+}
+
+const struct lr_turns *lr_routes_turns(const struct lr_routes *routes)
+{
+	struct lr_turns *kept = routes->turns;
+
+	if (kept)
+		return kept;
+
+	struct lr_turns *turns = lr_alloc(1, sizeof(*turns));
+
+	lr_turns_init(turns, routes->topology, 1);
+	lr_scan_rows(routes, lr_workers(0), turns);
+	if (atomic_compare_exchange_strong(&((struct lr_routes *)routes)->turns, &kept, turns))
+		return turns;
+	lr_turns_clear(turns);
+	free(turns);
+	return kept;
+}
+
+static bool is_safe_on_one_vl(const struct lr_routes *routes, const struct lr_multicast *multicast)
+{
+	struct lr_turns turns;
+
+	lr_turns_init(&turns, routes->topology, 1);
+	lr_turns_merge(&turns, lr_routes_turns(routes));
+	lr_turns_add_multicast(&turns, routes, multicast, 1);
+
+	bool safe = !lr_turns_find_cycle(&turns, NULL);
+
+	lr_turns_clear(&turns);
+	return safe;
+}
+
+int lr_verify_multicast(const struct lr_routes *routes, const struct lr_multicast *multicast,
+			struct lr_error *error)
+{
+	struct lr_verdict verdict = { 0 };
+	int status = 0;
+
+	if (!uses_vls(routes) && is_safe_on_one_vl(routes, multicast))
+		return 0;
+	find_faults(routes, &(struct lr_proof_options){ .multicast = multicast }, &verdict);
+	if (has_refusal(&verdict))
+		status = lr_fail(error, -EINVAL, "%s", verdict.faults[0].text);
+	lr_verdict_clear(&verdict);
+	return status;
 }

@@ -40,4 +40,14 @@ void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *op
 	       struct lr_verdict *verdict);
 void lr_verdict_clear(struct lr_verdict *verdict);
 
+/*
+ * The turns of every LID from every switch, as if there were one VL. They are found at the first
+ * call and kept with the routes, whose tables must not change after that.
+ */
+const struct lr_turns *lr_routes_turns(const struct lr_routes *routes);
+
+/* Fails if the trees close a credit loop with verified routes. Uses lr_routes_turns, for speed. */
+int lr_verify_multicast(const struct lr_routes *routes, const struct lr_multicast *multicast,
+			struct lr_error *error);
+
 #endif

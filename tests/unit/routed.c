@@ -1,0 +1,102 @@
+#include "tests/unit/routed.h"
+
+#include "libroute/formats/generate.h"
+#include "libroute/route/lids.h"
+#include "libroute/topology/sets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct lr_topology *routed_fabric(const char *shape, uint64_t seed, uint8_t lmc)
+{
+	struct lr_topology *topology = NULL;
+	struct lr_error error;
+
+	if (lr_generate(shape, seed, &topology, &error) ||
+	    lr_assign_lids(topology, &(struct lr_lid_request){ .lmc = lmc }, &error))
+		fail_msg("%s", error.text);
+	return topology;
+}
+
+struct lr_topology *routed_finish(struct lr_builder *builder)
+{
+	struct lr_topology *topology = NULL;
+	struct lr_error error;
+
+	if (lr_builder_finish(builder, &topology, &error))
+		fail_msg("%s", error.text);
+	return topology;
+}
+
+struct lr_routes *routed_by(struct lr_topology *topology, const char *engine)
+{
+	struct lr_route_request request = { .topology = topology, .engines = engine };
+	struct lr_routes *routes = NULL;
+	struct lr_verdict verdict;
+	struct lr_error error;
+
+	if (lr_route(&request, &routes, &verdict, &error))
+		fail_msg("%s", error.text);
+	assert_true(verdict.verified);
+	lr_verdict_clear(&verdict);
+	lr_topology_unref(topology);
+	return routes;
+}
+
+/* For each switch, the link that leads towards `target`. */
+static uint32_t *links_towards(const struct lr_topology *topology, uint32_t target)
+{
+	uint32_t *link = lr_none_array(topology->switch_count);
+	uint32_t *queue = lr_alloc(topology->switch_count, sizeof(*queue));
+	uint32_t count = 0;
+
+	queue[count++] = target;
+	for (uint32_t i = 0; i < count; i++) {
+		for (uint32_t l = topology->first_link[queue[i]];
+		     l < topology->first_link[queue[i] + 1]; l++) {
+			uint32_t peer = topology->link_peer[l];
+
+			if (peer != target && link[peer] == LR_NONE)
+				link[queue[count++] = peer] = topology->link_reverse[l];
+		}
+	}
+	free(queue);
+	return link;
+}
+
+struct lr_routes *routed_shortest(struct lr_topology *topology)
+{
+	struct lr_routes *routes = lr_routes_new(topology, 0);
+
+	for (uint32_t e = 0; e < topology->end_count; e++) {
+		const struct lr_end *end = &topology->ends[e];
+		uint32_t *link = links_towards(topology, end->sw);
+
+		for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+			memset(lr_lft(routes, sw) + end->lid,
+			       sw == end->sw ? end->switch_port : topology->link_port[link[sw]],
+			       1U << end->lmc);
+		free(link);
+	}
+	lr_topology_unref(topology);
+	return routes;
+}
+
+uint32_t routed_host(const struct lr_topology *topology, uint32_t sw, uint32_t rank)
+{
+	for (uint32_t e = topology->first_end[sw]; e < topology->first_end[sw + 1]; e++)
+		if (topology->ends[e].kind == LR_DEST_HOST && !rank--)
+			return e;
+	return LR_NONE;
+}
+
+uint32_t routed_random(unsigned short seed[3], uint32_t below)
+{
+	return nrand48(seed) % below;
+}
+
+void assert_mentions(const char *text, const char *part)
+{
+	if (!strstr(text, part))
+		fail_msg("\"%s\" is not in: %s", part, text);
+}

@@ -1,0 +1,251 @@
+/* Plants one fault at a time, and checks what the verifier makes of it. */
+#include "tests/unit/routed.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { RING = 7 };
+
+struct bench {
+	struct lr_routes *routes;
+	const struct lr_topology *topology;
+	struct lr_proof_options options;
+	struct lr_verdict verdict;
+};
+
+static struct bench *use(void **state, struct lr_routes *routes)
+{
+	struct bench *bench = lr_alloc(1, sizeof(*bench));
+
+	bench->routes = routes;
+	bench->topology = routes->topology;
+	return *state = bench;
+}
+
+static struct bench *safe_ring(void **state, uint8_t lmc)
+{
+	return use(state, routed_by(routed_fabric("ring switches=7", 1, lmc), "updn"));
+}
+
+static int tear_down(void **state)
+{
+	struct bench *bench = *state;
+
+	lr_verdict_clear(&bench->verdict);
+	lr_routes_unref(bench->routes);
+	free(bench);
+	return 0;
+}
+
+static const struct lr_verdict *verify(struct bench *bench)
+{
+	lr_verdict_clear(&bench->verdict);
+	lr_verify(bench->routes, &bench->options, &bench->verdict);
+	return &bench->verdict;
+}
+
+static const struct lr_fault *expect(struct bench *bench, enum lr_fault_kind kind, bool refusal)
+{
+	const struct lr_verdict *verdict = verify(bench);
+
+	assert_int_equal(verdict->verified, !refusal);
+	assert_true(verdict->fault_count > 0);
+	assert_int_equal(verdict->faults[0].kind, kind);
+	assert_int_equal(verdict->faults[0].refusal, refusal);
+	return &verdict->faults[0];
+}
+
+/* Makes switch 0 and a neighbour send a LID to each other. */
+static void plant_ping_pong(struct bench *bench, uint16_t lid)
+{
+	const struct lr_topology *topology = bench->topology;
+
+	lr_lft(bench->routes, 0)[lid] = topology->link_port[0];
+	lr_lft(bench->routes, topology->link_peer[0])[lid] =
+		topology->link_port[topology->link_reverse[0]];
+}
+
+static void hole_in_the_last_lid_of_a_host_is_refused(void **state)
+{
+	struct bench *bench = safe_ring(state, 2);
+	uint32_t host = routed_host(bench->topology, 3, 0);
+
+	assert_int_equal(verify(bench)->fault_count, 0);
+	lr_lft(bench->routes, 3)[bench->topology->ends[host].lid + 3] = LR_NO_ROUTE;
+
+	const struct lr_fault *fault = expect(bench, LR_BLACK_HOLE, true);
+
+	assert_mentions(fault->text, lr_end_label(bench->topology, host).text);
+	assert_mentions(fault->text, lr_node_label(bench->topology, 3).text);
+	assert_int_equal(bench->verdict.unreachable, 2 * RING - 1);
+	assert_int_equal(bench->verdict.unreachable_switch, RING);
+}
+
+static void delivery_to_the_wrong_host_is_refused(void **state)
+{
+	struct bench *bench = safe_ring(state, 0);
+	const struct lr_end *host = &bench->topology->ends[routed_host(bench->topology, 3, 0)];
+
+	lr_lft(bench->routes, 3)[host->lid] = host[1].switch_port;
+	assert_mentions(expect(bench, LR_BLACK_HOLE, true)->text, "delivers it to");
+}
+
+static void shared_lid_is_refused(void **state)
+{
+	struct bench *bench = safe_ring(state, 0);
+	struct lr_end *ends = bench->routes->topology->ends;
+	struct lr_end *thief = &ends[routed_host(bench->topology, 3, 0)];
+
+	thief->lid = ends[routed_host(bench->topology, 4, 0)].lid;
+	lr_lft(bench->routes, 3)[thief->lid] = thief->switch_port;
+	expect(bench, LR_BLACK_HOLE, true);
+}
+
+static void lid_beyond_the_tables_is_refused(void **state)
+{
+	struct bench *bench = safe_ring(state, 0);
+
+	bench->routes->topology->ends[routed_host(bench->topology, 3, 0)].lid = 5000;
+	assert_mentions(expect(bench, LR_BLACK_HOLE, true)->text, "LID 5000");
+}
+
+static void hole_to_a_switch_is_a_warning_unless_the_manager_needs_it(void **state)
+{
+	struct bench *bench = safe_ring(state, 0);
+	const struct lr_topology *topology = bench->topology;
+
+	lr_lft(bench->routes, 3)[topology->ends[0].lid] = LR_NO_ROUTE;
+	expect(bench, LR_BLACK_HOLE, false);
+	bench->options.manager_guid = topology->ends[routed_host(topology, 0, 1)].guid;
+	expect(bench, LR_BLACK_HOLE, false);
+	bench->options.manager_guid = topology->ends[routed_host(topology, 3, 1)].guid;
+	expect(bench, LR_BLACK_HOLE, true);
+	bench->options.manager_guid = topology->ends[0].guid;
+	expect(bench, LR_BLACK_HOLE, true);
+}
+
+static void forwarding_loop_is_refused(void **state)
+{
+	struct bench *bench = safe_ring(state, 0);
+
+	plant_ping_pong(bench, bench->topology->ends[routed_host(bench->topology, 3, 0)].lid);
+	assert_int_equal(expect(bench, LR_FORWARDING_LOOP, true)->lane_count, 2);
+	assert_true(bench->verdict.forwarding_loop);
+}
+
+static void absent_host_may_be_unreachable_but_may_not_loop(void **state)
+{
+	struct lr_topology *whole = routed_fabric("ring switches=7", 1, 0);
+	struct lr_builder *builder = lr_builder_from(whole);
+
+	lr_builder_add_absent(builder, 0xab5e, 40, 0, whole->nodes[3].guid, LR_NO_ROUTE);
+	lr_topology_unref(whole);
+
+	struct bench *bench = use(state, routed_by(routed_finish(builder), "updn"));
+
+	lr_lft(bench->routes, 0)[40] = LR_NO_ROUTE;
+	assert_int_equal(verify(bench)->fault_count, 0);
+	plant_ping_pong(bench, 40);
+	expect(bench, LR_FORWARDING_LOOP, true);
+}
+
+static void credit_loop_names_every_switch_and_port(void **state)
+{
+	struct bench *bench = use(state, routed_shortest(routed_fabric("ring switches=7", 1, 0)));
+	const struct lr_fault *fault = expect(bench, LR_CREDIT_LOOP, true);
+
+	assert_int_equal(fault->lane_count, RING);
+	for (uint32_t i = 0; i < RING; i++)
+		assert_mentions(fault->text,
+				lr_port_label(bench->topology, fault->lanes[i].port).text);
+}
+
+/* One group that spans the ring, but for the cable of one link. */
+static struct lr_multicast *open_ring(struct lr_topology *topology, uint32_t gap)
+{
+	struct lr_branch *branches = lr_alloc(RING, sizeof(*branches));
+
+	for (uint32_t sw = 0; sw < RING; sw++) {
+		branches[sw] = (struct lr_branch){ .sw = sw, .mlid = LR_FIRST_MLID };
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
+			if (l != gap && topology->link_reverse[l] != gap)
+				branches[sw].ports[0] |= UINT64_C(1) << topology->link_port[l];
+	}
+	return lr_multicast_new(topology, branches, RING);
+}
+
+/* Up and down on a ring forbids only the turns through the last switch of the order. */
+static void multicast_that_makes_the_forbidden_turn_is_refused(void **state)
+{
+	struct bench *bench = safe_ring(state, 0);
+	struct lr_topology *topology = bench->routes->topology;
+	uint32_t last = bench->routes->switch_order[RING - 1];
+
+	for (uint32_t gap = 0; gap < topology->link_count; gap++) {
+		struct lr_multicast *multicast = open_ring(topology, gap);
+		bool safe = topology->link_peer[gap] == last ||
+			    topology->link_peer[topology->link_reverse[gap]] == last;
+		struct lr_error error;
+
+		bench->options.multicast = multicast;
+		assert_int_equal(verify(bench)->verified, safe);
+		assert_int_equal(!lr_verify_multicast(bench->routes, multicast, &error), safe);
+		if (!safe)
+			assert_mentions(error.text, "credit loop with multicast");
+		lr_multicast_unref(multicast);
+	}
+}
+
+static void policy_sl_that_the_tables_drop_is_refused(void **state)
+{
+	struct bench *bench = safe_ring(state, 0);
+	struct lr_routes *routes = bench->routes;
+
+	lr_routes_add_sl2vl(routes);
+	for (uint32_t i = 0; i < routes->first_sl2vl[RING]; i++)
+		routes->sl2vl[i] = LR_VL_DROP << 4 * 3;
+	bench->options.policy_sls = 1 << 2;
+	assert_int_equal(verify(bench)->fault_count, 0);
+	bench->options.policy_sls = 1 << 3;
+	assert_mentions(expect(bench, LR_BLACK_HOLE, true)->text, "SL 3 to VL 15");
+}
+
+static void verdict_is_the_same_for_any_thread_count(void **state)
+{
+	struct bench *bench =
+		use(state, routed_shortest(routed_fabric("random switches=100 hosts=4", 1, 0)));
+	unsigned short seed[3] = { 0 };
+	struct lr_verdict alone;
+
+	for (int i = 0; i < 200; i++)
+		bench->routes->lft[routed_random(seed, 100 * bench->routes->lid_count)] = i % 9;
+	lr_verify(bench->routes, &(struct lr_proof_options){ .threads = 1 }, &alone);
+	bench->options.threads = 4;
+	assert_int_equal(verify(bench)->unreachable, alone.unreachable);
+	assert_int_equal(bench->verdict.fault_count, alone.fault_count);
+	assert_true(alone.unreachable && alone.forwarding_loop && alone.credit_loop);
+	for (uint32_t i = 0; i < alone.fault_count; i++)
+		assert_string_equal(bench->verdict.faults[i].text, alone.faults[i].text);
+	lr_verdict_clear(&alone);
+}
+
+#define TEST(name) cmocka_unit_test_teardown(name, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(hole_in_the_last_lid_of_a_host_is_refused),
+		TEST(delivery_to_the_wrong_host_is_refused),
+		TEST(shared_lid_is_refused),
+		TEST(lid_beyond_the_tables_is_refused),
+		TEST(hole_to_a_switch_is_a_warning_unless_the_manager_needs_it),
+		TEST(forwarding_loop_is_refused),
+		TEST(absent_host_may_be_unreachable_but_may_not_loop),
+		TEST(credit_loop_names_every_switch_and_port),
+		TEST(multicast_that_makes_the_forbidden_turn_is_refused),
+		TEST(policy_sl_that_the_tables_drop_is_refused),
+		TEST(verdict_is_the_same_for_any_thread_count),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
