@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define DATELINE TEST_ENGINE_DIR "/dateline.so"
 
@@ -334,6 +335,38 @@ static void engines_are_checked_without_running_them_here(void **state)
 	assert_mentions(run->routes->why, "ABI version 2");
 }
 
+/* Returns the exit status of engine-runner, and leaves what it printed in the log. */
+static int replay(struct run *run, const char *engine)
+{
+	char *command =
+		lr_format("\"$OPENSM_LITE_ENGINE_DIR\"/engine-runner %s %s/minhop.replay 2>&1",
+			  engine, run->folder);
+	FILE *output = popen(command, "r");
+
+	free(command);
+	assert_non_null(output);
+	run->log[fread(run->log, 1, sizeof(run->log) - 1, output)] = '\0';
+	return WEXITSTATUS(pclose(output));
+}
+
+static void saved_input_is_replayed_unless_it_is_damaged(void **state)
+{
+	struct run *run = *state;
+	char *path = lr_format("%s/minhop.replay", run->folder);
+
+	assert_int_not_equal(route(run, "minhop"), 0);
+	assert_int_equal(replay(run, "minhop"), 1);
+	assert_mentions(run->log, run->verdict.faults[0].text);
+	assert_int_equal(replay(run, "updn"), 0);
+	assert_int_equal(truncate(path, 1000), 0);
+	assert_int_equal(replay(run, "updn"), 2);
+	assert_mentions(run->log, "damaged");
+	assert_int_equal(truncate(path, 10), 0);
+	assert_int_equal(replay(run, "updn"), 2);
+	assert_mentions(run->log, "is no engine input");
+	free(path);
+}
+
 static void load_dump_of(struct run *run, struct lr_routes *routes, bool safe)
 {
 	char *path = lr_format("%s/opensm-lfts.dump", run->folder);
@@ -380,6 +413,7 @@ int main(void)
 		TEST(what_is_unproven_is_dropped),
 		TEST(cancelling_stops_an_engine_that_hangs),
 		TEST(engines_are_checked_without_running_them_here),
+		TEST(saved_input_is_replayed_unless_it_is_damaged),
 		TEST(file_engine_loads_a_dump_and_is_verified),
 	};
 
