@@ -104,7 +104,7 @@ static void spoil_tables(const struct ring *ring, const char *fault)
 	if (!strcmp(fault, "host-count"))
 		ring->output->host_order_count = UINT32_MAX;
 	if (!strcmp(fault, "order-repeats"))
-		order_switches(ring, 0);
+		table(ring, LR_TABLE_SWITCH_ORDER);
 	if (!strcmp(fault, "order-jumps"))
 		order_switches(ring, 2);
 	if (!strcmp(fault, "order-broken"))
