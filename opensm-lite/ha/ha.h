@@ -9,6 +9,9 @@
 #include "mad/port.h"
 #include "model/records.h"
 
+/* These give a takeover within 5 s, even where the master's port still says IsSM. */
+enum { HA_DEFAULT_INTERVAL_MS = 500, HA_DEFAULT_RETRIES = 3 };
+
 struct ha_settings {
 	uint64_t sm_key;
 	uint64_t m_key;

@@ -246,7 +246,8 @@ static int claim_sm(struct transport *transport, struct lr_error *error)
 	if (!self->choice.manager)
 		return lr_fail(error, -EINVAL, "port %s is open only for queries", transport->name);
 	if (self->issm_fd >= 0)
-		return 0;
+		close(self->issm_fd);
+	self->issm_fd = -1;
 	if (umad_get_issm_path(self->port.device, self->port.number, path, sizeof(path)) < 0)
 		return fail_open(self, "issm", ENOENT, error);
 	/* Constant flags: with others, _FORTIFY_SOURCE calls a function that ibsim's shim misses.

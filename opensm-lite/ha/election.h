@@ -1,0 +1,81 @@
+/* What the files of ha/ share. */
+#ifndef HA_ELECTION_H
+#define HA_ELECTION_H
+
+#include "ha/ha.h"
+#include "ha/sm_info.h"
+
+#include <inttypes.h>
+
+#define HA_GUID "0x%016" PRIx64
+
+struct peer {
+	struct peer *next;
+	struct ha *ha;
+	struct ha_peer place;
+	struct sm_info info;	   /* its last answer */
+	uint64_t rival_since_us;   /* when we first found it master beside us, or 0 */
+	uint64_t shunned_until_us; /* it did not take a handover */
+	uint32_t misses;	   /* in a row */
+	bool listed;		   /* by the last survey */
+	bool asking;
+	bool awaited; /* the survey needs its answer */
+	bool answers;
+	bool trusted;
+};
+
+struct ha {
+	struct loop *loop;
+	struct log *log;
+	struct mad_port *port;
+	struct ha_settings settings;
+	struct ha_callbacks callbacks;
+	uint64_t guid;
+	uint32_t answers_given;
+	enum sm_state state;
+	struct peer *peers;
+
+	struct loop_timer *poll_timer;
+	uint32_t polls;
+	uint32_t polls_without_master;
+	uint64_t leaderless_since_us;	   /* when a survey first found no master, or 0 */
+	uint64_t unlisted_master_until_us; /* a master that discovery cannot see polls us */
+	uint64_t stranger_due_us; /* when polls from an unlisted manager next earn a sweep, or 0 */
+
+	struct loop_timer *step_timer; /* takes the next step outside the caller's call */
+	void (*done)(void *context);   /* of the survey, or of resigning */
+	bool resigned;
+	bool settled;	    /* no sweep is under way */
+	bool owes_handover; /* the master has yet to hear that we were master too */
+	struct peer *heir;  /* a handover to it is in flight */
+};
+
+/* ha.c */
+struct sm_info ha_own_info(const struct ha *ha);
+void ha_enter(struct ha *ha, enum sm_state state, const char *format, ...) LR_PRINTF(3, 4);
+void ha_want_sweep(struct ha *ha, const char *reason, bool foreign_writes);
+void ha_yield(struct ha *ha, uint64_t winner);
+void ha_heard(struct peer *peer, const struct sm_info *info);
+void ha_review(struct ha *ha);
+
+/* How long a standby bears with a silent master. */
+static inline uint64_t ha_patience_us(const struct ha *ha)
+{
+	return (ha->settings.polling_retries + UINT64_C(1)) * ha->settings.polling_interval_ms *
+	       US_PER_MS;
+}
+
+/* peers.c */
+void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count);
+void peers_free(struct ha *ha);
+struct peer *peers_find_listed(const struct ha *ha, uint64_t guid);
+/* The best of those in that state that have a say. Only a master counts while it is shunned. */
+struct peer *peers_best(const struct ha *ha, enum sm_state state);
+void peer_ask(struct peer *peer);
+void peer_command(struct peer *peer, enum sm_control control,
+		  void (*done)(void *ha, const struct mad_reply *reply));
+
+/* serve.c */
+void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length);
+
+#endif

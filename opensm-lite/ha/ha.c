@@ -1,0 +1,434 @@
+/*
+ * Every manager polls all the others that it knows, and reviews its own state after each answer.
+ * Two rules keep the subnet from resting with two masters or none: a master yields at once to a
+ * better master, and nobody defers for long to a better manager that is not master.
+ */
+#include "ha/election.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+enum {
+	SILENT_PEER_POLLS = 16, /* a silent peer is asked only at every such poll */
+	RIVAL_WAIT_MS = 5000,
+	RIVAL_POLL_MS = 100,
+	DISCOVERY_WAIT_S = 60, /* for a better manager to finish discovering a large fabric */
+	SHUN_S = 60,
+};
+
+struct sm_info ha_own_info(const struct ha *ha)
+{
+	const struct mad_counters *sent = mad_port_counters(ha->port);
+
+	return (struct sm_info){
+		.guid = ha->guid,
+		.key = ha->settings.sm_key,
+		.activity = (uint32_t)(sent->gets + sent->sets) + ha->answers_given,
+		.priority = ha->settings.priority,
+		.state = (uint8_t)ha->state,
+	};
+}
+
+static bool outranks_us(const struct ha *ha, const struct peer *peer)
+{
+	struct sm_info own = ha_own_info(ha);
+
+	return peer && sm_info_outranks(&peer->info, &own);
+}
+
+static void keep_polling(struct ha *ha)
+{
+	bool wanted = ha->state == SM_STANDBY;
+	struct peer *peer;
+
+	LL_FOREACH (ha->peers, peer)
+		wanted |= peer->listed && ha->state == SM_MASTER;
+	if (!wanted)
+		loop_timer_stop(ha->poll_timer);
+	else if (!loop_timer_pending(ha->poll_timer))
+		loop_timer_start(ha->poll_timer, ha->settings.polling_interval_ms * US_PER_MS);
+}
+
+void ha_enter(struct ha *ha, enum sm_state state, const char *format, ...)
+{
+	static const char *const names[] = { "not active", "discovering", "standby", "master" };
+	struct peer *peer;
+	char reason[200];
+	va_list arguments;
+
+	if (state == ha->state)
+		return;
+	va_start(arguments, format);
+	vsnprintf(reason, sizeof(reason), format, arguments);
+	va_end(arguments);
+	ha->state = state;
+	ha->settled = false;
+	ha->polls_without_master = 0;
+	if (state == SM_MASTER) {
+		ha->leaderless_since_us = 0;
+		ha->owes_handover = false;
+	}
+	LL_FOREACH (ha->peers, peer)
+		peer->rival_since_us = 0;
+	keep_polling(ha);
+	log_say(ha->log, LOG_NOTICE, "now %s: %s", names[state], reason);
+	ha->callbacks.state_changed(ha->callbacks.context, state, reason);
+}
+
+void ha_want_sweep(struct ha *ha, const char *reason, bool foreign_writes)
+{
+	ha->callbacks.sweep_wanted(ha->callbacks.context, reason, foreign_writes);
+}
+
+void ha_yield(struct ha *ha, uint64_t winner)
+{
+	ha->owes_handover = true;
+	ha_enter(ha, SM_STANDBY, "manager " HA_GUID " is master too, and outranks us", winner);
+}
+
+void ha_heard(struct peer *peer, const struct sm_info *info)
+{
+	struct ha *ha = peer->ha;
+	/* A master may show its key to none but another master, and is not to be fought for it. */
+	bool withheld = !info->key && info->state == SM_MASTER && ha->state != SM_MASTER;
+	bool trusted = info->key == ha->settings.sm_key || withheld;
+	bool news = !peer->info.guid || peer->trusted || peer->info.state != info->state;
+
+	if (!trusted && news && info->state != SM_DISCOVERING)
+		log_say(ha->log, info->state == SM_MASTER ? LOG_ERR : LOG_WARNING,
+			"manager " HA_GUID " (LID %u) has another SM_Key and %s: stop it, or give "
+			"both the same sm_key",
+			info->guid, peer->place.lid,
+			info->state == SM_MASTER ? "acts as master, so it may overwrite our work"
+						 : "cannot take over");
+	peer->info = *info;
+	peer->trusted = trusted;
+	peer->answers = true;
+	peer->misses = 0;
+	if (trusted && info->state == SM_MASTER) {
+		ha->polls_without_master = 0;
+		ha->leaderless_since_us = 0;
+	}
+}
+
+static bool hears_unlisted_master(const struct ha *ha)
+{
+	return loop_now_us(ha->loop) < ha->unlisted_master_until_us;
+}
+
+/* A better manager in that state, if the subnet has not been without a master for too long. */
+static struct peer *worth_waiting_for(const struct ha *ha, enum sm_state state)
+{
+	uint64_t limit_us = state == SM_STANDBY ? ha_patience_us(ha) : DISCOVERY_WAIT_S * US_PER_S;
+	struct peer *peer = peers_best(ha, state);
+
+	if (!ha->leaderless_since_us || loop_now_us(ha->loop) - ha->leaderless_since_us >= limit_us)
+		return NULL;
+	return outranks_us(ha, peer) ? peer : NULL;
+}
+
+static void elect(struct ha *ha)
+{
+	struct peer *master = peers_best(ha, SM_MASTER);
+
+	if (master) {
+		ha_enter(ha, SM_STANDBY,
+			 "manager " HA_GUID
+			 " (LID %u, priority %u) is master; our configuration is "
+			 "not in force",
+			 master->info.guid, master->place.lid, master->info.priority);
+		return;
+	}
+	if (hears_unlisted_master(ha)) {
+		ha_enter(ha, SM_STANDBY, "a master that discovery did not find is polling us");
+		return;
+	}
+	if (!ha->leaderless_since_us)
+		ha->leaderless_since_us = LR_MAX(loop_now_us(ha->loop), 1);
+
+	struct peer *better = worth_waiting_for(ha, SM_DISCOVERING);
+
+	if (!better)
+		better = worth_waiting_for(ha, SM_STANDBY);
+	if (better)
+		ha_enter(ha, SM_STANDBY, "manager " HA_GUID " (priority %u) outranks us",
+			 better->info.guid, better->info.priority);
+	else
+		ha_enter(ha, SM_MASTER, "no other manager is master");
+}
+
+static void on_handover_answered(void *context, const struct mad_reply *reply);
+
+static void hand_over(struct ha *ha, struct peer *heir)
+{
+	ha->heir = heir;
+	peer_command(heir, SM_HANDOVER, on_handover_answered);
+}
+
+static void finish(struct ha *ha)
+{
+	void (*done)(void *context) = ha->done;
+
+	ha->done = NULL;
+	loop_timer_stop(ha->step_timer);
+	done(ha->callbacks.context);
+}
+
+static void continue_resigning(struct ha *ha)
+{
+	if (ha->heir || !ha->done)
+		return;
+
+	struct peer *heir = peers_best(ha, SM_STANDBY);
+
+	if (!heir)
+		heir = peers_best(ha, SM_DISCOVERING);
+	if (heir && ha->owes_handover)
+		hand_over(ha, heir);
+	else
+		finish(ha);
+}
+
+static void on_handover_answered(void *context, const struct mad_reply *reply)
+{
+	struct ha *ha = context;
+	struct peer *heir = ha->heir;
+
+	ha->heir = NULL;
+	if (heir->info.state == SM_MASTER && !ha->resigned) {
+		/* It was master already, and only had to be told. */
+		ha->owes_handover &= reply->error == -ETIMEDOUT;
+		return;
+	}
+	if (!reply->error) {
+		ha->owes_handover = false;
+	} else {
+		log_say(ha->log, LOG_WARNING, "manager " HA_GUID " %s the handover",
+			heir->place.port_guid, reply->mad ? "refused" : "did not answer");
+		heir->shunned_until_us = loop_now_us(ha->loop) + SHUN_S * US_PER_S;
+	}
+	if (ha->resigned) {
+		continue_resigning(ha);
+	} else if (reply->error && ha->state == SM_STANDBY) {
+		ha_enter(ha, SM_DISCOVERING, "the handover failed");
+		ha_want_sweep(ha, "the handover failed", true);
+	}
+}
+
+/* Returns true while a lesser master deserves time to yield before we write over its work. */
+static bool watch_rivals(struct ha *ha)
+{
+	uint64_t now_us = LR_MAX(loop_now_us(ha->loop), 1);
+	bool wait = false, gone = false;
+	struct peer *peer;
+
+	LL_FOREACH (ha->peers, peer) {
+		bool rival = peer->answers && peer->trusted && peer->info.state == SM_MASTER;
+
+		if (rival && !peer->rival_since_us) {
+			peer->rival_since_us = now_us;
+			log_say(ha->log, LOG_WARNING,
+				"manager " HA_GUID " (priority %u) is master too, and should yield",
+				peer->info.guid, peer->info.priority);
+		} else if (!rival && peer->rival_since_us) {
+			peer->rival_since_us = 0;
+			gone = true;
+		}
+		wait |= rival && now_us - peer->rival_since_us < RIVAL_WAIT_MS * US_PER_MS;
+	}
+	if (gone)
+		ha_want_sweep(ha, "a rival master is gone", true);
+	return wait;
+}
+
+/* Returns true if the survey should wait. */
+static bool review_as_master(struct ha *ha)
+{
+	struct peer *rival = peers_best(ha, SM_MASTER);
+
+	if (outranks_us(ha, rival)) {
+		ha_yield(ha, rival->info.guid);
+		return false;
+	}
+
+	bool wait = watch_rivals(ha);
+	struct peer *heir = peers_best(ha, SM_STANDBY);
+
+	if (ha->settled && !ha->heir && outranks_us(ha, heir)) {
+		ha_enter(ha, SM_STANDBY,
+			 "handing over to manager " HA_GUID " (LID %u, priority %u)",
+			 heir->info.guid, heir->place.lid, heir->info.priority);
+		hand_over(ha, heir);
+	}
+	return wait;
+}
+
+void ha_review(struct ha *ha)
+{
+	struct peer *peer;
+
+	if (ha->resigned) {
+		continue_resigning(ha);
+		return;
+	}
+	if (ha->state == SM_MASTER && review_as_master(ha) && ha->done) {
+		if (!loop_timer_pending(ha->step_timer))
+			loop_timer_start(ha->step_timer, RIVAL_POLL_MS * US_PER_MS);
+		return;
+	}
+	LL_SEARCH_SCALAR(ha->peers, peer, awaited, true);
+	if (!ha->done || peer)
+		return;
+	if (ha->state == SM_DISCOVERING)
+		elect(ha);
+	if (!ha->resigned)
+		finish(ha);
+}
+
+static void on_step(void *context)
+{
+	struct ha *ha = context;
+	struct peer *peer;
+
+	LL_FOREACH (ha->peers, peer)
+		if (peer->rival_since_us && peer->listed)
+			peer_ask(peer);
+	ha_review(ha);
+}
+
+static void watch_master(struct ha *ha)
+{
+	struct peer *master = peers_best(ha, SM_MASTER);
+
+	if (master && ha->owes_handover && !ha->heir)
+		hand_over(ha, master);
+	if (hears_unlisted_master(ha) || worth_waiting_for(ha, SM_DISCOVERING))
+		ha->polls_without_master = 0;
+	/* With a short interval, the last question may not have had its time yet. */
+	if (++ha->polls_without_master <= ha->settings.polling_retries || master)
+		return;
+	ha_enter(ha, SM_DISCOVERING, "no master has answered for %" PRIu64 " ms",
+		 ha_patience_us(ha) / US_PER_MS);
+	ha_want_sweep(ha, "the master is lost", true);
+}
+
+static void on_poll(void *context)
+{
+	struct ha *ha = context;
+	struct peer *peer;
+
+	ha->polls++;
+	LL_FOREACH (ha->peers, peer)
+		if (peer->listed && (peer->misses <= ha->settings.polling_retries ||
+				     ha->polls % SILENT_PEER_POLLS == 0))
+			peer_ask(peer);
+	if (ha->state == SM_STANDBY)
+		watch_master(ha);
+	keep_polling(ha);
+}
+
+struct ha *ha_new(struct loop *loop, struct log *log, struct mad_port *port, uint64_t port_guid,
+		  const struct ha_settings *settings, const struct ha_callbacks *callbacks)
+{
+	struct ha *ha = lr_alloc(1, sizeof(*ha));
+
+	ha->loop = loop;
+	ha->log = log;
+	ha->port = port;
+	ha->guid = port_guid;
+	ha->callbacks = *callbacks;
+	ha->state = SM_DISCOVERING;
+	ha->poll_timer = loop_timer_new(loop, on_poll, ha);
+	ha->step_timer = loop_timer_new(loop, on_step, ha);
+	ha_set_settings(ha, settings);
+	mad_port_serve(port, MAD_SERVE_SM, (struct mad_server){ ha_serve, ha });
+	return ha;
+}
+
+void ha_free(struct ha *ha)
+{
+	if (!ha)
+		return;
+	mad_port_serve(ha->port, MAD_SERVE_SM, (struct mad_server){ 0 });
+	mad_cancel(ha->port, ha);
+	peers_free(ha);
+	loop_timer_free(ha->poll_timer);
+	loop_timer_free(ha->step_timer);
+	free(ha);
+}
+
+void ha_set_settings(struct ha *ha, const struct ha_settings *settings)
+{
+	ha->settings = *settings;
+	/* OpenSM reads 0 as "never poll", which would leave the subnet without a master. */
+	if (!settings->polling_interval_ms)
+		ha->settings.polling_interval_ms = HA_DEFAULT_INTERVAL_MS;
+	loop_timer_stop(ha->poll_timer);
+	keep_polling(ha);
+}
+
+enum sm_state ha_state(const struct ha *ha)
+{
+	return ha->state;
+}
+
+void ha_survey(struct ha *ha, const struct ha_peer *peers, uint32_t count,
+	       void (*done)(void *context))
+{
+	if (ha->resigned)
+		return;
+	ha->done = done;
+	ha->settled = false;
+	peers_relist(ha, peers, count);
+	keep_polling(ha);
+	loop_timer_start(ha->step_timer, 0);
+}
+
+void ha_fabric_up(struct ha *ha)
+{
+	ha->settled = true;
+	loop_timer_start(ha->step_timer, 0);
+}
+
+void ha_resign(struct ha *ha, void (*done)(void *context))
+{
+	ha->owes_handover = ha->state == SM_MASTER;
+	ha->resigned = true;
+	ha->done = done;
+	ha_enter(ha, SM_NOT_ACTIVE, "stopping");
+	loop_timer_start(ha->step_timer, 0);
+}
+
+static struct manager_record record_of(const struct sm_info *info, uint64_t guid, uint16_t lid)
+{
+	return (struct manager_record){
+		.guid = guid,
+		.lid = lid,
+		.activity = info->activity,
+		.priority = info->priority,
+		.state = info->state,
+	};
+}
+
+uint32_t ha_managers(const struct ha *ha, uint16_t local_lid, struct manager_record **records)
+{
+	struct sm_info own = ha_own_info(ha);
+	const struct peer *peer;
+	uint32_t count;
+
+	LL_COUNT(ha->peers, peer, count);
+
+	struct manager_record *record = *records = lr_alloc(count + 1, sizeof(*record));
+
+	*record = record_of(&own, ha->guid, local_lid);
+	record->answers = record->key_matches = record->local = true;
+	LL_FOREACH (ha->peers, peer) {
+		*++record = record_of(&peer->info, peer->place.port_guid, peer->place.lid);
+		record->answers = peer->answers;
+		record->key_matches = peer->trusted;
+	}
+	return count + 1;
+}

@@ -1,0 +1,147 @@
+/* Answers SMInfo, and obeys the commands of a master that knows the SM_Key. */
+#include "ha/election.h"
+
+#include <infiniband/umad_sm.h>
+#include <string.h>
+
+enum {
+	/* A manager that starts raises trap 144, which should get there first. */
+	STRANGER_GRACE_S = 2,
+	STRANGER_PAUSE_S = 30,
+	M_KEY_HIDES_GETS = 2,
+};
+
+static bool may_obey(const struct ha *ha, uint32_t control, const struct sm_info *sender)
+{
+	if (sender->key != ha->settings.sm_key || ha->resigned)
+		return false;
+	if (control == SM_ACKNOWLEDGE)
+		return true;
+	if (sender->state != SM_MASTER)
+		return false;
+	switch (control) {
+	case SM_HANDOVER:
+		/* Also while discovering: the sender steps down whatever we say. */
+		return ha->state != SM_NOT_ACTIVE;
+	case SM_DISABLE:
+	case SM_GO_STANDBY:
+		return ha->state == SM_STANDBY || ha->state == SM_NOT_ACTIVE;
+	case SM_DISCOVER:
+		return ha->state == SM_STANDBY || ha->state == SM_DISCOVERING;
+	default:
+		return false;
+	}
+}
+
+static void take_over(struct ha *ha, const struct sm_info *sender)
+{
+	struct peer *peer = peers_find_listed(ha, sender->guid);
+
+	/* What we know of it is out of date, and so is any answer on its way. */
+	if (peer) {
+		mad_cancel(ha->port, peer);
+		peer->asking = false;
+		peer->answers = false;
+		peer->rival_since_us = 0;
+		peer_command(peer, SM_ACKNOWLEDGE, NULL);
+		peer_ask(peer);
+	}
+	ha->settled = false;
+	ha_enter(ha, SM_MASTER, "manager " HA_GUID " handed over", sender->guid);
+	ha_want_sweep(ha, "another manager handed over", true);
+}
+
+static void obey(struct ha *ha, uint32_t control, const struct sm_info *sender)
+{
+	if (control == SM_HANDOVER) {
+		take_over(ha, sender);
+	} else if (control == SM_DISABLE || control == SM_GO_STANDBY) {
+		ha_enter(ha, control == SM_DISABLE ? SM_NOT_ACTIVE : SM_STANDBY,
+			 "manager " HA_GUID " said so", sender->guid);
+	} else if (control == SM_DISCOVER) {
+		ha_enter(ha, SM_DISCOVERING, "manager " HA_GUID " said so", sender->guid);
+		ha_want_sweep(ha, "the master asked for a discovery", true);
+	}
+}
+
+static void look_for_stranger(struct ha *ha)
+{
+	uint64_t now_us = loop_now_us(ha->loop);
+
+	if (!ha->stranger_due_us) {
+		ha->stranger_due_us = now_us + STRANGER_GRACE_S * US_PER_S;
+	} else if (now_us >= ha->stranger_due_us) {
+		ha->stranger_due_us = now_us + STRANGER_PAUSE_S * US_PER_S;
+		ha_want_sweep(ha, "an unknown manager is polling us", false);
+	}
+}
+
+/* Another opensm-lite describes itself in its Get, so a merge needs only one side to notice. */
+static void note_caller(struct ha *ha, const struct sm_info *caller)
+{
+	struct sm_info own = ha_own_info(ha);
+	struct peer *peer = peers_find_listed(ha, caller->guid);
+
+	if (peer) {
+		if (!peer->answers || peer->info.state != caller->state)
+			peer_ask(peer);
+	} else if (caller->state == SM_MASTER) {
+		ha->unlisted_master_until_us = loop_now_us(ha->loop) + ha_patience_us(ha);
+	}
+	if (ha->state == SM_MASTER && caller->state == SM_MASTER &&
+	    sm_info_outranks(caller, &own)) {
+		ha_yield(ha, caller->guid);
+		if (!peer)
+			ha_want_sweep(ha, "another master has appeared", true);
+	} else if (!peer) {
+		look_for_stranger(ha);
+	}
+}
+
+static uint16_t status_for(const struct ha *ha, const struct umad_smp *smp,
+			   const struct sm_info *sender)
+{
+	if (smp->base_version != UMAD_BASE_VERSION || smp->class_version != 1)
+		return UMAD_STATUS_BAD_VERSION;
+	if (smp->method != UMAD_METHOD_GET && smp->method != UMAD_METHOD_SET)
+		return UMAD_STATUS_METHOD_NOT_SUPPORTED;
+	if (be16toh(smp->attr_id) != UMAD_SM_ATTR_SM_INFO)
+		return UMAD_STATUS_ATTR_NOT_SUPPORTED;
+	if (smp->method == UMAD_METHOD_SET && !may_obey(ha, be32toh(smp->attr_mod), sender))
+		return UMAD_STATUS_INVALID_ATTR_VALUE;
+	return 0;
+}
+
+void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length)
+{
+	struct ha *ha = context;
+	uint8_t data[SMP_DATA_SIZE];
+	struct umad_smp smp;
+
+	(void)length;
+	memcpy(&smp, mad, sizeof(smp));
+
+	bool get = smp.method == UMAD_METHOD_GET;
+	bool has_m_key = !ha->settings.m_key || be64toh(smp.mkey) == ha->settings.m_key;
+
+	if (!has_m_key && (!get || ha->settings.m_key_protection >= M_KEY_HIDES_GETS))
+		return;
+	ha->answers_given++;
+
+	struct sm_info sender = sm_info_decode(smp.data);
+	struct sm_info own = ha_own_info(ha);
+	uint16_t status = status_for(ha, &smp, &sender);
+
+	/* OpenSM shows no key when it asks, yet ignores a manager that does not show the same. */
+	if (!has_m_key || status)
+		own.key = 0;
+	sm_info_encode(&own, data);
+	mad_respond_smp(ha->port, from, mad, status, data);
+	if (status || !has_m_key)
+		return;
+	if (!get)
+		obey(ha, be32toh(smp.attr_mod), &sender);
+	else if (sender.guid && sender.guid != ha->guid && sender.key == ha->settings.sm_key &&
+		 ha->state != SM_NOT_ACTIVE)
+		note_caller(ha, &sender);
+}
