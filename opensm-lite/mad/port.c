@@ -565,8 +565,8 @@ void mad_cancel(struct mad_port *port, void *context)
 	fill_window(port);
 }
 
-int mad_respond(struct mad_port *port, const struct mad_address *to, const uint8_t *mad,
-		size_t length)
+int mad_send_response(struct mad_port *port, const struct mad_address *to, const uint8_t *mad,
+		      size_t length)
 {
 	bool segmented = mad_is_rmpp(mad, length);
 
@@ -592,5 +592,5 @@ int mad_respond_smp(struct mad_port *port, const struct mad_address *from,
 			to.lid = MAD_PERMISSIVE_LID;
 	}
 	smp.status = htobe16(status);
-	return mad_respond(port, &to, (const uint8_t *)&smp, MAD_SIZE);
+	return mad_send_response(port, &to, (const uint8_t *)&smp, MAD_SIZE);
 }

@@ -87,8 +87,8 @@ void mad_send_request(struct mad_port *port, const struct mad_address *to,
 void mad_cancel(struct mad_port *port, void *context);
 
 /* Sends a finished response or TrapRepress; an SA MAD with RMPP Active may be of any length. */
-int mad_respond(struct mad_port *port, const struct mad_address *to, const uint8_t *mad,
-		size_t length);
+int mad_send_response(struct mad_port *port, const struct mad_address *to, const uint8_t *mad,
+		      size_t length);
 
 /* Answers a directed or LID-routed SMP with a GetResp. */
 int mad_respond_smp(struct mad_port *port, const struct mad_address *from,
