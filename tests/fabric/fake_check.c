@@ -1,0 +1,294 @@
+#include "tests/fabric/fake_check.h"
+
+#include "tests/fabric/fake_parts.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MASK_WORDS = 4 };
+
+/* The ports of the next switch that a port's packets wait for. */
+struct wait_mask {
+	uint64_t words[MASK_WORDS];
+};
+
+struct fake_waits {
+	struct fake_fabric *fabric;
+	uint32_t port_count; /* of the switches, which come first */
+	struct wait_mask *masks, *old_masks;
+	uint32_t *came_from, *queue;
+	const bool *scope; /* by node, or NULL for all */
+};
+
+static uint32_t index_of(const struct fake_port *port)
+{
+	return (uint32_t)(port - port->node->fabric->ports);
+}
+
+static bool leads_on(const struct fake_port *port)
+{
+	return port->peer && port->state != LR_STATE_DOWN && !port->peer->node->mute;
+}
+
+uint32_t fake_subnet(struct fake_port *start, struct fake_port **ends)
+{
+	bool *seen = lr_alloc(start->node->fabric->port_count, sizeof(*seen));
+	uint32_t count = 1;
+
+	ends[0] = start;
+	seen[index_of(start)] = true;
+	for (uint32_t i = 0; i < count; i++) {
+		struct fake_port *port = ends[i];
+		const struct fake_port *last =
+			port + (port->number ? 0 : port->node->facts.port_count);
+
+		for (; port <= last; port++) {
+			if (!leads_on(port) || seen[index_of(fake_end_port(port->peer))])
+				continue;
+			ends[count] = fake_end_port(port->peer);
+			seen[index_of(ends[count++])] = true;
+		}
+	}
+	free(seen);
+	return count;
+}
+
+static bool complain(struct lr_error *error, const struct fake_port *port, const char *what,
+		     uint32_t number)
+{
+	lr_error_set(error, "%s port %u %s %u", port->node->facts.name, port->number, what, number);
+	return false;
+}
+
+static bool check_settings(struct fake_port *end, const struct fake_port *master,
+			   struct lr_error *error)
+{
+	const struct fake_node *node = end->node;
+	const struct fake_port *last = end + (end->number ? 0 : node->facts.port_count);
+
+	if (!end->lid)
+		return complain(error, end, "has LID", 0);
+	if (end->sm_lid != master->lid)
+		return complain(error, end, "has the wrong SM LID", end->sm_lid);
+	if (!end->prefix || end->prefix != master->prefix)
+		return complain(error, end, "has a wrong prefix, and LID", end->lid);
+	if (!end->number && !node->life_time)
+		return complain(error, end, "has LifeTime", 0);
+	for (const struct fake_port *port = end; port <= last; port++)
+		if ((port->number ? leads_on(port) : node->facts.enhanced_port0) &&
+		    port->state != LR_STATE_ACTIVE)
+			return complain(error, port, "is not Active but in state", port->state);
+	return true;
+}
+
+/* A host's routes are those of its switch, so only the switches and the master are sources. */
+static bool check_routes(struct fake_port *const *ends, uint32_t count, struct lr_error *error)
+{
+	for (uint32_t from = 0; from < count; from++) {
+		if (from && ends[from]->number)
+			continue;
+		for (uint32_t to = 0; to < count; to++) {
+			for (uint32_t i = 0; i < 1U << ends[to]->lmc; i++) {
+				uint16_t lid = ends[to]->lid + i;
+				struct fake_port *entry = fake_follow_lid(ends[from], lid);
+
+				if (!entry)
+					return complain(error, ends[from], "cannot reach LID", lid);
+				if (fake_end_port(entry) != ends[to])
+					return complain(error, ends[to], "shares LID", lid);
+			}
+		}
+	}
+	return true;
+}
+
+static struct lr_error check_credit_loops(struct fake_port *const *ends, uint32_t count)
+{
+	struct fake_fabric *fabric = ends[0]->node->fabric;
+	struct fake_waits *waits = fake_waits_new(fabric);
+	bool *scope = lr_alloc(fabric->node_count, sizeof(*scope));
+
+	for (uint32_t i = 0; i < count; i++)
+		scope[ends[i]->node - fabric->nodes] = true;
+	waits->scope = scope;
+
+	struct lr_error error = fake_waits_update(waits);
+
+	fake_waits_free(waits);
+	free(scope);
+	return error;
+}
+
+struct lr_error fake_check_subnet(struct fake_port *master)
+{
+	struct fake_port **ends = lr_alloc(master->node->fabric->port_count, sizeof(*ends));
+	uint32_t count = fake_subnet(master, ends);
+	struct lr_error error = { "" };
+	bool fine = true;
+
+	for (uint32_t i = 0; fine && i < count; i++)
+		fine = check_settings(ends[i], master, &error);
+	if (fine && check_routes(ends, count, &error))
+		error = check_credit_loops(ends, count);
+	free(ends);
+	return error;
+}
+
+bool fake_traps_repressed(struct fake_port *master)
+{
+	struct fake_port **ends = lr_alloc(master->node->fabric->port_count, sizeof(*ends));
+	uint32_t count = fake_subnet(master, ends);
+	bool pending = false;
+
+	for (uint32_t i = 0; i < count; i++)
+		pending |= fake_trap_pending(ends[i]);
+	free(ends);
+	return !pending;
+}
+
+static bool replicate(struct fake_port *entry, uint16_t mlid, uint32_t hops, uint32_t *copies)
+{
+	struct fake_node *node = entry->node;
+
+	if (!fake_is_switch(node)) {
+		copies[index_of(entry)]++;
+		return true;
+	}
+	if (hops > node->fabric->switch_count)
+		return false;
+	if (node->mft_top && mlid > node->mft_top)
+		return true;
+	for (uint32_t number = 0; number <= node->facts.port_count; number++) {
+		struct fake_port *out = &node->ports[number];
+
+		if (out == entry || !(*fake_mft(node, mlid, number / 16) >> number % 16 & 1))
+			continue;
+		if (!number)
+			copies[index_of(out)]++;
+		else if (fake_carries_data(out) && !replicate(out->peer, mlid, hops + 1, copies))
+			return false;
+	}
+	return true;
+}
+
+bool fake_walk_multicast(struct fake_port *source, uint16_t mlid, uint32_t *copies)
+{
+	if (!source->number)
+		return replicate(source, mlid, 0, copies);
+	return !fake_carries_data(source) || replicate(source->peer, mlid, 0, copies);
+}
+
+struct fake_waits *fake_waits_new(struct fake_fabric *fabric)
+{
+	struct fake_waits *waits = lr_alloc(1, sizeof(*waits));
+
+	waits->fabric = fabric;
+	for (uint32_t sw = 0; sw < fabric->switch_count; sw++)
+		waits->port_count += fabric->nodes[sw].facts.port_count + 1;
+	waits->masks = lr_alloc(waits->port_count, sizeof(*waits->masks));
+	waits->old_masks = lr_alloc(waits->port_count, sizeof(*waits->old_masks));
+	waits->came_from = lr_alloc(waits->port_count, sizeof(*waits->came_from));
+	waits->queue = lr_alloc(waits->port_count, sizeof(*waits->queue));
+	return waits;
+}
+
+void fake_waits_free(struct fake_waits *waits)
+{
+	free(waits->masks);
+	free(waits->old_masks);
+	free(waits->came_from);
+	free(waits->queue);
+	free(waits);
+}
+
+static struct fake_port *next_trunk(struct fake_node *node, uint16_t lid)
+{
+	struct fake_port *out = fake_next_port(node, lid);
+
+	return fake_carries_data(out) && fake_is_switch(out->peer->node) ? out : NULL;
+}
+
+static bool waits_for(const struct wait_mask *mask, uint32_t number)
+{
+	return mask->words[number / 64] >> number % 64 & 1;
+}
+
+static void read_waits(struct fake_waits *waits)
+{
+	struct fake_fabric *fabric = waits->fabric;
+
+	memset(waits->masks, 0, waits->port_count * sizeof(*waits->masks));
+	for (uint32_t sw = 0; sw < fabric->switch_count; sw++) {
+		if (waits->scope && !waits->scope[sw])
+			continue;
+		for (uint32_t lid = 1; lid <= fabric->nodes[sw].lft_top; lid++) {
+			struct fake_port *out = next_trunk(&fabric->nodes[sw], lid);
+			struct fake_port *next = out ? next_trunk(out->peer->node, lid) : NULL;
+
+			if (next)
+				waits->masks[index_of(out)].words[next->number / 64] |=
+					UINT64_C(1) << next->number % 64;
+		}
+	}
+}
+
+/* Searches from the new waits of `start` for a way back to it, which came_from then holds. */
+static bool returns_to(struct fake_waits *waits, uint32_t start)
+{
+	uint32_t count = 1;
+
+	memset(waits->came_from, 0xff, waits->port_count * sizeof(*waits->came_from));
+	waits->queue[0] = start;
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t at = waits->queue[i];
+		const struct fake_node *next = waits->fabric->ports[at].peer->node;
+
+		for (uint32_t number = 1; number <= next->facts.port_count; number++) {
+			uint32_t to = next->facts.first_port + number;
+
+			if (!waits_for(&waits->masks[at], number) ||
+			    waits->came_from[to] != LR_NONE ||
+			    (!i && waits_for(&waits->old_masks[at], number)))
+				continue;
+			waits->came_from[to] = at;
+			if (to == start)
+				return true;
+			waits->queue[count++] = to;
+		}
+	}
+	return false;
+}
+
+static void name_cycle(const struct fake_waits *waits, uint32_t start, struct lr_error *error)
+{
+	size_t used = (size_t)snprintf(error->text, sizeof(error->text), "a loop:");
+	uint32_t at = start;
+
+	do {
+		const struct fake_port *port = &waits->fabric->ports[at];
+
+		used += (size_t)snprintf(error->text + used, sizeof(error->text) - used,
+					 " %s[%u] <-", port->node->facts.name, port->number);
+		at = waits->came_from[at];
+	} while (at != start && used < sizeof(error->text));
+}
+
+struct lr_error fake_waits_update(struct fake_waits *waits)
+{
+	struct wait_mask *spare = waits->old_masks;
+	struct lr_error error = { "" };
+
+	waits->old_masks = waits->masks;
+	waits->masks = spare;
+	read_waits(waits);
+	for (uint32_t port = 0; port < waits->port_count && !error.text[0]; port++) {
+		uint64_t added = 0;
+
+		for (int word = 0; word < MASK_WORDS; word++)
+			added |= waits->masks[port].words[word] &
+				 ~waits->old_masks[port].words[word];
+		if (added && returns_to(waits, port))
+			name_cycle(waits, port, &error);
+	}
+	return error;
+}
