@@ -1,0 +1,375 @@
+/* Builds a configuration from defaults, the file and the flags, in that order. */
+#include "config/options.h"
+#include "config/rules.h"
+
+#include <arpa/inet.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_WINDOW = 1024, SLOW_TAKEOVER_MS = 10000 };
+
+static int read_file(struct config *config, const char *path,
+		     int (*reader)(struct config *config, struct lr_lines *lines),
+		     struct lr_error *error)
+{
+	struct lr_lines lines;
+
+	if (!path)
+		return 0;
+	int result = lr_lines_open(&lines, path, CONFIG_MAX_FILE, error);
+
+	if (result)
+		return result;
+	result = reader(config, &lines);
+	lr_lines_close(&lines);
+	return result;
+}
+
+static const char *flag_value(const struct config *config, const char *key)
+{
+	const struct settings *flags = &config->sources->flags;
+	const struct option_row *option = option_find(key);
+
+	for (uint32_t i = flags->count; i--;)
+		if (flags->items[i].option == option)
+			return flags->items[i].value;
+	return NULL;
+}
+
+static bool is_missing(const char *path)
+{
+	return access(path, F_OK) && errno == ENOENT;
+}
+
+/*
+ * OpenSM looks for this file in its own folder, and the configuration that it generates names it
+ * whether it exists or not. Anywhere else, and after a flag, a missing file is a mistake.
+ */
+static void settle_usual_file(struct config *config, const char *key, char **path, const char *name)
+{
+	static const char *const folders[] = { "/etc/opensm", "/etc/rdma",
+					       "/usr/local/etc/opensm" };
+	bool search = !*path && config->sources->usual_files;
+
+	if (flag_value(config, key))
+		return;
+	for (size_t i = 0; i < LR_COUNT(folders); i++) {
+		char *usual = lr_format("%s/%s", folders[i], name);
+
+		if (*path ? !strcmp(*path, usual) && is_missing(usual)
+			  : search && !is_missing(usual)) {
+			bool found = !*path;
+
+			free(*path);
+			*path = found ? lr_format("%s", usual) : NULL;
+		}
+		free(usual);
+	}
+}
+
+static int apply_settings(struct config *config, struct lr_error *error)
+{
+	const struct settings *flags = &config->sources->flags;
+	const char *path = flag_value(config, "config_file");
+	const char *usual = SYSCONF_DIR "/opensm-lite.conf";
+
+	if (!path && config->sources->usual_files && !is_missing(usual))
+		path = usual;
+	int result = option_set(config, option_find("config_file"), path, error);
+
+	if (!result)
+		result = read_file(config, config->config_file, settings_read, error);
+	/* Either way of naming the port overrides both of the file's. */
+	if (flag_value(config, "port") || flag_value(config, "guid")) {
+		option_clear(config, option_find("port"));
+		config->guid = 0;
+	}
+	if (flag_value(config, "part_enforce"))
+		config->no_partition_enforcement = false;
+	for (uint32_t i = 0; !result && i < flags->count; i++) {
+		const struct setting *flag = &flags->items[i];
+
+		if (flag->option)
+			result = option_set(config, flag->option, flag->value, error);
+		else if (flag->class == KEY_UNKNOWN)
+			result = lr_fail(error, -EINVAL, "there is no setting %s", flag->key);
+	}
+	return result;
+}
+
+static int parse_drains(struct config *config, char *list, struct lr_error *error)
+{
+	uint32_t capacity = 0;
+
+	for (char *item; (item = text_next_item(&list, "," BLANKS));) {
+		const char *number = text_cut(item, ":/");
+		uint64_t guid, port = 0;
+
+		if (!value_guid(item, &guid) || !guid ||
+		    (number && (!value_number(number, LR_MAX_PORTS, &port) || !port)))
+			return lr_fail(
+				error, -EINVAL,
+				"drain: item %u must be a node's GUID, or GUID:PORT for a cable",
+				config->drain_count + 1);
+		config->drains = lr_grow(config->drains, config->drain_count, &capacity,
+					 sizeof(*config->drains));
+		config->drains[config->drain_count++] =
+			(struct drain_record){ .node_guid = guid, .port = port };
+	}
+	return 0;
+}
+
+static int parse_engine_options(struct config *config, char *list, struct lr_error *error)
+{
+	char **next = config->engine_option_list = lr_alloc(strlen(list) + 4, sizeof(char *));
+
+	if (config->lfts_file) {
+		*next++ = lr_format("lfts_file");
+		*next++ = lr_format("%s", config->lfts_file);
+	}
+	for (char *item; (item = text_next_item(&list, "," BLANKS));) {
+		const char *value = text_cut(item, "=");
+
+		if (!value || !*item)
+			return lr_fail(
+				error, -EINVAL,
+				"engine_options must be KEY=VALUE pairs, separated by commas");
+		*next++ = lr_format("%s", item);
+		*next++ = lr_format("%s", value);
+	}
+	return 0;
+}
+
+static int parse_listen(struct config *config, char *text, struct lr_error *error)
+{
+	char *colon = strrchr(text, ':');
+	const char *address = "127.0.0.1";
+	struct in6_addr bytes;
+	uint64_t port;
+
+	if (!*text || text_same_word(text, "off"))
+		return 0;
+	if (colon && colon > text) {
+		bool bracketed = text[0] == '[' && colon[-1] == ']';
+
+		colon[-bracketed] = '\0';
+		if (!text_same_word(text, "localhost"))
+			address = text + bracketed;
+	}
+	if (!value_number(colon ? colon + 1 : text, UINT16_MAX, &port) || !port ||
+	    (inet_pton(AF_INET, address, &bytes) != 1 && inet_pton(AF_INET6, address, &bytes) != 1))
+		return lr_fail(error, -EINVAL,
+			       "metrics_listen must be PORT, IPV4:PORT, [IPV6]:PORT or off");
+	config->metrics_address = lr_format("%s", address);
+	config->metrics_port = port;
+	return 0;
+}
+
+static int parse_copy(struct config *config, const char *text,
+		      int (*parse)(struct config *config, char *text, struct lr_error *error),
+		      struct lr_error *error)
+{
+	char *copy = lr_format("%s", text ? text : "");
+	int result = parse(config, copy, error);
+
+	free(copy);
+	return result;
+}
+
+static void normalise(struct config *config)
+{
+	uint64_t takeover_ms =
+		(uint64_t)config->sminfo_polling_timeout * config->polling_retry_number;
+
+	foreign_map_engines(config);
+	if (config->no_partition_enforcement)
+		config->part_enforce = ENFORCE_OFF;
+	if (config->log_file &&
+	    (!strcmp(config->log_file, "stderr") || !strcmp(config->log_file, "stdout") ||
+	     !strcmp(config->log_file, "-")))
+		option_clear(config, option_find("log_file"));
+	if (!config->max_wire_smps || config->max_wire_smps > MAX_WINDOW) {
+		config->max_wire_smps = config->max_wire_smps ? MAX_WINDOW : 64;
+		warn_of(config,
+			"max_wire_smps is held to %u, because switches drop SMPs that they cannot "
+			"queue",
+			config->max_wire_smps);
+	}
+	if (config->max_op_vls > 5) {
+		warn_of(config, "max_op_vls %u allows all VLs: it is a code, and 4 means 8 VLs",
+			config->max_op_vls);
+		config->max_op_vls = 5;
+	}
+	config->flap_hold_max = LR_MAX(config->flap_hold_max, config->flap_hold);
+	if (takeover_ms > SLOW_TAKEOVER_MS)
+		warn_of(config,
+			"a standby will wait %" PRIu64
+			" s before it takes over: remove sminfo_polling_timeout and "
+			"polling_retry_number to get the faster defaults",
+			takeover_ms / 1000);
+	if (!config->qos && flag_value(config, "qos_policy_file"))
+		warn_of(config, "the QoS policy is not used without -Q or qos TRUE");
+	settle_usual_file(config, "partition_config_file", &config->partition_config_file,
+			  "partitions.conf");
+	settle_usual_file(config, "qos_policy_file", &config->qos_policy_file, "qos-policy.conf");
+	if (!config->qos)
+		option_clear(config, option_find("qos_policy_file"));
+}
+
+static void warn_of_keys(struct config *config, const struct settings *settings)
+{
+	for (uint32_t i = 0; i < settings->count; i++) {
+		const struct setting *setting = &settings->items[i];
+
+		if (setting->class == KEY_IMPORTANT)
+			warn_of(config, "%s is not supported: %s", setting->key, setting->remark);
+		else if (setting->class == KEY_UNKNOWN && setting->remark)
+			warn_of(config,
+				"%s:%" PRIu64 ": unknown key %s is ignored: did you mean %s?",
+				config->config_file, setting->line, setting->key, setting->remark);
+		else if (setting->class == KEY_UNKNOWN)
+			warn_of(config, "%s:%" PRIu64 ": unknown key %s is ignored",
+				config->config_file, setting->line, setting->key);
+	}
+}
+
+static int complete(struct config *config, struct lr_error *error)
+{
+	normalise(config);
+	int result = parse_copy(config, config->drain, parse_drains, error);
+
+	if (!result)
+		result = parse_copy(config, config->engine_options, parse_engine_options, error);
+	if (!result)
+		result = parse_copy(config, config->metrics_listen, parse_listen, error);
+	if (!result)
+		result = read_file(config, config->root_guid_file, roots_read, error);
+	if (!result)
+		result = read_file(config, config->node_name_map_name, names_read, error);
+	if (!result)
+		result = read_file(config, config->partition_config_file, partitions_read, error);
+	if (!result && !config->partition_config_file)
+		partitions_open_to_all(config);
+	if (!result)
+		result = read_file(config, config->qos_policy_file, qos_read, error);
+	config->sources->general_warnings = config->warning_count;
+	warn_of_keys(config, &config->sources->file);
+	warn_of_keys(config, &config->sources->flags);
+	return result;
+}
+
+static struct config *config_new(bool usual_files)
+{
+	struct config *config = lr_alloc(1, sizeof(*config));
+	struct lr_error unused;
+
+	atomic_init(&config->references, 1);
+	config->sources = lr_alloc(1, sizeof(*config->sources));
+	config->sources->usual_files = usual_files;
+	for (size_t i = 0; i < option_count; i++)
+		option_set(config, &option_table[i], NULL, &unused);
+	return config;
+}
+
+static int build(struct config *config, struct lr_error *error)
+{
+	int result = apply_settings(config, error);
+
+	return result ? result : complete(config, error);
+}
+
+static int hand_over(struct config *config, int result, struct config **to)
+{
+	*to = result ? NULL : config;
+	if (result)
+		config_unref(config);
+	return result;
+}
+
+int config_load(int argc, char *const *argv, struct config **config, struct lr_error *error)
+{
+	struct config *fresh = config_new(true);
+	int result = flags_parse(argc, argv, &fresh->sources->flags, &fresh->action, error);
+
+	if (!result && (fresh->action == CONFIG_RUN || fresh->action == CONFIG_CHECK))
+		result = build(fresh, error);
+	return hand_over(fresh, result, config);
+}
+
+int config_from_pairs(const char *const *pairs, struct config **config, struct lr_error *error)
+{
+	struct config *fresh = config_new(false);
+
+	for (; pairs && *pairs; pairs += 2)
+		settings_add(&fresh->sources->flags, pairs[0], pairs[1]);
+	return hand_over(fresh, build(fresh, error), config);
+}
+
+static int check_reload(const struct config *current, const struct config *next,
+			struct lr_error *error)
+{
+	int result = 0;
+
+	for (size_t i = 0; !result && i < option_count; i++) {
+		if (!option_table[i].restart)
+			continue;
+		char *before = option_format(current, &option_table[i]);
+		char *after = option_format(next, &option_table[i]);
+
+		if (strcmp(before, after) != 0)
+			result = lr_fail(
+				error, -EINVAL,
+				"%s cannot change from %s to %s in a reload: restart the manager",
+				option_table[i].key, before, after);
+		free(before);
+		free(after);
+	}
+	if (!result && current->partition_config_file && !next->partition_config_file)
+		return lr_fail(error, -ENOENT,
+			       "%s is gone or no longer named, which would give every port full "
+			       "membership: restore it, or restart the manager",
+			       current->partition_config_file);
+	return result;
+}
+
+int config_reload(const struct config *current, struct config **next, struct lr_error *error)
+{
+	const struct settings *flags = &current->sources->flags;
+	struct config *fresh = config_new(current->sources->usual_files);
+
+	for (uint32_t i = 0; i < flags->count; i++)
+		settings_add(&fresh->sources->flags, flags->items[i].key, flags->items[i].value);
+	int result = build(fresh, error);
+
+	return hand_over(fresh, result ? result : check_reload(current, fresh, error), next);
+}
+
+struct config *config_ref(struct config *config)
+{
+	atomic_fetch_add(&config->references, 1);
+	return config;
+}
+
+void config_unref(struct config *config)
+{
+	if (!config || atomic_fetch_sub(&config->references, 1) > 1)
+		return;
+	for (size_t i = 0; i < option_count; i++)
+		option_clear(config, &option_table[i]);
+	for (char **text = config->engine_option_list; text && *text; text++)
+		free(*text);
+	free(config->engine_option_list);
+	free(config->metrics_address);
+	free(config->root_guids);
+	free(config->drains);
+	warnings_free(config->warnings, config->warning_count);
+	names_free(config->names);
+	partitions_free(config->partition_rules);
+	qos_free(config->qos_rules);
+	settings_clear(&config->sources->flags);
+	settings_clear(&config->sources->file);
+	free(config->sources);
+	free(config);
+}

@@ -1,0 +1,152 @@
+/* Files of one GUID a line: root switches, the node-name map and OpenSM's guid2lid. */
+#include "config/options.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+
+struct name_map {
+	uint64_t guid;
+	char name[LR_NAME_SIZE];
+	UT_hash_handle hh;
+};
+
+static int take_guid(struct lr_lines *lines, char *text, uint64_t *guid, char **rest)
+{
+	*rest = text_cut(text, BLANKS ",");
+	if (!value_guid(text, guid))
+		return lr_lines_fail(lines, "\"%.80s\" is not a GUID, such as 0x0002c90300001234",
+				     text);
+	return 0;
+}
+
+/* As in OpenSM, what follows the GUID is a remark. */
+static int take_root(void *context, struct lr_lines *lines, char *text)
+{
+	struct config *config = context;
+	uint64_t guid;
+	int result = take_guid(lines, text, &guid, &text);
+
+	if (result)
+		return result;
+	if (config->root_count == LR_LID_LIMIT)
+		return lr_lines_fail(lines, "more roots than a subnet has LIDs");
+	config->root_guids = lr_resize(config->root_guids, config->root_count + 1, sizeof(guid));
+	config->root_guids[config->root_count++] = guid;
+	return 0;
+}
+
+int roots_read(struct config *config, struct lr_lines *lines)
+{
+	return text_each_line(lines, take_root, config);
+}
+
+static int take_name(void *context, struct lr_lines *lines, char *text)
+{
+	struct config *config = context;
+	struct name_map *entry;
+	uint64_t guid;
+	int result = take_guid(lines, text, &guid, &text);
+
+	if (result)
+		return result;
+	if (!text || !*(text = text_unquote(text)))
+		return lr_lines_fail(lines, "the name is missing: write GUID \"name\"");
+	/* The first entry wins, as it does for the diagnostic tools. */
+	HASH_FIND(hh, config->names, &guid, sizeof(guid), entry);
+	if (entry)
+		return 0;
+	entry = lr_alloc(1, sizeof(*entry));
+	entry->guid = guid;
+	lr_clean_text(entry->name, sizeof(entry->name), text, strlen(text));
+	HASH_ADD(hh, config->names, guid, sizeof(guid), entry);
+	return 0;
+}
+
+int names_read(struct config *config, struct lr_lines *lines)
+{
+	return text_each_line(lines, take_name, config);
+}
+
+void names_free(struct name_map *names)
+{
+	struct name_map *entry = names;
+
+	HASH_CLEAR(hh, names);
+	while (entry) {
+		struct name_map *next = entry->hh.next;
+
+		free(entry);
+		entry = next;
+	}
+}
+
+const char *config_node_name(const struct config *config, uint64_t node_guid)
+{
+	struct name_map *entry;
+
+	HASH_FIND(hh, config->names, &node_guid, sizeof(node_guid), entry);
+	return entry ? entry->name : NULL;
+}
+
+struct lease_list {
+	struct lease_record *leases;
+	uint32_t count, capacity;
+};
+
+static int take_lease(void *context, struct lr_lines *lines, char *text)
+{
+	struct lease_list *list = context;
+	uint64_t guid, first, last;
+	int result = take_guid(lines, text, &guid, &text);
+
+	if (result)
+		return result;
+	const char *from = text_next_item(&text, BLANKS), *to = text_next_item(&text, BLANKS);
+
+	if (!to || !value_number(from, LR_LID_LIMIT - 1, &first) ||
+	    !value_number(to, LR_LID_LIMIT - 1, &last) || first > last)
+		return lr_lines_fail(lines, "expected a GUID, its first LID and its last LID");
+	if (!first || !guid)
+		return 0;
+	uint8_t lmc = 0;
+
+	while (lmc < 7 && first % (2U << lmc) == 0 && first + (2U << lmc) <= last + 1)
+		lmc++;
+	list->leases = lr_grow(list->leases, list->count, &list->capacity, sizeof(*list->leases));
+	list->leases[list->count++] =
+		(struct lease_record){ .port_guid = guid, .lid = first, .lmc = lmc };
+	return 0;
+}
+
+int config_import_leases(const struct config *config, struct lease_record **leases, uint32_t *count,
+			 struct lr_error *error)
+{
+	struct lease_list list = { 0 };
+	struct lr_lines lines;
+	const char *cache = getenv("OSM_CACHE_DIR");
+
+	*leases = NULL;
+	*count = 0;
+	if (!config->guid2lid_file && !config->sources->usual_files)
+		return 0;
+	char *path =
+		config->guid2lid_file
+			? lr_format("%s", config->guid2lid_file)
+			: lr_format("%s/guid2lid", cache && *cache ? cache : "/var/cache/opensm");
+	int result = lr_lines_open(&lines, path, CONFIG_MAX_FILE, error);
+
+	if (!result) {
+		result = text_each_line(&lines, take_lease, &list);
+		lr_lines_close(&lines);
+	}
+	free(path);
+	if (result) {
+		free(list.leases);
+		return result == -ENOENT && !config->guid2lid_file ? 0 : result;
+	}
+	*leases = list.leases;
+	*count = list.count;
+	return 0;
+}

@@ -1,0 +1,212 @@
+/* SL-to-VL maps and arbitration tables: from the engine, the qos_* keys or the defaults. */
+#include "config/policy.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define DEFAULT_MAP UINT64_C(0x7edcba9876543210)
+enum { DROP_VL = 15, DEFAULT_WEIGHT = 4, BLOCK_ENTRIES = VLARB_BLOCK_SIZE / 2, ASSUMED_VLS = 8 };
+
+/* What holds for one port; a table that is not set is the default one. */
+struct lanes {
+	uint8_t max_vls, high_limit;
+	const struct vlarb_table *high, *low;
+	uint64_t map;
+};
+
+static enum qos_kind kind_of(const struct lr_topology *topology, uint32_t port)
+{
+	uint8_t type = topology->nodes[topology->ports[port].node].type;
+
+	if (type == LR_NODE_SWITCH)
+		return topology->ports[port].number ? QOS_SWE : QOS_SW0;
+	return type == LR_NODE_ROUTER ? QOS_RTR : QOS_CA;
+}
+
+static struct lanes lanes_of(const struct policy *policy, uint32_t port)
+{
+	static const struct qos_keys unset = { .high_limit = -1 };
+	const struct config *config = policy->config;
+	const struct qos_keys *any = config->qos ? &config->qos_keys[QOS_ANY] : &unset;
+	const struct qos_keys *own =
+		config->qos ? &config->qos_keys[kind_of(policy->topology, port)] : &unset;
+	const struct sl2vl_table *sl2vl = own->sl2vl.set ? &own->sl2vl : &any->sl2vl;
+	uint8_t max_vls = own->max_vls ? own->max_vls : any->max_vls;
+
+	return (struct lanes){
+		.max_vls = max_vls ? max_vls : 15,
+		.high_limit = own->high_limit >= 0 ? own->high_limit : LR_MAX(any->high_limit, 0),
+		.high = own->vlarb_high.set ? &own->vlarb_high : &any->vlarb_high,
+		.low = own->vlarb_low.set ? &own->vlarb_low : &any->vlarb_low,
+		.map = sl2vl->set ? sl2vl->map : DEFAULT_MAP,
+	};
+}
+
+static uint8_t vl_of(uint64_t map, uint32_t sl)
+{
+	return map >> 4 * sl & 15;
+}
+
+static uint64_t fold_map(uint64_t map, uint8_t vls)
+{
+	uint64_t folded = 0;
+
+	for (uint32_t sl = 0; sl < 16; sl++) {
+		uint64_t vl = vl_of(map, sl);
+
+		folded |= (vl == DROP_VL ? vl : vl % LR_MAX(vls, 1)) << 4 * sl;
+	}
+	return folded;
+}
+
+static bool engine_uses_vls(const struct lr_routes *routes)
+{
+	return routes && (routes->sl2vl || routes->path_sl);
+}
+
+bool policy_programs_vls(const struct policy *policy, const struct lr_routes *routes)
+{
+	return policy->config->qos || engine_uses_vls(routes);
+}
+
+uint8_t policy_link_vls(const struct policy *policy, uint32_t port)
+{
+	const struct lr_port *ports = policy->topology->ports, *near = &ports[port];
+	const struct lr_port *far = near->peer == LR_NONE ? near : &ports[near->peer];
+	uint8_t allowed = LR_MIN(1U << (policy->config->max_op_vls - 1), 15);
+
+	if (near->vls && near->state >= LR_STATE_ARMED)
+		return near->vls;
+	if (near->vl_capability && far->vl_capability)
+		return LR_MIN(allowed, LR_MIN(near->vl_capability, far->vl_capability));
+	return LR_MIN(allowed, near->vls ? near->vls : ASSUMED_VLS);
+}
+
+uint64_t policy_sl2vl(const struct policy *policy, const struct lr_routes *routes, uint32_t port,
+		      uint8_t in_number, uint8_t vls)
+{
+	const struct lr_topology *topology = policy->topology;
+	const struct lr_port *out = &topology->ports[port];
+
+	if (routes && routes->sl2vl && out->node < topology->switch_count) {
+		uint32_t width = topology->nodes[out->node].port_count + 1;
+
+		return fold_map(routes->sl2vl[routes->first_sl2vl[out->node] + in_number * width +
+					      out->number],
+				vls);
+	}
+	struct lanes lanes = lanes_of(policy, port);
+
+	return fold_map(lanes.map, LR_MIN(vls, lanes.max_vls));
+}
+
+/* By default VL0 alone has high priority, and the others share the low table evenly. */
+static void arbitration_entry(const struct lanes *lanes, bool high, uint32_t index, uint8_t vls,
+			      uint8_t entry[2])
+{
+	const struct vlarb_table *table = high ? lanes->high : lanes->low;
+
+	if (table->set) {
+		memcpy(entry, table->entries[index], 2);
+	} else {
+		entry[0] = index < DROP_VL ? index : 0;
+		entry[1] = index < DROP_VL && high == !index ? DEFAULT_WEIGHT : 0;
+	}
+	entry[0] %= LR_MAX(LR_MIN(vls, lanes->max_vls), 1);
+}
+
+void policy_vlarb(const struct policy *policy, uint32_t port, uint8_t block, uint8_t capacity,
+		  uint8_t vls, uint8_t data[VLARB_BLOCK_SIZE])
+{
+	struct lanes lanes = lanes_of(policy, port);
+	uint32_t first = block % 2 ? 0 : BLOCK_ENTRIES;
+
+	memset(data, 0, VLARB_BLOCK_SIZE);
+	for (uint32_t i = 0; i < BLOCK_ENTRIES && first + i < capacity; i++)
+		arbitration_entry(&lanes, block > 2, first + i, vls, data + 2 * i);
+}
+
+uint8_t policy_high_limit(const struct policy *policy, uint32_t port)
+{
+	return lanes_of(policy, port).high_limit;
+}
+
+static uint16_t served_vls(const struct policy *policy, uint32_t port, uint8_t vls)
+{
+	struct lanes lanes = lanes_of(policy, port);
+	uint16_t served = 0;
+
+	for (uint32_t i = 0; i < 2 * VLARB_ENTRIES; i++) {
+		uint8_t entry[2];
+
+		arbitration_entry(&lanes, i % 2, i / 2, vls, entry);
+		served |= (entry[1] > 0) << entry[0];
+	}
+	/* A port with one VL does not arbitrate. */
+	return vls > 1 ? served : 1;
+}
+
+static uint16_t engine_sls(const struct lr_routes *routes)
+{
+	size_t count = (size_t)routes->topology->switch_count * routes->topology->end_count;
+	uint16_t sls = !routes->path_sl;
+
+	for (size_t i = 0; routes->path_sl && i < count; i++)
+		sls |= 1U << (routes->path_sl[i] & 15);
+	return sls;
+}
+
+static int check_port(const struct policy *policy, const struct lr_routes *routes, uint32_t port,
+		      uint16_t sls, struct lr_error *error)
+{
+	const struct lr_topology *topology = policy->topology;
+	uint32_t node = topology->ports[port].node,
+		 peer = topology->ports[topology->ports[port].peer].node;
+	bool from_engine = routes->sl2vl && node < topology->switch_count;
+	bool trunk = node < topology->switch_count && peer < topology->switch_count;
+	uint8_t vls = policy_link_vls(policy, port);
+	uint16_t served = served_vls(policy, port, vls);
+
+	for (uint32_t in = 0; in <= (from_engine ? topology->nodes[node].port_count : 0); in++) {
+		uint64_t map = policy_sl2vl(policy, routes, port, in, vls);
+		/* Only buffers between switches can be part of a loop. */
+		uint64_t proven = trunk && !from_engine ? fold_map(DEFAULT_MAP, vls) : map;
+
+		for (uint32_t sl = 0; sl < 16; sl++) {
+			uint8_t vl = vl_of(map, sl);
+			const char *harm = NULL;
+
+			if (!(sls >> sl & 1) || (from_engine && vl == DROP_VL))
+				continue;
+			if (vl == DROP_VL)
+				harm = "drop it: change qos_sl2vl";
+			else if (vl != vl_of(proven, sl))
+				harm = "move it off the VL that was proven: remove qos_sl2vl and "
+				       "qos_max_vls";
+			else if (!(served >> vl & 1))
+				harm = "give its VL no weight: change qos_vlarb_low or qos_max_vls";
+			if (harm)
+				return lr_fail(
+					error, -EINVAL,
+					"engine %s needs SL %u, and on %s the QoS settings %s",
+					routes->engine, sl, lr_port_label(topology, port).text,
+					harm);
+		}
+	}
+	return 0;
+}
+
+int policy_check_routes(const struct policy *policy, const struct lr_routes *routes,
+			struct lr_error *error)
+{
+	/* Routes without a loop on one VL have none under any map. */
+	if (!policy->config->qos || !engine_uses_vls(routes))
+		return 0;
+	uint16_t sls = engine_sls(routes) | policy->sls;
+	int result = 0;
+
+	for (uint32_t port = 0; !result && port < policy->topology->port_count; port++)
+		if (policy->topology->ports[port].peer != LR_NONE)
+			result = check_port(policy, routes, port, sls, error);
+	return result;
+}

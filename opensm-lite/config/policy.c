@@ -1,0 +1,241 @@
+/* Resolves the partitions for a topology, and answers questions about P_Keys. */
+#include "config/rules.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct grant {
+	uint32_t end;
+	uint16_t pkey;
+};
+
+struct resolver {
+	struct policy *policy;
+	uint32_t self;
+	uint8_t *kinds;	     /* [end]: WHO_* */
+	uint8_t *membership; /* [end], in the partition at hand */
+	uint32_t *members;   /* the ends for which that is not MEMBER_NONE */
+	uint32_t member_count;
+	struct grant *grants;
+	uint32_t grant_count, grant_capacity;
+};
+
+uint8_t policy_end_kind(const struct lr_topology *topology, uint32_t end, uint64_t manager_guid)
+{
+	const struct lr_end *found = &topology->ends[end];
+	uint8_t self = found->guid == manager_guid ? WHO_SELF : 0;
+
+	if (found->kind == LR_DEST_SWITCH)
+		return self | WHO_SWITCH;
+	bool router = found->port != LR_NONE &&
+		      topology->nodes[topology->ports[found->port].node].type == LR_NODE_ROUTER;
+
+	return self | (router ? WHO_ROUTER : WHO_CA);
+}
+
+static void admit(struct resolver *resolver, uint32_t end, uint16_t pkey,
+		  const struct member_rule *member)
+{
+	struct policy *policy = resolver->policy;
+
+	if (!resolver->membership[end])
+		resolver->members[resolver->member_count++] = end;
+	resolver->membership[end] = member->membership;
+	if (!member->index0 || policy->index0[end] == pkey)
+		return;
+	if (policy->index0[end])
+		warn_of(policy, "%s has indx0 in partitions 0x%04x and 0x%04x: the second gets it",
+			lr_end_label(policy->topology, end).text, policy->index0[end], pkey);
+	policy->index0[end] = pkey;
+}
+
+static void find_members(struct resolver *resolver, const struct partition_rule *rule)
+{
+	const struct lr_topology *topology = resolver->policy->topology;
+	uint16_t pkey = rule->partition.pkey;
+	uint32_t unknown = 0;
+	uint64_t example = 0;
+
+	for (uint32_t i = 0; i < rule->member_count; i++) {
+		const struct member_rule *member = &rule->members[i];
+		uint32_t one = member->who ? resolver->self : lr_find_end(topology, member->guid);
+
+		if (member->who & WHO_ALL) {
+			for (uint32_t end = 0; end < topology->end_count; end++)
+				if (resolver->kinds[end] & member->who)
+					admit(resolver, end, pkey, member);
+		} else if (one != LR_NONE) {
+			admit(resolver, one, pkey, member);
+		} else if (!member->who && !unknown++) {
+			example = member->guid;
+		}
+	}
+	if (unknown)
+		warn_of(resolver->policy,
+			"partition \"%s\" (0x%04x) names %u GUID%s that no port in the fabric has, "
+			"such as 0x%016" PRIx64 "%s",
+			rule->partition.name, pkey, unknown, unknown > 1 ? "s" : "", example,
+			lr_find_node(topology, example) != LR_NONE
+				? ", which is a node's: use its port's"
+				: "");
+}
+
+static void add_grant(struct resolver *resolver, uint32_t end, uint16_t pkey)
+{
+	resolver->grants = lr_grow(resolver->grants, resolver->grant_count,
+				   &resolver->grant_capacity, sizeof(*resolver->grants));
+	resolver->grants[resolver->grant_count++] = (struct grant){ end, pkey };
+	resolver->policy->first_pkey[end + 1]++;
+}
+
+static void grant_partition(struct resolver *resolver, struct partition *partition)
+{
+	for (uint32_t i = 0; i < resolver->member_count; i++) {
+		uint32_t end = resolver->members[i];
+		uint8_t membership = resolver->membership[end];
+
+		/* Every host must be able to reach the SA. */
+		if (end == resolver->self && partition->pkey == PKEY_DEFAULT &&
+		    membership == MEMBER_LIMITED)
+			membership = MEMBER_FULL;
+		if (membership & MEMBER_FULL)
+			add_grant(resolver, end, partition->pkey | PKEY_FULL);
+		if (membership & MEMBER_LIMITED)
+			add_grant(resolver, end, partition->pkey);
+		if (resolver->policy->topology->ends[end].kind != LR_DEST_ABSENT)
+			++*(membership & MEMBER_FULL ? &partition->full_count
+						     : &partition->limited_count);
+		resolver->membership[end] = MEMBER_NONE;
+	}
+	resolver->member_count = 0;
+}
+
+static void resolve_partitions(struct policy *policy, uint64_t manager_guid)
+{
+	const struct partition_rules *rules = policy->config->partition_rules;
+	uint32_t ends = policy->topology->end_count;
+	struct resolver resolver = {
+		.policy = policy,
+		.self = lr_find_end(policy->topology, manager_guid),
+		.kinds = lr_alloc(ends, 1),
+		.membership = lr_alloc(ends, 1),
+		.members = lr_alloc(ends, sizeof(uint32_t)),
+	};
+
+	for (uint32_t end = 0; end < ends; end++)
+		resolver.kinds[end] = policy_end_kind(policy->topology, end, manager_guid);
+	for (uint32_t i = rules->count; i--;) {
+		policy->partitions[i] = rules->partitions[i].partition;
+		policy->sls |= 1U << policy->partitions[i].sl;
+		find_members(&resolver, &rules->partitions[i]);
+		grant_partition(&resolver, &policy->partitions[i]);
+	}
+	for (uint32_t end = 0; end < ends; end++)
+		policy->first_pkey[end + 1] += policy->first_pkey[end];
+	uint32_t *next = lr_copy(policy->first_pkey, ends + 1, sizeof(*next));
+
+	policy->pkeys = lr_alloc(resolver.grant_count, sizeof(*policy->pkeys));
+	for (uint32_t i = 0; i < resolver.grant_count; i++)
+		policy->pkeys[next[resolver.grants[i].end]++] = resolver.grants[i].pkey;
+	free(next);
+	free(resolver.kinds);
+	free(resolver.membership);
+	free(resolver.members);
+	free(resolver.grants);
+}
+
+struct policy *policy_new(struct config *config, struct lr_topology *topology,
+			  uint64_t manager_guid)
+{
+	const struct partition_rules *rules = config->partition_rules;
+	struct policy *policy = lr_alloc(1, sizeof(*policy));
+
+	atomic_init(&policy->references, 1);
+	policy->config = config_ref(config);
+	policy->topology = lr_topology_ref(topology);
+	policy->partition_count = rules->count;
+	policy->partitions = lr_alloc(rules->count, sizeof(*policy->partitions));
+	policy->group_count = rules->group_count;
+	policy->groups = rules->groups;
+	policy->first_pkey = lr_alloc(topology->end_count + 1, sizeof(*policy->first_pkey));
+	policy->index0 = lr_alloc(topology->end_count, sizeof(*policy->index0));
+	resolve_partitions(policy, manager_guid);
+	for (uint32_t i = 0; i < rules->group_count; i++)
+		policy->sls |= 1U << rules->groups[i].sl;
+	policy_resolve_qos(policy, manager_guid);
+	policy->sls &= ~1U;
+	return policy;
+}
+
+struct policy *policy_ref(struct policy *policy)
+{
+	atomic_fetch_add(&policy->references, 1);
+	return policy;
+}
+
+void policy_unref(struct policy *policy)
+{
+	if (!policy || atomic_fetch_sub(&policy->references, 1) > 1)
+		return;
+	config_unref(policy->config);
+	lr_topology_unref(policy->topology);
+	warnings_free(policy->warnings, policy->warning_count);
+	free(policy->partitions);
+	free(policy->first_pkey);
+	free(policy->pkeys);
+	free(policy->index0);
+	free(policy->in_port_groups);
+	free(policy);
+}
+
+static int compare_with_partition(const void *pkey, const void *partition)
+{
+	return (*(const uint16_t *)pkey & PKEY_BASE) - ((const struct partition *)partition)->pkey;
+}
+
+const struct partition *policy_partition(const struct policy *policy, uint16_t pkey)
+{
+	return bsearch(&pkey, policy->partitions, policy->partition_count,
+		       sizeof(*policy->partitions), compare_with_partition);
+}
+
+enum membership policy_membership(const struct policy *policy, uint32_t end, uint16_t pkey)
+{
+	uint32_t count, low = 0, membership = MEMBER_NONE;
+	const uint16_t *pkeys = policy_pkeys(policy, end, &count);
+
+	pkey &= PKEY_BASE;
+	for (uint32_t high = count; low < high;) {
+		uint32_t middle = (low + high) / 2;
+
+		if ((pkeys[middle] & PKEY_BASE) > pkey)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < count && (pkeys[low] & PKEY_BASE) == pkey; low++)
+		membership |= pkeys[low] & PKEY_FULL ? MEMBER_FULL : MEMBER_LIMITED;
+	return membership;
+}
+
+bool policy_may_talk(const struct policy *policy, uint32_t a, uint32_t b, uint16_t pkey)
+{
+	enum membership of_a = policy_membership(policy, a, pkey);
+	enum membership of_b = policy_membership(policy, b, pkey);
+
+	return of_a && of_b && (a == b || (of_a | of_b) & MEMBER_FULL);
+}
+
+uint16_t policy_shared_pkey(const struct policy *policy, uint32_t a, uint32_t b,
+			    const struct qos_level *level)
+{
+	uint32_t count;
+	const uint16_t *pkeys = policy_pkeys(policy, a, &count);
+
+	for (uint32_t i = 0; i < count; i++)
+		if (policy_may_talk(policy, a, b, pkeys[i]) &&
+		    qos_level_allows_pkey(level, pkeys[i]))
+			return pkeys[i] & PKEY_BASE;
+	return 0;
+}

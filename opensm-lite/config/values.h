@@ -1,0 +1,49 @@
+/* Lines, lists and values, as all configuration files spell them. */
+#ifndef CONFIG_VALUES_H
+#define CONFIG_VALUES_H
+
+#include "config/policy.h"
+#include "libroute/formats/lines.h"
+
+enum { CONFIG_MAX_FILE = 64 << 20 };
+
+#define BLANKS " \t"
+#define MTU_HINT "256, 512, 1024, 2048 or 4096 bytes, or a code from 1 to 5"
+#define RATE_HINT "a rate with its unit, such as 100Gb/s, or a code from 2 to 24"
+
+/*
+ * Calls `take` with each line that is not blank once its comment is gone, until one fails. A
+ * shell prompt above the first is passed over.
+ */
+int text_each_line(struct lr_lines *lines,
+		   int (*take)(void *context, struct lr_lines *lines, char *text), void *context);
+
+char *text_trim(char *text);
+/* Ends `text` at the first of `delimiters` and returns the trimmed rest, or NULL. */
+char *text_cut(char *text, const char *delimiters);
+/* Takes the next item that is not empty off `*list`, trimmed; NULL at the end. */
+char *text_next_item(char **list, const char *delimiters);
+/* Removes a pair of double quotes around all of it. */
+char *text_unquote(char *text);
+/* Ignores letter case, and takes '-' for '_'. */
+bool text_same_word(const char *a, const char *b);
+
+bool value_bool(const char *text, bool *value);
+/* Decimal, or hexadecimal after 0x. 010 is refused: OpenSM reads 8 where people mean 10. */
+bool value_number(const char *text, uint64_t most, uint64_t *value);
+/* A number, or 16 hexadecimal digits, which may be in groups as sysfs prints them. */
+bool value_guid(const char *text, uint64_t *value);
+bool value_mtu(const char *text, uint8_t *code);
+bool value_rate(const char *text, uint8_t *code);
+
+void range_set_add(struct range_set *set, uint64_t first, uint64_t last);
+/* Sorts and merges what was added; range_set_has needs that. */
+void range_set_finish(struct range_set *set);
+bool range_set_has(const struct range_set *set, uint64_t value);
+
+/* Appends a line of clean text. Beyond a hundred, one last line says that there are more. */
+void warnings_add(char ***warnings, uint32_t *count, const char *format, ...) LR_PRINTF(3, 4);
+void warnings_free(char **warnings, uint32_t count);
+#define warn_of(owner, ...) warnings_add(&(owner)->warnings, &(owner)->warning_count, __VA_ARGS__)
+
+#endif
