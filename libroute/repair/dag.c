@@ -289,6 +289,18 @@ void lr_dag_release(struct lr_dag *dag, uint32_t from, uint32_t to)
 	dag->uses[turn_between(dag, from, to)]--;
 }
 
+bool lr_dag_admit_all(struct lr_dag *dag, const struct lr_turn *turns, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		if (lr_dag_admit(dag, turns[i].from, turns[i].to))
+			continue;
+		while (i--)
+			lr_dag_release(dag, turns[i].from, turns[i].to);
+		return false;
+	}
+	return true;
+}
+
 void lr_dag_reconsider(struct lr_dag *dag)
 {
 	free(dag->refused);

@@ -22,6 +22,10 @@ struct lr_dag {
 	uint64_t effort; /* left for searches; without any, a doubtful turn is refused */
 };
 
+struct lr_turn {
+	uint32_t from, to;
+};
+
 /* Which cables between switches count. */
 enum lr_cables {
 	LR_CABLES_LIVE, /* Armed or Active at both ends */
@@ -44,6 +48,8 @@ void lr_dag_free(struct lr_dag *dag);
 /* Adds one use of a turn, unless it would close a cycle. Both ports carry traffic. */
 bool lr_dag_admit(struct lr_dag *dag, uint32_t from, uint32_t to);
 void lr_dag_release(struct lr_dag *dag, uint32_t from, uint32_t to);
+/* Adds all of them, or none. */
+bool lr_dag_admit_all(struct lr_dag *dag, const struct lr_turn *turns, uint32_t count);
 /* After turns were released: forgets the refusals, and renews the effort. */
 void lr_dag_reconsider(struct lr_dag *dag);
 

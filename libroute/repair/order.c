@@ -21,10 +21,6 @@ struct block {
 	bool whole; /* in this wave, it goes out as wanted */
 };
 
-struct turn {
-	uint32_t from, to;
-};
-
 struct ordering {
 	const struct lr_order_request *request;
 	const struct lr_topology *topology;
@@ -207,7 +203,7 @@ static void make_rows(struct ordering *job)
 
 /* The turns that one value of an entry makes with all values of the entries around it. */
 static uint32_t list_turns(const struct ordering *job, uint32_t port, uint32_t lid,
-			   struct turn *list)
+			   struct lr_turn *list)
 {
 	const struct lr_port *ports = job->topology->ports;
 	const struct lr_node *node = &job->topology->nodes[ports[port].node];
@@ -217,9 +213,9 @@ static uint32_t list_turns(const struct ordering *job, uint32_t port, uint32_t l
 	uint32_t count = 0;
 
 	if (sure != LR_NONE)
-		list[count++] = (struct turn){ port, sure };
+		list[count++] = (struct lr_turn){ port, sure };
 	if (maybe != LR_NONE && maybe != sure)
-		list[count++] = (struct turn){ port, maybe };
+		list[count++] = (struct lr_turn){ port, maybe };
 	for (uint32_t in = node->first_port + 1; in <= node->first_port + node->port_count; in++) {
 		uint32_t before = job->far[in];
 
@@ -229,7 +225,7 @@ static uint32_t list_turns(const struct ordering *job, uint32_t port, uint32_t l
 		uint8_t number = ports[ports[in].peer].number;
 
 		if (job->sure[before][lid] == number || job->maybe[before][lid] == number)
-			list[count++] = (struct turn){ ports[in].peer, port };
+			list[count++] = (struct lr_turn){ ports[in].peer, port };
 	}
 	return count;
 }
@@ -237,21 +233,13 @@ static uint32_t list_turns(const struct ordering *job, uint32_t port, uint32_t l
 /* Lets an entry have a second value, if that closes no cycle. */
 static bool admit(struct ordering *job, uint32_t sw, uint32_t lid, uint8_t entry)
 {
-	struct turn list[LR_MAX_PORTS + 2];
+	struct lr_turn list[LR_MAX_PORTS + 2];
 	uint32_t port = trunk_of(job, sw, entry);
 
-	if (port != LR_NONE && (!job->dag || job->far[port] == sw))
+	if (port != LR_NONE &&
+	    (!job->dag || job->far[port] == sw ||
+	     !lr_dag_admit_all(job->dag, list, list_turns(job, port, lid, list))))
 		return false;
-
-	uint32_t count = port == LR_NONE ? 0 : list_turns(job, port, lid, list);
-
-	for (uint32_t i = 0; i < count; i++) {
-		if (lr_dag_admit(job->dag, list[i].from, list[i].to))
-			continue;
-		while (i--)
-			lr_dag_release(job->dag, list[i].from, list[i].to);
-		return false;
-	}
 	job->maybe[sw][lid] = entry;
 	return true;
 }
@@ -260,7 +248,7 @@ static bool admit(struct ordering *job, uint32_t sw, uint32_t lid, uint8_t entry
 static void settle(struct ordering *job, uint32_t sw, uint32_t lid, bool written)
 {
 	uint8_t sure = job->sure[sw][lid], maybe = job->maybe[sw][lid];
-	struct turn list[LR_MAX_PORTS + 2];
+	struct lr_turn list[LR_MAX_PORTS + 2];
 
 	if (sure == maybe)
 		return;

@@ -7,13 +7,14 @@
 enum lr_update_kind { LR_UPDATE_FRESH, LR_UPDATE_KEPT, LR_UPDATE_REPAIRED };
 
 struct lr_update_request {
-	/* route.installed is the previous result, or NULL. */
+	/* route.installed is the previous result, or NULL. Another engine list routes afresh. */
 	struct lr_route_request route;
 	/* lr_update.home of the previous result, or NULL. */
 	struct lr_routes *home;
 	/*
 	 * Without a previous result: what the switches of this topology were found to hold, with
-	 * the stored switch order if there is one; or NULL. Kept where it is safe and balanced.
+	 * the stored switch order and `asked` if there are any; or NULL. Kept where it is safe and
+	 * balanced.
 	 */
 	const struct lr_routes *inherited;
 };

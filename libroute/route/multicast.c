@@ -47,6 +47,7 @@ void lr_multicast_unref(struct lr_multicast *multicast)
 	lr_topology_unref(multicast->topology);
 	free(multicast->branches);
 	free(multicast->first_branch);
+	free(multicast->split);
 	free(multicast);
 }
 

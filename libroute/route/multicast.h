@@ -31,6 +31,12 @@ struct lr_multicast {
 	uint32_t branch_count;
 	struct lr_branch *branches; /* by switch, then MLID; none is empty */
 	uint32_t *first_branch;	    /* [switch_count + 1] */
+
+	/* MLIDs that do not join all their members, as when a switch's MFT is too small for them.
+	 */
+	uint32_t split_count;
+	uint16_t *split;
+	uint32_t attempt; /* which root served, where there is no switch order */
 };
 
 /* Takes over `branches`, in any order. */
@@ -48,7 +54,7 @@ uint32_t lr_branch_next(const struct lr_branch *branch, uint32_t number);
 /*
  * Builds trees that close no credit loop with the routes or with each other, and proves that,
  * and that each member is reached once. Keeps what it can of `previous`, which may be NULL or
- * belong to an earlier topology.
+ * belong to an earlier topology. `routes` must be verified.
  */
 int lr_route_multicast(const struct lr_routes *routes, const struct lr_group *groups,
 		       uint32_t group_count, const struct lr_multicast *previous,

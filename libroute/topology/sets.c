@@ -39,6 +39,15 @@ uint32_t *lr_none_array(size_t count)
 	return memset(lr_resize(NULL, count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
 }
 
+uint32_t *lr_ranks(const uint32_t *order, uint32_t count)
+{
+	uint32_t *rank = lr_alloc(count, sizeof(*rank));
+
+	for (uint32_t i = 0; order && i < count; i++)
+		rank[order[i]] = i;
+	return rank;
+}
+
 uint32_t *lr_sets_new(uint32_t count)
 {
 	uint32_t *sets = lr_alloc(count, sizeof(*sets));

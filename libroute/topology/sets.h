@@ -15,6 +15,9 @@ void lr_sort_keyed(struct lr_keyed *items, uint32_t count);
 /* `count` times LR_NONE; the caller frees it. */
 uint32_t *lr_none_array(size_t count);
 
+/* The place of each index in `order`, or all 0 if that is NULL; the caller frees them. */
+uint32_t *lr_ranks(const uint32_t *order, uint32_t count);
+
 /* Disjoint sets, each named by its lowest member; the caller frees them. */
 uint32_t *lr_sets_new(uint32_t count);
 uint32_t lr_sets_find(uint32_t *sets, uint32_t member);

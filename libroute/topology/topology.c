@@ -111,6 +111,16 @@ uint32_t *lr_match_switches(const struct lr_topology *from, const struct lr_topo
 	return match;
 }
 
+uint32_t *lr_links_by_port(const struct lr_topology *topology)
+{
+	uint32_t *links = lr_none_array(lr_switch_port_count(topology));
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
+			links[topology->nodes[sw].first_port + topology->link_port[l]] = l;
+	return links;
+}
+
 /* One past an end's last unicast LID; 0 if it has none. */
 static uint32_t lid_bound(const struct lr_end *end)
 {

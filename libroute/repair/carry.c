@@ -1,0 +1,160 @@
+#include "libroute/repair/carry.h"
+
+#include "libroute/topology/sets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool *lr_match_links(const struct lr_topology *from, const struct lr_topology *to)
+{
+	bool *kept = lr_alloc(from->link_count, sizeof(*kept));
+	uint32_t *match = lr_match_switches(from, to);
+
+	for (uint32_t sw = 0; sw < from->switch_count; sw++) {
+		if (match[sw] == LR_NONE)
+			continue;
+
+		uint32_t other = to->first_link[match[sw]], beyond = to->first_link[match[sw] + 1];
+
+		for (uint32_t l = from->first_link[sw]; l < from->first_link[sw + 1]; l++) {
+			while (other < beyond && to->link_port[other] < from->link_port[l])
+				other++;
+			kept[l] = other < beyond && to->link_port[other] == from->link_port[l] &&
+				  to->link_peer[other] == match[from->link_peer[l]];
+		}
+	}
+	free(match);
+	return kept;
+}
+
+bool lr_has_other_links(const struct lr_topology *from, const struct lr_topology *to)
+{
+	bool *kept = lr_match_links(from, to);
+	bool other = memchr(kept, false, from->link_count);
+
+	free(kept);
+	return other;
+}
+
+/* The switches in their old order, and then the new ones. A stored order may have gaps. */
+static uint32_t *queue_switches(const struct lr_routes *routes, const struct lr_topology *topology)
+{
+	const struct lr_topology *old = routes->topology;
+	uint32_t *queue = lr_alloc(topology->switch_count, sizeof(*queue));
+	bool *queued = lr_alloc(topology->switch_count, sizeof(*queued));
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < old->switch_count; i++) {
+		uint32_t was = routes->switch_order[i];
+		uint32_t sw = was < old->switch_count
+				      ? lr_find_switch(topology, old->nodes[was].guid)
+				      : LR_NONE;
+
+		if (sw != LR_NONE && !queued[sw]) {
+			queued[sw] = true;
+			queue[count++] = sw;
+		}
+	}
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		if (!queued[sw])
+			queue[count++] = sw;
+	free(queued);
+	return queue;
+}
+
+uint32_t *lr_mend_order(const struct lr_routes *routes, const struct lr_topology *topology)
+{
+	enum { WAITING, READY, PLACED };
+	uint32_t count = topology->switch_count;
+
+	if (!routes->switch_order)
+		return NULL;
+
+	uint32_t *queue = queue_switches(routes, topology);
+	uint32_t *place = lr_ranks(queue, count);
+	uint32_t *order = lr_alloc(count, sizeof(*order));
+	uint8_t *state = lr_alloc(count, sizeof(*state));
+
+	for (uint32_t i = 0; i < count; i++) {
+		uint8_t *next = memchr(state, i ? READY : WAITING, count);
+		uint32_t sw = order[i] = queue[next - state];
+
+		*next = PLACED;
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
+			if (state[place[topology->link_peer[l]]] == WAITING)
+				state[place[topology->link_peer[l]]] = READY;
+	}
+	free(state);
+	free(place);
+	free(queue);
+	return order;
+}
+
+static void carry_host_order(struct lr_routes *routes, const struct lr_routes *from)
+{
+	const struct lr_topology *topology = routes->topology;
+	uint32_t *place = lr_none_array(topology->end_count);
+	struct lr_keyed *hosts = lr_alloc(topology->end_count, sizeof(*hosts));
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < from->host_order_count; i++) {
+		const struct lr_end *was = &from->topology->ends[from->host_order[i]];
+		uint32_t e = lr_find_end(topology, was->guid);
+
+		if (e != LR_NONE)
+			place[e] = i;
+	}
+	for (uint32_t e = 1; e < topology->first_end[topology->switch_count]; e++) {
+		const struct lr_end *end = &topology->ends[e];
+
+		if (place[e] == LR_NONE && end->kind != LR_DEST_SWITCH)
+			place[e] = place[e - 1];
+		if (end->kind == LR_DEST_HOST && end->lid)
+			hosts[count++] = (struct lr_keyed){ place[e], e };
+	}
+	lr_sort_keyed(hosts, count);
+	routes->host_order = lr_alloc(count, sizeof(*routes->host_order));
+	routes->host_order_count = count;
+	for (uint32_t i = 0; i < count; i++)
+		routes->host_order[i] = hosts[i].index;
+	free(hosts);
+	free(place);
+}
+
+void lr_carry_labels(struct lr_routes *routes, const struct lr_routes *from)
+{
+	routes->figure_count = from->figure_count;
+	memcpy(routes->figures, from->figures, sizeof(routes->figures));
+	memcpy(routes->asked, from->asked, sizeof(routes->asked));
+	memcpy(routes->engine, from->engine, sizeof(routes->engine));
+	memcpy(routes->why, from->why, sizeof(routes->why));
+	if (from->host_order)
+		carry_host_order(routes, from);
+}
+
+void lr_carry_path_lids(struct lr_routes *routes, const struct lr_routes *from)
+{
+	const struct lr_topology *topology = routes->topology, *old = from->topology;
+
+	if (!from->path_lid)
+		return;
+
+	uint32_t *old_switch = lr_match_switches(topology, old);
+	uint32_t *old_end = lr_alloc(topology->end_count, sizeof(*old_end));
+
+	if (!routes->path_lid)
+		routes->path_lid = lr_alloc(topology->switch_count, topology->end_count);
+	for (uint32_t e = 0; e < topology->end_count; e++) {
+		old_end[e] = lr_find_end(old, topology->ends[e].guid);
+		if (old_end[e] != LR_NONE && old->ends[old_end[e]].lmc != topology->ends[e].lmc)
+			old_end[e] = LR_NONE;
+	}
+	for (size_t sw = 0; sw < topology->switch_count; sw++)
+		for (uint32_t e = 0; old_switch[sw] != LR_NONE && e < topology->end_count; e++)
+			if (old_end[e] != LR_NONE)
+				routes->path_lid[sw * topology->end_count + e] =
+					from->path_lid[(size_t)old_switch[sw] * old->end_count +
+						       old_end[e]];
+	free(old_end);
+	free(old_switch);
+}

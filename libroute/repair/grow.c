@@ -1,0 +1,457 @@
+#include "libroute/repair/grow.h"
+
+#include "libroute/topology/sets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Values of `hops` for a switch without a route. */
+enum { BROKEN = UINT16_MAX - 1, UNSEEN = UINT16_MAX };
+
+/* Changing an entry is worth this many hops when a way down is forced. */
+enum { CHANGE_IN_HOPS = 3 };
+
+/* An entry that is held stays unless another way costs less than this share. */
+static const float WORTH_A_WRITE = 0.6F;
+
+struct link {
+	uint32_t peer;
+	float load;
+	float slowness;
+	bool down; /* to a later switch of the order */
+};
+
+struct step {
+	uint32_t link; /* LR_NONE at the destination, and where the entry names none */
+	uint16_t hops;
+	uint16_t offer; /* without a route: the fewest hops on offer, or UNSEEN */
+	bool down;	/* all the way, so that any packet may follow */
+	float cost;	/* of the whole way, for a new LID */
+	float flow;
+};
+
+struct lr_grower {
+	struct lr_routes *routes;
+	const struct lr_topology *topology;
+	const uint8_t *const *held;
+	uint32_t held_lids;
+	uint32_t *first_port; /* [switch_count + 1] */
+	uint32_t *link_of_port;
+	struct link *links;
+	uint8_t *senders; /* [switch]: its hosts, with those that are away */
+	bool weighed;
+
+	/* The LID at hand. */
+	uint32_t end, lid;
+	bool is_new;
+	struct lr_dag *dag;
+	struct step *steps; /* [switch] */
+	uint32_t *routed;   /* each after the switch that it forwards to */
+	uint32_t *broken;
+	uint32_t routed_count, broken_count;
+};
+
+static bool is_host(const struct lr_end *end)
+{
+	return end->kind == LR_DEST_HOST || end->kind == LR_DEST_ABSENT;
+}
+
+static void describe_links(struct lr_grower *grower)
+{
+	const struct lr_topology *topology = grower->topology;
+	uint32_t *rank = lr_ranks(grower->routes->switch_order, topology->switch_count);
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
+			uint32_t port = grower->first_port[sw] + topology->link_port[l];
+			uint32_t mbps = lr_link_mbps(topology->ports[port].lanes,
+						     topology->ports[port].speed);
+
+			grower->links[l] = (struct link){
+				.peer = topology->link_peer[l],
+				.slowness = 1e5F / (float)mbps,
+				.down = rank[topology->link_peer[l]] > rank[sw],
+			};
+		}
+	}
+	free(rank);
+}
+
+struct lr_grower *lr_grower_new(struct lr_routes *routes, const uint8_t *const *held,
+				uint32_t held_lids)
+{
+	const struct lr_topology *topology = routes->topology;
+	struct lr_grower *grower = lr_alloc(1, sizeof(*grower));
+	uint32_t count = topology->switch_count;
+
+	*grower = (struct lr_grower){
+		.routes = routes,
+		.topology = topology,
+		.held = held,
+		.held_lids = held_lids,
+		.first_port = lr_alloc(count + 1, sizeof(uint32_t)),
+		.link_of_port = lr_links_by_port(topology),
+		.links = lr_alloc(topology->link_count, sizeof(struct link)),
+		.senders = lr_alloc(count, sizeof(uint8_t)),
+		.steps = lr_alloc(count, sizeof(struct step)),
+		.routed = lr_alloc(count, sizeof(uint32_t)),
+		.broken = lr_alloc(count, sizeof(uint32_t)),
+	};
+	for (uint32_t sw = 0; sw < count; sw++) {
+		uint32_t hosts = 0;
+
+		grower->first_port[sw + 1] =
+			topology->nodes[sw].first_port + topology->nodes[sw].port_count + 1;
+		for (uint32_t e = topology->first_end[sw]; e < topology->first_end[sw + 1]; e++)
+			hosts += is_host(&topology->ends[e]) &&
+				 topology->ends[e].switch_port != topology->ends[e - 1].switch_port;
+		grower->senders[sw] = hosts;
+	}
+	describe_links(grower);
+	return grower;
+}
+
+void lr_grower_free(struct lr_grower *grower)
+{
+	free(grower->first_port);
+	free(grower->link_of_port);
+	free(grower->links);
+	free(grower->senders);
+	free(grower->steps);
+	free(grower->routed);
+	free(grower->broken);
+	free(grower);
+}
+
+static uint8_t *entry_at(const struct lr_grower *grower, uint32_t sw)
+{
+	return lr_lft(grower->routes, sw) + grower->lid;
+}
+
+static void read_entries(struct lr_grower *grower, uint32_t lid)
+{
+	const uint32_t *first_port = grower->first_port;
+	const uint8_t *entry = grower->routes->lft + lid;
+	size_t stride = grower->routes->lid_count;
+
+	grower->lid = lid;
+	for (uint32_t sw = 0, count = grower->topology->switch_count; sw < count; sw++) {
+		uint32_t port = first_port[sw] + entry[sw * stride];
+
+		grower->steps[sw] = (struct step){
+			.link = port < first_port[sw + 1] ? grower->link_of_port[port] : LR_NONE,
+			.hops = UNSEEN,
+		};
+	}
+}
+
+static bool may_take(const struct lr_grower *grower, uint32_t link)
+{
+	const struct step *next = &grower->steps[grower->links[link].peer];
+
+	return next->hops < BROKEN && (next->down || !grower->links[link].down);
+}
+
+static void take(struct lr_grower *grower, uint32_t sw, uint32_t link)
+{
+	struct step *step = &grower->steps[sw];
+
+	step->link = link;
+	step->hops = grower->steps[grower->links[link].peer].hops + 1;
+	step->down = grower->links[link].down;
+	grower->routed[grower->routed_count++] = sw;
+}
+
+/* Walks from a switch to one that is known. A loop runs into its own BROKEN marks. */
+static void follow(struct lr_grower *grower, uint32_t sw)
+{
+	struct step *steps = grower->steps;
+	uint32_t known = grower->broken_count, count = known;
+
+	while (steps[sw].hops == UNSEEN) {
+		steps[sw].hops = BROKEN;
+		grower->broken[count++] = sw;
+		if (steps[sw].link == LR_NONE)
+			break;
+		sw = grower->links[steps[sw].link].peer;
+	}
+	for (; count > known; count--) {
+		sw = grower->broken[count - 1];
+		if (steps[sw].link == LR_NONE || !may_take(grower, steps[sw].link))
+			break;
+		take(grower, sw, steps[sw].link);
+	}
+	grower->broken_count = count;
+}
+
+/* Sorts the switches into those whose route arrives legally and the others. */
+static void survey(struct lr_grower *grower, uint32_t end, uint32_t lid)
+{
+	uint32_t target = grower->topology->ends[end].sw;
+
+	read_entries(grower, lid);
+	grower->end = end;
+	grower->steps[target] = (struct step){ .link = LR_NONE, .down = true };
+	grower->routed[0] = target;
+	grower->routed_count = 1;
+	grower->broken_count = 0;
+	for (uint32_t sw = 0, count = grower->topology->switch_count; sw < count; sw++)
+		follow(grower, sw);
+}
+
+void lr_prune_lid(struct lr_grower *grower, uint32_t end, uint32_t lid)
+{
+	survey(grower, end, lid);
+	for (uint32_t i = 0; i < grower->broken_count; i++)
+		*entry_at(grower, grower->broken[i]) = LR_NO_ROUTE;
+}
+
+/* The hosts of a switch that send to the LID at hand. */
+static float traffic_from(const struct lr_grower *grower, uint32_t sw)
+{
+	const struct lr_end *end = &grower->topology->ends[grower->end];
+	const uint8_t *path_lid = grower->routes->path_lid;
+
+	if (!is_host(end) ||
+	    (path_lid && path_lid[(size_t)sw * grower->topology->end_count + grower->end] !=
+				 grower->lid - end->lid))
+		return 0;
+	return grower->senders[sw];
+}
+
+static void add_all_traffic(struct lr_grower *grower)
+{
+	for (uint32_t i = grower->routed_count; --i;) {
+		const struct step *step = &grower->steps[grower->routed[i]];
+		struct link *link = &grower->links[step->link];
+		float flow = step->flow + traffic_from(grower, grower->routed[i]);
+
+		link->load += flow;
+		grower->steps[link->peer].flow += flow;
+	}
+}
+
+void lr_weigh_lid(struct lr_grower *grower, uint32_t end, uint32_t lid)
+{
+	grower->weighed = true;
+	if (!is_host(&grower->topology->ends[end]))
+		return;
+	survey(grower, end, lid);
+	add_all_traffic(grower);
+}
+
+static void add_traffic(struct lr_grower *grower, uint32_t link, float traffic)
+{
+	for (; link != LR_NONE; link = grower->steps[grower->links[link].peer].link)
+		grower->links[link].load += traffic;
+}
+
+/* Squares, so that the busiest link of a way counts most. */
+static float cost_of_way(const struct lr_grower *grower, uint32_t link)
+{
+	float cost = 0;
+
+	while (link != LR_NONE) {
+		const struct link *hop = &grower->links[link];
+		float strain = (hop->load + 1) * hop->slowness;
+
+		cost += strain * strain;
+		if (grower->is_new)
+			return cost + grower->steps[hop->peer].cost;
+		link = grower->steps[hop->peer].link;
+	}
+	return cost;
+}
+
+static bool admit_turn(const struct lr_grower *grower, uint32_t sw, uint32_t link, bool to_keep)
+{
+	uint32_t next = grower->links[link].peer;
+
+	if (!grower->dag || grower->steps[next].link == LR_NONE)
+		return true;
+
+	const uint8_t *link_port = grower->topology->link_port;
+	uint32_t from = grower->first_port[sw] + link_port[link];
+	uint32_t to = grower->first_port[next] + link_port[grower->steps[next].link];
+
+	if (!lr_dag_admit(grower->dag, from, to))
+		return false;
+	if (!to_keep)
+		lr_dag_release(grower->dag, from, to);
+	return true;
+}
+
+/* The cheapest link that makes a way of the hops on offer, or LR_NONE. */
+static uint32_t choose_link(const struct lr_grower *grower, uint32_t sw)
+{
+	const struct lr_topology *topology = grower->topology;
+	uint32_t first = topology->first_link[sw], count = topology->first_link[sw + 1] - first;
+	uint8_t held = !grower->is_new && grower->held[sw] && grower->lid < grower->held_lids
+			       ? grower->held[sw][grower->lid]
+			       : LR_NO_ROUTE;
+	uint32_t best = LR_NONE;
+	float least = 0;
+
+	/* Ties fall differently for each LID, and for displaced traffic on each switch too. */
+	for (uint32_t i = 0, at = (grower->lid + (grower->is_new ? 0 : sw)) % count; i < count;
+	     i++, at = at + 1 < count ? at + 1 : 0) {
+		uint32_t link = first + at;
+
+		if (grower->steps[grower->links[link].peer].hops + 1 != grower->steps[sw].offer ||
+		    !may_take(grower, link))
+			continue;
+
+		float cost = cost_of_way(grower, link);
+
+		if (topology->link_port[link] == held)
+			cost *= grower->weighed ? WORTH_A_WRITE : 0;
+		if ((best == LR_NONE || cost < least) && admit_turn(grower, sw, link, false)) {
+			best = link;
+			least = cost;
+		}
+	}
+	return best != LR_NONE && admit_turn(grower, sw, best, true) ? best : LR_NONE;
+}
+
+static void find_offer(struct lr_grower *grower, uint32_t sw, uint32_t least_hops)
+{
+	const uint32_t *first_link = grower->topology->first_link;
+	uint32_t offer = UNSEEN;
+
+	for (uint32_t l = first_link[sw]; l < first_link[sw + 1]; l++) {
+		uint32_t hops = grower->steps[grower->links[l].peer].hops + 1U;
+
+		if (hops >= least_hops && hops < offer && may_take(grower, l))
+			offer = hops;
+	}
+	grower->steps[sw].offer = offer;
+}
+
+static bool attach(struct lr_grower *grower, uint32_t sw)
+{
+	const struct lr_topology *topology = grower->topology;
+	struct step *step = &grower->steps[sw];
+	uint32_t link = choose_link(grower, sw);
+
+	if (link == LR_NONE) {
+		find_offer(grower, sw, step->offer + 1U);
+		return false;
+	}
+	take(grower, sw, link);
+	*entry_at(grower, sw) = topology->link_port[link];
+	if (grower->is_new)
+		step->cost = cost_of_way(grower, link);
+	else
+		add_traffic(grower, link, traffic_from(grower, sw));
+	for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
+		struct step *neighbour = &grower->steps[grower->links[l].peer];
+
+		if (neighbour->hops == BROKEN && may_take(grower, topology->link_reverse[l]))
+			neighbour->offer = LR_MIN(neighbour->offer, step->hops + 1);
+	}
+	return true;
+}
+
+/* Attaches the broken switches, the nearest first; returns whether none is left. */
+static bool attach_all(struct lr_grower *grower)
+{
+	for (uint32_t i = 0; i < grower->broken_count; i++)
+		find_offer(grower, grower->broken[i], 0);
+	while (grower->broken_count) {
+		uint32_t hops = UNSEEN, left = 0;
+
+		for (uint32_t i = 0; i < grower->broken_count; i++)
+			hops = LR_MIN(hops, grower->steps[grower->broken[i]].offer);
+		if (hops == UNSEEN)
+			return false;
+		for (uint32_t i = 0; i < grower->broken_count; i++) {
+			uint32_t sw = grower->broken[i];
+
+			if (grower->steps[sw].offer != hops || !attach(grower, sw))
+				grower->broken[left++] = sw;
+		}
+		grower->broken_count = left;
+	}
+	return true;
+}
+
+/*
+ * The root can only go down, and its neighbours may all go up. Turns the fewest entries downward,
+ * which is legal for whoever follows them. Once the root has a route, every switch can have one.
+ */
+static void force_way_down(struct lr_grower *grower)
+{
+	const struct lr_topology *topology = grower->topology;
+	const uint32_t *order = grower->routes->switch_order;
+	uint32_t *cost = lr_none_array(topology->switch_count);
+	uint32_t *way = lr_none_array(topology->switch_count);
+
+	cost[topology->ends[grower->end].sw] = 0;
+	for (uint32_t rank = topology->switch_count; rank--;) {
+		uint32_t sw = order[rank];
+
+		for (uint32_t l = topology->first_link[sw];
+		     cost[sw] != LR_NONE && l < topology->first_link[sw + 1]; l++) {
+			uint32_t above = grower->links[l].peer, link = topology->link_reverse[l];
+			const struct step *step = &grower->steps[above];
+			uint32_t total =
+				cost[sw] + 1 +
+				(step->hops < BROKEN && step->link != link) * CHANGE_IN_HOPS;
+
+			if (grower->links[link].down && total < cost[above]) {
+				cost[above] = total;
+				way[above] = link;
+			}
+		}
+	}
+	for (uint32_t sw = order[0]; way[sw] != LR_NONE; sw = grower->links[way[sw]].peer)
+		*entry_at(grower, sw) = topology->link_port[way[sw]];
+	free(way);
+	free(cost);
+}
+
+bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_new,
+		 struct lr_dag *dag)
+{
+	grower->is_new = is_new;
+	grower->dag = dag;
+	survey(grower, end, lid);
+
+	bool complete = attach_all(grower);
+
+	if (!complete && grower->routes->switch_order) {
+		force_way_down(grower);
+		survey(grower, end, lid);
+		complete = attach_all(grower);
+	}
+	if (is_new)
+		add_all_traffic(grower);
+	return complete;
+}
+
+void lr_tidy_lid(struct lr_grower *grower, uint32_t lid)
+{
+	const struct lr_topology *topology = grower->topology;
+
+	read_entries(grower, lid);
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint32_t link = grower->steps[sw].link, port = grower->first_port[sw];
+
+		if (link == LR_NONE) {
+			/* An entry that leads to no cable does no harm, and may be right again
+			 * soon. */
+			port += *entry_at(grower, sw);
+			if (port == grower->first_port[sw] ||
+			    (port < grower->first_port[sw + 1] &&
+			     topology->ports[port].peer <
+				     grower->first_port[topology->switch_count]))
+				*entry_at(grower, sw) = LR_NO_ROUTE;
+			continue;
+		}
+
+		uint32_t next = grower->links[link].peer, onward = grower->steps[next].link;
+
+		if (grower->links[link].down && onward != LR_NONE && !grower->links[onward].down)
+			*entry_at(grower, next) = LR_NO_ROUTE;
+	}
+}

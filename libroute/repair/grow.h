@@ -1,0 +1,35 @@
+/*
+ * Mends the routes to one LID at a time. They form a tree: the part that still arrives stays, and
+ * the other switches are grown back onto it by shortest legal paths, against the loads so far.
+ */
+#ifndef LIBROUTE_GROW_H
+#define LIBROUTE_GROW_H
+
+#include "libroute/repair/dag.h"
+
+struct lr_grower;
+
+/*
+ * Works in the tables of `routes`, under their switch order if they have one. `held[switch]` is
+ * a row of the entries to keep where they are as good as any, or NULL.
+ */
+struct lr_grower *lr_grower_new(struct lr_routes *routes, const uint8_t *const *held,
+				uint32_t held_lids);
+void lr_grower_free(struct lr_grower *grower);
+
+/* Empties the entries that do not arrive by legal turns. */
+void lr_prune_lid(struct lr_grower *grower, uint32_t end, uint32_t lid);
+/* Counts the traffic of the entries that do. Unless this is done for all LIDs, loads are even. */
+void lr_weigh_lid(struct lr_grower *grower, uint32_t end, uint32_t lid);
+
+/*
+ * Routes all other switches; `dag`, unless NULL, must admit their turns. Displaced traffic is
+ * scattered, whereas a new LID gets a way of its own. Fails only for want of turns or cables.
+ */
+bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_new,
+		 struct lr_dag *dag);
+
+/* For a LID that nobody owns: empties the entries that take no link, or a forbidden turn. */
+void lr_tidy_lid(struct lr_grower *grower, uint32_t lid);
+
+#endif

@@ -1,0 +1,335 @@
+#include "libroute/repair/repair.h"
+
+#include "libroute/repair/carry.h"
+#include "libroute/repair/grow.h"
+#include "libroute/topology/sets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Up to this size of the tables, weighing all traffic takes a few milliseconds. */
+enum { FEW_ENTRIES = 1 << 20 };
+
+enum lid_state { SOUND, DOUBTFUL, NEW };
+
+struct job {
+	struct lr_repair *repair;
+	const struct lr_topology *topology;
+	struct lr_routes *routes;
+	struct lr_grower *grower;
+	const uint8_t **base, **held; /* [switch]: its row there, or NULL */
+	uint32_t *owner;	      /* [LID] */
+	uint8_t *state;		      /* [LID]: enum lid_state */
+	uint32_t doubtful_count, new_count, new_host_count;
+};
+
+static const uint8_t **rows_for(const struct lr_topology *topology, const struct lr_routes *routes)
+{
+	const uint8_t **rows = lr_alloc(topology->switch_count, sizeof(*rows));
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint32_t old = lr_find_switch(routes->topology, topology->nodes[sw].guid);
+
+		rows[sw] = old == LR_NONE ? NULL : lr_lft(routes, old);
+	}
+	return rows;
+}
+
+/* Room for the entries that are held, as far as every switch has it. */
+static uint32_t lids_to_keep(const struct job *job)
+{
+	uint32_t count = 0, capacity = LR_LID_LIMIT;
+
+	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++) {
+		uint32_t bound = job->held[sw] ? job->repair->held->lid_count : 0;
+
+		while (bound > count && job->held[sw][bound - 1] == LR_NO_ROUTE)
+			bound--;
+		count = LR_MAX(count, bound);
+		if (job->topology->nodes[sw].lft_capacity)
+			capacity = LR_MIN(capacity, job->topology->nodes[sw].lft_capacity);
+	}
+	return LR_MIN(count, capacity / LR_LFT_BLOCK * LR_LFT_BLOCK);
+}
+
+/* Whether the routes to a LID end on the switch of its present owner. */
+static bool ends_there(const struct lr_routes *routes, const struct lr_topology *topology,
+		       const struct lr_end *end, uint32_t lid)
+{
+	const struct lr_topology *old = routes->topology;
+	uint32_t sw = lr_find_switch(old, topology->nodes[end->sw].guid);
+
+	if (sw == LR_NONE || lid >= routes->lid_count)
+		return false;
+
+	uint8_t entry = lr_lft(routes, sw)[lid];
+
+	if (entry == LR_NO_ROUTE)
+		return end->switch_port == LR_NO_ROUTE;
+	return !memchr(&old->link_port[old->first_link[sw]], entry,
+		       old->first_link[sw + 1] - old->first_link[sw]);
+}
+
+static void copy_span(struct job *job, const uint8_t *const *rows, uint32_t lid_count,
+		      uint32_t first, uint32_t bound)
+{
+	bound = LR_MIN(bound, lid_count);
+	for (uint32_t sw = 0; first < bound && sw < job->topology->switch_count; sw++)
+		if (rows[sw])
+			memcpy(lr_lft(job->routes, sw) + first, rows[sw] + first, bound - first);
+}
+
+static void copy_tables(struct job *job)
+{
+	const struct lr_repair *repair = job->repair;
+	uint32_t lid_count = job->routes->lid_count;
+
+	for (uint32_t lid = 0; lid < lid_count; lid++) {
+		if (job->owner[lid] == LR_NONE)
+			continue;
+
+		const struct lr_end *end = &job->topology->ends[job->owner[lid]];
+
+		if (!ends_there(repair->base, job->topology, end, lid))
+			job->state[lid] = NEW;
+	}
+	for (uint32_t first = 0, bound = 0; first < lid_count; first = bound) {
+		bool owned = job->owner[first] != LR_NONE;
+
+		while (bound < lid_count && (job->owner[bound] != LR_NONE) == owned &&
+		       job->state[bound] == job->state[first])
+			bound++;
+		if (!owned)
+			copy_span(job, job->held, repair->held->lid_count, first, bound);
+		else if (job->state[first] != NEW)
+			copy_span(job, job->base, repair->base->lid_count, first, bound);
+	}
+	for (uint32_t lid = 0; lid < lid_count; lid++) {
+		if (job->owner[lid] != LR_NONE) {
+			const struct lr_end *end = &job->topology->ends[job->owner[lid]];
+
+			lr_lft(job->routes, end->sw)[lid] = end->switch_port;
+		}
+	}
+}
+
+static void doubt(struct job *job, uint32_t lid)
+{
+	if (job->state[lid] == SOUND)
+		job->state[lid] = DOUBTFUL;
+}
+
+/* Doubts the LIDs that take a link which is gone, or which the order has turned round. */
+static void doubt_changed_links(struct job *job)
+{
+	const struct lr_routes *base = job->repair->base;
+	const struct lr_topology *old = base->topology;
+	bool *kept = lr_match_links(old, job->topology);
+	uint32_t *now_at = lr_match_switches(old, job->topology);
+	uint32_t *old_rank = lr_ranks(base->switch_order, old->switch_count);
+	uint32_t *rank = lr_ranks(job->routes->switch_order, job->topology->switch_count);
+
+	for (uint32_t sw = 0; sw < old->switch_count; sw++) {
+		bool changed[256] = { false }, any = false;
+
+		if (now_at[sw] == LR_NONE)
+			continue;
+		for (uint32_t l = old->first_link[sw]; l < old->first_link[sw + 1]; l++) {
+			uint32_t peer = old->link_peer[l];
+			bool turned = kept[l] && (old_rank[peer] > old_rank[sw]) !=
+							 (rank[now_at[peer]] > rank[now_at[sw]]);
+
+			any |= changed[old->link_port[l]] = turned || !kept[l];
+			job->repair->reshaped |= turned;
+		}
+		for (uint32_t lid = 0; any && lid < job->routes->lid_count; lid++)
+			if (changed[lr_lft(job->routes, now_at[sw])[lid]])
+				doubt(job, lid);
+	}
+	free(rank);
+	free(old_rank);
+	free(now_at);
+	free(kept);
+}
+
+static void note_block(const uint8_t *restrict entries, uint8_t *restrict lowest,
+		       uint8_t *restrict highest)
+{
+	for (uint32_t i = 0; i < LR_LFT_BLOCK; i++) {
+		lowest[i] = LR_MIN(lowest[i], entries[i]);
+		highest[i] = LR_MAX(highest[i], entries[i]);
+	}
+}
+
+/* Doubts the LIDs with an owner and a gap, and those with no owner and some entry. */
+static void doubt_odd_lids(struct job *job)
+{
+	uint32_t lid_count = job->routes->lid_count;
+	uint8_t *lowest = memset(lr_alloc(lid_count, 1), LR_NO_ROUTE, lid_count);
+	uint8_t *highest = lr_alloc(lid_count, 1);
+
+	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++)
+		for (uint32_t lid = 0; lid < lid_count; lid += LR_LFT_BLOCK)
+			note_block(lr_lft(job->routes, sw) + lid, lowest + lid, highest + lid);
+	for (uint32_t lid = 0; lid < lid_count; lid++) {
+		uint32_t owner = job->owner[lid];
+
+		if (owner == LR_NONE) {
+			job->state[lid] = lowest[lid] == LR_NO_ROUTE ? SOUND : DOUBTFUL;
+			continue;
+		}
+		if (highest[lid] == LR_NO_ROUTE || job->repair->distrust)
+			doubt(job, lid);
+		job->doubtful_count += job->state[lid] == DOUBTFUL;
+		job->new_count += job->state[lid] == NEW;
+		job->new_host_count +=
+			job->state[lid] == NEW && job->topology->ends[owner].kind == LR_DEST_HOST;
+	}
+	free(highest);
+	free(lowest);
+}
+
+static void empty_unowned(struct job *job)
+{
+	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++)
+		for (uint32_t lid = 0; lid < job->routes->lid_count; lid++)
+			if (job->owner[lid] == LR_NONE)
+				lr_lft(job->routes, sw)[lid] = LR_NO_ROUTE;
+}
+
+/* Without a switch order, the turns that remain are the rule. NULL if they have a cycle. */
+static struct lr_dag *collect_turns(struct job *job)
+{
+	for (uint32_t lid = 0; lid < job->routes->lid_count; lid++)
+		if (job->state[lid] == DOUBTFUL && job->owner[lid] != LR_NONE)
+			lr_prune_lid(job->grower, job->owner[lid], lid);
+
+	struct lr_dag *dag = lr_dag_of_routes(job->routes);
+
+	if (!dag) {
+		empty_unowned(job);
+		dag = lr_dag_of_routes(job->routes);
+	}
+	job->repair->unconfined = !dag;
+	return dag;
+}
+
+/* Around a small fault in a large fabric, it is enough to spread what was displaced. */
+static void weigh_if_needed(struct job *job)
+{
+	uint32_t lid_count = job->routes->lid_count;
+	bool small = (uint64_t)lid_count * job->topology->switch_count <= FEW_ENTRIES;
+	bool widespread = job->doubtful_count && (small || job->doubtful_count > lid_count / 4);
+
+	job->repair->reshaped |= widespread;
+	for (uint32_t lid = 0; (widespread || job->new_host_count) && lid < lid_count; lid++)
+		if (job->owner[lid] != LR_NONE && job->state[lid] != NEW)
+			lr_weigh_lid(job->grower, job->owner[lid], lid);
+}
+
+static bool mend_lids(struct job *job)
+{
+	uint32_t lid_count = job->routes->lid_count;
+	bool complete = true;
+
+	for (uint32_t lid = 0; lid < lid_count; lid++)
+		if (job->owner[lid] == LR_NONE && job->state[lid] == DOUBTFUL)
+			lr_tidy_lid(job->grower, lid);
+
+	struct lr_dag *dag = job->routes->switch_order ? NULL : collect_turns(job);
+
+	weigh_if_needed(job);
+	for (uint32_t state = DOUBTFUL; state <= NEW; state++)
+		for (uint32_t lid = 0; lid < lid_count && complete; lid++)
+			if (job->owner[lid] != LR_NONE && job->state[lid] == state)
+				complete = lr_grow_lid(job->grower, job->owner[lid], lid,
+						       state == NEW, dag);
+	lr_dag_free(dag);
+	return complete;
+}
+
+struct lr_routes *lr_repair(struct lr_repair *repair)
+{
+	struct job job = {
+		.repair = repair,
+		.topology = repair->topology,
+		.base = rows_for(repair->topology, repair->base),
+		.held = rows_for(repair->topology, repair->held),
+		.owner = lr_ends_by_lid(repair->topology),
+	};
+
+	repair->reshaped = repair->unconfined = false;
+	job.routes = lr_routes_new(repair->topology, lids_to_keep(&job));
+	job.state = lr_alloc(job.routes->lid_count, sizeof(*job.state));
+	if (repair->ordered)
+		job.routes->switch_order = lr_mend_order(repair->ordered, repair->topology);
+	if (repair->held != repair->base && repair->base->path_lid)
+		lr_carry_path_lids(job.routes, repair->held);
+	lr_carry_path_lids(job.routes, repair->base);
+	copy_tables(&job);
+	doubt_changed_links(&job);
+	doubt_odd_lids(&job);
+	job.grower = lr_grower_new(job.routes, job.held, repair->held->lid_count);
+	if (!mend_lids(&job)) {
+		lr_routes_unref(job.routes);
+		job.routes = NULL;
+	}
+	lr_grower_free(job.grower);
+	free(job.state);
+	free(job.owner);
+	free(job.held);
+	free(job.base);
+	return job.routes;
+}
+
+static struct lr_routes *widen(const struct lr_routes *from, uint32_t least_lids)
+{
+	struct lr_routes *copy = lr_routes_new(from->topology, LR_MAX(from->lid_count, least_lids));
+
+	for (uint32_t sw = 0; sw < from->topology->switch_count; sw++)
+		memcpy(lr_lft(copy, sw), lr_lft(from, sw), from->lid_count);
+	copy->switch_order = lr_mend_order(from, from->topology);
+	lr_carry_labels(copy, from);
+	lr_carry_path_lids(copy, from);
+	return copy;
+}
+
+struct lr_routes *lr_extend_home(struct lr_routes *home, const struct lr_routes *routes)
+{
+	const struct lr_topology *topology = routes->topology;
+	const uint8_t **rows = rows_for(home->topology, routes);
+	struct lr_routes *extended = NULL;
+
+	for (uint32_t e = 0; e < topology->end_count; e++) {
+		const struct lr_end *end = &topology->ends[e];
+
+		for (uint32_t lid = end->lid; end->lid && lid < end->lid + (1U << end->lmc);
+		     lid++) {
+			if (ends_there(home, topology, end, lid))
+				continue;
+			if (!extended)
+				extended = widen(home, routes->lid_count);
+			for (uint32_t sw = 0; sw < home->topology->switch_count; sw++)
+				lr_lft(extended, sw)[lid] = rows[sw] ? rows[sw][lid] : LR_NO_ROUTE;
+		}
+	}
+	free(rows);
+	return extended ? extended : lr_routes_ref(home);
+}
+
+uint64_t lr_count_changes(const struct lr_routes *routes, const struct lr_routes *held)
+{
+	const uint8_t **rows = rows_for(routes->topology, held);
+	uint64_t count = 0;
+
+	for (uint32_t sw = 0; sw < routes->topology->switch_count; sw++) {
+		const uint8_t *row = lr_lft(routes, sw);
+		uint32_t known = rows[sw] ? LR_MIN(held->lid_count, routes->lid_count) : 0;
+		uint32_t lid = known && !memcmp(row, rows[sw], known) ? known : 0;
+
+		for (; lid < routes->lid_count; lid++)
+			count += row[lid] != (lid < known ? rows[sw][lid] : LR_NO_ROUTE);
+	}
+	free(rows);
+	return count;
+}

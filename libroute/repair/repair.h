@@ -1,0 +1,30 @@
+/* Fits existing tables to a changed fabric with the fewest changes. The result is not verified. */
+#ifndef LIBROUTE_REPAIR_H
+#define LIBROUTE_REPAIR_H
+
+#include "libroute/route/routes.h"
+
+struct lr_repair {
+	struct lr_topology *topology; /* connected, with at least one switch */
+	/* Routes of these tables stay if they arrive legally. Their path LIDs stay too. */
+	const struct lr_routes *base;
+	/* Other routes keep the entries of these where they can; so do LIDs that nobody owns. */
+	const struct lr_routes *held;
+	const struct lr_routes *ordered; /* whose switch order to mend and obey; or NULL */
+	bool distrust; /* look at every route, not only at those that the change touches */
+
+	/* Results. */
+	bool reshaped;	 /* the change is more than a local detour, so the balance is in doubt */
+	bool unconfined; /* there is no switch order, and the turns of `base` have a cycle */
+};
+
+/* Returns NULL if some route cannot be had without closing a cycle. */
+struct lr_routes *lr_repair(struct lr_repair *repair);
+
+/* Returns `home`, or a copy with the routes of `routes` for the LIDs that it does not deliver. */
+struct lr_routes *lr_extend_home(struct lr_routes *home, const struct lr_routes *routes);
+
+/* The entries of `routes` that the switches do not hold, if they hold `held`. */
+uint64_t lr_count_changes(const struct lr_routes *routes, const struct lr_routes *held);
+
+#endif

@@ -1,0 +1,412 @@
+#include "libroute/repair/update.h"
+
+#include "libroute/repair/carry.h"
+#include "libroute/repair/paths.h"
+#include "libroute/repair/repair.h"
+#include "libroute/verify/score.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Of the traffic between all hosts, on each link, over that link's speed. */
+struct strain {
+	double squares;
+	double worst;
+};
+
+/* By what factor tables may be worse than fresh ones and still stay. */
+static const struct strain UNDER_REPAIR = { 1.3, 2.1 };
+static const struct strain NOT_OURS = { 1.1, 1.5 };
+static const struct strain AFTER_GROWTH = { 1.03, 1.1 };
+
+enum {
+	CHEAP_SHARE = 8, /* any gain is worth changing one entry in this many */
+	FEW_HOSTS = 64,	 /* arrivals beyond this many may outnumber the rest, and get no repair */
+};
+
+/* Tables that passed the verifier; `routes` is NULL if there are none. */
+struct candidate {
+	struct lr_routes *routes;
+	struct lr_verdict verdict;
+};
+
+static void drop(struct candidate *candidate)
+{
+	lr_routes_unref(candidate->routes);
+	lr_verdict_clear(&candidate->verdict);
+	candidate->routes = NULL;
+}
+
+static struct strain strain_of(const struct lr_routes *routes, uint32_t threads)
+{
+	const struct lr_topology *topology = routes->topology;
+	uint64_t *loads = lr_port_loads(routes, threads);
+	struct strain strain = { 0 };
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
+			const struct lr_port *port =
+				lr_node_port(topology, sw, topology->link_port[l]);
+			double load = (double)loads[port - topology->ports];
+			double share = load / lr_link_mbps(port->lanes, port->speed);
+
+			strain.squares += load * share;
+			strain.worst = LR_MAX(strain.worst, share);
+		}
+	}
+	free(loads);
+	return strain;
+}
+
+/* A lower peak does not count if it is paid for with more load overall. */
+static bool is_worse(struct strain strain, struct strain other, struct strain factor)
+{
+	return strain.squares > other.squares * factor.squares ||
+	       (strain.worst > other.worst * factor.worst && strain.squares > other.squares);
+}
+
+static void say(const struct lr_update_request *request, const char *text)
+{
+	if (request->route.log)
+		request->route.log(request->route.context, LR_LOG_INFO, text);
+}
+
+/* Nothing but the engine knows how to mend SLs, and a file is to be followed as it is. */
+static bool can_be_mended(const struct lr_routes *routes)
+{
+	return !routes->path_sl && !routes->sl2vl && strcmp(routes->engine, "file") != 0;
+}
+
+static bool was_asked_for(const struct lr_routes *routes, const char *engines)
+{
+	char asked[sizeof(routes->asked)];
+
+	engines = engines && *engines ? engines : "auto";
+	lr_clean_text(asked, sizeof(asked), engines, strlen(engines));
+	return !routes->asked[0] || !strcmp(routes->asked, asked);
+}
+
+static bool is_one_switched_subnet(const struct lr_topology *topology)
+{
+	uint32_t *subnet = lr_alloc(topology->end_count, sizeof(*subnet));
+	bool one = topology->switch_count && lr_find_subnets(topology, subnet) == 1;
+
+	free(subnet);
+	return one;
+}
+
+/* A repair may keep a loop among switch routes that the engine made, but have no other flaw. */
+static struct candidate try_repair(const struct lr_update_request *request,
+				   struct lr_repair *repair, bool tolerant)
+{
+	struct candidate repaired = { .routes = lr_repair(repair) };
+	const struct lr_verdict *verdict = &repaired.verdict;
+
+	if (!repaired.routes)
+		return repaired;
+	lr_verify(repaired.routes, &request->route.proof, &repaired.verdict);
+	if (!verdict->verified || verdict->breaks_order ||
+	    (verdict->fault_count && !(tolerant && repair->unconfined)))
+		drop(&repaired);
+	return repaired;
+}
+
+static void adopt(struct lr_update *update, struct candidate *candidate, enum lr_update_kind kind)
+{
+	update->kind = kind;
+	update->routes = candidate->routes;
+	update->verdict = candidate->verdict;
+	*candidate = (struct candidate){ 0 };
+}
+
+static void adopt_repair(struct lr_update *update, struct candidate *repaired,
+			 const struct lr_routes *held, const struct lr_routes *labels)
+{
+	lr_carry_labels(repaired->routes, labels);
+	adopt(update, repaired,
+	      lr_count_changes(repaired->routes, held) ? LR_UPDATE_REPAIRED : LR_UPDATE_KEPT);
+}
+
+static int route_afresh(const struct lr_update_request *request, struct lr_update *update,
+			struct lr_error *error)
+{
+	update->kind = LR_UPDATE_FRESH;
+	return lr_route(&request->route, &update->routes, &update->verdict, error);
+}
+
+static uint32_t count_senders(const struct lr_topology *topology, uint32_t sw)
+{
+	uint32_t count = 0;
+
+	for (uint32_t e = topology->first_end[sw]; e < topology->first_end[sw + 1]; e++)
+		count += topology->ends[e].kind == LR_DEST_HOST ||
+			 topology->ends[e].kind == LR_DEST_ABSENT;
+	return count;
+}
+
+/* What the fabric has that an earlier one had not. */
+struct growth {
+	uint32_t old_hosts;
+	uint32_t new_hosts;
+	bool new_leaf;
+};
+
+static struct growth growth_since(const struct lr_topology *old, const struct lr_topology *topology)
+{
+	uint32_t *was_at = lr_match_switches(topology, old);
+	struct growth growth = { 0 };
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint32_t now = count_senders(topology, sw);
+		uint32_t before = was_at[sw] == LR_NONE ? 0 : count_senders(old, was_at[sw]);
+
+		growth.old_hosts += LR_MIN(now, before);
+		growth.new_hosts += now - LR_MIN(now, before);
+		growth.new_leaf |= now && !before;
+	}
+	free(was_at);
+	return growth;
+}
+
+/* How the fabric differs from the one of the installed tables, and from that of their home. */
+struct change {
+	const struct lr_routes *installed;
+	struct lr_routes *home;
+	bool gained;	/* links since the installed tables */
+	bool lost;	/* likewise */
+	bool grown;	/* links that home never had */
+	bool faulty;	/* links of home are missing */
+	bool populated; /* the hosts are no longer those that the engine planned for */
+	bool crowded;	/* most hosts are new */
+};
+
+static struct change find_change(const struct lr_update_request *request)
+{
+	const struct lr_topology *topology = request->route.topology;
+	const struct lr_routes *installed = request->route.installed;
+	/* Of a home, only the reference count ever changes. */
+	struct lr_routes *home = request->home ? request->home : (struct lr_routes *)installed;
+	struct growth recent = growth_since(installed->topology, topology);
+	struct growth overall = growth_since(home->topology, topology);
+
+	return (struct change){
+		.installed = installed,
+		.home = home,
+		.gained = lr_has_other_links(topology, installed->topology),
+		.lost = lr_has_other_links(installed->topology, topology),
+		.grown = lr_has_other_links(topology, home->topology),
+		.faulty = lr_has_other_links(home->topology, topology),
+		.populated = recent.new_hosts &&
+			     (overall.new_leaf || overall.new_hosts > overall.old_hosts / 2),
+		.crowded = LR_MIN(recent.new_hosts, overall.new_hosts) >
+			   LR_MAX(recent.old_hosts, FEW_HOSTS),
+	};
+}
+
+static bool is_outdone(const struct lr_update_request *request, const struct change *change,
+		       const struct lr_routes *repaired, const struct lr_routes *fresh)
+{
+	struct strain ours = strain_of(repaired, request->route.proof.threads);
+	struct strain theirs = strain_of(fresh, request->route.proof.threads);
+	uint64_t entries = (uint64_t)fresh->topology->switch_count * fresh->lid_count;
+
+	if (!change->grown)
+		return is_worse(ours, theirs, change->populated ? NOT_OURS : UNDER_REPAIR);
+	return is_worse(ours, theirs, AFTER_GROWTH) ||
+	       (ours.squares > theirs.squares &&
+		lr_count_changes(fresh, repaired) * CHEAP_SHARE <= entries);
+}
+
+/* Fresh tables for a part of the fabric will hardly be better than home was for all of it. */
+static bool deserves_second_opinion(const struct lr_update_request *request,
+				    const struct change *change, const struct lr_repair *repair,
+				    const struct lr_routes *repaired)
+{
+	uint32_t threads = request->route.proof.threads;
+
+	if (change->grown || change->populated)
+		return true;
+	return repair->reshaped && change->faulty && (change->lost || change->gained) &&
+	       is_worse(strain_of(repaired, threads), strain_of(change->home, threads),
+			UNDER_REPAIR);
+}
+
+static struct candidate repair_installed(const struct lr_update_request *request,
+					 const struct change *change, struct lr_repair *repair)
+{
+	const struct lr_routes *base = change->gained ? change->home : change->installed;
+
+	*repair = (struct lr_repair){ .topology = request->route.topology,
+				      .base = base,
+				      .held = change->installed,
+				      .ordered = base };
+
+	struct candidate repaired = try_repair(request, repair, true);
+
+	/* Hosts that came during a fault brought routes home that may not suit its order. */
+	if (!repaired.routes && change->gained) {
+		repair->distrust = true;
+		repaired = try_repair(request, repair, true);
+	}
+	return repaired;
+}
+
+static int follow_change(const struct lr_update_request *request, struct lr_update *update,
+			 struct lr_error *error)
+{
+	struct change change = find_change(request);
+	struct candidate repaired = { 0 }, fresh = { 0 };
+	struct lr_repair repair;
+	int status = 0;
+
+	if (!change.crowded)
+		repaired = repair_installed(request, &change, &repair);
+	if (!repaired.routes) {
+		say(request, change.crowded ? "most hosts are new: routing afresh"
+					    : "no safe repair was found: routing afresh");
+		status = route_afresh(request, update, error);
+	} else if (deserves_second_opinion(request, &change, &repair, repaired.routes) &&
+		   !lr_route(&request->route, &fresh.routes, &fresh.verdict, error) &&
+		   is_outdone(request, &change, repaired.routes, fresh.routes)) {
+		say(request, "fresh routes are clearly better balanced than repaired ones");
+		adopt(update, &fresh, LR_UPDATE_FRESH);
+	} else {
+		adopt_repair(update, &repaired, change.installed, repair.base);
+	}
+	drop(&repaired);
+	drop(&fresh);
+
+	bool outgrown = change.grown || change.crowded ||
+			(!change.faulty && (change.populated || update->kind == LR_UPDATE_FRESH));
+
+	if (!status && !outgrown && can_be_mended(update->routes))
+		update->home = lr_extend_home(change.home, update->routes);
+	return status;
+}
+
+/* Without a switch order, nothing guarantees that a broadcast tree fits beside the routes. */
+static bool leaves_room_for_multicast(struct lr_routes *routes)
+{
+	const struct lr_topology *topology = routes->topology;
+	struct lr_group group = { .mlid = LR_FIRST_MLID,
+				  .members =
+					  lr_alloc(topology->end_count, sizeof(*group.members)) };
+	struct lr_multicast *multicast = NULL;
+	struct lr_error error;
+
+	for (uint32_t e = 0; e < topology->end_count; e++)
+		group.members[group.member_count++] =
+			(struct lr_member){ topology->ends[e].guid, true };
+
+	bool room = !lr_route_multicast(routes, &group, 1, NULL, &multicast, &error) &&
+		    !multicast->split_count;
+
+	lr_multicast_unref(multicast);
+	free(group.members);
+	return room;
+}
+
+/* Tries the stored order, the engine's and none, and returns what changes the fewest entries. */
+static struct candidate repair_inherited(const struct lr_update_request *request,
+					 const struct candidate *fresh)
+{
+	const struct lr_routes *inherited = request->inherited;
+	const struct lr_routes *orders[] = { inherited, fresh->routes, NULL };
+	struct candidate best = { 0 };
+	uint64_t fewest = UINT64_MAX;
+
+	for (size_t i = 0; i < LR_COUNT(orders) && fewest; i++) {
+		struct lr_repair repair = { .topology = request->route.topology,
+					    .base = inherited,
+					    .held = inherited,
+					    .ordered = orders[i],
+					    .distrust = true };
+
+		if (orders[i] && !orders[i]->switch_order)
+			continue;
+
+		struct candidate other = try_repair(request, &repair, fresh->verdict.fault_count);
+		uint64_t changes =
+			other.routes ? lr_count_changes(other.routes, inherited) : fewest;
+
+		/* An order makes later repairs certain, which is worth some changes. */
+		if (orders[i] ? changes < fewest
+			      : changes < fewest / 4 + !changes &&
+					leaves_room_for_multicast(other.routes)) {
+			drop(&best);
+			best = other;
+			fewest = changes;
+		} else {
+			drop(&other);
+		}
+	}
+	return best;
+}
+
+static bool is_worth_keeping(const struct lr_update_request *request, const struct lr_routes *kept,
+			     const struct lr_routes *fresh)
+{
+	const struct lr_routes *inherited = request->inherited;
+	uint32_t threads = request->route.proof.threads;
+	bool ours = inherited->switch_order || inherited->asked[0];
+
+	return lr_count_changes(kept, inherited) * 2 < lr_count_changes(fresh, inherited) &&
+	       !is_worse(strain_of(kept, threads), strain_of(fresh, threads),
+			 ours ? UNDER_REPAIR : NOT_OURS);
+}
+
+static int take_over(const struct lr_update_request *request, struct lr_update *update,
+		     struct lr_error *error)
+{
+	int status = route_afresh(request, update, error);
+
+	if (status)
+		return status;
+	if (!lr_count_changes(update->routes, request->inherited)) {
+		update->kind = LR_UPDATE_KEPT;
+		return 0;
+	}
+	if (!can_be_mended(update->routes))
+		return 0;
+
+	struct candidate fresh = { update->routes, update->verdict };
+	struct candidate kept = repair_inherited(request, &fresh);
+
+	if (kept.routes && fresh.routes->path_lid && !kept.routes->path_lid)
+		lr_choose_path_lids(kept.routes);
+	if (kept.routes && is_worth_keeping(request, kept.routes, fresh.routes)) {
+		adopt_repair(update, &kept, request->inherited, fresh.routes);
+		drop(&fresh);
+	}
+	drop(&kept);
+	return 0;
+}
+
+int lr_update_routes(const struct lr_update_request *request, struct lr_update *update,
+		     struct lr_error *error)
+{
+	const struct lr_routes *installed = request->route.installed;
+	const struct lr_routes *before = installed ? installed : request->inherited;
+	int status;
+
+	*update = (struct lr_update){ 0 };
+	if (!before || !can_be_mended(before) || !before->topology->switch_count ||
+	    !was_asked_for(before, request->route.engines) ||
+	    !is_one_switched_subnet(request->route.topology))
+		status = route_afresh(request, update, error);
+	else if (installed)
+		status = follow_change(request, update, error);
+	else
+		status = take_over(request, update, error);
+	if (!status && !update->home)
+		update->home = lr_routes_ref(update->routes);
+	return status;
+}
+
+void lr_update_clear(struct lr_update *update)
+{
+	lr_routes_unref(update->routes);
+	lr_routes_unref(update->home);
+	lr_verdict_clear(&update->verdict);
+	*update = (struct lr_update){ 0 };
+}
