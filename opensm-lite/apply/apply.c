@@ -1,0 +1,101 @@
+#include "apply/steps.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+uint64_t digest_add(uint64_t digest, const void *data, size_t size)
+{
+	for (const uint8_t *bytes = data; size;) {
+		size_t taken = LR_MIN(size, sizeof(uint64_t));
+		uint64_t word = 0;
+
+		memcpy(&word, bytes, taken);
+		digest = (digest ^ word) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+		digest ^= digest >> 29;
+		bytes += taken;
+		size -= taken;
+	}
+	return digest ? digest : 1;
+}
+
+void applier_start(struct applier *applier, const struct goal *goal)
+{
+	applier->goal = *goal;
+	applier->waves_done = 0;
+	applier->derailed = false;
+	applier->next_write = lr_resize(applier->next_write, goal->frozen->topology->switch_count,
+					sizeof(*applier->next_write));
+}
+
+void applier_clear(struct applier *applier)
+{
+	free(applier->next_write);
+	applier->next_write = NULL;
+}
+
+static void add_nodes(struct applier *applier, const struct task_kind *kind, bool switches_only)
+{
+	const struct frozen *frozen = applier->goal.frozen;
+	uint32_t count =
+		switches_only ? frozen->topology->switch_count : frozen->topology->node_count;
+
+	for (uint32_t node = 0; node < count; node++)
+		tasks_add(applier->tasks, kind, applier, frozen->devices[node], 0);
+}
+
+static void add_wave(struct applier *applier)
+{
+	const struct lr_schedule *schedule = applier->goal.schedule;
+	uint32_t first = schedule->first_write[applier->waves_done++];
+
+	for (uint32_t at = first; at < schedule->first_write[applier->waves_done]; at++) {
+		uint32_t sw = schedule->writes[at].sw;
+		struct device *device = applier->goal.frozen->devices[sw];
+
+		if (at > first && schedule->writes[at - 1].sw == sw)
+			continue;
+		applier->next_write[sw] = at;
+		applier->derailed |= device->gone;
+		tasks_add(applier->tasks, &wave_kind, applier, device, 0);
+	}
+}
+
+void apply_step(struct applier *applier, enum apply_step step, void (*done)(void *context),
+		void *context)
+{
+	applier->step = step;
+	switch (step) {
+	case APPLY_TEST_STUCK:
+		FOR_EACH_DEVICE (tasks_fabric(applier->tasks), device)
+			if (device_is_stuck(device))
+				tasks_add(applier->tasks, &test_stuck_kind, applier, device, 0);
+		break;
+	case APPLY_ADDRESSES:
+		add_nodes(applier, &address_kind, false);
+		break;
+	case APPLY_RETRAIN:
+		add_nodes(applier, &retrain_kind, false);
+		break;
+	case APPLY_PRUNE_MULTICAST:
+	case APPLY_MULTICAST:
+		add_nodes(applier, &mft_kind, true);
+		break;
+	case APPLY_VL_TABLES:
+		if (policy_programs_vls(applier->goal.policy, applier->goal.routes))
+			add_nodes(applier, &vl_tables_kind, false);
+		break;
+	case APPLY_WAVE:
+		add_wave(applier);
+		break;
+	case APPLY_SWITCHES:
+		add_nodes(applier, &switch_kind, true);
+		break;
+	case APPLY_ARM_TRUNKS:
+	case APPLY_ACTIVATE_TRUNKS:
+	case APPLY_ARM_HOSTS:
+	case APPLY_ACTIVATE_HOSTS:
+		add_nodes(applier, &port_state_kind, step < APPLY_ARM_HOSTS);
+		break;
+	}
+	tasks_run(applier->tasks, done, context);
+}

@@ -1,0 +1,56 @@
+/*
+ * Brings devices to a goal, one step at a time. Each step compares the goal with what a device
+ * has acknowledged and sends only the difference, so it costs nothing to run it again.
+ */
+#ifndef APPLY_APPLY_H
+#define APPLY_APPLY_H
+
+#include "config/policy.h"
+#include "libroute/repair/order.h"
+#include "model/freeze.h"
+#include "model/tasks.h"
+
+/* The caller keeps all of it alive while a step runs. */
+struct goal {
+	const struct frozen *frozen;
+	const struct policy *policy;
+	/* Not needed before APPLY_PRUNE_MULTICAST. */
+	const struct lr_routes *routes;
+	const struct lr_multicast *multicast;
+	const struct lr_schedule *schedule;
+	uint32_t mft_blocks; /* of 32 MLIDs; enough for every group, and at least one */
+};
+
+/* In the order in which they are run. */
+enum apply_step {
+	APPLY_TEST_STUCK, /* whether switches that refused their LFT take it again; needs no goal */
+	APPLY_ADDRESSES,  /* P_Keys, LIDs, MTU and VLs */
+	APPLY_RETRAIN,	  /* restarts the links on which new VLs or a new MTU need that */
+	APPLY_PRUNE_MULTICAST, /* leaves what the old and the new trees share */
+	APPLY_VL_TABLES,
+	APPLY_WAVE,	/* the schedule's next */
+	APPLY_SWITCHES, /* SwitchInfo, where no wave has set it */
+	APPLY_ARM_TRUNKS,
+	APPLY_ACTIVATE_TRUNKS,
+	APPLY_MULTICAST,
+	APPLY_ARM_HOSTS,
+	APPLY_ACTIVATE_HOSTS, /* also ClientReregister, and what is left on ports that were Active
+			       */
+};
+
+struct applier {
+	struct tasks *tasks;
+	struct goal goal;
+	enum apply_step step;
+	uint32_t waves_done;
+	uint32_t *next_write; /* [switch], into the schedule */
+	/* A write or a trunk that the rest of the schedule relies on has failed. */
+	bool derailed;
+};
+
+void applier_start(struct applier *applier, const struct goal *goal);
+void applier_clear(struct applier *applier);
+void apply_step(struct applier *applier, enum apply_step step, void (*done)(void *context),
+		void *context);
+
+#endif

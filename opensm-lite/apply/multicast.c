@@ -1,0 +1,102 @@
+/*
+ * Writes MFTs in two steps. The first only removes ports, so the switches hold a part of the old
+ * trees and then a part of the new ones, never a mix that could loop.
+ */
+#include "apply/steps.h"
+#include "model/absorb.h"
+
+#include <string.h>
+
+static void wanted_block(const struct goal *goal, const struct device *device, uint32_t index,
+			 uint8_t block[SMP_DATA_SIZE])
+{
+	const struct lr_multicast *multicast = goal->multicast;
+	uint32_t position = index % device_mft_positions(device);
+	uint32_t first = LR_FIRST_MLID + index / device_mft_positions(device) * MLIDS_PER_BLOCK;
+	uint32_t low = multicast->first_branch[device->index];
+	uint32_t end = multicast->first_branch[device->index + 1];
+
+	for (uint32_t high = end; low < high;) {
+		uint32_t middle = (low + high) / 2;
+
+		if (multicast->branches[middle].mlid < first)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	memset(block, 0, SMP_DATA_SIZE);
+	for (; low < end && multicast->branches[low].mlid < first + MLIDS_PER_BLOCK; low++) {
+		const struct lr_branch *branch = &multicast->branches[low];
+		uint16_t mask = branch->ports[position / 4] >> position % 4 * PORTS_PER_POSITION;
+
+		block[2 * (branch->mlid - first)] = mask >> 8;
+		block[2 * (branch->mlid - first) + 1] = mask & 0xff;
+	}
+}
+
+static bool must_write(const struct device *device, uint32_t index, bool pruning,
+		       uint8_t block[SMP_DATA_SIZE])
+{
+	static const uint8_t empty[SMP_DATA_SIZE];
+	const uint8_t *held = NULL;
+
+	if (blocks_known(&device->mft, index))
+		held = blocks_at(&device->mft, index);
+	else if (device->mft_rest_empty && index >= device->mft.count)
+		held = empty;
+	for (uint32_t i = 0; pruning && i < SMP_DATA_SIZE; i++)
+		block[i] &= held ? held[i] : 0;
+	return !held || memcmp(held, block, SMP_DATA_SIZE) != 0;
+}
+
+static uint32_t mlids_wanted(const struct goal *goal, const struct device *device)
+{
+	return LR_MIN(goal->mft_blocks * MLIDS_PER_BLOCK, device->sw.mft_capacity);
+}
+
+/* The top is lowered before anything else, and raised after everything. */
+static bool top_next(struct task *task, bool pruning)
+{
+	const struct device *device = task->device;
+	uint16_t top = LR_FIRST_MLID - 1 + mlids_wanted(task_goal(task), device);
+
+	if (!device_has_mft_top(device) || task->step++ ||
+	    (pruning && device->sw.mft_top && device->sw.mft_top <= top))
+		return false;
+	return switch_info_next(task, top);
+}
+
+static bool mft_next(struct task *task)
+{
+	const struct applier *applier = task->owner;
+	struct device *device = task->device;
+	bool pruning = applier->step == APPLY_PRUNE_MULTICAST;
+	uint32_t count = (mlids_wanted(&applier->goal, device) + MLIDS_PER_BLOCK - 1) /
+			 MLIDS_PER_BLOCK * device_mft_positions(device);
+	uint8_t block[SMP_DATA_SIZE];
+
+	if (device->mute || device->ports[0].failed || !device->sw.mft_capacity)
+		return false;
+	if (pruning && top_next(task, true))
+		return true;
+	if (!device_has_mft_top(device))
+		count = device->mft_rest_empty ? LR_MAX(count, device->mft.count)
+					       : device_mft_blocks(device);
+	else if (pruning)
+		count = device_mft_blocks(device);
+	while (task->cursor < count) {
+		uint32_t index = task->cursor++;
+
+		wanted_block(&applier->goal, device, index, block);
+		if (!must_write(device, index, pruning, block))
+			continue;
+		/* The table grows by blocks that are known to be empty. */
+		while (device->mft_rest_empty && device->mft.count <= index)
+			blocks_store(&device->mft, device->mft.count, (uint8_t[SMP_DATA_SIZE]){ 0 },
+				     0);
+		return task_set(task, IB_ATTR_MULTICASTFORWTBL, mft_modifier(device, index), block);
+	}
+	return !pruning && top_next(task, false);
+}
+
+const struct task_kind mft_kind = { .next = mft_next };

@@ -1,0 +1,251 @@
+/* Sets PortInfo: addresses and link parameters first, later Armed and Active. */
+#include "apply/steps.h"
+
+#include <string.h>
+
+enum {
+	/* A Set that was carried out, but whose answer was lost, is refused when it comes again. */
+	SETS_PER_PORT = 2,
+	RETRIES_TO_RETRAIN = 16,
+};
+
+static uint64_t digest_of(const struct port_settings *settings)
+{
+	return digest_add(0, settings, sizeof(*settings));
+}
+
+static bool is_unsettled(const struct device_port *port, const struct port_settings *wanted)
+{
+	return memcmp(wanted, &port->info.settings, sizeof(*wanted)) != 0 &&
+	       port->settings_digest != digest_of(wanted);
+}
+
+static bool link_differs(const struct port_settings *a, const struct port_settings *b)
+{
+	return a->mtu != b->mtu || a->vls != b->vls;
+}
+
+static bool address_differs(const struct port_settings *a, const struct port_settings *b)
+{
+	return a->lid != b->lid || a->lmc != b->lmc;
+}
+
+static bool set_port(struct task *task, const struct port_settings *wanted, uint8_t state,
+		     bool reregister)
+{
+	uint8_t data[SMP_DATA_SIZE];
+
+	task->step++;
+	task->memo = digest_of(wanted);
+	memcpy(data, task->device->ports[task->port].raw, SMP_DATA_SIZE);
+	port_info_encode(wanted, state, reregister, data);
+	return task_set(task, IB_ATTR_PORT_INFO, task_port_modifier(task), data);
+}
+
+/* Offers each port of the goal to `work` until that has nothing more to ask about it. */
+static bool each_port(struct task *task, bool (*work)(struct task *task, struct device_port *port))
+{
+	struct device *device = task->device;
+
+	for (; task->port <= device->node.port_count; task->port++, task->step = task->cursor = 0) {
+		struct device_port *port = &device->ports[task->port];
+
+		if (!port_in_goal(task_goal(task), device, task->port))
+			continue;
+		if (port->stale)
+			return task_get_port_info(task);
+		if (work(task, port))
+			return true;
+	}
+	return false;
+}
+
+static bool has_lid(const struct goal *goal, const struct device *device, uint8_t number)
+{
+	uint32_t end = goal_port(goal, device, number)->end;
+
+	return end == LR_NONE || goal->frozen->topology->ends[end].lid;
+}
+
+static void refuse(struct task *task, const char *what)
+{
+	task->device->ports[task->port].failed = true;
+	fabric_trouble(tasks_fabric(task->tasks), task->device, task->port, TROUBLE_SET_FAILED,
+		       "accepts a Set of PortInfo, but does not take %s", what);
+}
+
+static bool address_port(struct task *task, struct device_port *port)
+{
+	const struct goal *goal = task_goal(task);
+
+	if (!has_lid(goal, task->device, task->port))
+		return false;
+
+	struct port_settings wanted = settings_wanted(goal, task->device, task->port);
+	const struct port_settings *held = &port->info.settings;
+
+	if (address_differs(&wanted, held) && task->step >= SETS_PER_PORT) {
+		refuse(task, "its LID");
+		return false;
+	}
+	/* A switch must know at once where to send traps; a host waits until the SA is ready. */
+	if (task->step < SETS_PER_PORT &&
+	    (address_differs(&wanted, held) ||
+	     ((link_differs(&wanted, held) || !task->port) && is_unsettled(port, &wanted)))) {
+		port->retrain |= task->port && link_differs(&wanted, held) &&
+				 (!device_is_switch(task->device) || port_is_live(port));
+		port->registered &= !address_differs(&wanted, held);
+		return set_port(task, &wanted, LR_STATE_UNKNOWN, false);
+	}
+	return pkeys_next(task);
+}
+
+/* The end nearer to the manager does it: the answer would not come back over a link that is Down.
+ */
+static bool is_nearer_end(const struct task *task, const struct device_port *port)
+{
+	const struct fabric *fabric = tasks_fabric(task->tasks);
+	const struct device *device = task->device;
+
+	if (device == fabric->local && task->port == fabric->local_port)
+		return true;
+	if (port->peer == fabric->local && port->peer_number == fabric->local_port)
+		return false;
+	return device_is_switch(device) &&
+	       (device == fabric->local || device->entry_port != task->port);
+}
+
+static bool retrain_port(struct task *task, struct device_port *port)
+{
+	if (!task->port || !is_nearer_end(task, port))
+		return false;
+
+	struct device_port *far = port_far_end(port);
+	bool wanted = (port->retrain || far->retrain) && !port->bounced && !far->failed;
+
+	port->retrain = far->retrain = false;
+	if (!wanted)
+		return false;
+	port->bounced = far->bounced = RETRIES_TO_RETRAIN;
+	port->registered = far->registered = false;
+	/* Taken as read: it may not be reachable for a while, and it will be in Init. */
+	far->info.state = LR_STATE_INIT;
+	far->stale = true;
+	set_port(task, &port->info.settings, LR_STATE_DOWN, false);
+	task->memo = port->settings_digest;
+	return true;
+}
+
+/* Whether this end lets traffic in without harm. */
+static bool is_ready(const struct goal *goal, const struct device *device, uint8_t number)
+{
+	return port_in_goal(goal, device, number) && has_lid(goal, device, number) &&
+	       (!device_is_switch(device) || switch_is_programmed(goal, device));
+}
+
+static uint8_t next_state(const struct task *task, const struct device_port *port, bool arming)
+{
+	const struct goal *goal = task_goal(task);
+	const struct device *device = task->device;
+
+	if (port->info.state != (arming ? LR_STATE_INIT : LR_STATE_ARMED) ||
+	    !is_ready(goal, device, task->port) || (!task->port && !device->sw.enhanced_port0))
+		return LR_STATE_UNKNOWN;
+	if (task->port && (!is_ready(goal, port->peer, port->peer_number) ||
+			   (!arming && !port_is_live(port_far_end(port)))))
+		return LR_STATE_UNKNOWN;
+	return arming ? LR_STATE_ARMED : LR_STATE_ACTIVE;
+}
+
+static bool must_reregister(const struct task *task, const struct device_port *port)
+{
+	return port->guid && !port->registered && (port->info.capabilities & PORT_HAS_REREGISTER) &&
+	       (task->port || task->device->sw.enhanced_port0) &&
+	       !task_goal(task)->policy->config->no_clients_rereg;
+}
+
+static bool raise_port(struct task *task, struct device_port *port)
+{
+	struct applier *applier = task->owner;
+	const struct goal *goal = &applier->goal;
+	bool trunks_only = applier->step < APPLY_ARM_HOSTS;
+	bool last = applier->step == APPLY_ACTIVATE_HOSTS;
+	bool trunk =
+		!task->port || (device_is_switch(task->device) && device_is_switch(port->peer));
+
+	if ((trunks_only && !trunk) || (!last && port->info.state == LR_STATE_ACTIVE) ||
+	    !has_lid(goal, task->device, task->port))
+		return false;
+
+	uint8_t state = next_state(
+		task, port, applier->step == APPLY_ARM_TRUNKS || applier->step == APPLY_ARM_HOSTS);
+	bool finishing = last && (state || port->info.state == LR_STATE_ACTIVE);
+
+	if (!state && !finishing) {
+		applier->derailed |= applier->step == APPLY_ACTIVATE_TRUNKS && task->port &&
+				     !goal_port(goal, task->device, task->port)->avoid &&
+				     !goal_port(goal, port->peer, port->peer_number)->avoid;
+		return false;
+	}
+
+	struct port_settings wanted = settings_wanted(goal, task->device, task->port);
+	bool reregister = finishing && must_reregister(task, port);
+
+	/* They were agreed before either end was armed, and must not change now. */
+	if (task->port && (port_is_live(port) || port_is_live(port_far_end(port)))) {
+		wanted.mtu = port->info.settings.mtu;
+		wanted.vls = port->info.settings.vls;
+	}
+	if (!state && !reregister && !is_unsettled(port, &wanted))
+		return false;
+	if (task->step < SETS_PER_PORT)
+		return set_port(task, &wanted, state, reregister);
+	refuse(task, "its new state");
+	applier->derailed |= trunks_only;
+	return false;
+}
+
+static void port_answered(struct task *task, const uint8_t *data)
+{
+	struct device_port *port = &task->device->ports[task->port];
+
+	(void)data;
+	if (!task->request.set || task->request.attribute != IB_ATTR_PORT_INFO)
+		return;
+	port->settings_digest = task->memo;
+	port->registered |= attribute_get(task->request.data, IB_PORT_CLIENT_REREG_F);
+	port->stale |= attribute_get(task->request.data, IB_PORT_STATE_F) == LR_STATE_DOWN;
+}
+
+static void port_failed(struct task *task, uint16_t status)
+{
+	struct applier *applier = task->owner;
+
+	/* The runner has marked it stale: what it then shows decides whether to try again. */
+	if (status && task->request.set && task->request.attribute == IB_ATTR_PORT_INFO &&
+	    task->step < SETS_PER_PORT)
+		return;
+	task_give_up(task, status);
+	applier->derailed |=
+		task->port && !goal_port(&applier->goal, task->device, task->port)->avoid &&
+		(applier->step == APPLY_ARM_TRUNKS || applier->step == APPLY_ACTIVATE_TRUNKS);
+}
+
+static bool address_next(struct task *task)
+{
+	return each_port(task, address_port);
+}
+
+static bool retrain_next(struct task *task)
+{
+	return each_port(task, retrain_port);
+}
+
+static bool port_state_next(struct task *task)
+{
+	return each_port(task, raise_port);
+}
+
+const struct task_kind address_kind = { address_next, port_answered, NULL, port_failed };
+const struct task_kind retrain_kind = { retrain_next, port_answered, NULL, port_failed };
+const struct task_kind port_state_kind = { port_state_next, port_answered, NULL, port_failed };

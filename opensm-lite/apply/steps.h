@@ -1,0 +1,59 @@
+/* The tasks behind the steps. The owner of each is the applier. */
+#ifndef APPLY_STEPS_H
+#define APPLY_STEPS_H
+
+#include "apply/apply.h"
+
+extern const struct task_kind address_kind;
+extern const struct task_kind retrain_kind;
+extern const struct task_kind port_state_kind;
+extern const struct task_kind vl_tables_kind;
+extern const struct task_kind test_stuck_kind;
+extern const struct task_kind wave_kind;
+extern const struct task_kind switch_kind;
+extern const struct task_kind mft_kind;
+
+/* Asks for the next P_Key block of task->port that must be read or written, if there is one. */
+bool pkeys_next(struct task *task);
+
+/* What a port should hold. Its end port must have a LID in the goal. */
+struct port_settings settings_wanted(const struct goal *goal, struct device *device,
+				     uint8_t number);
+
+/* Asks for a Set of SwitchInfo, if it differs from the goal or from `mft_top`. */
+bool switch_info_next(struct task *task, uint16_t mft_top);
+bool switch_is_programmed(const struct goal *goal, const struct device *device);
+
+/* Never 0. */
+uint64_t digest_add(uint64_t digest, const void *data, size_t size);
+
+static inline const struct goal *task_goal(const struct task *task)
+{
+	return &((const struct applier *)task->owner)->goal;
+}
+
+static inline uint32_t goal_port_index(const struct goal *goal, const struct device *device,
+				       uint8_t number)
+{
+	return goal->frozen->topology->nodes[device->index].first_port + number;
+}
+
+static inline const struct lr_port *goal_port(const struct goal *goal, const struct device *device,
+					      uint8_t number)
+{
+	return lr_node_port(goal->frozen->topology, device->index, number);
+}
+
+/* Whether the port is part of the goal, and can still be worked on. */
+static inline bool port_in_goal(const struct goal *goal, const struct device *device,
+				uint8_t number)
+{
+	const struct device_port *port = &device->ports[number];
+
+	if (device->mute || port->failed || !port->known)
+		return false;
+	return number ? port->peer && goal_port(goal, device, number)->peer != LR_NONE
+		      : device_is_switch(device);
+}
+
+#endif

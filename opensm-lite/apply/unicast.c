@@ -1,0 +1,131 @@
+/* Writes the LFT blocks of a wave, and SwitchInfo. */
+#include "apply/steps.h"
+
+#include <string.h>
+
+static uint32_t blocks_wanted(const struct goal *goal)
+{
+	return goal->routes->lid_count / LR_LFT_BLOCK;
+}
+
+/* The end of a block, so that most new hosts need no change of it. */
+static uint16_t top_wanted(const struct goal *goal, const struct device *device)
+{
+	return LR_MIN(goal->routes->lid_count, device->sw.lft_capacity) - 1;
+}
+
+static bool holds_every_block(const struct goal *goal, const struct device *device)
+{
+	return blocks_next_unknown(&device->lft, 0) > top_wanted(goal, device) / LR_LFT_BLOCK;
+}
+
+bool switch_is_programmed(const struct goal *goal, const struct device *device)
+{
+	return !device->strikes && !device->ports[0].failed &&
+	       device->sw.lft_top >= top_wanted(goal, device) &&
+	       blocks_next_unknown(&device->lft, 0) >= device_lft_blocks(device);
+}
+
+bool switch_info_next(struct task *task, uint16_t mft_top)
+{
+	const struct applier *applier = task->owner;
+	const struct goal *goal = &applier->goal;
+	const struct device *device = task->device;
+	struct switch_info wanted = device->sw;
+	uint8_t data[SMP_DATA_SIZE];
+
+	/* Raised only over blocks that are written: the others may hold anything. */
+	if (applier->step != APPLY_PRUNE_MULTICAST && holds_every_block(goal, device) &&
+	    (wanted.lft_top < top_wanted(goal, device) || !device_is_live(device) ||
+	     applier->waves_done == goal->schedule->wave_count))
+		wanted.lft_top = top_wanted(goal, device);
+	wanted.life_time = goal->policy->config->packet_life_time;
+	wanted.mft_top = mft_top;
+	wanted.port_state_change = false;
+	if (wanted.lft_top == device->sw.lft_top && wanted.mft_top == device->sw.mft_top &&
+	    wanted.life_time == device->sw.life_time)
+		return false;
+	memcpy(data, device->detail.switch_info, SMP_DATA_SIZE);
+	switch_info_encode(&wanted, data);
+	return task_set(task, IB_ATTR_SWITCH_INFO, 0, data);
+}
+
+static bool switch_next(struct task *task)
+{
+	struct device *device = task->device;
+
+	return !device->mute && !device->ports[0].failed && !device_is_stuck(device) &&
+	       !task->step++ && switch_info_next(task, device->sw.mft_top);
+}
+
+static void strike(struct task *task, uint32_t block)
+{
+	struct applier *applier = task->owner;
+	struct device *device = task->device;
+
+	applier->derailed = true;
+	device->stuck_block = block;
+	device->strikes++;
+	task->cursor = LR_NONE;
+	tasks_fabric(task->tasks)->changed = true;
+}
+
+static bool wave_next(struct task *task)
+{
+	const struct applier *applier = task->owner;
+	const struct lr_schedule *schedule = applier->goal.schedule;
+	struct device *device = task->device;
+
+	if (task->cursor == LR_NONE || device_is_stuck(device))
+		return false;
+
+	uint32_t at = applier->next_write[device->index] + task->cursor;
+	const struct lr_write *write = &schedule->writes[at];
+
+	if (at == schedule->first_write[applier->waves_done] || write->sw != device->index ||
+	    write->block * LR_LFT_BLOCK >= device->sw.lft_capacity) {
+		device->strikes = 0;
+		return switch_next(task);
+	}
+	if (device->mute) {
+		strike(task, write->block);
+		return false;
+	}
+	if (device->lft.count < blocks_wanted(&applier->goal))
+		blocks_resize(&device->lft, blocks_wanted(&applier->goal), LR_NO_ROUTE);
+	task->cursor++;
+	return task_set(task, IB_ATTR_LINEARFORWTBL, write->block, write->entries);
+}
+
+static void switch_failed(struct task *task, uint16_t status)
+{
+	task_give_up(task, status);
+	strike(task, task->request.attribute == IB_ATTR_LINEARFORWTBL ? task->request.modifier : 0);
+}
+
+/* Writes the block that failed as it is, or empty where it is not in use. */
+static bool test_stuck_next(struct task *task)
+{
+	struct device *device = task->device;
+	uint8_t entries[SMP_DATA_SIZE];
+
+	if (device->mute || device->ports[0].failed || task->step++)
+		return false;
+	memset(entries, LR_NO_ROUTE, sizeof(entries));
+	if (blocks_known(&device->lft, device->stuck_block))
+		memcpy(entries, blocks_at(&device->lft, device->stuck_block), sizeof(entries));
+	return task_set(task, IB_ATTR_LINEARFORWTBL, device->stuck_block, entries);
+}
+
+static void test_stuck_answered(struct task *task, const uint8_t *data)
+{
+	(void)data;
+	task->device->strikes = 0;
+	task->device->excluded = false;
+	tasks_fabric(task->tasks)->changed = true;
+}
+
+const struct task_kind wave_kind = { .next = wave_next, .failed = switch_failed };
+const struct task_kind switch_kind = { .next = switch_next, .failed = switch_failed };
+const struct task_kind test_stuck_kind = { .next = test_stuck_next,
+					   .answered = test_stuck_answered };

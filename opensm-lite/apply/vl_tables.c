@@ -1,0 +1,165 @@
+/*
+ * SL-to-VL and arbitration tables. A large switch has thousands, so only a digest of them is kept
+ * for each port; a port in service that has none is read before it is written.
+ */
+#include "apply/steps.h"
+
+#include <string.h>
+
+enum {
+	ENTRIES_PER_BLOCK = 32,
+	SL2VL_SIZE = 8,
+	SL2VL_EVERY_INPUT = 1 << 17,
+	STEP_UNSEEN = 0,
+	STEP_READING,
+	STEP_WRITING,
+};
+
+/* The arbitration blocks, then a map for each input port. */
+struct vl_table {
+	uint16_t attribute;
+	uint32_t modifier;
+	uint32_t size; /* of the part that the port keeps; 0 if it has no such table */
+	uint8_t data[SMP_DATA_SIZE];
+};
+
+static uint64_t map_for(const struct task *task, uint8_t in)
+{
+	const struct goal *goal = task_goal(task);
+	uint32_t index = goal_port_index(goal, task->device, task->port);
+
+	return policy_sl2vl(goal->policy, goal->routes, index, in,
+			    LR_MAX(goal->frozen->topology->ports[index].vls, 1));
+}
+
+static void arbitration_block(const struct task *task, uint8_t block, struct vl_table *table)
+{
+	const struct goal *goal = task_goal(task);
+	const struct port_info *info = &task->device->ports[task->port].info;
+	uint32_t index = goal_port_index(goal, task->device, task->port);
+	uint8_t capacity =
+		block <= 2 ? info->arbitration_low_capacity : info->arbitration_high_capacity;
+	uint32_t before = block % 2 ? 0 : ENTRIES_PER_BLOCK;
+
+	table->attribute = IB_ATTR_VL_ARBITRATION;
+	table->modifier = block << 16 | task->port;
+	if (info->vl_capability <= 1 || capacity <= before)
+		return;
+	table->size = 2 * LR_MIN(capacity - before, ENTRIES_PER_BLOCK);
+	policy_vlarb(goal->policy, index, block, capacity,
+		     LR_MAX(goal->frozen->topology->ports[index].vls, 1), table->data);
+}
+
+static struct vl_table table_at(const struct task *task, uint32_t item)
+{
+	const struct port_info *info = &task->device->ports[task->port].info;
+	struct vl_table table = { .attribute = IB_ATTR_SLVL_TABLE };
+	bool external = device_is_switch(task->device) && task->port;
+
+	if (item < VL_ARBITRATION_BLOCKS) {
+		arbitration_block(task, item + 1, &table);
+	} else if ((info->capabilities & PORT_HAS_SL_MAPPING) ||
+		   (external && info->vl_capability > 1)) {
+		uint8_t in = item - VL_ARBITRATION_BLOCKS;
+		uint64_t map = map_for(task, in);
+
+		table.modifier = device_is_switch(task->device) ? in << 8 | task->port : 0;
+		table.size = SL2VL_SIZE;
+		for (uint32_t i = 0; i < SL2VL_SIZE; i++)
+			table.data[i] = (map >> 8 * i & 0xf) << 4 | (map >> (8 * i + 4) & 0xf);
+	}
+	return table;
+}
+
+static uint32_t input_count(const struct task *task)
+{
+	return device_is_switch(task->device) ? task->device->node.port_count + 1 : 1;
+}
+
+/* Only an engine's tables tell one input port from another. */
+static uint32_t distinct_inputs(const struct task *task)
+{
+	return task_goal(task)->routes->sl2vl ? input_count(task) : 1;
+}
+
+static bool takes_one_map(const struct task *task)
+{
+	if (!task->device->sw.optimized_sl2vl)
+		return false;
+	for (uint32_t in = 1; in < distinct_inputs(task); in++)
+		if (map_for(task, in) != map_for(task, 0))
+			return false;
+	return true;
+}
+
+static uint64_t digest_of(const struct task *task)
+{
+	uint64_t digest = 0;
+
+	for (uint32_t item = 0; item < VL_ARBITRATION_BLOCKS + distinct_inputs(task); item++) {
+		struct vl_table table = table_at(task, item);
+
+		digest = digest_add(digest, table.data, table.size);
+	}
+	return digest;
+}
+
+static bool next_table(struct task *task)
+{
+	bool one_map = takes_one_map(task);
+
+	for (; task->cursor < VL_ARBITRATION_BLOCKS + (one_map ? 1 : input_count(task));
+	     task->cursor++) {
+		struct vl_table table = table_at(task, task->cursor);
+		bool wildcard = one_map && table.attribute == IB_ATTR_SLVL_TABLE;
+
+		if (!table.size)
+			continue;
+		if (task->step == STEP_READING)
+			return task_get(task, table.attribute, table.modifier);
+		task_set(task, table.attribute, table.modifier | (wildcard ? SL2VL_EVERY_INPUT : 0),
+			 table.data);
+		if (wildcard)
+			task->request.timeout_ms =
+				task_goal(task)->policy->config->long_transaction_timeout;
+		return true;
+	}
+	return false;
+}
+
+static bool vl_tables_next(struct task *task)
+{
+	struct device *device = task->device;
+
+	for (; task->port <= device->node.port_count; task->port++, task->step = task->cursor = 0) {
+		struct device_port *port = &device->ports[task->port];
+
+		if (!port_in_goal(task_goal(task), device, task->port) ||
+		    (!task->port && !device->sw.enhanced_port0))
+			continue;
+		if (task->step == STEP_UNSEEN) {
+			task->memo = digest_of(task);
+			if (port->qos_digest == task->memo)
+				continue;
+			task->step = port_is_live(port) && !port->qos_digest ? STEP_READING
+									     : STEP_WRITING;
+			port->qos_digest = 0;
+		}
+		if (next_table(task))
+			return true;
+		port->qos_digest = task->memo;
+	}
+	return false;
+}
+
+static void vl_tables_answered(struct task *task, const uint8_t *data)
+{
+	struct vl_table table = table_at(task, task->cursor);
+
+	if (task->step == STEP_READING && memcmp(data, table.data, table.size) != 0)
+		task->step = STEP_WRITING;
+	else
+		task->cursor++;
+}
+
+const struct task_kind vl_tables_kind = { .next = vl_tables_next, .answered = vl_tables_answered };

@@ -1,0 +1,108 @@
+/*
+ * Tasks add their own follow-ups, so a silent device holds up only what is behind it. When all
+ * have ended, a pass over the fabric finds what is left.
+ */
+#include "discover/steps.h"
+
+/* A fabric that never stops changing must still get its routes. */
+enum { MAX_PASSES = 256 };
+
+static bool add_tasks(struct discovery *discovery)
+{
+	bool added = false;
+
+	fabric_update_routes(discovery->fabric);
+	FOR_EACH_DEVICE (discovery->fabric, device) {
+		device->looking = false;
+		added |= look_at(discovery, device);
+		for (uint32_t number = 1; number <= device->node.port_count; number++)
+			added |= probe_port(discovery, device, number);
+	}
+	return added;
+}
+
+static bool settle_sightings(struct discovery *discovery)
+{
+	bool unsettled = false;
+
+	FOR_EACH_DEVICE (discovery->fabric, device)
+		for (uint32_t number = 1; number <= device->node.port_count; number++)
+			unsettled |= probe_settle(discovery, device, number);
+	return unsettled;
+}
+
+static bool find_work(struct discovery *discovery)
+{
+	if (add_tasks(discovery))
+		return true;
+	/* Live links first: of two devices with one GUID, the one in service keeps it. */
+	if (!discovery->follows_init_links) {
+		discovery->follows_init_links = true;
+		if (add_tasks(discovery))
+			return true;
+	}
+	return settle_sightings(discovery);
+}
+
+static void make_pass(void *context)
+{
+	struct discovery *discovery = context;
+
+	if (!tasks_halted(discovery->tasks) && discovery->passes++ < MAX_PASSES &&
+	    find_work(discovery)) {
+		tasks_run(discovery->tasks, make_pass, discovery);
+		return;
+	}
+	fabric_update_routes(discovery->fabric);
+	fabric_free_gone(discovery->fabric);
+	discovery->done(discovery->context);
+}
+
+static bool local_next(struct task *task)
+{
+	return !task->step++ && task_get(task, IB_ATTR_NODE_INFO, 0);
+}
+
+static void local_answered(struct task *task, const uint8_t *data)
+{
+	struct fabric *fabric = tasks_fabric(task->tasks);
+	struct node_info node;
+
+	if (!node_info_decode(data, &node))
+		return;
+	fabric->local = fabric_add(fabric, &node, data);
+	fabric->local_port = node.type == LR_NODE_SWITCH ? 0 : node.entry_port;
+	fabric->local->ports[fabric->local_port].stale = true;
+}
+
+static void local_failed(struct task *task, uint16_t status)
+{
+	(void)task; /* the caller sees that there is no local device */
+	(void)status;
+}
+
+static const struct task_kind local_kind = { local_next, local_answered, NULL, local_failed };
+
+void discover_fabric(struct discovery *discovery, struct tasks *tasks, enum discovery_mode mode,
+		     void (*done)(void *context), void *context)
+{
+	struct fabric *fabric = tasks_fabric(tasks);
+
+	*discovery = (struct discovery){
+		.tasks = tasks, .fabric = fabric, .mode = mode, .done = done, .context = context
+	};
+	FOR_EACH_DEVICE (fabric, device) {
+		device->answered = device->answered && mode == DISCOVER_AS_NEW_MASTER;
+		device->suspected = device->detoured = false;
+		for (uint32_t number = 1; number <= device->node.port_count; number++) {
+			struct device_port *port = &device->ports[number];
+
+			port->probed = false;
+			port->sighted_guid = 0;
+			port->doubts = 0;
+		}
+	}
+	if (!fabric->local)
+		tasks_add(tasks, &local_kind, discovery, NULL, 0);
+	tasks_run(tasks, make_pass, discovery);
+}

@@ -1,0 +1,37 @@
+/* Reads whatever the fabric marks as stale, and whatever that turns out to lead to. */
+#ifndef DISCOVER_DISCOVER_H
+#define DISCOVER_DISCOVER_H
+
+#include "model/tasks.h"
+
+enum discovery_mode {
+	DISCOVER_READ_ONLY, /* sends no Set */
+	DISCOVER_AS_MASTER, /* clears PortStateChange before it reads a switch's ports */
+	/* The same, right after a read-only discovery: ports in Init are about to be set anyway. */
+	DISCOVER_AS_NEW_MASTER,
+};
+
+struct discovery {
+	struct tasks *tasks;
+	struct fabric *fabric;
+	enum discovery_mode mode;
+	bool follows_init_links;
+	uint32_t passes;
+	void (*done)(void *context);
+	void *context;
+};
+
+/* fabric->local stays NULL if even the local node does not answer. */
+void discover_fabric(struct discovery *discovery, struct tasks *tasks, enum discovery_mode mode,
+		     void (*done)(void *context), void *context);
+
+/* Reads the unknown LFT and MFT blocks of the switches that carry traffic. Sends no Set. */
+void discover_tables(struct tasks *tasks, void (*done)(void *context), void *context);
+
+/*
+ * Marks about `budget` SMPs' worth of devices as stale, going on from the one with the GUID in
+ * `*cursor`. Returns what it spent.
+ */
+uint32_t discover_audit(struct fabric *fabric, uint64_t *cursor, uint32_t budget);
+
+#endif

@@ -1,0 +1,99 @@
+/* Reads forwarding tables back: at a takeover, after a lost answer, and in the audit. */
+#include "discover/discover.h"
+#include "model/absorb.h"
+
+static bool is_empty(const uint8_t *block)
+{
+	uint8_t bits = 0;
+
+	for (uint32_t i = 0; i < SMP_DATA_SIZE; i++)
+		bits |= block[i];
+	return !bits;
+}
+
+/* Without MulticastFDBTop the whole MFT counts, but only its used part need be kept. */
+static void trim_mft(struct device *device)
+{
+	uint32_t count = device->mft.count;
+
+	if (device_has_mft_top(device) || device->mft_rest_empty)
+		return;
+	while (count && is_empty(blocks_at(&device->mft, count - 1)))
+		count--;
+	blocks_resize(&device->mft, count, 0);
+	device->mft_rest_empty = true;
+}
+
+static bool read_next(struct task *task)
+{
+	struct device *device = task->device;
+	uint32_t mft_blocks =
+		device->mft_rest_empty ? device->mft.count : device_mft_blocks(device);
+
+	if (device->mute || device->ports[0].failed)
+		return false;
+	if (device_is_live(device)) {
+		task->cursor = blocks_next_unknown(&device->lft, task->cursor);
+		if (task->cursor < device_lft_blocks(device)) {
+			if (device->lft.count < device_lft_blocks(device))
+				blocks_resize(&device->lft, device_lft_blocks(device), LR_NO_ROUTE);
+			return task_get(task, IB_ATTR_LINEARFORWTBL, task->cursor);
+		}
+	} else if (device_has_mft_top(device)) {
+		return false; /* it is cheaper to write the few blocks below the top */
+	} else if (!device->sw.lft_top && !device->mft.count) {
+		device->mft_rest_empty = true; /* no manager has been here since it booted */
+		return false;
+	}
+	task->step = blocks_next_unknown(&device->mft, task->step);
+	if (task->step < mft_blocks)
+		return task_get(task, IB_ATTR_MULTICASTFORWTBL, mft_modifier(device, task->step));
+	trim_mft(device);
+	return false;
+}
+
+static const struct task_kind read_kind = { .next = read_next };
+
+void discover_tables(struct tasks *tasks, void (*done)(void *context), void *context)
+{
+	FOR_EACH_DEVICE (tasks_fabric(tasks), device)
+		if (device_is_switch(device) && device->switch_known && device->ports[0].known)
+			tasks_add(tasks, &read_kind, NULL, device, 0);
+	tasks_run(tasks, done, context);
+}
+
+static uint32_t audit_device(struct fabric *fabric, struct device *device)
+{
+	uint32_t cost = 1 + device_lft_blocks(device) + device_mft_blocks(device);
+
+	device->description_stale = true;
+	device->switch_stale = device_is_switch(device);
+	for (uint32_t number = 0; number <= device->node.port_count; number++) {
+		struct device_port *port = &device->ports[number];
+
+		if (!port->known)
+			continue;
+		port->stale = true;
+		port->reprobe = device_is_switch(device) && port->peer;
+		cost += 1 + port->reprobe + port->pkeys.count;
+		if (port->qos_digest)
+			cost += VL_ARBITRATION_BLOCKS +
+				(device->sw.optimized_sl2vl ? 1 : device->node.port_count);
+	}
+	device_doubt_tables(device);
+	fabric->audited = true;
+	return cost;
+}
+
+uint32_t discover_audit(struct fabric *fabric, uint64_t *cursor, uint32_t budget)
+{
+	struct device *device = fabric_find(fabric, *cursor);
+	uint32_t spent = 0;
+
+	/* A round ends with the last device, so a small fabric is not read several times over. */
+	for (device = device ? device : fabric->devices; device && spent < budget;
+	     device = device->hh.next)
+		spent += audit_device(fabric, device);
+	*cursor = device ? device->node.guid : 0;
+	return spent;
+}

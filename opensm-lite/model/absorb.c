@@ -1,0 +1,155 @@
+#include "model/absorb.h"
+
+#include <string.h>
+
+enum { POSITION_SHIFT = 28 };
+
+uint32_t mft_modifier(const struct device *device, uint32_t index)
+{
+	uint32_t positions = device_mft_positions(device);
+
+	return index % positions << POSITION_SHIFT | index / positions;
+}
+
+/* The table that a request is about, if any, and the block in it. */
+static struct blocks *table_of(struct device *device, uint8_t number,
+			       const struct smp_request *request, uint32_t *index)
+{
+	*index = request->modifier & UINT16_MAX;
+	switch (request->attribute) {
+	case IB_ATTR_LINEARFORWTBL:
+		return &device->lft;
+	case IB_ATTR_MULTICASTFORWTBL:
+		*index = *index * device_mft_positions(device) +
+			 (request->modifier >> POSITION_SHIFT);
+		return &device->mft;
+	case IB_ATTR_PKEY_TBL:
+		return &device->ports[number].pkeys;
+	default:
+		return NULL;
+	}
+}
+
+static void absorb_switch_info(struct fabric *fabric, struct device *device, bool set,
+			       const uint8_t *data)
+{
+	struct switch_info before = device->sw;
+
+	switch_info_decode(data, &device->sw);
+	memcpy(device->detail.switch_info, data, SMP_DATA_SIZE);
+	if (!set && device->switch_known && before.lft_top != device->sw.lft_top) {
+		device_doubt_tables(device);
+		device->ports[0].stale = true;
+	}
+	fabric->changed |= !device->switch_known || before.lft_top != device->sw.lft_top ||
+			   before.mft_top != device->sw.mft_top ||
+			   before.life_time != device->sw.life_time;
+	device->switch_known = true;
+	device->switch_stale = false;
+}
+
+static void note_flap(struct fabric *fabric, const struct device *device, uint8_t number)
+{
+	flaps_note(&fabric->flaps, device->node.guid, number, loop_now_us(fabric->loop));
+}
+
+/* Whatever is there when the link returns may be another device, or the same one rebooted. */
+static void lose_link(struct fabric *fabric, struct device *device, uint8_t number)
+{
+	struct device_port *port = &device->ports[number];
+
+	port->settings_digest = 0;
+	port->qos_digest = 0;
+	port->registered = false;
+	port->sighted_guid = 0;
+	port->probed = false;
+	port->failed = false;
+	blocks_doubt_all(&port->pkeys);
+	fabric_untrouble(fabric, port);
+	if (device_is_switch(device) && !device_is_live(device))
+		device_doubt_tables(device);
+	if (!port->peer)
+		return;
+	if (!port->bounced) {
+		note_flap(fabric, device, number);
+		note_flap(fabric, port->peer, port->peer_number);
+	}
+	fabric_cut(fabric, device, number);
+	port->stale = false;
+}
+
+static void absorb_port_info(struct fabric *fabric, struct device *device, uint8_t number,
+			     const struct smp_request *request, const uint8_t *data)
+{
+	struct device_port *port = &device->ports[number];
+	bool external = device_is_switch(device) && number;
+	struct port_info before = port->info;
+	struct port_info *info = &port->info;
+	bool was_known = port->known;
+
+	memcpy(port->raw, data, SMP_DATA_SIZE);
+	port_info_decode(data, external ? &device->ports[0].info : NULL, info);
+	/* A protected port hides its key from a Get with another; an open one shows it. */
+	if (!external && (request->set || info->settings.m_key))
+		port->m_key = request->set ? attribute_get64(request->data, IB_PORT_MKEY_F)
+					   : info->settings.m_key;
+	port->known = true;
+	port->extended = info->capabilities & PORT_HAS_EXTENDED_SPEEDS;
+	port->stale = !request->set && port->extended && !(request->modifier & PORT_INFO_EXTENDED);
+
+	bool resettled = memcmp(&before.settings, &info->settings, sizeof(info->settings)) != 0;
+
+	fabric->changed |= !was_known || resettled || before.state != info->state ||
+			   before.capabilities != info->capabilities ||
+			   before.lanes != info->lanes || before.speed != info->speed;
+	if (info->state == LR_STATE_ACTIVE)
+		port->bounced = 0;
+	if (resettled && !request->set) {
+		port->settings_digest = 0;
+		port->registered &= before.settings.sm_lid == info->settings.sm_lid;
+	}
+
+	bool fell = info->state == LR_STATE_DOWN
+			    ? before.state > LR_STATE_DOWN || port->peer
+			    : info->state == LR_STATE_INIT && before.state > LR_STATE_INIT;
+
+	if (number && fell && !(port->bounced && (info->state == LR_STATE_INIT || request->set)))
+		lose_link(fabric, device, number);
+}
+
+void fabric_absorb(struct fabric *fabric, struct device *device, uint8_t number,
+		   const struct smp_request *request, const uint8_t *data)
+{
+	uint32_t index = 0;
+	struct blocks *table = table_of(device, number, request, &index);
+
+	if (table) {
+		bool differs = blocks_store(table, index, request->set ? request->data : data,
+					    table == &device->lft ? LR_NO_ROUTE : 0);
+
+		fabric->changed |= differs && !request->set;
+	} else if (request->attribute == IB_ATTR_PORT_INFO) {
+		absorb_port_info(fabric, device, number, request, data);
+	} else if (request->attribute == IB_ATTR_SWITCH_INFO) {
+		absorb_switch_info(fabric, device, request->set, data);
+	} else if (request->attribute == IB_ATTR_NODE_DESC) {
+		fabric->changed |= !device->described ||
+				   memcmp(device->detail.description, data, SMP_DATA_SIZE) != 0;
+		memcpy(device->detail.description, data, SMP_DATA_SIZE);
+		device->described = true;
+		device->description_stale = false;
+	}
+}
+
+void fabric_doubt_set(struct device *device, uint8_t number, const struct smp_request *request)
+{
+	uint32_t index = 0;
+	struct blocks *table = table_of(device, number, request, &index);
+
+	if (table)
+		blocks_doubt(table, index);
+	else if (request->attribute == IB_ATTR_PORT_INFO)
+		device->ports[number].stale = true;
+	else if (request->attribute == IB_ATTR_SWITCH_INFO)
+		device->switch_stale = true;
+}

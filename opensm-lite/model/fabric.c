@@ -1,0 +1,277 @@
+#include "model/fabric.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct port_claim {
+	uint64_t guid;
+	struct device *device;
+	uint8_t number;
+	UT_hash_handle hh;
+};
+
+struct device *fabric_find(const struct fabric *fabric, uint64_t node_guid)
+{
+	struct device *device = NULL;
+
+	HASH_FIND(hh, fabric->devices, &node_guid, sizeof(node_guid), device);
+	return device;
+}
+
+static struct port_claim *find_claim(const struct fabric *fabric, uint64_t port_guid)
+{
+	struct port_claim *claim = NULL;
+
+	HASH_FIND(hh, fabric->claims, &port_guid, sizeof(port_guid), claim);
+	return claim;
+}
+
+struct device *fabric_find_port(const struct fabric *fabric, uint64_t port_guid, uint8_t *number)
+{
+	const struct port_claim *claim = find_claim(fabric, port_guid);
+
+	*number = claim ? claim->number : 0;
+	return claim ? claim->device : NULL;
+}
+
+void fabric_claim_port(struct fabric *fabric, struct device *device, uint8_t number, uint64_t guid)
+{
+	struct port_claim *claim = lr_alloc(1, sizeof(*claim));
+
+	*claim = (struct port_claim){ .guid = guid, .device = device, .number = number };
+	HASH_ADD(hh, fabric->claims, guid, sizeof(claim->guid), claim);
+	device->ports[number].guid = guid;
+	device->ports[number].m_key = fabric->m_key;
+}
+
+static void forget_port(struct fabric *fabric, struct device_port *port)
+{
+	struct port_claim *claim = find_claim(fabric, port->guid);
+
+	if (claim) {
+		HASH_DEL(fabric->claims, claim);
+		free(claim);
+	}
+	free(port->trouble);
+	blocks_clear(&port->pkeys);
+	*port = (struct device_port){ 0 };
+}
+
+struct device *fabric_add(struct fabric *fabric, const struct node_info *node, const uint8_t *raw)
+{
+	size_t ports_size = (node->port_count + 1) * sizeof(struct device_port);
+	struct device *device = lr_alloc(1, sizeof(*device) + ports_size);
+
+	device->node = *node;
+	device->index = LR_NONE;
+	device->entry_port = node->entry_port;
+	device->description_stale = true;
+	memcpy(device->detail.node_info, raw, NODE_INFO_SIZE);
+	HASH_ADD(hh, fabric->devices, node.guid, sizeof(node->guid), device);
+	fabric_claim_port(fabric, device, device_is_switch(device) ? 0 : node->entry_port,
+			  node->port_guid);
+	if (device_is_switch(device)) {
+		device->switch_stale = true;
+		for (uint32_t number = 0; number <= node->port_count; number++)
+			device->ports[number].stale = true;
+	}
+	fabric->changed = true;
+	return device;
+}
+
+/* What is left of a cable at the end that stays. */
+static void detach(struct fabric *fabric, struct device *device, uint8_t number)
+{
+	struct device_port *port = &device->ports[number];
+
+	port->peer = NULL;
+	port->probed = false;
+	port->failed = false;
+	port->stale = true;
+	fabric_untrouble(fabric, port);
+	fabric->changed = true;
+	if (device->shunned_port == number)
+		device->shunned_port = 0;
+	if (device_is_switch(device) || (device == fabric->local && number == fabric->local_port))
+		return;
+
+	bool cabled = device == fabric->local;
+
+	forget_port(fabric, port);
+	for (uint32_t other = 1; other <= device->node.port_count; other++)
+		cabled |= device->ports[other].peer != NULL;
+	if (!cabled)
+		fabric_remove(fabric, device);
+}
+
+void fabric_remove(struct fabric *fabric, struct device *device)
+{
+	device->gone = true;
+	for (uint32_t number = 0; number <= device->node.port_count; number++) {
+		struct device_port *port = &device->ports[number];
+
+		if (port->peer && !port->peer->gone)
+			detach(fabric, port->peer, port->peer_number);
+		forget_port(fabric, port);
+	}
+	blocks_clear(&device->lft);
+	blocks_clear(&device->mft);
+	HASH_DEL(fabric->devices, device);
+	device->next_gone = fabric->gone;
+	fabric->gone = device;
+	fabric->changed = true;
+}
+
+void fabric_free_gone(struct fabric *fabric)
+{
+	while (fabric->gone) {
+		struct device *device = fabric->gone;
+
+		fabric->gone = device->next_gone;
+		free(device);
+	}
+}
+
+void fabric_forget(struct fabric *fabric)
+{
+	fabric->local = NULL;
+	while (fabric->devices)
+		fabric_remove(fabric, fabric->devices);
+	fabric_free_gone(fabric);
+}
+
+static void attach(struct fabric *fabric, struct device_port *port, struct device *peer,
+		   uint8_t peer_number)
+{
+	port->peer = peer;
+	port->peer_number = peer_number;
+	port->sighted_guid = 0;
+	port->probed = true;
+	fabric_untrouble(fabric, port);
+}
+
+void fabric_connect(struct fabric *fabric, struct device *device, uint8_t number,
+		    struct device *peer, uint8_t peer_number)
+{
+	attach(fabric, &device->ports[number], peer, peer_number);
+	attach(fabric, &peer->ports[peer_number], device, number);
+	fabric->changed = true;
+}
+
+static bool carries_smps(const struct fabric *fabric, const struct device *device)
+{
+	return device_is_switch(device) || device == fabric->local;
+}
+
+void fabric_cut(struct fabric *fabric, struct device *device, uint8_t number)
+{
+	struct device *peer = device->ports[number].peer;
+	uint8_t peer_number = device->ports[number].peer_number;
+
+	if (!peer)
+		return;
+	if (carries_smps(fabric, device) && carries_smps(fabric, peer))
+		fabric->routes_stale = true;
+	/* It may have rebooted, and its trap may have been routed over this very cable. */
+	peer->switch_stale = device_is_switch(peer);
+	device->ports[number].peer = NULL;
+	detach(fabric, peer, peer_number);
+	if (!device->gone)
+		detach(fabric, device, number);
+}
+
+void fabric_trouble(struct fabric *fabric, struct device *device, uint8_t number,
+		    enum trouble_kind kind, const char *format, ...)
+{
+	struct trouble trouble = { .kind = kind, .node_guid = device->node.guid, .port = number };
+	struct device_port *port = &device->ports[number];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(trouble.text, sizeof(trouble.text), format, arguments);
+	va_end(arguments);
+	if (port->trouble && port->trouble->kind == kind)
+		return;
+	free(port->trouble);
+	port->trouble = lr_copy(&trouble, 1, sizeof(trouble));
+	fabric->changed = true;
+}
+
+void fabric_untrouble(struct fabric *fabric, struct device_port *port)
+{
+	fabric->changed |= port->trouble != NULL;
+	free(port->trouble);
+	port->trouble = NULL;
+}
+
+void device_doubt_tables(struct device *device)
+{
+	blocks_doubt_all(&device->lft);
+	blocks_doubt_all(&device->mft);
+	device->mft_rest_empty = false;
+	for (uint32_t number = 0; number <= device->node.port_count; number++) {
+		blocks_doubt_all(&device->ports[number].pkeys);
+		device->ports[number].qos_digest = 0;
+	}
+}
+
+void device_revive(struct device *device)
+{
+	device->switch_stale |= device->mute;
+	device->mute = false;
+	for (uint32_t number = 0; number <= device->node.port_count; number++) {
+		struct device_port *port = &device->ports[number];
+
+		port->stale |= port->failed;
+		port->failed = false;
+	}
+}
+
+bool device_is_live(const struct device *device)
+{
+	for (uint32_t number = 1; number <= device->node.port_count; number++)
+		if (port_is_live(&device->ports[number]))
+			return true;
+	return false;
+}
+
+uint32_t device_lft_blocks(const struct device *device)
+{
+	const struct switch_info *sw = &device->sw;
+
+	if (!sw->lft_top || !sw->lft_capacity)
+		return 0;
+	return LR_MIN(sw->lft_top, sw->lft_capacity - 1) / LR_LFT_BLOCK + 1;
+}
+
+uint32_t device_held_blocks(const struct device *device)
+{
+	uint32_t known =
+		device_is_live(device) ? device->lft.count : blocks_next_unknown(&device->lft, 0);
+
+	return LR_MIN(known, device_lft_blocks(device));
+}
+
+uint32_t device_mft_blocks(const struct device *device)
+{
+	uint32_t mlids = device->sw.mft_capacity;
+
+	/* A top of 0 is no top. */
+	if (device_has_mft_top(device) && device->sw.mft_top)
+		mlids = LR_MIN(mlids,
+			       LR_MAX(device->sw.mft_top + 1U, LR_FIRST_MLID) - LR_FIRST_MLID);
+	return (mlids + MLIDS_PER_BLOCK - 1) / MLIDS_PER_BLOCK * device_mft_positions(device);
+}
+
+uint32_t device_mft_positions(const struct device *device)
+{
+	return device->node.port_count / PORTS_PER_POSITION + 1;
+}
+
+uint32_t device_pkey_capacity(const struct device *device, uint8_t number)
+{
+	return device_is_switch(device) && number ? device->sw.pkey_capacity
+						  : device->node.pkey_capacity;
+}

@@ -1,0 +1,176 @@
+/*
+ * The live fabric: what each device has acknowledged, and what must be asked again. Only a sweep
+ * changes it. While a sweep's worker reads it, the loop thread may touch nothing but `alerts`.
+ */
+#ifndef MODEL_FABRIC_H
+#define MODEL_FABRIC_H
+
+#include "mad/attributes.h"
+#include "model/blocks.h"
+#include "model/flaps.h"
+#include "model/snapshot.h"
+
+#include <uthash.h>
+
+struct device;
+struct port_claim;
+
+struct device_port {
+	uint8_t raw[SMP_DATA_SIZE];
+	struct port_info info;
+	struct device *peer;
+	struct trouble *trouble;
+	struct blocks pkeys;
+	uint64_t guid;	/* end ports only, as m_key is */
+	uint64_t m_key; /* the key that it is believed to want */
+	/*
+	 * Digests of the settings and of the QoS tables that it last accepted, or 0. Devices drop
+	 * fields that they do not implement, so "set until it reads back" would never end.
+	 */
+	uint64_t settings_digest;
+	uint64_t qos_digest;
+	uint64_t pkey_digest; /* of the memberships that `pkeys` were last laid out for */
+	/* Who a probe found behind it, while that cannot be taken as a cable. */
+	uint64_t sighted_guid;
+	uint8_t sighted_port;
+	uint8_t doubts;		 /* how far discovery has gone to settle that */
+	uint16_t pkeys_left_out; /* for want of room in its table */
+	uint8_t peer_number;
+	uint8_t bounced; /* we took it Down: how many more retries wait for its return */
+	bool known;
+	bool stale;	 /* read it again */
+	bool extended;	 /* ask with PORT_INFO_EXTENDED */
+	bool reprobe;	 /* check who is at the other end */
+	bool probed;	 /* in this discovery */
+	bool failed;	 /* it refused something; left alone until the next retry */
+	bool retrain;	 /* its MTU or VLs changed, and take effect when the link restarts */
+	bool registered; /* it has been told to reregister */
+};
+
+/* Set from outside a sweep. */
+enum { ALERT_CHECK = 1, ALERT_LINKS = 2, ALERT_IDENTITY = 4 };
+
+/* How often in a row its LFT may fail before the fabric is routed without its help. */
+enum { STRIKES_TO_STUCK = 2 };
+
+struct device {
+	struct node_info node;
+	struct switch_info sw;
+	struct node_detail detail; /* the route is a switch's; an adapter's ports each have one */
+	struct blocks lft;
+	struct blocks mft; /* [block * positions + position] */
+	uint32_t index;	   /* in the topology last frozen, or LR_NONE */
+	uint32_t stuck_block;
+	uint8_t strikes;
+	uint8_t alerts;
+	uint8_t entry_port;   /* where its route comes in */
+	uint8_t shunned_port; /* SMPs that came in here got no answer, or 0 */
+	bool described;
+	bool description_stale;
+	bool switch_known;
+	bool switch_stale;
+	bool mft_rest_empty; /* beyond `mft`, the switch holds nothing */
+	bool answered;	     /* in this sweep */
+	bool suspected;	     /* in this sweep, the way to it has been checked */
+	bool detoured;	     /* in this sweep, another route has been tried */
+	bool mute;	     /* left alone until the next retry */
+	bool looking;	     /* discovery has a task for it */
+	bool routed;
+	bool excluded; /* its tables cannot be made safe */
+	bool gone;     /* freed when the next discovery ends or starts */
+	struct device *next_gone;
+	UT_hash_handle hh;
+	struct device_port ports[];
+};
+
+struct fabric {
+	struct loop *loop;
+	struct device *devices; /* by node GUID, in order of discovery */
+	struct port_claim *claims;
+	struct device *gone;
+	struct device *local;
+	uint8_t local_port;
+	struct flaps flaps;
+	uint64_t m_key;
+	bool routes_stale;
+	bool changed; /* since it was last frozen */
+	bool audited; /* some P_Key and QoS tables wait to be compared */
+};
+
+#define FOR_EACH_DEVICE(fabric, item)                                                              \
+	for (struct device * (item) = (fabric)->devices; (item); (item) = (item)->hh.next)
+
+void fabric_forget(struct fabric *fabric);
+void fabric_free_gone(struct fabric *fabric);
+
+struct device *fabric_find(const struct fabric *fabric, uint64_t node_guid);
+struct device *fabric_add(struct fabric *fabric, const struct node_info *node, const uint8_t *raw);
+void fabric_remove(struct fabric *fabric, struct device *device);
+
+/* The device with that port GUID and the port's number, or NULL. */
+struct device *fabric_find_port(const struct fabric *fabric, uint64_t port_guid, uint8_t *number);
+void fabric_claim_port(struct fabric *fabric, struct device *device, uint8_t number, uint64_t guid);
+
+void fabric_connect(struct fabric *fabric, struct device *device, uint8_t number,
+		    struct device *peer, uint8_t peer_number);
+/* Has the far end looked at. An adapter goes with its last cable. */
+void fabric_cut(struct fabric *fabric, struct device *device, uint8_t number);
+
+/* Finds a directed route to each switch, and removes the devices that have none. */
+void fabric_update_routes(struct fabric *fabric);
+/* The route that ends at that port, or one hop beyond. False if there is none. */
+bool fabric_route(const struct fabric *fabric, const struct device *device, uint8_t number,
+		  bool beyond, struct smp_route *route);
+
+/* Notes what is wrong at or behind a port; the text follows the port's name. */
+void fabric_trouble(struct fabric *fabric, struct device *device, uint8_t number,
+		    enum trouble_kind kind, const char *format, ...) LR_PRINTF(5, 6);
+void fabric_untrouble(struct fabric *fabric, struct device_port *port);
+
+/* After a reboot, or someone else's work: all its tables are read or written again. */
+void device_doubt_tables(struct device *device);
+/* Gives a mute device, and its failed ports, another try. */
+void device_revive(struct device *device);
+/* Whether any of its links carries traffic. */
+bool device_is_live(const struct device *device);
+/* The LFT blocks that a switch forwards by. */
+uint32_t device_lft_blocks(const struct device *device);
+/* Those of them that count when writes are ordered: a switch with no live link forwards nothing. */
+uint32_t device_held_blocks(const struct device *device);
+/* The MFT blocks that it forwards by, each counted once for every position. */
+uint32_t device_mft_blocks(const struct device *device);
+uint32_t device_mft_positions(const struct device *device);
+uint32_t device_pkey_capacity(const struct device *device, uint8_t number);
+
+static inline bool device_is_switch(const struct device *device)
+{
+	return device->node.type == LR_NODE_SWITCH;
+}
+
+static inline bool device_has_mft_top(const struct device *device)
+{
+	return device->ports[0].info.capabilities & PORT_HAS_MULTICAST_TOP;
+}
+
+static inline bool device_is_stuck(const struct device *device)
+{
+	return device->strikes >= STRIKES_TO_STUCK;
+}
+
+/* The port that holds the LID and the M_Key for port `number`. */
+static inline struct device_port *device_end_port(struct device *device, uint8_t number)
+{
+	return &device->ports[device_is_switch(device) ? 0 : number];
+}
+
+static inline struct device_port *port_far_end(const struct device_port *port)
+{
+	return &port->peer->ports[port->peer_number];
+}
+
+static inline bool port_is_live(const struct device_port *port)
+{
+	return port->info.state >= LR_STATE_ARMED;
+}
+
+#endif

@@ -1,0 +1,28 @@
+/* Remembers which links keep going down, and for how long routes must stay off them. */
+#ifndef MODEL_FLAPS_H
+#define MODEL_FLAPS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct flap;
+
+struct flaps {
+	struct flap *by_port;
+	uint32_t threshold; /* flaps that start a hold; 0 is never */
+	uint64_t window_us; /* a port that is steady for this long starts again from none */
+	uint64_t hold_us;   /* doubles with each further flap */
+	uint64_t longest_hold_us;
+};
+
+void flaps_note(struct flaps *flaps, uint64_t node_guid, uint8_t port, uint64_t now_us);
+uint32_t flaps_count(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
+bool flaps_held(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
+
+/* Ends the holds that have run out, and returns whether there were any. */
+bool flaps_expire(struct flaps *flaps, uint64_t now_us);
+/* When the next hold runs out, or 0. */
+uint64_t flaps_next_release_us(const struct flaps *flaps);
+void flaps_clear(struct flaps *flaps);
+
+#endif

@@ -1,0 +1,327 @@
+#include "model/freeze.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void name_device(const struct device *device, const struct config *config,
+			char name[LR_NAME_SIZE])
+{
+	const char *mapped = config ? config_node_name(config, device->node.guid) : NULL;
+
+	if (mapped)
+		snprintf(name, LR_NAME_SIZE, "%s", mapped);
+	else
+		lr_clean_text(name, LR_NAME_SIZE, (const char *)device->detail.description,
+			      SMP_DATA_SIZE);
+}
+
+static void copy_port(const struct device_port *from, struct lr_port *to)
+{
+	const struct port_info *info = &from->info;
+
+	to->guid = from->guid;
+	to->lid = from->guid ? info->settings.lid : 0;
+	to->lmc = from->guid ? info->settings.lmc : 0;
+	to->state = info->state;
+	to->lanes = info->lanes;
+	to->speed = info->speed;
+	to->best_lanes = info->best_lanes;
+	to->best_speed = info->best_speed;
+	to->mtu = mtu_code_bytes(info->settings.mtu);
+	to->mtu_capability = mtu_code_bytes(info->mtu_capability);
+	to->vls = vl_code_count(info->settings.vls);
+	to->vl_capability = vl_code_count(info->vl_capability);
+}
+
+static uint8_t reasons_to_avoid(const struct fabric *fabric, const struct device *device,
+				uint8_t number)
+{
+	const struct device_port *port = &device->ports[number];
+	uint8_t avoid = 0;
+
+	if (!port->peer)
+		return 0;
+	if (flaps_held(&fabric->flaps, device->node.guid, number))
+		avoid |= LR_PORT_FLAPPING;
+	if (device_is_stuck(device) ||
+	    (port->trouble && port->trouble->kind == TROUBLE_SET_FAILED &&
+	     port->info.state != LR_STATE_ACTIVE))
+		avoid |= LR_PORT_FAULTY;
+	return avoid;
+}
+
+static void add_device(const struct fabric *fabric, struct lr_builder *builder,
+		       struct device *device)
+{
+	struct lr_node node = {
+		.guid = device->node.guid,
+		.system_guid = device->node.system_guid,
+		.vendor_id = device->node.vendor_id,
+		.revision = device->node.revision,
+		.device_id = device->node.device_id,
+		.lft_capacity = device->sw.lft_capacity,
+		.mft_capacity = device->sw.mft_capacity,
+		.type = device->node.type,
+		.port_count = device->node.port_count,
+		.enhanced_port0 = device->sw.enhanced_port0,
+	};
+
+	name_device(device, NULL, node.name);
+	device->index = lr_builder_add_node(builder, &node);
+	for (uint32_t number = 0; number <= node.port_count; number++) {
+		struct lr_port *port = lr_builder_port(builder, device->index, number);
+
+		copy_port(&device->ports[number], port);
+		port->avoid = reasons_to_avoid(fabric, device, number);
+	}
+}
+
+static bool is_usable(const struct device *device)
+{
+	return !device_is_switch(device) || (device->switch_known && device->ports[0].known &&
+					     device->sw.lft_capacity && !device->excluded);
+}
+
+static void mark_drains(const struct fabric *fabric, struct lr_builder *builder,
+			const struct drain_record *drains, uint32_t count)
+{
+	for (const struct drain_record *drain = drains; count--; drain++) {
+		const struct device *device = fabric_find(fabric, drain->node_guid);
+
+		if (!device || device->index == LR_NONE)
+			continue;
+		for (uint32_t number = 1; number <= device->node.port_count; number++)
+			if (!drain->port || drain->port == number)
+				lr_builder_port(builder, device->index, number)->avoid |=
+					LR_PORT_DRAINED;
+	}
+}
+
+/* Returns the devices in the builder's order. */
+static struct device **gather(struct fabric *fabric, struct lr_builder *builder)
+{
+	struct device **found = lr_alloc(HASH_COUNT(fabric->devices), sizeof(struct device *));
+	uint32_t count = 0;
+
+	FOR_EACH_DEVICE (fabric, device)
+		device->index = LR_NONE;
+	found[count++] = fabric->local;
+	add_device(fabric, builder, fabric->local);
+	for (uint32_t head = 0; head < count; head++) {
+		const struct device *device = found[head];
+
+		for (uint32_t number = 1; number <= device->node.port_count; number++) {
+			const struct device_port *port = &device->ports[number];
+			bool leads_on = device_is_switch(device) ||
+					(device == fabric->local && number == fabric->local_port);
+
+			if (!leads_on || !port->peer || !port->known ||
+			    !port_far_end(port)->known || !is_usable(port->peer))
+				continue;
+			if (port->peer->index == LR_NONE) {
+				found[count++] = port->peer;
+				add_device(fabric, builder, port->peer);
+			}
+			lr_builder_connect(builder, device->index, number, port->peer->index,
+					   port->peer_number);
+		}
+	}
+	return found;
+}
+
+int fabric_freeze(struct fabric *fabric, const struct config *config,
+		  const struct drain_record *drains, uint32_t drain_count,
+		  struct lr_builder *builder, struct frozen *frozen, struct lr_error *error)
+{
+	struct device **found = gather(fabric, builder);
+
+	mark_drains(fabric, builder, drains, drain_count);
+	mark_drains(fabric, builder, config->drains, config->drain_count);
+
+	int result = lr_builder_finish(builder, &frozen->topology, error);
+
+	if (!result) {
+		struct lr_topology *topology = frozen->topology;
+
+		frozen->devices = lr_alloc(topology->node_count, sizeof(struct device *));
+		for (uint32_t node = 0; node < topology->node_count; node++) {
+			frozen->devices[node] = found[topology->nodes[node].origin];
+			frozen->devices[node]->index = node;
+			/* Only now: the builder tells aggregation nodes by their own description.
+			 */
+			if (config_node_name(config, topology->nodes[node].guid))
+				name_device(frozen->devices[node], config,
+					    topology->nodes[node].name);
+		}
+		frozen->local_end = lr_find_end(
+			topology, device_end_port(fabric->local, fabric->local_port)->guid);
+	}
+	free(found);
+	return result;
+}
+
+void frozen_clear(struct frozen *frozen)
+{
+	lr_topology_unref(frozen->topology);
+	free(frozen->devices);
+	*frozen = (struct frozen){ .local_end = LR_NONE };
+}
+
+void frozen_refresh(struct frozen *frozen)
+{
+	struct lr_topology *topology = frozen->topology;
+
+	for (uint32_t index = 0; index < topology->port_count; index++) {
+		struct lr_port *port = &topology->ports[index];
+		const struct device_port *live = &frozen->devices[port->node]->ports[port->number];
+
+		if (live->known)
+			copy_port(live, port);
+		if (port->end == LR_NONE)
+			continue;
+
+		struct lr_end *end = &topology->ends[port->end];
+
+		if (end->lid != live->info.settings.lid || end->lmc != live->info.settings.lmc)
+			end->lid = end->lmc = 0;
+	}
+}
+
+static uint32_t pkeys_in_use(const struct blocks *pkeys)
+{
+	uint32_t count = pkeys->count * PKEYS_PER_BLOCK;
+
+	while (count && !(pkeys->data[2 * count - 2] & 0x7f) && !pkeys->data[2 * count - 1])
+		count--;
+	return count;
+}
+
+static void describe_ports(const struct frozen *frozen, const struct fabric *fabric,
+			   struct details *details)
+{
+	uint32_t used = 0;
+	uint32_t capacity = 0;
+
+	for (uint32_t index = 0; index < frozen->topology->port_count; index++) {
+		const struct lr_port *port = &frozen->topology->ports[index];
+		const struct device *device = frozen->devices[port->node];
+		const struct device_port *live = &device->ports[port->number];
+		struct port_detail *detail = &details->ports[index];
+
+		memcpy(detail->port_info, live->raw, SMP_DATA_SIZE);
+		memset(detail->port_info, 0, sizeof(live->m_key));
+		detail->known = live->known;
+		detail->flaps = flaps_count(&fabric->flaps, device->node.guid, port->number);
+		detail->first_pkey = used;
+		detail->pkey_count = pkeys_in_use(&live->pkeys);
+		for (const uint8_t *key = live->pkeys.data;
+		     used < detail->first_pkey + detail->pkey_count; key += 2) {
+			details->pkeys = lr_grow(details->pkeys, used, &capacity, sizeof(uint16_t));
+			details->pkeys[used++] = key[0] << 8 | key[1];
+		}
+	}
+}
+
+static void describe_troubles(const struct fabric *fabric, const struct config *config,
+			      struct details *details)
+{
+	uint32_t capacity = 0;
+
+	FOR_EACH_DEVICE (fabric, device) {
+		for (uint32_t number = 0; number <= device->node.port_count; number++) {
+			const struct trouble *found = device->ports[number].trouble;
+			char name[LR_NAME_SIZE];
+
+			if (!found)
+				continue;
+			details->troubles = lr_grow(details->troubles, details->trouble_count,
+						    &capacity, sizeof(*found));
+
+			struct trouble *trouble = &details->troubles[details->trouble_count++];
+
+			*trouble = *found;
+			name_device(device, config, name);
+			snprintf(trouble->text, sizeof(trouble->text),
+				 "\"%s\" (0x%016" PRIx64 ") port %u %.220s", name, found->node_guid,
+				 number, found->text);
+		}
+	}
+}
+
+struct details *frozen_details(const struct frozen *frozen, const struct fabric *fabric,
+			       const struct config *config)
+{
+	struct details *details = details_new(frozen->topology);
+
+	for (uint32_t node = 0; node < frozen->topology->node_count; node++)
+		details->nodes[node] = frozen->devices[node]->detail;
+	describe_ports(frozen, fabric, details);
+	describe_troubles(fabric, config, details);
+	return details;
+}
+
+struct lr_routes *frozen_routes(const struct frozen *frozen)
+{
+	uint32_t switch_count = frozen->topology->switch_count;
+	uint32_t most = 0;
+
+	for (uint32_t sw = 0; sw < switch_count; sw++)
+		most = LR_MAX(most, device_held_blocks(frozen->devices[sw]));
+	if (!most)
+		return NULL;
+
+	struct lr_routes *routes = lr_routes_new(frozen->topology, most * LR_LFT_BLOCK);
+
+	for (uint32_t sw = 0; sw < switch_count; sw++) {
+		const struct device *device = frozen->devices[sw];
+		size_t lids = (size_t)device_held_blocks(device) * LR_LFT_BLOCK;
+
+		if (lids)
+			memcpy(lr_lft(routes, sw), device->lft.data,
+			       LR_MIN(lids, device->sw.lft_top + 1U));
+	}
+	return routes;
+}
+
+static bool read_branch(const struct device *device, uint32_t offset, struct lr_branch *branch)
+{
+	uint32_t positions = device_mft_positions(device);
+	uint32_t first = offset / MLIDS_PER_BLOCK * positions;
+	bool any = false;
+
+	for (uint32_t position = 0; position < positions && first + position < device->mft.count;
+	     position++) {
+		const uint8_t *entry =
+			blocks_at(&device->mft, first + position) + offset % MLIDS_PER_BLOCK * 2;
+		uint64_t mask = entry[0] << 8 | entry[1];
+
+		branch->ports[position / 4] |= mask << position % 4 * PORTS_PER_POSITION;
+		any |= mask != 0;
+	}
+	return any;
+}
+
+struct lr_multicast *frozen_multicast(const struct frozen *frozen)
+{
+	struct lr_branch *branches = NULL;
+	uint32_t count = 0;
+	uint32_t capacity = 0;
+
+	for (uint32_t sw = 0; sw < frozen->topology->switch_count; sw++) {
+		const struct device *device = frozen->devices[sw];
+		uint32_t positions = device_mft_positions(device);
+		uint32_t mlids = (device->mft.count + positions - 1) / positions * MLIDS_PER_BLOCK;
+
+		for (uint32_t offset = 0; offset < mlids; offset++) {
+			struct lr_branch branch = { .sw = sw, .mlid = LR_FIRST_MLID + offset };
+
+			if (!read_branch(device, offset, &branch))
+				continue;
+			branches = lr_grow(branches, count, &capacity, sizeof(branch));
+			branches[count++] = branch;
+		}
+	}
+	return count ? lr_multicast_new(frozen->topology, branches, count) : NULL;
+}

@@ -1,0 +1,90 @@
+/* Directed routes through the cables that are known. */
+#include "model/fabric.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool fabric_route(const struct fabric *fabric, const struct device *device, uint8_t number,
+		  bool beyond, struct smp_route *route)
+{
+	const struct device_port *port = &device->ports[number];
+	bool own = device == fabric->local && number == fabric->local_port;
+
+	if (device->gone)
+		return false;
+	if (!device_is_switch(device) && !own)
+		return port->peer && !beyond &&
+		       (device_is_switch(port->peer) || port->peer == fabric->local) &&
+		       fabric_route(fabric, port->peer, port->peer_number, true, route);
+	*route = device->detail.route;
+	if (!beyond)
+		return true;
+	if (route->hops == SMP_MAX_HOPS)
+		return false;
+	route->port[route->hops++] = number;
+	return true;
+}
+
+static bool is_sound(const struct fabric *fabric, const struct device *device, uint8_t number)
+{
+	const struct device_port *port = &device->ports[number];
+
+	return !device->mute && port->peer->shunned_port != port->peer_number &&
+	       !flaps_held(&fabric->flaps, device->node.guid, number);
+}
+
+static void set_route(struct device *device, const struct smp_route *route)
+{
+	const struct smp_route *old = &device->detail.route;
+
+	/* Its silence may have been the old route's. */
+	if (device->mute &&
+	    (old->hops != route->hops || memcmp(old->port, route->port, route->hops) != 0))
+		device_revive(device);
+	device->detail.route = *route;
+	device->routed = true;
+}
+
+static uint32_t spread(struct fabric *fabric, struct device **queue, uint32_t count, bool choosy)
+{
+	for (uint32_t head = 0; head < count; head++) {
+		struct device *device = queue[head];
+
+		for (uint32_t number = 1; number <= device->node.port_count; number++) {
+			struct device *peer = device->ports[number].peer;
+			struct smp_route route;
+
+			if (!peer || peer->routed || !device_is_switch(peer) ||
+			    (choosy && !is_sound(fabric, device, number)) ||
+			    !fabric_route(fabric, device, number, true, &route))
+				continue;
+			set_route(peer, &route);
+			peer->entry_port = device->ports[number].peer_number;
+			queue[count++] = peer;
+		}
+	}
+	return count;
+}
+
+void fabric_update_routes(struct fabric *fabric)
+{
+	if (!fabric->routes_stale || !fabric->local)
+		return;
+
+	struct device **queue = lr_alloc(HASH_COUNT(fabric->devices), sizeof(struct device *));
+	uint32_t lost = 0;
+
+	fabric->routes_stale = false;
+	FOR_EACH_DEVICE (fabric, device)
+		device->routed = device == fabric->local;
+	queue[0] = fabric->local;
+	spread(fabric, queue, spread(fabric, queue, 1, true), false);
+
+	/* Out of sight, a switch may reboot or serve another master: it returns as a stranger. */
+	FOR_EACH_DEVICE (fabric, device)
+		if (device_is_switch(device) && !device->routed)
+			queue[lost++] = device;
+	while (lost)
+		fabric_remove(fabric, queue[--lost]);
+	free(queue);
+}

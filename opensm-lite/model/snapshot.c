@@ -1,0 +1,84 @@
+#include "model/snapshot.h"
+
+#include "config/policy.h"
+
+#include <stdlib.h>
+
+struct details *details_new(const struct lr_topology *topology)
+{
+	struct details *details = lr_alloc(1, sizeof(*details));
+
+	atomic_init(&details->references, 1);
+	details->nodes = lr_alloc(topology->node_count, sizeof(*details->nodes));
+	details->ports = lr_alloc(topology->port_count, sizeof(*details->ports));
+	return details;
+}
+
+void details_unref(struct details *details)
+{
+	if (!details || atomic_fetch_sub(&details->references, 1) > 1)
+		return;
+	free(details->nodes);
+	free(details->ports);
+	free(details->pkeys);
+	free(details->troubles);
+	free(details);
+}
+
+struct snapshot *snapshot_new(const struct snapshot *parts)
+{
+	struct snapshot *snapshot = lr_alloc(1, sizeof(*snapshot));
+
+	atomic_init(&snapshot->references, 1);
+	snapshot->generation = parts->generation;
+	snapshot->wall_ms = parts->wall_ms;
+	snapshot->local_end = parts->local_end;
+	snapshot->topology = lr_topology_ref(parts->topology);
+	snapshot->routes = parts->routes ? lr_routes_ref(parts->routes) : NULL;
+	snapshot->multicast = parts->multicast ? lr_multicast_ref(parts->multicast) : NULL;
+	snapshot->config = parts->config ? config_ref(parts->config) : NULL;
+	snapshot->policy = parts->policy ? policy_ref(parts->policy) : NULL;
+	snapshot->details = parts->details;
+	if (parts->details)
+		atomic_fetch_add(&parts->details->references, 1);
+	snapshot->end_by_lid = lr_ends_by_lid(parts->topology);
+	return snapshot;
+}
+
+struct snapshot *snapshot_ref(struct snapshot *snapshot)
+{
+	atomic_fetch_add(&snapshot->references, 1);
+	return snapshot;
+}
+
+void snapshot_unref(struct snapshot *snapshot)
+{
+	if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) > 1)
+		return;
+	lr_topology_unref(snapshot->topology);
+	lr_routes_unref(snapshot->routes);
+	lr_multicast_unref(snapshot->multicast);
+	details_unref(snapshot->details);
+	config_unref(snapshot->config);
+	policy_unref(snapshot->policy);
+	free(snapshot->end_by_lid);
+	free(snapshot);
+}
+
+struct smp_route snapshot_route_to(const struct snapshot *snapshot, uint32_t port)
+{
+	const struct lr_topology *topology = snapshot->topology;
+	const struct lr_port *wanted = &topology->ports[port];
+
+	if (wanted->node < topology->switch_count)
+		return snapshot->details->nodes[wanted->node].route;
+	if (wanted->peer == LR_NONE || wanted->end == snapshot->local_end)
+		return (struct smp_route){ 0 };
+
+	const struct lr_port *before = &topology->ports[wanted->peer];
+	struct smp_route route = snapshot->details->nodes[before->node].route;
+
+	if (route.hops < SMP_MAX_HOPS)
+		route.port[route.hops++] = before->number;
+	return route;
+}

@@ -1,0 +1,320 @@
+#include "model/tasks.h"
+
+#include "model/absorb.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+	/* More conversations than the window, so that it stays full when some wait for a cap. */
+	TASKS_PER_SLOT = 2,
+	/* A device that has answered in this sweep is losing SMPs, not dead. */
+	PATIENCE_WITH_THE_LIVING = 4,
+	/* Most tasks of a repair find nothing to do; the SA must get a turn between them. */
+	TASKS_PER_TURN = 2048,
+};
+
+struct waiting_task {
+	const struct task_kind *kind;
+	void *owner;
+	struct device *device;
+	uint8_t port;
+};
+
+struct tasks {
+	struct fabric *fabric;
+	struct mad_port *port;
+	struct task_settings settings;
+	struct loop_timer *turn;
+	struct waiting_task *queue;
+	uint32_t head;
+	uint32_t tail;
+	uint32_t capacity;
+	struct task **all;
+	uint32_t made;
+	uint32_t made_capacity;
+	struct task *idle;
+	uint32_t active;
+	uint32_t silences_left; /* 0 is no limit */
+	bool halted;
+	void (*done)(void *context);
+	void *context;
+};
+
+static void receive(void *context, const struct mad_reply *reply);
+
+bool task_get(struct task *task, uint16_t attribute, uint32_t modifier)
+{
+	task->request = (struct smp_request){ .attribute = attribute, .modifier = modifier };
+	return true;
+}
+
+bool task_set(struct task *task, uint16_t attribute, uint32_t modifier, const uint8_t *data)
+{
+	task_get(task, attribute, modifier);
+	task->request.set = true;
+	memcpy(task->request.data, data, SMP_DATA_SIZE);
+	return true;
+}
+
+uint32_t task_port_modifier(const struct task *task)
+{
+	return task->port |
+	       (device_end_port(task->device, task->port)->extended ? PORT_INFO_EXTENDED : 0);
+}
+
+bool task_get_port_info(struct task *task)
+{
+	return task_get(task, IB_ATTR_PORT_INFO, task_port_modifier(task));
+}
+
+static bool is_direct(const struct task *task)
+{
+	return task->device && !task->beyond;
+}
+
+/* A port says nothing to a wrong key, so each round of retries tries another. */
+static uint64_t choose_key(const struct task *task)
+{
+	const struct task_settings *settings = &task->tasks->settings;
+	uint32_t turn = task->attempts % (settings->key_count + 1);
+
+	if (turn)
+		return settings->keys[turn - 1];
+	return is_direct(task) ? device_end_port(task->device, task->port)->m_key
+			       : settings->keys[0];
+}
+
+/* Retries are made here and not by the port, so that each can take a newer route. */
+static bool transmit(struct task *task)
+{
+	struct tasks *tasks = task->tasks;
+	struct smp_request *request = &task->request;
+
+	fabric_update_routes(tasks->fabric);
+	if (task->device &&
+	    !fabric_route(tasks->fabric, task->device, task->port, task->beyond, &request->route))
+		return false;
+	request->target = is_direct(task) ? task->device->node.guid : 0;
+	request->m_key = choose_key(task);
+	request->once = true;
+	mad_send_smp(tasks->port, request, receive, task);
+	return true;
+}
+
+static bool is_over(const struct task *task)
+{
+	return task->tasks->halted || (task->device && task->device->gone);
+}
+
+static void retire(struct task *task)
+{
+	task->next_idle = task->tasks->idle;
+	task->tasks->idle = task;
+	task->tasks->active--;
+}
+
+static void advance(struct task *task)
+{
+	task->attempts = 0;
+	if (is_over(task) || !task->kind->next(task) || !transmit(task))
+		retire(task);
+}
+
+static void start_waiting(struct tasks *tasks)
+{
+	struct waiting_task waiting = tasks->queue[tasks->head++];
+	struct task *task = tasks->idle;
+
+	if (task) {
+		tasks->idle = task->next_idle;
+	} else {
+		task = lr_alloc(1, sizeof(*task));
+		tasks->all = lr_grow(tasks->all, tasks->made, &tasks->made_capacity, sizeof(task));
+		tasks->all[tasks->made++] = task;
+	}
+	*task = (struct task){ .kind = waiting.kind,
+			       .owner = waiting.owner,
+			       .device = waiting.device,
+			       .port = waiting.port,
+			       .tasks = tasks };
+	tasks->active++;
+	advance(task);
+}
+
+static void take_turn(void *context)
+{
+	struct tasks *tasks = context;
+	void (*done)(void *context) = tasks->done;
+
+	for (uint32_t started = 0; tasks->head < tasks->tail; started++) {
+		if (tasks->active >= TASKS_PER_SLOT * tasks->settings.window)
+			return;
+		if (started == TASKS_PER_TURN) {
+			loop_timer_start(tasks->turn, 0);
+			return;
+		}
+		start_waiting(tasks);
+	}
+	tasks->head = tasks->tail = 0;
+	if (!tasks->active && done) {
+		tasks->done = NULL;
+		loop_timer_stop(tasks->turn);
+		done(tasks->context);
+	}
+}
+
+void task_give_up(struct task *task, uint16_t status)
+{
+	struct fabric *fabric = task->tasks->fabric;
+	const struct smp_request *request = &task->request;
+	const char *name = attribute_name(request->attribute);
+	const char *method = request->set ? "Set" : "Get";
+	struct device *device = task->device;
+
+	device->ports[task->port].failed = true;
+	if (status) {
+		fabric_trouble(fabric, device, task->port,
+			       request->set ? TROUBLE_SET_FAILED : TROUBLE_UNUSABLE,
+			       "refuses a %s of %s (status %#x)", method, name, status);
+		return;
+	}
+	fabric_trouble(fabric, device, task->port, TROUBLE_MUTE, "does not answer a %s of %s%s",
+		       method, name, request->set ? ": check the device, and its M_Key" : "");
+	if (task->tasks->silences_left && !--task->tasks->silences_left)
+		tasks_halt(task->tasks);
+	if (device_is_switch(device)) {
+		device->mute = true;
+		fabric->routes_stale = true;
+	}
+}
+
+static uint32_t attempts_allowed(const struct task *task)
+{
+	const struct task_settings *settings = &task->tasks->settings;
+	uint32_t allowed = settings->retries + 1;
+
+	if (is_direct(task) && task->device->answered)
+		allowed *= PATIENCE_WITH_THE_LIVING;
+	return settings->key_count > 1 ? LR_MAX(allowed, 2 * (settings->key_count + 1)) : allowed;
+}
+
+static void accept_answer(struct task *task, const uint8_t *data)
+{
+	if (is_direct(task)) {
+		task->device->answered = true;
+		if (task->attempts)
+			device_end_port(task->device, task->port)->m_key = task->request.m_key;
+		fabric_absorb(task->tasks->fabric, task->device, task->port, &task->request, data);
+	}
+	if (task->kind->answered && !is_over(task))
+		task->kind->answered(task, data);
+}
+
+/* Returns whether the SMP is on its way again. */
+static bool retry_or_fail(struct task *task, const struct mad_reply *reply)
+{
+	bool silent = reply->error == -ETIMEDOUT;
+
+	if (task->request.set)
+		fabric_doubt_set(task->device, task->port, &task->request);
+	if (is_over(task))
+		return false;
+	if (silent && !task->attempts && task->kind->late)
+		task->kind->late(task);
+	if (silent && ++task->attempts < attempts_allowed(task) && transmit(task))
+		return true;
+	if (!is_over(task))
+		(task->kind->failed ? task->kind->failed
+				    : task_give_up)(task, silent ? 0 : reply->status);
+	return false;
+}
+
+static void receive(void *context, const struct mad_reply *reply)
+{
+	struct task *task = context;
+	struct tasks *tasks = task->tasks;
+	struct smp_route route;
+
+	/* The cable may have been cut while the SMP was out. */
+	if (task->device && !fabric_route(tasks->fabric, task->device, task->port, false, &route)) {
+		retire(task);
+	} else if (!reply->error) {
+		accept_answer(task, reply->data);
+		advance(task);
+	} else if (!retry_or_fail(task, reply)) {
+		advance(task);
+	}
+	take_turn(tasks);
+}
+
+void tasks_add(struct tasks *tasks, const struct task_kind *kind, void *owner,
+	       struct device *device, uint8_t port)
+{
+	tasks->queue = lr_grow(tasks->queue, tasks->tail, &tasks->capacity, sizeof(*tasks->queue));
+	tasks->queue[tasks->tail++] = (struct waiting_task){ kind, owner, device, port };
+}
+
+void tasks_run(struct tasks *tasks, void (*done)(void *context), void *context)
+{
+	tasks->done = done;
+	tasks->context = context;
+	loop_timer_start(tasks->turn, 0);
+}
+
+void tasks_halt(struct tasks *tasks)
+{
+	tasks->halted = true;
+}
+
+void tasks_halt_after(struct tasks *tasks, uint32_t silences)
+{
+	tasks->silences_left = silences;
+}
+
+bool tasks_halted(const struct tasks *tasks)
+{
+	return tasks->halted;
+}
+
+void tasks_resume(struct tasks *tasks)
+{
+	tasks->silences_left = 0;
+	tasks->halted = false;
+}
+
+struct fabric *tasks_fabric(const struct tasks *tasks)
+{
+	return tasks->fabric;
+}
+
+void tasks_configure(struct tasks *tasks, const struct task_settings *settings)
+{
+	tasks->settings = *settings;
+	tasks->fabric->m_key = settings->keys[0];
+}
+
+struct tasks *tasks_new(struct fabric *fabric, struct mad_port *port)
+{
+	struct tasks *tasks = lr_alloc(1, sizeof(*tasks));
+
+	tasks->fabric = fabric;
+	tasks->port = port;
+	tasks->turn = loop_timer_new(fabric->loop, take_turn, tasks);
+	return tasks;
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	if (!tasks)
+		return;
+	for (uint32_t i = 0; i < tasks->made; i++) {
+		mad_cancel(tasks->port, tasks->all[i]);
+		free(tasks->all[i]);
+	}
+	loop_timer_free(tasks->turn);
+	free(tasks->all);
+	free(tasks->queue);
+	free(tasks);
+}

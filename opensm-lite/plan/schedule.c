@@ -1,0 +1,142 @@
+#include "plan/schedule.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What stays of the old trees while the LFTs change. */
+static struct lr_multicast *shared_trees(const struct plan *plan)
+{
+	const struct lr_multicast *wanted = plan->multicast;
+	struct lr_multicast *held = frozen_multicast(&plan->frozen);
+	uint32_t count = 0;
+
+	if (!held)
+		return NULL;
+
+	struct lr_branch *branches = lr_alloc(held->branch_count, sizeof(*branches));
+
+	for (uint32_t i = 0, j = 0; i < held->branch_count && j < wanted->branch_count;) {
+		struct lr_branch old = held->branches[i];
+		const struct lr_branch *new = &wanted->branches[j];
+		int64_t order =
+			old.sw != new->sw ? (int64_t)old.sw - new->sw : old.mlid - new->mlid;
+		uint64_t any = 0;
+
+		i += order <= 0;
+		j += order >= 0;
+		for (size_t word = 0; !order && word < LR_COUNT(old.ports); word++)
+			any |= old.ports[word] &= new->ports[word];
+		if (any)
+			branches[count++] = old;
+	}
+	lr_multicast_unref(held);
+	return lr_multicast_new(plan->frozen.topology, branches, count);
+}
+
+/* No order of writes is safe beside a table that could not be read. */
+static bool strike_unread(const struct plan *plan)
+{
+	bool struck = false;
+
+	for (uint32_t sw = 0; sw < plan->frozen.topology->switch_count; sw++) {
+		struct device *device = plan->frozen.devices[sw];
+		uint32_t unknown = blocks_next_unknown(&device->lft, 0);
+
+		if (device_is_live(device) && !device_is_stuck(device) &&
+		    unknown < device_lft_blocks(device)) {
+			device->strikes++;
+			device->stuck_block = unknown;
+			struck = true;
+		}
+	}
+	return struck;
+}
+
+/* The plan's tables, but with each stuck switch as it is. NULL if no switch is stuck. */
+static uint8_t *feasible_tables(const struct plan *plan)
+{
+	const struct lr_routes *routes = plan->update.routes;
+	uint32_t switch_count = routes->topology->switch_count;
+	uint8_t *lft = NULL;
+
+	for (uint32_t sw = 0; sw < switch_count; sw++) {
+		const struct device *device = plan->frozen.devices[sw];
+
+		if (!device_is_stuck(device))
+			continue;
+		if (!lft)
+			lft = lr_copy(routes->lft, switch_count, routes->lid_count);
+
+		uint8_t *row = lft + (size_t)sw * routes->lid_count;
+		uint32_t held =
+			LR_MIN(device_held_blocks(device) * LR_LFT_BLOCK, routes->lid_count);
+
+		memset(row, LR_NO_ROUTE, routes->lid_count);
+		if (held)
+			memcpy(row, device->lft.data, held);
+	}
+	return lft;
+}
+
+/* With nothing routed to it, no loop passes through a switch, whatever it holds. */
+static bool exclude_if_looping(const struct plan *plan, const struct lr_routes *feasible)
+{
+	struct lr_proof_options proof = { .multicast = plan->multicast };
+	struct lr_verdict verdict = { 0 };
+	bool excluded = false;
+
+	lr_verify(feasible, &proof, &verdict);
+	for (uint32_t sw = 0; sw < feasible->topology->switch_count; sw++) {
+		struct device *device = plan->frozen.devices[sw];
+
+		if (device_is_stuck(device) && device != plan->fabric->local &&
+		    (verdict.forwarding_loop || verdict.credit_loop || verdict.credit_loop_switch))
+			excluded = device->excluded = true;
+	}
+	lr_verdict_clear(&verdict);
+	return excluded;
+}
+
+static void order_writes(struct plan *plan, const struct lr_routes *wanted)
+{
+	uint32_t switch_count = wanted->topology->switch_count;
+	const uint8_t **held = lr_alloc(switch_count, sizeof(*held));
+	uint32_t *held_blocks = lr_alloc(switch_count, sizeof(*held_blocks));
+	struct lr_multicast *trees = shared_trees(plan);
+	struct lr_order_request request = { .wanted = wanted,
+					    .held = held,
+					    .held_blocks = held_blocks,
+					    .multicast = trees,
+					    .previous = plan->in_force };
+
+	for (uint32_t sw = 0; sw < switch_count; sw++) {
+		held[sw] = plan->frozen.devices[sw]->lft.data;
+		held_blocks[sw] = device_held_blocks(plan->frozen.devices[sw]);
+	}
+	lr_order_writes(&request, &plan->schedule);
+	lr_multicast_unref(trees);
+	free(held_blocks);
+	free(held);
+}
+
+int plan_schedule(struct plan *plan)
+{
+	if (strike_unread(plan))
+		return -EAGAIN;
+	free(plan->feasible_lft);
+	plan->feasible_lft = feasible_tables(plan);
+	if (!plan->feasible_lft) {
+		order_writes(plan, plan->update.routes);
+		return 0;
+	}
+
+	struct lr_routes feasible = *plan->update.routes;
+
+	feasible.lft = plan->feasible_lft;
+	feasible.switch_order = NULL;
+	if (exclude_if_looping(plan, &feasible))
+		return -EAGAIN;
+	order_writes(plan, &feasible);
+	return 0;
+}
