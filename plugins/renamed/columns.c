@@ -144,6 +144,12 @@ static void offer(struct entry *entry, const float *cost, uint32_t arc, uint32_t
 }
 
 /* Going up is always legal. Going down is, into a switch that is settled on going down. */
+static bool may_enter(const struct entry *next, uint32_t arc)
+{
+	return next->hops != LR_NONE && !(arc_descends(arc) && goes_up(next));
+}
+
+/* The base LID's exit is balanced already, so a switch keeps it unless that costs hops. */
 void columns_complete(struct columns *columns, uint32_t index)
 {
 	const struct router *router = columns->router;
@@ -154,14 +160,20 @@ void columns_complete(struct columns *columns, uint32_t index)
 	lay_descent(column, ranking->head);
 	for (uint32_t rank = 1; rank < ranking->count; rank++) {
 		const uint32_t *links = &first_link[ranking->order[rank]];
+		const struct entry *base = &columns->at[0][rank], *next;
 
 		if (column[rank].hops != LR_NONE)
 			continue;
+		next = &column[ranking->head[base->arc]];
+		if (may_enter(next, base->arc) && next->hops < base->hops) {
+			offer(&column[rank], router->cost, base->arc, next->hops + 1);
+			continue;
+		}
 		for (uint32_t link = links[0]; link < links[1]; link++) {
 			uint32_t arc = router->link_arc[link];
-			const struct entry *next = &column[ranking->head[arc]];
 
-			if (next->hops != LR_NONE && !(arc_descends(arc) && goes_up(next)))
+			next = &column[ranking->head[arc]];
+			if (may_enter(next, arc))
 				offer(&column[rank], router->cost, arc, next->hops + 1);
 		}
 	}

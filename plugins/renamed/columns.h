@@ -36,6 +36,6 @@ void columns_start(struct columns *columns, uint32_t target, uint32_t base_lid);
 /* Takes a shortest legal path. Returns its column, or MOST_COLUMNS if it fits none. */
 uint32_t columns_lay(struct columns *columns, const struct path *path);
 /* Gives every switch that has no entry in the column a legal one. */
-void columns_complete(struct columns *columns, uint32_t column);
+void columns_complete(struct columns *columns, uint32_t index);
 
 #endif

@@ -7,8 +7,8 @@
 
 /* A packet is free while it may still go up, and falling once it has gone down. */
 struct estimate_switch {
-	union lanes fall_hops, fall_ways, fall_flow;
-	union lanes free_hops, free_ways, free_flow;
+	union lanes fall_hops, fall_exits, fall_flow;
+	union lanes free_hops, free_exits, free_flow;
 };
 
 void estimator_init(struct estimator *estimator, const struct fabric *fabric, uint32_t samples)
@@ -21,35 +21,35 @@ void estimator_init(struct estimator *estimator, const struct fabric *fabric, ui
 	estimator->load = fabric_array(fabric, fabric->input->link_count, sizeof(union lanes));
 }
 
-/* Counts `more` ways of length `beyond` + 1, unless shorter ones are known. */
-static inline void offer(union lanes *hops, union lanes *ways, const union lanes *beyond,
-			 const union lanes *more)
+/* Counts one more exit, to a switch `beyond` hops from the target, unless nearer ones are known. */
+static inline void offer(union lanes *hops, union lanes *exits, const union lanes *beyond)
 {
+	const float QUAD one = { 1, 1, 1, 1 };
+
 	FOR_QUADS (part) {
 		float QUAD known = hops->quad[part];
 		float QUAD offered = beyond->quad[part] + 1;
 
-		ways->quad[part] = quad_where(known <= offered, ways->quad[part]) +
-				   quad_where(offered <= known, more->quad[part]);
+		exits->quad[part] = quad_where(known <= offered, exits->quad[part]) +
+				    quad_where(offered <= known, one);
 		hops->quad[part] = quad_choose(offered < known, offered, known);
 	}
 }
 
-/* Moves `share` for each way beyond an arc across it, if that arc is on a shortest way. */
+/* Moves a share across an arc, if that arc is on a shortest path. */
 static inline void carry(const union lanes *hops, const union lanes *share,
-			 const union lanes *beyond, const union lanes *ways, union lanes *flow,
-			 union lanes *load)
+			 const union lanes *beyond, union lanes *flow, union lanes *load)
 {
 	FOR_QUADS (part) {
-		float QUAD moved = quad_where(beyond->quad[part] + 1 == hops->quad[part],
-					      share->quad[part] * ways->quad[part]);
+		float QUAD moved =
+			quad_where(beyond->quad[part] + 1 == hops->quad[part], share->quad[part]);
 
 		flow->quad[part] += moved;
 		load->quad[part] += moved;
 	}
 }
 
-static void count_ways(struct estimator *estimator)
+static void count_exits(struct estimator *estimator)
 {
 	const struct ranking *ranking = &estimator->ranking;
 	const uint32_t *first = ranking->first_cable;
@@ -61,26 +61,24 @@ static void count_ways(struct estimator *estimator)
 			struct estimate_switch *upper =
 				&estimator->switches[ranking->head[2 * cable]];
 
-			offer(&upper->fall_hops, &upper->fall_ways, &own->fall_hops,
-			      &own->fall_ways);
+			offer(&upper->fall_hops, &upper->fall_exits, &own->fall_hops);
 		}
 	}
 	for (uint32_t rank = 0; rank < ranking->count; rank++) {
 		struct estimate_switch *own = &estimator->switches[rank];
 
 		own->free_hops = own->fall_hops;
-		own->free_ways = own->fall_ways;
+		own->free_exits = own->fall_exits;
 		for (uint32_t cable = first[rank]; cable < first[rank + 1]; cable++) {
 			struct estimate_switch *upper =
 				&estimator->switches[ranking->head[2 * cable]];
 
-			offer(&own->free_hops, &own->free_ways, &upper->free_hops,
-			      &upper->free_ways);
+			offer(&own->free_hops, &own->free_exits, &upper->free_hops);
 		}
 	}
 }
 
-/* Each flow ends up as the share of one way. */
+/* Each flow ends up as the share of one exit. */
 static void spread_flows(struct estimator *estimator)
 {
 	const struct ranking *ranking = &estimator->ranking;
@@ -90,13 +88,13 @@ static void spread_flows(struct estimator *estimator)
 		struct estimate_switch *own = &estimator->switches[rank];
 
 		FOR_QUADS (part)
-			own->free_flow.quad[part] /= own->free_ways.quad[part];
+			own->free_flow.quad[part] /= own->free_exits.quad[part];
 		for (uint32_t cable = first[rank]; cable < first[rank + 1]; cable++) {
 			struct estimate_switch *upper =
 				&estimator->switches[ranking->head[2 * cable]];
 
 			carry(&own->free_hops, &own->free_flow, &upper->free_hops,
-			      &upper->free_ways, &upper->free_flow, &estimator->load[2 * cable]);
+			      &upper->free_flow, &estimator->load[2 * cable]);
 		}
 	}
 	for (uint32_t rank = 0; rank < ranking->count; rank++) {
@@ -107,12 +105,12 @@ static void spread_flows(struct estimator *estimator)
 				&estimator->switches[ranking->head[2 * cable]];
 
 			carry(&upper->fall_hops, &upper->fall_flow, &own->fall_hops,
-			      &own->fall_ways, &own->fall_flow, &estimator->load[2 * cable + 1]);
+			      &own->fall_flow, &estimator->load[2 * cable + 1]);
 		}
 		FOR_QUADS (part) {
 			int32_t QUAD turns = own->fall_hops.quad[part] == own->free_hops.quad[part];
 
-			own->fall_flow.quad[part] /= own->fall_ways.quad[part];
+			own->fall_flow.quad[part] /= own->fall_exits.quad[part];
 			own->fall_flow.quad[part] += quad_where(turns, own->free_flow.quad[part]);
 		}
 	}
@@ -138,9 +136,10 @@ static double start_batch(struct estimator *estimator, uint32_t first_sample)
 		struct estimate_switch *own = &estimator->switches[rank];
 		float hosts = (float)fabric->hosts[ranking->order[rank]] + SWITCH_TRAFFIC;
 
-		/* Far, yet exact, so that a switch with no way down never counts one. */
+		/* Far, yet exact, so that a switch with no way down never passes for one that has.
+		 */
 		lanes_fill(&own->fall_hops, 1 << 20);
-		lanes_fill(&own->fall_ways, 1);
+		lanes_fill(&own->fall_exits, 1);
 		lanes_fill(&own->fall_flow, 0);
 		FOR_LANES (lane)
 			own->free_flow.at[lane] = hosts * weight.at[lane];
@@ -160,7 +159,7 @@ struct estimate estimator_run(struct estimator *estimator, const uint32_t *order
 	memset(estimator->load, 0, fabric->input->link_count * sizeof(*estimator->load));
 	for (uint32_t sample = 0; sample < estimator->samples; sample += LANES) {
 		pairs += start_batch(estimator, sample);
-		count_ways(estimator);
+		count_exits(estimator);
 		spread_flows(estimator);
 	}
 	for (uint32_t arc = 0; pairs > 0 && arc < fabric->input->link_count; arc++) {

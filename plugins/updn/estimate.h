@@ -1,4 +1,4 @@
-/* Judges a switch order without routing: traffic is split evenly over its shortest legal paths. */
+/* Judges a switch order without routing: each switch splits traffic evenly over its best exits. */
 #ifndef UPDN_ESTIMATE_H
 #define UPDN_ESTIMATE_H
 

@@ -6,12 +6,12 @@
 #include <string.h>
 
 /* Arcs visited for a batch of lanes. Large fabrics get one pass, small ones the most. */
-enum { BALANCE_EFFORT = 1 << 25, MOST_PASSES = 6, LONGEST_FUNNEL = 4 };
+enum { BALANCE_EFFORT = 1 << 25, MOST_PASSES = 4, LONGEST_FUNNEL = 4 };
 
 /* In multiples of the mean load of a link. */
 #define HOP_COST 1.0f
-#define HEAVIEST 1e4f /* keeps every path far cheaper than UNREACHED */
-#define FUNNEL_LURE 0.9f
+#define HEAVIEST 1e4f	 /* keeps every path far cheaper than UNREACHED */
+#define FUNNEL_LURE 0.9f /* less than a hop, so that it draws no route onto a detour */
 
 static inline void add_load(struct router *router, uint32_t arc, int32_t pairs)
 {
@@ -77,10 +77,11 @@ bool router_begin_batch(struct router *router, const struct batch *batch)
 	const struct lr_services *services = router->fabric.services;
 	const uint32_t *dest_switch = router->fabric.input->dest_switch;
 
-	FOR_LANES (lane)
-		router->paths.target[lane] =
-			router->ranking
-				.rank[dest_switch[batch->dest[lane < batch->count ? lane : 0]]];
+	FOR_LANES (lane) {
+		uint32_t dest = batch->dest[lane < batch->count ? lane : 0];
+
+		router->paths.target[lane] = router->ranking.rank[dest_switch[dest]];
+	}
 	services->progress(services->host, ++router->progress, router->progress_total);
 	return !fabric_cancelled(&router->fabric);
 }
@@ -144,18 +145,19 @@ static uint32_t funnel_arc(const struct router *router, uint32_t rank)
 {
 	const struct fabric *fabric = &router->fabric;
 	const struct lr_input *input = fabric->input;
-	uint32_t sw = router->ranking.order[rank], idlest = LR_NONE;
-	const uint32_t *head = router->ranking.head;
+	uint32_t sw = router->ranking.order[rank], idlest = LR_NONE, fewest = 0;
 	float least = UNREACHED;
 
 	for (uint32_t link = input->first_link[sw]; link < input->first_link[sw + 1]; link++) {
 		uint32_t arc = router->link_arc[link] ^ 1;
 		float load = ((float)router->load[arc] + fabric->host_count) * router->weight[arc];
+		uint32_t funnels = router->funnels[router->ranking.head[arc ^ 1]];
 
-		if (fabric->tier[input->link_peer[link]] > fabric->tier[sw] &&
-		    (load < least ||
-		     (load == least &&
-		      router->funnels[head[arc ^ 1]] < router->funnels[head[idlest ^ 1]]))) {
+		if (fabric->tier[input->link_peer[link]] <= fabric->tier[sw])
+			continue;
+		/* The tie rule keeps the top switches, and so the links up to them, evenly used. */
+		if (load < least || (load == least && funnels < fewest)) {
+			fewest = funnels;
 			least = load;
 			idlest = arc;
 		}
@@ -206,12 +208,12 @@ static bool route_batches(struct router *router, const struct batches *batches, 
 			return false;
 		if (pass == PASS_AGAIN)
 			router_unload_batch(router, batch);
-		if (pass != PASS_WEIGHTLESS)
-			find_funnelled_trees(router, batch->count, considerate);
-		else
+		if (pass == PASS_WEIGHTLESS) {
 			paths_find_trees(&router->paths, router->cost, considerate);
-		if (pass != PASS_WEIGHTLESS)
+		} else {
+			find_funnelled_trees(router, batch->count, considerate);
 			load_trees(router, batch->count, 1);
+		}
 		write_trees(router, batch);
 	}
 	return true;

@@ -386,7 +386,7 @@ static void work_reports_progress_and_stops_when_cancelled(void **state)
 static uint32_t shortest_legal_hops(const struct lr_routes *routes, uint32_t from, uint32_t to)
 {
 	const struct lr_topology *topology = routes->topology;
-	uint32_t rank[64], hops[128] = { 0 }, queue[128] = { 2 * from }, tail = 1, next = 0;
+	uint32_t rank[64] = { 0 }, hops[128] = { 0 }, queue[128] = { 2 * from }, tail = 1, next = 0;
 
 	for (uint32_t place = 0; place < topology->switch_count; place++)
 		rank[routes->switch_order[place]] = place;
