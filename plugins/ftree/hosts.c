@@ -73,7 +73,7 @@ static void list_hosts(const struct tree *tree, uint32_t sw, uint32_t *by_port)
 	uint32_t *listed = tree->host_dest + tree->first_host[sw];
 
 	for (uint32_t dest = in->first_dest[sw]; dest < in->first_dest[sw + 1]; dest++)
-		if (is_host(in, dest) && in->dest_lid[dest])
+		if (is_host(in, dest))
 			by_port[count++] = dest;
 	step = turns && turns < count ? (count - 1) / ((count - 1) / turns + 1) + 1 : count;
 	for (uint32_t first = 0; first < step; first++)

@@ -54,7 +54,7 @@ static void count_hosts(struct tree *tree)
 
 	tree->hosts = TREE_ARRAY(tree, uint32_t, in->switch_count);
 	for (uint32_t dest = 0; dest < in->dest_count; dest++) {
-		if (is_host(in, dest) && in->dest_lid[dest]) {
+		if (is_host(in, dest)) {
 			tree->hosts[in->dest_switch[dest]]++;
 			tree->host_count++;
 		}

@@ -63,7 +63,7 @@ static void list_runs(struct filler *filler)
 
 	filler->others = TREE_ARRAY(tree, struct run, in->lid_count);
 	for (uint32_t dest = 0; dest < in->dest_count; dest++) {
-		if (is_host(in, dest) || !in->dest_lid[dest])
+		if (is_host(in, dest))
 			continue;
 		for (uint32_t i = 0; i < 1U << in->dest_lmc[dest]; i++)
 			filler->others[filler->other_count++] =
@@ -217,7 +217,6 @@ static void fill_row(const struct filler *filler, struct worker *worker, uint32_
 	for (lft = worker->row.lft; other < end; other++)
 		lft[other->lid] = some_port[other->sw];
 	for (uint32_t dest = in->first_dest[sw]; dest < in->first_dest[sw + 1]; dest++)
-		if (in->dest_lid[dest])
 			memset(lft + in->dest_lid[dest], in->dest_port[dest],
 			       1U << in->dest_lmc[dest]);
 }
