@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { WORDS = TILE / 64, MAX_HOPS = 62 };
+enum { WORDS = TILE / 64 };
 
 /* One bit for each destination of a tile. */
 struct bits {

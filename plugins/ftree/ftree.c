@@ -35,6 +35,7 @@ static bool route_tree(struct tree *tree)
 	tree_order_hosts(tree);
 	tree_plan_paths(tree);
 	tree_fill_tables(tree);
+	tree_relieve_links(tree);
 	report(tree);
 	return true;
 }

@@ -41,6 +41,8 @@ static inline bool leads_to(const struct row *row, uint32_t exit, uint32_t targe
 	return (row->beyond[exit][target] & row->mask[exit]) == next_hops(row, target);
 }
 
+/* Turns a row that knows its tree to a switch. */
+void row_open(struct row *row, uint32_t sw);
 /* Whether the cycle of turns fits the switch so badly that every host needs a second look. */
 bool row_is_lopsided(const struct row *row);
 /* Routes the hosts of the irregular switches. Their entries start as their turns give them. */

@@ -71,7 +71,7 @@ static void list_runs(struct filler *filler)
 	}
 }
 
-static void open_row(struct row *row, uint32_t sw)
+void row_open(struct row *row, uint32_t sw)
 {
 	const struct tree *tree = row->tree;
 	const struct lr_input *in = tree->in;
@@ -212,13 +212,12 @@ static void fill_row(const struct filler *filler, struct worker *worker, uint32_
 	const uint8_t *some_port = worker->row.some_port;
 	uint8_t *lft;
 
-	open_row(&worker->row, sw);
+	row_open(&worker->row, sw);
 	route_hosts(filler, worker, survey_ways(&worker->row));
 	for (lft = worker->row.lft; other < end; other++)
 		lft[other->lid] = some_port[other->sw];
 	for (uint32_t dest = in->first_dest[sw]; dest < in->first_dest[sw + 1]; dest++)
-			memset(lft + in->dest_lid[dest], in->dest_port[dest],
-			       1U << in->dest_lmc[dest]);
+		memset(lft + in->dest_lid[dest], in->dest_port[dest], 1U << in->dest_lmc[dest]);
 }
 
 static void fill_rows(void *context, uint32_t task, uint32_t worker)

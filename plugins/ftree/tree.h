@@ -10,6 +10,7 @@
 
 enum {
 	MAX_LEVELS = 16,
+	MAX_HOPS = 62,
 	MAX_EXITS = 256, /* an exit is a link, counted from the first of its switch */
 	NO_EXIT = 255,
 	MAX_TURNS = 255,
@@ -165,5 +166,6 @@ void tree_deal_lanes(struct tree *tree);
 void tree_order_hosts(struct tree *tree);
 void tree_plan_paths(struct tree *tree);
 void tree_fill_tables(const struct tree *tree);
+void tree_relieve_links(const struct tree *tree);
 
 #endif

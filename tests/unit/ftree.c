@@ -49,7 +49,8 @@ static struct lr_topology *battered_tree(uint64_t seed)
 	char shape[128];
 
 	snprintf(shape, sizeof(shape),
-		 "fat-tree levels=%u radix=%u hosts=%u parallel=%u pods=%u aggregation=%u failed=%u%%",
+		 "fat-tree levels=%u radix=%u hosts=%u parallel=%u pods=%u aggregation=%u "
+		 "failed=%u%%",
 		 levels, radix, hosts, parallel, pods, (uint32_t)seed >> 8 & 1, draw(&seed, 12));
 
 	struct site site = site_open(shape, seed);
