@@ -1,12 +1,13 @@
 #include "libroute/route/routes.h"
 
+#include "libroute/base/parallel.h"
 #include "libroute/verify/turns.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20, PART_BYTES = 2 * HUGE_PAGE };
 
 /* Faulting in a large table page by page takes longer than routing it. */
 static void ask_for_huge_pages(uint8_t *table, size_t bytes)
@@ -15,6 +16,16 @@ static void ask_for_huge_pages(uint8_t *table, size_t bytes)
 
 	if (bytes >= skipped + HUGE_PAGE)
 		madvise(table + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+static void empty_part(void *context, uint32_t part, uint32_t worker)
+{
+	const struct lr_routes *routes = context;
+	size_t bytes = (size_t)routes->topology->switch_count * routes->lid_count;
+	size_t first = (size_t)part * PART_BYTES;
+
+	(void)worker;
+	memset(routes->lft + first, LR_NO_ROUTE, LR_MIN(PART_BYTES, bytes - first));
 }
 
 struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lids)
@@ -30,7 +41,7 @@ struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lid
 
 	routes->lft = lr_resize(NULL, bytes, 1);
 	ask_for_huge_pages(routes->lft, bytes);
-	memset(routes->lft, LR_NO_ROUTE, bytes);
+	lr_parallel_for(lr_workers(0), (bytes + PART_BYTES - 1) / PART_BYTES, empty_part, routes);
 	return routes;
 }
 

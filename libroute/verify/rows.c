@@ -5,66 +5,56 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The marks of LIDs. They stand in for the next switch's row where a port leads to none. */
-enum { MAY_END = 0, MUST_GO_ON = 1 };
-
 enum { ENTRY_VALUES = 256, SWITCHES_PER_TASK = 16 };
 
 struct scanner {
 	uint8_t seen[ENTRY_VALUES][ENTRY_VALUES]; /* [this switch's entry][the next one's] */
-	uint8_t *marks;
+	/* Stands in for the next switch's row where a port leads to none, which shows the holes. */
+	uint8_t *owners;
 };
 
 struct scan {
 	const struct lr_routes *routes;
 	struct lr_turns *turns;
-	uint8_t *marks;
 	uint8_t *unused; /* [LID]: 0xff, which turns any entry into LR_NO_ROUTE, or 0 */
 	struct scanner *scanners;
 	atomic_bool broken;
 };
 
-/* Fails if a LID has two owners, or lies beyond the tables. */
-static bool mark_lids(struct scan *scan)
+bool lr_check_owners(const struct lr_routes *routes, uint8_t *owners)
 {
-	const struct lr_topology *topology = scan->routes->topology;
+	const struct lr_topology *topology = routes->topology;
 	bool sound = true;
 
-	memset(scan->unused, 0xff, scan->routes->lid_count);
 	for (uint32_t e = 0; e < topology->first_end[topology->switch_count]; e++) {
 		const struct lr_end *end = &topology->ends[e];
+		bool absent = end->kind == LR_DEST_ABSENT;
 
 		for (uint32_t lid = end->lid; end->lid && lid < end->lid + (1U << end->lmc);
 		     lid++) {
-			if (lid >= scan->routes->lid_count || !scan->unused[lid]) {
+			if (lid >= routes->lid_count || owners[lid]) {
 				sound = false;
 				continue;
 			}
-			scan->unused[lid] = 0;
-			scan->marks[lid] = end->kind == LR_DEST_ABSENT ? MAY_END : MUST_GO_ON;
+			owners[lid] = absent ? LR_OWNER_ABSENT : LR_OWNER_PRESENT;
+			sound &= absent || lr_lft(routes, end->sw)[lid] == end->switch_port;
 		}
 	}
 	return sound;
 }
 
-/* Sets the marks of the LIDs that end at a switch, and returns whether it delivers them all. */
-static bool mark_own_lids(const struct lr_routes *routes, uint32_t sw, uint8_t *marks, uint8_t mark)
+static void mark_own_lids(const struct lr_routes *routes, uint32_t sw, uint8_t *owners,
+			  uint8_t mark)
 {
 	const struct lr_topology *topology = routes->topology;
-	bool delivered = true;
 
 	for (uint32_t e = topology->first_end[sw]; e < topology->first_end[sw + 1]; e++) {
 		const struct lr_end *end = &topology->ends[e];
-		uint32_t beyond = LR_MIN(end->lid + (1U << end->lmc), routes->lid_count);
 
-		if (!end->lid || end->kind == LR_DEST_ABSENT)
-			continue;
-		for (uint32_t lid = end->lid; lid < beyond; lid++) {
-			marks[lid] = mark;
-			delivered &= lr_lft(routes, sw)[lid] == end->switch_port;
-		}
+		if (end->lid && end->lid < routes->lid_count && end->kind != LR_DEST_ABSENT)
+			memset(owners + end->lid, mark,
+			       LR_MIN(1U << end->lmc, routes->lid_count - end->lid));
 	}
-	return delivered;
 }
 
 /* The hot loop: three loads and a store for each entry, and no branch. */
@@ -99,24 +89,25 @@ static bool scan_switch(const struct scan *scan, uint32_t sw, struct scanner *sc
 {
 	const struct lr_routes *routes = scan->routes;
 	const uint8_t *next_row[ENTRY_VALUES];
+	bool sound = true;
 
 	for (uint32_t number = 0; number < ENTRY_VALUES; number++) {
 		uint32_t next = lr_turns_follow(scan->turns, sw, number);
 
-		next_row[number] = next == LR_NONE ? scanner->marks : lr_lft(routes, next);
+		next_row[number] = next == LR_NONE ? scanner->owners : lr_lft(routes, next);
 		if (next == LR_NONE)
-			scanner->seen[number][MUST_GO_ON] = 0;
+			scanner->seen[number][LR_OWNER_PRESENT] = 0;
 		else
 			memset(scanner->seen[number], 0, ENTRY_VALUES);
 	}
 
-	bool sound = mark_own_lids(routes, sw, scanner->marks, MAY_END);
-
+	/* These LIDs may end here. */
+	mark_own_lids(routes, sw, scanner->owners, LR_OWNER_NONE);
 	note_entry_pairs(scan, lr_lft(routes, sw), next_row, scanner);
-	mark_own_lids(routes, sw, scanner->marks, MUST_GO_ON);
+	mark_own_lids(routes, sw, scanner->owners, LR_OWNER_PRESENT);
 	for (uint32_t number = 0; number < ENTRY_VALUES; number++) {
-		if (next_row[number] == scanner->marks)
-			sound &= !scanner->seen[number][MUST_GO_ON];
+		if (next_row[number] == scanner->owners)
+			sound &= !scanner->seen[number][LR_OWNER_PRESENT];
 		else
 			take_turns(scan->turns, routes->topology->nodes[sw].first_port + number,
 				   scanner->seen[number]);
@@ -140,22 +131,24 @@ bool lr_scan_rows(const struct lr_routes *routes, uint32_t workers, struct lr_tu
 {
 	uint32_t tasks =
 		(routes->topology->switch_count + SWITCHES_PER_TASK - 1) / SWITCHES_PER_TASK;
+	uint8_t *owners = lr_alloc(routes->lid_count, 1);
 	struct scan scan = {
 		.routes = routes,
 		.turns = turns,
-		.marks = lr_alloc(routes->lid_count, 1),
 		.unused = lr_alloc(routes->lid_count, 1),
 		.scanners = lr_alloc(workers, sizeof(*scan.scanners)),
 	};
 
-	scan.broken = !mark_lids(&scan);
+	scan.broken = !lr_check_owners(routes, owners);
+	for (uint32_t lid = 0; lid < routes->lid_count; lid++)
+		scan.unused[lid] = owners[lid] ? 0 : LR_NO_ROUTE;
 	for (uint32_t w = 0; w < workers; w++)
-		scan.scanners[w].marks = lr_copy(scan.marks, routes->lid_count, 1);
+		scan.scanners[w].owners = lr_copy(owners, routes->lid_count, 1);
 	lr_parallel_for(workers, tasks, scan_switches, &scan);
 	for (uint32_t w = 0; w < workers; w++)
-		free(scan.scanners[w].marks);
+		free(scan.scanners[w].owners);
 	free(scan.scanners);
 	free(scan.unused);
-	free(scan.marks);
+	free(owners);
 	return !scan.broken;
 }

@@ -1,8 +1,16 @@
-/* The quick half of the proof: reads the tables row by row, and follows each entry one hop. */
+/* A quick proof for one VL: reads the tables row by row, and follows each entry one hop. */
 #ifndef LIBROUTE_ROWS_H
 #define LIBROUTE_ROWS_H
 
 #include "libroute/verify/turns.h"
+
+enum { LR_OWNER_NONE, LR_OWNER_ABSENT, LR_OWNER_PRESENT };
+
+/*
+ * Fills owners[lid_count], zeroed, with LR_OWNER_*. Returns whether every LID lies within the
+ * tables, has one owner, and is delivered by that owner's switch unless the owner is away.
+ */
+bool lr_check_owners(const struct lr_routes *routes, uint8_t *owners);
 
 /*
  * Adds to a graph of one VL the turns that any LID makes from any switch. Returns whether every

@@ -1,6 +1,8 @@
 #include "libroute/verify/score.h"
 
 #include "libroute/base/parallel.h"
+#include "libroute/topology/sets.h"
+#include "libroute/verify/turns.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,17 +54,12 @@ static void scoring_init(struct scoring *scoring, const struct lr_routes *routes
 		.routes = routes,
 		.topology = topology,
 		.workers = lr_workers(threads),
-		.leads_to = lr_alloc(topology->port_count, sizeof(uint32_t)),
+		.leads_to = lr_none_array(topology->port_count),
 		.hosts_on = lr_alloc(topology->switch_count, sizeof(uint32_t)),
 		.hosts = lr_alloc(topology->end_count, sizeof(uint32_t)),
 	};
-	for (uint32_t p = 0; p < topology->port_count; p++) {
-		uint32_t peer = topology->ports[p].peer;
-		bool trunk = peer != LR_NONE && topology->ports[p].node < topology->switch_count &&
-			     topology->ports[peer].node < topology->switch_count;
-
-		scoring->leads_to[p] = trunk ? topology->ports[peer].node : LR_NONE;
-	}
+	for (uint32_t p = 0; p < lr_switch_port_count(topology); p++)
+		scoring->leads_to[p] = lr_switch_behind(topology, &topology->ports[p]);
 	for (uint32_t i = 0; i < topology->end_count; i++) {
 		uint32_t e = topology->ends_by_guid[i];
 

@@ -1,4 +1,4 @@
-/* The exact half of the proof: follows each LID from each source, and says who is affected. */
+/* The exact proof: follows each LID from each source, and says who is affected. */
 #ifndef LIBROUTE_TRACE_H
 #define LIBROUTE_TRACE_H
 

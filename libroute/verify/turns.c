@@ -17,12 +17,8 @@ void lr_turns_init(struct lr_turns *turns, const struct lr_topology *topology, u
 	turns->next =
 		lr_alloc((size_t)turns->port_count * vl_count * turns->words, sizeof(*turns->next));
 	turns->leads_to = lr_alloc(turns->port_count, sizeof(*turns->leads_to));
-	for (uint32_t p = 0; p < turns->port_count; p++) {
-		uint32_t peer = topology->ports[p].peer;
-		uint32_t node = peer == LR_NONE ? LR_NONE : topology->ports[peer].node;
-
-		turns->leads_to[p] = node < topology->switch_count ? node : LR_NONE;
-	}
+	for (uint32_t p = 0; p < turns->port_count; p++)
+		turns->leads_to[p] = lr_switch_behind(topology, &topology->ports[p]);
 }
 
 void lr_turns_clear(struct lr_turns *turns)

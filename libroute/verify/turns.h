@@ -23,6 +23,15 @@ struct lr_turns {
 		*next; /* for each lane, bit (port number * vl_count + VL) of that switch */
 };
 
+/* The switch that a port's cable leads to, or LR_NONE. */
+static inline uint32_t lr_switch_behind(const struct lr_topology *topology,
+					const struct lr_port *port)
+{
+	uint32_t node = port->peer == LR_NONE ? LR_NONE : topology->ports[port->peer].node;
+
+	return node < topology->switch_count ? node : LR_NONE;
+}
+
 void lr_turns_init(struct lr_turns *turns, const struct lr_topology *topology, uint32_t vl_count);
 void lr_turns_clear(struct lr_turns *turns);
 

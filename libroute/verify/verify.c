@@ -2,6 +2,7 @@
 
 #include "libroute/base/parallel.h"
 #include "libroute/verify/faults.h"
+#include "libroute/verify/ranks.h"
 #include "libroute/verify/rows.h"
 
 #include <errno.h>
@@ -20,9 +21,29 @@ static bool breaks_order(const struct lr_routes *routes, const struct lr_turns *
 	return routes->switch_order && !lr_turns_obey(turns, routes->switch_order);
 }
 
-/* What has no cycle on one VL has none on any choice of VLs, so a QoS policy cannot matter. */
-static bool is_flawless(const struct lr_routes *routes, const struct lr_proof_options *options,
-			struct lr_verdict *verdict)
+static bool trees_obey_order(const struct lr_routes *routes, const struct lr_multicast *multicast)
+{
+	struct lr_turns turns;
+
+	lr_turns_init(&turns, routes->topology, 1);
+	lr_turns_add_multicast(&turns, routes, multicast, 1);
+
+	bool obeyed = lr_turns_obey(&turns, routes->switch_order);
+
+	lr_turns_clear(&turns);
+	return obeyed;
+}
+
+static bool is_flawless_by_order(const struct lr_routes *routes,
+				 const struct lr_proof_options *options)
+{
+	return routes->switch_order &&
+	       (!options->multicast || trees_obey_order(routes, options->multicast)) &&
+	       lr_prove_by_order(routes, lr_workers(options->threads));
+}
+
+static bool is_flawless_by_turns(const struct lr_routes *routes,
+				 const struct lr_proof_options *options, struct lr_verdict *verdict)
 {
 	struct lr_turns turns;
 
@@ -135,7 +156,9 @@ void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *op
 	*verdict = (struct lr_verdict){ 0 };
 	if (!options)
 		options = &defaults;
-	if (uses_vls(routes) || !is_flawless(routes, options, verdict))
+	/* What has no cycle on one VL has none on any VLs that a QoS policy may choose. */
+	if (uses_vls(routes) || !(is_flawless_by_order(routes, options) ||
+				  is_flawless_by_turns(routes, options, verdict)))
 		find_faults(routes, options, verdict);
 	verdict->verified = !has_refusal(verdict);
 	if (verdict->verified && routes->path_sl)
@@ -187,12 +210,14 @@ static bool is_safe_on_one_vl(const struct lr_routes *routes, const struct lr_mu
 int lr_verify_multicast(const struct lr_routes *routes, const struct lr_multicast *multicast,
 			struct lr_error *error)
 {
+	struct lr_proof_options options = { .multicast = multicast };
 	struct lr_verdict verdict = { 0 };
 	int status = 0;
 
-	if (!uses_vls(routes) && is_safe_on_one_vl(routes, multicast))
+	if (!uses_vls(routes) &&
+	    (is_flawless_by_order(routes, &options) || is_safe_on_one_vl(routes, multicast)))
 		return 0;
-	find_faults(routes, &(struct lr_proof_options){ .multicast = multicast }, &verdict);
+	find_faults(routes, &options, &verdict);
 	if (has_refusal(&verdict))
 		status = lr_fail(error, -EINVAL, "%s", verdict.faults[0].text);
 	lr_verdict_clear(&verdict);
