@@ -2,6 +2,7 @@
 
 #include "libroute/formats/scan.h"
 #include "libroute/topology/builder.h"
+#include "libroute/topology/sets.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -294,29 +295,17 @@ static void sketch_random(struct sketch *sketch)
 	free(peers);
 }
 
-static uint32_t find_root(uint32_t *parent, uint32_t sw)
-{
-	while (parent[sw] != sw)
-		sw = parent[sw] = parent[parent[sw]];
-	return sw;
-}
-
 /* In a random order, the first cables that a spanning tree of the later ones can spare. */
 static void fail_trunks(struct sketch *sketch, uint32_t wanted)
 {
 	uint32_t *order = permutation(&sketch->random, sketch->trunk_count);
-	uint32_t *parent = lr_alloc(sketch->switch_count, sizeof(*parent));
+	uint32_t *sets = lr_sets_new(sketch->switch_count);
 	uint32_t failed = 0;
 
-	for (uint32_t sw = 0; sw < sketch->switch_count; sw++)
-		parent[sw] = sw;
 	for (uint32_t i = sketch->trunk_count; i--;) {
 		struct trunk *trunk = &sketch->trunks[order[i]];
-		uint32_t one = find_root(parent, trunk->sw[0]);
-		uint32_t other = find_root(parent, trunk->sw[1]);
 
-		trunk->failed = one == other;
-		parent[one] = other;
+		trunk->failed = !lr_sets_join(sets, trunk->sw[0], trunk->sw[1]);
 	}
 	for (uint32_t i = 0; i < sketch->trunk_count; i++) {
 		struct trunk *trunk = &sketch->trunks[order[i]];
@@ -326,7 +315,7 @@ static void fail_trunks(struct sketch *sketch, uint32_t wanted)
 	}
 	if (failed < wanted)
 		refuse(sketch, "failed=: only %u cables can fail before the fabric splits", failed);
-	free(parent);
+	free(sets);
 	free(order);
 }
 

@@ -46,24 +46,34 @@ static int start(struct lr_lines *lines, FILE *file)
 		return fail_with_errno(lines);
 	lines->file = file;
 	lines->buffer = lr_resize(NULL, BUFFER_SIZE + 1, 1);
-	lines->text = lines->next = lines->end = lines->buffer;
+	lines->text = lines->next = lines->end = lines->buffer + BUFFER_SIZE;
 	*lines->end = '\0';
+	return 0;
+}
+
+int lr_lines_limit(struct lr_lines *lines, uint64_t size_limit)
+{
+	struct stat status;
+
+	lines->size_limit = size_limit;
+	if (fileno(lines->file) >= 0 && !fstat(fileno(lines->file), &status) &&
+	    (uint64_t)status.st_size > size_limit)
+		return fail_too_large(lines);
 	return 0;
 }
 
 int lr_lines_open(struct lr_lines *lines, const char *path, uint64_t size_limit,
 		  struct lr_error *error)
 {
-	struct stat status;
+	bool named = strcmp(path, "-");
 
-	*lines = (struct lr_lines){ .name = path, .error = error, .size_limit = size_limit };
-	if (!strcmp(path, "-")) {
-		lines->name = "standard input";
-		return start(lines, stdin);
-	}
-	if (!stat(path, &status) && (uint64_t)status.st_size > size_limit)
-		return fail_too_large(lines);
-	return start(lines, fopen(path, "re"));
+	*lines = (struct lr_lines){ .name = named ? path : "standard input", .error = error };
+
+	int result = start(lines, named ? fopen(path, "re") : stdin);
+
+	if (!result && (result = lr_lines_limit(lines, size_limit)))
+		lr_lines_close(lines);
+	return result;
 }
 
 int lr_lines_open_memory(struct lr_lines *lines, const char *name, const void *data, size_t size,
@@ -80,6 +90,22 @@ void lr_lines_close(struct lr_lines *lines)
 	free(lines->buffer);
 	lines->file = NULL;
 	lines->buffer = NULL;
+}
+
+bool lr_lines_start_with(struct lr_lines *lines, const void *magic, size_t length)
+{
+	lines->peeked = fread(lines->buffer, 1, length, lines->file);
+	return lines->peeked == length && !memcmp(lines->buffer, magic, length);
+}
+
+int lr_lines_copy(struct lr_lines *lines, FILE *to)
+{
+	size_t length = lines->peeked;
+
+	do
+		fwrite(lines->buffer, 1, length, to);
+	while (!ferror(to) && (length = fread(lines->buffer, 1, BUFFER_SIZE, lines->file)));
+	return fflush(to) || ferror(to) || ferror(lines->file) ? fail_with_errno(lines) : 0;
 }
 
 /* Turns CRLF and CR into LF, and returns the new length. */
@@ -105,8 +131,10 @@ static int refill(struct lr_lines *lines)
 	char *chunk = lines->buffer + kept;
 
 	memmove(lines->buffer, lines->next, kept);
-	size_t length = fread(chunk, 1, BUFFER_SIZE - kept, lines->file);
+	size_t length = lines->peeked + fread(chunk + lines->peeked, 1,
+					      BUFFER_SIZE - kept - lines->peeked, lines->file);
 
+	lines->peeked = 0;
 	lines->size += length;
 	lines->exhausted = length < BUFFER_SIZE - kept;
 	lines->next = lines->buffer;

@@ -22,6 +22,7 @@ struct lr_lines {
 
 	FILE *file;
 	char *buffer, *next, *end;
+	size_t peeked; /* raw bytes at the start of the buffer */
 	uint64_t size, size_limit;
 	bool after_return, exhausted;
 };
@@ -39,6 +40,13 @@ void lr_lines_close(struct lr_lines *lines);
  * LF, CRLF or CR, and a UTF-8 byte order mark is dropped.
  */
 int lr_lines_next(struct lr_lines *lines);
+
+/* Lowers the limit. A file that is known to be larger fails at once. */
+int lr_lines_limit(struct lr_lines *lines, uint64_t size_limit);
+
+/* Before the first line, for input that may not be text and cannot be opened twice. */
+bool lr_lines_start_with(struct lr_lines *lines, const void *magic, size_t length);
+int lr_lines_copy(struct lr_lines *lines, FILE *to);
 
 /* The cause may quote the file: it is cleaned for the terminal. Line 0 names the file alone. */
 void lr_lines_error(const struct lr_lines *lines, uint64_t number, const char *format, ...)

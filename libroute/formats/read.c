@@ -28,14 +28,23 @@ static int parse_any_format(struct lr_lines *lines, struct lr_draft *draft)
 				lines->number ? "no line describes a node" : "the file is empty");
 }
 
-static int read_and_close(struct lr_lines *lines, struct lr_topology **topology)
+int lr_read_topology_lines(struct lr_lines *lines, struct lr_topology **topology)
 {
 	struct lr_draft *draft = lr_draft_new(lines);
-	int result = parse_any_format(lines, draft);
+	int result = lr_lines_limit(lines, LR_MAX_TOPOLOGY_BYTES);
 
+	if (!result)
+		result = parse_any_format(lines, draft);
 	if (!result)
 		result = lr_draft_finish(draft, topology);
 	lr_draft_free(draft);
+	return result;
+}
+
+static int read_and_close(struct lr_lines *lines, struct lr_topology **topology)
+{
+	int result = lr_read_topology_lines(lines, topology);
+
 	lr_lines_close(lines);
 	return result;
 }
@@ -43,7 +52,7 @@ static int read_and_close(struct lr_lines *lines, struct lr_topology **topology)
 int lr_read_topology(const char *path, struct lr_topology **topology, struct lr_error *error)
 {
 	struct lr_lines lines;
-	int result = lr_lines_open(&lines, path, LR_MAX_TOPOLOGY_BYTES, error);
+	int result = lr_lines_open(&lines, path, LR_ANY_SIZE, error);
 
 	return result ? result : read_and_close(&lines, topology);
 }

@@ -12,6 +12,7 @@ enum { LR_MAX_TOPOLOGY_BYTES = 256 << 20 };
  * short form, whichever the content is. "-" is standard input.
  */
 int lr_read_topology(const char *path, struct lr_topology **topology, struct lr_error *error);
+int lr_read_topology_lines(struct lr_lines *lines, struct lr_topology **topology);
 /* The same from memory; `name` is for messages. */
 int lr_parse_topology(const char *name, const void *text, size_t size,
 		      struct lr_topology **topology, struct lr_error *error);

@@ -1,0 +1,14 @@
+#ifndef IBSMCTL_MOMENT_H
+#define IBSMCTL_MOMENT_H
+
+#include "ibsmctl/command.h"
+
+/*
+ * Reads an option such as --at or --since as milliseconds since 1970, and leaves `*wall_ms` alone
+ * if it is not given. It takes "2025-03-01 03:00:00" in local time, or with Z or an offset; a date
+ * alone; "03:00", the last time it was that; "90s", "15m", "2h" or "3d" ago; "@SECONDS"; and
+ * "now". Returns EXIT_*.
+ */
+int option_moment(struct call *call, const char *name, int64_t *wall_ms);
+
+#endif
