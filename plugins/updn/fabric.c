@@ -15,18 +15,14 @@ bool fabric_cancelled(const struct fabric *fabric)
 static void count_hosts(struct fabric *fabric)
 {
 	const struct lr_input *input = fabric->input;
-	uint32_t *edge_at_lid = fabric_array(fabric, input->lid_count, sizeof(uint32_t));
 
 	for (uint32_t dest = 0; dest < input->dest_count; dest++) {
 		if (input->dest_kind[dest] != LR_DEST_HOST || !input->dest_lid[dest])
 			continue;
 		fabric->host_count++;
 		if (!fabric->hosts[input->dest_switch[dest]]++)
-			edge_at_lid[input->dest_lid[dest]] = input->dest_switch[dest] + 1;
+			fabric->edges[fabric->edge_count++] = input->dest_switch[dest];
 	}
-	for (uint32_t lid = 0; lid < input->lid_count; lid++)
-		if (edge_at_lid[lid])
-			fabric->edges[fabric->edge_count++] = edge_at_lid[lid] - 1;
 }
 
 /* A few hosts, such as storage or the manager's own, do not make a spine a leaf. */

@@ -11,7 +11,7 @@ struct fabric {
 	uint32_t host_count;
 	uint32_t *hosts; /* on each switch */
 	uint32_t edge_count;
-	uint32_t *edges; /* the switches with hosts, in LID order */
+	uint32_t *edges; /* the switches with hosts */
 	/* Higher towards the operator's roots or, without them, away from the hosts. */
 	uint32_t *tier;
 	float *slowness; /* of each link: the mean rate over its own */

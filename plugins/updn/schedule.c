@@ -105,22 +105,41 @@ static struct batches make_batches(const struct fabric *fabric, const struct swi
 	}
 }
 
+/* The switches with hosts, in the order of their hosts' LIDs, and then the rest. */
+static uint32_t *sequence_switches(const struct fabric *fabric)
+{
+	const struct lr_input *input = fabric->input;
+	uint32_t *sequence = fabric_array(fabric, input->switch_count, sizeof(*sequence));
+	uint32_t *edge_at_lid = fabric_array(fabric, input->lid_count, sizeof(*edge_at_lid));
+	uint32_t count = 0;
+
+	for (uint32_t edge = 0; edge < fabric->edge_count; edge++) {
+		uint32_t dest = input->first_dest[fabric->edges[edge]];
+
+		while (input->dest_kind[dest] != LR_DEST_HOST || !input->dest_lid[dest])
+			dest++;
+		edge_at_lid[input->dest_lid[dest]] = fabric->edges[edge] + 1;
+	}
+	for (uint32_t lid = 0; lid < input->lid_count; lid++)
+		if (edge_at_lid[lid])
+			sequence[count++] = edge_at_lid[lid] - 1;
+	for (uint32_t sw = 0; sw < input->switch_count; sw++)
+		if (!fabric->hosts[sw])
+			sequence[count++] = sw;
+	return sequence;
+}
+
 void schedule_init(struct schedule *schedule, const struct fabric *fabric)
 {
 	const struct lr_input *input = fabric->input;
 	struct switch_jobs *jobs = fabric_array(fabric, input->switch_count, sizeof(*jobs));
 	struct job *room =
 		fabric_array(fabric, input->lid_count + input->switch_count, sizeof(*room));
-	uint32_t *sequence = fabric_array(fabric, input->switch_count, sizeof(*sequence));
-	uint32_t count = 0;
+	const uint32_t *sequence = sequence_switches(fabric);
 
 	*schedule = (struct schedule){ .fabric = fabric };
 	schedule->copies = fabric_array(fabric, input->lid_count, sizeof(*schedule->copies));
-	for (; count < fabric->edge_count; count++)
-		sequence[count] = fabric->edges[count];
 	for (uint32_t sw = 0; sw < input->switch_count; sw++) {
-		if (!fabric->hosts[sw])
-			sequence[count++] = sw;
 		jobs[sw].at = room;
 		plan_switch(schedule, &jobs[sw], sw);
 		room += jobs[sw].count;

@@ -10,6 +10,8 @@ enum { ESTIMATE_EFFORT = 1 << 20, GROWTH_EFFORT = 1 << 23, LEAST_ROOTS = 2, MOST
 
 /* Another order rewrites most tables, so it has to be this much better than the installed one. */
 #define WORTH_A_CHANGE 1.03
+/* Of equally good orders, as a symmetric fabric has, the first wins. */
+#define MORE_THAN_ROUNDING 1.00001
 
 struct searcher {
 	struct growth growth;
@@ -103,7 +105,7 @@ struct estimate search_order(const struct fabric *fabric, uint32_t *order)
 	services->parallel_for(services->host, search.root_count * search.rule_count,
 			       judge_candidate, &search);
 	for (uint32_t i = 1; i < search.root_count * search.rule_count; i++)
-		if (search.strain[i] < search.strain[best])
+		if (search.strain[i] * MORE_THAN_ROUNDING < search.strain[best])
 			best = i;
 	grow_candidate(&search, best, 0, order);
 	estimate = estimator_run(&search.searchers->estimator, order);
