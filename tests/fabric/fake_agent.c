@@ -141,10 +141,10 @@ static uint16_t guid_info(const struct fake_smp *smp)
 	uint64_t *guids = &end->guids[smp->modifier * GUIDS_PER_BLOCK];
 
 	for (uint32_t i = 0; smp->asked && i < GUIDS_PER_BLOCK; i++)
-		guids[i] = mad_get_field64((void *)smp->asked, 8 * (int)i, IB_GUID_GUID0_F);
+		guids[i] = mad_get_field64((void *)smp->asked, 8 * (int)i, IB_GI_GUID0_F);
 	end->guids[0] = end->guid;
 	for (uint32_t i = 0; i < GUIDS_PER_BLOCK; i++)
-		mad_set_field64(smp->data, 8 * (int)i, IB_GUID_GUID0_F, guids[i]);
+		mad_set_field64(smp->data, 8 * (int)i, IB_GI_GUID0_F, guids[i]);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "tests/fabric/fake_parts.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -30,27 +31,50 @@ static bool leads_on(const struct fake_port *port)
 	return port->peer && port->state != LR_STATE_DOWN && !port->peer->node->mute;
 }
 
-uint32_t fake_subnet(struct fake_port *start, struct fake_port **ends)
+/* Notes in exits[end port] the port of the node before it. */
+static uint32_t explore(struct fake_port *start, struct fake_port **ends, struct fake_port **exits)
 {
-	bool *seen = lr_alloc(start->node->fabric->port_count, sizeof(*seen));
 	uint32_t count = 1;
 
-	ends[0] = start;
-	seen[index_of(start)] = true;
+	ends[0] = exits[index_of(start)] = start;
 	for (uint32_t i = 0; i < count; i++) {
 		struct fake_port *port = ends[i];
 		const struct fake_port *last =
 			port + (port->number ? 0 : port->node->facts.port_count);
 
 		for (; port <= last; port++) {
-			if (!leads_on(port) || seen[index_of(fake_end_port(port->peer))])
+			if (!leads_on(port) || exits[index_of(fake_end_port(port->peer))])
 				continue;
 			ends[count] = fake_end_port(port->peer);
-			seen[index_of(ends[count++])] = true;
+			exits[index_of(ends[count++])] = port;
 		}
 	}
-	free(seen);
 	return count;
+}
+
+uint32_t fake_subnet(struct fake_port *start, struct fake_port **ends)
+{
+	struct fake_port **exits = lr_alloc(start->node->fabric->port_count, sizeof(*exits));
+	uint32_t count = explore(start, ends, exits);
+
+	free(exits);
+	return count;
+}
+
+struct smp_route fake_route(struct fake_port *from, struct fake_port *to)
+{
+	uint32_t port_count = from->node->fabric->port_count;
+	struct fake_port **exits = lr_alloc(2 * (size_t)port_count, sizeof(*exits));
+	struct smp_route route = { 0 };
+
+	explore(from, exits + port_count, exits);
+	assert(exits[index_of(to)]);
+	for (; to != from; to = fake_end_port(exits[index_of(to)])) {
+		memmove(route.port + 1, route.port, route.hops++);
+		route.port[0] = exits[index_of(to)]->number;
+	}
+	free(exits);
+	return route;
 }
 
 static bool complain(struct lr_error *error, const struct fake_port *port, const char *what,

@@ -10,6 +10,9 @@
  */
 uint32_t fake_subnet(struct fake_port *start, struct fake_port **ends);
 
+/* A shortest directed route between two end ports of one subnet. */
+struct smp_route fake_route(struct fake_port *from, struct fake_port *to);
+
 /*
  * Says what keeps the subnet of that master from working, or "": every link Active, each LID
  * unique and reachable from every end port, the master's LID and prefix everywhere, timers set,
