@@ -4,18 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Every key is a uint64_t, and looking them up is a good part of reading a large file. */
-#define HASH_FUNCTION(key, length, hash)                                                           \
-	((hash) = (*(const uint64_t *)(key)*UINT64_C(0x9e3779b97f4a7c15)) >> 40)
-#include <uthash.h>
-
 /* Far beyond what one subnet can address; they bound the memory that a short file can claim. */
 enum { MAX_NODES = 1 << 18, MAX_PORTS = 1 << 23 };
 
 struct node {
 	struct lr_node node;
 	uint32_t line;
-	uint32_t first_slot;
 	bool open_ended; /* the file does not say how many ports it has */
 };
 
@@ -27,10 +21,11 @@ struct row {
 	uint8_t number, peer_number, lmc, lanes, speed, state, vl_capability;
 };
 
+/* In a flat table: chasing the pointers of a hash map took a sixth of a large file's time. */
 struct key {
 	uint64_t key;
 	uint32_t node;
-	UT_hash_handle hh;
+	bool used;
 };
 
 struct lr_draft {
@@ -38,7 +33,9 @@ struct lr_draft {
 	struct node *nodes;
 	struct row *rows;
 	struct key *keys;
-	uint32_t *slots; /* [first_slot + port number]: one more than its row, or 0 */
+	uint32_t *first_slot; /* [node_count + 1] */
+	uint32_t *slots;      /* [first_slot + port number]: one more than its row, or 0 */
+	uint32_t key_count, key_bits;
 	uint32_t node_count, node_capacity, row_count, row_capacity, switch_count;
 };
 
@@ -47,18 +44,15 @@ struct lr_draft *lr_draft_new(const struct lr_lines *lines)
 	struct lr_draft *draft = lr_alloc(1, sizeof(*draft));
 
 	draft->lines = lines;
+	draft->key_bits = 8;
+	draft->keys = lr_alloc(1U << draft->key_bits, sizeof(*draft->keys));
 	return draft;
 }
 
 void lr_draft_free(struct lr_draft *draft)
 {
-	struct key *key = draft->keys;
-
-	HASH_CLEAR(hh, draft->keys);
-	for (struct key *next; key; key = next) {
-		next = key->hh.next;
-		free(key);
-	}
+	free(draft->keys);
+	free(draft->first_slot);
 	free(draft->nodes);
 	free(draft->rows);
 	free(draft->slots);
@@ -89,12 +83,33 @@ struct lr_node *lr_draft_node(struct lr_draft *draft, uint32_t index)
 	return &draft->nodes[index].node;
 }
 
+/* The key's entry, or the free one where it belongs. */
+static struct key *probe(const struct lr_draft *draft, uint64_t key)
+{
+	uint32_t at = (key ^ key >> 29) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - draft->key_bits);
+
+	while (draft->keys[at].used && draft->keys[at].key != key)
+		at = (at + 1) & ((1U << draft->key_bits) - 1);
+	return &draft->keys[at];
+}
+
+static void grow_keys(struct lr_draft *draft)
+{
+	struct key *old = draft->keys;
+	uint32_t old_size = 1U << draft->key_bits++;
+
+	draft->keys = lr_alloc(2 * old_size, sizeof(*draft->keys));
+	for (uint32_t i = 0; i < old_size; i++)
+		if (old[i].used)
+			*probe(draft, old[i].key) = old[i];
+	free(old);
+}
+
 uint32_t lr_draft_find(const struct lr_draft *draft, uint64_t key)
 {
-	struct key *found;
+	const struct key *found = probe(draft, key);
 
-	HASH_FIND(hh, draft->keys, &key, sizeof(key), found);
-	return found ? found->node : LR_NONE;
+	return found->used ? found->node : LR_NONE;
 }
 
 int lr_draft_add_key(struct lr_draft *draft, uint64_t key, uint32_t node)
@@ -109,11 +124,9 @@ int lr_draft_add_key(struct lr_draft *draft, uint64_t key, uint32_t node)
 				     "duplicate GUID, or two listings in one file",
 				     draft->nodes[node].node.name, draft->nodes[known].node.name,
 				     draft->nodes[known].line);
-	struct key *entry = lr_alloc(1, sizeof(*entry));
-
-	entry->key = key;
-	entry->node = node;
-	HASH_ADD(hh, draft->keys, key, sizeof(entry->key), entry);
+	if (2 * ++draft->key_count > 1U << draft->key_bits)
+		grow_keys(draft);
+	*probe(draft, key) = (struct key){ key, node, true };
 	return 0;
 }
 
@@ -186,6 +199,7 @@ static int make_slots(struct lr_draft *draft)
 {
 	uint32_t count = 0;
 
+	draft->first_slot = lr_alloc(draft->node_count + 1, sizeof(*draft->first_slot));
 	for (uint32_t i = 0; i < draft->node_count; i++) {
 		struct node *node = &draft->nodes[i];
 
@@ -193,8 +207,8 @@ static int make_slots(struct lr_draft *draft)
 			return lr_lines_fail_at(draft->lines, node->line,
 						"\"%s\" has no ports: is the file cut short?",
 						node->node.name);
-		node->first_slot = count;
 		count += node->node.port_count + 1;
+		draft->first_slot[i + 1] = count;
 	}
 	if (count > MAX_PORTS)
 		return lr_lines_fail_at(draft->lines, 0, "more than the limit of %d ports",
@@ -205,7 +219,7 @@ static int make_slots(struct lr_draft *draft)
 
 static int place_row(struct lr_draft *draft, struct row *row)
 {
-	uint32_t *slot = &draft->slots[draft->nodes[row->node].first_slot + row->number];
+	uint32_t *slot = &draft->slots[draft->first_slot[row->node] + row->number];
 
 	if (row->number && (row->peer = lr_draft_find(draft, row->peer)) == LR_NONE)
 		return lr_lines_fail_at(draft->lines, row->line,
@@ -225,10 +239,8 @@ static int place_row(struct lr_draft *draft, struct row *row)
 
 static int check_cable(const struct lr_draft *draft, const struct row *row)
 {
-	const struct node *peer = &draft->nodes[row->peer];
-	uint32_t slot = row->peer_number <= peer->node.port_count
-				? draft->slots[peer->first_slot + row->peer_number]
-				: 0;
+	uint32_t at = draft->first_slot[row->peer] + row->peer_number;
+	uint32_t slot = at < draft->first_slot[row->peer + 1] ? draft->slots[at] : 0;
 	const struct row *back = slot ? &draft->rows[slot - 1] : NULL;
 	struct lr_error other_end;
 
@@ -242,7 +254,7 @@ static int check_cable(const struct lr_draft *draft, const struct row *row)
 			     label(draft, back->peer, back->peer_number).text);
 	else
 		lr_error_set(&other_end, "that node's record on line %u has no cable there",
-			     peer->line);
+			     draft->nodes[row->peer].line);
 	return lr_lines_fail_at(draft->lines, row->line,
 				"the two ends of a cable disagree: %s leads to %s, but %s",
 				label(draft, row->node, row->number).text,
@@ -289,6 +301,11 @@ int lr_draft_finish(struct lr_draft *draft, struct lr_topology **topology)
 		lr_builder_add_node(builder, &draft->nodes[i].node);
 	for (uint32_t i = 0; i < draft->row_count; i++)
 		build_port(draft, builder, &draft->rows[i]);
+	/* The frozen topology can have this memory. */
+	free(draft->nodes);
+	free(draft->rows);
+	draft->nodes = NULL;
+	draft->rows = NULL;
 	if (lr_builder_finish(builder, topology, &cause))
 		return lr_lines_fail_at(draft->lines, 0, "%s", cause.text);
 	return 0;

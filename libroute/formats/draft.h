@@ -40,6 +40,7 @@ int lr_draft_add_port(struct lr_draft *draft, const struct lr_draft_port *port);
 /* Records that the node has this port, with no cable in it. */
 int lr_draft_add_empty_port(struct lr_draft *draft, uint32_t node, uint32_t number);
 
+/* Nothing but lr_draft_free may follow. */
 int lr_draft_finish(struct lr_draft *draft, struct lr_topology **topology);
 
 /* A format's reader starts on the line that it recognised, and reads to the end. */

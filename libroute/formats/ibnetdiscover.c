@@ -180,11 +180,12 @@ static int parse_port(struct parser *parser, const char *at)
 	return lr_draft_add_port(parser->draft, &port);
 }
 
-static bool scan_setting(const char **at, const char *key, uint64_t *value)
+static inline bool scan_setting(const char **at, const char *key, uint64_t *value)
 {
 	const char *next = *at;
 
-	if (!scan_word(&next, key) || !scan_char(&next, '=') || !scan_hex(&next, value))
+	if ((*next | 0x20) != *key || !scan_word(&next, key) || !scan_char(&next, '=') ||
+	    !scan_hex(&next, value))
 		return false;
 	*at = next;
 	return true;

@@ -140,9 +140,29 @@ static int refill(struct lr_lines *lines)
 	lines->next = lines->buffer;
 	lines->end = chunk + unify_line_ends(lines, chunk, length);
 	*lines->end = '\0';
+	lines->decorated = lines->decorated || strchr(chunk, '\033') || strchr(chunk, '\xa0');
 	if (ferror(lines->file))
 		return fail_with_errno(lines);
 	return lines->size > lines->size_limit ? fail_too_large(lines) : 0;
+}
+
+/* Drops a terminal's colour codes and makes no-break spaces plain. Returns the new end. */
+static char *undecorate(char *text, const char *stop)
+{
+	for (const char *at = text; at < stop; at++) {
+		size_t code =
+			at[0] == '\033' && at[1] == '[' ? 2 + strspn(at + 2, "0123456789;?") : 0;
+
+		if (code && at[code] && strchr("mKhl", at[code])) {
+			at += code;
+		} else if (at[0] == '\xc2' && at[1] == '\xa0') {
+			*text++ = ' ';
+			at++;
+		} else {
+			*text++ = *at;
+		}
+	}
+	return text;
 }
 
 static void take_line(struct lr_lines *lines, char *stop)
@@ -152,6 +172,9 @@ static void take_line(struct lr_lines *lines, char *stop)
 	lines->number++;
 	lines->unterminated = stop == lines->end;
 	lines->next = stop + !lines->unterminated;
+	if (lines->decorated)
+		stop = undecorate(text, stop);
+	*stop = '\0';
 	/* On any line, because files get concatenated. */
 	if (text[0] == '\xef' && text[1] == '\xbb' && text[2] == '\xbf')
 		text += 3;

@@ -24,7 +24,7 @@ struct lr_lines {
 	char *buffer, *next, *end;
 	size_t peeked; /* raw bytes at the start of the buffer */
 	uint64_t size, size_limit;
-	bool after_return, exhausted;
+	bool after_return, decorated, exhausted;
 };
 
 /* "-" is standard input. Nothing is left to close after a failure. */
@@ -37,7 +37,8 @@ void lr_lines_close(struct lr_lines *lines);
 
 /*
  * Returns 1 with the next line, blank ones too, 0 at the end, or a negative errno. Lines end in
- * LF, CRLF or CR, and a UTF-8 byte order mark is dropped.
+ * LF, CRLF or CR. A UTF-8 byte order mark and colour codes are dropped, and a no-break space
+ * counts as a blank.
  */
 int lr_lines_next(struct lr_lines *lines);
 

@@ -2,7 +2,11 @@
 
 #include <errno.h>
 #include <locale.h>
+#include <malloc.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static const struct command *const commands[] = {
 	&route_command,	 &check_command, &diff_command, &save_command,
@@ -83,10 +87,22 @@ static int dispatch(int argc, char **argv)
 	return EXIT_FINE;
 }
 
+/* Page faults are a fourth of a large dry run: reuse freed memory, and ask for huge pages. */
+static void prepare_heap(void)
+{
+	char *start = sbrk(0);
+
+	mallopt(M_MMAP_THRESHOLD, 32 << 20);
+	mallopt(M_TOP_PAD, 64 << 20);
+	free(lr_resize(NULL, 1 << 20, 1));
+	madvise(start, (char *)sbrk(0) - start, MADV_HUGEPAGE);
+}
+
 int main(int argc, char **argv)
 {
 	/* Names are UTF-8 whatever the user's locale, and tables need their widths. */
 	setlocale(LC_CTYPE, "C.UTF-8");
+	prepare_heap();
 
 	int status = dispatch(argc, argv);
 
