@@ -1,6 +1,7 @@
 /* Builds a configuration from defaults, the file and the flags, in that order. */
 #include "config/options.h"
 #include "config/rules.h"
+#include "libroute/formats/guid_files.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>
@@ -244,8 +245,9 @@ static int complete(struct config *config, struct lr_error *error)
 		result = parse_copy(config, config->engine_options, parse_engine_options, error);
 	if (!result)
 		result = parse_copy(config, config->metrics_listen, parse_listen, error);
-	if (!result)
-		result = read_file(config, config->root_guid_file, roots_read, error);
+	if (!result && config->root_guid_file)
+		result = lr_read_guid_list(config->root_guid_file, &config->root_guids,
+					   &config->root_count, error);
 	if (!result)
 		result = read_file(config, config->node_name_map_name, names_read, error);
 	if (!result)

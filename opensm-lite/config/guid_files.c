@@ -21,27 +21,6 @@ static int take_guid(struct lr_lines *lines, char *text, uint64_t *guid, char **
 	return 0;
 }
 
-/* As in OpenSM, what follows the GUID is a remark. */
-static int take_root(void *context, struct lr_lines *lines, char *text)
-{
-	struct config *config = context;
-	uint64_t guid;
-	int result = take_guid(lines, text, &guid, &text);
-
-	if (result)
-		return result;
-	if (config->root_count == LR_LID_LIMIT)
-		return lr_lines_fail(lines, "more roots than a subnet has LIDs");
-	config->root_guids = lr_resize(config->root_guids, config->root_count + 1, sizeof(guid));
-	config->root_guids[config->root_count++] = guid;
-	return 0;
-}
-
-int roots_read(struct config *config, struct lr_lines *lines)
-{
-	return text_each_line(lines, take_root, config);
-}
-
 static int take_name(void *context, struct lr_lines *lines, char *text)
 {
 	struct config *config = context;

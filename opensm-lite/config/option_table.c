@@ -71,7 +71,7 @@ const struct option_row option_table[] = {
 	       .flag = "priority"),
 	ROW(SECRET, sm_key, "1", "the key that managers share", .letter = 'k', .flag = "smkey"),
 	NUMBER(sminfo_polling_timeout, 500, 10, HOUR_MS, "ms between a standby's polls"),
-	NUMBER(polling_retry_number, 4, 0, 1000, "missed polls before a takeover"),
+	NUMBER(polling_retry_number, 3, 0, 1000, "missed polls before a takeover"),
 
 	ROW(GUID, subnet_prefix, "0xfe80000000000000", "the GID prefix", .restart = true),
 	ROW(SECRET, m_key, "0", "the key that guards the ports"),

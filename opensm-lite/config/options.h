@@ -81,8 +81,6 @@ void foreign_classify(struct setting *setting);
 /* Replaces the names of engines that only OpenSM has, with a warning. */
 void foreign_map_engines(struct config *config);
 
-/* Each reads one of the files that the settings name into `config`. */
-int roots_read(struct config *config, struct lr_lines *lines);
 int names_read(struct config *config, struct lr_lines *lines);
 void names_free(struct name_map *names);
 

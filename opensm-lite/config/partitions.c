@@ -157,7 +157,7 @@ static int add_group(struct parser *parser, const struct group_record *group)
 		    other->sl != group->sl)
 			warn_of(parser->config,
 				"%s:%" PRIu64 ": this group is already defined with another MTU, "
-					      "rate or SL, which stands",
+				"rate or SL, which stands",
 				parser->lines->name, parser->lines->number);
 		return 0;
 	}
@@ -358,7 +358,8 @@ static int take_item(struct parser *parser, char **text)
 	}
 	bool header = parser->state == IN_HEADER;
 	bool group = !header && !strncasecmp(item, "mgid", 4);
-	char *stop = item + strcspn(item, header ? ",:;" : group ? ";" : ",;");
+	bool ends_at_colon = header || !strncasecmp(item, "defmember", 9);
+	char *stop = item + strcspn(item, ends_at_colon ? ",:;" : group ? ";" : ",;");
 	char delimiter = *stop;
 
 	*text = stop + (delimiter != '\0');
@@ -378,7 +379,7 @@ static int take_item(struct parser *parser, char **text)
 		result = take_header_item(parser, item);
 	else if (*item)
 		result = group ? take_group(parser, item) : take_member(parser, item);
-	if (!result && delimiter == ':')
+	if (!result && header && delimiter == ':')
 		result = end_header(parser);
 	if (delimiter == ';')
 		parser->state = BETWEEN;

@@ -1,0 +1,110 @@
+/* The tables of fabric.db, and the steps that bring an older file up to date. */
+#include "store/db.h"
+
+#include <inttypes.h>
+
+enum { APPLICATION_ID = 0x4942534d }; /* "IBSM" */
+
+#define HISTORY "since_ms INTEGER NOT NULL, until_ms INTEGER"
+#define HISTORY_INDEX(table)                                                                       \
+	"CREATE INDEX " table "_past ON " table "(until_ms) WHERE until_ms IS NOT NULL;"
+
+/* Step n turns version n into n + 1. A released step never changes: append another. */
+static const char *const steps[] = {
+	"CREATE TABLE meta(key TEXT PRIMARY KEY, value INTEGER) WITHOUT ROWID;"
+	"CREATE TABLE leases(port_guid TEXT PRIMARY KEY, lid INTEGER, lmc INTEGER, switch_guid "
+	"TEXT, switch_port INTEGER, seen_ms INTEGER) WITHOUT ROWID;"
+	"CREATE TABLE drains(node_guid TEXT, port INTEGER, since_ms INTEGER);"
+	"CREATE TABLE switch_order(position INTEGER PRIMARY KEY, node_guid TEXT);"
+	"CREATE TABLE m_keys(position INTEGER PRIMARY KEY, m_key TEXT);"
+	"CREATE TABLE nodes(node_guid TEXT, type INTEGER, name TEXT, port_count INTEGER, "
+	"system_guid TEXT, vendor_id INTEGER, device_id INTEGER, revision INTEGER, lft_capacity "
+	"INTEGER, mft_capacity INTEGER, enhanced_port0 INTEGER, " HISTORY
+	", PRIMARY KEY(node_guid, since_ms)) WITHOUT ROWID;"
+	"CREATE TABLE ports(node_guid TEXT, port INTEGER, port_guid TEXT, lid INTEGER, lmc "
+	"INTEGER, state INTEGER, lanes INTEGER, speed INTEGER, best_lanes INTEGER, best_speed "
+	"INTEGER, mtu INTEGER, mtu_capability INTEGER, vls INTEGER, vl_capability INTEGER, avoid "
+	"INTEGER, " HISTORY ", PRIMARY KEY(node_guid, port, since_ms)) WITHOUT ROWID;"
+	"CREATE TABLE cables(node_guid TEXT, port INTEGER, peer_guid TEXT, peer_port "
+	"INTEGER, " HISTORY
+	", PRIMARY KEY(node_guid, port, since_ms)) WITHOUT ROWID;" HISTORY_INDEX("nodes")
+		HISTORY_INDEX("ports") HISTORY_INDEX(
+			"cables") "CREATE TABLE groups(mgid TEXT, mlid INTEGER, pkey INTEGER, qkey "
+				  "INTEGER, mtu INTEGER, rate INTEGER, lifetime INTEGER, sl "
+				  "INTEGER, traffic_class INTEGER, flow_label INTEGER, hop_limit "
+				  "INTEGER, scope INTEGER, permanent INTEGER);"
+				  "CREATE TABLE members(mgid TEXT, port_guid TEXT, guid TEXT, "
+				  "join_state INTEGER, proxy INTEGER);"
+				  "CREATE TABLE services(port_guid TEXT, owner_guid TEXT, "
+				  "expires_ms INTEGER, wire BLOB);"
+				  "CREATE TABLE subscriptions(port_guid TEXT, qp INTEGER, qkey "
+				  "INTEGER, pkey_index INTEGER, sl INTEGER, trusted INTEGER, wire "
+				  "BLOB);"
+				  "CREATE TABLE aliases(port_guid TEXT, position INTEGER, guid "
+				  "TEXT);"
+				  "CREATE TABLE events(id INTEGER PRIMARY KEY, wall_ms INTEGER, "
+				  "priority INTEGER, kind TEXT, node_guid TEXT, port INTEGER, text "
+				  "TEXT);"
+				  "CREATE TABLE counters(id INTEGER PRIMARY KEY, wall_ms INTEGER, "
+				  "node_guid TEXT, port INTEGER, counter TEXT, value INTEGER);"
+				  "CREATE INDEX counters_by_port ON counters(node_guid, port);",
+};
+
+static const struct column lease_columns[] = {
+	COLUMN(lease_record, port_guid, GUID),	     COLUMN(lease_record, lid, UNSIGNED),
+	COLUMN(lease_record, lmc, UNSIGNED),	     COLUMN(lease_record, switch_guid, GUID),
+	COLUMN(lease_record, switch_port, UNSIGNED), COLUMN(lease_record, seen_ms, SIGNED),
+};
+static const struct column drain_columns[] = {
+	COLUMN(drain_record, node_guid, GUID),
+	COLUMN(drain_record, port, UNSIGNED),
+	COLUMN(drain_record, since_ms, SIGNED),
+};
+static const struct column event_columns[] = {
+	COLUMN(event_record, id, SIGNED),	COLUMN(event_record, wall_ms, SIGNED),
+	COLUMN(event_record, priority, SIGNED), COLUMN(event_record, kind, TEXT),
+	COLUMN(event_record, node_guid, GUID),	COLUMN(event_record, port, UNSIGNED),
+	COLUMN(event_record, text, TEXT),
+};
+static const struct column sample_columns[] = {
+	COLUMN(counter_sample, wall_ms, SIGNED), COLUMN(counter_sample, node_guid, GUID),
+	COLUMN(counter_sample, port, UNSIGNED),	 COLUMN(counter_sample, counter, TEXT),
+	COLUMN(counter_sample, value, UNSIGNED),
+};
+static const struct column order_column = { "node_guid", 0, sizeof(uint64_t), AS_GUID };
+static const struct column m_key_column = { "m_key", 0, sizeof(uint64_t), AS_GUID };
+
+const struct table lease_table = TABLE("leases", lease_record, lease_columns);
+const struct table drain_table = TABLE("drains", drain_record, drain_columns);
+const struct table event_table = TABLE("events", event_record, event_columns);
+const struct table sample_table = TABLE("counters", counter_sample, sample_columns);
+const struct table order_table = { "switch_order", sizeof(uint64_t), &order_column, 1 };
+const struct table m_key_table = { "m_keys", sizeof(uint64_t), &m_key_column, 1 };
+
+int64_t schema_latest(void)
+{
+	return LR_COUNT(steps);
+}
+
+int64_t schema_version(struct db *db)
+{
+	int64_t version = db_number(db, "PRAGMA user_version");
+
+	/* A later version may use SQL that this SQLite cannot parse, so look no further. */
+	if (version > schema_latest())
+		return version;
+	if (version ? version < 0 || db_number(db, "PRAGMA application_id") != APPLICATION_ID
+		    : db_number(db, "SELECT count(*) FROM sqlite_master") != 0)
+		db_fail(db, SQLITE_NOTADB, "it is a database of another program");
+	return version;
+}
+
+void schema_upgrade(struct db *db, int64_t from)
+{
+	for (int64_t version = from; !db->code && version < schema_latest(); version++)
+		db_execute(
+			db,
+			"BEGIN IMMEDIATE; %s PRAGMA application_id=%d; PRAGMA user_version=%" PRId64
+			"; COMMIT",
+			steps[version], APPLICATION_ID, version + 1);
+}
