@@ -36,60 +36,6 @@ bool lr_has_other_links(const struct lr_topology *from, const struct lr_topology
 	return other;
 }
 
-/* The switches in their old order, and then the new ones. A stored order may have gaps. */
-static uint32_t *queue_switches(const struct lr_routes *routes, const struct lr_topology *topology)
-{
-	const struct lr_topology *old = routes->topology;
-	uint32_t *queue = lr_alloc(topology->switch_count, sizeof(*queue));
-	bool *queued = lr_alloc(topology->switch_count, sizeof(*queued));
-	uint32_t count = 0;
-
-	for (uint32_t i = 0; i < old->switch_count; i++) {
-		uint32_t was = routes->switch_order[i];
-		uint32_t sw = was < old->switch_count
-				      ? lr_find_switch(topology, old->nodes[was].guid)
-				      : LR_NONE;
-
-		if (sw != LR_NONE && !queued[sw]) {
-			queued[sw] = true;
-			queue[count++] = sw;
-		}
-	}
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
-		if (!queued[sw])
-			queue[count++] = sw;
-	free(queued);
-	return queue;
-}
-
-uint32_t *lr_mend_order(const struct lr_routes *routes, const struct lr_topology *topology)
-{
-	enum { WAITING, READY, PLACED };
-	uint32_t count = topology->switch_count;
-
-	if (!routes->switch_order)
-		return NULL;
-
-	uint32_t *queue = queue_switches(routes, topology);
-	uint32_t *place = lr_ranks(queue, count);
-	uint32_t *order = lr_alloc(count, sizeof(*order));
-	uint8_t *state = lr_alloc(count, sizeof(*state));
-
-	for (uint32_t i = 0; i < count; i++) {
-		uint8_t *next = memchr(state, i ? READY : WAITING, count);
-		uint32_t sw = order[i] = queue[next - state];
-
-		*next = PLACED;
-		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
-			if (state[place[topology->link_peer[l]]] == WAITING)
-				state[place[topology->link_peer[l]]] = READY;
-	}
-	free(state);
-	free(place);
-	free(queue);
-	return order;
-}
-
 static void carry_host_order(struct lr_routes *routes, const struct lr_routes *from)
 {
 	const struct lr_topology *topology = routes->topology;

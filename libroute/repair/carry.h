@@ -9,12 +9,6 @@ bool *lr_match_links(const struct lr_topology *from, const struct lr_topology *t
 /* Whether `from` has a link that `to` lacks. */
 bool lr_has_other_links(const struct lr_topology *from, const struct lr_topology *to);
 
-/*
- * The switch order of `routes`, made valid for a connected `topology`: a switch that has lost its
- * earlier neighbours waits for the next one. Returns NULL if they have none; the caller frees it.
- */
-uint32_t *lr_mend_order(const struct lr_routes *routes, const struct lr_topology *topology);
-
 /* Gives `routes` the engine's name and figures and its host order, with newcomers fitted in. */
 void lr_carry_labels(struct lr_routes *routes, const struct lr_routes *from);
 

@@ -27,7 +27,7 @@ struct step {
 	uint16_t offer; /* without a route: the fewest hops on offer, or UNSEEN */
 	bool down;	/* all the way, so that any packet may follow */
 	float cost;	/* of the whole way, for a new LID */
-	float flow;
+	float flow;	/* that leaves by `link`, or is likely to */
 };
 
 struct lr_grower {
@@ -98,14 +98,9 @@ struct lr_grower *lr_grower_new(struct lr_routes *routes, const uint8_t *const *
 		.broken = lr_alloc(count, sizeof(uint32_t)),
 	};
 	for (uint32_t sw = 0; sw < count; sw++) {
-		uint32_t hosts = 0;
-
 		grower->first_port[sw + 1] =
 			topology->nodes[sw].first_port + topology->nodes[sw].port_count + 1;
-		for (uint32_t e = topology->first_end[sw]; e < topology->first_end[sw + 1]; e++)
-			hosts += is_host(&topology->ends[e]) &&
-				 topology->ends[e].switch_port != topology->ends[e - 1].switch_port;
-		grower->senders[sw] = hosts;
+		grower->senders[sw] = lr_count_hosts(topology, sw);
 	}
 	describe_links(grower);
 	return grower;
@@ -246,6 +241,26 @@ static void add_traffic(struct lr_grower *grower, uint32_t link, float traffic)
 		grower->links[link].load += traffic;
 }
 
+/*
+ * Traffic is expected to go on following the entries of broken switches. So a switch knows what it
+ * must carry when it chooses, although those that send through it choose later.
+ */
+static void expect_traffic(struct lr_grower *grower, uint32_t sw, float traffic)
+{
+	for (uint32_t hops = 0; traffic != 0 && hops < LR_MAX_HOPS; hops++) {
+		struct step *step = &grower->steps[sw];
+
+		if (step->hops != BROKEN) {
+			add_traffic(grower, step->link, traffic);
+			return;
+		}
+		step->flow += traffic;
+		if (step->link == LR_NONE)
+			return;
+		sw = grower->links[step->link].peer;
+	}
+}
+
 /* Squares, so that the busiest link of a way counts most. */
 static float cost_of_way(const struct lr_grower *grower, uint32_t link)
 {
@@ -331,6 +346,12 @@ static bool attach(struct lr_grower *grower, uint32_t sw)
 {
 	const struct lr_topology *topology = grower->topology;
 	struct step *step = &grower->steps[sw];
+	float flow = step->flow;
+
+	if (step->link != LR_NONE)
+		expect_traffic(grower, grower->links[step->link].peer, -flow);
+	step->link = LR_NONE;
+
 	uint32_t link = choose_link(grower, sw);
 
 	if (link == LR_NONE) {
@@ -342,7 +363,7 @@ static bool attach(struct lr_grower *grower, uint32_t sw)
 	if (grower->is_new)
 		step->cost = cost_of_way(grower, link);
 	else
-		add_traffic(grower, link, traffic_from(grower, sw));
+		add_traffic(grower, link, flow);
 	for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
 		struct step *neighbour = &grower->steps[grower->links[l].peer];
 
@@ -416,6 +437,8 @@ bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_n
 	grower->is_new = is_new;
 	grower->dag = dag;
 	survey(grower, end, lid);
+	for (uint32_t i = 0; !is_new && i < grower->broken_count; i++)
+		expect_traffic(grower, grower->broken[i], traffic_from(grower, grower->broken[i]));
 
 	bool complete = attach_all(grower);
 

@@ -2,6 +2,7 @@
 
 #include "libroute/repair/carry.h"
 #include "libroute/repair/grow.h"
+#include "libroute/repair/rule.h"
 #include "libroute/topology/sets.h"
 
 #include <stdlib.h>
@@ -20,7 +21,7 @@ struct job {
 	const uint8_t **base, **held; /* [switch]: its row there, or NULL */
 	uint32_t *owner;	      /* [LID] */
 	uint8_t *state;		      /* [LID]: enum lid_state */
-	uint32_t doubtful_count, new_count, new_host_count;
+	uint32_t doubtful_count, new_host_count;
 };
 
 static const uint8_t **rows_for(const struct lr_topology *topology, const struct lr_routes *routes)
@@ -140,7 +141,6 @@ static void doubt_changed_links(struct job *job)
 							 (rank[now_at[peer]] > rank[now_at[sw]]);
 
 			any |= changed[old->link_port[l]] = turned || !kept[l];
-			job->repair->reshaped |= turned;
 		}
 		for (uint32_t lid = 0; any && lid < job->routes->lid_count; lid++)
 			if (changed[lr_lft(job->routes, now_at[sw])[lid]])
@@ -181,7 +181,6 @@ static void doubt_odd_lids(struct job *job)
 		if (highest[lid] == LR_NO_ROUTE || job->repair->distrust)
 			doubt(job, lid);
 		job->doubtful_count += job->state[lid] == DOUBTFUL;
-		job->new_count += job->state[lid] == NEW;
 		job->new_host_count +=
 			job->state[lid] == NEW && job->topology->ends[owner].kind == LR_DEST_HOST;
 	}
@@ -214,15 +213,19 @@ static struct lr_dag *collect_turns(struct job *job)
 	return dag;
 }
 
-/* Around a small fault in a large fabric, it is enough to spread what was displaced. */
+/* In a large tree, loads are even enough to spread what was displaced without knowing them. */
 static void weigh_if_needed(struct job *job)
 {
 	uint32_t lid_count = job->routes->lid_count;
 	bool small = (uint64_t)lid_count * job->topology->switch_count <= FEW_ENTRIES;
-	bool widespread = job->doubtful_count && (small || job->doubtful_count > lid_count / 4);
+	uint32_t leaves = 0;
 
-	job->repair->reshaped |= widespread;
-	for (uint32_t lid = 0; (widespread || job->new_host_count) && lid < lid_count; lid++)
+	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++)
+		leaves += lr_count_hosts(job->topology, sw) != 0;
+	job->repair->weighed =
+		job->doubtful_count && (small || leaves * 4 > job->topology->switch_count * 3);
+	for (uint32_t lid = 0; (job->repair->weighed || job->new_host_count) && lid < lid_count;
+	     lid++)
 		if (job->owner[lid] != LR_NONE && job->state[lid] != NEW)
 			lr_weigh_lid(job->grower, job->owner[lid], lid);
 }
@@ -258,11 +261,12 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 		.owner = lr_ends_by_lid(repair->topology),
 	};
 
-	repair->reshaped = repair->unconfined = false;
+	repair->unconfined = false;
 	job.routes = lr_routes_new(repair->topology, lids_to_keep(&job));
 	job.state = lr_alloc(job.routes->lid_count, sizeof(*job.state));
-	if (repair->ordered)
-		job.routes->switch_order = lr_mend_order(repair->ordered, repair->topology);
+	if (repair->order)
+		job.routes->switch_order =
+			lr_mend_order(repair->order, repair->base->topology, repair->topology);
 	if (repair->held != repair->base && repair->base->path_lid)
 		lr_carry_path_lids(job.routes, repair->held);
 	lr_carry_path_lids(job.routes, repair->base);
@@ -288,7 +292,9 @@ static struct lr_routes *widen(const struct lr_routes *from, uint32_t least_lids
 
 	for (uint32_t sw = 0; sw < from->topology->switch_count; sw++)
 		memcpy(lr_lft(copy, sw), lr_lft(from, sw), from->lid_count);
-	copy->switch_order = lr_mend_order(from, from->topology);
+	if (from->switch_order)
+		copy->switch_order =
+			lr_copy(from->switch_order, from->topology->switch_count, sizeof(uint32_t));
 	lr_carry_labels(copy, from);
 	lr_carry_path_lids(copy, from);
 	return copy;

@@ -10,11 +10,11 @@ struct lr_repair {
 	const struct lr_routes *base;
 	/* Other routes keep the entries of these where they can; so do LIDs that nobody owns. */
 	const struct lr_routes *held;
-	const struct lr_routes *ordered; /* whose switch order to mend and obey; or NULL */
-	bool distrust; /* look at every route, not only at those that the change touches */
+	const uint32_t *order; /* of the switches of `base`, to mend and obey; or NULL */
+	bool distrust;	       /* look at every route, not only at those that the change touches */
 
 	/* Results. */
-	bool reshaped;	 /* the change is more than a local detour, so the balance is in doubt */
+	bool weighed;	 /* routes moved, in a fabric whose loads may be uneven */
 	bool unconfined; /* there is no switch order, and the turns of `base` have a cycle */
 };
 

@@ -3,6 +3,7 @@
 #include "libroute/repair/carry.h"
 #include "libroute/repair/paths.h"
 #include "libroute/repair/repair.h"
+#include "libroute/repair/rule.h"
 #include "libroute/verify/score.h"
 
 #include <stdlib.h>
@@ -16,6 +17,7 @@ struct strain {
 
 /* By what factor tables may be worse than fresh ones and still stay. */
 static const struct strain UNDER_REPAIR = { 1.3, 2.1 };
+static const struct strain AFTER_ARRIVALS = { 1.1, 2.1 };
 static const struct strain NOT_OURS = { 1.1, 1.5 };
 static const struct strain AFTER_GROWTH = { 1.03, 1.1 };
 
@@ -134,16 +136,6 @@ static int route_afresh(const struct lr_update_request *request, struct lr_updat
 	return lr_route(&request->route, &update->routes, &update->verdict, error);
 }
 
-static uint32_t count_senders(const struct lr_topology *topology, uint32_t sw)
-{
-	uint32_t count = 0;
-
-	for (uint32_t e = topology->first_end[sw]; e < topology->first_end[sw + 1]; e++)
-		count += topology->ends[e].kind == LR_DEST_HOST ||
-			 topology->ends[e].kind == LR_DEST_ABSENT;
-	return count;
-}
-
 /* What the fabric has that an earlier one had not. */
 struct growth {
 	uint32_t old_hosts;
@@ -157,8 +149,8 @@ static struct growth growth_since(const struct lr_topology *old, const struct lr
 	struct growth growth = { 0 };
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		uint32_t now = count_senders(topology, sw);
-		uint32_t before = was_at[sw] == LR_NONE ? 0 : count_senders(old, was_at[sw]);
+		uint32_t now = lr_count_hosts(topology, sw);
+		uint32_t before = was_at[sw] == LR_NONE ? 0 : lr_count_hosts(old, was_at[sw]);
 
 		growth.old_hosts += LR_MIN(now, before);
 		growth.new_hosts += now - LR_MIN(now, before);
@@ -211,10 +203,47 @@ static bool is_outdone(const struct lr_update_request *request, const struct cha
 	uint64_t entries = (uint64_t)fresh->topology->switch_count * fresh->lid_count;
 
 	if (!change->grown)
-		return is_worse(ours, theirs, change->populated ? NOT_OURS : UNDER_REPAIR);
+		return is_worse(ours, theirs, change->populated ? AFTER_ARRIVALS : UNDER_REPAIR);
 	return is_worse(ours, theirs, AFTER_GROWTH) ||
 	       (ours.squares > theirs.squares &&
 		lr_count_changes(fresh, repaired) * CHEAP_SHARE <= entries);
+}
+
+static uint32_t hops_between(const struct lr_routes *routes, uint64_t from_guid, uint64_t to_guid)
+{
+	uint32_t from = lr_find_end(routes->topology, from_guid);
+	uint32_t to = lr_find_end(routes->topology, to_guid);
+	uint32_t exits[LR_MAX_HOPS], count;
+
+	if (from == LR_NONE || to == LR_NONE ||
+	    !lr_walk(routes, from, to, lr_path_dlid(routes, from, to), exits, &count))
+		return LR_NONE;
+	return count;
+}
+
+/* The last host on a switch, or NULL. */
+static const struct lr_end *some_host(const struct lr_topology *topology, uint32_t sw)
+{
+	for (uint32_t e = topology->first_end[sw + 1]; e-- > topology->first_end[sw];)
+		if (topology->ends[e].kind == LR_DEST_HOST)
+			return &topology->ends[e];
+	return NULL;
+}
+
+/* A sample: each leaf sends to the next by GUID, and so each is sent to. */
+static bool has_detours(const struct lr_routes *routes, const struct lr_routes *home)
+{
+	const struct lr_end *from = NULL;
+
+	for (uint32_t sw = 0; sw < routes->topology->switch_count; sw++) {
+		const struct lr_end *to = some_host(routes->topology, sw);
+
+		if (from && to &&
+		    hops_between(routes, from->guid, to->guid) > hops_between(home, from->guid, to->guid))
+			return true;
+		from = to ? to : from;
+	}
+	return false;
 }
 
 /* Fresh tables for a part of the fabric will hardly be better than home was for all of it. */
@@ -226,7 +255,8 @@ static bool deserves_second_opinion(const struct lr_update_request *request,
 
 	if (change->grown || change->populated)
 		return true;
-	return repair->reshaped && change->faulty && (change->lost || change->gained) &&
+	return change->faulty && (change->lost || change->gained) &&
+	       (repair->weighed || has_detours(repaired, change->home)) &&
 	       is_worse(strain_of(repaired, threads), strain_of(change->home, threads),
 			UNDER_REPAIR);
 }
@@ -239,7 +269,7 @@ static struct candidate repair_installed(const struct lr_update_request *request
 	*repair = (struct lr_repair){ .topology = request->route.topology,
 				      .base = base,
 				      .held = change->installed,
-				      .ordered = base };
+				      .order = base->switch_order };
 
 	struct candidate repaired = try_repair(request, repair, true);
 
@@ -306,12 +336,14 @@ static bool leaves_room_for_multicast(struct lr_routes *routes)
 	return room;
 }
 
-/* Tries the stored order, the engine's and none, and returns what changes the fewest entries. */
+/* Returns what changes the fewest entries, under any order that comes to hand or none. */
 static struct candidate repair_inherited(const struct lr_update_request *request,
 					 const struct candidate *fresh)
 {
 	const struct lr_routes *inherited = request->inherited;
-	const struct lr_routes *orders[] = { inherited, fresh->routes, NULL };
+	uint32_t *inferred = lr_infer_order(inherited);
+	const uint32_t *orders[] = { inherited->switch_order, fresh->routes->switch_order, inferred,
+				     NULL };
 	struct candidate best = { 0 };
 	uint64_t fewest = UINT64_MAX;
 
@@ -319,10 +351,10 @@ static struct candidate repair_inherited(const struct lr_update_request *request
 		struct lr_repair repair = { .topology = request->route.topology,
 					    .base = inherited,
 					    .held = inherited,
-					    .ordered = orders[i],
+					    .order = orders[i],
 					    .distrust = true };
 
-		if (orders[i] && !orders[i]->switch_order)
+		if (!orders[i] && i + 1 < LR_COUNT(orders))
 			continue;
 
 		struct candidate other = try_repair(request, &repair, fresh->verdict.fault_count);
@@ -340,6 +372,7 @@ static struct candidate repair_inherited(const struct lr_update_request *request
 			drop(&other);
 		}
 	}
+	free(inferred);
 	return best;
 }
 

@@ -12,7 +12,7 @@ struct lr_update_request {
 	/* lr_update.home of the previous result, or NULL. */
 	struct lr_routes *home;
 	/*
-	 * Without a previous result: what the switches of this topology were found to hold, with
+	 * Without a previous result: what the switches of route.topology were found to hold, with
 	 * the stored switch order and `asked` if there are any; or NULL. Kept where it is safe and
 	 * balanced.
 	 */

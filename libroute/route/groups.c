@@ -110,17 +110,14 @@ static int prove_no_loop(const struct lr_routes *routes, const struct lr_multica
 			return 0;
 	}
 
-	struct lr_verdict verdict;
-	int status = 0;
+	struct lr_error cause;
 
-	lr_verify(routes, &(struct lr_proof_options){ .multicast = multicast }, &verdict);
-	if (!verdict.verified)
-		status = lr_fail(error, -EDEADLK,
-				 "no multicast tree is safe beside the routes of engine %s: choose "
-				 "one that gives a switch order, such as updn (%s)",
-				 routes->engine, verdict.faults[0].text);
-	lr_verdict_clear(&verdict);
-	return status;
+	if (lr_verify_multicast(routes, multicast, &cause))
+		return lr_fail(error, -EDEADLK,
+			       "no multicast tree is safe beside the routes of engine %s: choose "
+			       "one that gives a switch order, such as updn (%s)",
+			       routes->engine, cause.text);
+	return 0;
 }
 
 static int check_mlids(const struct lr_group *groups, uint32_t group_count, struct lr_error *error)
@@ -138,6 +135,25 @@ static int check_mlids(const struct lr_group *groups, uint32_t group_count, stru
 	return 0;
 }
 
+/* Guides cover all hosts, so that they stay the same when one joins a group. */
+static bool *list_needed(const struct lr_topology *topology, const struct lr_group *groups,
+			 uint32_t group_count)
+{
+	bool *needed = lr_alloc(topology->switch_count, sizeof(*needed));
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		needed[sw] = lr_count_hosts(topology, sw);
+	for (uint32_t g = 0; g < group_count; g++) {
+		for (uint32_t i = 0; i < groups[g].member_count; i++) {
+			const struct lr_end *end = lr_member_end(topology, &groups[g].members[i]);
+
+			if (end)
+				needed[end->sw] = true;
+		}
+	}
+	return needed;
+}
+
 int lr_route_multicast(const struct lr_routes *routes, const struct lr_group *groups,
 		       uint32_t group_count, const struct lr_multicast *previous,
 		       struct lr_multicast **multicast, struct lr_error *error)
@@ -148,13 +164,17 @@ int lr_route_multicast(const struct lr_routes *routes, const struct lr_group *gr
 	*multicast = NULL;
 	if (status)
 		return status;
+
+	bool *needed =
+		routes->switch_order ? NULL : list_needed(routes->topology, groups, group_count);
+
 	if (routes->switch_order)
 		attempts = 1;
 	for (uint32_t i = 0; i < attempts && !*multicast; i++) {
 		uint32_t attempt = ((previous ? previous->attempt : 0) + i) % attempts;
 		struct lr_guides guides;
 
-		if (lr_guides_init(&guides, routes, attempt) || i + 1 == attempts) {
+		if (lr_guides_init(&guides, routes, needed, attempt) || i + 1 == attempts) {
 			struct lr_multicast *trees = lr_build_trees(routes->topology, &guides,
 								    groups, group_count, previous);
 
@@ -169,5 +189,6 @@ int lr_route_multicast(const struct lr_routes *routes, const struct lr_group *gr
 		}
 		lr_guides_clear(&guides);
 	}
+	free(needed);
 	return status;
 }

@@ -16,14 +16,6 @@ static void follow_order(struct lr_guide *guide, const struct lr_routes *routes)
 			guide->leads_up[l] = guide->rank[topology->link_peer[l]] < guide->rank[sw];
 }
 
-static bool has_host(const struct lr_topology *topology, uint32_t sw)
-{
-	for (uint32_t e = topology->first_end[sw]; e < topology->first_end[sw + 1]; e++)
-		if (topology->ends[e].kind == LR_DEST_HOST)
-			return true;
-	return false;
-}
-
 /* The switches farthest from any host come first: in a tree, that is the top level. */
 static struct lr_keyed *list_roots(const struct lr_topology *topology)
 {
@@ -33,7 +25,7 @@ static struct lr_keyed *list_roots(const struct lr_topology *topology)
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
 		roots[sw].index = sw;
-		if (has_host(topology, sw)) {
+		if (lr_count_hosts(topology, sw)) {
 			roots[sw].key = topology->switch_count;
 			queue[count++] = sw;
 		}
@@ -74,17 +66,18 @@ static bool admit_link(struct lr_dag *dag, const struct lr_guide *guide, uint32_
 }
 
 static bool span(struct lr_guide *guide, const struct lr_topology *topology, struct lr_dag *dag,
-		 uint32_t root)
+		 const bool *needed, uint32_t root)
 {
 	uint32_t *queue = lr_alloc(topology->switch_count, sizeof(*queue));
-	uint32_t count = 0;
-	bool complete = true;
+	uint32_t count = 0, missing = 0;
 
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		missing += needed[sw] && sw != root;
 	guide->rank = lr_none_array(topology->switch_count);
 	guide->leads_up = lr_alloc(topology->link_count, sizeof(bool));
 	guide->rank[root] = count;
 	queue[count++] = root;
-	for (uint32_t i = 0; i < count; i++) {
+	for (uint32_t i = 0; i < count && missing; i++) {
 		uint32_t sw = queue[i];
 
 		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
@@ -95,12 +88,11 @@ static bool span(struct lr_guide *guide, const struct lr_topology *topology, str
 			guide->leads_up[topology->link_reverse[l]] = true;
 			guide->rank[peer] = count;
 			queue[count++] = peer;
+			missing -= needed[peer];
 		}
 	}
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
-		complete &= guide->rank[sw] != LR_NONE || !has_host(topology, sw);
 	free(queue);
-	return complete;
+	return !missing;
 }
 
 static void drop_last(struct lr_guides *guides)
@@ -110,7 +102,8 @@ static void drop_last(struct lr_guides *guides)
 	free(guides->guide[guides->count].leads_up);
 }
 
-bool lr_guides_init(struct lr_guides *guides, const struct lr_routes *routes, uint32_t attempt)
+bool lr_guides_init(struct lr_guides *guides, const struct lr_routes *routes, const bool *needed,
+		    uint32_t attempt)
 {
 	const struct lr_topology *topology = routes->topology;
 
@@ -123,11 +116,11 @@ bool lr_guides_init(struct lr_guides *guides, const struct lr_routes *routes, ui
 	/* Where the routes have a cycle on one VL, only the verifier can judge a tree. */
 	struct lr_dag *dag = lr_dag_of_routes(routes);
 	struct lr_keyed *roots = list_roots(topology);
-	bool complete = span(guides->guide, topology, dag, roots[attempt].index);
+	bool complete = span(guides->guide, topology, dag, needed, roots[attempt].index);
 
 	for (uint32_t i = attempt + 1;
 	     dag && complete && i < LR_MIN(attempt + LR_MAX_GUIDES, topology->switch_count); i++)
-		if (!span(&guides->guide[guides->count++], topology, dag, roots[i].index))
+		if (!span(&guides->guide[guides->count++], topology, dag, needed, roots[i].index))
 			drop_last(guides);
 	free(roots);
 	lr_dag_free(dag);

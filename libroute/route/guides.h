@@ -22,9 +22,10 @@ struct lr_guides {
 /*
  * With a switch order, that is the guide. Otherwise guides are spanning trees whose turns close no
  * cycle with the routes, and each `attempt` starts from another root. Returns whether they reach
- * all switches with hosts; there is at least one guide either way.
+ * all `needed` switches; there is at least one guide either way.
  */
-bool lr_guides_init(struct lr_guides *guides, const struct lr_routes *routes, uint32_t attempt);
+bool lr_guides_init(struct lr_guides *guides, const struct lr_routes *routes, const bool *needed,
+		    uint32_t attempt);
 void lr_guides_clear(struct lr_guides *guides);
 
 #endif

@@ -111,6 +111,18 @@ uint32_t *lr_match_switches(const struct lr_topology *from, const struct lr_topo
 	return match;
 }
 
+uint32_t lr_count_hosts(const struct lr_topology *topology, uint32_t sw)
+{
+	uint32_t count = 0;
+
+	/* An adapter that was replaced and its successor share a port, and count once. */
+	for (uint32_t e = topology->first_end[sw] + 1; e < topology->first_end[sw + 1]; e++)
+		count += topology->ends[e].kind != LR_DEST_AGGREGATION &&
+			 topology->ends[e].switch_port != LR_NO_ROUTE &&
+			 topology->ends[e].switch_port != topology->ends[e - 1].switch_port;
+	return count;
+}
+
 uint32_t *lr_links_by_port(const struct lr_topology *topology)
 {
 	uint32_t *links = lr_none_array(lr_switch_port_count(topology));

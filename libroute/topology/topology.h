@@ -134,6 +134,9 @@ uint32_t lr_find_end(const struct lr_topology *topology, uint64_t port_guid);
 /* For each switch of `from`, its index in `to` or LR_NONE. The caller frees the result. */
 uint32_t *lr_match_switches(const struct lr_topology *from, const struct lr_topology *to);
 
+/* The hosts on a switch, with those that are away. */
+uint32_t lr_count_hosts(const struct lr_topology *topology, uint32_t sw);
+
 /* For each switch port, its link or LR_NONE. The caller frees the result. */
 uint32_t *lr_links_by_port(const struct lr_topology *topology);
 
