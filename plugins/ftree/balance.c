@@ -7,6 +7,9 @@
  */
 #include "row.h"
 
+#include <float.h>
+#include <string.h>
+
 /* What a host counts for on a way down, by how much of its traffic passes. */
 enum { WEIGHT_CARRIED = 64, WEIGHT_SPREAD = 4, WEIGHT_STRAY = 1 };
 
@@ -25,11 +28,17 @@ struct balance {
 	uint32_t weight[MAX_EXITS]; /* of the hosts that go down by it, off their paths */
 	float flows_per_host;
 
-	/* The exits towards one switch. */
-	uint32_t target;
-	uint32_t way_count;
+	bool shedding;
+
+	/* The exits towards one switch, as a set and, on demand, as a list. */
+	uint64_t way_set[MAX_EXITS / 64];
+	uint32_t way_count; /* 0 until they are listed */
 	bool upwards;
 	uint8_t ways[MAX_EXITS];
+
+	/* For the displaced. */
+	float up_price[MAX_EXITS];   /* [exit]: the flows that one more would make on it */
+	float down_price[MAX_EXITS]; /* [first turn]: as layer.price, for the host at hand */
 };
 
 static uint32_t scramble(uint32_t sw, uint32_t lid)
@@ -83,18 +92,27 @@ bool row_is_lopsided(const struct row *row)
 	return false;
 }
 
-static void find_ways(struct balance *balance, uint32_t target)
+static void aim_at(struct balance *balance, uint32_t target)
+{
+	for (uint32_t word = 0; 64 * word < balance->row->exit_count; word++) {
+		uint64_t ways = ways_to(balance->row, target, word);
+
+		if (ways != balance->way_set[word])
+			balance->way_count = 0;
+		balance->way_set[word] = ways;
+	}
+}
+
+static void list_ways(struct balance *balance)
 {
 	const struct row *row = balance->row;
 	uint32_t count = 0;
 
-	if (balance->target == target)
+	if (balance->way_count)
 		return;
-	for (uint32_t exit = 0; exit < row->exit_count; exit++) {
-		balance->ways[count] = exit;
-		count += leads_to(row, exit, target);
-	}
-	balance->target = target;
+	for (uint32_t word = 0; 64 * word < row->exit_count; word++)
+		for (uint64_t rest = balance->way_set[word]; rest; rest &= rest - 1)
+			balance->ways[count++] = 64 * word + __builtin_ctzll(rest);
 	balance->way_count = count;
 	balance->upwards = is_uplink(balance->tree, row->sw, row->first_link + balance->ways[0]);
 }
@@ -134,7 +152,7 @@ static uint32_t choose_down(struct balance *balance, uint32_t lid)
 
 		if (below->uplink[lid] == in->link_reverse[link])
 			return exit;
-		if (below->uplink[lid] == LR_NONE)
+		if (below->spread[lid])
 			weight = WEIGHT_SPREAD;
 		if (!i || joins > best_joins || (joins == best_joins && load < least)) {
 			best = exit;
@@ -149,7 +167,7 @@ static uint32_t choose_down(struct balance *balance, uint32_t lid)
 /* Whether a carried host has to leave an uplink that could take it. */
 static bool must_move(struct balance *balance, uint32_t lid, uint32_t exit)
 {
-	if (balance->crossing->uplink[lid] == LR_NONE)
+	if (balance->crossing->spread[lid])
 		return true;
 	balance->owed[exit] += balance->shed[exit];
 	if (balance->owed[exit] < 1)
@@ -158,109 +176,104 @@ static bool must_move(struct balance *balance, uint32_t lid, uint32_t exit)
 	return true;
 }
 
-/* Keeps or makes the entries that need no knowledge of the final loads, and lists the others. */
+/* Keeps or makes an entry if that needs no knowledge of the final loads; else lists the host. */
+static void sift_host(struct balance *balance, uint32_t host, uint32_t target, bool above)
+{
+	struct row *row = balance->row;
+	uint32_t lid = balance->tree->host_lid[host] + balance->offset;
+	uint32_t exit = row->turn_exit[balance->crossing->turn[lid]];
+	bool carried = is_carried(balance, lid);
+
+	if (!above && set_has(balance->way_set, exit) &&
+	    !(carried && must_move(balance, lid, exit)))
+		return;
+	balance->load[exit] -= carried;
+	if (target == row->sw)
+		return;
+	list_ways(balance);
+	if (balance->upwards && (carried || above)) {
+		row->displaced[balance->displaced_count++] = host;
+		row->lft[lid] = LR_NO_ROUTE;
+		return;
+	}
+	if (balance->way_count > 1 && !balance->upwards)
+		exit = choose_down(balance, lid);
+	else
+		exit = balance->ways[scramble(row->sw, lid) * balance->way_count >> 16];
+	row->lft[lid] = port_of(balance, exit);
+}
+
 static void sift_hosts(struct balance *balance, uint32_t target)
 {
 	const struct tree *tree = balance->tree;
-	const struct lr_input *in = tree->in;
-	struct row *row = balance->row;
+	const uint8_t *turn_exit = balance->row->turn_exit;
+	const uint8_t *turn = balance->crossing->turn + balance->offset;
+	const bool *spread = balance->crossing->spread + balance->offset;
+	const uint16_t *lids = tree->host_lid;
 	uint32_t first = tree->first_host[target], end = first + tree->hosts[target];
-	bool above = tree->level[target] > tree->level[row->sw];
+	bool above = tree->level[target] > tree->level[balance->row->sw];
+	bool each = above || balance->shedding;
 
+	aim_at(balance, target);
 	for (uint32_t host = first; host < end; host++) {
-		uint32_t dest = tree->host_dest[host], lid = in->dest_lid[dest] + balance->offset;
-		uint32_t exit;
-		bool carried;
-
-		if (balance->offset >> in->dest_lmc[dest])
+		if (balance->offset && balance->offset >> tree->in->dest_lmc[tree->host_dest[host]])
 			continue;
-		exit = row->turn_exit[balance->crossing->turn[lid]];
-		carried = is_carried(balance, lid);
-		if (exit != NO_EXIT && !above && leads_to(row, exit, target) &&
-		    !(carried && must_move(balance, lid, exit)))
-			continue;
-		balance->load[exit] -= carried;
-		if (target == row->sw)
-			continue;
-		find_ways(balance, target);
-		if (!balance->upwards)
-			exit = balance->way_count > 1 ? choose_down(balance, lid)
-						      : balance->ways[0];
-		else if (carried || above)
-			row->displaced[balance->displaced_count++] = host;
-		else
-			exit = balance->ways[scramble(row->sw, lid) * balance->way_count >> 16];
-		row->lft[lid] = balance->upwards && (carried || above) ? LR_NO_ROUTE
-								       : port_of(balance, exit);
+		if (each || spread[lids[host]] ||
+		    !set_has(balance->way_set, turn_exit[turn[lids[host]]]))
+			sift_host(balance, host, target, above);
 	}
 }
 
-/*
- * What a flow meets on its way down if it goes up to each column: the hosts planned on the
- * emptiest cable from there to `mirror`, this switch's counterpart on the host's side.
- */
-static void price_columns(const struct balance *balance, uint32_t mirror, bool clear)
+static void price_uplink(struct balance *balance, uint32_t exit)
 {
-	const struct tree *tree = balance->tree;
+	float width = balance->tree->width[balance->row->first_link + exit];
 
-	FOR_EACH_LINK (link, tree->in, mirror) {
-		float *cost = &balance->row->column_cost[tree->column[tree->in->link_peer[link]]];
-		float own;
-
-		if (clear || tree->width[link] == 0) {
-			*cost = 0;
-			continue;
-		}
-		own = (float)(balance->layer->uplink_hosts[link] + 1) / tree->width[link];
-		if (*cost == 0 || own < *cost)
-			*cost = own;
-	}
-}
-
-static bool used_by_sibling(const struct balance *balance, uint32_t dest, uint32_t exit)
-{
-	const struct lr_input *in = balance->tree->in;
-	const uint8_t *entries = balance->row->lft + in->dest_lid[dest];
-
-	if (!in->dest_lmc[dest] || 1U << in->dest_lmc[dest] > balance->way_count)
-		return false;
-	for (uint32_t i = 0; i < 1U << in->dest_lmc[dest]; i++)
-		if (entries[i] == port_of(balance, exit))
-			return true;
-	return false;
+	balance->up_price[exit] = (1 + (float)balance->load[exit] * balance->flows_per_host) /
+				  (width > 0 ? width : 1);
 }
 
 /*
  * Picks the uplink on which a flow meets the fewest others. Left to themselves, all switches
  * would pick the same one for a spread host, so each chooses among its own third of them.
  */
-static uint32_t choose_up(struct balance *balance, uint32_t dest, bool spread)
+static uint32_t choose_up(struct balance *balance, uint32_t dest, uint32_t lid)
 {
-	const struct tree *tree = balance->tree;
-	const struct row *row = balance->row;
-	uint32_t count = balance->way_count, window = spread ? (count + 2) / 3 : count;
-	uint32_t way = scramble(row->sw, tree->in->dest_lid[dest] + balance->offset) * count >> 16;
-	uint32_t best = LR_NONE;
-	float least = 0, *best_down = NULL;
+	const uint8_t *first_turn = balance->tree->first_turn + balance->row->first_link;
+	uint32_t count = balance->way_count, best = NO_EXIT;
+	uint32_t window = balance->crossing->spread[lid] ? (count + 2) / 3 : count;
+	uint32_t way = scramble(balance->row->sw, lid) * count >> 16;
+	uint32_t lids = 1U << balance->tree->in->dest_lmc[dest];
+	const uint8_t *siblings = balance->row->lft + lid - balance->offset;
+	float least = FLT_MAX;
 
-	for (uint32_t i = 0; i < window || best == LR_NONE;
-	     i++, way = way + 1 < count ? way + 1 : 0) {
-		uint32_t exit = balance->ways[way], link = row->first_link + exit;
-		float *down = &row->column_cost[tree->column[tree->in->link_peer[link]]];
-		float width = tree->width[link] > 0 ? tree->width[link] : 1;
-		float cost = (1 + (float)balance->load[exit] * balance->flows_per_host) / width +
-			     (*down > 0 ? *down : 2);
+	for (uint32_t i = 0; i < window || best == NO_EXIT; i++) {
+		uint32_t exit = balance->ways[way];
+		float price = balance->up_price[exit] + balance->down_price[first_turn[exit]];
 
-		if ((best == LR_NONE || cost < least) && !used_by_sibling(balance, dest, exit)) {
-			best = exit;
-			best_down = down;
-			least = cost;
-		}
+		way = way + 1 < count ? way + 1 : 0;
+		/* The LIDs of one port take different ways while there are enough. */
+		if (lids > 1 && lids <= count && memchr(siblings, port_of(balance, exit), lids))
+			continue;
+		best = price < least ? exit : best;
+		least = price < least ? price : least;
 	}
 	balance->load[best]++;
-	if (*best_down > 0)
-		*best_down += 1;
+	price_uplink(balance, best);
+	balance->down_price[first_turn[best]] += first_turn[best] != NO_TURN;
 	return best;
+}
+
+/* `mirror` is this switch's counterpart on the host's path, or LR_NONE. */
+static void price_ways_down(struct balance *balance, uint32_t mirror)
+{
+	uint32_t turns = balance->tree->most_turns;
+
+	balance->down_price[NO_TURN] = USUAL_PRICE;
+	if (mirror != LR_NONE)
+		memcpy(balance->down_price, balance->layer->price + (size_t)mirror * turns,
+		       turns * sizeof(float));
+	for (uint32_t turn = 0; mirror == LR_NONE && turn < turns; turn++)
+		balance->down_price[turn] = USUAL_PRICE;
 }
 
 static void place_displaced(struct balance *balance)
@@ -268,24 +281,22 @@ static void place_displaced(struct balance *balance)
 	const struct tree *tree = balance->tree;
 	struct row *row = balance->row;
 	uint32_t count = balance->displaced_count, priced = LR_NONE;
-	uint32_t start = (uint64_t)scramble(row->sw, 0) * count >> 16;
+	uint32_t at = (uint64_t)scramble(row->sw, 0) * count >> 16;
 
-	for (uint32_t i = 0; i < count; i++) {
-		uint32_t dest = tree->host_dest[row->displaced[(start + i) % count]];
+	for (uint32_t exit = 0; exit < row->exit_count; exit++)
+		price_uplink(balance, exit);
+	for (uint32_t i = 0; i < count; i++, at = at + 1 < count ? at + 1 : 0) {
+		uint32_t dest = tree->host_dest[row->displaced[at]];
 		uint32_t lid = tree->in->dest_lid[dest] + balance->offset;
 		uint32_t mirror = balance->crossing->sw[lid];
-		bool spread = mirror != LR_NONE && balance->crossing->uplink[lid] == LR_NONE;
 
-		if (mirror != priced && priced != LR_NONE)
-			price_columns(balance, priced, true);
-		if (mirror != priced && mirror != LR_NONE)
-			price_columns(balance, mirror, false);
+		if (mirror != priced || mirror == LR_NONE)
+			price_ways_down(balance, mirror);
 		priced = mirror;
-		find_ways(balance, tree->in->dest_switch[dest]);
-		row->lft[lid] = port_of(balance, choose_up(balance, dest, spread));
+		aim_at(balance, tree->in->dest_switch[dest]);
+		list_ways(balance);
+		row->lft[lid] = port_of(balance, choose_up(balance, dest, lid));
 	}
-	if (priced != LR_NONE)
-		price_columns(balance, priced, true);
 }
 
 void row_balance(struct row *row)
@@ -299,11 +310,10 @@ void row_balance(struct row *row)
 			.layer = &tree->layers[offset],
 			.crossing = &tree->crossings[tree->level[row->sw]],
 			.offset = offset,
-			.target = LR_NONE,
 		};
 
-		count_loads(row, balance.layer, balance.load, balance.shed,
-			    &balance.flows_per_host);
+		balance.shedding = count_loads(row, balance.layer, balance.load, balance.shed,
+					       &balance.flows_per_host);
 		/* Different switches shed different hosts. */
 		for (uint32_t exit = 0; exit < row->exit_count; exit++)
 			balance.owed[exit] = (float)scramble(row->sw, exit) / 65536;

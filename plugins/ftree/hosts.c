@@ -94,7 +94,12 @@ void tree_order_hosts(struct tree *tree)
 		list_hosts(tree, tree->homes[i], by_port);
 		count += tree->hosts[tree->homes[i]];
 	}
-	for (uint32_t host = 0; order && host < tree->host_count; host++)
-		if (tree->in->dest_kind[tree->host_dest[host]] == LR_DEST_HOST)
-			order[tree->out->host_order_count++] = tree->host_dest[host];
+	tree->host_lid = TREE_ARRAY(tree, uint16_t, tree->host_count);
+	for (uint32_t host = 0; host < tree->host_count; host++) {
+		uint32_t dest = tree->host_dest[host];
+
+		tree->host_lid[host] = tree->in->dest_lid[dest];
+		if (order && tree->in->dest_kind[dest] == LR_DEST_HOST)
+			order[tree->out->host_order_count++] = dest;
+	}
 }

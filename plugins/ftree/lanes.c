@@ -166,8 +166,10 @@ static void match_turns(const struct dealer *dealer, uint32_t sw)
 	uint32_t matched = 0;
 
 	/* A cable without a turn of its own shares that of the first cable to the same column. */
-	FOR_EACH_LINK (link, in, sw)
-		tree->uplink_turn[link] = dealer->turn_of[tree->column[in->link_peer[link]]];
+	FOR_EACH_LINK (link, in, sw) {
+		tree->first_turn[link] = dealer->turn_of[tree->column[in->link_peer[link]]];
+		tree->uplink_turn[link] = tree->first_turn[link];
+	}
 	for (uint32_t i = list_lanes(dealer, sw); i--;) {
 		const struct lane *lane = &dealer->lanes[i];
 		uint8_t turn = dealer->turn_of[lane->name];
@@ -189,6 +191,8 @@ static void deal_column(const struct dealer *dealer, const uint32_t *members, ui
 
 	column->first_turn = tree->turn_count;
 	column->turns = elect_lanes(dealer, members, count);
+	if (column->turns > tree->most_turns)
+		tree->most_turns = column->turns;
 	for (uint32_t turn = 0; turn < column->turns; turn++) {
 		dealer->turn_of[dealer->names[turn]] = turn;
 		tree->turn_column[tree->turn_count++] = dealer->names[turn] % tree->column_count;
@@ -216,6 +220,7 @@ void tree_deal_lanes(struct tree *tree)
 
 	tree->width = TREE_ARRAY(tree, float, in->link_count);
 	tree->uplink_turn = TREE_ARRAY(tree, uint8_t, in->link_count);
+	tree->first_turn = TREE_ARRAY(tree, uint8_t, in->link_count);
 	tree->turn_column = TREE_ARRAY(tree, uint32_t, tree->column_count * MAX_TURNS);
 	tree->turn_exit = TREE_ARRAY(tree, uint8_t, count * MAX_EXITS);
 	memset(tree->turn_exit, NO_EXIT, (size_t)count * MAX_EXITS);

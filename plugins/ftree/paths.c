@@ -251,11 +251,34 @@ static void send_parties_up(const struct planner *planner, uint32_t sw)
 			continue;
 		}
 		turn_hosts[crossing->turn[lid]] += planner->party[host];
-		if (link == LR_NONE)
-			crossing->spreads[home] = true;
-		else
+		if (link != LR_NONE) {
 			arrive(planner, host, in->link_peer[link]);
+			continue;
+		}
+		crossing->spreads[home] = true;
+		for (uint32_t i = 0; i < planner->party[host]; i++)
+			crossing->spread[lid_of(planner, host + i)] = true;
 	}
+}
+
+static void set_prices(const struct planner *planner, uint32_t sw)
+{
+	const struct tree *tree = planner->tree;
+	float *price = planner->layer->price + (size_t)sw * tree->most_turns;
+
+	FOR_EACH_LINK (link, tree->in, sw) {
+		uint8_t turn = tree->first_turn[link];
+		float own;
+
+		if (turn == NO_TURN)
+			continue;
+		own = (float)(planner->layer->uplink_hosts[link] + 1) / tree->width[link];
+		if (price[turn] == 0 || own < price[turn])
+			price[turn] = own;
+	}
+	for (uint32_t turn = 0; turn < tree->most_turns; turn++)
+		if (price[turn] == 0)
+			price[turn] = USUAL_PRICE;
 }
 
 static void plan_layer(struct planner *planner)
@@ -268,6 +291,7 @@ static void plan_layer(struct planner *planner)
 		.switch_hosts = TREE_ARRAY(tree, uint32_t, in->switch_count),
 		.uplink_hosts = TREE_ARRAY(tree, uint32_t, in->link_count),
 		.turn_hosts = TREE_ARRAY(tree, uint32_t, tree->turn_count),
+		.price = TREE_ARRAY(tree, float, in->switch_count * tree->most_turns),
 	};
 	memset(planner->dealt, 0, tree->column_count * sizeof(*planner->dealt));
 	memset(planner->crowd, 0, tree->turn_count * sizeof(*planner->crowd));
@@ -288,6 +312,7 @@ static void plan_layer(struct planner *planner)
 			seat_parties(planner, sw);
 			send_parties_up(planner, sw);
 		}
+		set_prices(planner, sw);
 	}
 }
 
@@ -311,6 +336,7 @@ void tree_plan_paths(struct tree *tree)
 			.uplink = memset(TREE_ARRAY(tree, uint32_t, in->lid_count), 0xff, bytes),
 			.turn = memset(TREE_ARRAY(tree, uint8_t, in->lid_count), NO_TURN,
 				       in->lid_count),
+			.spread = TREE_ARRAY(tree, bool, in->lid_count),
 			.spreads = TREE_ARRAY(tree, bool, in->switch_count),
 		};
 	for (uint32_t host = 0; host < tree->host_count; host++)

@@ -120,7 +120,7 @@ static bool is_planned(const struct row *row, uint32_t dest, uint32_t link)
 	const struct crossing *crossing = &row->tree->crossings[row->tree->level[row->sw]];
 	uint32_t lid = row->tree->in->dest_lid[dest];
 
-	return crossing->uplink[lid] != LR_NONE &&
+	return !crossing->spread[lid] &&
 	       row->turn_exit[crossing->turn[lid]] == link - row->first_link;
 }
 

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { BATCHES = 4, SWITCHES_PER_TASK = 8 };
+enum { BATCHES = 4, SWITCHES_PER_TASK = 8, UNROLL = 4 };
 
 typedef uint8_t bytes __attribute__((vector_size(16), may_alias));
 
@@ -102,59 +102,83 @@ struct probe {
 	const bytes *beyond;
 };
 
-/* Lists the exits that have a turn first, and returns their number. */
-static uint32_t list_probes(const struct row *row, struct probe *probes)
+/* Fills in `ways`, and the rest as far as they concern it, for one group of 8 exits. */
+static void survey_group(const struct row *row, uint32_t group, uint8_t with_turn)
 {
-	bool has_turn[MAX_EXITS] = { false };
-	uint32_t front = 0, back = row->exit_count;
+	uint32_t first = 8 * group, length = row->tree->stride / sizeof(bytes);
+	uint32_t count = row->exit_count - first < 8 ? row->exit_count - first : 8;
+	bytes *all_ways = (bytes *)row->ways + (size_t)group * length;
+	bytes *some_port = (bytes *)row->some_port, *all_turns = (bytes *)row->all_turns;
+	const bytes *distance = (const bytes *)row->distance;
+	struct probe probes[8];
 
-	for (uint32_t turn = 0; turn < MAX_TURNS; turn++)
-		has_turn[row->turn_exit[turn]] = true;
-	for (uint32_t exit = 0; exit < row->exit_count; exit++)
-		probes[has_turn[exit] ? front++ : --back] = (struct probe){
-			.mask = (bytes){ 0 } + row->mask[exit],
-			.port = (bytes){ 0 } + row->tree->in->link_port[row->first_link + exit],
-			.beyond = (const bytes *)row->beyond[exit],
+	for (uint32_t i = 0; i < count; i++)
+		probes[i] = (struct probe){
+			.mask = (bytes){ 0 } + row->mask[first + i],
+			.port = (bytes){ 0 } +
+				row->tree->in->link_port[row->first_link + first + i],
+			.beyond = (const bytes *)row->beyond[first + i],
 		};
-	return front;
-}
+	for (uint32_t at = 0; at < length; at += UNROLL) {
+		bytes wanted[UNROLL], ways[UNROLL], port[UNROLL];
 
-static inline void try_exits(const struct probe *probe, const struct probe *end, uint32_t at,
-			     const bytes wanted[2], bytes ways[2], bytes port[2])
-{
-	for (; probe < end; probe++) {
-		bytes low = (bytes)((probe->beyond[at] & probe->mask) == wanted[0]);
-		bytes high = (bytes)((probe->beyond[at + 1] & probe->mask) == wanted[1]);
+#pragma GCC unroll 4
+		for (uint32_t j = 0; j < UNROLL; j++) {
+			wanted[j] = (distance[at + j] & 0xfe) - 2;
+			ways[j] = (bytes){ 0 };
+			port[j] = some_port[at + j];
+		}
+		for (const struct probe *probe = probes + count; probe-- > probes;) {
+#pragma GCC unroll 4
+			for (uint32_t j = 0; j < UNROLL; j++) {
+				bytes leads =
+					(bytes)((probe->beyond[at + j] & probe->mask) == wanted[j]);
 
-		ways[0] -= low;
-		ways[1] -= high;
-		port[0] ^= (port[0] ^ probe->port) & low;
-		port[1] ^= (port[1] ^ probe->port) & high;
+				ways[j] += ways[j] - leads;
+				port[j] ^= (port[j] ^ probe->port) & leads;
+			}
+		}
+#pragma GCC unroll 4
+		for (uint32_t j = 0; j < UNROLL; j++) {
+			all_ways[at + j] = ways[j];
+			some_port[at + j] = port[j];
+			all_turns[at + j] &= (bytes)((ways[j] & with_turn) == with_turn);
+		}
 	}
 }
 
 /* Returns whether any exit has a turn. */
 static bool survey_ways(const struct row *row)
 {
-	struct probe probes[MAX_EXITS];
-	const uint8_t with_turn = list_probes(row, probes);
-	const bytes *distance = (const bytes *)row->distance;
+	uint8_t with_turn[MAX_EXITS / 8] = { 0 };
+	bool any = false;
 
-	for (uint32_t at = 0; at < row->tree->stride / sizeof(bytes); at += 2) {
-		const bytes wanted[2] = { (distance[at] & 0xfe) - 2,
-					  (distance[at + 1] & 0xfe) - 2 };
-		bytes ways[2] = { { 0 }, { 0 } }, port[2] = { { 0 }, { 0 } };
+	for (uint32_t turn = 0; turn < row->tree->most_turns; turn++) {
+		uint8_t exit = row->turn_exit[turn];
 
-		try_exits(probes, probes + with_turn, at, wanted, ways, port);
-		((bytes *)row->all_turns)[at] = (bytes)(ways[0] == with_turn);
-		((bytes *)row->all_turns)[at + 1] = (bytes)(ways[1] == with_turn);
-		try_exits(probes + with_turn, probes + row->exit_count, at, wanted, ways, port);
-		((bytes *)row->ways)[at] = ways[0];
-		((bytes *)row->ways)[at + 1] = ways[1];
-		((bytes *)row->some_port)[at] = port[0];
-		((bytes *)row->some_port)[at + 1] = port[1];
+		if (exit != NO_EXIT) {
+			with_turn[exit / 8] |= 1U << exit % 8;
+			any = true;
+		}
 	}
-	return with_turn;
+	memset(row->all_turns, 0xff, row->tree->stride);
+	for (uint32_t group = 0; 8 * group < row->exit_count; group++)
+		survey_group(row, group, with_turn[group]);
+	return any;
+}
+
+static bool has_choice(const struct row *row, uint32_t target)
+{
+	bool found = false;
+
+	for (uint32_t word = 0; 64 * word < row->exit_count; word++) {
+		uint64_t ways = ways_to(row, target, word);
+
+		if (ways && (found || ways & (ways - 1)))
+			return true;
+		found |= ways != 0;
+	}
+	return false;
 }
 
 static void route_by_turns(struct worker *worker)
@@ -172,7 +196,8 @@ static void route_by_turns(struct worker *worker)
 	if (level != worker->level || memcmp(port, worker->turn_port, sizeof(port)) != 0) {
 		worker->level = level;
 		memcpy(worker->turn_port, port, sizeof(port));
-		for (uint32_t lid = 0; lid < lid_count; lid++)
+#pragma GCC unroll 8
+		for (size_t lid = 0; lid < lid_count; lid++)
 			by_turn[lid] = port[turn[lid]];
 	}
 	memcpy(row->lft, by_turn, lid_count);
@@ -193,7 +218,7 @@ static void route_hosts(const struct filler *filler, struct worker *worker, bool
 		if (has_turns) {
 			if (lopsided || !row->all_turns[target] || spreads[target])
 				row->irregular[row->irregular_count++] = target;
-		} else if (row->ways[target] > 1) {
+		} else if (has_choice(row, target)) {
 			row->irregular[row->irregular_count++] = target;
 		} else {
 			for (uint32_t i = filler->first_run[home]; i < filler->first_run[home + 1];
@@ -237,12 +262,11 @@ static void equip_worker(const struct tree *tree, struct worker *worker)
 	worker->by_turn = TREE_ARRAY(tree, uint8_t, tree->in->lid_count);
 	worker->row = (struct row){
 		.tree = tree,
-		.ways = TREE_ARRAY(tree, uint8_t, tree->stride),
+		.ways = TREE_ARRAY(tree, uint8_t, tree->stride * MAX_EXITS / 8),
 		.some_port = TREE_ARRAY(tree, uint8_t, tree->stride),
 		.all_turns = TREE_ARRAY(tree, uint8_t, tree->stride),
 		.irregular = TREE_ARRAY(tree, uint32_t, tree->home_count),
 		.displaced = TREE_ARRAY(tree, uint32_t, tree->host_count),
-		.column_cost = TREE_ARRAY(tree, float, tree->column_count),
 	};
 }
 

@@ -18,6 +18,9 @@ enum {
 	TILE = 128, /* destination switches that one search handles at once */
 };
 
+/* The price of a way down that no plan knows: as if one host used it. */
+#define USUAL_PRICE 2.0F
+
 /* One set of small numbers for each row. */
 struct sets {
 	uint64_t *bits;
@@ -39,6 +42,11 @@ struct layer {
 	uint32_t *switch_hosts; /* those whose path down passes a switch */
 	uint32_t *uplink_hosts; /* those whose path down uses this cable */
 	uint32_t *turn_hosts;
+	/*
+	 * [switch * most_turns + first turn to a column]: the flows, for each usual cable, that one
+	 * more would make on the way down from that column.
+	 */
+	float *price;
 };
 
 /* The paths down to all host LIDs, where they cross one level. */
@@ -46,6 +54,7 @@ struct crossing {
 	uint32_t *sw;	  /* [LID]; LR_NONE if the path does not get here */
 	uint32_t *uplink; /* [LID]; LR_NONE if the LID is spread over all uplinks of sw */
 	uint8_t *turn;	  /* [LID] */
+	bool *spread;	  /* [LID] */
 	bool *spreads;	  /* [switch]: one of its hosts is spread at this level */
 };
 
@@ -83,9 +92,12 @@ struct tree {
 	uint32_t turn_count;
 	uint8_t *turn_exit;   /* [switch * MAX_EXITS + turn], or NO_EXIT */
 	uint8_t *uplink_turn; /* [uplink]: a turn that leads the same way, or NO_TURN */
+	uint8_t *first_turn;  /* [uplink]: the first turn to the same column, or NO_TURN */
+	uint32_t most_turns;
 
 	/* hosts.c */
-	uint32_t *host_dest;  /* in the order for shift traffic */
+	uint32_t *host_dest; /* in the order for shift traffic */
+	uint16_t *host_lid;
 	uint32_t *first_host; /* [switch], in host_dest */
 	uint32_t *homes;      /* the switches with hosts, in that order */
 	uint32_t home_count;
