@@ -64,9 +64,9 @@ static void add_sources(struct shared *shared, bool hosts)
 		if (!end->lid || end->kind == LR_DEST_ABSENT ||
 		    (end->kind == LR_DEST_HOST) != hosts)
 			continue;
-		/* SL-to-VL tables tell the ports of a switch apart. */
-		if (!open || open->sw != end->sw || trace->routes->sl2vl || e == trace->manager ||
-		    open->end == trace->manager) {
+		/* SL-to-VL tables, and paths back, tell the ports of a switch apart. */
+		if (!open || open->sw != end->sw || trace->routes->sl2vl || trace->reply_sls ||
+		    e == trace->manager || open->end == trace->manager) {
 			open = &shared->sources[shared->source_count++];
 			*open = (struct source){ e, end->sw, 0, end->switch_port, hosts };
 		}
@@ -211,8 +211,9 @@ static void trace_source(const struct shared *shared, struct tracer *tracer, uin
 	uint32_t sls = trace->fixed_sls;
 
 	if (trace->path_sls)
-		sls |= 1U << (trace->routes->path_sl ? lr_path_sl(trace->routes, source->end, to)
-						     : 0);
+		sls |= 1U << lr_path_sl(trace->routes, source->end, to);
+	if (trace->reply_sls)
+		sls |= 1U << lr_path_sl(trace->routes, to, source->end);
 	for (; sls; sls &= sls - 1) {
 		uint8_t sl = __builtin_ctz(sls);
 		enum fate fate = send_packet(tracer, source, sl,

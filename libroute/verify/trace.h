@@ -22,6 +22,7 @@ struct lr_trace {
 	uint32_t workers;
 	uint32_t manager;   /* an end, or LR_NONE */
 	bool path_sls;	    /* each packet is sent on the SL of its path, */
+	bool reply_sls;	    /* on that of the path back, */
 	uint16_t fixed_sls; /* and on each of these */
 
 	/* Results. */

@@ -121,26 +121,42 @@ static uint32_t sls_of_paths(const struct lr_routes *routes)
 	return sls;
 }
 
+static bool warn_of_loop(struct lr_trace trace, uint32_t threads, const char *heading,
+			 struct lr_verdict *verdict)
+{
+	trace.workers = lr_workers(threads);
+	trace.manager = LR_NONE;
+	lr_trace_run(&trace);
+
+	bool found = lr_report_cycle(verdict, &trace.host_turns, heading, false);
+
+	lr_trace_clear(&trace);
+	return found;
+}
+
 /* NCCL and UCX take their SL from their own settings, most often 0, and never ask the SA. */
 static void warn_of_fixed_sls(const struct lr_routes *routes, uint32_t threads,
 			      struct lr_verdict *verdict)
 {
-	bool warned = false;
-
-	for (uint32_t sls = sls_of_paths(routes) | 1; sls && !warned; sls &= sls - 1) {
-		struct lr_trace trace = { .routes = routes,
-					  .workers = lr_workers(threads),
-					  .manager = LR_NONE,
-					  .fixed_sls = sls & -sls };
+	for (uint32_t sls = sls_of_paths(routes) | 1; sls; sls &= sls - 1) {
+		struct lr_trace trace = { .routes = routes, .fixed_sls = sls & -sls };
 		char heading[96];
 
 		snprintf(heading, sizeof(heading),
 			 "credit loop if applications use SL %d instead of asking the SA",
 			 __builtin_ctz(sls));
-		lr_trace_run(&trace);
-		warned = lr_report_cycle(verdict, &trace.host_turns, heading, false);
-		lr_trace_clear(&trace);
+		if (warn_of_loop(trace, threads, heading, verdict))
+			return;
 	}
+}
+
+/* A connection uses one SL both ways, whatever the engine chose for the way back. */
+static void warn_of_reply_sls(const struct lr_routes *routes, uint32_t threads,
+			      struct lr_verdict *verdict)
+{
+	struct lr_trace trace = { .routes = routes, .path_sls = true, .reply_sls = true };
+
+	warn_of_loop(trace, threads, "credit loop if replies use the SL of their request", verdict);
 }
 
 static bool has_refusal(const struct lr_verdict *verdict)
@@ -161,8 +177,10 @@ void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *op
 				  is_flawless_by_turns(routes, options, verdict)))
 		find_faults(routes, options, verdict);
 	verdict->verified = !has_refusal(verdict);
-	if (verdict->verified && routes->path_sl)
+	if (verdict->verified && routes->path_sl) {
 		warn_of_fixed_sls(routes, options->threads, verdict);
+		warn_of_reply_sls(routes, options->threads, verdict);
+	}
 }
 
 void lr_verdict_clear(struct lr_verdict *verdict)

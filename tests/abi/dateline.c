@@ -7,6 +7,7 @@
 #include <libroute/engine.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -22,6 +23,7 @@ struct ring {
 	uint32_t *onward; /* [switch]: the link to the next place */
 	uint32_t *back;	  /* [switch]: the link to the place before */
 	uint8_t *path_sl;
+	int lopsided; /* the two SLs trade places on the way back */
 };
 
 static void *table(const struct ring *ring, uint32_t which)
@@ -52,7 +54,7 @@ static void route_path(const struct ring *ring, uint32_t sw, uint32_t d)
 
 	memset(ring->output->lft + sw * input->lid_count + input->dest_lid[d],
 	       from == to ? input->dest_port[d] : port, 1U << input->dest_lmc[d]);
-	if (onward ? to < from : to > from)
+	if (onward ? to < from : (to > from) != ring->lopsided)
 		ring->path_sl[sw * input->dest_count + d] = CROSSING_SL;
 }
 
@@ -128,6 +130,8 @@ static void misbehave(const char *fault)
 static void report_input(const struct lr_input *input, const struct lr_services *services)
 {
 	services->log(services->host, LR_LOG_INFO, "going\nround");
+	if (getenv("LD_PRELOAD"))
+		services->log(services->host, LR_LOG_WARNING, "preloaded");
 	services->figure(services->host, "destinations", input->dest_count);
 	services->figure(services->host, "root", input->root_count ? input->roots[0] : LR_NONE);
 	if (input->installed_lft && input->installed_order) {
@@ -145,6 +149,7 @@ static uint32_t route(const struct lr_input *input, struct lr_output *output,
 	struct ring ring = { .input = input,
 			     .output = output,
 			     .services = services,
+			     .lopsided = !strcmp(fault, "lopsided"),
 			     .place = services->scratch(services->host, bytes),
 			     .onward = services->scratch(services->host, bytes),
 			     .back = services->scratch(services->host, bytes),

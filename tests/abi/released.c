@@ -64,7 +64,7 @@ typedef void task_function(void *context, uint32_t index, uint32_t worker);
 	  uint32_t (*)(const struct lr_input *, struct lr_output *, const struct lr_services *),   \
 	  route)
 
-#define DECLARE(tag, type, member) __typeof__(type) member;
+#define DECLARE(tag, type, member) __typeof__(type)(member);
 #define COMPARE(tag, type, member)                                                                 \
 	_Static_assert(offsetof(struct tag, member) == offsetof(struct released_##tag, member),    \
 		       #tag "." #member " has moved");                                             \

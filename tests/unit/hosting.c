@@ -183,6 +183,26 @@ static void two_vls_make_shortest_paths_safe_on_a_ring(void **state)
 	assert_true(run->verdict.credit_loop);
 }
 
+static void sls_that_differ_by_direction_get_a_warning(void **state)
+{
+	struct run *run = *state;
+
+	set_option(run, "fault", "lopsided");
+	expect_engine(run, DATELINE, "dateline");
+	assert_int_equal(run->verdict.fault_count, 2);
+	assert_mentions(run->verdict.faults[1].text, "if replies use the SL of their request");
+}
+
+static void preloaded_library_is_kept_from_the_child(void **state)
+{
+	struct run *run = *state;
+
+	setenv("LD_PRELOAD", "libm.so.6", 1);
+	expect_engine(run, DATELINE, "dateline");
+	unsetenv("LD_PRELOAD");
+	assert_null(strstr(run->log, "preloaded"));
+}
+
 /* Without tables of the engine's, SL 4 is VL 4 where links have eight, and VL 0 if they have four.
  */
 static void path_sls_alone_get_tables(void **state)
@@ -406,6 +426,8 @@ int main(void)
 		TEST(two_subnets_are_an_error),
 		TEST(adapters_back_to_back_need_no_engine),
 		TEST(two_vls_make_shortest_paths_safe_on_a_ring),
+		TEST(sls_that_differ_by_direction_get_a_warning),
+		TEST(preloaded_library_is_kept_from_the_child),
 		TEST(path_sls_alone_get_tables),
 		TEST(end_without_a_lid_is_left_out),
 		TEST(roots_and_installed_tables_reach_the_engine),

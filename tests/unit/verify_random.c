@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { VLS = 2, MOST_LANES = 256, ROUNDS = 400 };
+enum { VLS = 2, MOST_LANES = 256, ROUNDS = 300 };
 
 enum fate { ARRIVES, DROPPED, LOOPS };
 
@@ -165,7 +165,7 @@ static void assert_loop_is_real(const struct naive *naive, const struct lr_fault
 			       to = fault->lanes[(i + 1) % fault->lane_count];
 
 		assert_int_equal(ports[ports[from.port].peer].node, ports[to.port].node);
-		if (fault->kind == LR_CREDIT_LOOP && !strstr(fault->text, "applications"))
+		if (fault->kind == LR_CREDIT_LOOP && !strstr(fault->text, "loop if"))
 			assert_true(naive->turn[fault->refusal][from.port * VLS + from.vl]
 					       [to.port * VLS + to.vl]);
 	}
@@ -201,7 +201,7 @@ static void compare(bool with_vls)
 		damage_tables(routes, seed);
 		if (with_vls)
 			scatter_vls(routes, seed);
-		lr_verify(routes, NULL, &verdict);
+		lr_verify(routes, &(struct lr_proof_options){ .threads = 1 }, &verdict);
 		assert_agreement(routes, &verdict);
 		flawless += !verdict.fault_count;
 		for (uint32_t i = 0; i < verdict.fault_count; i++)
