@@ -121,7 +121,6 @@ struct config {
 	uint32_t sa_max_services;
 	uint32_t sa_max_subscriptions;
 	uint32_t sa_rate_limit; /* requests a second; 0 is no limit */
-	uint32_t sa_max_records;
 
 	uint32_t counter_interval; /* s; 0 is no polling */
 	uint32_t counter_rate;	   /* MADs a second */

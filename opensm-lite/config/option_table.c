@@ -117,7 +117,6 @@ const struct option_row option_table[] = {
 	NUMBER(sa_max_services, 64, 1, MILLION, "services that one port may register"),
 	NUMBER(sa_max_subscriptions, 32, 1, MILLION, "subscriptions of one port"),
 	NUMBER(sa_rate_limit, 20000, 0, 100 * MILLION, "requests a second from one port"),
-	NUMBER(sa_max_records, 1048576, 1, 16 * MILLION, "records in one answer"),
 
 	NUMBER(counter_interval, 60, 0, DAY, "seconds between polls of the counters"),
 	NUMBER(counter_rate, 1000, 1, MILLION, "counter queries a second"),

@@ -65,8 +65,8 @@ int64_t schema_version(struct db *db);
 int64_t schema_latest(void);
 void schema_upgrade(struct db *db, int64_t from);
 
-extern const struct table lease_table, drain_table, order_table, m_key_table, event_table,
-	sample_table;
+extern const struct table lease_table, drain_table, order_table, routing_table, m_key_table,
+	event_table, sample_table;
 
 void registry_load(struct db *db, struct registry *registry);
 void registry_write(struct db *db, const struct registry *registry);

@@ -16,6 +16,7 @@ static const char *const steps[] = {
 	"TEXT, switch_port INTEGER, seen_ms INTEGER) WITHOUT ROWID;"
 	"CREATE TABLE drains(node_guid TEXT, port INTEGER, since_ms INTEGER);"
 	"CREATE TABLE switch_order(position INTEGER PRIMARY KEY, node_guid TEXT);"
+	"CREATE TABLE routing(engines TEXT);"
 	"CREATE TABLE m_keys(position INTEGER PRIMARY KEY, m_key TEXT);"
 	"CREATE TABLE nodes(node_guid TEXT, type INTEGER, name TEXT, port_count INTEGER, "
 	"system_guid TEXT, vendor_id INTEGER, device_id INTEGER, revision INTEGER, lft_capacity "
@@ -72,6 +73,7 @@ static const struct column sample_columns[] = {
 	COLUMN(counter_sample, value, UNSIGNED),
 };
 static const struct column order_column = { "node_guid", 0, sizeof(uint64_t), AS_GUID };
+static const struct column routing_column = { "engines", 0, STORE_ENGINES_SIZE, AS_TEXT };
 static const struct column m_key_column = { "m_key", 0, sizeof(uint64_t), AS_GUID };
 
 const struct table lease_table = TABLE("leases", lease_record, lease_columns);
@@ -79,6 +81,7 @@ const struct table drain_table = TABLE("drains", drain_record, drain_columns);
 const struct table event_table = TABLE("events", event_record, event_columns);
 const struct table sample_table = TABLE("counters", counter_sample, sample_columns);
 const struct table order_table = { "switch_order", sizeof(uint64_t), &order_column, 1 };
+const struct table routing_table = { "routing", STORE_ENGINES_SIZE, &routing_column, 1 };
 const struct table m_key_table = { "m_keys", sizeof(uint64_t), &m_key_column, 1 };
 
 int64_t schema_latest(void)

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -219,10 +220,13 @@ void store_save_registry(struct store *store, const struct registry *registry)
 	submit_change(store, (struct change){ PART_REGISTRY, .registry = registry_copy(registry) });
 }
 
-void store_save_switch_order(struct store *store, const uint64_t *guids, uint32_t count)
+void store_save_switch_order(struct store *store, const uint64_t *guids, uint32_t count,
+			     const char *engines)
 {
-	submit_change(store, (struct change){ PART_ORDER,
-					      .order = copy_rows(guids, count, sizeof(*guids)) });
+	struct change change = { PART_ORDER, .order = copy_rows(guids, count, sizeof(*guids)) };
+
+	snprintf(change.engines, sizeof(change.engines), "%s", engines);
+	submit_change(store, change);
 }
 
 void store_record_topology(struct store *store, struct lr_topology *topology)

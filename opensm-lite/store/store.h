@@ -11,7 +11,7 @@
 #define STORE_FILE_NAME "fabric.db"
 #define STORE_NOW INT64_MAX
 
-enum { STORE_MAX_M_KEYS = 8 };
+enum { STORE_MAX_M_KEYS = 8, STORE_ENGINES_SIZE = 256 };
 
 enum store_mode {
 	STORE_DURABLE,
@@ -42,6 +42,7 @@ struct store_state {
 	struct lease_record *leases; /* longest unseen first; none on a first start */
 	struct drain_record *drains;
 	uint64_t *switch_order;		   /* node GUIDs */
+	char engines[STORE_ENGINES_SIZE];  /* the list that gave that order, or "" */
 	uint64_t m_keys[STORE_MAX_M_KEYS]; /* newest first */
 	struct registry registry;
 };
@@ -88,7 +89,8 @@ void store_save_m_key(struct store *store, uint64_t m_key, void (*done)(void *co
 /* Each of these three replaces what was saved. */
 void store_save_drains(struct store *store, const struct drain_record *drains, uint32_t count);
 void store_save_registry(struct store *store, const struct registry *registry);
-void store_save_switch_order(struct store *store, const uint64_t *guids, uint32_t count);
+void store_save_switch_order(struct store *store, const uint64_t *guids, uint32_t count,
+			     const char *engines);
 /* Takes a reference, and writes only what differs from the last one. */
 void store_record_topology(struct store *store, struct lr_topology *topology);
 /* Sets event->id. Events reach the file within a fifth of a second. */

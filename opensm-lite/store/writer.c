@@ -36,6 +36,7 @@ struct writer {
 	uint32_t unsaved;
 	struct lease *leases;
 	struct rows drains, order, events, samples;
+	char engines[STORE_ENGINES_SIZE];
 	uint64_t m_keys[STORE_MAX_M_KEYS];
 	uint32_t m_key_count;
 	struct registry registry;
@@ -203,8 +204,10 @@ static void write_all(struct writer *writer)
 		write_leases(writer);
 	if (writer->unsaved & PART_DRAINS)
 		db_replace_all(db, &drain_table, writer->drains.items, writer->drains.count);
-	if (writer->unsaved & PART_ORDER)
+	if (writer->unsaved & PART_ORDER) {
 		db_replace_all(db, &order_table, writer->order.items, writer->order.count);
+		db_replace_all(db, &routing_table, writer->engines, 1);
+	}
 	if (writer->unsaved & PART_M_KEYS)
 		db_replace_all(db, &m_key_table, writer->m_keys, writer->m_key_count);
 	if (writer->unsaved & PART_REGISTRY)
@@ -335,8 +338,10 @@ void writer_take(struct writer *writer, struct change *change)
 	take_leases(writer, change);
 	if (change->parts & PART_DRAINS)
 		replace_rows(&writer->drains, change->drains);
-	if (change->parts & PART_ORDER)
+	if (change->parts & PART_ORDER) {
 		replace_rows(&writer->order, change->order);
+		memcpy(writer->engines, change->engines, sizeof(writer->engines));
+	}
 	if (change->parts & PART_M_KEYS)
 		take_m_key(writer, change->m_key);
 	if (change->parts & PART_REGISTRY) {
@@ -356,6 +361,17 @@ void writer_take(struct writer *writer, struct change *change)
 		    MAX_WAITING_SAMPLES);
 }
 
+static void load_engines(struct writer *writer, struct store_state *state)
+{
+	uint32_t count;
+	char *engines = db_select(&writer->db, &routing_table, &count, "LIMIT 1");
+
+	if (count)
+		memcpy(state->engines, engines, sizeof(state->engines));
+	memcpy(writer->engines, state->engines, sizeof(writer->engines));
+	free(engines);
+}
+
 /* Leases come first, so that they survive damage to any other table. */
 static int64_t load(struct writer *writer, struct store_state *state)
 {
@@ -370,6 +386,7 @@ static int64_t load(struct writer *writer, struct store_state *state)
 
 	state->drains = db_select(db, &drain_table, &state->drain_count, "ORDER BY rowid");
 	state->switch_order = db_select(db, &order_table, &state->order_count, "ORDER BY position");
+	load_engines(writer, state);
 	registry_load(db, &state->registry);
 	for (uint32_t i = 0; i < state->m_key_count; i++)
 		writer->m_keys[i] = state->m_keys[i] = keys[i];

@@ -27,6 +27,7 @@ struct change {
 	uint32_t parts; /* PART_* */
 	int64_t wall_ms;
 	struct rows leases, removed_leases, drains, order, events, samples;
+	char engines[STORE_ENGINES_SIZE];
 	uint64_t m_key;
 	struct registry registry;
 	struct lr_topology *topology;
