@@ -1,0 +1,6 @@
+#include "tests/fuzz/config_input.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	return fuzz_config_file(settings_read, data, size);
+}

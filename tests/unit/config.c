@@ -1,0 +1,241 @@
+#include "config/options.h"
+#include "tests/unit/scratch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int load(const char *command, struct config **config, struct lr_error *error)
+{
+	char *text = lr_format("opensm-lite %s", command), *rest = text, *argv[32];
+	int argc = 0;
+
+	while ((argv[argc] = text_next_item(&rest, " ")))
+		argc++;
+	int result = config_load(argc, argv, config, error);
+
+	free(text);
+	return result;
+}
+
+static int from_text(const char *text, struct config **config, struct lr_error *error)
+{
+	scratch_write("conf", text);
+	return config_from_pairs((const char *const[]){ "config_file", "conf", NULL }, config,
+				 error);
+}
+
+static struct config *accepted(const char *text)
+{
+	struct config *config;
+	struct lr_error error;
+
+	if (from_text(text, &config, &error))
+		fail_msg("%s", error.text);
+	return config;
+}
+
+static char *report_of(const struct config *config)
+{
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	config_print_report(config, out);
+	fclose(out);
+	return text;
+}
+
+static void defaults_parse_and_are_documented(void **state)
+{
+	struct config *config = accepted("");
+	char *manual = NULL, *path = lr_format("%s/man/opensm-lite.conf.5", getenv("SOURCE_DIR"));
+	FILE *file = fopen(path, "re");
+	struct lr_error error;
+	size_t size = 0;
+
+	(void)state;
+	assert_non_null(file);
+	assert_true(getdelim(&manual, &size, '\0', file) > 0);
+	fclose(file);
+	assert_int_equal(config->warning_count, 0);
+	assert_int_equal(config->sa_key, 1);
+	assert_int_equal(config->part_enforce, ENFORCE_BOTH);
+	assert_false(config->lmc_set);
+	assert_true(config->sminfo_polling_timeout * (config->polling_retry_number + 1) < 5000);
+	for (const struct option_row *row = option_table; row < option_table + option_count;
+	     row++) {
+		char *entry = lr_format(".It Ic %s ", row->key);
+		bool of_one_kind = row->offset >= offsetof(struct config, qos_keys[QOS_CA]) &&
+				   row->offset < offsetof(struct config, sa_key);
+
+		assert_int_equal(option_set(config, row, row->fallback, &error), 0);
+		if (!of_one_kind && !strstr(manual, entry))
+			fail_msg("%s is not in the manual", row->key);
+		free(entry);
+	}
+	free(manual);
+	free(path);
+	config_unref(config);
+}
+
+static void flags_win_over_the_file(void **state)
+{
+	struct config *config;
+	struct lr_error error;
+
+	(void)state;
+	scratch_write("conf", "sm_priority 3\nsweep_interval 7\nmax_wire_smps 9\nguid 0x5\n");
+	scratch_write("roots", "# spines\n0x10\n0x20 the second\n");
+	assert_int_equal(load("-orl2 --priority=9 -F conf --sweep 0 -R ar_ftree,UPDN -a roots -A "
+			      "-U lfts --port mlx5_0:1 --state-dir d -v --check-config",
+			      &config, &error),
+			 0);
+	assert_true(config->once && config->reassign_lids && config->lmc_set);
+	assert_int_equal(config->lmc, 2);
+	assert_int_equal(config->sm_priority, 9);
+	assert_int_equal(config->sweep_interval, 0);
+	assert_int_equal(config->max_wire_smps, 9);
+	assert_int_equal(config->guid, 0);
+	assert_int_equal(config->action, CONFIG_CHECK);
+	assert_int_equal(config->root_count, 2);
+	assert_string_equal(config->routing_engine, "ftree,updn");
+	assert_string_equal(config->engine_option_list[1], "lfts");
+	assert_string_equal(config->state_dir, "d");
+	assert_contains(config->warnings[0], "ar_ftree");
+	config_unref(config);
+	assert_int_equal(load("-F conf -g 1234", &config, &error), 0);
+	assert_int_equal(config->guid, 0x1234);
+	config_unref(config);
+	assert_int_equal(load("--priorty 3", &config, &error), -EINVAL);
+	assert_contains(error.text, "did you mean --sm_priority");
+	assert_int_equal(load("-l", &config, &error), -EINVAL);
+	assert_int_equal(load("-F conf -P missing", &config, &error), -ENOENT);
+}
+
+static void files_are_read_as_people_write_them(void **state)
+{
+	(void)state;
+	scratch_write("names", "0x10 \"leaf #1\" # rack 4\n");
+	struct config *config =
+		accepted("\xef\xbb\xbf[root@head ~]# cat opensm.conf\r\n  SM_Priority = 0xf # "
+			 "top\r\nqos\ttrue\r\nrouting_engine (null)\r\ndefault_mcg_mtu "
+			 "4096\r\ndefault_mcg_rate 100 Gb/s\r\ndrain 0x10\r\ndrain "
+			 "0x20:7\r\nmetrics_listen [::1]:9315\r\nnode_name_map_name \"names\"");
+
+	assert_int_equal(config->sm_priority, 15);
+	assert_true(config->qos);
+	assert_string_equal(config->routing_engine, "auto");
+	assert_int_equal(config->default_mcg_mtu, 5);
+	assert_int_equal(config->default_mcg_rate, 16);
+	assert_int_equal(config->drain_count, 2);
+	assert_int_equal(config->drains[1].port, 7);
+	assert_string_equal(config->metrics_address, "::1");
+	assert_string_equal(config_node_name(config, 0x10), "leaf #1");
+	assert_null(config_node_name(config, 0x11));
+	config_unref(config);
+}
+
+static void mistakes_name_their_line(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "\nlmc 8", "conf:2: lmc must be a number from 0 to 7" },
+		{ "sweep_interval 010", "leading zero" },
+		{ "qos maybe", "TRUE or FALSE" },
+		{ "qos_sl2vl 0,16", "conf:1: qos_sl2vl" },
+		{ "qos_ca_vlarb_low 0:256", "VL:WEIGHT" },
+		{ "part_enforce bot", "off|in|out|both" },
+		{ "m_key 0x5ecre7", "m_key must be a 64-bit number" },
+		{ "0x5ecre7", "conf:1: expected a key" },
+		{ "drain leaf3", "GUID:PORT" },
+		{ "metrics_listen nowhere", "metrics_listen must be" },
+		{ "partition_config_file partitions.conf", "No such file" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		struct config *config;
+		struct lr_error error;
+
+		assert_int_not_equal(from_text(cases[i][0], &config, &error), 0);
+		assert_null(config);
+		assert_contains(error.text, cases[i][1]);
+		assert_null(strstr(error.text, "5ecre7"));
+	}
+}
+
+static void the_report_sorts_keys_and_hides_secrets(void **state)
+{
+	struct config *config =
+		accepted("m_key 0x5ec4e7\ncc_key 0x5ec4e7\nsm_kye 0x5ec4e7\nlmc 1\nvirt_enabled "
+			 "2\nsharp_enabled 0\nuse_ucast_cache TRUE\n");
+	char *report = report_of(config);
+
+	(void)state;
+	assert_contains(report, "  lmc 1\n  m_key (hidden)\n");
+	assert_contains(report,
+			"Harmless, and ignored:\n  cc_key\n  sharp_enabled\n  use_ucast_cache\n");
+	assert_contains(report, "important:\n  virt_enabled (line 5): no virtual ports");
+	assert_contains(report, "sm_kye (line 3): did you mean sm_key?");
+	assert_null(strstr(report, "5ec4e7"));
+	assert_int_equal(config->warning_count, 2);
+	free(report);
+	config_unref(config);
+}
+
+static void a_reload_is_whole_or_nothing(void **state)
+{
+	struct config *next;
+	struct lr_error error;
+
+	(void)state;
+	scratch_write("parts", "Default=0x7fff, ipoib : ALL ;");
+	struct config *config = accepted("partition_config_file parts\nsm_priority 1");
+
+	scratch_write("conf", "partition_config_file parts\nsm_priority 2");
+	assert_int_equal(config_reload(config, &next, &error), 0);
+	assert_int_equal(next->sm_priority, 2);
+	assert_int_equal(config->sm_priority, 1);
+	config_unref(next);
+	scratch_write("conf", "partition_config_file parts\nlmc 2");
+	assert_int_equal(config_reload(config, &next, &error), -EINVAL);
+	assert_contains(error.text, "lmc cannot change");
+	scratch_write("conf", "");
+	assert_int_equal(config_reload(config, &next, &error), -ENOENT);
+	assert_contains(error.text, "full membership");
+	config_unref(config);
+}
+
+static void guid2lid_becomes_leases(void **state)
+{
+	struct config *config = accepted("guid2lid_file lids");
+	struct lease_record *leases;
+	struct lr_error error;
+	uint32_t count;
+
+	(void)state;
+	scratch_write("lids",
+		      "0x0002c90300000001 0x0005 0x0005\n\n0x0002c90300000002 0x0010 0x0013\n\n");
+	assert_int_equal(config_import_leases(config, &leases, &count, &error), 0);
+	assert_int_equal(count, 2);
+	assert_true(leases[0].lid == 5 && leases[0].lmc == 0);
+	assert_true(leases[1].lid == 16 && leases[1].lmc == 2);
+	free(leases);
+	scratch_write("lids", "0x1 0x0005 0xc000\n");
+	assert_int_equal(config_import_leases(config, &leases, &count, &error), -EINVAL);
+	config_unref(config);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(defaults_parse_and_are_documented),
+		scratch_test(flags_win_over_the_file),
+		scratch_test(files_are_read_as_people_write_them),
+		scratch_test(mistakes_name_their_line),
+		scratch_test(the_report_sorts_keys_and_hides_secrets),
+		scratch_test(a_reload_is_whole_or_nothing),
+		scratch_test(guid2lid_becomes_leases),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
