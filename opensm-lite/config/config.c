@@ -182,7 +182,7 @@ static int parse_copy(struct config *config, const char *text,
 static void normalise(struct config *config)
 {
 	uint64_t takeover_ms =
-		(uint64_t)config->sminfo_polling_timeout * config->polling_retry_number;
+		(uint64_t)config->sminfo_polling_timeout * (config->polling_retry_number + 1);
 
 	foreign_map_engines(config);
 	if (config->no_partition_enforcement)
