@@ -12,7 +12,7 @@
 	ROW(NUMBER, field, #value, __VA_ARGS__, .least = (low), .most = (high))
 #define QOS_ROW(prefix, kind, field, type_, value, help_)                                          \
 	{                                                                                          \
-		AT(prefix #field, qos_keys[kind].field),                                           \
+		AT(#prefix #field, qos_keys[kind].field),                                          \
 			.type = OPTION_##type_, .fallback = (value), .most = 15, .help = (help_)   \
 	}
 #define QOS_ROWS(prefix, kind)                                                                     \
@@ -101,11 +101,11 @@ const struct option_row option_table[] = {
 
 	ROW(BOOL, qos, "FALSE", "program SL-to-VL and arbitration tables", .letter = 'Q'),
 	ROW(TEXT, qos_policy_file, NULL, "the QoS policy", .letter = 'Y'),
-	QOS_ROWS("qos_", QOS_ANY),
-	QOS_ROWS("qos_ca_", QOS_CA),
-	QOS_ROWS("qos_sw0_", QOS_SW0),
-	QOS_ROWS("qos_swe_", QOS_SWE),
-	QOS_ROWS("qos_rtr_", QOS_RTR),
+	QOS_ROWS(qos_, QOS_ANY),
+	QOS_ROWS(qos_ca_, QOS_CA),
+	QOS_ROWS(qos_sw0_, QOS_SW0),
+	QOS_ROWS(qos_swe_, QOS_SWE),
+	QOS_ROWS(qos_rtr_, QOS_RTR),
 
 	ROW(SECRET, sa_key, "1", "the key of trusted SA requests"),
 	ROW(BOOL, disable_multicast, "FALSE", "refuse all multicast"),

@@ -70,7 +70,7 @@ struct store;
  * has the folder and -EPROTO for a newer schema; a damaged file or a full disk is only logged.
  */
 int store_open(struct loop *loop, struct log *log, const struct store_options *options,
-	       struct store **store, struct store_state *state, struct lr_error *error);
+	       struct store **opened, struct store_state *state, struct lr_error *error);
 void store_state_clear(struct store_state *state);
 /* Writes what is waiting, through loop_finish_jobs: any `done` still fires. Takes NULL. */
 void store_close(struct store *store);

@@ -235,8 +235,8 @@ static void mark_saved(struct writer *writer)
 		next = lease->hh.next;
 		lease->unsaved = false;
 		if (lease->removed) {
-			HASH_DEL(writer->leases,
-				 lease); /* NOLINT(clang-analyzer-*): uthash keeps its head valid */
+			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): uthash moves its head */
+			HASH_DEL(writer->leases, lease);
 			free(lease);
 		}
 	}

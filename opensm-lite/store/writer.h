@@ -38,7 +38,7 @@ struct writer;
 
 /* `path` is NULL for a database in memory. */
 int writer_open(const char *path, const struct store_options *options, struct log *log,
-		struct writer **writer, struct store_state *state, int64_t *last_event_id,
+		struct writer **opened, struct store_state *state, int64_t *last_event_id,
 		struct lr_error *error);
 void writer_close(struct writer *writer);
 void writer_take(struct writer *writer, struct change *change);
