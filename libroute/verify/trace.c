@@ -36,7 +36,9 @@ struct shared {
 	struct lr_trace *trace;
 	struct source *sources; /* hosts first */
 	uint32_t source_count;
-	uint32_t *source_of; /* [end] */
+	uint32_t *source_of;	  /* [end] */
+	struct lr_keyed *targets; /* ends by LID, so that each block is copied once */
+	uint32_t target_count;
 	struct tracer *tracers;
 };
 
@@ -44,9 +46,11 @@ struct shared {
 struct tracer {
 	const struct lr_routes *routes;
 	const struct lr_end *target;
-	struct hop *hops;   /* [switch] */
-	struct memo *memos; /* [SL * switch_count + switch] */
-	uint32_t sls_begun; /* those whose memos belong to this LID */
+	uint32_t block;
+	uint8_t (*entries)[LR_LFT_BLOCK]; /* [switch]: that block of its table */
+	struct hop *hops;		  /* [switch] */
+	struct memo *memos;		  /* [SL * switch_count + switch] */
+	uint32_t sls_begun;		  /* those whose memos belong to this LID */
 	uint32_t *path;
 	bool *lost;		/* [source], for any LID of the target */
 	uint64_t lost_pairs[2]; /* [between hosts] */
@@ -75,16 +79,33 @@ static void add_sources(struct shared *shared, bool hosts)
 	}
 }
 
-static void begin_lid(struct tracer *tracer, const struct lr_turns *turns, uint32_t lid)
+/* A column of the tables has a cache line for each switch; a copy of one block of them is dense. */
+static void copy_block(struct tracer *tracer, uint32_t block)
 {
 	const struct lr_routes *routes = tracer->routes;
 
+	tracer->block = block;
 	for (uint32_t sw = 0; sw < routes->topology->switch_count; sw++) {
-		uint8_t number = lid < routes->lid_count ? lr_lft(routes, sw)[lid] : LR_NO_ROUTE;
+		if (block < routes->lid_count / LR_LFT_BLOCK)
+			memcpy(tracer->entries[sw], lr_lft(routes, sw) + block * LR_LFT_BLOCK,
+			       LR_LFT_BLOCK);
+		else
+			memset(tracer->entries[sw], LR_NO_ROUTE, LR_LFT_BLOCK);
+	}
+}
+
+static void begin_lid(struct tracer *tracer, const struct lr_turns *turns, uint32_t lid)
+{
+	const struct lr_topology *topology = tracer->routes->topology;
+
+	if (tracer->block != lid / LR_LFT_BLOCK)
+		copy_block(tracer, lid / LR_LFT_BLOCK);
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint8_t number = tracer->entries[sw][lid % LR_LFT_BLOCK];
 
 		tracer->hops[sw] = (struct hop){
 			.next = lr_turns_follow(turns, sw, number),
-			.port = routes->topology->nodes[sw].first_port + number,
+			.port = topology->nodes[sw].first_port + number,
 			.number = number,
 		};
 	}
@@ -107,6 +128,8 @@ static uint8_t leaving_vl(const struct tracer *tracer, uint32_t sw, uint8_t in, 
 {
 	uint8_t out = tracer->hops[sw].number;
 
+	if (!tracer->routes->sl2vl)
+		return sl;
 	if (!out || out > tracer->routes->topology->nodes[sw].port_count)
 		return 0;
 	return lr_vl(tracer->routes, sw, in, out, sl);
@@ -251,14 +274,11 @@ static void trace_end(const struct shared *shared, struct tracer *tracer, uint32
 static void trace_ends(void *context, uint32_t task, uint32_t worker)
 {
 	const struct shared *shared = context;
-	const struct lr_topology *topology = shared->trace->routes->topology;
-	uint32_t beyond =
-		LR_MIN((task + 1) * ENDS_PER_TASK, topology->first_end[topology->switch_count]);
+	uint32_t beyond = LR_MIN((task + 1) * ENDS_PER_TASK, shared->target_count);
 	struct tracer tracer = shared->tracers[worker]; /* off the cache lines of the others */
 
-	for (uint32_t to = task * ENDS_PER_TASK; to < beyond; to++)
-		if (topology->ends[to].lid)
-			trace_end(shared, &tracer, to);
+	for (uint32_t i = task * ENDS_PER_TASK; i < beyond; i++)
+		trace_end(shared, &tracer, shared->targets[i].index);
 	shared->tracers[worker] = tracer;
 }
 
@@ -284,18 +304,21 @@ static void run_tracers(struct shared *shared)
 	for (uint32_t w = 0; w < trace->workers; w++)
 		shared->tracers[w] = (struct tracer){
 			.routes = trace->routes,
+			.block = LR_NONE,
+			.entries = lr_alloc(switches, LR_LFT_BLOCK),
 			.hops = lr_alloc(switches, sizeof(struct hop)),
 			.memos = lr_alloc(LR_SL_COUNT * switches, sizeof(struct memo)),
 			.path = lr_alloc(switches, sizeof(uint32_t)),
 			.lost = lr_alloc(shared->source_count, sizeof(bool)),
 		};
-	lr_parallel_for(trace->workers, (topology->end_count + ENDS_PER_TASK - 1) / ENDS_PER_TASK,
+	lr_parallel_for(trace->workers, (shared->target_count + ENDS_PER_TASK - 1) / ENDS_PER_TASK,
 			trace_ends, shared);
 	for (uint32_t w = 0; w < trace->workers; w++) {
 		struct tracer *tracer = &shared->tracers[w];
 
 		trace->lost_host_pairs += tracer->lost_pairs[true];
 		trace->lost_other_pairs += tracer->lost_pairs[false];
+		free(tracer->entries);
 		free(tracer->hops);
 		free(tracer->memos);
 		free(tracer->path);
@@ -310,6 +333,7 @@ void lr_trace_run(struct lr_trace *trace)
 		.trace = trace,
 		.sources = lr_alloc(topology->end_count, sizeof(*shared.sources)),
 		.source_of = lr_none_array(topology->end_count),
+		.targets = lr_alloc(topology->end_count, sizeof(*shared.targets)),
 		.tracers = lr_alloc(trace->workers, sizeof(*shared.tracers)),
 	};
 
@@ -318,7 +342,13 @@ void lr_trace_run(struct lr_trace *trace)
 	trace->losses = lr_alloc(topology->end_count, sizeof(*trace->losses));
 	add_sources(&shared, true);
 	add_sources(&shared, false);
+	for (uint32_t e = 0; e < topology->first_end[topology->switch_count]; e++)
+		if (topology->ends[e].lid)
+			shared.targets[shared.target_count++] =
+				(struct lr_keyed){ topology->ends[e].lid, e };
+	lr_sort_keyed(shared.targets, shared.target_count);
 	run_tracers(&shared);
+	free(shared.targets);
 	free(shared.sources);
 	free(shared.source_of);
 	free(shared.tracers);

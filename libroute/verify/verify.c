@@ -82,8 +82,8 @@ static void find_faults(const struct lr_routes *routes, const struct lr_proof_op
 		.manager = options->manager_guid
 				   ? lr_find_end(routes->topology, options->manager_guid)
 				   : LR_NONE,
-		.path_sls = true,
-		.fixed_sls = uses_vls(routes) ? options->policy_sls : 0,
+		.path_sls = routes->path_sl,
+		.fixed_sls = (uses_vls(routes) ? options->policy_sls : 0) | !routes->path_sl,
 	};
 
 	lr_trace_run(&trace);
