@@ -105,13 +105,17 @@ static struct batches make_batches(const struct fabric *fabric, const struct swi
 	}
 }
 
-/* The switches with hosts, in the order of their hosts' LIDs, and then the rest. */
+/*
+ * The switches with hosts, and then the rest. Those with neighbouring LIDs tend to share a pod,
+ * and lanes cannot see each other's load, so each lane gets its own stretch of the LID space.
+ */
 static uint32_t *sequence_switches(const struct fabric *fabric)
 {
 	const struct lr_input *input = fabric->input;
 	uint32_t *sequence = fabric_array(fabric, input->switch_count, sizeof(*sequence));
 	uint32_t *edge_at_lid = fabric_array(fabric, input->lid_count, sizeof(*edge_at_lid));
-	uint32_t count = 0;
+	uint32_t *by_lid = fabric_array(fabric, fabric->edge_count, sizeof(*by_lid));
+	uint32_t stretch = (fabric->edge_count + LANES - 1) / LANES, found = 0, count = 0;
 
 	for (uint32_t edge = 0; edge < fabric->edge_count; edge++) {
 		uint32_t dest = input->first_dest[fabric->edges[edge]];
@@ -122,7 +126,10 @@ static uint32_t *sequence_switches(const struct fabric *fabric)
 	}
 	for (uint32_t lid = 0; lid < input->lid_count; lid++)
 		if (edge_at_lid[lid])
-			sequence[count++] = edge_at_lid[lid] - 1;
+			by_lid[found++] = edge_at_lid[lid] - 1;
+	for (uint32_t step = 0; step < stretch; step++)
+		for (uint32_t edge = step; edge < found; edge += stretch)
+			sequence[count++] = by_lid[edge];
 	for (uint32_t sw = 0; sw < input->switch_count; sw++)
 		if (!fabric->hosts[sw])
 			sequence[count++] = sw;
