@@ -12,7 +12,7 @@ enum { BROKEN = UINT16_MAX - 1, UNSEEN = UINT16_MAX };
 enum { CHANGE_IN_HOPS = 3 };
 
 /* An entry that is held stays unless another way costs less than this share. */
-static const float WORTH_A_WRITE = 0.6F;
+static const float WORTH_A_WRITE = 0.8F;
 
 struct link {
 	uint32_t peer;

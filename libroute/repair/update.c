@@ -239,7 +239,8 @@ static bool has_detours(const struct lr_routes *routes, const struct lr_routes *
 		const struct lr_end *to = some_host(routes->topology, sw);
 
 		if (from && to &&
-		    hops_between(routes, from->guid, to->guid) > hops_between(home, from->guid, to->guid))
+		    hops_between(routes, from->guid, to->guid) >
+			    hops_between(home, from->guid, to->guid))
 			return true;
 		from = to ? to : from;
 	}

@@ -73,7 +73,8 @@ struct lr_topology *site_discover(const struct site *site)
 	for (uint32_t node = 0; node < plan->node_count; node++)
 		if (lr_sets_find(sets, node) != lr_sets_find(sets, manager))
 			lr_builder_remove_node(builder, node);
-	for (uint32_t e = 0; site->update.routes && e < site->update.routes->topology->end_count; e++) {
+	for (uint32_t e = 0; site->update.routes && e < site->update.routes->topology->end_count;
+	     e++) {
 		const struct lr_topology *last = site->update.routes->topology;
 		const struct lr_end *end = &last->ends[e];
 
@@ -94,13 +95,15 @@ static uint8_t *table_of(const struct site *site, const struct lr_topology *topo
 static struct lr_multicast *move_broadcast(struct site *site)
 {
 	struct lr_topology *topology = site->update.routes->topology;
-	struct lr_group group = { LR_FIRST_MLID, 0, lr_alloc(topology->end_count, sizeof(struct lr_member)) };
+	struct lr_group group = { LR_FIRST_MLID, 0,
+				  lr_alloc(topology->end_count, sizeof(struct lr_member)) };
 	struct lr_multicast *old = site->broadcast;
 	struct lr_error error;
 
 	for (uint32_t e = 0; e < topology->end_count; e++)
 		if (topology->ends[e].kind == LR_DEST_HOST)
-			group.members[group.member_count++] = (struct lr_member){ topology->ends[e].guid, true };
+			group.members[group.member_count++] =
+				(struct lr_member){ topology->ends[e].guid, true };
 	if (lr_route_multicast(site->update.routes, &group, 1, old, &site->broadcast, &error))
 		fail_msg("%s", error.text);
 	assert_true(site->orderless || !site->broadcast->split_count);
@@ -111,7 +114,8 @@ static struct lr_multicast *move_broadcast(struct site *site)
 	for (uint32_t i = 0; i < count; i++) {
 		uint64_t guid = topology->nodes[common[i].sw].guid;
 		uint32_t sw = old ? lr_find_switch(old->topology, guid) : LR_NONE;
-		const struct lr_branch *was = sw == LR_NONE ? NULL : lr_find_branch(old, sw, group.mlid);
+		const struct lr_branch *was =
+			sw == LR_NONE ? NULL : lr_find_branch(old, sw, group.mlid);
 
 		for (size_t word = 0; word < LR_COUNT(common->ports); word++)
 			common[i].ports[word] &= was ? was->ports[word] : 0;
@@ -156,9 +160,9 @@ static void follow(struct site *site, struct lr_update_request *request)
 
 void site_settle(struct site *site)
 {
-	follow(site, &(struct lr_update_request){
-			     .route = { .topology = site_discover(site), .installed = site->update.routes },
-			     .home = site->update.home });
+	follow(site, &(struct lr_update_request){ .route = { .topology = site_discover(site),
+							     .installed = site->update.routes },
+						  .home = site->update.home });
 }
 
 void site_restart(struct site *site, bool with_stored_order)
@@ -172,7 +176,8 @@ void site_restart(struct site *site, bool with_stored_order)
 	if (with_stored_order) {
 		assert_int_equal(stored->topology->switch_count, topology->switch_count);
 		if (stored->switch_order)
-			found->switch_order = lr_copy(stored->switch_order, topology->switch_count, sizeof(uint32_t));
+			found->switch_order = lr_copy(stored->switch_order, topology->switch_count,
+						      sizeof(uint32_t));
 		memcpy(found->asked, stored->asked, sizeof(found->asked));
 	}
 	follow(site, &(struct lr_update_request){ .route.topology = topology, .inherited = found });
@@ -192,7 +197,8 @@ uint32_t site_trunk(const struct site *site, uint32_t link)
 {
 	const struct lr_topology *plan = site->plan;
 
-	return plan->nodes[plan->link_peer[plan->link_reverse[link]]].first_port + plan->link_port[link];
+	return plan->nodes[plan->link_peer[plan->link_reverse[link]]].first_port +
+	       plan->link_port[link];
 }
 
 uint32_t site_cable(const struct site *site, const char *from, const char *to)

@@ -49,7 +49,8 @@ static void note_branch(const struct watch *watch, bool *turns, const struct lr_
 		for (uint32_t next = 1; in && next <= watch->topology->nodes[in->node].port_count;
 		     next++)
 			if (next != in->number &&
-			    forwards(lr_find_branch(watch->multicast, in->node, branch->mlid), next))
+			    forwards(lr_find_branch(watch->multicast, in->node, branch->mlid),
+				     next))
 				note_turn(watch, turns, in, next);
 	}
 }
@@ -108,7 +109,9 @@ bool switches_loop(const struct lr_routes *routes, const struct lr_multicast *mu
 {
 	const struct lr_topology *topology = routes->topology;
 	uint8_t **rows = lr_alloc(topology->switch_count, sizeof(*rows));
-	struct watch watch = { topology, rows, routes->lid_count, multicast, true, lr_switch_port_count(topology), NULL };
+	struct watch watch = { topology,  rows, routes->lid_count,
+			       multicast, true, lr_switch_port_count(topology),
+			       NULL };
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
 		rows[sw] = lr_lft(routes, sw);
@@ -161,9 +164,12 @@ struct played switches_play(const struct lr_routes *wanted, uint8_t *const *rows
 			    unsigned short seed[3])
 {
 	const struct lr_topology *topology = wanted->topology;
-	struct watch watch = { topology, rows, lid_count, multicast, false, lr_switch_port_count(topology), NULL };
+	struct watch watch = { topology,  rows,	 lid_count,
+			       multicast, false, lr_switch_port_count(topology),
+			       NULL };
 	uint32_t *blocks = lr_alloc(topology->switch_count, sizeof(*blocks));
-	struct lr_order_request request = { wanted, (const uint8_t *const *)rows, blocks, multicast, NULL };
+	struct lr_order_request request = { wanted, (const uint8_t *const *)rows, blocks, multicast,
+					    NULL };
 	struct lr_schedule schedule;
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)

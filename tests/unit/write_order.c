@@ -1,0 +1,206 @@
+/* The order of table writes. switches_play checks the fabric after each one. */
+#include "tests/unit/site.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { STALE_LIDS = 2 * LR_LFT_BLOCK };
+
+/* Tables in switches, with room for LIDs that nobody owns. */
+struct held {
+	struct lr_routes *routes;
+	uint8_t **rows;
+};
+
+static struct held hold(const struct lr_routes *routes)
+{
+	struct lr_topology *topology = routes->topology;
+	struct held held = { lr_routes_new(topology, routes->lid_count + STALE_LIDS),
+			     lr_alloc(topology->switch_count, sizeof(uint8_t *)) };
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		held.rows[sw] =
+			memcpy(lr_lft(held.routes, sw), lr_lft(routes, sw), routes->lid_count);
+	return held;
+}
+
+static struct played play(struct held held, struct lr_routes *wanted, unsigned short seed[3])
+{
+	struct played played =
+		switches_play(wanted, held.rows, held.routes->lid_count, NULL, true, seed);
+
+	lr_routes_unref(held.routes);
+	lr_routes_unref(wanted);
+	free(held.rows);
+	return played;
+}
+
+/* All but one cable in `init_share`, if that is not 0, are Active. */
+static struct lr_topology *live_fabric(const char *shape, unsigned short seed[3],
+				       uint32_t init_share)
+{
+	struct lr_topology *topology = routed_fabric(shape, seed[0], 0);
+
+	for (uint32_t p = 0; p < topology->port_count; p++)
+		if (topology->ports[p].peer < p)
+			topology->ports[p].state = topology->ports[topology->ports[p].peer].state =
+				init_share && !routed_random(seed, init_share) ? LR_STATE_INIT
+									       : LR_STATE_ACTIVE;
+	return topology;
+}
+
+static struct lr_routes *rooted_at(struct lr_topology *topology, uint32_t sw)
+{
+	struct lr_route_request request = { .topology = topology,
+					    .engines = "updn",
+					    .root_guids = &topology->nodes[sw].guid,
+					    .root_count = 1 };
+	struct lr_routes *routes;
+	struct lr_verdict verdict;
+	struct lr_error error;
+
+	assert_int_equal(lr_route(&request, &routes, &verdict, &error), 0);
+	lr_verdict_clear(&verdict);
+	return routes;
+}
+
+static const char *const shapes[] = { "ring switches=9 hosts=7", "torus sides=3x4 hosts=5",
+				      "random switches=12 degree=3 hosts=6" };
+
+static void any_safe_tables_replace_any_others(void **state)
+{
+	(void)state;
+	uint32_t lossless = 0, naive_loops = 0, rounds = 36;
+
+	for (uint32_t round = 0; round < rounds; round++) {
+		unsigned short seed[3] = { round };
+		struct lr_topology *topology = live_fabric(shapes[round % 3], seed, round % 2 * 6);
+		struct lr_routes *old = rooted_at(topology, 0),
+				 *new = rooted_at(topology, 1 + round % 8);
+		struct held mixed = hold(old);
+
+		for (uint32_t sw = 0; sw < topology->switch_count; sw += 2)
+			memcpy(mixed.rows[sw], lr_lft(new, sw), new->lid_count);
+		naive_loops += switches_loop(mixed.routes, NULL);
+		play(mixed, lr_routes_ref(new), seed);
+		lossless += !play(hold(old), new, seed).withdrawn;
+		lr_routes_unref(old);
+		lr_topology_unref(topology);
+	}
+	/* Most of these mixes loop. With the root moved, often no order exists without withdrawing. */
+	assert_true(naive_loops > rounds / 2);
+	assert_true(lossless >= rounds / 4);
+}
+
+static void garbage_gains_no_loop_on_its_way_out(void **state)
+{
+	(void)state;
+	for (uint32_t round = 0; round < 24; round++) {
+		unsigned short seed[3] = { round };
+		struct lr_routes *wanted =
+			routed_by(live_fabric(shapes[round % 3], seed, round % 2 * 4), "updn");
+		struct held held = hold(wanted);
+		uint32_t size = wanted->topology->switch_count * held.routes->lid_count;
+
+		for (uint32_t count = 4U << round / 2; count; count--)
+			held.routes->lft[routed_random(seed, size)] = routed_random(seed, 12);
+
+		struct played played = play(held, wanted, seed);
+
+		assert_true(!played.looped || played.waves <= 3);
+	}
+}
+
+static void inherited_loops_are_gone_after_one_wave(void **state)
+{
+	(void)state;
+	unsigned short seed[3] = { 1 };
+	struct lr_routes *held = routed_shortest(live_fabric("ring hosts=1", seed, 0));
+	struct lr_routes *wanted = routed_by(lr_topology_ref(held->topology), "updn");
+	const uint8_t *rows[7];
+	const uint32_t blocks[7] = { 1, 1, 1, 1, 1, 1, 1 };
+	struct lr_schedule schedule;
+
+	for (uint32_t sw = 0; sw < LR_COUNT(rows); sw++)
+		rows[sw] = lr_lft(held, sw);
+	assert_true(switches_loop(held, NULL));
+	lr_order_writes(
+		&(struct lr_order_request){ .wanted = wanted, .held = rows, .held_blocks = blocks },
+		&schedule);
+	for (uint32_t i = 0; i < schedule.first_write[1]; i++)
+		memcpy(lr_lft(held, schedule.writes[i].sw), schedule.writes[i].entries,
+		       LR_LFT_BLOCK);
+	assert_false(switches_loop(held, NULL));
+	lr_schedule_clear(&schedule);
+	lr_routes_unref(wanted);
+	lr_routes_unref(held);
+}
+
+static void a_cold_fabric_takes_one_wave_of_every_block(void **state)
+{
+	(void)state;
+	struct lr_routes *wanted = routed_by(routed_fabric("ring hosts=20", 1, 0), "updn");
+	const uint8_t *rows[7] = { NULL };
+	const uint32_t blocks[7] = { 0 };
+	struct lr_schedule schedule;
+
+	lr_order_writes(
+		&(struct lr_order_request){ .wanted = wanted, .held = rows, .held_blocks = blocks },
+		&schedule);
+	assert_int_equal(schedule.wave_count, 1);
+	assert_int_equal(schedule.waves_before_trunks, 1);
+	assert_int_equal(schedule.first_write[1], 7 * 3);
+	assert_null(schedule.interim);
+	lr_schedule_clear(&schedule);
+	lr_routes_unref(wanted);
+}
+
+static void a_returning_switch_is_written_before_routes_move_onto_it(void **state)
+{
+	(void)state;
+	struct site *site = site_open("fat-tree radix=8", 1, 0, "ftree");
+	uint32_t spine = site_node(site, "spine2");
+
+	site_settle(site);
+	site->gone[spine] = true;
+	site_settle(site);
+	memset(site->tables + (size_t)spine * site->lid_count, 1, site->lid_count);
+	site->gone[spine] = false;
+	site_settle(site);
+	assert_int_equal(site->played.waves_before_trunks, 1);
+	assert_true(site->played.waves > 1);
+	assert_int_equal(site->played.writes, site->played.blocks);
+	site_close(site);
+}
+
+/* One VL says nothing about such tables, so no old entry may meet a new one. */
+static void tables_with_their_own_sls_are_withdrawn_first(void **state)
+{
+	(void)state;
+	unsigned short seed[3] = { 1 };
+	struct lr_topology *topology = live_fabric("ring", seed, 0);
+	struct lr_routes *old = rooted_at(topology, 0), *new = rooted_at(topology, 3);
+	uint32_t changes = 0;
+
+	for (uint32_t i = 0; i < topology->switch_count * old->lid_count; i++)
+		changes += old->lft[i] != new->lft[i];
+	lr_routes_add_sl2vl(new);
+	assert_true(changes > 0);
+	assert_int_equal(play(hold(old), new, seed).withdrawn, changes);
+	lr_routes_unref(old);
+	lr_topology_unref(topology);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(any_safe_tables_replace_any_others),
+		cmocka_unit_test(garbage_gains_no_loop_on_its_way_out),
+		cmocka_unit_test(inherited_loops_are_gone_after_one_wave),
+		cmocka_unit_test(a_cold_fabric_takes_one_wave_of_every_block),
+		cmocka_unit_test(a_returning_switch_is_written_before_routes_move_onto_it),
+		cmocka_unit_test(tables_with_their_own_sls_are_withdrawn_first),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
