@@ -279,6 +279,16 @@ static struct candidate repair_installed(const struct lr_update_request *request
 		repair->distrust = true;
 		repaired = try_repair(request, repair, true);
 	}
+	if (!repaired.routes && !base->switch_order) {
+		uint32_t *inferred = lr_infer_order(base);
+
+		repair->order = inferred;
+		repair->distrust = true;
+		if (inferred)
+			repaired = try_repair(request, repair, true);
+		repair->order = NULL;
+		free(inferred);
+	}
 	return repaired;
 }
 

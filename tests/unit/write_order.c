@@ -87,7 +87,8 @@ static void any_safe_tables_replace_any_others(void **state)
 		lr_routes_unref(old);
 		lr_topology_unref(topology);
 	}
-	/* Most of these mixes loop. With the root moved, often no order exists without withdrawing. */
+	/* Most of these mixes loop. With the root moved, often no order exists without withdrawing.
+	 */
 	assert_true(naive_loops > rounds / 2);
 	assert_true(lossless >= rounds / 4);
 }
