@@ -209,7 +209,6 @@ static struct lr_dag *collect_turns(struct job *job)
 		empty_unowned(job);
 		dag = lr_dag_of_routes(job->routes);
 	}
-	job->repair->unconfined = !dag;
 	return dag;
 }
 
@@ -261,7 +260,6 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 		.owner = lr_ends_by_lid(repair->topology),
 	};
 
-	repair->unconfined = false;
 	job.routes = lr_routes_new(repair->topology, lids_to_keep(&job));
 	job.state = lr_alloc(job.routes->lid_count, sizeof(*job.state));
 	if (repair->order)

@@ -13,9 +13,7 @@ struct lr_repair {
 	const uint32_t *order; /* of the switches of `base`, to mend and obey; or NULL */
 	bool distrust;	       /* look at every route, not only at those that the change touches */
 
-	/* Results. */
-	bool weighed;	 /* routes moved, in a fabric whose loads may be uneven */
-	bool unconfined; /* there is no switch order, and the turns of `base` have a cycle */
+	bool weighed; /* a result: routes moved, in a fabric whose loads may be uneven */
 };
 
 /* Returns NULL if some route cannot be had without closing a cycle. */

@@ -97,9 +97,9 @@ static bool is_one_switched_subnet(const struct lr_topology *topology)
 	return one;
 }
 
-/* A repair may keep a loop among switch routes that the engine made, but have no other flaw. */
+/* A repair may have a loop among switch routes if `standard` has one, and no other flaw. */
 static struct candidate try_repair(const struct lr_update_request *request,
-				   struct lr_repair *repair, bool tolerant)
+				   struct lr_repair *repair, const struct lr_routes *standard)
 {
 	struct candidate repaired = { .routes = lr_repair(repair) };
 	const struct lr_verdict *verdict = &repaired.verdict;
@@ -107,8 +107,8 @@ static struct candidate try_repair(const struct lr_update_request *request,
 	if (!repaired.routes)
 		return repaired;
 	lr_verify(repaired.routes, &request->route.proof, &repaired.verdict);
-	if (!verdict->verified || verdict->breaks_order ||
-	    (verdict->fault_count && !(tolerant && repair->unconfined)))
+	if (!verdict->verified || verdict->breaks_order || verdict->unreachable_switch ||
+	    (verdict->credit_loop_switch && !lr_turns_find_cycle(lr_routes_turns(standard), NULL)))
 		drop(&repaired);
 	return repaired;
 }
@@ -272,12 +272,12 @@ static struct candidate repair_installed(const struct lr_update_request *request
 				      .held = change->installed,
 				      .order = base->switch_order };
 
-	struct candidate repaired = try_repair(request, repair, true);
+	struct candidate repaired = try_repair(request, repair, change->installed);
 
 	/* Hosts that came during a fault brought routes home that may not suit its order. */
 	if (!repaired.routes && change->gained) {
 		repair->distrust = true;
-		repaired = try_repair(request, repair, true);
+		repaired = try_repair(request, repair, change->installed);
 	}
 	if (!repaired.routes && !base->switch_order) {
 		uint32_t *inferred = lr_infer_order(base);
@@ -285,7 +285,7 @@ static struct candidate repair_installed(const struct lr_update_request *request
 		repair->order = inferred;
 		repair->distrust = true;
 		if (inferred)
-			repaired = try_repair(request, repair, true);
+			repaired = try_repair(request, repair, change->installed);
 		repair->order = NULL;
 		free(inferred);
 	}
@@ -349,12 +349,11 @@ static bool leaves_room_for_multicast(struct lr_routes *routes)
 
 /* Returns what changes the fewest entries, under any order that comes to hand or none. */
 static struct candidate repair_inherited(const struct lr_update_request *request,
-					 const struct candidate *fresh)
+					 const struct lr_routes *fresh)
 {
 	const struct lr_routes *inherited = request->inherited;
 	uint32_t *inferred = lr_infer_order(inherited);
-	const uint32_t *orders[] = { inherited->switch_order, fresh->routes->switch_order, inferred,
-				     NULL };
+	const uint32_t *orders[] = { inherited->switch_order, fresh->switch_order, inferred, NULL };
 	struct candidate best = { 0 };
 	uint64_t fewest = UINT64_MAX;
 
@@ -368,7 +367,7 @@ static struct candidate repair_inherited(const struct lr_update_request *request
 		if (!orders[i] && i + 1 < LR_COUNT(orders))
 			continue;
 
-		struct candidate other = try_repair(request, &repair, fresh->verdict.fault_count);
+		struct candidate other = try_repair(request, &repair, fresh);
 		uint64_t changes =
 			other.routes ? lr_count_changes(other.routes, inherited) : fewest;
 
@@ -414,7 +413,7 @@ static int take_over(const struct lr_update_request *request, struct lr_update *
 		return 0;
 
 	struct candidate fresh = { update->routes, update->verdict };
-	struct candidate kept = repair_inherited(request, &fresh);
+	struct candidate kept = repair_inherited(request, fresh.routes);
 
 	if (kept.routes && fresh.routes->path_lid && !kept.routes->path_lid)
 		lr_choose_path_lids(kept.routes);

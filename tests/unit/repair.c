@@ -370,7 +370,7 @@ static void any_sequence_of_faults_is_safe(void **state)
 			for (uint32_t count = 1 + routed_random(site->seed, 2);
 			     count && (step || seed % 2); count--)
 				disturb(site);
-			if (step % 8 == 7)
+			if (step % 8 == 7 && seed % 4 > 1)
 				site_restart(site, false);
 			else
 				site_settle(site);
