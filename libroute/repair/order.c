@@ -47,38 +47,6 @@ static uint8_t *entries_of(uint8_t *const *rows, const struct block *block)
 	return rows[block->sw] + (size_t)block->number * LR_LFT_BLOCK;
 }
 
-static bool is_empty(const uint8_t *entries)
-{
-	return entries[0] == LR_NO_ROUTE && !memcmp(entries, entries + 1, LR_LFT_BLOCK - 1);
-}
-
-static void list_pending(struct ordering *job)
-{
-	const struct lr_order_request *request = job->request;
-	uint32_t wanted_blocks = request->wanted->lid_count / LR_LFT_BLOCK;
-	uint32_t capacity = 0;
-
-	job->lid_count = request->wanted->lid_count;
-	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++) {
-		uint32_t held_blocks = request->held_blocks[sw];
-
-		for (uint32_t b = 0; b < LR_MAX(wanted_blocks, held_blocks); b++) {
-			size_t at = (size_t)b * LR_LFT_BLOCK;
-
-			if (b >= wanted_blocks
-				    ? is_empty(request->held[sw] + at)
-				    : b < held_blocks && !memcmp(request->held[sw] + at,
-								 lr_lft(request->wanted, sw) + at,
-								 LR_LFT_BLOCK))
-				continue;
-			job->pending = lr_grow(job->pending, job->pending_count, &capacity,
-					       sizeof(*job->pending));
-			job->pending[job->pending_count++] = (struct block){ sw, b, false };
-			job->lid_count = LR_MAX(job->lid_count, at + LR_LFT_BLOCK);
-		}
-	}
-}
-
 /* Interim entries are copied, and found by lr_order_writes once they have stopped moving. */
 static void emit(struct ordering *job, const struct block *block, const uint8_t *interim)
 {
@@ -131,6 +99,50 @@ static bool has_trunk(const struct ordering *job, uint32_t sw)
 	return false;
 }
 
+static bool is_empty(const uint8_t *entries)
+{
+	return entries[0] == LR_NO_ROUTE && !memcmp(entries, entries + 1, LR_LFT_BLOCK - 1);
+}
+
+static bool must_write(const struct lr_order_request *request, const struct block *block)
+{
+	size_t at = (size_t)block->number * LR_LFT_BLOCK;
+
+	if (block->number >= request->held_blocks[block->sw])
+		return true;
+	if (at >= request->wanted->lid_count)
+		return !is_empty(request->held[block->sw] + at);
+	return memcmp(request->held[block->sw] + at, lr_lft(request->wanted, block->sw) + at,
+		      LR_LFT_BLOCK) != 0;
+}
+
+/* A switch without a live trunk is out of everybody's way, and is written at once. */
+static void list_pending(struct ordering *job)
+{
+	const struct lr_order_request *request = job->request;
+	uint32_t wanted_blocks = request->wanted->lid_count / LR_LFT_BLOCK;
+	uint32_t capacity = 0;
+
+	job->lid_count = request->wanted->lid_count;
+	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++) {
+		uint32_t count = LR_MAX(wanted_blocks, request->held_blocks[sw]);
+		bool isolated = !has_trunk(job, sw);
+
+		for (struct block block = { .sw = sw }; block.number < count; block.number++) {
+			if (!must_write(request, &block))
+				continue;
+			if (isolated) {
+				emit(job, &block, NULL);
+				continue;
+			}
+			job->pending =
+				lr_grow(job->pending, job->pending_count, &capacity, sizeof(block));
+			job->pending[job->pending_count++] = block;
+			job->lid_count = LR_MAX(job->lid_count, (block.number + 1) * LR_LFT_BLOCK);
+		}
+	}
+}
+
 static uint32_t trunk_of(const struct ordering *job, uint32_t sw, uint8_t entry)
 {
 	return lr_trunk_of_entry(job->topology, job->far, sw, entry);
@@ -140,14 +152,11 @@ static uint32_t trunk_of(const struct ordering *job, uint32_t sw, uint8_t entry)
 static bool moves_live_route(const struct ordering *job)
 {
 	const struct lr_order_request *request = job->request;
-	bool connected = false;
 
 	for (uint32_t i = 0; i < job->pending_count; i++) {
 		uint32_t sw = job->pending[i].sw, first = job->pending[i].number * LR_LFT_BLOCK;
 
-		if (!i || sw != job->pending[i - 1].sw)
-			connected = has_trunk(job, sw);
-		if (!connected || job->pending[i].number >= request->held_blocks[sw])
+		if (job->pending[i].number >= request->held_blocks[sw])
 			continue;
 		for (uint32_t lid = first; lid < first + LR_LFT_BLOCK; lid++)
 			if (trunk_of(job, sw, request->held[sw][lid]) != LR_NONE &&
@@ -194,7 +203,7 @@ static void make_rows(struct ordering *job)
 	for (uint32_t i = 0; i < job->pending_count; i++) {
 		uint32_t sw = job->pending[i].sw, length = request->held_blocks[sw] * LR_LFT_BLOCK;
 
-		if (job->sure[sw] != job->wanted[sw] || !has_trunk(job, sw))
+		if (job->sure[sw] != job->wanted[sw])
 			continue;
 		job->sure[sw] = copy_row(job, &room, request->held[sw], length);
 		job->maybe[sw] = copy_row(job, &room, request->held[sw], length);
@@ -369,23 +378,6 @@ static void withdraw_conflicts(struct ordering *job)
 	free(held);
 }
 
-/* A switch without a live trunk is out of everybody's way. */
-static void write_isolated(struct ordering *job)
-{
-	uint32_t left = 0;
-
-	for (uint32_t i = 0; i < job->pending_count; i++) {
-		struct block block = job->pending[i];
-
-		if (job->sure[block.sw] == job->wanted[block.sw])
-			emit(job, &block, NULL);
-		else
-			job->pending[left++] = block;
-	}
-	job->pending_count = left;
-	close_wave(job);
-}
-
 /* Collects the turns in force, with the trunks that are not up yet if that is safe. */
 static void try_trunks_early(struct ordering *job)
 {
@@ -409,7 +401,6 @@ static void try_trunks_early(struct ordering *job)
 static void plan_waves(struct ordering *job)
 {
 	make_rows(job);
-	write_isolated(job);
 	try_trunks_early(job);
 
 	uint64_t interim_limit = (uint64_t)MAX_INTERIM_WRITES * job->pending_count;
@@ -439,6 +430,7 @@ void lr_order_writes(const struct lr_order_request *request, struct lr_schedule 
 	*schedule =
 		(struct lr_schedule){ .first_write = lr_alloc(MAX_WAVES + 1, sizeof(uint32_t)) };
 	list_pending(&job);
+	close_wave(&job);
 	if (moves_live_route(&job))
 		plan_waves(&job);
 	write_the_rest(&job);
