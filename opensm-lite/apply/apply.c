@@ -22,7 +22,7 @@ void applier_start(struct applier *applier, const struct goal *goal)
 {
 	applier->goal = *goal;
 	applier->waves_done = 0;
-	applier->derailed = false;
+	applier->derailed = applier->trunk_failed = false;
 	applier->next_write = lr_resize(applier->next_write, goal->frozen->topology->switch_count,
 					sizeof(*applier->next_write));
 }
@@ -55,7 +55,6 @@ static void add_wave(struct applier *applier)
 		if (at > first && schedule->writes[at - 1].sw == sw)
 			continue;
 		applier->next_write[sw] = at;
-		applier->derailed |= device->gone;
 		tasks_add(applier->tasks, &wave_kind, applier, device, 0);
 	}
 }

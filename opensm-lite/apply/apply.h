@@ -44,8 +44,8 @@ struct applier {
 	enum apply_step step;
 	uint32_t waves_done;
 	uint32_t *next_write; /* [switch], into the schedule */
-	/* A write or a trunk that the rest of the schedule relies on has failed. */
-	bool derailed;
+	bool derailed;	      /* a write that the rest of the schedule relies on has failed */
+	bool trunk_failed;    /* one that routes are to use has not come up */
 };
 
 void applier_start(struct applier *applier, const struct goal *goal);

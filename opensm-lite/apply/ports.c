@@ -182,9 +182,9 @@ static bool raise_port(struct task *task, struct device_port *port)
 	bool finishing = last && (state || port->info.state == LR_STATE_ACTIVE);
 
 	if (!state && !finishing) {
-		applier->derailed |= applier->step == APPLY_ACTIVATE_TRUNKS && task->port &&
-				     !goal_port(goal, task->device, task->port)->avoid &&
-				     !goal_port(goal, port->peer, port->peer_number)->avoid;
+		applier->trunk_failed |= applier->step == APPLY_ACTIVATE_TRUNKS && task->port &&
+					 !goal_port(goal, task->device, task->port)->avoid &&
+					 !goal_port(goal, port->peer, port->peer_number)->avoid;
 		return false;
 	}
 
@@ -201,7 +201,7 @@ static bool raise_port(struct task *task, struct device_port *port)
 	if (task->step < SETS_PER_PORT)
 		return set_port(task, &wanted, state, reregister);
 	refuse(task, "its new state");
-	applier->derailed |= trunks_only;
+	applier->trunk_failed |= trunks_only;
 	return false;
 }
 
@@ -212,6 +212,8 @@ static void port_answered(struct task *task, const uint8_t *data)
 	(void)data;
 	if (!task->request.set || task->request.attribute != IB_ATTR_PORT_INFO)
 		return;
+	/* Until now its traps may have had nowhere to go. */
+	task->device->switch_stale = device_is_switch(task->device);
 	port->settings_digest = task->memo;
 	port->registered |= attribute_get(task->request.data, IB_PORT_CLIENT_REREG_F);
 	port->stale |= attribute_get(task->request.data, IB_PORT_STATE_F) == LR_STATE_DOWN;
@@ -226,7 +228,7 @@ static void port_failed(struct task *task, uint16_t status)
 	    task->step < SETS_PER_PORT)
 		return;
 	task_give_up(task, status);
-	applier->derailed |=
+	applier->trunk_failed |=
 		task->port && !goal_port(&applier->goal, task->device, task->port)->avoid &&
 		(applier->step == APPLY_ARM_TRUNKS || applier->step == APPLY_ACTIVATE_TRUNKS);
 }

@@ -3,11 +3,12 @@
 
 #include "libroute/base/base.h"
 
+#include <stdatomic.h>
 #include <syslog.h>
 
 /* Where one manager's messages go. Safe from any thread. Priorities are syslog's. */
 struct log {
-	int threshold;
+	atomic_int threshold;
 	void (*write)(struct log *log, int priority, const char *line); /* clean text, no newline */
 };
 

@@ -48,11 +48,6 @@ static void absorb_switch_info(struct fabric *fabric, struct device *device, boo
 	device->switch_stale = false;
 }
 
-static void note_flap(struct fabric *fabric, const struct device *device, uint8_t number)
-{
-	flaps_note(&fabric->flaps, device->node.guid, number, loop_now_us(fabric->loop));
-}
-
 /* Whatever is there when the link returns may be another device, or the same one rebooted. */
 static void lose_link(struct fabric *fabric, struct device *device, uint8_t number)
 {
@@ -71,8 +66,10 @@ static void lose_link(struct fabric *fabric, struct device *device, uint8_t numb
 	if (!port->peer)
 		return;
 	if (!port->bounced) {
-		note_flap(fabric, device, number);
-		note_flap(fabric, port->peer, port->peer_number);
+		uint64_t now_us = loop_now_us(fabric->loop);
+
+		flaps_note(&fabric->flaps, device->node.guid, number, true, now_us);
+		flaps_note(&fabric->flaps, port->peer->node.guid, port->peer_number, false, now_us);
 	}
 	fabric_cut(fabric, device, number);
 	port->stale = false;

@@ -229,6 +229,13 @@ void device_revive(struct device *device)
 	}
 }
 
+bool device_trouble_is_over(const struct device *device, uint8_t number)
+{
+	const struct device_port *port = &device->ports[number];
+
+	return port->trouble && !port->failed && !device->mute && !device->excluded;
+}
+
 bool device_is_live(const struct device *device)
 {
 	for (uint32_t number = 1; number <= device->node.port_count; number++)

@@ -1,6 +1,6 @@
 /*
  * The live fabric: what each device has acknowledged, and what must be asked again. Only a sweep
- * changes it. While a sweep's worker reads it, the loop thread may touch nothing but `alerts`.
+ * changes it. While a sweep's worker reads it, the loop thread leaves it alone.
  */
 #ifndef MODEL_FABRIC_H
 #define MODEL_FABRIC_H
@@ -47,9 +47,6 @@ struct device_port {
 	bool registered; /* it has been told to reregister */
 };
 
-/* Set from outside a sweep. */
-enum { ALERT_CHECK = 1, ALERT_LINKS = 2, ALERT_IDENTITY = 4 };
-
 /* How often in a row its LFT may fail before the fabric is routed without its help. */
 enum { STRIKES_TO_STUCK = 2 };
 
@@ -62,7 +59,6 @@ struct device {
 	uint32_t index;	   /* in the topology last frozen, or LR_NONE */
 	uint32_t stuck_block;
 	uint8_t strikes;
-	uint8_t alerts;
 	uint8_t entry_port;   /* where its route comes in */
 	uint8_t shunned_port; /* SMPs that came in here got no answer, or 0 */
 	bool described;
@@ -116,6 +112,9 @@ void fabric_connect(struct fabric *fabric, struct device *device, uint8_t number
 /* Has the far end looked at. An adapter goes with its last cable. */
 void fabric_cut(struct fabric *fabric, struct device *device, uint8_t number);
 
+/* Whether the manager reaches anything but its own adapter. */
+bool fabric_has_link(const struct fabric *fabric);
+
 /* Finds a directed route to each switch, and removes the devices that have none. */
 void fabric_update_routes(struct fabric *fabric);
 /* The route that ends at that port, or one hop beyond. False if there is none. */
@@ -131,6 +130,8 @@ void fabric_untrouble(struct fabric *fabric, struct device_port *port);
 void device_doubt_tables(struct device *device);
 /* Gives a mute device, and its failed ports, another try. */
 void device_revive(struct device *device);
+/* Whether the port has a trouble that its last try did not repeat. */
+bool device_trouble_is_over(const struct device *device, uint8_t number);
 /* Whether any of its links carries traffic. */
 bool device_is_live(const struct device *device);
 /* The LFT blocks that a switch forwards by. */

@@ -15,6 +15,7 @@ struct flap {
 	uint64_t calm_from_us; /* the last flap, or the end of its hold */
 	uint32_t count;
 	bool held;
+	bool news;
 	UT_hash_handle hh;
 };
 
@@ -27,7 +28,8 @@ static struct flap *find(const struct flaps *flaps, uint64_t node_guid, uint8_t 
 	return flap;
 }
 
-void flaps_note(struct flaps *flaps, uint64_t node_guid, uint8_t port, uint64_t now_us)
+void flaps_note(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near_end,
+		uint64_t now_us)
 {
 	struct flap *flap = find(flaps, node_guid, port);
 
@@ -40,6 +42,7 @@ void flaps_note(struct flaps *flaps, uint64_t node_guid, uint8_t port, uint64_t 
 		flap->count = 0;
 	flap->calm_from_us = now_us;
 	flap->held = ++flap->count >= flaps->threshold && flaps->threshold;
+	flap->news |= near_end && flap->count == flaps->threshold;
 	if (flap->held) {
 		uint32_t doublings = LR_MIN(flap->count - flaps->threshold, 16);
 
@@ -59,6 +62,19 @@ bool flaps_held(const struct flaps *flaps, uint64_t node_guid, uint8_t port)
 	const struct flap *flap = find(flaps, node_guid, port);
 
 	return flap && flap->held;
+}
+
+bool flaps_take_news(struct flaps *flaps, uint64_t *node_guid, uint8_t *port)
+{
+	for (struct flap *flap = flaps->by_port; flap; flap = flap->hh.next) {
+		if (flap->news) {
+			flap->news = false;
+			*node_guid = flap->key.node_guid;
+			*port = flap->key.port;
+			return true;
+		}
+	}
+	return false;
 }
 
 bool flaps_expire(struct flaps *flaps, uint64_t now_us)

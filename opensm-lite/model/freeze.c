@@ -45,9 +45,10 @@ static uint8_t reasons_to_avoid(const struct fabric *fabric, const struct device
 		return 0;
 	if (flaps_held(&fabric->flaps, device->node.guid, number))
 		avoid |= LR_PORT_FLAPPING;
+	/* A cable that may not come up gets no routes before it has. */
 	if (device_is_stuck(device) ||
-	    (port->trouble && port->trouble->kind == TROUBLE_SET_FAILED &&
-	     port->info.state != LR_STATE_ACTIVE))
+	    (port->info.state != LR_STATE_ACTIVE &&
+	     (port->trouble || device->mute || device->ports[0].trouble)))
 		avoid |= LR_PORT_FAULTY;
 	return avoid;
 }

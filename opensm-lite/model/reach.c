@@ -25,6 +25,13 @@ bool fabric_route(const struct fabric *fabric, const struct device *device, uint
 	return true;
 }
 
+bool fabric_has_link(const struct fabric *fabric)
+{
+	const struct device *local = fabric->local;
+
+	return local && (device_is_switch(local) || local->ports[fabric->local_port].peer);
+}
+
 static bool is_sound(const struct fabric *fabric, const struct device *device, uint8_t number)
 {
 	const struct device_port *port = &device->ports[number];

@@ -8,6 +8,13 @@
 /* As in SMInfo. */
 enum sm_state { SM_NOT_ACTIVE, SM_DISCOVERING, SM_STANDBY, SM_MASTER };
 
+static inline const char *sm_state_name(enum sm_state state)
+{
+	static const char *const names[] = { "not active", "discovering", "standby", "master" };
+
+	return names[state & SM_MASTER];
+}
+
 struct manager_record {
 	uint64_t guid;
 	uint32_t activity;

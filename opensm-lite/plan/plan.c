@@ -104,6 +104,7 @@ static struct lr_routes *inherit_routes(const struct plan *plan)
 		if (!listed[sw])
 			order[count++] = sw;
 	free(listed);
+	memcpy(routes->asked, plan->stored_engines, sizeof(routes->asked));
 	if (count)
 		routes->switch_order = order;
 	else
@@ -122,6 +123,8 @@ static void remember_order(struct plan *plan)
 	plan->order_changed |=
 		count != plan->switch_order_count ||
 		(count && memcmp(guids, plan->switch_order, count * sizeof(*guids)) != 0);
+	plan->order_changed |= strcmp(plan->stored_engines, routes->asked) != 0;
+	memcpy(plan->stored_engines, routes->asked, sizeof(plan->stored_engines));
 	free(plan->switch_order);
 	plan->switch_order = guids;
 	plan->switch_order_count = count;
@@ -220,7 +223,8 @@ void plan_clear(struct plan *plan)
 	leases_clear(&plan->leases);
 	lease_changes_clear(&plan->lease_changes);
 	config_unref(plan->config);
+	lr_routes_unref(plan->in_force);
 	free(plan->drains);
-	free(plan->feasible_lft);
+	lr_routes_unref(plan->feasible);
 	free(plan->switch_order);
 }

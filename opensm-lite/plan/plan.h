@@ -25,7 +25,7 @@ struct plan {
 	uint32_t drain_count;
 	struct lr_group *groups; /* borrowed */
 	uint32_t group_count;
-	const struct lr_routes *in_force; /* borrowed: the last that were pushed whole, or NULL */
+	struct lr_routes *in_force; /* the last that were pushed whole, or NULL */
 	atomic_bool cancel;
 
 	/* Kept from one sweep to the next. */
@@ -34,6 +34,7 @@ struct plan {
 	struct lr_multicast *multicast;
 	uint64_t *switch_order; /* node GUIDs */
 	uint32_t switch_order_count;
+	char stored_engines[256]; /* the list that made that order */
 	uint32_t mft_blocks;
 
 	/* Made. */
@@ -41,7 +42,8 @@ struct plan {
 	struct policy *policy;
 	struct lease_changes lease_changes;
 	struct lr_schedule schedule;
-	uint8_t *feasible_lft; /* what the schedule leads to, if a stuck switch is in the way */
+	struct lr_routes
+		*feasible; /* what the schedule leads to, if a stuck switch is in the way */
 	bool order_changed;
 	struct lr_error error; /* "" if all went well; a call may succeed in part */
 };

@@ -53,30 +53,46 @@ static bool strike_unread(const struct plan *plan)
 	return struck;
 }
 
+static struct lr_routes *copy_tables(const struct lr_routes *routes)
+{
+	const struct lr_topology *topology = routes->topology;
+	struct lr_routes *copy = lr_routes_new(routes->topology, routes->lid_count);
+
+	memcpy(copy->lft, routes->lft, (size_t)topology->switch_count * routes->lid_count);
+	if (routes->path_sl)
+		copy->path_sl =
+			lr_copy(routes->path_sl, topology->switch_count, topology->end_count);
+	if (routes->sl2vl) {
+		copy->first_sl2vl =
+			lr_copy(routes->first_sl2vl, topology->switch_count + 1, sizeof(uint32_t));
+		copy->sl2vl = lr_copy(routes->sl2vl, routes->first_sl2vl[topology->switch_count],
+				      sizeof(uint64_t));
+	}
+	return copy;
+}
+
 /* The plan's tables, but with each stuck switch as it is. NULL if no switch is stuck. */
-static uint8_t *feasible_tables(const struct plan *plan)
+static struct lr_routes *feasible_tables(const struct plan *plan)
 {
 	const struct lr_routes *routes = plan->update.routes;
-	uint32_t switch_count = routes->topology->switch_count;
-	uint8_t *lft = NULL;
+	struct lr_routes *feasible = NULL;
 
-	for (uint32_t sw = 0; sw < switch_count; sw++) {
+	for (uint32_t sw = 0; sw < routes->topology->switch_count; sw++) {
 		const struct device *device = plan->frozen.devices[sw];
 
 		if (!device_is_stuck(device))
 			continue;
-		if (!lft)
-			lft = lr_copy(routes->lft, switch_count, routes->lid_count);
+		if (!feasible)
+			feasible = copy_tables(routes);
 
-		uint8_t *row = lft + (size_t)sw * routes->lid_count;
 		uint32_t held =
 			LR_MIN(device_held_blocks(device) * LR_LFT_BLOCK, routes->lid_count);
 
-		memset(row, LR_NO_ROUTE, routes->lid_count);
+		memset(lr_lft(feasible, sw), LR_NO_ROUTE, routes->lid_count);
 		if (held)
-			memcpy(row, device->lft.data, held);
+			memcpy(lr_lft(feasible, sw), device->lft.data, held);
 	}
-	return lft;
+	return feasible;
 }
 
 /* With nothing routed to it, no loop passes through a switch, whatever it holds. */
@@ -124,19 +140,10 @@ int plan_schedule(struct plan *plan)
 {
 	if (strike_unread(plan))
 		return -EAGAIN;
-	free(plan->feasible_lft);
-	plan->feasible_lft = feasible_tables(plan);
-	if (!plan->feasible_lft) {
-		order_writes(plan, plan->update.routes);
-		return 0;
-	}
-
-	struct lr_routes feasible = *plan->update.routes;
-
-	feasible.lft = plan->feasible_lft;
-	feasible.switch_order = NULL;
-	if (exclude_if_looping(plan, &feasible))
+	lr_routes_unref(plan->feasible);
+	plan->feasible = feasible_tables(plan);
+	if (plan->feasible && exclude_if_looping(plan, plan->feasible))
 		return -EAGAIN;
-	order_writes(plan, &feasible);
+	order_writes(plan, plan->feasible ? plan->feasible : plan->update.routes);
 	return 0;
 }

@@ -1,0 +1,203 @@
+/* Says what has changed, by name, and each thing once. */
+#include "daemon/state.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* For one sweep. What is not logged is still an event, and beyond that the history has it. */
+enum { MOST_LOGGED = 32, MOST_EVENTS = 4096 };
+
+void manager_event(struct manager *manager, int priority, const char *kind, uint64_t node_guid,
+		   uint8_t port, const char *format, ...)
+{
+	struct event_record event = { .node_guid = node_guid,
+				      .priority = LR_MIN(priority, LOG_INFO),
+				      .port = port };
+	char text[2048];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	log_say(manager->log, priority, "%s", text);
+	snprintf(event.kind, sizeof(event.kind), "%s", kind);
+	lr_clean_text(event.text, sizeof(event.text), text, sizeof(text));
+	event.wall_ms = loop_wall_ms(manager->loop);
+	store_add_event(manager->store, &event);
+	if (manager->hooks.event)
+		manager->hooks.event(manager->hooks.context, &event);
+}
+
+struct lr_label journal_label(const struct manager *manager, uint64_t node_guid, uint8_t port)
+{
+	const struct lr_topology *topology = manager->snapshot ? manager->snapshot->topology : NULL;
+	uint32_t node = topology ? lr_find_node(topology, node_guid) : LR_NONE;
+	struct lr_label label;
+
+	if (node != LR_NONE && port <= topology->nodes[node].port_count)
+		return port ? lr_port_label(topology, topology->nodes[node].first_port + port)
+			    : lr_node_label(topology, node);
+	snprintf(label.text, sizeof(label.text), "0x%016" PRIx64 " port %u", node_guid, port);
+	return label;
+}
+
+static void journal_difference(struct manager *manager, const struct snapshot *before,
+			       const struct snapshot *after, const struct lr_difference *difference,
+			       bool logged)
+{
+	static const struct {
+		const char *suffix, *verb;
+		int priority;
+	} wording[] = {
+		[LR_LOST] = { "down", "is down", LOG_WARNING },
+		[LR_MOVED] = { "moved", "has moved", LOG_NOTICE },
+		[LR_SLOWED] = { "slowed", "has slowed", LOG_WARNING },
+		[LR_ADDED] = { "up", "is up", LOG_NOTICE },
+		[LR_FASTER] = { "faster", "is faster", LOG_NOTICE },
+		[LR_RENAMED] = { "renamed", "has a new description", LOG_INFO },
+		[LR_NEW_LID] = { "new_lid", "has a new LID", LOG_WARNING },
+	};
+	const struct lr_topology *topology =
+		difference->after == LR_NONE ? before->topology : after->topology;
+	uint32_t index = difference->after == LR_NONE ? difference->before : difference->after;
+	const struct lr_port *port = &topology->ports[index];
+	uint64_t guid = topology->nodes[port->node].guid;
+	const char *thing = !port->number			  ? "switch"
+			    : port->node < topology->switch_count ? "link"
+								  : "host";
+	/* A link on hold has been named once, and its further flaps are not news. */
+	bool quiet = !logged || flaps_held(&manager->fabric.flaps, guid, port->number);
+	int priority = quiet ? LOG_DEBUG : wording[difference->kind].priority;
+	const char *verb = wording[difference->kind].verb;
+	char kind[sizeof(((struct event_record *)0)->kind)];
+
+	snprintf(kind, sizeof(kind), "%s_%s", thing, wording[difference->kind].suffix);
+	if (!port->number || port->peer == LR_NONE)
+		manager_event(manager, priority, kind, guid, 0, "%s %s %s", thing,
+			      lr_node_label(topology, port->node).text, verb);
+	else
+		manager_event(manager, priority, kind, guid, port->number, "%s %s to %s %s (%ux%s)",
+			      thing, lr_port_label(topology, index).text,
+			      lr_port_label(topology, port->peer).text, verb, port->lanes,
+			      lr_speed_name(port->speed));
+}
+
+static bool has_trouble(const struct snapshot *snapshot, const struct trouble *trouble)
+{
+	for (uint32_t i = 0; snapshot && i < snapshot->details->trouble_count; i++) {
+		const struct trouble *other = &snapshot->details->troubles[i];
+
+		if (other->node_guid == trouble->node_guid && other->port == trouble->port &&
+		    other->kind == trouble->kind)
+			return true;
+	}
+	return false;
+}
+
+static void journal_troubles(struct manager *manager, const struct snapshot *before,
+			     const struct snapshot *after)
+{
+	static const char *const kinds[] = { [TROUBLE_MUTE] = "mute",
+					     [TROUBLE_DUPLICATE_GUID] = "duplicate_guid",
+					     [TROUBLE_SET_FAILED] = "set_failed",
+					     [TROUBLE_UNUSABLE] = "unusable" };
+	uint32_t said = 0;
+
+	for (uint32_t i = 0; i < LR_MIN(after->details->trouble_count, MOST_EVENTS); i++) {
+		const struct trouble *trouble = &after->details->troubles[i];
+
+		if (!has_trouble(before, trouble))
+			manager_event(manager, said++ < MOST_LOGGED ? LOG_ERR : LOG_DEBUG,
+				      kinds[trouble->kind], trouble->node_guid, trouble->port, "%s",
+				      trouble->text);
+	}
+}
+
+static void journal_policy(struct manager *manager, const struct policy *before,
+			   const struct policy *after)
+{
+	for (uint32_t i = 0; i < after->warning_count; i++) {
+		bool old = false;
+
+		for (uint32_t j = 0;
+		     before && before->config == after->config && j < before->warning_count; j++)
+			old |= !strcmp(before->warnings[j], after->warnings[i]);
+		if (!old)
+			manager_event(manager, LOG_WARNING, "policy", 0, 0, "%s",
+				      after->warnings[i]);
+	}
+}
+
+static void journal_trees(struct manager *manager, const struct lr_multicast *before,
+			  const struct lr_multicast *after)
+{
+	if (after && after->split_count && !(before && before->split_count))
+		manager_event(manager, LOG_WARNING, "multicast_split", 0, 0,
+			      "MLID %#x cannot reach all its members: a switch's multicast table "
+			      "is too small",
+			      after->split[0]);
+}
+
+void journal_snapshot(struct manager *manager, const struct snapshot *before,
+		      const struct snapshot *after)
+{
+	const struct sweep *sweep = &manager->sweep;
+	uint32_t count = sweep->differences ? sweep->difference_count : 0;
+	uint64_t guid = 0;
+	uint8_t port = 0;
+
+	for (uint32_t i = 0; i < LR_MIN(count, MOST_EVENTS); i++)
+		journal_difference(manager, before, after, &sweep->differences[i], i < MOST_LOGGED);
+	if (count > MOST_LOGGED)
+		log_say(manager->log, LOG_NOTICE, "%u more changes: see ibsmctl events",
+			count - MOST_LOGGED);
+	for (uint32_t said = 0; flaps_take_news(&manager->fabric.flaps, &guid, &port); said++)
+		manager_event(manager, said < MOST_LOGGED ? LOG_WARNING : LOG_DEBUG,
+			      "link_flapping", guid, port,
+			      "the link at %s keeps going down; routes avoid it until it is "
+			      "steady, unless it is "
+			      "the only way: check the cable",
+			      journal_label(manager, guid, port).text);
+	if (!before || before->details != after->details)
+		journal_troubles(manager, before, after);
+	if (!after->routes)
+		return;
+	journal_policy(manager, before && before->routes ? before->policy : NULL, after->policy);
+	journal_trees(manager, before ? before->multicast : NULL, after->multicast);
+}
+
+void journal_routing(struct manager *manager)
+{
+	static const char *const verbs[] = { [LR_UPDATE_FRESH] = "computed",
+					     [LR_UPDATE_KEPT] = "kept",
+					     [LR_UPDATE_REPAIRED] = "repaired" };
+	const struct plan *plan = &manager->plan;
+	const struct lr_routes *routes = plan->update.routes;
+	const struct lr_routes *before = plan->in_force;
+	uint32_t writes = plan->schedule.wave_count
+				  ? plan->schedule.first_write[plan->schedule.wave_count]
+				  : 0;
+	bool new_engine = !before || strcmp(before->engine, routes->engine) != 0 ||
+			  strcmp(before->asked, routes->asked) != 0;
+
+	if (new_engine && routes->why[0])
+		manager_event(manager, strcmp(routes->asked, "auto") ? LOG_WARNING : LOG_NOTICE,
+			      "fallback", 0, 0, "asked for %s, routing with %s: %s", routes->asked,
+			      routes->engine, routes->why);
+	if (new_engine || writes)
+		manager_event(manager, LOG_INFO, "routes", 0, 0,
+			      "routes %s (%s) and proven in %" PRIu64 " ms; %u LFT blocks to write",
+			      verbs[plan->update.kind], routes->engine,
+			      manager->status.last_routing_us / US_PER_MS, writes);
+	for (uint32_t i = 0; i < plan->update.verdict.fault_count && new_engine; i++)
+		log_say(manager->log, LOG_WARNING, "%s", plan->update.verdict.faults[i].text);
+}
+
+void journal_problem(struct manager *manager, const struct lr_error *problem)
+{
+	if (problem->text[0] && strcmp(problem->text, manager->status.problem.text) != 0)
+		manager_event(manager, LOG_ERR, "problem", 0, 0, "%s", problem->text);
+	manager->status.problem = *problem;
+}

@@ -1,0 +1,247 @@
+/* The daemon: its command line, its port, its signals and its exit status. */
+#include "base/event_loop.h"
+#include "daemon/log_sink.h"
+#include "daemon/notify.h"
+#include "libroute/route/route.h"
+#include "mad/umad.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_FABRIC = 1, EXIT_USAGE = 2 };
+
+static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1 };
+
+struct daemon {
+	struct config *config; /* as it was at the start */
+	struct log_sink sink;
+	struct event_base *base;
+	struct loop *loop;
+	struct event *signals[LR_COUNT(handled_signals)];
+	struct notifier notifier;
+	struct loop_timer *port_timer;
+	struct lr_error port_problem;
+	struct transport *transport;
+	struct manager *manager;
+	bool stopping;
+	int exit_status;
+};
+
+static void leave(struct daemon *daemon, int exit_status)
+{
+	daemon->exit_status = exit_status;
+	event_base_loopexit(daemon->base, NULL);
+}
+
+static void stopped(void *context, const struct lr_error *error)
+{
+	struct daemon *daemon = context;
+
+	(void)error;
+	leave(daemon, daemon->exit_status);
+}
+
+static void stop(struct daemon *daemon, int exit_status)
+{
+	/* A second signal does not wait for the handover. */
+	bool at_once = daemon->stopping || !daemon->manager;
+
+	daemon->stopping = true;
+	daemon->exit_status = exit_status;
+	notifier_send("STOPPING=1");
+	if (at_once)
+		leave(daemon, exit_status);
+	else
+		manager_stop(daemon->manager, (struct manager_reply){ stopped, daemon });
+}
+
+static void rested(void *context)
+{
+	struct daemon *daemon = context;
+	const struct manager_status *status = manager_status(daemon->manager);
+
+	notifier_describe(&daemon->notifier, daemon->manager);
+	if (!daemon->config->once || daemon->stopping || status->retrying ||
+	    (status->state == SM_DISCOVERING && !status->problem.text[0]))
+		return;
+	if (status->state == SM_STANDBY)
+		log_say(&daemon->sink.log, LOG_ERR,
+			"another manager is master, so nothing was set");
+	stop(daemon, status->subnet_up ? EXIT_SUCCESS : EXIT_FABRIC);
+}
+
+static void open_log(struct daemon *daemon)
+{
+	const struct config *config =
+		daemon->manager ? manager_config(daemon->manager) : daemon->config;
+	struct lr_error error;
+
+	daemon->sink.log.threshold = config->log_level;
+	if (log_sink_open(&daemon->sink, config->log_file, &error))
+		log_say(&daemon->sink.log, LOG_ERR, "%s", error.text);
+}
+
+static void on_event(void *context, const struct event_record *event)
+{
+	if (!strcmp(event->kind, "reload"))
+		open_log(context);
+}
+
+static void reloaded(void *context, const struct lr_error *error)
+{
+	(void)context;
+	(void)error; /* the manager has logged it */
+	notifier_send("READY=1");
+}
+
+static void on_signal(evutil_socket_t number, short what, void *context)
+{
+	struct daemon *daemon = context;
+
+	(void)what;
+	if (number == SIGUSR1) {
+		open_log(daemon);
+	} else if (number != SIGHUP) {
+		log_say(&daemon->sink.log, LOG_NOTICE, "stopping");
+		stop(daemon, daemon->config->once ? EXIT_FABRIC : EXIT_SUCCESS);
+	} else if (daemon->manager && !daemon->stopping) {
+		notifier_send("RELOADING=1");
+		manager_reload(daemon->manager, (struct manager_reply){ reloaded, daemon });
+	}
+}
+
+static void port_lost(void *context)
+{
+	struct daemon *daemon = context;
+
+	log_say(&daemon->sink.log, LOG_ERR, "port %s is gone: its device was removed or has failed",
+		daemon->transport->name);
+	leave(daemon, EXIT_FABRIC);
+}
+
+static int start_manager(struct daemon *daemon, struct lr_error *error)
+{
+	struct manager_options options = {
+		.loop = daemon->loop,
+		.log = &daemon->sink.log,
+		.transport = daemon->transport,
+		.config = daemon->config,
+		.store_mode = STORE_DURABLE,
+		.hooks = { rested, on_event, daemon },
+	};
+	int result = manager_new(&options, &daemon->manager, error);
+
+	if (result)
+		return result;
+	log_say(&daemon->sink.log, LOG_NOTICE, PACKAGE_STRING " on port %s (0x%016" PRIx64 ")",
+		daemon->transport->name, daemon->transport->port_guid);
+	notifier_describe(&daemon->notifier, daemon->manager);
+	return 0;
+}
+
+/* At boot, a service may start before the driver has made its port. */
+static void open_port(void *context)
+{
+	struct daemon *daemon = context;
+	const struct config *config = daemon->config;
+	struct umad_choice choice = { config->guid, config->port, true, port_lost, daemon };
+	struct lr_error error;
+	int result = umad_transport_open(daemon->base, &choice, &daemon->transport, &error);
+
+	if (result == -ENODEV && !config->once && getenv("NOTIFY_SOCKET")) {
+		if (strcmp(error.text, daemon->port_problem.text) != 0)
+			log_say(&daemon->sink.log, LOG_WARNING, "%s; waiting", error.text);
+		daemon->port_problem = error;
+		notifier_status(&daemon->notifier, error.text);
+		loop_timer_start(daemon->port_timer, US_PER_S);
+	} else if (result || start_manager(daemon, &error)) {
+		log_say(&daemon->sink.log, LOG_ERR, "%s", error.text);
+		if (config->log_file)
+			fprintf(stderr, "opensm-lite: %s\n", error.text);
+		leave(daemon, EXIT_FABRIC);
+		return;
+	}
+	notifier_send("READY=1");
+}
+
+static int run(struct daemon *daemon)
+{
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	daemon->base = event_base_new();
+	daemon->loop = event_loop_new(daemon->base);
+	for (size_t i = 0; i < LR_COUNT(handled_signals); i++) {
+		daemon->signals[i] =
+			evsignal_new(daemon->base, handled_signals[i], on_signal, daemon);
+		event_add(daemon->signals[i], NULL);
+	}
+	notifier_open(&daemon->notifier, daemon->loop);
+	daemon->port_timer = loop_timer_new(daemon->loop, open_port, daemon);
+	loop_timer_start(daemon->port_timer, 0);
+
+	event_base_dispatch(daemon->base);
+
+	manager_free(daemon->manager);
+	if (daemon->transport)
+		daemon->transport->ops->close(daemon->transport);
+	loop_timer_free(daemon->port_timer);
+	notifier_close(&daemon->notifier);
+	for (size_t i = 0; i < LR_COUNT(handled_signals); i++)
+		event_free(daemon->signals[i]);
+	event_loop_free(daemon->loop);
+	event_base_free(daemon->base);
+	return daemon->exit_status;
+}
+
+static int refuse(const struct lr_error *error)
+{
+	fprintf(stderr, "opensm-lite: %s\n", error->text);
+	return EXIT_USAGE;
+}
+
+static int check_config(const struct config *config)
+{
+	struct lr_error error;
+	uint8_t lmc = 0;
+
+	config_print_report(config, stdout);
+	return lr_check_engines(config->routing_engine, &lmc, &error) ? refuse(&error)
+								      : EXIT_SUCCESS;
+}
+
+static int manage(struct config *config)
+{
+	struct daemon daemon = { .config = config };
+	struct lr_error error;
+
+	log_sink_init(&daemon.sink);
+	daemon.sink.log.threshold = config->log_level;
+
+	int status = log_sink_open(&daemon.sink, config->log_file, &error) ? refuse(&error)
+									   : run(&daemon);
+
+	log_sink_close(&daemon.sink);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	struct config *config = NULL;
+	struct lr_error error;
+	int status = EXIT_SUCCESS;
+
+	if (config_load(argc, argv, &config, &error))
+		return refuse(&error);
+	if (config->action == CONFIG_HELP)
+		config_print_help(stdout);
+	else if (config->action == CONFIG_VERSION)
+		puts(PACKAGE_STRING);
+	else
+		status = config->action == CONFIG_CHECK ? check_config(config) : manage(config);
+	config_unref(config);
+	return status;
+}

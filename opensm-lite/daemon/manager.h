@@ -1,0 +1,86 @@
+/* One subnet manager on one port: the wiring between the features. All on the loop's thread. */
+#ifndef DAEMON_MANAGER_H
+#define DAEMON_MANAGER_H
+
+#include "config/config.h"
+#include "ha/ha.h"
+#include "sa/sa.h"
+#include "store/store.h"
+
+/* Each is optional. */
+struct manager_hooks {
+	/* A sweep has ended and no other follows at once: the status may have changed. */
+	void (*rested)(void *context);
+	void (*event)(void *context, const struct event_record *event);
+	void *context;
+};
+
+struct manager_options {
+	struct loop *loop;
+	struct log *log;
+	struct transport *transport; /* stays the caller's, to close after manager_free */
+	struct config *config;
+	enum store_mode store_mode;
+	struct manager_hooks hooks;
+};
+
+struct manager_status {
+	enum sm_state state;
+	bool subnet_up; /* master; every cabled port is Active, and nothing is in trouble */
+	bool sweeping;
+	bool retrying;		 /* something is unfinished, and will be tried again soon */
+	uint32_t inactive_ports; /* with a link, but not Active */
+	uint32_t troubles;
+	struct lr_error problem; /* why the last plan failed, in whole or in part; or "" */
+	int64_t started_ms;
+	uint64_t sweeps;
+	uint64_t plans; /* sweeps that found a change */
+	uint64_t traps;
+	uint64_t last_sweep_us;
+	uint64_t last_routing_us;
+	uint64_t last_repair_us; /* from the start of a sweep to its last LFT write */
+};
+
+/* Called once: with NULL when the request has taken effect, or with why it did not. */
+struct manager_reply {
+	void (*done)(void *context, const struct lr_error *error);
+	void *context;
+};
+
+struct manager;
+
+/* Opens the state folder, claims the port and starts the first sweep. */
+int manager_new(const struct manager_options *options, struct manager **manager,
+		struct lr_error *error);
+/* Ends the sweep at a safe point, saves what it must and hands over. */
+void manager_stop(struct manager *manager, struct manager_reply reply);
+/* At any time; it sends nothing more. Replies that are still owed are not given. */
+void manager_free(struct manager *manager);
+
+/* Looks at every switch and every port now. */
+void manager_sweep(struct manager *manager, struct manager_reply reply);
+/* Reads the configuration again, and applies it whole or not at all. */
+void manager_reload(struct manager *manager, struct manager_reply reply);
+/* `port` 0 is a whole switch. A refusal is replied at once. */
+void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
+		   struct manager_reply reply);
+void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
+		     struct manager_reply reply);
+
+/* What these return is borrowed until the loop's next turn. */
+const struct manager_status *manager_status(const struct manager *manager);
+struct snapshot *manager_snapshot(const struct manager *manager); /* NULL before the first */
+struct config *manager_config(const struct manager *manager);
+const struct drain_record *manager_drains(const struct manager *manager, uint32_t *count);
+
+struct mad_port *manager_port(const struct manager *manager);
+struct store *manager_store(const struct manager *manager);
+struct sa *manager_sa(const struct manager *manager);
+/* Every manager seen, this one first. The caller frees them. */
+uint32_t manager_peers(const struct manager *manager, struct manager_record **records);
+
+/* Logs it, stores it and tells the hook. */
+void manager_event(struct manager *manager, int priority, const char *kind, uint64_t node_guid,
+		   uint8_t port, const char *format, ...) LR_PRINTF(6, 7);
+
+#endif

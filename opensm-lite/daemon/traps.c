@@ -1,0 +1,145 @@
+/* Represses traps, and notes which devices the next sweep must look at. */
+#include "daemon/state.h"
+
+#include <infiniband/umad_types.h>
+#include <string.h>
+
+enum {
+	METHOD_BYTE = 3,
+	TRAP_LINK_CHANGED = 128,
+	TRAP_LINK_INTEGRITY = 129,
+	TRAP_BUFFER_OVERRUN = 130,
+	TRAP_FLOW_CONTROL = 131,
+	TRAP_CAPABILITIES_CHANGED = 144,
+	TRAP_SYSTEM_GUID_CHANGED = 145,
+	TRAP_BAD_M_KEY = 256,
+	TRAP_BAD_P_KEY = 257,
+	TRAP_BAD_Q_KEY = 258,
+	TRAP_BAD_P_KEY_AT_SWITCH = 259,
+	TRAP_PORT_BYTE = 14, /* in the Notice, of traps 129 to 131 */
+	/* Of the traps that only report, one is logged in this time. */
+	QUIET_S = 10,
+};
+
+static const char *complaint(uint32_t number)
+{
+	switch (number) {
+	case TRAP_LINK_INTEGRITY:
+		return "too many link errors: check the cable";
+	case TRAP_BUFFER_OVERRUN:
+		return "too many buffer overruns";
+	case TRAP_FLOW_CONTROL:
+		return "that flow control updates have stopped";
+	case TRAP_BAD_M_KEY:
+		return "an SMP with a wrong M_Key";
+	case TRAP_BAD_P_KEY:
+	case TRAP_BAD_P_KEY_AT_SWITCH:
+		return "a packet from outside its partitions";
+	case TRAP_BAD_Q_KEY:
+		return "a packet with a wrong Q_Key";
+	default:
+		return NULL;
+	}
+}
+
+static void report(struct manager *manager, uint32_t number, uint16_t lid, const uint8_t *notice)
+{
+	const struct snapshot *snapshot = manager->snapshot;
+	uint32_t end = snapshot ? snapshot->end_by_lid[lid] : LR_NONE;
+	uint64_t now_us = loop_now_us(manager->loop);
+
+	if (!complaint(number) || now_us < manager->trap_quiet_until_us || end == LR_NONE ||
+	    snapshot->topology->ends[end].port == LR_NONE)
+		return;
+
+	const struct lr_port *port = &snapshot->topology->ports[snapshot->topology->ends[end].port];
+	uint64_t guid = snapshot->topology->nodes[port->node].guid;
+	uint8_t at = number <= TRAP_FLOW_CONTROL ? notice[TRAP_PORT_BYTE] : port->number;
+
+	manager->trap_quiet_until_us = now_us + QUIET_S * US_PER_S;
+	manager_event(manager, LOG_WARNING, "trap", guid, at, "%s reports %s (trap %u)",
+		      journal_label(manager, guid, at).text, complaint(number), number);
+}
+
+static void repress(struct manager *manager, const struct mad_address *from, const uint8_t *mad)
+{
+	uint8_t answer[MAD_SIZE] = { 0 };
+
+	memcpy(answer, mad, SMP_DATA_OFFSET + SMP_DATA_SIZE);
+	answer[METHOD_BYTE] = UMAD_METHOD_TRAP_REPRESS;
+	mad_set_field64(answer, 0, IB_MAD_MKEY_F, manager->config->m_key);
+	mad_send_response(manager->port, from, answer, sizeof(answer));
+}
+
+void traps_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length)
+{
+	struct manager *manager = context;
+	const uint8_t *notice = mad + SMP_DATA_OFFSET;
+	uint32_t number = attribute_get(notice, IB_NOTICE_TRAP_NUMBER_F);
+	uint32_t lid = attribute_get(notice, IB_NOTICE_ISSUER_LID_F);
+	uint8_t alert = 0;
+
+	(void)length;
+	if (attribute_get(mad, IB_MAD_ATTRID_F) != UMAD_ATTR_NOTICE)
+		return;
+	manager->status.traps++;
+	repress(manager, from, mad);
+	if (!attribute_get(notice, IB_NOTICE_IS_GENERIC_F) || !is_master(manager))
+		return;
+	lid = lid ? lid : from->lid;
+	if (lid >= LR_LID_LIMIT)
+		return;
+	if (number == TRAP_LINK_CHANGED)
+		alert = ALERT_LINKS;
+	else if (number == TRAP_CAPABILITIES_CHANGED || number == TRAP_SYSTEM_GUID_CHANGED)
+		alert = ALERT_IDENTITY;
+	report(manager, number, lid, notice);
+	sa_forward_trap(manager->sa, notice);
+	if (!alert || !manager->config->sweep_on_trap)
+		return;
+	manager->alerts[lid] |= alert;
+	manager->alerted = true;
+	/* If what is being written meets silence now, this is why. */
+	if (alert == ALERT_LINKS && manager->status.sweeping && manager->sweep.planning)
+		tasks_halt_after(manager->tasks, 1);
+	schedule_want(manager, WANT_LOOK);
+}
+
+static void mark_port(struct device *device, uint8_t number, uint8_t alert)
+{
+	struct device_port *port = &device->ports[number];
+
+	if (device->mute)
+		device_revive(device);
+	if (alert & ALERT_IDENTITY) {
+		port->stale = device->description_stale = true;
+		port->failed = false;
+		port = &device->ports[number ? number : device->entry_port];
+		if (port->peer)
+			port_far_end(port)->reprobe = true;
+	}
+	if (!(alert & ALERT_LINKS) || !device_is_switch(device))
+		return;
+	device->switch_stale = true;
+	for (uint32_t other = 1; other <= device->node.port_count; other++)
+		device->ports[other].stale = true;
+}
+
+void traps_mark_stale(struct manager *manager)
+{
+	if (!manager->alerted)
+		return;
+	FOR_EACH_DEVICE (&manager->fabric, device) {
+		for (uint32_t number = 0;
+		     number <= (device_is_switch(device) ? 0U : device->node.port_count);
+		     number++) {
+			uint16_t lid = device->ports[number].info.settings.lid;
+
+			if (device->ports[number].guid && lid < LR_LID_LIMIT &&
+			    manager->alerts[lid])
+				mark_port(device, number, manager->alerts[lid]);
+		}
+	}
+	memset(manager->alerts, 0, sizeof(manager->alerts));
+	manager->alerted = false;
+}
