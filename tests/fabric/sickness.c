@@ -1,0 +1,270 @@
+/* Sick hardware is named once, and affects only itself. */
+#include "tests/fabric/scene.h"
+
+#define TREE "fat-tree levels=3 radix=4"
+
+static uint32_t active_hosts(const struct scene *scene)
+{
+	uint32_t count = 0;
+
+	for (uint32_t node = scene->fabric->switch_count; node < scene->fabric->node_count; node++)
+		count += scene->fabric->nodes[node].ports[1].state == LR_STATE_ACTIVE;
+	return count;
+}
+
+/* Follows the tables that the switches really hold. */
+static bool arrives(struct fake_port *from, const struct fake_port *to)
+{
+	struct fake_port *at = from;
+
+	for (uint32_t hops = 0; hops < 16 && at->plugged && at->state == LR_STATE_ACTIVE; hops++) {
+		struct fake_node *next = at->peer->node;
+		uint8_t out = fake_is_switch(next) && to->lid <= next->lft_top ? *fake_lft(next, to->lid) : 0;
+
+		if (!out || out > next->facts.port_count)
+			return at->peer == to;
+		at = &next->ports[out];
+	}
+	return false;
+}
+
+static void assert_active_hosts_talk(const struct scene *scene, uint32_t count)
+{
+	struct fake_fabric *fabric = scene->fabric;
+
+	assert_int_equal(active_hosts(scene), count);
+	for (uint32_t a = fabric->switch_count; a < fabric->node_count; a++) {
+		for (uint32_t b = fabric->switch_count; b < fabric->node_count; b++) {
+			struct fake_port *from = &fabric->nodes[a].ports[1];
+			struct fake_port *to = &fabric->nodes[b].ports[1];
+
+			if (a != b && from->state == LR_STATE_ACTIVE && to->state == LR_STATE_ACTIVE)
+				assert_true(arrives(from, to));
+		}
+	}
+}
+
+static void start_and_wait(struct scene *scene)
+{
+	scene->sm = test_manager_start(scene->home, NULL);
+	assert_false(test_manager_wait_up(scene->sm, 120));
+}
+
+static void a_mute_host_keeps_its_lid(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_port *host = fake_port(scene.fabric, "node00009", 1);
+
+	(void)state;
+	scene_boot(&scene, NULL);
+
+	uint16_t lid = host->lid;
+
+	fake_reboot(host->node);
+	host->node->mute = true;
+	scene_run(&scene, 120);
+	assert_false(manager_status(scene.sm->manager)->subnet_up);
+	assert_int_equal(scene_log_count(&scene, "the device behind it does not answer"), 1);
+	assert_active_hosts_talk(&scene, 15);
+	host->node->mute = false;
+	scene_assert_works(&scene);
+	assert_int_equal(host->lid, lid);
+	scene_end(&scene);
+}
+
+static void a_mute_switch_is_left_out(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	fake_node(scene.fabric, "spine3")->mute = true;
+	start_and_wait(&scene);
+	assert_active_hosts_talk(&scene, 16);
+	fake_node(scene.fabric, "spine3")->mute = false;
+	scene_assert_works(&scene);
+	scene_end(&scene);
+}
+
+static void a_switch_that_falls_mute_does_not_block_repairs(void **state)
+{
+	struct scene scene = scene_new("fat-tree levels=2 radix=6");
+	struct fake_node *spine = fake_node(scene.fabric, "spine1");
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	spine->mute = true;
+	fake_unplug(fake_port_to(spine, fake_node(scene.fabric, "leaf4")));
+	scene_run(&scene, 20);
+	assert_active_hosts_talk(&scene, 18);
+	spine->mute = false;
+	scene_run(&scene, 20);
+	scene_assert_works(&scene);
+	scene_end(&scene);
+}
+
+static void refused_sets_affect_only_that_node(void **state)
+{
+	static const struct {
+		const char *node;
+		uint16_t attribute;
+		uint32_t hosts_up;
+	} cases[] = {
+		{ "node00006", IB_ATTR_PORT_INFO, 15 }, { "core1", IB_ATTR_LINEARFORWTBL, 16 },
+		{ "spine2", IB_ATTR_PORT_INFO, 16 }, { "leaf5", IB_ATTR_LINEARFORWTBL, 14 },
+		{ "core0", IB_ATTR_SWITCH_INFO, 16 }, { "spine5", UINT16_MAX, 16 },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		struct scene scene = scene_new(TREE);
+		struct fake_node *node = fake_node(scene.fabric, cases[i].node);
+
+		node->failing_attribute = cases[i].attribute;
+		start_and_wait(&scene);
+		assert_active_hosts_talk(&scene, cases[i].hosts_up);
+		assert_int_not_equal(scene_log_count(&scene, "refuses a Set"), 0);
+
+		size_t logged = scene.sm->log_length;
+		uint64_t tables = scene_tables(&scene);
+
+		scene_run(&scene, 100);
+		assert_string_equal(scene.sm->log_text + logged, "");
+		assert_int_equal(scene_tables(&scene), tables);
+		node->failing_attribute = 0;
+		scene_assert_works(&scene);
+		scene_end(&scene);
+	}
+}
+
+static void a_lid_that_was_not_taken_is_not_used(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_port *host = fake_port(scene.fabric, "node00006", 1);
+
+	(void)state;
+	host->node->failing_attribute = IB_ATTR_PORT_INFO;
+	start_and_wait(&scene);
+
+	const struct lr_topology *topology = manager_snapshot(scene.sm->manager)->topology;
+
+	assert_int_equal(topology->ends[lr_find_end(topology, host->guid)].lid, 0);
+	scene_end(&scene);
+}
+
+static void duplicate_guids_are_named_and_left_out(void **state)
+{
+	static const struct {
+		const char *copy, *original;
+		uint32_t hosts_up;
+	} cases[] = { { "node00011", "node00004", 15 }, { "node00003", "node00000", 15 },
+		      { "leaf6", "leaf3", 14 }, { "core3", "core0", 16 }, { "leaf1", "leaf0", 14 } };
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		struct scene scene = scene_new(TREE);
+
+		fake_copy_guids(fake_node(scene.fabric, cases[i].copy), fake_node(scene.fabric, cases[i].original));
+		start_and_wait(&scene);
+		assert_active_hosts_talk(&scene, cases[i].hosts_up);
+		assert_in_range(scene_log_count(&scene, "duplicate GUID"), 1, 4);
+		scene_end(&scene);
+	}
+}
+
+static void the_twin_in_service_keeps_its_guid(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_port *far = fake_port(scene.fabric, "node00015", 1);
+	struct fake_node *near = fake_node(scene.fabric, "node00001");
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	fake_copy_guids(near, far->node);
+	fake_reboot(near);
+	scene_run(&scene, 20);
+	test_manager_stop(scene.sm);
+	start_and_wait(&scene);
+	assert_int_equal(far->state, LR_STATE_ACTIVE);
+	assert_active_hosts_talk(&scene, 15);
+	scene_end(&scene);
+}
+
+static void swapped_cables_are_no_duplicates(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_port *one = fake_port(scene.fabric, "node00004", 1);
+	struct fake_port *other = fake_port(scene.fabric, "node00012", 1);
+	struct fake_port *ones_place = one->peer;
+	struct fake_port *others_place = other->peer;
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("sweep_interval", "0"));
+
+	uint64_t lids = scene_lids(&scene);
+
+	fake_connect(one, others_place);
+	fake_connect(other, ones_place);
+	scene_run(&scene, 5);
+	scene_assert_works(&scene);
+	assert_int_equal(scene_lids(&scene), lids);
+	assert_int_equal(scene_log_count(&scene, "duplicate"), 0);
+	scene_end(&scene);
+}
+
+static void a_small_switch_moves_no_lid(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_node *late = fake_node(scene.fabric, "core2");
+
+	(void)state;
+	fake_power_off(late);
+	late->facts.lft_capacity = 64;
+	fake_port(scene.fabric, "node00002", 1)->lid = 500;
+	scene_boot(&scene, NULL);
+
+	uint64_t lids = scene_lids(&scene);
+
+	fake_power_on(late);
+	scene_run(&scene, 60);
+	assert_int_equal(scene_lids(&scene), lids);
+	assert_int_equal(scene_log_count(&scene, "holds 64 LIDs"), 1);
+	assert_active_hosts_talk(&scene, 16);
+	scene_end(&scene);
+}
+
+static void the_managers_own_link_goes_and_returns(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("sweep_interval", "0"));
+
+	uint64_t tables = scene_tables(&scene);
+
+	fake_unplug(scene.home);
+	scene_run(&scene, 100);
+	assert_false(manager_status(scene.sm->manager)->subnet_up);
+	assert_int_equal(scene_log_count(&scene, "has no link"), 1);
+	fake_plug(scene.home);
+	scene_assert_works(&scene);
+	assert_int_equal(scene_tables(&scene), tables);
+	scene_end(&scene);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_mute_host_keeps_its_lid),
+		cmocka_unit_test(a_mute_switch_is_left_out),
+		cmocka_unit_test(a_switch_that_falls_mute_does_not_block_repairs),
+		cmocka_unit_test(refused_sets_affect_only_that_node),
+		cmocka_unit_test(a_lid_that_was_not_taken_is_not_used),
+		cmocka_unit_test(duplicate_guids_are_named_and_left_out),
+		cmocka_unit_test(the_twin_in_service_keeps_its_guid),
+		cmocka_unit_test(swapped_cables_are_no_duplicates),
+		cmocka_unit_test(a_small_switch_moves_no_lid),
+		cmocka_unit_test(the_managers_own_link_goes_and_returns),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
