@@ -1,0 +1,63 @@
+# shellcheck shell=bash
+# The Debian packages that the project needs, and how to get those that are missing.
+
+export BUILD_PACKAGES="build-essential autoconf automake pkg-config libibumad-dev libibmad-dev
+	libibverbs-dev libevent-dev libsqlite3-dev libjansson-dev uthash-dev libsystemd-dev"
+export SIMULATOR_PACKAGES="ibsim-utils"
+# The last four are what OpenSM's programs link to.
+export TEST_PACKAGES="libcmocka-dev bats infiniband-diags ibutils jq sqlite3 mandoc curl git procps
+	python3 libopensm9 libosmcomp5 libosmvendor5 libwrap0"
+export LINT_PACKAGES="clang clang-format clang-tidy libclang-rt-dev shellcheck"
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# install_missing LIST...
+install_missing() {
+	local package missing=()
+	if ! command -v dpkg-query >/dev/null; then
+		echo "This is not Debian; make sure that you have the equivalents of: $*" >&2
+		return
+	fi
+	while read -r package; do
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+			missing+=("$package")
+	done < <(xargs -n 1 <<<"$*")
+	((${#missing[@]})) || return 0
+	echo "Installing ${missing[*]}"
+	as_root apt-get -qq update
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# unpack_package NAME FOLDER: gets a package's programs onto PATH without installing it. Installing
+# opensm would start a second manager on a real fabric, and installing prometheus a server.
+unpack_package() {
+	local folder=$2/$1
+	if [[ ! -d $folder ]]; then
+		rm -rf "$folder.part"
+		mkdir -p "$folder.part"
+		(
+			cd "$folder.part" || exit
+			apt-get -qq download "$1" 2>/dev/null || { as_root apt-get -qq update && apt-get -qq download "$1"; }
+			dpkg-deb -x ./*.deb . && rm ./*.deb
+		) && mv "$folder.part" "$folder"
+	fi
+	PATH=$folder/usr/sbin:$folder/usr/bin:$PATH
+}
+
+# build_in FOLDER [CONFIGURE-ARGUMENT...]: from the top of the source tree, which stays unconfigured.
+build_in() {
+	local top=$PWD folder=$1
+	shift
+	[[ -x configure ]] || autoreconf -i 2>&1 | { grep -v installing || true; }
+	mkdir -p "$folder"
+	if [[ -f config.status ]]; then
+		# Automake refuses to build beside a tree that was configured in place, so copy it.
+		rm -rf "$folder/source"
+		make -s distdir distdir="$folder/source" >/dev/null
+		top=$(realpath "$folder/source")
+	fi
+	[[ -f $folder/Makefile && $top == "$PWD" ]] || (cd "$folder" && "$top/configure" -q "$@")
+	make -s -C "$folder" -j"$(nproc)" >/dev/null
+}
