@@ -9,9 +9,13 @@
 static void every_shape_comes_up(void **state)
 {
 	static const char *const shapes[] = {
-		"fat-tree levels=2 radix=8 parallel=2 aggregation=1", "fat-tree levels=3 radix=6 failed=5%",
-		"ring switches=7", "torus sides=4x3", "hyperx sides=3x3 speed=XDR",
-		"dragonfly size=3 global=1 speed=SDR", "random switches=12 degree=3 speed=NDR",
+		"fat-tree levels=2 radix=8 parallel=2 aggregation=1",
+		"fat-tree levels=3 radix=6 failed=5%",
+		"ring switches=7",
+		"torus sides=4x3",
+		"hyperx sides=3x3 speed=XDR",
+		"dragonfly size=3 global=1 speed=SDR",
+		"random switches=12 degree=3 speed=NDR",
 		"fat-tree levels=2 radix=254 pods=2 hosts=250",
 	};
 
@@ -71,9 +75,16 @@ static void two_adapters_back_to_back(void **state)
 static void loss_delay_reordering_and_busy(void **state)
 {
 	static const struct fake_faults weather[] = {
-		{ .loss_percent = 15 }, { .busy_percent = 30 }, { .jitter_us = 5000, .late_percent = 5 },
-		{ .send_failure_percent = 20 }, { .loss_percent = 20, .instant_bounce = true },
-		{ .loss_percent = 5, .busy_percent = 5, .late_percent = 2, .jitter_us = 900, .lose_traps = true },
+		{ .loss_percent = 15 },
+		{ .busy_percent = 30 },
+		{ .jitter_us = 5000, .late_percent = 5 },
+		{ .send_failure_percent = 20 },
+		{ .loss_percent = 20, .instant_bounce = true },
+		{ .loss_percent = 5,
+		  .busy_percent = 5,
+		  .late_percent = 2,
+		  .jitter_us = 900,
+		  .lose_traps = true },
 	};
 
 	(void)state;
@@ -154,7 +165,8 @@ static void partitions_and_qos_reach_the_ports(void **state)
 	struct fake_port *member = fake_port(scene.fabric, "node00004", 1);
 	struct fake_port *outsider = fake_port(scene.fabric, "node00005", 1);
 	char *folder = test_folder_new();
-	char *text = lr_format("Default=0x7fff,ipoib: ALL=full;\nblue=0x12: %#" PRIx64 "=full;\n", member->guid);
+	char *text = lr_format("Default=0x7fff,ipoib: ALL=full;\nblue=0x12: %#" PRIx64 "=full;\n",
+			       member->guid);
 	char *path = test_file_write(folder, "partitions.conf", text);
 	const char *const *settings = SETTINGS("partition_config_file", path, "qos", "TRUE",
 					       "qos_sl2vl", "3,2,1,0,0,0,0,0,0,0,0,0,0,0,0,0");
@@ -175,7 +187,8 @@ static void partitions_and_qos_reach_the_ports(void **state)
 	test_manager_stop(scene.sm);
 	scene_recount(&scene);
 	scene_boot(&scene, settings);
-	assert_int_equal(scene.fabric->counts.all_sets, scene.fabric->counts.sets[IB_ATTR_PORT_INFO]);
+	assert_int_equal(scene.fabric->counts.all_sets,
+			 scene.fabric->counts.sets[IB_ATTR_PORT_INFO]);
 	scene_end(&scene);
 	free(text);
 	free(path);
@@ -199,7 +212,8 @@ static void an_earlier_managers_trees_are_cleared(void **state)
 		struct fake_node *node = &scene.fabric->nodes[sw];
 
 		assert_int_equal(*fake_mft(node, 0xc005, 0), 0);
-		assert_true(!*fake_mft(node, 0xc205, 0) || (node->mft_top && node->mft_top < 0xc205));
+		assert_true(!*fake_mft(node, 0xc205, 0) ||
+			    (node->mft_top && node->mft_top < 0xc205));
 	}
 	scene_end(&scene);
 }

@@ -17,13 +17,15 @@ static void keep_line(struct log *log, int priority, const char *line)
 	if (priority == LOG_DEBUG)
 		return;
 	manager->log_text = lr_resize(manager->log_text, manager->log_length + size, 1);
-	manager->log_length += snprintf(manager->log_text + manager->log_length, size, "%s\n", line);
+	manager->log_length +=
+		snprintf(manager->log_text + manager->log_length, size, "%s\n", line);
 }
 
 struct test_manager *test_manager_start(struct fake_port *port, const char *const *pairs)
 {
 	struct test_manager *manager = lr_alloc(1, sizeof(*manager));
-	struct manager_options options = { .loop = port->node->fabric->clock, .log = &manager->log,
+	struct manager_options options = { .loop = port->node->fabric->clock,
+					   .log = &manager->log,
 					   .store_mode = STORE_IN_MEMORY };
 	struct lr_error error;
 
@@ -64,7 +66,8 @@ static bool is_answered(void *context)
 
 const char *test_manager_await(struct test_manager *manager, struct test_request *request)
 {
-	if (!fake_clock_run_until(manager->port->node->fabric->clock, is_answered, request, 600 * US_PER_S))
+	if (!fake_clock_run_until(manager->port->node->fabric->clock, is_answered, request,
+				  600 * US_PER_S))
 		errx(EXIT_FAILURE, "the manager does not answer a request");
 	return request->error.text;
 }
@@ -95,7 +98,8 @@ static bool is_up(void *context)
 
 bool test_manager_wait_up(struct test_manager *manager, uint32_t limit_s)
 {
-	return fake_clock_run_until(manager->port->node->fabric->clock, is_up, manager->manager, limit_s * US_PER_S);
+	return fake_clock_run_until(manager->port->node->fabric->clock, is_up, manager->manager,
+				    limit_s * US_PER_S);
 }
 
 uint32_t test_manager_log_count(const struct test_manager *manager, const char *text)

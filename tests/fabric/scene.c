@@ -1,6 +1,6 @@
 #include "tests/fabric/scene.h"
 
-#include "libroute/formats/read.h"
+#include "libroute/formats/topology_file.h"
 
 #include <string.h>
 

@@ -19,7 +19,9 @@ static bool arrives(struct fake_port *from, const struct fake_port *to)
 
 	for (uint32_t hops = 0; hops < 16 && at->plugged && at->state == LR_STATE_ACTIVE; hops++) {
 		struct fake_node *next = at->peer->node;
-		uint8_t out = fake_is_switch(next) && to->lid <= next->lft_top ? *fake_lft(next, to->lid) : 0;
+		uint8_t out = fake_is_switch(next) && to->lid <= next->lft_top
+				      ? *fake_lft(next, to->lid)
+				      : 0;
 
 		if (!out || out > next->facts.port_count)
 			return at->peer == to;
@@ -38,7 +40,8 @@ static void assert_active_hosts_talk(const struct scene *scene, uint32_t count)
 			struct fake_port *from = &fabric->nodes[a].ports[1];
 			struct fake_port *to = &fabric->nodes[b].ports[1];
 
-			if (a != b && from->state == LR_STATE_ACTIVE && to->state == LR_STATE_ACTIVE)
+			if (a != b && from->state == LR_STATE_ACTIVE &&
+			    to->state == LR_STATE_ACTIVE)
 				assert_true(arrives(from, to));
 		}
 	}
@@ -110,8 +113,8 @@ static void refused_sets_affect_only_that_node(void **state)
 		uint32_t hosts_up;
 	} cases[] = {
 		{ "node00006", IB_ATTR_PORT_INFO, 15 }, { "core1", IB_ATTR_LINEARFORWTBL, 16 },
-		{ "spine2", IB_ATTR_PORT_INFO, 16 }, { "leaf5", IB_ATTR_LINEARFORWTBL, 14 },
-		{ "core0", IB_ATTR_SWITCH_INFO, 16 }, { "spine5", UINT16_MAX, 16 },
+		{ "spine2", IB_ATTR_PORT_INFO, 16 },	{ "leaf5", IB_ATTR_LINEARFORWTBL, 14 },
+		{ "core0", IB_ATTR_SWITCH_INFO, 16 },	{ "spine5", UINT16_MAX, 16 },
 	};
 
 	(void)state;
@@ -156,14 +159,18 @@ static void duplicate_guids_are_named_and_left_out(void **state)
 	static const struct {
 		const char *copy, *original;
 		uint32_t hosts_up;
-	} cases[] = { { "node00011", "node00004", 15 }, { "node00003", "node00000", 15 },
-		      { "leaf6", "leaf3", 14 }, { "core3", "core0", 16 }, { "leaf1", "leaf0", 14 } };
+	} cases[] = { { "node00011", "node00004", 15 },
+		      { "node00003", "node00000", 15 },
+		      { "leaf6", "leaf3", 14 },
+		      { "core3", "core0", 16 },
+		      { "leaf1", "leaf0", 14 } };
 
 	(void)state;
 	for (size_t i = 0; i < LR_COUNT(cases); i++) {
 		struct scene scene = scene_new(TREE);
 
-		fake_copy_guids(fake_node(scene.fabric, cases[i].copy), fake_node(scene.fabric, cases[i].original));
+		fake_copy_guids(fake_node(scene.fabric, cases[i].copy),
+				fake_node(scene.fabric, cases[i].original));
 		start_and_wait(&scene);
 		assert_active_hosts_talk(&scene, cases[i].hosts_up);
 		assert_in_range(scene_log_count(&scene, "duplicate GUID"), 1, 4);

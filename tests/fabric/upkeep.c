@@ -102,7 +102,8 @@ static void a_leaf_that_was_away_at_the_start_returns(void **state)
 	scene_boot(&scene, NO_TIMERS);
 	fake_power_on(fake_node(scene.fabric, "leaf5"));
 	settle(&scene);
-	assert_int_equal(manager_snapshot(scene.sm->manager)->topology->switch_count, scene.fabric->switch_count);
+	assert_int_equal(manager_snapshot(scene.sm->manager)->topology->switch_count,
+			 scene.fabric->switch_count);
 	scene_end(&scene);
 }
 
@@ -261,7 +262,8 @@ static const char *drain(struct scene *scene, struct fake_port *port, bool undo)
 {
 	static struct test_request request;
 
-	(undo ? manager_undrain : manager_drain)(scene->sm->manager, port->node->facts.guid, port->number, test_reply(&request));
+	(undo ? manager_undrain : manager_drain)(scene->sm->manager, port->node->facts.guid,
+						 port->number, test_reply(&request));
 	return test_manager_await(scene->sm, &request);
 }
 
@@ -276,7 +278,8 @@ static void drains_hold_refuse_and_survive_a_restart(void **state)
 	assert_string_equal(drain(&scene, trunk, false), "");
 	assert_int_equal(scene_routes_over(trunk), 0);
 	assert_non_null(strstr(drain(&scene, trunk - 1, false), "would cut off 2 host ports"));
-	assert_non_null(strstr(drain(&scene, fake_port(scene.fabric, "leaf3", 0), false), "would cut off"));
+	assert_non_null(
+		strstr(drain(&scene, fake_port(scene.fabric, "leaf3", 0), false), "would cut off"));
 	test_manager_stop(scene.sm);
 	scene_boot(&scene, SETTINGS("state_dir", folder));
 	assert_int_equal(scene_routes_over(trunk), 0);
@@ -306,8 +309,10 @@ static void a_reload_applies_whole_or_not_at_all(void **state)
 	(void)state;
 	scene_boot(&scene, SETTINGS("config_file", path));
 	scene_recount(&scene);
-	assert_non_null(strstr(reload(&scene, folder, "subnet_timeout 15\nsm_priority 99\n"), ":2"));
-	assert_string_not_equal(reload(&scene, folder, "subnet_timeout 15\nrouting_engine /no/such.so\n"), "");
+	assert_non_null(
+		strstr(reload(&scene, folder, "subnet_timeout 15\nsm_priority 99\n"), ":2"));
+	assert_string_not_equal(
+		reload(&scene, folder, "subnet_timeout 15\nrouting_engine /no/such.so\n"), "");
 	assert_int_equal(scene.fabric->counts.all_sets, 0);
 	assert_string_equal(reload(&scene, folder, "subnet_timeout 15\nrouting_engine updn\n"), "");
 	scene_assert_works(&scene);
@@ -325,11 +330,13 @@ static void the_m_key_can_change_while_a_port_is_away(void **state)
 	char *folder = test_folder_new();
 
 	(void)state;
-	scene_boot(&scene, SETTINGS("state_dir", folder, "m_key", "0x5ec2e7", "m_key_protection_level", "2"));
+	scene_boot(&scene, SETTINGS("state_dir", folder, "m_key", "0x5ec2e7",
+				    "m_key_protection_level", "2"));
 	assert_int_equal(away->m_key, 0x5ec2e7);
 	fake_unplug(away);
 	test_manager_stop(scene.sm);
-	scene_boot(&scene, SETTINGS("state_dir", folder, "m_key", "0xbeefed", "m_key_protection_level", "2"));
+	scene_boot(&scene, SETTINGS("state_dir", folder, "m_key", "0xbeefed",
+				    "m_key_protection_level", "2"));
 	fake_plug(away);
 	settle(&scene);
 	assert_true(away->m_key == 0xbeefed && scene.home->m_key == 0xbeefed);
