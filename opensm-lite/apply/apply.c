@@ -75,6 +75,10 @@ void apply_step(struct applier *applier, enum apply_step step, void (*done)(void
 	case APPLY_RETRAIN:
 		add_nodes(applier, &retrain_kind, false);
 		break;
+	case APPLY_RETRAIN_OWN:
+		tasks_add(applier->tasks, &retrain_kind, applier,
+			  tasks_fabric(applier->tasks)->local, 0);
+		break;
 	case APPLY_PRUNE_MULTICAST:
 	case APPLY_MULTICAST:
 		add_nodes(applier, &mft_kind, true);

@@ -26,6 +26,7 @@ enum apply_step {
 	APPLY_TEST_STUCK, /* whether switches that refused their LFT take it again; needs no goal */
 	APPLY_ADDRESSES,  /* P_Keys, LIDs, MTU and VLs */
 	APPLY_RETRAIN,	  /* restarts the links on which new VLs or a new MTU need that */
+	APPLY_RETRAIN_OWN,     /* the manager's comes last: all the others are reached through it */
 	APPLY_PRUNE_MULTICAST, /* leaves what the old and the new trees share */
 	APPLY_VL_TABLES,
 	APPLY_WAVE,	/* the schedule's next */

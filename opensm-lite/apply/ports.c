@@ -108,7 +108,7 @@ static bool is_nearer_end(const struct task *task, const struct device_port *por
 	const struct device *device = task->device;
 
 	if (device == fabric->local && task->port == fabric->local_port)
-		return true;
+		return ((const struct applier *)task->owner)->step == APPLY_RETRAIN_OWN;
 	if (port->peer == fabric->local && port->peer_number == fabric->local_port)
 		return false;
 	return device_is_switch(device) &&

@@ -76,7 +76,8 @@ static void survey(struct manager *manager)
 		lr_error_set(&error,
 			     "port %s has no link, or nothing behind it answers: check its cable",
 			     manager->transport->name);
-		journal_problem(manager, &error);
+		if (!fabric->local || !fabric->local->ports[fabric->local_port].bounced)
+			journal_problem(manager, &error);
 		end_sweep(manager, false);
 		return;
 	}
@@ -238,6 +239,10 @@ static void route(struct manager *manager)
 {
 	struct plan *plan = &manager->plan;
 
+	if (manager->fabric.gone) {
+		end_sweep(manager, true);
+		return;
+	}
 	manager->wanted &= ~WANT_TREES;
 	sa_multicast_groups_free(plan->groups, plan->group_count);
 	plan->groups = sa_multicast_groups(manager->sa, &plan->group_count);
@@ -348,6 +353,7 @@ static const struct phase {
 	{ PROGRAMMING, .run = aim },
 	{ PORT_TABLES, .step = APPLY_ADDRESSES },
 	{ PROGRAMMING, .step = APPLY_RETRAIN },
+	{ PROGRAMMING, .step = APPLY_RETRAIN_OWN },
 	{ TREES, .run = route },
 	{ TREES, .run = aim },
 	{ PROGRAMMING, .run = note_routes },

@@ -220,7 +220,7 @@ void device_doubt_tables(struct device *device)
 void device_revive(struct device *device)
 {
 	device->switch_stale |= device->mute;
-	device->mute = false;
+	device->mute = device->unaddressed = false;
 	for (uint32_t number = 0; number <= device->node.port_count; number++) {
 		struct device_port *port = &device->ports[number];
 
@@ -241,6 +241,17 @@ bool device_is_live(const struct device *device)
 	for (uint32_t number = 1; number <= device->node.port_count; number++)
 		if (port_is_live(&device->ports[number]))
 			return true;
+	return false;
+}
+
+bool device_has_live_trunk(const struct device *device)
+{
+	for (uint32_t number = 1; number <= device->node.port_count; number++) {
+		const struct device_port *port = &device->ports[number];
+
+		if (port->peer && device_is_switch(port->peer) && port_is_live(port))
+			return true;
+	}
 	return false;
 }
 

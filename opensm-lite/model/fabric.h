@@ -72,8 +72,9 @@ struct device {
 	bool mute;	     /* left alone until the next retry */
 	bool looking;	     /* discovery has a task for it */
 	bool routed;
-	bool excluded; /* its tables cannot be made safe */
-	bool gone;     /* freed when the next discovery ends or starts */
+	bool unaddressed; /* a switch that did not take its LID; left out until the next retry */
+	bool excluded;	  /* its tables cannot be made safe */
+	bool gone;	  /* freed when the next discovery ends or starts */
 	struct device *next_gone;
 	UT_hash_handle hh;
 	struct device_port ports[];
@@ -134,6 +135,7 @@ void device_revive(struct device *device);
 bool device_trouble_is_over(const struct device *device, uint8_t number);
 /* Whether any of its links carries traffic. */
 bool device_is_live(const struct device *device);
+bool device_has_live_trunk(const struct device *device);
 /* The LFT blocks that a switch forwards by. */
 uint32_t device_lft_blocks(const struct device *device);
 /* Those of them that count when writes are ordered: a switch with no live link forwards nothing. */

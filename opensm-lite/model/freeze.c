@@ -81,8 +81,9 @@ static void add_device(const struct fabric *fabric, struct lr_builder *builder,
 
 static bool is_usable(const struct device *device)
 {
-	return !device_is_switch(device) || (device->switch_known && device->ports[0].known &&
-					     device->sw.lft_capacity && !device->excluded);
+	return !device_is_switch(device) ||
+	       (device->switch_known && device->ports[0].known && device->sw.lft_capacity &&
+		!device->excluded && !device->unaddressed);
 }
 
 static void mark_drains(const struct fabric *fabric, struct lr_builder *builder,
@@ -170,9 +171,10 @@ void frozen_clear(struct frozen *frozen)
 	*frozen = (struct frozen){ .local_end = LR_NONE };
 }
 
-void frozen_refresh(struct frozen *frozen)
+bool frozen_refresh(struct frozen *frozen)
 {
 	struct lr_topology *topology = frozen->topology;
+	bool whole = true;
 
 	for (uint32_t index = 0; index < topology->port_count; index++) {
 		struct lr_port *port = &topology->ports[index];
@@ -185,9 +187,17 @@ void frozen_refresh(struct frozen *frozen)
 
 		struct lr_end *end = &topology->ends[port->end];
 
-		if (end->lid != live->info.settings.lid || end->lmc != live->info.settings.lmc)
+		if (end->lid == live->info.settings.lid && end->lmc == live->info.settings.lmc)
+			continue;
+		if (end->kind != LR_DEST_SWITCH) {
 			end->lid = end->lmc = 0;
+		} else if (!device_has_live_trunk(frozen->devices[port->node]) &&
+			   port->end != frozen->local_end) {
+			frozen->devices[port->node]->unaddressed = true;
+			whole = false;
+		}
 	}
+	return whole;
 }
 
 static uint32_t pkeys_in_use(const struct blocks *pkeys)

@@ -24,9 +24,10 @@ void frozen_clear(struct frozen *frozen);
 
 /*
  * Brings the port states, MTUs and VLs of a topology that is not yet shared up to date, and takes
- * from each end a LID that its port has not acknowledged.
+ * from each host a LID that it has not acknowledged. A switch cannot be routed without one: unless
+ * it already carries traffic, it is marked to be left out, and the result is false.
  */
-void frozen_refresh(struct frozen *frozen);
+bool frozen_refresh(struct frozen *frozen);
 
 struct details *frozen_details(const struct frozen *frozen, const struct fabric *fabric,
 			       const struct config *config);

@@ -95,6 +95,17 @@ static int assign(const struct leases *leases, struct lr_topology *topology, uin
 			(struct lr_lease){ lease->record.port_guid, lease->record.lid,
 					   lease->record.lmc, lease->in_service };
 
+	/* Hosts have cached a LID that is in service: whoever changed it, it is put back. */
+	for (struct lr_end *end = topology->ends; end < topology->ends + topology->end_count;
+	     end++) {
+		const struct lease *lease = find(leases, end->guid);
+
+		if (lease && lease->in_service) {
+			end->lid = lease->record.lid;
+			end->lmc = lease->record.lmc;
+		}
+	}
+
 	int result = lr_assign_lids(topology, &request, error);
 
 	free(list);

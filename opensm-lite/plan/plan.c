@@ -4,17 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool has_live_trunk(const struct device *device)
-{
-	for (uint32_t number = 1; number <= device->node.port_count; number++) {
-		const struct device_port *port = &device->ports[number];
-
-		if (port->peer && device_is_switch(port->peer) && port_is_live(port))
-			return true;
-	}
-	return false;
-}
-
 /* One newcomer must not move LIDs that are in service, nor let in traffic that it cannot route. */
 static void set_aside_switches(struct plan *plan)
 {
@@ -24,9 +13,9 @@ static void set_aside_switches(struct plan *plan)
 		if (!device_is_switch(device) || !device->sw.lft_capacity ||
 		    device == plan->fabric->local)
 			continue;
-		if (device_is_stuck(device) && !has_live_trunk(device))
+		if (device_is_stuck(device) && !device_has_live_trunk(device))
 			device->excluded = true;
-		if (device->sw.lft_capacity <= top_lid && !has_live_trunk(device)) {
+		if (device->sw.lft_capacity <= top_lid && !device_has_live_trunk(device)) {
 			device->excluded = true;
 			fabric_trouble(
 				plan->fabric, device, 0, TROUBLE_UNUSABLE,
@@ -193,7 +182,8 @@ void plan_multicast(struct plan *plan)
 
 int plan_routes(struct plan *plan)
 {
-	frozen_refresh(&plan->frozen);
+	if (!frozen_refresh(&plan->frozen))
+		return -EAGAIN;
 	if (!plan->frozen.topology->ends[plan->frozen.local_end].lid)
 		return lr_fail(&plan->error, -EIO, "the local port did not take its LID");
 

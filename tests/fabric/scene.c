@@ -45,6 +45,9 @@ void scene_boot(struct scene *scene, const char *const *pairs)
 {
 	scene->sm = test_manager_start(scene->home, pairs);
 	scene_assert_works(scene);
+	/* Traps that had nowhere to go at first are still being repeated. */
+	scene_run(scene, 3);
+	scene_assert_works(scene);
 }
 
 void scene_run(struct scene *scene, uint32_t seconds)
