@@ -35,7 +35,7 @@ struct sa_counters {
 
 struct sa;
 
-/* Serves MAD_SERVE_SA on the port. Call loop_finish_jobs before sa_free, and free the port after.
+/* Serves MAD_SERVE_SA on the port. Free the SA before the port.
  */
 struct sa *sa_new(struct loop *loop, struct log *log, struct mad_port *port,
 		  const struct sa_callbacks *callbacks);
@@ -49,7 +49,7 @@ void sa_free(struct sa *sa);
  */
 void sa_publish(struct sa *sa, struct snapshot *snapshot);
 
-/* A port was found reset (in Init, or without its LID): its alias GUIDs are written again. */
+/* A port was found reset (in Init, or without its LID): the next publish rewrites its aliases. */
 void sa_port_reset(struct sa *sa, uint64_t port_guid);
 
 /* Reports the Notice of a Trap (its 64 bytes of SMP data) to those who subscribed to it. */
