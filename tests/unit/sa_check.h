@@ -14,7 +14,7 @@
 #define PAIRS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define DESK_TEST(test) cmocka_unit_test_setup_teardown(test, open_desk, close_desk)
 
-#define assert_status(desk, host, request, expected) \
+#define assert_status(desk, host, request, expected)                                               \
 	assert_int_equal(desk_ask(desk, host, request).status, expected)
 
 static inline int open_desk(void **state)
@@ -54,12 +54,13 @@ static inline uint32_t count_records(struct desk *desk, uint32_t host, union sa_
  */
 static inline void split_into_tenants(struct desk *desk)
 {
-	char *text = lr_format("Default=0x7fff, ipoib : ALL=limited, SELF=full;\n"
-			       "Red=0x11, ipoib : %#llx=full, %#llx=full, %#llx, %#llx;\n"
-			       "Blue=0x22, ipoib : %#llx=full, %#llx=full;\n",
-			       (unsigned long long)guid_of(desk, 1), (unsigned long long)guid_of(desk, 2),
-			       (unsigned long long)guid_of(desk, 3), (unsigned long long)guid_of(desk, 4),
-			       (unsigned long long)guid_of(desk, 5), (unsigned long long)guid_of(desk, 6));
+	char *text = lr_format(
+		"Default=0x7fff, ipoib : ALL=limited, SELF=full;\n"
+		"Red=0x11, ipoib : %#llx=full, %#llx=full, %#llx, %#llx;\n"
+		"Blue=0x22, ipoib : %#llx=full, %#llx=full;\n",
+		(unsigned long long)guid_of(desk, 1), (unsigned long long)guid_of(desk, 2),
+		(unsigned long long)guid_of(desk, 3), (unsigned long long)guid_of(desk, 4),
+		(unsigned long long)guid_of(desk, 5), (unsigned long long)guid_of(desk, 6));
 
 	desk_configure(desk, NULL, text, NULL);
 	free(text);

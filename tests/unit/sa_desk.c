@@ -33,7 +33,8 @@ static int record(struct transport *transport, const struct mad_address *to, con
 		desk->answer_count++;
 		return 0;
 	}
-	desk->sent = lr_grow(desk->sent, desk->sent_count, &desk->sent_capacity, sizeof(*desk->sent));
+	desk->sent =
+		lr_grow(desk->sent, desk->sent_count, &desk->sent_capacity, sizeof(*desk->sent));
 	desk->sent[desk->sent_count].to = *to;
 	memcpy(desk->sent[desk->sent_count++].mad, mad, MAD_SIZE);
 	if (!loop_timer_pending(desk->answer_timer))
@@ -52,8 +53,8 @@ static void answer_sent(void *context)
 		sent.mad[3] = report ? UMAD_METHOD_REPORT_RESP : UMAD_METHOD_GET_RESP;
 		number_put(sent.mad, 4, 2, report ? 0 : UMAD_SMP_DIRECTION | desk->smp_status);
 		if (!desk->mute)
-			desk->transport.listener.received(desk->transport.listener.context, &sent.to,
-							  sent.mad, MAD_SIZE, false);
+			desk->transport.listener.received(desk->transport.listener.context,
+							  &sent.to, sent.mad, MAD_SIZE, false);
 	}
 }
 
@@ -93,8 +94,9 @@ struct desk *desk_new(const char *const *pairs)
 	desk->clock = fake_clock_new();
 	desk->answer_timer = loop_timer_new(desk->clock, answer_sent, desk);
 	desk->port = mad_port_new(desk->clock, &desk->transport, &limits, ignore_port_change, desk);
-	desk->sa = sa_new(desk->clock, &desk->log, desk->port,
-			  &(struct sa_callbacks){ count_group_change, count_registry_change, desk });
+	desk->sa =
+		sa_new(desk->clock, &desk->log, desk->port,
+		       &(struct sa_callbacks){ count_group_change, count_registry_change, desk });
 	desk_configure(desk, pairs, NULL, NULL);
 	return desk;
 }

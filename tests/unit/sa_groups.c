@@ -4,7 +4,8 @@
 #define GROUP "ff12:401b:ffff::1"
 #define RED_BROADCAST "ff12:401b:8011::ffff:ffff"
 
-static union sa_request join(const struct desk *desk, const char *mgid, uint32_t host, uint8_t state)
+static union sa_request join(const struct desk *desk, const char *mgid, uint32_t host,
+			     uint8_t state)
 {
 	return request_member(SET, MASK_CREATE, mgid, guid_of(desk, host), state);
 }
@@ -58,9 +59,11 @@ static void a_group_lives_while_it_has_a_full_member(void **state)
 	assert_status(desk, 2, join(desk, GROUP, 2, JOIN_SEND_ONLY), 0);
 	assert_status(desk, 3, join(desk, GROUP, 3, JOIN_NON_MEMBER), 0);
 	assert_int_equal(tree_of(desk, 0xc001), 0x080e);
-	assert_int_equal(desk_ask(desk, 1, join(desk, GROUP, 1, JOIN_FULL)).member->scope_state, 0x29);
+	assert_int_equal(desk_ask(desk, 1, join(desk, GROUP, 1, JOIN_FULL)).member->scope_state,
+			 0x29);
 	assert_int_equal(tree_of(desk, 0xc001), 0x0a0e);
-	assert_int_equal(desk_ask(desk, 1, leave(desk, GROUP, 1, JOIN_FULL)).member->scope_state, 0x28);
+	assert_int_equal(desk_ask(desk, 1, leave(desk, GROUP, 1, JOIN_FULL)).member->scope_state,
+			 0x28);
 	assert_status(desk, 1, leave(desk, GROUP, 1, JOIN_SEND_ONLY_FULL), 0);
 	assert_int_equal(tree_of(desk, 0xc001), 0);
 	assert_int_equal(sa_counters(desk->sa).groups, 1);
@@ -77,7 +80,8 @@ static void the_broadcast_group_outlives_its_members(void **state)
 	assert_int_equal(desk->group_changes, 1);
 	assert_status(desk, 1, leave(desk, BROADCAST_MGID, 1, JOIN_FULL), 0);
 	assert_int_equal(desk->group_changes, 2);
-	assert_status(desk, 1, request_member(SET, MASK_JOIN, BROADCAST_MGID, guid_of(desk, 1), 1), 0);
+	assert_status(desk, 1, request_member(SET, MASK_JOIN, BROADCAST_MGID, guid_of(desk, 1), 1),
+		      0);
 }
 
 static void a_refused_request_changes_nothing(void **state)
@@ -85,15 +89,16 @@ static void a_refused_request_changes_nothing(void **state)
 	/* One byte of a good request, changed. */
 	static const struct {
 		uint8_t at, value;
-	} faults[] = { { 31, 0xee }, { 35, 0 },	 { 38, 0x85 }, { 38, 0x04 }, { 39, 1 }, { 41, 0x11 },
-		       { 42, 0x87 }, { 44, 0x10 }, { 46, 1 },	 { 47, 1 },    { 48, 0x20 } };
+	} faults[] = { { 31, 0xee }, { 35, 0 },	   { 38, 0x85 }, { 38, 0x04 },
+		       { 39, 1 },    { 41, 0x11 }, { 42, 0x87 }, { 44, 0x10 },
+		       { 46, 1 },    { 47, 1 },	   { 48, 0x20 } };
 	struct desk *desk = *state;
 
 	assert_status(desk, 1, join(desk, BROADCAST_MGID, 1, JOIN_FULL), 0);
 	desk->registry_changes = 0;
 	for (size_t i = 0; i < LR_COUNT(faults); i++) {
-		union sa_request request =
-			request_member(SET, 0x173f7, BROADCAST_MGID, guid_of(desk, 1), JOIN_NON_MEMBER);
+		union sa_request request = request_member(SET, 0x173f7, BROADCAST_MGID,
+							  guid_of(desk, 1), JOIN_NON_MEMBER);
 
 		request.data[faults[i].at] = faults[i].value;
 		assert_status(desk, 1, request, REQUEST_INVALID);
@@ -142,8 +147,9 @@ static void a_proxy_stays_within_a_shared_partition(void **state)
 	assert_status(desk, 5, in_red(join(desk, RED_BROADCAST, 5, JOIN_FULL)), REQUEST_INVALID);
 	assert_status(desk, 5, in_red(join(desk, RED_BROADCAST, 3, JOIN_FULL)), REQUEST_DENIED);
 	assert_status(desk, 4, in_red(join(desk, RED_BROADCAST, 3, JOIN_FULL)), REQUEST_DENIED);
-	assert_int_equal(
-		desk_ask(desk, 1, in_red(join(desk, RED_BROADCAST, 3, JOIN_FULL))).member->proxy_join, 0x80);
+	assert_int_equal(desk_ask(desk, 1, in_red(join(desk, RED_BROADCAST, 3, JOIN_FULL)))
+				 .member->proxy_join,
+			 0x80);
 	assert_status(desk, 5, leave(desk, RED_BROADCAST, 3, JOIN_FULL), REQUEST_DENIED);
 	assert_status(desk, 2, leave(desk, RED_BROADCAST, 3, JOIN_FULL), 0);
 
@@ -170,7 +176,8 @@ static void only_the_trusted_see_other_members(void **state)
 	assert_int_equal(number_at(answer.member[1].portgid, 8, 8), 0);
 	assert_int_equal(answer.member[1].scope_state, 0x20);
 	assert_status(desk, 1, request_member(GET, 3, RED_BROADCAST, guid_of(desk, 1), 0), 0);
-	assert_status(desk, 1, request_member(GET, 3, RED_BROADCAST, guid_of(desk, 2), 0), NO_RECORDS);
+	assert_status(desk, 1, request_member(GET, 3, RED_BROADCAST, guid_of(desk, 2), 0),
+		      NO_RECORDS);
 	assert_status(desk, 5, request_member(GET, 1, RED_BROADCAST, 0, 0), NO_RECORDS);
 }
 
@@ -180,7 +187,8 @@ static void caps_hold_for_each_port_and_for_the_switches(void **state)
 
 	desk_configure(desk, PAIRS("sa_max_groups", "40"), NULL, NULL);
 	for (uint16_t i = 1; i <= 41; i++)
-		assert_status(desk, 1, numbered(join(desk, GROUP, 1, 1), i), i > 40 ? NO_RESOURCES : 0);
+		assert_status(desk, 1, numbered(join(desk, GROUP, 1, 1), i),
+			      i > 40 ? NO_RESOURCES : 0);
 	assert_status(desk, 1, join(desk, GROUP, 1, JOIN_NON_MEMBER), 0);
 	for (uint16_t i = 41; i <= DESK_MLIDS; i++)
 		assert_status(desk, 2, numbered(join(desk, GROUP, 2, 1), i),
@@ -208,7 +216,8 @@ static void solicited_node_groups_never_use_up_the_mlids(void **state)
 	struct desk *desk = *state;
 
 	for (uint16_t i = 0; i < 2 * DESK_MLIDS; i++)
-		assert_status(desk, i % 8, numbered(join(desk, "ff12:601b:ffff::1:ff00:0", i % 8, 1), i), 0);
+		assert_status(desk, i % 8,
+			      numbered(join(desk, "ff12:601b:ffff::1:ff00:0", i % 8, 1), i), 0);
 	assert_int_equal(tree_of(desk, 0xc002), 0x202);
 	assert_status(desk, 1, join(desk, GROUP, 1, JOIN_FULL), 0);
 }
@@ -243,7 +252,8 @@ static void a_reload_takes_groups_and_members_along(void **state)
 	desk_configure(desk, NULL, "Default=0x7fff, ipoib, mtu=5 : ALL=full;", NULL);
 	assert_int_equal(sa_counters(desk->sa).groups, 1);
 	assert_int_equal(tree_of(desk, 0xc000), 0x202);
-	assert_int_equal(desk_ask(desk, 2, request_member(GET, 1, BROADCAST_MGID, 0, 0)).member->mtu, 0x85);
+	assert_int_equal(
+		desk_ask(desk, 2, request_member(GET, 1, BROADCAST_MGID, 0, 0)).member->mtu, 0x85);
 }
 
 static void a_restart_keeps_what_still_fits(void **state)

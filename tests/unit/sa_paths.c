@@ -59,11 +59,11 @@ static void every_width_and_speed_has_its_rate(void **state)
 	static const struct {
 		uint8_t lanes, speed, code;
 	} links[] = {
-		{ 1, LR_SDR, 2 },  { 4, LR_SDR, 3 },   { 12, LR_SDR, 4 }, { 1, LR_DDR, 5 },
-		{ 4, LR_DDR, 6 },  { 4, LR_QDR, 7 },   { 4, LR_FDR10, 7 }, { 8, LR_QDR, 9 },
-		{ 12, LR_QDR, 10 }, { 1, LR_FDR, 11 }, { 2, LR_FDR, 19 }, { 8, LR_FDR, 13 },
-		{ 1, LR_EDR, 15 }, { 12, LR_EDR, 18 }, { 1, LR_HDR, 20 }, { 2, LR_HDR, 16 },
-		{ 4, LR_HDR, 17 }, { 4, LR_NDR, 21 },  { 4, LR_XDR, 23 }, { 12, LR_XDR, 24 },
+		{ 1, LR_SDR, 2 },   { 4, LR_SDR, 3 },	{ 12, LR_SDR, 4 },  { 1, LR_DDR, 5 },
+		{ 4, LR_DDR, 6 },   { 4, LR_QDR, 7 },	{ 4, LR_FDR10, 7 }, { 8, LR_QDR, 9 },
+		{ 12, LR_QDR, 10 }, { 1, LR_FDR, 11 },	{ 2, LR_FDR, 19 },  { 8, LR_FDR, 13 },
+		{ 1, LR_EDR, 15 },  { 12, LR_EDR, 18 }, { 1, LR_HDR, 20 },  { 2, LR_HDR, 16 },
+		{ 4, LR_HDR, 17 },  { 4, LR_NDR, 21 },	{ 4, LR_XDR, 23 },  { 12, LR_XDR, 24 },
 	};
 	struct desk *desk = *state;
 	struct lr_port *port = &desk->snapshot->topology->ports[desk_host(desk, 1)->port];
@@ -83,13 +83,13 @@ static void selectors_lower_or_refuse(void **state)
 		uint32_t mask;
 		uint8_t asked, answer;
 	} cases[] = {
-		{ MTU, 0x04, 0x85 },	  { MTU, 0x05, 0 },	    { MTU, 0x45, 0x84 },
-		{ MTU, 0x41, 0 },	  { MTU, 0x83, 0x83 },	    { MTU, 0x86, 0 },
-		{ MTU, 0xc0, 0x85 },	  { RATE, 20, 0x80 | 16 },  { RATE, 10, 0 },
+		{ MTU, 0x04, 0x85 },	   { MTU, 0x05, 0 },	      { MTU, 0x45, 0x84 },
+		{ MTU, 0x41, 0 },	   { MTU, 0x83, 0x83 },	      { MTU, 0x86, 0 },
+		{ MTU, 0xc0, 0x85 },	   { RATE, 20, 0x80 | 16 },   { RATE, 10, 0 },
 		{ RATE, 0x40 | 16, 0x89 }, { RATE, 0x40 | 10, 0x90 }, { RATE, 0x42, 0 },
-		{ RATE, 0x80 | 19, 0x93 }, { RATE, 0x80 | 13, 0 },  { RATE, 0xbf, 0 },
-		{ LIFETIME, 17, 0x92 },	  { LIFETIME, 18, 0 },	    { LIFETIME, 0x40 | 10, 0x89 },
-		{ LIFETIME, 0x40, 0 },	  { LIFETIME, 0x85, 0x85 }, { LIFETIME, 0xc0, 0x92 },
+		{ RATE, 0x80 | 19, 0x93 }, { RATE, 0x80 | 13, 0 },    { RATE, 0xbf, 0 },
+		{ LIFETIME, 17, 0x92 },	   { LIFETIME, 18, 0 },	      { LIFETIME, 0x40 | 10, 0x89 },
+		{ LIFETIME, 0x40, 0 },	   { LIFETIME, 0x85, 0x85 },  { LIFETIME, 0xc0, 0x92 },
 	};
 	struct desk *desk = *state;
 
@@ -234,7 +234,8 @@ static void the_engines_sl_cannot_be_overridden(void **state)
 	size_t size = (size_t)routes->topology->switch_count * routes->topology->end_count;
 
 	routes->path_sl = memset(lr_alloc(size, 1), 2, size);
-	assert_int_equal(be16toh(one_path(desk, 1, path(desk, MASK_IPOIB_PATH, 1, 6)).qosclass_sl), 2);
+	assert_int_equal(be16toh(one_path(desk, 1, path(desk, MASK_IPOIB_PATH, 1, 6)).qosclass_sl),
+			 2);
 	assert_status(desk, 1, path(desk, BY_GIDS | SL, 1, 6), NO_RECORDS);
 	memset(routes->path_sl + desk_host(desk, 6)->sw * routes->topology->end_count, 1,
 	       routes->topology->end_count);

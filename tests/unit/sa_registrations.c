@@ -77,7 +77,8 @@ static void a_subscriber_hears_only_what_it_asked_for_and_may_see(void **state)
 	raise_trap(desk, 4, 144);
 	settle(desk);
 	assert_int_equal(desk->sent_count, 3);
-	assert_int_equal(desk->sent[1].to.lid + desk->sent[2].to.lid, lid_of(desk, 1) + lid_of(desk, 2));
+	assert_int_equal(desk->sent[1].to.lid + desk->sent[2].to.lid,
+			 lid_of(desk, 1) + lid_of(desk, 2));
 }
 
 static void nobody_unsubscribes_another(void **state)
@@ -202,7 +203,8 @@ static void services_keep_to_their_partition_and_their_cap(void **state)
 
 static uint64_t set_alias(struct desk *desk, uint32_t host, uint8_t index, uint64_t guid)
 {
-	struct sa_answer answer = desk_ask(desk, host, request_alias(SET, lid_of(desk, host), index, guid));
+	struct sa_answer answer =
+		desk_ask(desk, host, request_alias(SET, lid_of(desk, host), index, guid));
 
 	assert_int_equal(answer.status, 0);
 	return number_at(answer.data, 8 + 8 * (index % 8), 8);
@@ -218,14 +220,16 @@ static void an_alias_is_unique_and_stands_for_its_port(void **state)
 	assert_int_equal(set_alias(desk, 2, 1, assigned), 0);
 	assert_int_equal(set_alias(desk, 2, 1, guid_of(desk, 3)), 0);
 	assert_status(desk, 1, request_alias(SET, lid_of(desk, 1), 0, 5), REQUEST_INVALID);
-	assert_status(desk, 1, request_alias(SET, lid_of(desk, 1), DESK_GUID_CAPACITY, 5), REQUEST_INVALID);
+	assert_status(desk, 1, request_alias(SET, lid_of(desk, 1), DESK_GUID_CAPACITY, 5),
+		      REQUEST_INVALID);
 	assert_status(desk, 2, request_alias(DELETE, lid_of(desk, 1), 2, 0), REQUEST_DENIED);
 
 	union sa_request path = request_path(MASK_IPOIB_PATH, guid_of(desk, 3), assigned);
 
 	assert_int_equal(be16toh(desk_ask(desk, 3, path).path->dlid), lid_of(desk, 1));
 	assert_status(desk, 1, request_member(SET, MASK_JOIN, BROADCAST_MGID, assigned, 1), 0);
-	assert_status(desk, 1, request_member(SET, MASK_JOIN, BROADCAST_MGID, guid_of(desk, 1), 1), 0);
+	assert_status(desk, 1, request_member(SET, MASK_JOIN, BROADCAST_MGID, guid_of(desk, 1), 1),
+		      0);
 	assert_status(desk, 1, request_alias(DELETE, lid_of(desk, 1), 2, 0), 0);
 	assert_status(desk, 3, path, INVALID_GID);
 	assert_int_equal(sa_counters(desk->sa).members, 1);
@@ -259,7 +263,8 @@ static void aliases_are_written_again_after_a_loss_or_a_reset(void **state)
 		sa_publish(desk->sa, desk->snapshot);
 		settle(desk);
 		assert_int_equal(desk->sent_count - before, round != 1);
-		assert_int_equal(number_at(desk->sent[desk->sent_count - 1].mad, SMP_DATA_OFFSET + 8, 8), 5);
+		assert_int_equal(
+			number_at(desk->sent[desk->sent_count - 1].mad, SMP_DATA_OFFSET + 8, 8), 5);
 	}
 }
 

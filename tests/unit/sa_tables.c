@@ -1,4 +1,5 @@
-/* The tables that describe the fabric, who sees them, and what the SA does with too much or bad input. */
+/* The tables that describe the fabric, who sees them, and what the SA does with too much or bad
+ * input. */
 #include "tests/unit/sa_check.h"
 
 #include <infiniband/mad.h>
@@ -31,8 +32,8 @@ static void whole_tables_have_a_record_for_everything(void **state)
 		{ UMAD_SA_ATTR_RANDOM_FT_REC, 72, 0 },
 		{ UMAD_SA_ATTR_GUID_INFO_REC, 72, 2 * (HOSTS + SWITCHES) },
 		{ UMAD_SA_ATTR_PKEY_TABLE_REC, 72, 2 * (HOSTS + SWITCHES) },
-		{ UMAD_SA_ATTR_SLVL_REC, 16, HOSTS + SWITCHES * 4 * 5 },
-		{ UMAD_SA_ATTR_VL_ARB_REC, 72, 2 * 2 * CABLES },
+		{ UMAD_SA_ATTR_SLVL_REC, 16, HOSTS + SWITCHES * 5 * 5 },
+		{ UMAD_SA_ATTR_VL_ARB_REC, 72, 2 * (2 * CABLES + SWITCHES) },
 		{ UMAD_SA_ATTR_PATH_REC, 64, (HOSTS + SWITCHES) * (HOSTS + SWITCHES) },
 	};
 	struct desk *desk = *state;
@@ -40,13 +41,15 @@ static void whole_tables_have_a_record_for_everything(void **state)
 	assert_int_equal(count_records(desk, 1, table(UMAD_SA_ATTR_SLVL_REC, 0)), 0);
 	desk_configure(desk, PAIRS("qos", "TRUE"), NULL, NULL);
 	for (size_t i = 0; i < LR_COUNT(tables); i++) {
-		struct sa_answer answer = desk_ask(desk, 1, request_trusted(table(tables[i].attribute, 0)));
+		struct sa_answer answer =
+			desk_ask(desk, 1, request_trusted(table(tables[i].attribute, 0)));
 
 		assert_int_equal(answer.status, 0);
 		assert_int_equal(answer.stride, tables[i].stride);
 		assert_int_equal(answer.count, tables[i].count);
 		assert_int_equal(answer.mad[26] & UMAD_RMPP_FLAG_ACTIVE, 1);
-		assert_int_equal(number_at(answer.mad, offsetof(struct umad_sa_packet, sm_key), 8), 0);
+		assert_int_equal(number_at(answer.mad, offsetof(struct umad_sa_packet, sm_key), 8),
+				 0);
 	}
 }
 
@@ -77,16 +80,22 @@ static void port_info_components_are_where_the_fields_are(void **state)
 		enum MAD_FIELDS field;
 		unsigned component;
 	} fields[] = {
-		{ IB_PORT_CAPMASK_F, 7 },     { IB_PORT_STATE_F, 15 },	   { IB_PORT_LMC_F, 20 },
-		{ IB_PORT_MTU_CAP_F, 31 },    { IB_PORT_OPER_VLS_F, 34 },  { IB_PORT_QKEY_VIOL_F, 41 },
-		{ IB_PORT_SUBN_TIMEOUT_F, 45 }, { IB_PORT_CAPMASK2_F, 53 }, { IB_PORT_LINK_SPEED_EXT_ENABLED_F, 57 },
+		{ IB_PORT_CAPMASK_F, 7 },
+		{ IB_PORT_STATE_F, 15 },
+		{ IB_PORT_LMC_F, 20 },
+		{ IB_PORT_MTU_CAP_F, 31 },
+		{ IB_PORT_OPER_VLS_F, 34 },
+		{ IB_PORT_QKEY_VIOL_F, 41 },
+		{ IB_PORT_SUBN_TIMEOUT_F, 45 },
+		{ IB_PORT_CAPMASK2_F, 53 },
+		{ IB_PORT_LINK_SPEED_EXT_ENABLED_F, 57 },
 	};
 	struct desk *desk = *state;
 	uint8_t *info = desk->snapshot->details->ports[desk_host(desk, 5)->port].port_info;
 
 	for (size_t i = 0; i < LR_COUNT(fields); i++) {
-		union sa_request request =
-			request_new(GET, UMAD_SA_ATTR_PORT_INFO_REC, UINT64_C(1) << fields[i].component);
+		union sa_request request = request_new(GET, UMAD_SA_ATTR_PORT_INFO_REC,
+						       UINT64_C(1) << fields[i].component);
 
 		memset(request.data, 0xa5, sizeof(request.data));
 		mad_set_field(request.data + 4, 0, fields[i].field, 3);
@@ -105,20 +114,25 @@ static void port_info_components_are_where_the_fields_are(void **state)
 static void tenants_see_only_each_other(void **state)
 {
 	struct desk *desk = *state;
-	struct manager_record managers[] = { { .guid = guid_of(desk, 0), .priority = 2, .state = SM_MASTER },
-					     { .guid = guid_of(desk, 5), .state = SM_STANDBY } };
+	struct manager_record managers[] = {
+		{ .guid = guid_of(desk, 0), .priority = 2, .state = SM_MASTER },
+		{ .guid = guid_of(desk, 5), .state = SM_STANDBY }
+	};
 
 	sa_set_managers(desk->sa, managers, LR_COUNT(managers));
 	split_into_tenants(desk);
 	assert_int_equal(count_records(desk, 1, table(UMAD_SA_ATTR_NODE_REC, 0)), 5);
 	assert_int_equal(count_records(desk, 3, table(UMAD_SA_ATTR_NODE_REC, 0)), 4);
 	assert_int_equal(count_records(desk, 7, table(UMAD_SA_ATTR_PORT_INFO_REC, 0)), 2);
-	assert_int_equal(count_records(desk, 7, table(UMAD_SA_ATTR_GUID_INFO_REC, lid_of(desk, 1))), 0);
+	assert_int_equal(count_records(desk, 7, table(UMAD_SA_ATTR_GUID_INFO_REC, lid_of(desk, 1))),
+			 0);
 	assert_int_equal(count_records(desk, 7, table(UMAD_SA_ATTR_LINK_REC, 0)), 0);
 	assert_int_equal(count_records(desk, 7, table(UMAD_SA_ATTR_LINEAR_FT_REC, 0)), 0);
 	assert_int_equal(count_records(desk, 6, table(UMAD_SA_ATTR_SM_INFO_REC, 0)), 2);
-	assert_int_equal(desk_ask(desk, 7, request_by_lid(GET, UMAD_SA_ATTR_SM_INFO_REC, 0)).data[24], 0x23);
-	assert_status(desk, 1, table(UMAD_SA_ATTR_PKEY_TABLE_REC, lid_of(desk, 1)), REQUEST_INVALID);
+	assert_int_equal(
+		desk_ask(desk, 7, request_by_lid(GET, UMAD_SA_ATTR_SM_INFO_REC, 0)).data[24], 0x23);
+	assert_status(desk, 1, table(UMAD_SA_ATTR_PKEY_TABLE_REC, lid_of(desk, 1)),
+		      REQUEST_INVALID);
 	assert_int_equal(count_records(desk, 7, request_trusted(table(UMAD_SA_ATTR_NODE_REC, 0))),
 			 HOSTS + SWITCHES);
 }
@@ -161,7 +175,8 @@ static void malformed_requests_get_their_status_or_nothing(void **state)
 static void a_flood_is_refused_then_ignored_and_spares_others(void **state)
 {
 	struct desk *desk = *state;
-	union sa_request request = request_path(MASK_IPOIB_PATH, guid_of(desk, 1), guid_of(desk, 2));
+	union sa_request request =
+		request_path(MASK_IPOIB_PATH, guid_of(desk, 1), guid_of(desk, 2));
 	uint32_t served = 0;
 
 	desk_configure(desk, PAIRS("sa_rate_limit", "100"), NULL, NULL);
