@@ -2,6 +2,7 @@
 #include "sa/groups.h"
 #include "sa/ports.h"
 #include "sa/tables.h"
+#include "sa/walk.h"
 
 enum {
 	SERVICE_ID_AT = 0,
@@ -47,7 +48,6 @@ enum {
 	MOST_PATHS = 0x7f,     /* between two ports: what NumbPath can ask for */
 	MOST_CANDIDATES = 256, /* pairs of LIDs tried for them; every LID is in one */
 	WALK_WORK = 4,
-	VL_MANAGEMENT = 15,
 	ROUTED_HOP_LIMIT = 255,
 };
 
@@ -63,12 +63,6 @@ struct path {
 	uint8_t lifetime;
 	uint8_t preference;
 	bool reversible;
-};
-
-/* The least that the links walked so far carry. */
-struct bottleneck {
-	uint32_t mtu;
-	uint32_t mbps;
 };
 
 /* The LIDs that a path may use at one of its ends, from the best one on. */
@@ -121,10 +115,12 @@ static uint16_t plan_side(struct query *query, bool destination, struct span *en
 		return SA_OK;
 	}
 
+	uint64_t guid = get_be64(gid + GID_GUID_AT);
 	uint32_t end = LR_NONE;
 
 	if (is_on_subnet(sa, gid))
-		end = port_by_guid(sa, get_be64(gid + GID_GUID_AT));
+		end = guid == sa_end(sa, request->end)->guid ? request->end
+							     : port_by_guid(sa, guid);
 	else if (destination && get_be64(gid))
 		end = find_router(request);
 	if (end == LR_NONE)
@@ -223,71 +219,40 @@ static bool meet_wishes(const struct request *request, struct path *path)
 		       &path->lifetime);
 }
 
-static void narrow(struct bottleneck *bottleneck, const struct lr_port *port, bool with_rate)
+static void apply_level(const struct qos_level *level, struct path *path)
 {
-	if (port_mtu(port))
-		bottleneck->mtu = LR_MIN(bottleneck->mtu, port_mtu(port));
-	if (with_rate)
-		bottleneck->mbps = LR_MIN(bottleneck->mbps, port_mbps(port));
-}
-
-static bool carries_sl(const struct snapshot *snapshot, const uint32_t *exits, uint32_t count,
-		       uint8_t sl)
-{
-	const struct lr_port *ports = snapshot->topology->ports;
-
-	for (uint32_t i = 0; i < count; i++) {
-		uint8_t in = i ? ports[ports[exits[i - 1]].peer].number : 0;
-		uint64_t map = policy_sl2vl(snapshot->policy, snapshot->routes, exits[i], in,
-					    policy_link_vls(snapshot->policy, exits[i]));
-
-		if ((map >> 4 * sl & 0xf) == VL_MANAGEMENT)
-			return false;
-	}
-	return true;
-}
-
-/* Returns whether a packet on that SL arrives, and only then narrows the bottleneck. */
-static bool walk(const struct snapshot *snapshot, uint32_t from, uint32_t to, uint16_t dlid,
-		 uint8_t sl, struct bottleneck *bottleneck)
-{
-	uint32_t exits[LR_MAX_HOPS];
-	uint32_t count;
-
-	if (from == to)
-		return true;
-	if (!snapshot->routes || !lr_walk(snapshot->routes, from, to, dlid, exits, &count))
-		return false;
-	if (policy_programs_vls(snapshot->policy, snapshot->routes) &&
-	    !carries_sl(snapshot, exits, count, sl))
-		return false;
-	for (uint32_t i = 0; i < count; i++)
-		narrow(bottleneck, &snapshot->topology->ports[exits[i]], true);
-	return true;
-}
-
-static bool measure(const struct snapshot *snapshot, const struct qos_level *level,
-		    struct path *path)
-{
-	const struct lr_topology *topology = snapshot->topology;
-	bool loopback = path->source == path->destination;
-	struct bottleneck bottleneck = { UINT32_MAX, UINT32_MAX };
-
-	if (!walk(snapshot, path->source, path->destination, path->dlid, path->sl, &bottleneck))
-		return false;
-	path->reversible = path->reversible && walk(snapshot, path->destination, path->source,
-						    path->slid, path->sl, &bottleneck);
-	narrow(&bottleneck, &topology->ports[topology->ends[path->source].port], loopback);
-	narrow(&bottleneck, &topology->ports[topology->ends[path->destination].port], false);
-	path->lifetime = loopback ? 0 : snapshot->config->subnet_timeout;
-	if (level && level->mtu_limit)
-		bottleneck.mtu = LR_MIN(bottleneck.mtu, 128U << level->mtu_limit);
-	if (level && level->rate_limit)
-		bottleneck.mbps = LR_MIN(bottleneck.mbps, rate_code_mbps(level->rate_limit));
-	if (level && level->has_packet_life && !loopback)
+	if (level->mtu_limit)
+		path->mtu = LR_MIN(path->mtu, level->mtu_limit);
+	if (level->rate_limit && rate_code_mbps(level->rate_limit) < rate_code_mbps(path->rate))
+		path->rate = level->rate_limit;
+	if (level->has_packet_life && path->source != path->destination)
 		path->lifetime = level->packet_life;
-	path->mtu = mtu_code_within(bottleneck.mtu);
-	path->rate = rate_code_within(bottleneck.mbps);
+}
+
+/* Fills in what the route decides, and returns whether there is one. */
+static bool measure(const struct sa *sa, const struct qos_level *level, struct path *path)
+{
+	const struct snapshot *snapshot = sa->snapshot;
+	struct walk there;
+	struct walk back;
+
+	there.from = back.to = path->source;
+	there.to = back.from = path->destination;
+	there.dlid = path->dlid;
+	back.dlid = path->slid;
+	walk_both(sa->walk_map, snapshot, &there, &back);
+	if (!there.arrives || !walk_carries_sl(snapshot, &there, path->sl))
+		return false;
+	if (back.arrives) {
+		there.mtu = LR_MIN(there.mtu, back.mtu);
+		there.mbps = LR_MIN(there.mbps, back.mbps);
+	}
+	path->reversible &= back.arrives && walk_carries_sl(snapshot, &back, path->sl);
+	path->mtu = there.mtu;
+	path->rate = rate_code_within(there.mbps);
+	path->lifetime = path->source == path->destination ? 0 : snapshot->config->subnet_timeout;
+	if (level)
+		apply_level(level, path);
 	return true;
 }
 
@@ -405,7 +370,7 @@ static void offer_lid_pairs(struct query *query, const struct qos_level *level,
 			from.base + (from.best + i + (to.count < wider ? 0 : round)) % from.count;
 		path.preference = round + (renamed && i);
 		query->work += WALK_WORK;
-		if (!measure(snapshot, level, &path) || !meet_wishes(request, &path))
+		if (!measure(request->sa, level, &path) || !meet_wishes(request, &path))
 			continue;
 		offer_unicast(query, &path);
 		wanted--;

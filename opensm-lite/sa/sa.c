@@ -5,6 +5,7 @@
 #include "sa/reports.h"
 #include "sa/services.h"
 #include "sa/tables.h"
+#include "sa/walk.h"
 
 struct sa *sa_new(struct loop *loop, struct log *log, struct mad_port *port,
 		  const struct sa_callbacks *callbacks)
@@ -61,6 +62,8 @@ static void step_down(struct sa *sa, const struct snapshot *before)
 	registry_free(&sa->imported);
 	free(sa->hosts);
 	sa->hosts = NULL;
+	walk_map_free(sa->walk_map);
+	sa->walk_map = NULL;
 }
 
 static bool is_present(const struct snapshot *snapshot, uint32_t end)
@@ -178,8 +181,11 @@ static void take_up(struct sa *sa, const struct snapshot *before)
 		sa->hosts = lr_alloc(now->topology->end_count, sizeof(*sa->hosts));
 	else if (before->topology != now->topology)
 		follow_ports(sa, before);
-	if (!before || before->topology != now->topology)
+	if (!before || before->topology != now->topology) {
+		walk_map_free(sa->walk_map);
+		sa->walk_map = walk_map_new(now->topology);
 		groups_measure_fabric(sa);
+	}
 	if (before && (before->topology != now->topology || before->policy != now->policy))
 		scan_restart_all(sa);
 	apply_import(sa);

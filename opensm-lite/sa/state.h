@@ -45,7 +45,8 @@ struct sa {
 	struct sa_counters counters;
 	struct snapshot *snapshot; /* NULL unless master */
 	struct host **hosts;	   /* by end; NULL where nothing was ever registered */
-	struct client *clients;	   /* by LID */
+	struct walk_map *walk_map;
+	struct client *clients; /* by LID */
 	uint64_t complaints_since_us;
 	uint32_t complaints;
 	struct registry imported; /* waits for the next snapshot */

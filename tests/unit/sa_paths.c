@@ -27,6 +27,13 @@ static struct ibv_path_record one_path(struct desk *desk, uint32_t host, union s
 	return *answer.path;
 }
 
+/* Makes the SA read the snapshot again, after the test has changed it in place. */
+static void republish(struct desk *desk)
+{
+	sa_publish(desk->sa, NULL);
+	sa_publish(desk->sa, desk->snapshot);
+}
+
 /* The port by which the route from one host to another leaves the first one's leaf. */
 static struct lr_port *uplink(const struct desk *desk, uint32_t from, uint32_t to)
 {
@@ -46,6 +53,7 @@ static void mtu_and_rate_are_the_least_of_both_directions(void **state)
 	assert_int_equal(record.rate, 0x80 | IBV_RATE_100_GBPS);
 	uplink(desk, 1, 6)->mtu = 1024;
 	uplink(desk, 6, 1)->speed = LR_FDR;
+	republish(desk);
 	record = one_path(desk, 1, path(desk, BY_GIDS, 1, 6));
 	assert_int_equal(record.mtu, 0x83);
 	assert_int_equal(record.rate, 0x80 | IBV_RATE_56_GBPS);
@@ -71,6 +79,7 @@ static void every_width_and_speed_has_its_rate(void **state)
 	for (size_t i = 0; i < LR_COUNT(links); i++) {
 		port->lanes = links[i].lanes;
 		port->speed = links[i].speed;
+		republish(desk);
 		assert_int_equal(one_path(desk, 1, path(desk, BY_GIDS, 1, 1)).rate,
 				 0x80 | links[i].code);
 	}
@@ -115,6 +124,38 @@ static void a_broken_route_is_no_path(void **state)
 	assert_status(desk, 6, path(desk, BY_GIDS, 6, 1), NO_RECORDS);
 	assert_status(desk, 1, path(desk, BY_GIDS | REVERSIBLE, 1, 6), NO_RECORDS);
 	assert_int_equal(one_path(desk, 1, path(desk, BY_GIDS, 1, 6)).reversible_numpath, 0);
+}
+
+static void assert_walks_agree(struct desk *desk, uint32_t from, uint32_t to)
+{
+	const struct lr_routes *routes = desk->snapshot->routes;
+	const struct lr_end *ends = routes->topology->ends;
+	uint32_t exits[LR_MAX_HOPS];
+	uint32_t count;
+	bool there = lr_walk(routes, from, to, ends[to].lid, exits, &count);
+	bool back = lr_walk(routes, to, from, ends[from].lid, exits, &count);
+	struct sa_answer answer =
+		desk_ask(desk, 1, request_path(BY_GIDS, ends[from].guid, ends[to].guid));
+
+	assert_int_equal(answer.status, there ? 0 : NO_RECORDS);
+	assert_int_equal(answer.path->reversible_numpath >> 7, there && back);
+}
+
+static void paths_agree_with_the_library_on_damaged_tables(void **state)
+{
+	struct desk *desk = *state;
+	const struct lr_routes *routes = desk->snapshot->routes;
+	uint32_t ends = routes->topology->end_count;
+	unsigned short seed[3] = { 1 };
+
+	for (int damage = 0; damage < 40; damage++) {
+		uint8_t *lft = lr_lft(routes, nrand48(seed) % routes->topology->switch_count);
+		long lid = 1 + nrand48(seed) % ends;
+
+		lft[lid] = nrand48(seed) % 6;
+		for (uint32_t pair = 0; pair < ends * ends; pair++)
+			assert_walks_agree(desk, pair / ends, pair % ends);
+	}
 }
 
 static void unknown_ports_get_their_status(void **state)
@@ -306,6 +347,7 @@ int main(void)
 		DESK_TEST(every_width_and_speed_has_its_rate),
 		DESK_TEST(selectors_lower_or_refuse),
 		DESK_TEST(a_broken_route_is_no_path),
+		DESK_TEST(paths_agree_with_the_library_on_damaged_tables),
 		DESK_TEST(unknown_ports_get_their_status),
 		DESK_TEST(a_port_without_its_lid_is_in_no_answer),
 		DESK_TEST(another_subnet_is_reached_through_a_router),
