@@ -209,6 +209,7 @@ void sa_port_reset(struct sa *sa, uint64_t port_guid)
 		return;
 	for (const struct alias *alias = sa->hosts[end]->aliases; alias; alias = alias->next)
 		mark_unwritten(alias->host, alias->index);
+	aliases_write(sa, sa->hosts[end]);
 }
 
 /* From the LID and the index, so that another manager would hand out the same one. */

@@ -204,7 +204,7 @@ void groups_measure_fabric(struct sa *sa)
 
 		const struct lr_port *port = &topology->ports[topology->ends[end].port];
 
-		mtu = LR_MIN(mtu, port_mtu(port));
+		mtu = LR_MIN(mtu, port_mtu(topology, port));
 		mbps = LR_MIN(mbps, port_mbps(port));
 	}
 	sa->common_mtu = mtu_code_within(mtu);

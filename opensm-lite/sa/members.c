@@ -244,8 +244,8 @@ static uint16_t design_group(const struct request *request, const struct lr_port
 				     : 0,
 		.lifetime = sa->snapshot->config->subnet_timeout,
 	};
-	if (!choose(mtu_wish(request), sa->common_mtu, mtu_code_within(port_mtu(port)),
-		    &group->mtu) ||
+	if (!choose(mtu_wish(request), sa->common_mtu,
+		    mtu_code_within(port_mtu(sa->snapshot->topology, port)), &group->mtu) ||
 	    !choose(rate_wish(request), sa->common_rate, rate_code_within(port_mbps(port)),
 		    &group->rate) ||
 	    !choose(lifetime_wish(request), group->lifetime, UMAD_SA_RATE_MTU_PKT_LIFE_MASK,
@@ -285,7 +285,7 @@ static uint16_t check_port(const struct request *request, uint32_t end, const st
 		return refuse(request, SA_DENIED, "it may not act for that other port");
 	if (!sa->snapshot->config->mcgroup_join_validation)
 		return SA_OK;
-	if (128U << group->mtu > port_mtu(port))
+	if (128U << group->mtu > port_mtu(sa->snapshot->topology, port))
 		return refuse(request, SA_INVALID, "the group's MTU is above that of its link");
 	if (rate_code_mbps(group->rate) > port_mbps(port))
 		return refuse(request, SA_INVALID, "the group's rate is above that of its link");

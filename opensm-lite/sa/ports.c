@@ -45,10 +45,14 @@ struct host *port_host(struct sa *sa, uint32_t end)
 	return sa->hosts[end];
 }
 
-uint32_t port_mtu(const struct lr_port *port)
+uint32_t port_mtu(const struct lr_topology *topology, const struct lr_port *port)
 {
-	/* A switch's port 0 has no neighbour, so only its capability says anything. */
-	return port->number && port->mtu ? port->mtu : port->mtu_capability;
+	if (port->peer == LR_NONE)
+		return port->mtu_capability;
+	if (port->state == LR_STATE_ACTIVE)
+		return port->mtu;
+	/* A snapshot is taken before its new links come up, with the most that both ends can do. */
+	return LR_MIN(port->mtu_capability, topology->ports[port->peer].mtu_capability);
 }
 
 uint32_t port_mbps(const struct lr_port *port)

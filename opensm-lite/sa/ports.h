@@ -21,7 +21,7 @@ const uint8_t *port_info_of(const struct snapshot *snapshot, uint32_t end);
 struct host *port_host(struct sa *sa, uint32_t end); /* made on first use */
 
 /* What the port's link carries; its rate is the signalling rate, as in the SA's codes. */
-uint32_t port_mtu(const struct lr_port *port);
+uint32_t port_mtu(const struct lr_topology *topology, const struct lr_port *port);
 uint32_t port_mbps(const struct lr_port *port);
 
 /* The port's key of that partition, the full one if it has both; or 0. */

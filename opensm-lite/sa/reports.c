@@ -11,6 +11,7 @@ enum {
 	RING_SIZE = 1 << 16,
 	MOST_IN_FLIGHT = 64,
 	SLICE_WORK = 8192,
+	ACTIVATION_MS = 500,
 	MOST_LOSSES = 3, /* then the subscriber's backlog is given up */
 };
 
@@ -29,6 +30,7 @@ enum {
 enum { ANY = 0xffff, ANY_PRODUCER = 0xffffff };
 
 struct notice {
+	uint64_t due_us;
 	uint8_t wire[NOTICE_SIZE];
 	uint8_t subject_gid[GID_SIZE];
 	uint16_t subject_lid;
@@ -41,7 +43,7 @@ static void enqueue(struct subscription *subscription)
 	struct sa *sa = subscription->sa;
 
 	subscription->queue =
-		subscription->next_notice < sa->notice_count ? &sa->behind : &sa->idle;
+		subscription->next_notice < sa->released_count ? &sa->behind : &sa->idle;
 	DL_APPEND2(*subscription->queue, subscription, prev_queued, next_queued);
 }
 
@@ -64,7 +66,7 @@ void reports_subscribe(struct sa *sa, struct host *host, const struct subscripti
 	subscription->record = *record;
 	subscription->sa = sa;
 	subscription->host = host;
-	subscription->next_notice = sa->notice_count;
+	subscription->next_notice = sa->released_count;
 	enqueue(subscription);
 	DL_APPEND(host->subscriptions, subscription);
 	host->subscription_count++;
@@ -96,8 +98,8 @@ static struct notice *post(struct sa *sa, const uint16_t *pkeys, uint32_t pkey_c
 
 	if (!sa->notices)
 		sa->notices = lr_alloc(RING_SIZE, sizeof(*sa->notices));
-	free(sa->notices[sa->notice_count % RING_SIZE]);
-	sa->notices[sa->notice_count++ % RING_SIZE] = notice;
+	free(sa->notices[sa->posted_count % RING_SIZE]);
+	sa->notices[sa->posted_count++ % RING_SIZE] = notice;
 	for (; notice->pkey_count < pkey_count; notice->pkey_count++)
 		notice->pkeys[notice->pkey_count] = pkeys[notice->pkey_count];
 	wake(sa);
@@ -138,8 +140,17 @@ static void issue(const struct sa *sa, enum trap_number trap, struct notice *not
 void reports_post_port(struct sa *sa, enum trap_number trap, const struct snapshot *snapshot,
 		       uint32_t end, uint64_t guid)
 {
-	if (anyone_listens(sa))
-		issue(sa, trap, post_about(sa, snapshot, end, guid));
+	if (!anyone_listens(sa))
+		return;
+
+	const struct lr_topology *topology = snapshot->topology;
+	struct notice *notice = post_about(sa, snapshot, end, guid);
+
+	issue(sa, trap, notice);
+	/* A port is published just before it is made Active, and subscribers turn to it at once. */
+	if (trap == TRAP_PORT_CAME && guid == topology->ends[end].guid &&
+	    topology->ports[topology->ends[end].port].state != LR_STATE_ACTIVE)
+		notice->due_us = loop_now_us(sa->loop) + ACTIVATION_MS * US_PER_MS;
 }
 
 void reports_post_group(struct sa *sa, enum trap_number trap, const struct group_record *group)
@@ -232,7 +243,7 @@ static void on_acknowledged(void *context, const struct mad_reply *reply)
 	if (reply->error == -ETIMEDOUT) {
 		sa->counters.reports_lost++;
 		if (++subscription->losses >= MOST_LOSSES)
-			subscription->next_notice = sa->notice_count;
+			subscription->next_notice = sa->released_count;
 	} else {
 		subscription->losses = 0;
 	}
@@ -267,13 +278,13 @@ static uint32_t serve(struct subscription *subscription)
 	struct sa *sa = subscription->sa;
 	uint32_t work = 1;
 
-	if (sa->notice_count - subscription->next_notice > RING_SIZE) {
-		subscription->next_notice = sa->notice_count - RING_SIZE;
+	if (sa->posted_count - subscription->next_notice > RING_SIZE) {
+		subscription->next_notice = sa->posted_count - RING_SIZE;
 		sa->counters.reports_lost++;
 	}
 	if (!port_is_addressable(sa->snapshot, subscription->host->end))
-		subscription->next_notice = sa->notice_count;
-	for (; subscription->next_notice < sa->notice_count && work < SLICE_WORK; work++) {
+		subscription->next_notice = sa->released_count;
+	for (; subscription->next_notice < sa->released_count && work < SLICE_WORK; work++) {
 		const struct notice *notice = sa->notices[subscription->next_notice++ % RING_SIZE];
 
 		if (wants(subscription, notice)) {
@@ -290,9 +301,25 @@ static struct subscription **queue_to_serve(struct sa *sa)
 {
 	if (sa->reports_in_flight == MOST_IN_FLIGHT)
 		return NULL;
-	if (sa->idle && sa->idle->next_notice < sa->notice_count)
+	if (sa->idle && sa->idle->next_notice < sa->released_count)
 		return &sa->idle;
 	return sa->behind ? &sa->behind : NULL;
+}
+
+static void release_due(struct sa *sa)
+{
+	uint64_t now = loop_now_us(sa->loop);
+
+	if (sa->posted_count - sa->released_count > RING_SIZE)
+		sa->released_count = sa->posted_count - RING_SIZE;
+	for (; sa->released_count < sa->posted_count; sa->released_count++) {
+		uint64_t due = sa->notices[sa->released_count % RING_SIZE]->due_us;
+
+		if (due > now) {
+			loop_timer_start(sa->release_timer, due - now);
+			return;
+		}
+	}
 }
 
 void reports_send_some(void *context)
@@ -300,6 +327,7 @@ void reports_send_some(void *context)
 	struct sa *sa = context;
 	uint32_t work = 0;
 
+	release_due(sa);
 	for (struct subscription **queue; (queue = queue_to_serve(sa));) {
 		struct subscription *subscription = *queue;
 
@@ -314,10 +342,12 @@ void reports_send_some(void *context)
 
 void reports_drop_notices(struct sa *sa)
 {
-	for (uint32_t i = 0; i < LR_MIN(sa->notice_count, RING_SIZE); i++)
+	for (uint32_t i = 0; i < LR_MIN(sa->posted_count, RING_SIZE); i++)
 		free(sa->notices[i]);
 	free(sa->notices);
 	sa->notices = NULL;
-	sa->notice_count = 0;
+	sa->posted_count = 0;
+	sa->released_count = 0;
+	loop_timer_stop(sa->release_timer);
 	loop_timer_stop(sa->report_timer);
 }

@@ -20,6 +20,7 @@ struct sa *sa_new(struct loop *loop, struct log *log, struct mad_port *port,
 	sa->scan_timer = loop_timer_new(loop, scan_run_slice, sa);
 	sa->lease_timer = loop_timer_new(loop, services_expire, sa);
 	sa->report_timer = loop_timer_new(loop, reports_send_some, sa);
+	sa->release_timer = loop_timer_new(loop, reports_send_some, sa);
 	mad_port_serve(port, MAD_SERVE_SA, (struct mad_server){ tables_serve, sa });
 	return sa;
 }
@@ -33,6 +34,7 @@ void sa_free(struct sa *sa)
 	loop_timer_free(sa->scan_timer);
 	loop_timer_free(sa->lease_timer);
 	loop_timer_free(sa->report_timer);
+	loop_timer_free(sa->release_timer);
 	free(sa->clients);
 	free(sa->managers);
 	free(sa);
@@ -71,18 +73,6 @@ static bool is_present(const struct snapshot *snapshot, uint32_t end)
 	return end != LR_NONE && snapshot->topology->ends[end].port != LR_NONE;
 }
 
-/* Subscribers turn to a port as soon as they hear of it, so it must be Active by then. */
-static bool is_in_service(const struct snapshot *snapshot, uint32_t end)
-{
-	if (!port_is_addressable(snapshot, end))
-		return false;
-
-	const struct lr_end *found = &snapshot->topology->ends[end];
-
-	return found->kind == LR_DEST_SWITCH ||
-	       snapshot->topology->ports[found->port].state == LR_STATE_ACTIVE;
-}
-
 /* `was` is the port's end in `before` and `end` its present one; either may be LR_NONE. */
 static void follow_port(struct sa *sa, const struct snapshot *before, struct host **hosts_before,
 			uint32_t was, uint32_t end)
@@ -98,8 +88,8 @@ static void follow_port(struct sa *sa, const struct snapshot *before, struct hos
 	if (!sa->counters.subscriptions)
 		return;
 
-	bool served = is_in_service(before, was);
-	bool serves = is_in_service(sa->snapshot, end);
+	bool served = port_is_addressable(before, was);
+	bool serves = port_is_addressable(sa->snapshot, end);
 
 	if (served && !serves)
 		reports_post_port(sa, TRAP_PORT_WENT, before, was,

@@ -49,7 +49,7 @@ void sa_free(struct sa *sa);
  */
 void sa_publish(struct sa *sa, struct snapshot *snapshot);
 
-/* A port was found reset (in Init, or without its LID): the next publish rewrites its aliases. */
+/* A port was found reset (in Init, or without its LID): its alias GUIDs are written again. */
 void sa_port_reset(struct sa *sa, uint64_t port_guid);
 
 /* Reports the Notice of a Trap (its 64 bytes of SMP data) to those who subscribed to it. */

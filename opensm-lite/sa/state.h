@@ -77,11 +77,13 @@ struct sa {
 
 	/* reports.c */
 	struct notice **notices; /* a ring */
-	uint64_t notice_count;
+	uint64_t posted_count;
+	uint64_t released_count;   /* those that subscribers may read */
 	struct subscription *idle; /* those that have seen every notice */
 	struct subscription *behind;
 	uint32_t reports_in_flight;
 	struct loop_timer *report_timer;
+	struct loop_timer *release_timer;
 
 	/* aliases.c */
 	struct alias *aliases; /* by GUID */

@@ -27,11 +27,11 @@ struct walk_map *walk_map_new(const struct lr_topology *topology)
 		map->first_port[sw + 1] = map->first_port[sw] + topology->nodes[sw].port_count + 1;
 	for (uint32_t index = 0; index < topology->port_count; index++) {
 		const struct lr_port *port = &topology->ports[index];
+		uint32_t mtu = port_mtu(topology, port);
 
 		map->hops[index].next_switch = NO_SWITCH;
 		map->hops[index].rate = port_mbps(port) / RATE_UNIT_MBPS;
-		map->hops[index].mtu =
-			mtu_code_within(port_mtu(port) ? port_mtu(port) : LARGEST_MTU_BYTES);
+		map->hops[index].mtu = mtu_code_within(mtu ? mtu : LARGEST_MTU_BYTES);
 	}
 	for (uint32_t index = 0; index < map->first_port[topology->switch_count]; index++)
 		if (topology->ports[index].peer != LR_NONE)

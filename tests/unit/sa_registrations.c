@@ -45,9 +45,9 @@ static void ports_and_groups_are_reported_in_order(void **state)
 	assert_status(desk, 2, request_member(DELETE, MASK_JOIN, mgid, guid_of(desk, 2), 1), 0);
 	desk_publish(desk, desk_without(whole, 7));
 	desk_publish(desk, training);
-	settle(desk);
+	lr_topology_unref(whole);
+	fake_clock_run(desk->clock, 100 * US_PER_MS);
 	assert_int_equal(desk->sent_count, 3);
-	desk_publish(desk, whole);
 	settle(desk);
 	assert_int_equal(desk->sent_count, 4);
 	assert_report(desk, 0, 1, 66, 0x77);
@@ -260,7 +260,8 @@ static void aliases_are_written_again_after_a_loss_or_a_reset(void **state)
 
 		if (round == 2)
 			sa_port_reset(desk->sa, guid_of(desk, 1));
-		sa_publish(desk->sa, desk->snapshot);
+		else
+			sa_publish(desk->sa, desk->snapshot);
 		settle(desk);
 		assert_int_equal(desk->sent_count - before, round != 1);
 		assert_int_equal(
