@@ -4,8 +4,8 @@
 enum {
 	PER_BLOCK = 32, /* P_Keys, and MLIDs */
 	GUIDS_PER_BLOCK = 8,
-	ALL_INPUTS = 1 << 16,
-	ALL_OUTPUTS = 1 << 17,
+	ALL_INPUTS = 1 << 17,
+	ALL_OUTPUTS = 1 << 16,
 	OPTIMIZED_SL2VL_TIMEOUT_MS = 500,
 	VENDOR_SPEED_SUPPORTED = 7, /* bytes of the vendor's ExtendedPortInfo */
 	VENDOR_SPEED_ACTIVE = 15,
