@@ -1,0 +1,102 @@
+#!/usr/bin/env bats
+# Verifying tables from a dump.
+
+load common
+
+# The sample fabric's tables, in dumps/.
+route_sample() {
+	ibsmctl route "$INPUTS/clean.topo" --out dumps "$@"
+}
+
+# From OpenSM's form to that of dump_fts and ibroute; $1 is the top LID.
+as_ibroute() {
+	sed -E -e "s/\[0-[0-9]+\](.*)\('(.*)'\):/[0x0-$1]\1(\2):\n  Lid  Out   Destination/" \
+		-e 's/ # ((Switch|Channel).*)/ : (\1)/; s/ lids dumped/ valid&/' dumps/opensm-lfts.dump
+}
+
+@test "each form of dump is read, beside each form of topology" {
+	route_sample
+	as_ibroute 0x8 >fts
+	mkdir ibroute
+	csplit -sz -f ibroute/switch fts '/^Unicast/' '{*}'
+	echo "saved on Monday" >ibroute/notes
+	sed 's/.*/\U&\r/' fts >shouted
+	for tables in dumps dumps/opensm-lfts.dump dumps/opensm.fdbs fts ibroute shouted; do
+		for topology in clean.topo port-list.txt unassigned-lids.topo; do
+			run -0 ibsmctl check "$INPUTS/$topology" --lfts "$tables" --json
+			holds '.verified and .faults == [] and .end_ports == 5'
+		done
+	done
+	ibsmctl check "$INPUTS/clean.topo" --lfts - <fts
+}
+
+@test "a credit loop is printed as a chain of named ports" {
+	ibsmctl gen ring switches=4 hosts=1 --out ring.topo
+	ibsmctl route ring.topo --out dumps
+	# Every switch sends on to the next: sw0 by port 2, the others by port 3.
+	awk '/^Unicast/ { out = /sw0/ ? "002" : "003" } /^0x/ && $2 > 1 { $2 = out } 1' \
+		dumps/opensm-lfts.dump >clockwise
+	run -1 ibsmctl check ring.topo --lfts clockwise
+	says "credit loop" '"sw0"' '"sw1"' '"sw2"' '"sw3"' "port 3 ->"
+}
+
+@test "a host that no table mentions is unreachable, even if it has no LID" {
+	route_sample
+	for dump in opensm-lfts.dump opensm.fdbs; do
+		grep -v '^0x0008' "dumps/$dump" >holed
+		for topology in clean.topo unassigned-lids.topo; do
+			run -1 ibsmctl check "$INPUTS/$topology" --lfts holed --json
+			holds '.unreachable == 3'
+		done
+	done
+}
+
+@test "a missing route to a switch is a warning" {
+	route_sample
+	grep -v '^0x0007 00[1-9]' dumps/opensm-lfts.dump >holed
+	run -0 ibsmctl check "$INPUTS/clean.topo" --lfts holed
+	says "warning: black hole"
+}
+
+@test "every LID of a port is checked, though the topology gives no LMC" {
+	route_sample --lmc 2 -r
+	last=$(awk '/0x0002c903008b529d/ { print $3 }' dumps/guid2lid)
+	for dump in opensm-lfts.dump opensm.fdbs; do
+		ibsmctl check "$INPUTS/unassigned-lids.topo" --lfts "dumps/$dump"
+		grep -viE "^$last (: )?00[34]" "dumps/$dump" >holed
+		run -1 ibsmctl check "$INPUTS/unassigned-lids.topo" --lfts holed
+		says "black hole" node00002
+	done
+}
+
+@test "where the dump names other LIDs than the topology, its own apply" {
+	route_sample --lmc 1 -r
+	run -0 ibsmctl check "$INPUTS/clean.topo" --lfts dumps
+	says "disagree on the LIDs"
+}
+
+@test "the top LID that dump_fts leaves out is not taken for a fault" {
+	sed 's/lid 8 /lid 64 /' "$INPUTS/clean.topo" >top.topo
+	ibsmctl route top.topo --out dumps
+	as_ibroute 0x40 | grep -v ^0x0040 >fts
+	run -0 ibsmctl check top.topo --lfts fts
+	says "were not checked" node00002
+	grep -v ^0x0040 dumps/opensm-lfts.dump >holed
+	run -1 ibsmctl check top.topo --lfts holed
+}
+
+@test "a dump that is cut short, garbled or of another fabric exits 2" {
+	route_sample
+	head -n -3 dumps/opensm-lfts.dump >short
+	run -2 ibsmctl check "$INPUTS/clean.topo" --lfts short
+	says "short:27: the file is cut short"
+	sed '3s/ 00. / 300 /' dumps/opensm-lfts.dump >garbled
+	run -2 ibsmctl check "$INPUTS/clean.topo" --lfts garbled
+	says garbled:3:
+	run -2 ibsmctl check <(ibsmctl gen ring) --lfts dumps
+	says "no table for 7 of the 7 switches"
+	run -2 ibsmctl check "$INPUTS/clean.topo" --lfts "$INPUTS/clean.topo"
+	says "no forwarding table"
+	run -2 ibsmctl check "$INPUTS/clean.topo"
+	says --lfts
+}

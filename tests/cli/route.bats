@@ -1,0 +1,127 @@
+#!/usr/bin/env bats
+# The dry run.
+
+load common
+
+@test "the summary says what was asked for, what ran and why" {
+	ibsmctl gen ring --out ring.topo
+	run -0 ibsmctl route ring.topo
+	says "7 switches, 14 end ports (14 hosts), 21 cables" "updn (asked for auto)" \
+		"passed over: ftree" verified
+	run -0 --separate-stderr ibsmctl route ring.topo -R minhop,updn --json
+	holds '.engine == "updn" and .asked == "minhop,updn" and (.why | contains("credit loop"))'
+}
+
+@test "refused tables exit 1 and are not written" {
+	ibsmctl gen ring --out ring.topo
+	run -1 --separate-stderr ibsmctl route ring.topo -R minhop --json --out dumps
+	holds '.verified == false and .credit_loop and .switches == 7 and (.faults[0].path | length) == 7'
+	[ ! -e dumps ]
+}
+
+@test "LIDs in the file are kept, unless -r" {
+	ibsmctl route "$INPUTS/clean.topo" --out deep/kept
+	grep -qx '0x0002c903008b529d 0x0008 0x0008' deep/kept/guid2lid
+	ibsmctl route "$INPUTS/clean.topo" -r --out fresh
+	ibsmctl route "$INPUTS/unassigned-lids.topo" --out unassigned
+	cmp fresh/guid2lid unassigned/guid2lid
+}
+
+@test "a fabric beyond the LID space exits 1" {
+	run -1 ibsmctl route <(ibsmctl gen fat-tree radix=32) --lmc 7
+	says LID
+}
+
+@test "--out writes the optional files only where they apply" {
+	ibsmctl gen random switches=32 --out random.topo
+	ibsmctl route random.topo -R renamed -Q --out dumps
+	grep -qE '^0x[0-9a-f]{16} 0x[0-9a-f]{16} [0-9]+ 0$' dumps/paths.dump
+	[ "$(grep -c '^Switch 0x' dumps/opensm-sl2vl.dump)" -eq 32 ]
+	ibsmctl route "$INPUTS/clean.topo" --out dumps
+	[ "$(cd dumps && LC_ALL=C && echo *)" = "guid2lid opensm-ftree-ca-order.dump opensm-lfts.dump opensm-subnet.lst opensm.fdbs opensm.mcfdbs" ]
+	[ "$(wc -l <dumps/opensm-ftree-ca-order.dump)" -eq 4 ]
+}
+
+@test "ibdmchk accepts the dump files" {
+	ibsmctl route <(ibsmctl gen torus aggregation=1) --out .
+	# It crashes after printing its verdict, whatever that is.
+	run ibdmchk -s opensm-subnet.lst -f opensm.fdbs -m opensm.mcfdbs -a
+	says "no credit loops found"
+	[[ $output != *-E-* ]]
+}
+
+@test "--score runs every engine, side by side" {
+	ibsmctl gen ring --out ring.topo
+	run -0 ibsmctl route ring.topo -R minhop,updn,renamed --score
+	grep -qE '^ +minhop +updn +renamed$' <<<"$output"
+	grep -qE '^hops, most +- +5 +5$' <<<"$output"
+	run -0 ibsmctl route ring.topo -R minhop,updn,renamed --score --json
+	holds '.engine == "updn" and .score.stretch > 1 and [.engines[].verified] == [false, true, true]
+		and [.engines[].lmc] == [0, 0, 2]'
+}
+
+@test "--fail of a trunk cuts no one off and costs bandwidth and blocks" {
+	ibsmctl gen fat-tree --out tree.topo
+	run -0 ibsmctl route tree.topo --fail leaf0--spine0 --fail spine1 --json
+	holds '.failure.score.ebb < .score.ebb and (.failure | .verified and .cut_off == []
+		and .switches == 11 and .cables == 55 and .blocks > 0 and .tables == "repaired")'
+}
+
+@test "--fail names who is cut off" {
+	run -1 ibsmctl route "$INPUTS/clean.topo" --fail leaf-a:3 --fail leaf-a:4
+	says "Cut off  2 hosts" node00000 node00001 "blocks to rewrite"
+	run -0 ibsmctl route "$INPUTS/clean.topo" --fail node00002 --json
+	holds '.failure | .cut_off == [] and .hosts == 3 and .blocks == 0'
+	run -1 ibsmctl route "$INPUTS/clean.topo" --fail leaf-a --fail leaf-b --fail 6
+	says "nothing is left"
+}
+
+@test "--fail refuses an unknown or ambiguous name, and an empty port" {
+	run -2 ibsmctl route "$INPUTS/clean.topo" --fail 'leaf-*'
+	says ambiguous '"leaf-a" (0x0002c90300ea7b5c)' '"leaf-b"'
+	run -2 ibsmctl route "$INPUTS/clean.topo" --fail leaf-c
+	says "fits nothing"
+	run -2 ibsmctl route "$INPUTS/clean.topo" --fail leaf-a:8
+	says "has no cable"
+}
+
+@test "-a chooses the root" {
+	ibsmctl gen ring --out ring.topo
+	for name in sw0 sw3; do
+		ibsmctl export json ring.topo | jq -r ".nodes[] | select(.name == \"$name\").guid" >roots
+		ibsmctl route ring.topo -R updn -a roots --out "$name"
+	done
+	run -1 cmp sw0/opensm.fdbs sw3/opensm.fdbs
+}
+
+@test "-U loads tables, and they follow their ports to other LIDs" {
+	ibsmctl route "$INPUTS/clean.topo" --out first
+	for dump in opensm-lfts.dump opensm.fdbs; do
+		ibsmctl route "$INPUTS/clean.topo" -U "first/$dump" --out second
+		cmp first/opensm.fdbs second/opensm.fdbs
+		run -0 ibsmctl route "$INPUTS/unassigned-lids.topo" -R file -U "first/$dump" --json
+		holds '.engine == "file" and .verified and .faults == []'
+	done
+}
+
+@test "-F, -P and -Q show the tables that the daemon would write" {
+	echo 'Default=0x7fff: ALL=limited; blue=0x10, indx0: 0x0002c903003ceb41=full;' >partitions.conf
+	printf '%s\n' 'routing_engine updn' 'lmc 1' 'qos_ca_sl2vl 1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1' \
+		'qos_ca_vlarb_high 1:64' >opensm.conf
+	run -0 --separate-stderr ibsmctl route "$INPUTS/clean.topo" -F opensm.conf -P partitions.conf -Q --json
+	holds '.engine == "updn" and .lmc == 1'
+	holds '.pkey_tables | any(.pkeys == ["0x8010", "0x7fff"] and .port_guids == ["0x0002c903003ceb41"])'
+	holds '.sl2vl | any(.kind == "adapter" and .ports == 5 and (.map | unique) == [1])'
+	holds '.vlarb | any(.kind == "adapter" and .high == ["1:64"])'
+	run -0 ibsmctl route "$INPUTS/clean.topo" -F opensm.conf -P partitions.conf -Q
+	says "0x8010 0x7fff" "1 1 1 1 1 1 1 1" 1:64
+}
+
+@test "a mistake in a policy file exits 2 with its line" {
+	echo 'blue=0xzz: ALL;' >partitions.conf
+	run -2 ibsmctl route "$INPUTS/clean.topo" -P partitions.conf
+	says partitions.conf:1:
+	printf 'qos-ulps\ndefault : 99\nend-qos-ulps\n' >qos-policy.conf
+	run -2 ibsmctl route "$INPUTS/clean.topo" -Q -Y qos-policy.conf
+	says qos-policy.conf:2:
+}

@@ -1,0 +1,103 @@
+#include "libroute/topology/names.h"
+
+#include "libroute/formats/topology_file.h"
+#include "tests/unit/routed.h"
+
+#include <string.h>
+
+static const char fabric[] =
+	"Switch 8 \"S-0002c90300000010\" # \"MF0;top:MQM8700/U1\" base port 0 lid 1 lmc 0\n"
+	"[1] \"H-0002c90300000020\"[1]\n[2] \"H-0002c90300000020\"[2]\n"
+	"[3] \"H-0002c90300000030\"[1]\n[4] \"H-0002c90300000040\"[1]\n"
+	"Ca 2 \"H-0002c90300000020\" # \"dual HCA-1\"\n"
+	"[1](2c90300000021) \"S-0002c90300000010\"[1] # lid 4 lmc 2\n"
+	"[2](2c90300000022) \"S-0002c90300000010\"[2] # lid 8 lmc 2\n"
+	"Ca 1 \"H-0002c90300000030\" # \" gpu HCA-1 \"\n"
+	"[1](2c90300000031) \"S-0002c90300000010\"[3] # lid 12 lmc 0\n"
+	"Ca 1 \"H-0002c90300000040\" # \"gpu HCA-2\"\n"
+	"[1](2c90300000041) \"S-0002c90300000010\"[4] # lid 13 lmc 0\n";
+
+static int set_up(void **state)
+{
+	struct lr_topology *topology = NULL;
+	struct lr_error error;
+	int result = lr_parse_topology("fabric", fabric, strlen(fabric), &topology, &error);
+
+	*state = topology;
+	return result;
+}
+
+static int tear_down(void **state)
+{
+	lr_topology_unref(*state);
+	return 0;
+}
+
+static void each_way_to_name_a_thing(void **state)
+{
+	static const struct {
+		const char *name;
+		uint32_t node, number;
+	} cases[] = {
+		{ "MF0;top:MQM8700/U1", 0, 0 }, { "top", 0, 0 }, { "top:0", 0, 0 },
+		{ "*mqm8700*", 0, 0 }, { "0x2c90300000010", 0, 0 }, { "S-0002C90300000010", 0, 0 },
+		{ "0002:c903:0000:0010", 0, 0 }, { "1", 0, 0 }, { "top:3", 0, 3 }, { "top/3", 0, 3 },
+		{ "top[3]", 0, 3 }, { "top port 3", 0, 3 }, { "1:3", 0, 3 }, { "t*:3", 0, 3 },
+		{ "MF0;top:MQM8700/U1:3", 0, 3 }, { "top--gpu HCA-2", 0, 4 }, { "dual:2--top", 1, 2 },
+		{ "DUAL", 1, 0 }, { "0x0002c90300000022", 1, 2 }, { "lid 10", 1, 2 }, { "0x7", 1, 1 },
+		{ "gpu hca-1", 2, 0 }, { "0002c90300000041", 3, 0 },
+	};
+	const struct lr_topology *topology = *state;
+
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		uint32_t port = topology->nodes[cases[i].node].first_port + cases[i].number;
+		struct lr_thing thing = { 0 };
+		struct lr_error error;
+
+		if (lr_name_thing(topology, cases[i].name, &thing, &error))
+			fail_msg("%s", error.text);
+		assert_int_equal(thing.node, cases[i].node);
+		assert_int_equal(thing.port, cases[i].number ? port : LR_NONE);
+	}
+}
+
+static void ambiguous_and_unknown_names_fail(void **state)
+{
+	static const char *const unknown[] = { "", "to", "top:9", "dual:0", "99", "gpu--dual", "--" };
+	struct lr_thing thing;
+	struct lr_error error;
+
+	assert_int_equal(lr_name_thing(*state, "gpu", &thing, &error), -ENOTUNIQ);
+	assert_mentions(error.text, "0x0002c90300000030");
+	assert_mentions(error.text, "0x0002c90300000040");
+	assert_int_equal(lr_name_thing(*state, "top--dual", &thing, &error), -ENOTUNIQ);
+	for (size_t i = 0; i < LR_COUNT(unknown); i++)
+		assert_int_equal(lr_name_thing(*state, unknown[i], &thing, &error), -ENOENT);
+}
+
+static void an_end_is_a_switch_or_one_cabled_port(void **state)
+{
+	const struct lr_topology *topology = *state;
+	struct lr_error error;
+	uint32_t end;
+
+	assert_int_equal(lr_name_end(topology, "top:3", &end, &error), 0);
+	assert_int_equal(topology->ends[end].lid, 1);
+	assert_int_equal(lr_name_end(topology, "gpu HCA-2", &end, &error), 0);
+	assert_int_equal(topology->ends[end].lid, 13);
+	assert_int_equal(lr_name_end(topology, "dual:2", &end, &error), 0);
+	assert_int_equal(topology->ends[end].lid, 8);
+	assert_int_equal(lr_name_end(topology, "dual", &end, &error), -ENOTUNIQ);
+	assert_mentions(error.text, "port 2");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_way_to_name_a_thing),
+		cmocka_unit_test(ambiguous_and_unknown_names_fail),
+		cmocka_unit_test(an_end_is_a_switch_or_one_cabled_port),
+	};
+
+	return cmocka_run_group_tests(tests, set_up, tear_down);
+}
