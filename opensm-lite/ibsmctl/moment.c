@@ -96,7 +96,9 @@ int option_moment(struct call *call, const char *name, int64_t *wall_ms)
 		*wall_ms = now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000 - age_ms;
 		return EXIT_FINE;
 	}
-	if (scan_char(&at, '@') && scan_decimal(&at, &seconds)) {
+	/* A short number alone could be an hour, an age or a year. */
+	if ((scan_char(&at, '@') || strspn(at, "0123456789") == 10) &&
+	    scan_decimal(&at, &seconds)) {
 		*wall_ms = seconds * INT64_C(1000) + scan_milliseconds(&at);
 		if (!*at)
 			return EXIT_FINE;

@@ -15,6 +15,7 @@ static int run_save(struct call *call)
 }
 
 static const struct command_option options[] = {
+	{ "at", 0, "TIME", "as it was then: \"2025-03-01 03:00\", 03:00, or 2h ago" },
 	{ "out", 'o', "FILE", "write to this file" },
 	{ 0 },
 };
@@ -23,7 +24,7 @@ const struct command save_command = {
 	.name = "save",
 	.usage = "",
 	.summary = "Write the fabric as ibnetdiscover text, which ibsim loads",
-	.example = "ibsmctl save > fabric.topo",
+	.example = "ibsmctl save --at 03:00 > last-night.topo",
 	.options = options,
 	.shared = TAKES_SOURCE,
 	.run = run_save,

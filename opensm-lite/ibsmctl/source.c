@@ -1,7 +1,96 @@
 #include "ibsmctl/source.h"
 
+#include "config/config.h"
+#include "ibsmctl/moment.h"
 #include "libroute/formats/guid_files.h"
 #include "libroute/formats/topology_file.h"
+#include "store/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char database_magic[] = "SQLite format 3";
+
+static int read_database(struct call *call, const char *path, struct lr_topology **topology)
+{
+	int64_t moment = STORE_NOW;
+
+	if (option_moment(call, "at", &moment) ||
+	    store_read_topology(path, moment, topology, &call->error))
+		return EXIT_USAGE;
+	return EXIT_FINE;
+}
+
+static void remove_database(const char *path)
+{
+	static const char *const suffixes[] = { "-wal", "-shm", "" };
+
+	for (size_t i = 0; i < LR_COUNT(suffixes); i++) {
+		char *name = lr_format("%s%s", path, suffixes[i]);
+
+		unlink(name);
+		free(name);
+	}
+}
+
+/* SQLite needs a file that it can seek in. */
+static int read_piped_database(struct call *call, struct lr_lines *lines,
+			       struct lr_topology **topology)
+{
+	char *path = lr_format("%s/ibsmctl-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir);
+	int descriptor = mkstemp(path), status = EXIT_USAGE;
+	FILE *copy = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+
+	if (!copy) {
+		lr_error_set(&call->error, "cannot create %s: %s", path, strerror(errno));
+		free(path);
+		return EXIT_USAGE;
+	}
+	if (!lr_lines_copy(lines, copy))
+		status = read_database(call, path, topology);
+	fclose(copy);
+	remove_database(path);
+	free(path);
+	return status;
+}
+
+static int read_file(struct call *call, const char *path, struct lr_topology **topology)
+{
+	struct stat file;
+	bool piped = !strcmp(path, "-") || stat(path, &file) || !S_ISREG(file.st_mode);
+	struct lr_lines lines;
+	int status = EXIT_USAGE;
+
+	/* A database may outgrow the limit for text, as history piles up. */
+	if (lr_lines_open(&lines, path, LR_ANY_SIZE, &call->error))
+		return EXIT_USAGE;
+	if (lr_lines_start_with(&lines, database_magic, sizeof(database_magic)))
+		status = piped ? read_piped_database(call, &lines, topology)
+			       : read_database(call, path, topology);
+	else if (option_value(call, "at"))
+		lr_error_set(&call->error, "--at needs the history in a %s, and %s is text",
+			     STORE_FILE_NAME, lines.name);
+	else if (!lr_read_topology_lines(&lines, topology))
+		status = EXIT_FINE;
+	lr_lines_close(&lines);
+	return status;
+}
+
+static int read_state_folder(struct call *call, struct lr_topology **topology)
+{
+	const char *folder = option_value(call, "state-dir");
+	char *path = lr_format("%s/" STORE_FILE_NAME, folder ? folder : CONFIG_DEFAULT_STATE_DIR);
+	int status = access(path, R_OK)
+			     ? lr_fail(&call->error, EXIT_USAGE,
+				       "%s: %s; name a topology file, or the daemon's --state-dir",
+				       path, strerror(errno))
+			     : read_database(call, path, topology);
+
+	free(path);
+	return status;
+}
 
 static int rename_nodes(struct call *call, struct lr_topology *topology)
 {
@@ -17,16 +106,18 @@ static int rename_nodes(struct call *call, struct lr_topology *topology)
 
 int source_load(struct call *call, const char *path, struct lr_topology **topology)
 {
+	const char *option = option_value(call, "topology");
+
 	*topology = NULL;
-	if (!path)
-		path = option_value(call, "topology");
-	if (!path)
-		return lr_fail(&call->error, EXIT_USAGE, "name a topology file");
-	if (lr_read_topology(path, topology, &call->error))
-		return EXIT_USAGE;
+	if (path && option)
+		return lr_fail(&call->error, EXIT_USAGE, "both %s and --topology %s: name one",
+			       path, option);
+	path = path ? path : option;
 
-	int status = rename_nodes(call, *topology);
+	int status = path ? read_file(call, path, topology) : read_state_folder(call, topology);
 
+	if (!status)
+		status = rename_nodes(call, *topology);
 	if (status) {
 		lr_topology_unref(*topology);
 		*topology = NULL;

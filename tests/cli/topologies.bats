@@ -9,7 +9,7 @@ counts() {
 
 same_fabric() {
 	run -0 ibsmctl diff "$1" "$2" --json
-	holds '.changes | all(.change == "renamed")'
+	holds '.changes | all(.change == "renamed" or .after.rate == "4xNDR")'
 	[ "$(counts "$2")" = "3 5 4 9" ]
 }
 

@@ -24,7 +24,7 @@ static char *to_text(const struct lr_topology *topology)
 
 	lr_write_topology(file, topology);
 	assert_int_equal(fclose(file), 0);
-	return text;
+	return lr_resize(text, size + 1, 1);
 }
 
 /* Takes over the topology. */
@@ -47,7 +47,8 @@ static void assert_survives_writing(struct lr_topology *topology)
 static void generated_fabrics_survive_writing(void **state)
 {
 	static const char *const shapes[] = { "fat-tree levels=3 radix=4 aggregation=1 speed=fdr10",
-					      "random failed=3 speed=XDR", "ring switches=1 hosts=254" };
+					      "random failed=3 speed=XDR",
+					      "ring switches=1 hosts=254" };
 
 	(void)state;
 	for (size_t i = 0; i < LR_COUNT(shapes); i++)
@@ -124,9 +125,9 @@ static void mistakes_name_their_line(void **state)
 		struct lr_topology *topology;
 		struct lr_error error;
 
-		assert_int_equal(
-			lr_parse_topology("text", cases[i][0], strlen(cases[i][0]), &topology, &error),
-			-EINVAL);
+		assert_int_equal(lr_parse_topology("text", cases[i][0], strlen(cases[i][0]),
+						   &topology, &error),
+				 -EINVAL);
 		assert_mentions(error.text, cases[i][1]);
 	}
 }
