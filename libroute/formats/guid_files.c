@@ -7,7 +7,8 @@
 
 struct entry {
 	uint64_t guid;
-	char *name; /* the rest of the line */
+	char *name; /* NULL in a list */
+	uint64_t line;
 };
 
 struct lr_name_map {
@@ -52,14 +53,15 @@ static int parse_line(const struct lr_lines *lines, bool named, struct lr_name_m
 	bool prefixed = scan_prefixed_hex(&at, &guid);
 
 	if ((!prefixed && (!scan_hex(&at, &guid) || at - lines->text < 12)) ||
-	    !strchr(" \t#\"", *at))
-		return lr_lines_fail(lines,
-				     "expected a GUID such as 0x0002c90300795b94, not \"%.40s\"",
+	    !strchr(" \t#\",", *at))
+		return lr_lines_fail(lines, "\"%.40s\" is not a GUID, such as 0x0002c90300795b94",
 				     lines->text);
+	scan_char(&at, ',');
 	if (named && !scan_name(at, name))
-		return lr_lines_fail(lines, "expected a name in quotes after the GUID");
+		return lr_lines_fail(lines, "the name is missing or unclosed: write GUID \"name\"");
 	map->entries = lr_grow(map->entries, map->count, &map->capacity, sizeof(*map->entries));
-	map->entries[map->count++] = (struct entry){ guid, named ? lr_format("%s", name) : NULL };
+	map->entries[map->count++] =
+		(struct entry){ guid, named ? lr_format("%s", name) : NULL, lines->number };
 	return 0;
 }
 
@@ -98,29 +100,52 @@ int lr_read_guid_list(const char *path, uint64_t **guids, uint32_t *count, struc
 	return 0;
 }
 
-int lr_read_name_map(const char *path, struct lr_name_map **map, struct lr_error *error)
+static int compare_entries(const void *one, const void *other)
 {
-	return read_entries(path, true, map, error);
+	const struct entry *a = one, *b = other;
+
+	if (a->guid != b->guid)
+		return a->guid < b->guid ? -1 : 1;
+	return (a->line > b->line) - (a->line < b->line);
 }
 
-static uint32_t node_with_port(const struct lr_topology *topology, uint64_t guid)
+int lr_read_name_map(const char *path, struct lr_name_map **map, struct lr_error *error)
 {
-	uint32_t end = lr_find_end(topology, guid);
+	int result = read_entries(path, true, map, error);
 
-	if (end == LR_NONE || topology->ends[end].port == LR_NONE)
-		return LR_NONE;
-	return topology->ports[topology->ends[end].port].node;
+	if (!result && (*map)->count)
+		qsort((*map)->entries, (*map)->count, sizeof(struct entry), compare_entries);
+	return result;
+}
+
+const char *lr_name_map_find(const struct lr_name_map *map, uint64_t guid)
+{
+	uint32_t low = 0;
+
+	if (!map)
+		return NULL;
+	for (uint32_t high = map->count; low < high;) {
+		uint32_t middle = (low + high) / 2;
+
+		if (map->entries[middle].guid < guid)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < map->count && map->entries[low].guid == guid ? map->entries[low].name : NULL;
 }
 
 void lr_apply_name_map(const struct lr_name_map *map, struct lr_topology *topology)
 {
-	for (uint32_t i = map ? map->count : 0; i--;) {
-		uint32_t node = lr_find_node(topology, map->entries[i].guid);
+	for (uint32_t i = 0; map && i < topology->node_count; i++) {
+		struct lr_node *node = &topology->nodes[i];
+		const char *name = lr_name_map_find(map, node->guid);
 
-		if (node == LR_NONE)
-			node = node_with_port(topology, map->entries[i].guid);
-		if (node != LR_NONE && !topology->nodes[node].aggregation)
-			snprintf(topology->nodes[node].name, LR_NAME_SIZE, "%s",
-				 map->entries[i].name);
+		for (uint32_t number = 0; !name && number <= node->port_count; number++)
+			if (lr_node_port(topology, i, number)->guid)
+				name = lr_name_map_find(map,
+							lr_node_port(topology, i, number)->guid);
+		if (name && !node->aggregation)
+			snprintf(node->name, sizeof(node->name), "%s", name);
 	}
 }

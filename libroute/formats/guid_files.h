@@ -15,6 +15,8 @@ struct lr_name_map;
 /* Lines of `0x0002c90300795b94 "leaf-b"`. The first name given to a GUID holds. */
 int lr_read_name_map(const char *path, struct lr_name_map **map, struct lr_error *error);
 void lr_name_map_free(struct lr_name_map *map);
+/* Clean text, or NULL if there is no such entry or no map. */
+const char *lr_name_map_find(const struct lr_name_map *map, uint64_t guid);
 
 /*
  * Renames the nodes of a topology that is not shared yet, by node GUID or else by a port's. An

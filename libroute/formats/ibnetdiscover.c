@@ -258,13 +258,12 @@ bool lr_is_ibnetdiscover(const char *line)
 	struct parser parser = { 0 };
 	const char *at = line;
 	uint32_t number;
-	uint64_t guid;
 
 	if (parse_setting(&parser, line) ||
 	    (scan_record_start(&at, &number) && scan_char(&at, '"')))
 		return true;
 	/* A file that lost its head is better refused at its first port than at its last. */
-	return scan_port_number(&line, &number, &guid) && scan_char(&line, '"');
+	return scan_port_number(&line, &number, NULL) && scan_char(&line, '"');
 }
 
 int lr_parse_ibnetdiscover(struct lr_lines *lines, struct lr_draft *draft)

@@ -248,8 +248,8 @@ static int complete(struct config *config, struct lr_error *error)
 	if (!result && config->root_guid_file)
 		result = lr_read_guid_list(config->root_guid_file, &config->root_guids,
 					   &config->root_count, error);
-	if (!result)
-		result = read_file(config, config->node_name_map_name, names_read, error);
+	if (!result && config->node_name_map_name)
+		result = lr_read_name_map(config->node_name_map_name, &config->names, error);
 	if (!result)
 		result = read_file(config, config->partition_config_file, partitions_read, error);
 	if (!result && !config->partition_config_file)
@@ -367,7 +367,7 @@ void config_unref(struct config *config)
 	free(config->root_guids);
 	free(config->drains);
 	warnings_free(config->warnings, config->warning_count);
-	names_free(config->names);
+	lr_name_map_free(config->names);
 	partitions_free(config->partition_rules);
 	qos_free(config->qos_rules);
 	settings_clear(&config->sources->flags);

@@ -38,7 +38,7 @@ struct qos_keys {
 };
 
 struct config_sources;
-struct name_map;
+struct lr_name_map;
 struct partition_rules;
 struct qos_rules;
 
@@ -142,7 +142,7 @@ struct config {
 	uint32_t warning_count;
 	char **warnings; /* for the log, once after each load */
 
-	struct name_map *names;
+	struct lr_name_map *names;
 	struct partition_rules *partition_rules;
 	struct qos_rules *qos_rules;
 	struct config_sources *sources;

@@ -1,16 +1,10 @@
-/* Files of one GUID a line: root switches, the node-name map and OpenSM's guid2lid. */
+/* Files of one GUID a line: the node-name map and OpenSM's guid2lid. */
+#include "libroute/formats/guid_files.h"
 #include "config/options.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
-
-struct name_map {
-	uint64_t guid;
-	char name[LR_NAME_SIZE];
-	UT_hash_handle hh;
-};
 
 static int take_guid(struct lr_lines *lines, char *text, uint64_t *guid, char **rest)
 {
@@ -21,52 +15,9 @@ static int take_guid(struct lr_lines *lines, char *text, uint64_t *guid, char **
 	return 0;
 }
 
-static int take_name(void *context, struct lr_lines *lines, char *text)
-{
-	struct config *config = context;
-	struct name_map *entry;
-	uint64_t guid;
-	int result = take_guid(lines, text, &guid, &text);
-
-	if (result)
-		return result;
-	if (!text || !*(text = text_unquote(text)))
-		return lr_lines_fail(lines, "the name is missing: write GUID \"name\"");
-	/* The first entry wins, as it does for the diagnostic tools. */
-	HASH_FIND(hh, config->names, &guid, sizeof(guid), entry);
-	if (entry)
-		return 0;
-	entry = lr_alloc(1, sizeof(*entry));
-	entry->guid = guid;
-	lr_clean_text(entry->name, sizeof(entry->name), text, strlen(text));
-	HASH_ADD(hh, config->names, guid, sizeof(guid), entry);
-	return 0;
-}
-
-int names_read(struct config *config, struct lr_lines *lines)
-{
-	return text_each_line(lines, take_name, config);
-}
-
-void names_free(struct name_map *names)
-{
-	struct name_map *entry = names;
-
-	HASH_CLEAR(hh, names);
-	while (entry) {
-		struct name_map *next = entry->hh.next;
-
-		free(entry);
-		entry = next;
-	}
-}
-
 const char *config_node_name(const struct config *config, uint64_t node_guid)
 {
-	struct name_map *entry;
-
-	HASH_FIND(hh, config->names, &node_guid, sizeof(node_guid), entry);
-	return entry ? entry->name : NULL;
+	return lr_name_map_find(config->names, node_guid);
 }
 
 struct lease_list {

@@ -81,7 +81,4 @@ void foreign_classify(struct setting *setting);
 /* Replaces the names of engines that only OpenSM has, with a warning. */
 void foreign_map_engines(struct config *config);
 
-int names_read(struct config *config, struct lr_lines *lines);
-void names_free(struct name_map *names);
-
 #endif

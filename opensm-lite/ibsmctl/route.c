@@ -4,6 +4,7 @@
 #include "ibsmctl/source.h"
 #include "ibsmctl/verdict.h"
 #include "libroute/formats/dumps.h"
+#include "libroute/formats/guid_files.h"
 #include "libroute/route/lids.h"
 
 #include <stdlib.h>
@@ -314,18 +315,6 @@ static int conclude(struct dry_run *run)
 	return json_is_false(json_object_get(failure, "harmless")) ? EXIT_PROBLEM : EXIT_FINE;
 }
 
-/* The option has been applied already, and wins. */
-static void apply_configured_names(const struct dry_run *run)
-{
-	for (uint32_t i = 0; i < run->topology->node_count; i++) {
-		struct lr_node *node = &run->topology->nodes[i];
-		const char *name = config_node_name(run->config, node->guid);
-
-		if (name && !node->aggregation)
-			snprintf(node->name, sizeof(node->name), "%s", name);
-	}
-}
-
 static int run_route(struct call *call)
 {
 	bool compare = option_value(call, "score");
@@ -339,7 +328,7 @@ static int run_route(struct call *call)
 	if (!status)
 		status = source_load(call, call->arguments[0], &run.topology);
 	if (!status && !option_value(call, "node-name-map"))
-		apply_configured_names(&run);
+		lr_apply_name_map(run.config->names, run.topology);
 	if (!status)
 		status = compare ? try_each_engine(&run)
 				 : try_engines(&run, run.config->routing_engine);

@@ -151,10 +151,10 @@ same_fabric() {
 }
 
 @test "a node-name map renames nodes" {
-	printf '# racks\r\n0x0002C90300795B94 "rack 2"\r\n' >names
+	printf '# racks\r\n0x0002C90300795B94 "rack 2"\r\n0x2c90300795b94 late\n0x2c903003ceb41 head # port\n' >names
 	run -0 ibsmctl export csv "$INPUTS/clean.topo" --node-name-map names
-	says '"rack 2",0x0002c90300795b94'
+	says '"rack 2",0x0002c90300795b94' '"head",0x0002c903003ceb40'
 	echo 'leaf-b 0x0002c90300795b94' >>names
 	run -2 ibsmctl export csv "$INPUTS/clean.topo" --node-name-map names
-	says "names:3: expected a GUID"
+	says names:5: "is not a GUID"
 }
