@@ -19,19 +19,28 @@ static void note(struct comparison *comparison, enum lr_difference_kind kind, ui
 		(struct lr_difference){ kind, before, after };
 }
 
+/* Some formats have no node GUIDs, and ibsim makes up its own port GUIDs. */
+static uint32_t find_adapter_port(const struct lr_topology *other, uint64_t node_guid,
+				  const struct lr_port *port)
+{
+	uint32_t node = lr_find_node(other, node_guid), end = lr_find_end(other, port->guid);
+
+	if (node != LR_NONE && node >= other->switch_count &&
+	    port->number <= other->nodes[node].port_count &&
+	    lr_node_port(other, node, port->number)->end != LR_NONE)
+		return other->nodes[node].first_port + port->number;
+	return end == LR_NONE || other->ends[end].kind == LR_DEST_SWITCH ? LR_NONE
+									 : other->ends[end].port;
+}
+
 /* The same port in the other topology, or LR_NONE. */
 static uint32_t counterpart(const struct lr_topology *own, uint32_t index,
 			    const struct lr_topology *other)
 {
 	const struct lr_port *port = &own->ports[index];
 
-	if (port->node >= own->switch_count) {
-		uint32_t end = lr_find_end(other, port->guid);
-
-		return end == LR_NONE || other->ends[end].kind == LR_DEST_SWITCH
-			       ? LR_NONE
-			       : other->ends[end].port;
-	}
+	if (port->node >= own->switch_count)
+		return find_adapter_port(other, own->nodes[port->node].guid, port);
 	uint32_t sw = lr_find_switch(other, own->nodes[port->node].guid);
 
 	if (sw == LR_NONE || port->number > other->nodes[sw].port_count)

@@ -1,4 +1,4 @@
-/* What differs between two topologies. Switches are matched by GUID, adapters by port GUID. */
+/* What differs between two topologies. Ports are matched by node GUID, or else by their own. */
 #ifndef LIBROUTE_COMPARE_H
 #define LIBROUTE_COMPARE_H
 

@@ -116,6 +116,12 @@ same_fabric() {
 		| sort == ["added end_port", "added switch", "lost end_port", "lost switch"]'
 }
 
+@test "diff knows an adapter by its node GUID too" {
+	sed 's/(2c903003ceb41)/(2c903003ceb40)/' "$INPUTS/clean.topo" >hardware.topo
+	run -0 ibsmctl diff hardware.topo "$INPUTS/clean.topo"
+	says "No differences"
+}
+
 @test "diff finds what was moved and slowed" {
 	sed -e '11s/^\[1\]/[6]/; s/"S-0002c90300795b94"\[1\]/"S-0002c90300795b94"[6]/' \
 		-e '13s/^\[3\]/[7]/; s/"S-0002c90300795b94"\[3\]/"S-0002c90300795b94"[7]/' \
