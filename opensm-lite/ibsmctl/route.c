@@ -6,6 +6,7 @@
 #include "libroute/formats/dumps.h"
 #include "libroute/formats/guid_files.h"
 #include "libroute/route/lids.h"
+#include "libroute/topology/builder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -315,6 +316,27 @@ static int conclude(struct dry_run *run)
 	return json_is_false(json_object_get(failure, "harmless")) ? EXIT_PROBLEM : EXIT_FINE;
 }
 
+/* The links that routes may use are settled when a topology is frozen, so it is frozen again. */
+static int apply_drains(struct dry_run *run)
+{
+	struct lr_topology *read = run->topology;
+	struct lr_builder *builder = lr_builder_from(read);
+
+	for (uint32_t i = 0; i < run->config->drain_count; i++) {
+		const struct drain_record *drain = &run->config->drains[i];
+		uint32_t node = lr_find_node(read, drain->node_guid);
+
+		for (uint32_t port = 1; node != LR_NONE && port <= read->nodes[node].port_count;
+		     port++)
+			if (!drain->port || drain->port == port)
+				lr_builder_port(builder, node, port)->avoid |= LR_PORT_DRAINED;
+	}
+	run->topology = NULL;
+	lr_topology_unref(read);
+	return lr_builder_finish(builder, &run->topology, &run->call->error) ? EXIT_USAGE
+									     : EXIT_FINE;
+}
+
 static int run_route(struct call *call)
 {
 	bool compare = option_value(call, "score");
@@ -329,6 +351,8 @@ static int run_route(struct call *call)
 		status = source_load(call, call->arguments[0], &run.topology);
 	if (!status && !option_value(call, "node-name-map"))
 		lr_apply_name_map(run.config->names, run.topology);
+	if (!status && run.config->drain_count)
+		status = apply_drains(&run);
 	if (!status)
 		status = compare ? try_each_engine(&run)
 				 : try_engines(&run, run.config->routing_engine);

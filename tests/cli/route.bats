@@ -117,6 +117,14 @@ load common
 	says "0x8010 0x7fff" "1 1 1 1 1 1 1 1" 1:64
 }
 
+@test "a cable that the configuration drains carries no route" {
+	echo 'drain 0x0002c90300795b94:3' >opensm.conf
+	ibsmctl route "$INPUTS/clean.topo" --out free
+	ibsmctl route "$INPUTS/clean.topo" -F opensm.conf --out drained
+	grep -A9 -m1 0x0002c90300795b94 free/opensm.fdbs | grep -q ': 003'
+	run -1 grep ': 003' <(grep -A9 -m1 0x0002c90300795b94 drained/opensm.fdbs)
+}
+
 @test "a mistake in a policy file exits 2 with its line" {
 	echo 'blue=0xzz: ALL;' >partitions.conf
 	run -2 ibsmctl route "$INPUTS/clean.topo" -P partitions.conf
