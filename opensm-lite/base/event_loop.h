@@ -9,6 +9,6 @@ struct event_base;
 struct loop *event_loop_new(struct event_base *base);
 
 /* Finishes the jobs first. Every timer must have been freed; the base stays the caller's. */
-void event_loop_free(struct loop *loop);
+void event_loop_free(struct loop *handle);
 
 #endif

@@ -121,7 +121,7 @@ int local_port_choose(const struct local_port *ports, uint32_t count,
 
 	if (result)
 		return result;
-	if (!count)
+	if (!ports || !count)
 		return lr_fail(error, -ENODEV,
 			       "no InfiniBand device found in " SYS_INFINIBAND
 			       ": load the adapter's driver (such as mlx5_ib) and ib_umad, or run "

@@ -191,9 +191,9 @@ void fake_clock_free(struct loop *loop)
 	free(clock);
 }
 
-void fake_clock_set_job_time(struct loop *clock, enum loop_lane lane, uint64_t duration_us)
+void fake_clock_set_job_time(struct loop *loop, enum loop_lane lane, uint64_t duration_us)
 {
-	((struct clock *)clock)->lanes[lane].job_us = duration_us;
+	((struct clock *)loop)->lanes[lane].job_us = duration_us;
 }
 
 bool fake_clock_run_until(struct loop *loop, bool (*reached)(void *context), void *context,
@@ -217,12 +217,12 @@ bool fake_clock_run_until(struct loop *loop, bool (*reached)(void *context), voi
 	return true;
 }
 
-void fake_clock_run(struct loop *clock, uint64_t duration_us)
+void fake_clock_run(struct loop *loop, uint64_t duration_us)
 {
-	fake_clock_run_until(clock, NULL, NULL, duration_us);
+	fake_clock_run_until(loop, NULL, NULL, duration_us);
 }
 
-uint32_t fake_clock_pending(const struct loop *clock)
+uint32_t fake_clock_pending(const struct loop *loop)
 {
-	return ((const struct clock *)clock)->count;
+	return ((const struct clock *)loop)->count;
 }

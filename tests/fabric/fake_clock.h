@@ -5,18 +5,18 @@
 #include "base/loop.h"
 
 struct loop *fake_clock_new(void);
-void fake_clock_free(struct loop *clock);
+void fake_clock_free(struct loop *loop);
 
 /* A job's `work` and `done` run inline, this long after the one before it. At first 100 us. */
-void fake_clock_set_job_time(struct loop *clock, enum loop_lane lane, uint64_t duration_us);
+void fake_clock_set_job_time(struct loop *loop, enum loop_lane lane, uint64_t duration_us);
 
-void fake_clock_run(struct loop *clock, uint64_t duration_us);
+void fake_clock_run(struct loop *loop, uint64_t duration_us);
 
 /* Asks `reached` at first and after every event. Returns false if the time ran out instead. */
-bool fake_clock_run_until(struct loop *clock, bool (*reached)(void *context), void *context,
+bool fake_clock_run_until(struct loop *loop, bool (*reached)(void *context), void *context,
 			  uint64_t limit_us);
 
 /* Timers that are running, and jobs that have yet to. */
-uint32_t fake_clock_pending(const struct loop *clock);
+uint32_t fake_clock_pending(const struct loop *loop);
 
 #endif

@@ -49,7 +49,7 @@ static struct fake_node *bring_up_first_link(struct probe *probe)
 	struct fake_port *edge = probe->home->peer;
 
 	assert_int_equal(set_state(probe, edge->node->ports, 0), 0);
-	for (uint8_t state = LR_STATE_ARMED; state <= LR_STATE_ACTIVE; state++) {
+	for (int state = LR_STATE_ARMED; state <= LR_STATE_ACTIVE; state++) {
 		assert_int_equal(set_state(probe, probe->home, state), 0);
 		assert_int_equal(set_state(probe, edge, state), 0);
 	}
