@@ -12,8 +12,8 @@ enum {
 	PHYSICAL_LINK_UP = 5,
 	MASK2_ALL_SPEEDS = 1 << 4 | 1 << 5 | 1 << 10 | 1 << 11 | 1 << 12,
 	SPEED2_BYTE = 56,
-	SPEED2_ACTIVE_XDR = 0x20,
-	SPEED2_SUPPORTED_XDR = 0x08,
+	SPEED2_ACTIVE_XDR = 0x40,
+	SPEED2_SUPPORTED_XDR = 0x10,
 };
 
 /* Stored as they come, zero included. */
