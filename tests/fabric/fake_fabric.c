@@ -81,7 +81,11 @@ void fake_retrain(struct fake_port *port)
 		return;
 	if (!port->training)
 		port->training = loop_timer_new(fabric->clock, on_trained, port);
-	loop_timer_start(port->training, fabric->training_us);
+
+	uint64_t now_us = loop_now_us(fabric->clock);
+	uint64_t booted_us = LR_MAX(port->node->booted_us, port->peer->node->booted_us);
+
+	loop_timer_start(port->training, LR_MAX(booted_us, now_us) - now_us + fabric->training_us);
 }
 
 static void set_plugged(struct fake_port *port, bool plugged)
@@ -134,6 +138,7 @@ static void forget(struct fake_node *node)
 static void set_power(struct fake_node *node, bool on)
 {
 	node->off = !on;
+	node->booted_us = loop_now_us(node->fabric->clock) + node->fabric->boot_us;
 	for (uint32_t number = 1; number <= node->facts.port_count; number++)
 		fake_retrain(&node->ports[number]);
 }

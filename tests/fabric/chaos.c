@@ -1,0 +1,467 @@
+/*
+ * Breaks small fabrics at random under one to three managers. No write may add a loop or be one
+ * that hardware refuses, and afterwards each subnet must come to rest whole, under its best manager.
+ *
+ * Usage: chaos.test [FIRST [LAST]] runs those seeds. With TEST_LOG set, it tells each story.
+ */
+#include "tests/fabric/harness.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+	SAMPLE_SEEDS = 40,
+	MAX_SEATS = 3,
+	EVENTS = 12,
+	MAX_JITTER_US = 20000,
+	REST_LIMIT_S = 120,
+	STAY_S = 12, /* longer than a periodic sweep */
+};
+
+/* Where a manager runs, while it does. */
+struct seat {
+	struct fake_port *port;
+	struct test_manager *running;
+	struct test_request stop;
+	bool stopping;
+	char *folder;
+	char priority[4];
+};
+
+struct chaos {
+	struct fake_fabric *fabric;
+	struct fake_waits *waits;
+	const char *shape, *engine, *lmc, *m_key;
+	struct seat seats[MAX_SEATS];
+	uint32_t seat_count;
+	uint16_t *lids; /* by port, where one manager with a database must never move them */
+	uint64_t writes;
+	struct lr_error failure; /* the first */
+};
+
+static uint32_t roll(struct chaos *chaos, uint32_t limit)
+{
+	return fake_random(chaos->fabric, limit);
+}
+
+static double now_s(const struct chaos *chaos)
+{
+	return (double)loop_now_us(chaos->fabric->clock) / US_PER_S;
+}
+
+static LR_PRINTF(2, 3) void tell(const struct chaos *chaos, const char *format, ...)
+{
+	va_list arguments;
+
+	if (!getenv("TEST_LOG"))
+		return;
+	va_start(arguments, format);
+	fprintf(stderr, "%10.6f --- ", now_s(chaos));
+	vfprintf(stderr, format, arguments);
+	fputc('\n', stderr);
+	va_end(arguments);
+}
+
+static void fail(struct chaos *chaos, const char *what, const char *detail)
+{
+	tell(chaos, "FAILED: %s: %s", what, detail);
+	if (!chaos->failure.text[0])
+		lr_error_set(&chaos->failure, "at %.6f, %s: %s", now_s(chaos), what, detail);
+}
+
+static void check_lids(struct chaos *chaos, const struct fake_node *node)
+{
+	for (uint32_t number = 0; number <= node->facts.port_count; number++) {
+		uint16_t *first = &chaos->lids[node->facts.first_port + number];
+		uint16_t lid = node->ports[number].lid;
+
+		if (lid && *first && lid != *first)
+			fail(chaos, "a LID moved", node->facts.name);
+		*first = lid ? lid : *first;
+	}
+}
+
+static void after_write(void *context, const struct fake_write *write)
+{
+	struct chaos *chaos = context;
+
+	chaos->writes++;
+	if (getenv("TEST_LOG_WRITES"))
+		tell(chaos, "%s sets %#x/%#x on %s: %#x", write->sender->node->facts.name,
+		     write->attribute, write->modifier, write->node->facts.name, write->status);
+	if (chaos->lids)
+		check_lids(chaos, write->node);
+	if (!fake_is_switch(write->node))
+		return;
+
+	struct lr_error loop = fake_waits_update(chaos->waits);
+
+	if (loop.text[0])
+		fail(chaos, write->attribute == UMAD_SM_ATTR_LINEAR_FT ? "an LFT write added"
+								       : "another write added",
+		     loop.text);
+}
+
+static void clear_seat(struct seat *seat)
+{
+	if (seat->running)
+		test_manager_kill(seat->running);
+	seat->running = NULL;
+	seat->stopping = false;
+}
+
+static void pass_time(struct chaos *chaos, uint64_t duration_us)
+{
+	fake_clock_run(chaos->fabric->clock, duration_us);
+	for (struct seat *seat = chaos->seats; seat < chaos->seats + chaos->seat_count; seat++) {
+		if (seat->running && (fake_transport_killed(seat->running->transport) ||
+				      (seat->stopping && seat->stop.answered))) {
+			tell(chaos, "the manager on %s is gone", seat->port->node->facts.name);
+			clear_seat(seat);
+		}
+	}
+}
+
+static void fill_seats(struct chaos *chaos)
+{
+	for (struct seat *seat = chaos->seats; seat < chaos->seats + chaos->seat_count; seat++) {
+		if (seat->running || seat->port->node->off)
+			continue;
+		/* No process starts within the lifetime of its predecessor's packets. */
+		fake_clock_run(chaos->fabric->clock, MAX_JITTER_US);
+		tell(chaos, "start on %s at priority %s", seat->port->node->facts.name,
+		     seat->priority);
+		seat->running = test_manager_start(
+			seat->port,
+			SETTINGS("sm_priority", seat->priority, "routing_engine", chaos->engine, "lmc",
+				 chaos->lmc, "m_key", chaos->m_key, "m_key_protection_level", "2",
+				 "engine_threads", "1", seat->folder ? "state_dir" : NULL,
+				 seat->folder));
+	}
+}
+
+static struct fake_node *any_switch(struct chaos *chaos)
+{
+	return &chaos->fabric->nodes[roll(chaos, chaos->fabric->switch_count)];
+}
+
+static struct fake_node *any_host(struct chaos *chaos)
+{
+	struct fake_fabric *fabric = chaos->fabric;
+
+	return &fabric->nodes[fabric->switch_count +
+			      roll(chaos, fabric->node_count - fabric->switch_count)];
+}
+
+static struct fake_port *any_cable(struct chaos *chaos)
+{
+	for (;;) {
+		struct fake_node *node = any_switch(chaos);
+		struct fake_port *port = &node->ports[1 + roll(chaos, node->facts.port_count)];
+
+		if (port->peer)
+			return port;
+	}
+}
+
+static void toggle_cable(struct chaos *chaos)
+{
+	struct fake_port *port = any_cable(chaos);
+
+	tell(chaos, "%s %s[%u]", port->plugged ? "unplug" : "plug", port->node->facts.name,
+	     port->number);
+	(port->plugged ? fake_unplug : fake_plug)(port);
+}
+
+static void flap_cable(struct chaos *chaos)
+{
+	struct fake_port *port = any_cable(chaos);
+
+	for (uint32_t flaps = 1 + roll(chaos, 4); flaps--;) {
+		tell(chaos, "flap %s[%u]", port->node->facts.name, port->number);
+		fake_unplug(port);
+		fake_plug(port);
+		pass_time(chaos, roll(chaos, 2 * chaos->fabric->training_us));
+	}
+}
+
+static void swap_cables(struct chaos *chaos)
+{
+	struct fake_port *one = any_cable(chaos), *other = any_cable(chaos);
+	struct fake_port *one_peer = one->peer, *other_peer = other->peer;
+
+	if (one == other || one_peer == other)
+		return;
+	tell(chaos, "swap %s[%u] and %s[%u]", one->node->facts.name, one->number,
+	     other->node->facts.name, other->number);
+	fake_unplug(one);
+	fake_unplug(other);
+	pass_time(chaos, US_PER_S + roll(chaos, 10 * US_PER_S));
+	tell(chaos, "swapped");
+	fake_connect(one, other_peer);
+	fake_connect(other, one_peer);
+}
+
+static void toggle_switch(struct chaos *chaos)
+{
+	struct fake_node *node = any_switch(chaos);
+
+	tell(chaos, "power %s %s", node->off ? "on" : "off", node->facts.name);
+	(node->off ? fake_power_on : fake_power_off)(node);
+}
+
+static void reboot(struct chaos *chaos)
+{
+	struct fake_node *node = roll(chaos, 2) ? any_switch(chaos) : any_host(chaos);
+
+	tell(chaos, "reboot %s", node->facts.name);
+	fake_reboot(node);
+}
+
+static void split(struct chaos *chaos)
+{
+	uint32_t sides = roll(chaos, UINT32_MAX);
+	struct fake_fabric *fabric = chaos->fabric;
+
+	tell(chaos, "split");
+	for (struct fake_port *port = fabric->ports; fake_is_switch(port->node); port++)
+		if (port->peer && fake_is_switch(port->peer->node) &&
+		    (sides >> (port->node - fabric->nodes) ^
+		     sides >> (port->peer->node - fabric->nodes)) & 1)
+			fake_unplug(port);
+}
+
+static void mend(struct chaos *chaos)
+{
+	tell(chaos, "mend everything");
+	for (uint32_t i = 0; i < chaos->fabric->node_count; i++)
+		fake_power_on(&chaos->fabric->nodes[i]);
+	for (uint32_t i = 0; i < chaos->fabric->port_count; i++)
+		fake_plug(&chaos->fabric->ports[i]);
+}
+
+static void change_weather(struct chaos *chaos)
+{
+	struct fake_faults *faults = &chaos->fabric->faults;
+
+	faults->loss_percent = roll(chaos, 2) ? roll(chaos, 25) : 0;
+	faults->busy_percent = roll(chaos, 3) ? 0 : roll(chaos, 20);
+	faults->late_percent = roll(chaos, 3) ? 0 : roll(chaos, 5);
+	faults->send_failure_percent = roll(chaos, 5) ? 0 : roll(chaos, 10);
+	faults->jitter_us = roll(chaos, 2) ? roll(chaos, MAX_JITTER_US) : 0;
+	faults->lose_traps = !roll(chaos, 5);
+	tell(chaos, "loss %u%%, busy %u%%, late %u%%, failed sends %u%%, jitter %u us%s",
+	     faults->loss_percent, faults->busy_percent, faults->late_percent,
+	     faults->send_failure_percent, faults->jitter_us,
+	     faults->lose_traps ? ", no traps" : "");
+}
+
+static void end_manager(struct chaos *chaos)
+{
+	struct seat *seat = &chaos->seats[roll(chaos, chaos->seat_count)];
+
+	if (!seat->running || seat->stopping)
+		return;
+	seat->stopping = !roll(chaos, 3);
+	tell(chaos, "%s on %s", seat->stopping ? "stop" : "doom", seat->port->node->facts.name);
+	if (seat->stopping)
+		manager_stop(seat->running->manager, test_reply(&seat->stop));
+	else
+		fake_transport_kill(seat->running->transport, roll(chaos, 1 << roll(chaos, 10)));
+}
+
+static void rage(struct chaos *chaos)
+{
+	static void (*const events[])(struct chaos *chaos) = {
+		toggle_cable, toggle_cable,   toggle_cable, flap_cable,	 swap_cables, toggle_switch,
+		reboot,	      reboot,	      split,	    mend,	 mend,	      change_weather,
+		change_weather, end_manager, end_manager,  fill_seats, fill_seats,
+	};
+
+	for (int i = 0; i < EVENTS; i++) {
+		/* From within one sweep to beyond a takeover. */
+		pass_time(chaos, roll(chaos, 1U << (roll(chaos, 2) ? 8 + roll(chaos, 16) : 22)));
+		events[roll(chaos, LR_COUNT(events))](chaos);
+	}
+}
+
+static bool holds(struct fake_port *const *ends, uint32_t count, const struct fake_port *port)
+{
+	while (count && ends[count - 1] != port)
+		count--;
+	return count;
+}
+
+static struct lr_error judge_seat(const struct chaos *chaos, const struct seat *seat,
+				  struct fake_port **ends)
+{
+	const struct manager_status *status = manager_status(seat->running->manager);
+	uint32_t count = fake_subnet(seat->port, ends);
+	struct lr_error verdict = { "" };
+	enum sm_state due = SM_MASTER;
+
+	if (count == 1)
+		return verdict;
+	/* Seats are in order of rising priority. */
+	for (const struct seat *other = seat + 1; other < chaos->seats + chaos->seat_count; other++)
+		if (other->running && holds(ends, count, other->port))
+			due = SM_STANDBY;
+	if (status->state != due)
+		lr_error_set(&verdict, "%s is in state %d", seat->port->node->facts.name,
+			     status->state);
+	else if (due == SM_MASTER)
+		verdict = fake_check_subnet(seat->port);
+	if (due == SM_MASTER && !verdict.text[0] && !status->subnet_up)
+		lr_error_set(&verdict, "the subnet works, but %s does not say so",
+			     seat->port->node->facts.name);
+	if (due == SM_MASTER && !verdict.text[0] && !fake_traps_repressed(seat->port))
+		lr_error_set(&verdict, "a trap is still repeating");
+	return verdict;
+}
+
+static struct lr_error judge(const struct chaos *chaos)
+{
+	struct fake_port **ends = lr_alloc(chaos->fabric->port_count, sizeof(*ends));
+	struct lr_error verdict = { "" };
+
+	for (uint32_t i = 0; i < chaos->seat_count && !verdict.text[0]; i++)
+		if (chaos->seats[i].running)
+			verdict = judge_seat(chaos, &chaos->seats[i], ends);
+	free(ends);
+	return verdict;
+}
+
+static void come_to_rest(struct chaos *chaos)
+{
+	struct lr_error verdict = { "" };
+	uint32_t good_s = 0;
+
+	tell(chaos, "calm");
+	chaos->fabric->faults = (struct fake_faults){ 0 };
+	if (roll(chaos, 2))
+		mend(chaos);
+	for (uint32_t second = 0; good_s < STAY_S; second++) {
+		pass_time(chaos, US_PER_S);
+		fill_seats(chaos);
+		verdict = judge(chaos);
+		good_s = verdict.text[0] ? 0 : good_s + 1;
+		if (!good_s && second >= REST_LIMIT_S) {
+			fail(chaos, "no rest", verdict.text);
+			return;
+		}
+	}
+}
+
+static void vary_hardware(struct chaos *chaos)
+{
+	struct fake_fabric *fabric = chaos->fabric;
+	bool mixed = !roll(chaos, 4);
+
+	fabric->training_us = roll(chaos, 2) ? US_PER_S : 1 + roll(chaos, 10000);
+	fabric->boot_us = US_PER_S;
+	fabric->faults.instant_bounce = !roll(chaos, 4);
+	fake_clock_set_job_time(fabric->clock, LANE_ROUTING, 1U << roll(chaos, 18));
+	fake_clock_set_job_time(fabric->clock, LANE_STORE, 1U << roll(chaos, 15));
+	for (uint32_t sw = 0; sw < fabric->switch_count; sw++) {
+		fabric->nodes[sw].facts.enhanced_port0 = roll(chaos, 2);
+		fabric->nodes[sw].ports[0].state = LR_STATE_INIT;
+	}
+	for (struct fake_port *port = fabric->ports; mixed && port < fabric->ports + fabric->port_count; port++) {
+		port->mtu_capability = 3 + roll(chaos, 3);
+		port->vls = port->vl_capability = 1 + roll(chaos, 4);
+	}
+}
+
+static void place_seats(struct chaos *chaos)
+{
+	uint32_t wanted = 1 + roll(chaos, MAX_SEATS);
+	bool durable = !roll(chaos, 4);
+
+	while (chaos->seat_count < wanted) {
+		struct seat *seat = &chaos->seats[chaos->seat_count];
+		const struct seat *other = chaos->seats;
+
+		seat->port = roll(chaos, 5) ? &any_host(chaos)->ports[1] : any_switch(chaos)->ports;
+		while (other->port != seat->port)
+			other++;
+		if (other != seat)
+			continue;
+		seat->folder = durable ? test_folder_new() : NULL;
+		snprintf(seat->priority, sizeof(seat->priority), "%u", (uint8_t)++chaos->seat_count);
+	}
+	if (durable && wanted == 1)
+		chaos->lids = lr_alloc(chaos->fabric->port_count, sizeof(*chaos->lids));
+}
+
+static void set_up(struct chaos *chaos, uint64_t seed)
+{
+	static const char *const shapes[] = {
+		"fat-tree radix=4",
+		"fat-tree radix=6 pods=3 hosts=2 parallel=2",
+		"fat-tree levels=3 radix=4 pods=2",
+		"ring switches=5 hosts=1",
+		"torus sides=3x3 hosts=1",
+		"random switches=8 degree=3 hosts=1 aggregation=1",
+		"dragonfly size=3 global=1 hosts=1",
+	};
+	static const char *const engines[] = { "auto", "auto", "updn", "renamed" };
+	/* With several LIDs a port, a table has several blocks, which land one by one. */
+	static const char *const lmcs[] = { "0", "0", "1", "3" };
+
+	chaos->shape = shapes[seed % LR_COUNT(shapes)];
+	chaos->fabric = fake_fabric_generate(chaos->shape, seed);
+	chaos->fabric->after_set = after_write;
+	chaos->fabric->after_set_context = chaos;
+	chaos->waits = fake_waits_new(chaos->fabric);
+	chaos->engine = engines[roll(chaos, LR_COUNT(engines))];
+	chaos->lmc = lmcs[roll(chaos, LR_COUNT(lmcs))];
+	chaos->m_key = roll(chaos, 4) ? "0" : "0x5ec2e7";
+	vary_hardware(chaos);
+	place_seats(chaos);
+	tell(chaos, "%s, -R %s, LMC %s, M_Key %s, training %" PRIu64 " us", chaos->shape,
+	     chaos->engine, chaos->lmc, chaos->m_key, chaos->fabric->training_us);
+}
+
+static void tear_down(struct chaos *chaos)
+{
+	for (uint32_t i = 0; i < chaos->seat_count; i++) {
+		clear_seat(&chaos->seats[i]);
+		if (chaos->seats[i].folder)
+			test_folder_free(chaos->seats[i].folder);
+	}
+	fake_waits_free(chaos->waits);
+	fake_fabric_free(chaos->fabric);
+	free(chaos->lids);
+}
+
+int main(int argc, char **argv)
+{
+	uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 0) : 1;
+	uint64_t last = argc > 2 ? strtoull(argv[2], NULL, 0) : argc > 1 ? first : SAMPLE_SEEDS;
+	uint64_t failures = 0, writes = 0;
+
+	for (uint64_t seed = first; seed <= last; seed++) {
+		struct chaos chaos = { 0 };
+
+		set_up(&chaos, seed);
+		fill_seats(&chaos);
+		rage(&chaos);
+		come_to_rest(&chaos);
+		if (chaos.fabric->violation_count)
+			fail(&chaos, "hardware would object", strtok(chaos.fabric->violations, "\n"));
+		if (chaos.failure.text[0]) {
+			printf("seed %" PRIu64 " (%u managers): %s\n", seed, chaos.seat_count,
+			       chaos.failure.text);
+			fflush(stdout);
+			failures++;
+		}
+		writes += chaos.writes;
+		tear_down(&chaos);
+	}
+	printf("seeds %" PRIu64 " to %" PRIu64 ": %" PRIu64 " writes checked, %" PRIu64
+	       " seeds failed\n",
+	       first, last, writes, failures);
+	return failures || !writes ? EXIT_FAILURE : EXIT_SUCCESS;
+}
