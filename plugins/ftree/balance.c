@@ -18,6 +18,7 @@ struct balance {
 	const struct tree *tree;
 	const struct layer *layer;
 	const struct crossing *crossing;
+	const uint8_t *host_turn; /* at this level */
 	uint32_t offset;
 	uint32_t displaced_count;
 
@@ -32,6 +33,7 @@ struct balance {
 
 	/* The exits towards one switch, as a set and, on demand, as a list. */
 	uint64_t way_set[MAX_EXITS / 64];
+	bool is_way[MAX_EXITS];
 	uint32_t way_count; /* 0 until they are listed */
 	bool upwards;
 	uint8_t ways[MAX_EXITS];
@@ -97,8 +99,10 @@ static void aim_at(struct balance *balance, uint32_t target)
 	for (uint32_t word = 0; 64 * word < balance->row->exit_count; word++) {
 		uint64_t ways = ways_to(balance->row, target, word);
 
-		if (ways != balance->way_set[word])
+		for (uint64_t rest = ways ^ balance->way_set[word]; rest; rest &= rest - 1) {
+			balance->is_way[64 * word + __builtin_ctzll(rest)] ^= true;
 			balance->way_count = 0;
+		}
 		balance->way_set[word] = ways;
 	}
 }
@@ -184,8 +188,7 @@ static void sift_host(struct balance *balance, uint32_t host, uint32_t target, b
 	uint32_t exit = row->turn_exit[balance->crossing->turn[lid]];
 	bool carried = is_carried(balance, lid);
 
-	if (!above && set_has(balance->way_set, exit) &&
-	    !(carried && must_move(balance, lid, exit)))
+	if (!above && balance->is_way[exit] && !(carried && must_move(balance, lid, exit)))
 		return;
 	balance->load[exit] -= carried;
 	if (target == row->sw)
@@ -203,23 +206,27 @@ static void sift_host(struct balance *balance, uint32_t host, uint32_t target, b
 	row->lft[lid] = port_of(balance, exit);
 }
 
+/* The first host from `host` on, or `end`, that cannot simply go by its turn. */
+static uint32_t next_misfit(const struct balance *balance, uint32_t host, uint32_t end)
+{
+	const uint8_t *turn_exit = balance->row->turn_exit, *turn = balance->host_turn;
+
+	while (host < end && balance->is_way[turn_exit[turn[host]]])
+		host++;
+	return host;
+}
+
 static void sift_hosts(struct balance *balance, uint32_t target)
 {
 	const struct tree *tree = balance->tree;
-	const uint8_t *turn_exit = balance->row->turn_exit;
-	const uint8_t *turn = balance->crossing->turn + balance->offset;
-	const bool *spread = balance->crossing->spread + balance->offset;
-	const uint16_t *lids = tree->host_lid;
 	uint32_t first = tree->first_host[target], end = first + tree->hosts[target];
 	bool above = tree->level[target] > tree->level[balance->row->sw];
-	bool each = above || balance->shedding;
 
 	aim_at(balance, target);
 	for (uint32_t host = first; host < end; host++) {
-		if (balance->offset && balance->offset >> tree->in->dest_lmc[tree->host_dest[host]])
-			continue;
-		if (each || spread[lids[host]] ||
-		    !set_has(balance->way_set, turn_exit[turn[lids[host]]]))
+		if (!above && !balance->shedding)
+			host = next_misfit(balance, host, end);
+		if (host < end && in_layer(tree, host, balance->offset))
 			sift_host(balance, host, target, above);
 	}
 }
@@ -309,6 +316,8 @@ void row_balance(struct row *row)
 			.tree = tree,
 			.layer = &tree->layers[offset],
 			.crossing = &tree->crossings[tree->level[row->sw]],
+			.host_turn = tree->layers[offset].host_turn +
+				     (size_t)tree->level[row->sw] * tree->host_count,
 			.offset = offset,
 		};
 

@@ -35,6 +35,7 @@ struct survey {
 	uint32_t *first;       /* [switch_count + 1] */
 	uint32_t *first_later; /* [switch] */
 	struct workspace *workspaces;
+	uint64_t as_bytes[256]; /* each of eight bits as a byte of 0 or 1 */
 };
 
 static void list_neighbours(struct survey *survey)
@@ -79,9 +80,11 @@ static struct front advance(const struct survey *survey, uint32_t sw, const stru
 	struct front front;
 
 	for (uint32_t n = survey->first[sw]; n < survey->first_later[sw]; n++)
+#pragma GCC unroll 4
 		for (int i = 0; i < WORDS; i++)
 			earlier.word[i] |= last[survey->neighbours[n]].all.word[i];
 	for (uint32_t n = survey->first_later[sw]; n < survey->first[sw + 1]; n++)
+#pragma GCC unroll 4
 		for (int i = 0; i < WORDS; i++)
 			later.word[i] |= last[survey->neighbours[n]].level.word[i];
 	for (int i = 0; i < WORDS; i++) {
@@ -92,14 +95,15 @@ static struct front advance(const struct survey *survey, uint32_t sw, const stru
 	return front;
 }
 
-static void record(uint8_t *distance, const struct front *front, uint32_t hops)
+static void record(const struct survey *survey, uint64_t *distance, const struct front *front,
+		   uint32_t hops)
 {
-	for (int i = 0; i < WORDS; i++, distance += 64) {
-		for (uint64_t rest = front->all.word[i]; rest; rest &= rest - 1) {
-			int bit = __builtin_ctzll(rest);
+	for (int i = 0; i < WORDS; i++, distance += 8) {
+		uint64_t all = front->all.word[i], climbs = all & ~front->level.word[i];
 
-			distance[bit] = 2 * hops + !(front->level.word[i] >> bit & 1);
-		}
+		for (int at = 0; all; at++, all >>= 8, climbs >>= 8)
+			distance[at] |= survey->as_bytes[all & 0xff] * 2 * hops |
+					survey->as_bytes[climbs & 0xff];
 	}
 }
 
@@ -138,7 +142,9 @@ static void search_tile(void *context, uint32_t tile, uint32_t worker)
 				continue;
 			}
 			next[sw] = advance(survey, sw, last, &space->unseen[sw]);
-			record(tree->distance + (size_t)sw * tree->stride + (size_t)tile * TILE,
+			record(survey,
+			       (uint64_t *)(tree->distance + (size_t)sw * tree->stride +
+					    (size_t)tile * TILE),
 			       &next[sw], hops);
 			unfinished |= any(&space->unseen[sw]);
 		}
@@ -155,6 +161,9 @@ bool tree_measure_distances(struct tree *tree)
 	tree->stride = tiles * TILE;
 	tree->distance = TREE_ARRAY(tree, uint8_t, (uint64_t)count * tree->stride);
 	list_neighbours(&survey);
+	for (uint32_t bits = 0; bits < 256; bits++)
+		for (uint32_t bit = 0; bit < 8; bit++)
+			((uint8_t *)&survey.as_bytes[bits])[bit] = bits >> bit & 1;
 	survey.workspaces = TREE_ARRAY(tree, struct workspace, services->workers);
 	for (uint32_t i = 0; i < services->workers; i++) {
 		survey.workspaces[i].unseen = TREE_ARRAY(tree, struct bits, count);

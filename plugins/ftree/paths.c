@@ -255,7 +255,7 @@ static void send_parties_up(const struct planner *planner, uint32_t sw)
 			arrive(planner, host, in->link_peer[link]);
 			continue;
 		}
-		crossing->spreads[home] = true;
+		crossing->spreads[home] |= column_bit(tree, sw);
 		for (uint32_t i = 0; i < planner->party[host]; i++)
 			crossing->spread[lid_of(planner, host + i)] = true;
 	}
@@ -281,6 +281,25 @@ static void set_prices(const struct planner *planner, uint32_t sw)
 			price[turn] = USUAL_PRICE;
 }
 
+static void list_turns(const struct planner *planner)
+{
+	const struct tree *tree = planner->tree;
+	uint8_t *turn = TREE_ARRAY(tree, uint8_t, tree->level_count * tree->host_count);
+
+	planner->layer->host_turn = turn;
+	for (uint32_t level = 0; level < tree->level_count; level++) {
+		const struct crossing *crossing = &tree->crossings[level];
+
+		for (uint32_t host = 0; host < tree->host_count; host++) {
+			uint32_t lid = tree->host_lid[host] + planner->offset;
+
+			*turn++ = in_layer(tree, host, planner->offset) && !crossing->spread[lid]
+					  ? crossing->turn[lid]
+					  : NO_TURN;
+		}
+	}
+}
+
 static void plan_layer(struct planner *planner)
 {
 	const struct tree *tree = planner->tree;
@@ -298,11 +317,11 @@ static void plan_layer(struct planner *planner)
 	memset(planner->first, 0xff, in->switch_count * sizeof(*planner->first));
 	for (uint32_t i = 0; i < tree->home_count; i++) {
 		uint32_t home = tree->homes[i], first = count;
-		const uint32_t *dests = tree->host_dest + tree->first_host[home];
+		uint32_t end = tree->first_host[home] + tree->hosts[home];
 
-		for (uint32_t host = 0; host < tree->hosts[home]; host++)
-			if (!(planner->offset >> in->dest_lmc[dests[host]]))
-				planner->hosts[count++] = dests[host];
+		for (uint32_t host = tree->first_host[home]; host < end; host++)
+			if (in_layer(tree, host, planner->offset))
+				planner->hosts[count++] = tree->host_dest[host];
 		deal_home(planner, home, first, count);
 	}
 	for (uint32_t i = in->switch_count; i--;) {
@@ -314,6 +333,7 @@ static void plan_layer(struct planner *planner)
 		}
 		set_prices(planner, sw);
 	}
+	list_turns(planner);
 }
 
 void tree_plan_paths(struct tree *tree)
@@ -337,7 +357,7 @@ void tree_plan_paths(struct tree *tree)
 			.turn = memset(TREE_ARRAY(tree, uint8_t, in->lid_count), NO_TURN,
 				       in->lid_count),
 			.spread = TREE_ARRAY(tree, bool, in->lid_count),
-			.spreads = TREE_ARRAY(tree, bool, in->switch_count),
+			.spreads = TREE_ARRAY(tree, uint64_t, in->switch_count),
 		};
 	for (uint32_t host = 0; host < tree->host_count; host++)
 		if (1U << in->dest_lmc[tree->host_dest[host]] > tree->layer_count)

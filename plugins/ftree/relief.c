@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { MAX_ROUTES = 1500000, MAX_ROUNDS = 6 };
+enum { MAX_ROUTES = 1 << 20, MAX_ROUNDS = 6 };
 
 /* Each round aims at this share of the worst load, but no lower than this multiple of the floor. */
 #define STEP 0.88F

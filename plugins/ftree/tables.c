@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { BATCHES = 4, SWITCHES_PER_TASK = 8, UNROLL = 4 };
+enum { BATCHES = 4, SWITCHES_PER_TASK = 8 };
 
 typedef uint8_t bytes __attribute__((vector_size(16), may_alias));
 
@@ -28,7 +28,7 @@ struct worker {
 
 struct filler {
 	const struct tree *tree;
-	const uint32_t *switches; /* column by column */
+	const uint32_t *switches; /* by column and pod, whose members need the same data */
 	uint32_t batch_start;
 	uint32_t batch_end;
 	struct run *host_runs;
@@ -102,6 +102,22 @@ struct probe {
 	const bytes *beyond;
 };
 
+/* What is known about the ways to as many destination switches as a vector holds. */
+struct finding {
+	bytes wanted;
+	bytes ways;
+	bytes port;
+};
+
+static inline struct finding try_exit(struct finding finding, const struct probe *probe, size_t at)
+{
+	bytes leads = (bytes)((probe->beyond[at] & probe->mask) == finding.wanted);
+
+	finding.ways += finding.ways - leads;
+	finding.port ^= (finding.port ^ probe->port) & leads;
+	return finding;
+}
+
 /* Fills in `ways`, and the rest as far as they concern it, for one group of 8 exits. */
 static void survey_group(const struct row *row, uint32_t group, uint8_t with_turn)
 {
@@ -119,31 +135,21 @@ static void survey_group(const struct row *row, uint32_t group, uint8_t with_tur
 				row->tree->in->link_port[row->first_link + first + i],
 			.beyond = (const bytes *)row->beyond[first + i],
 		};
-	for (uint32_t at = 0; at < length; at += UNROLL) {
-		bytes wanted[UNROLL], ways[UNROLL], port[UNROLL];
+	for (size_t at = 0; at < length; at += 2) {
+		struct finding low = { .wanted = (distance[at] & 0xfe) - 2, .port = some_port[at] };
+		struct finding high = { .wanted = (distance[at + 1] & 0xfe) - 2,
+					.port = some_port[at + 1] };
 
-#pragma GCC unroll 4
-		for (uint32_t j = 0; j < UNROLL; j++) {
-			wanted[j] = (distance[at + j] & 0xfe) - 2;
-			ways[j] = (bytes){ 0 };
-			port[j] = some_port[at + j];
+		for (uint32_t i = count; i--;) {
+			low = try_exit(low, &probes[i], at);
+			high = try_exit(high, &probes[i], at + 1);
 		}
-		for (const struct probe *probe = probes + count; probe-- > probes;) {
-#pragma GCC unroll 4
-			for (uint32_t j = 0; j < UNROLL; j++) {
-				bytes leads =
-					(bytes)((probe->beyond[at + j] & probe->mask) == wanted[j]);
-
-				ways[j] += ways[j] - leads;
-				port[j] ^= (port[j] ^ probe->port) & leads;
-			}
-		}
-#pragma GCC unroll 4
-		for (uint32_t j = 0; j < UNROLL; j++) {
-			all_ways[at + j] = ways[j];
-			some_port[at + j] = port[j];
-			all_turns[at + j] &= (bytes)((ways[j] & with_turn) == with_turn);
-		}
+		all_ways[at] = low.ways;
+		all_ways[at + 1] = high.ways;
+		some_port[at] = low.port;
+		some_port[at + 1] = high.port;
+		all_turns[at] &= (bytes)((low.ways & with_turn) == with_turn);
+		all_turns[at + 1] &= (bytes)((high.ways & with_turn) == with_turn);
 	}
 }
 
@@ -207,7 +213,8 @@ static void route_hosts(const struct filler *filler, struct worker *worker, bool
 {
 	const struct tree *tree = filler->tree;
 	struct row *row = &worker->row;
-	const bool *spreads = tree->crossings[tree->level[row->sw]].spreads;
+	const uint64_t *spreads = tree->crossings[tree->level[row->sw]].spreads;
+	uint64_t column = column_bit(tree, row->sw);
 	bool lopsided = has_turns && row_is_lopsided(row);
 
 	if (has_turns)
@@ -216,7 +223,7 @@ static void route_hosts(const struct filler *filler, struct worker *worker, bool
 		uint32_t target = tree->homes[home];
 
 		if (has_turns) {
-			if (lopsided || !row->all_turns[target] || spreads[target])
+			if (lopsided || !row->all_turns[target] || spreads[target] & column)
 				row->irregular[row->irregular_count++] = target;
 		} else if (has_choice(row, target)) {
 			row->irregular[row->irregular_count++] = target;
@@ -274,12 +281,14 @@ void tree_fill_tables(const struct tree *tree)
 {
 	const struct lr_services *services = tree->services;
 	uint32_t count = tree->in->switch_count;
+	uint32_t *switches = tree_switches_by(tree, tree->first_host);
 	struct filler filler = {
 		.tree = tree,
-		.switches = tree_switches_by(tree, tree->column),
+		.switches = switches,
 		.workers = TREE_ARRAY(tree, struct worker, services->workers),
 	};
 
+	tree_sort(tree, switches, count, tree->column);
 	list_runs(&filler);
 	for (uint32_t i = 0; i < services->workers; i++)
 		equip_worker(tree, &filler.workers[i]);

@@ -42,6 +42,7 @@ struct layer {
 	uint32_t *switch_hosts; /* those whose path down passes a switch */
 	uint32_t *uplink_hosts; /* those whose path down uses this cable */
 	uint32_t *turn_hosts;
+	uint8_t *host_turn; /* [level * host_count + host]; NO_TURN if it is spread there */
 	/*
 	 * [switch * most_turns + first turn to a column]: the flows, for each usual cable, that one
 	 * more would make on the way down from that column.
@@ -51,11 +52,11 @@ struct layer {
 
 /* The paths down to all host LIDs, where they cross one level. */
 struct crossing {
-	uint32_t *sw;	  /* [LID]; LR_NONE if the path does not get here */
-	uint32_t *uplink; /* [LID]; LR_NONE if the LID is spread over all uplinks of sw */
-	uint8_t *turn;	  /* [LID] */
-	bool *spread;	  /* [LID] */
-	bool *spreads;	  /* [switch]: one of its hosts is spread at this level */
+	uint32_t *sw;	   /* [LID]; LR_NONE if the path does not get here */
+	uint32_t *uplink;  /* [LID]; LR_NONE if the LID is spread over all uplinks of sw */
+	uint8_t *turn;	   /* [LID] */
+	bool *spread;	   /* [LID] */
+	uint64_t *spreads; /* [switch]: column_bit of each column that spreads a host of it */
 };
 
 struct tree {
@@ -132,6 +133,17 @@ static inline uint32_t count_uplinks(const struct tree *tree, uint32_t sw)
 static inline bool is_host(const struct lr_input *in, uint32_t dest)
 {
 	return in->dest_kind[dest] == LR_DEST_HOST || in->dest_kind[dest] == LR_DEST_ABSENT;
+}
+
+/* Columns share bits; a false match only costs time. */
+static inline uint64_t column_bit(const struct tree *tree, uint32_t sw)
+{
+	return UINT64_C(1) << tree->column[sw] % 64;
+}
+
+static inline bool in_layer(const struct tree *tree, uint32_t host, uint32_t offset)
+{
+	return !offset || !(offset >> tree->in->dest_lmc[tree->host_dest[host]]);
 }
 
 /* How many turns of the cycle an uplink deserves. */
