@@ -61,7 +61,7 @@ static uint32_t usual_mbps(const struct tree *tree, uint32_t sw)
 	return mbps;
 }
 
-/* An uplink is worth its speed, or less if its parent has lost many uplinks of its own. */
+/* An uplink is worth its speed, or less if its parent has lost most uplinks of its own. */
 static void weigh_uplinks(struct tree *tree, uint32_t sw, const float *passes)
 {
 	const struct lr_input *in = tree->in;
@@ -76,7 +76,7 @@ static void weigh_uplinks(struct tree *tree, uint32_t sw, const float *passes)
 
 		if (!is_uplink(tree, sw, link))
 			continue;
-		if (passed < 0.7F * best)
+		if (passed < 0.45F * best)
 			width *= passed > best / 16 ? passed / best : 1.0F / 16;
 		tree->width[link] = width < MAX_WIDTH ? width : MAX_WIDTH;
 	}
