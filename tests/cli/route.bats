@@ -33,10 +33,10 @@ load common
 }
 
 @test "--out writes the optional files only where they apply" {
-	ibsmctl gen random switches=32 --out random.topo
+	ibsmctl gen random switches=64 hosts=4 --out random.topo
 	ibsmctl route random.topo -R renamed -Q --out dumps
 	grep -qE '^0x[0-9a-f]{16} 0x[0-9a-f]{16} [0-9]+ 0$' dumps/paths.dump
-	[ "$(grep -c '^Switch 0x' dumps/opensm-sl2vl.dump)" -eq 32 ]
+	[ "$(grep -c '^Switch 0x' dumps/opensm-sl2vl.dump)" -eq 64 ]
 	ibsmctl route "$INPUTS/clean.topo" --out dumps
 	[ "$(cd dumps && LC_ALL=C && echo *)" = "guid2lid opensm-ftree-ca-order.dump opensm-lfts.dump opensm-subnet.lst opensm.fdbs opensm.mcfdbs" ]
 	[ "$(wc -l <dumps/opensm-ftree-ca-order.dump)" -eq 4 ]
