@@ -121,13 +121,11 @@ static int try_engines(const struct lr_engine_list *list, const struct lr_job *j
 			return lr_fail(error, -ECANCELED, "routing was cancelled");
 
 		char *remark = save_input(candidate, job, status);
-		bool expected = candidate->automatic && status == -ENOTSUP;
 
 		add_story(&story, list->count - i, candidate->name, outcome.text, remark);
 		if (i + 1 < list->count)
-			lr_job_log(job, expected ? LR_LOG_INFO : LR_LOG_WARNING,
-				   "engine %s: %s%s; trying %s", candidate->name, outcome.text,
-				   remark, candidate[1].name);
+			lr_job_log(job, LR_LOG_DEBUG, "engine %s: %s%s; trying %s", candidate->name,
+				   outcome.text, remark, candidate[1].name);
 		free(remark);
 	}
 	*error = story;

@@ -11,7 +11,8 @@ enum {
 	LAST_RETRY_US = 2000000,
 	/* After these, what still fails waits for the periodic sweep. */
 	FRUITLESS_RETRIES = 8,
-	HASTY_RESTARTS = 4,
+	HASTY_SWEEPS = 4,
+	SWEEPS_BETWEEN_RESTS = 16,
 };
 
 static void start_due(void *context)
@@ -22,6 +23,7 @@ static void start_due(void *context)
 	if (manager->stopping || manager->status.sweeping)
 		return;
 	manager->wanted = 0;
+	manager->retried |= (wanted & WANT_RETRY) != 0;
 	sweep_start(manager, wanted);
 }
 
@@ -143,17 +145,21 @@ static void come_to_rest(struct manager *manager)
 	struct tally tally = take_tally(&manager->fabric);
 	struct manager_status *status = &manager->status;
 	uint32_t unfinished = tally.inactive + tally.troubles + tally.retraining;
+	bool retried = manager->retried;
 	bool cut_off = !fabric_has_link(&manager->fabric);
 	bool up = is_master(manager) && manager->plan_holds && !unfinished && !cut_off &&
 		  !status->problem.text[0];
 
-	/* Any change in what is left earns a new series of retries. */
-	if (unfinished != manager->last_unfinished &&
-	    (unfinished < manager->least_unfinished || !(manager->sweep.wanted & WANT_RETRY)))
+	/* Progress earns a new series of retries, as does anything that a trap brought. */
+	if (unfinished < manager->least_unfinished ||
+	    (!retried && unfinished != manager->last_unfinished))
 		manager->fruitless_retries = 0;
+	else
+		manager->fruitless_retries += retried;
 	if (!manager->fruitless_retries)
 		manager->least_unfinished = unfinished;
 	manager->last_unfinished = unfinished;
+	manager->retried = false;
 	status->retrying = is_master(manager) && unfinished &&
 			   (manager->fruitless_retries < FRUITLESS_RETRIES || tally.retraining);
 	/* Nothing tells a manager that its own link is back, so that is polled even with -s 0. */
@@ -166,7 +172,6 @@ static void come_to_rest(struct manager *manager)
 			manager->retry_timer,
 			LR_MIN((uint64_t)FIRST_RETRY_US << LR_MIN(manager->fruitless_retries, 8),
 			       LAST_RETRY_US));
-	manager->fruitless_retries += (manager->sweep.wanted & WANT_RETRY) && status->retrying;
 	announce(manager, &tally, up);
 }
 
@@ -179,14 +184,24 @@ static void share_managers(struct manager *manager)
 	free(records);
 }
 
+/* What was written is checked and published before anything is claimed of it. */
+static uint32_t follow_up(const struct manager *manager)
+{
+	const struct sweep *sweep = &manager->sweep;
+
+	if (!is_master(manager))
+		return 0;
+	if (sweep->abandoned)
+		return tasks_halted(manager->tasks) ? WANT_PLAN | WANT_SWITCHES : WANT_PLAN;
+	return sweep->programs && manager->fabric.changed ? WANT_LOOK : 0;
+}
+
 void schedule_sweep_ended(struct manager *manager)
 {
 	const struct sweep *sweep = &manager->sweep;
 	uint64_t release_us = flaps_next_release_us(&manager->fabric.flaps);
 	uint64_t now_us = loop_now_us(manager->loop);
-	/* What was written is checked and published before anything is claimed. */
-	bool again = sweep->abandoned ||
-		     (is_master(manager) && sweep->programs && manager->fabric.changed);
+	uint32_t sequel = follow_up(manager);
 
 	if (manager->stopping) {
 		manager_resign(manager);
@@ -196,17 +211,14 @@ void schedule_sweep_ended(struct manager *manager)
 		loop_timer_start(manager->hold_timer,
 				 release_us > now_us ? release_us - now_us : 0);
 	manager->abandoned_in_a_row = sweep->abandoned ? manager->abandoned_in_a_row + 1 : 0;
-	manager->sweeps_in_a_row = again ? manager->sweeps_in_a_row + 1 : 0;
-	if (again && (is_master(manager) || manager->wanted))
-		manager->wanted |=
-			sweep->abandoned ? WANT_PLAN | WANT_SWITCHES * tasks_halted(manager->tasks)
-					 : WANT_LOOK;
-	if (manager->wanted)
-		start_after(manager, manager->sweeps_in_a_row > HASTY_RESTARTS ? FIRST_RETRY_US
-				     : manager->wanted == WANT_TREES	       ? JOIN_BATCH_US
-									       : 0);
+	manager->sweeps_in_a_row = sequel ? manager->sweeps_in_a_row + 1 : 0;
+	manager->wanted |= sequel;
+	if (manager->sweeps_in_a_row > HASTY_SWEEPS)
+		start_after(manager, FIRST_RETRY_US);
+	else if (manager->wanted)
+		start_after(manager, manager->wanted == WANT_TREES ? JOIN_BATCH_US : 0);
 	/* A fabric that never holds still must not keep a handover or an operator waiting. */
-	if (again && manager->wanted && manager->sweeps_in_a_row % (4 * HASTY_RESTARTS))
+	if (sequel && manager->sweeps_in_a_row % SWEEPS_BETWEEN_RESTS)
 		return;
 	if (sweep->wanted != WANT_TREES)
 		come_to_rest(manager);

@@ -78,6 +78,7 @@ struct manager {
 	bool stopping;
 	bool freeing;
 	bool surveying;
+	bool retried; /* since the sweeps were last at rest */
 	uint64_t saved_m_key;
 	uint64_t start_due_us;
 	uint32_t sweeps_in_a_row;
