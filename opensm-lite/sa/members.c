@@ -230,6 +230,8 @@ static uint16_t design_group(const struct request *request, const struct lr_port
 
 	if (!(join_state_of(request) & JOIN_KEEPS_GROUP))
 		return SA_INVALID; /* routine: a sender looks for a group that nobody has joined */
+	if (!request_has(request, TO_CREATE) && is_zero(data + MGID_AT))
+		return SA_TOO_FEW_COMPONENTS;
 	if (!request_has(request, TO_CREATE))
 		return refuse(request, SA_TOO_FEW_COMPONENTS,
 			      "it does not exist; for IPoIB, give its partition the flag ipoib");
@@ -353,10 +355,9 @@ static uint16_t leave(const struct request *request, uint8_t *record)
 	if (!request_may_act_for(request, member->host->end, group->record.pkey))
 		return SA_DENIED;
 
-	/* The answer holds what is left of the membership or, if nothing is, what was removed. */
+	/* The answer holds what is left of the membership. */
 	encode(sa, &group->record, member, record);
-	if (state != member->join_state)
-		record[SCOPE_STATE_AT] &= ~state;
+	record[SCOPE_STATE_AT] &= ~state;
 	groups_leave(sa, member, state);
 	sa->counters.leaves++;
 	return SA_OK;

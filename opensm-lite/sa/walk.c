@@ -64,14 +64,15 @@ static void begin(const struct walk_map *map, const struct snapshot *snapshot, s
 	const struct lr_topology *topology = snapshot->topology;
 	const struct lr_end *source = &topology->ends[walk->from];
 	const struct lr_end *target = &topology->ends[walk->to];
+	struct hop first = map->hops[source->port];
+	struct hop last = map->hops[target->port];
 
 	walk->exit_count = 0;
-	walk->mtu = LR_MIN(map->hops[source->port].mtu, map->hops[target->port].mtu);
-	walk->mbps = UINT32_MAX;
+	walk->mtu = LR_MIN(first.mtu, last.mtu);
+	walk->mbps = LR_MIN(first.rate, last.rate) * (uint32_t)RATE_UNIT_MBPS;
 	walk->sw = source->sw;
 	walk->arrives = source == target;
 	if (walk->arrives) {
-		walk->mbps = (uint32_t)map->hops[source->port].rate * RATE_UNIT_MBPS;
 		walk->sw = LR_NONE;
 		return;
 	}

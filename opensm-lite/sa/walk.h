@@ -19,7 +19,7 @@ struct walk {
 
 	bool arrives;
 	uint8_t mtu;   /* the least on the way, both end ports included; as a code */
-	uint32_t mbps; /* likewise; a switch's port 0 counts only on a path to itself */
+	uint32_t mbps; /* likewise */
 	uint32_t sw;   /* where the packet is, or LR_NONE once that is over */
 	uint32_t exit_count;
 	uint32_t exits[LR_MAX_HOPS]; /* as from lr_walk */

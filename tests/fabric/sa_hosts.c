@@ -154,6 +154,7 @@ static void joins_and_leaves(void **state)
 		assert_memory_equal(ask(kernel_of(port), request).member, &expected,
 				    sizeof(expected));
 		request.packet.mad_hdr.method = DELETE;
+		expected.scope_state &= 0xf0;
 		request.packet.comp_mask = htobe64(i % 2 ? 0x10083 : 0x10003);
 		assert_memory_equal(ask(kernel_of(port), request).member, &expected,
 				    sizeof(expected));

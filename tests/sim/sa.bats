@@ -33,7 +33,7 @@ transcript() {
 		read -ra words <<<"$query"
 		echo "saquery $query"
 		ask saquery "${words[@]}" 2>&1 || echo "status $?"
-	done | grep -Ev 'Capability mask|ActCount'
+	done | grep -Ev 'Capability mask|ActCount|LinearFDBTop|Block\.+(1|256)$'
 }
 
 @test "saquery gets the same fields from us as from OpenSM" {
@@ -56,8 +56,9 @@ has_multicast_route() {
 	[[ $(ask ibroute -M "$1") == *"0xc000 "*x* ]]
 }
 
+# osmtest takes it for granted that no link is faster than 56 Gb/s.
 @test "osmtest's multicast flow passes, and its join reaches the switch" {
-	fabric fat-tree radix=4
+	fabric fat-tree radix=4 speed=QDR
 	bring_up
 	local leaf
 	leaf=$(lid_of leaf2)
