@@ -34,9 +34,8 @@ enum {
 	FIXED_AT_CREATION = UMAD_SA_MCM_COMP_MASK_QKEY | UMAD_SA_MCM_COMP_MASK_TCLASS |
 			    UMAD_SA_MCM_COMP_MASK_SL | UMAD_SA_MCM_COMP_MASK_FLOW_LABEL,
 	TO_CREATE = FIXED_AT_CREATION | HAS_PKEY,
-	/* The properties of a group that must simply be equal. */
-	PLAIN = FIXED_AT_CREATION | HAS_MLID | UMAD_SA_MCM_COMP_MASK_HOP_LIMIT |
-		UMAD_SA_MCM_COMP_MASK_SCOPE,
+	/* The properties of a group that must simply be equal. Its scope is in its MGID. */
+	PLAIN = FIXED_AT_CREATION | HAS_MLID | UMAD_SA_MCM_COMP_MASK_HOP_LIMIT,
 };
 
 enum { SIGNATURE_SA = 0xa01b, SIGNATURE_IPV4 = 0x401b, SIGNATURE_IPV6 = 0x601b };
@@ -113,7 +112,8 @@ static uint16_t plan(struct query *query)
 	const struct group *group = groups_find(request->sa, request->data + MGID_AT);
 	uint16_t mlid = get_be16(request->data + MLID_AT);
 
-	query->compared &= PLAIN | HAS_MGID | HAS_JOIN_STATE | UMAD_SA_MCM_COMP_MASK_PROXY_JOIN;
+	query->compared &= PLAIN | HAS_MGID | HAS_JOIN_STATE | UMAD_SA_MCM_COMP_MASK_SCOPE |
+			   UMAD_SA_MCM_COMP_MASK_PROXY_JOIN;
 	if (request_has(request, HAS_MGID))
 		mlid = group ? group->record.mlid : 0;
 	else if (!request_has(request, HAS_MLID))
