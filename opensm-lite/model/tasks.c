@@ -12,7 +12,7 @@ enum {
 	/* A device that has answered in this sweep is losing SMPs, not dead. */
 	PATIENCE_WITH_THE_LIVING = 4,
 	/* Most tasks of a repair find nothing to do; the SA must get a turn between them. */
-	TASKS_PER_TURN = 2048,
+	PORTS_PER_TURN = 4096,
 };
 
 struct waiting_task {
@@ -148,13 +148,16 @@ static void take_turn(void *context)
 	struct tasks *tasks = context;
 	void (*done)(void *context) = tasks->done;
 
-	for (uint32_t started = 0; tasks->head < tasks->tail; started++) {
+	for (uint32_t ports = 0; tasks->head < tasks->tail;) {
+		const struct device *device = tasks->queue[tasks->head].device;
+
 		if (tasks->active >= TASKS_PER_SLOT * tasks->settings.window)
 			return;
-		if (started == TASKS_PER_TURN) {
+		if (ports >= PORTS_PER_TURN) {
 			loop_timer_start(tasks->turn, 0);
 			return;
 		}
+		ports += device ? device->node.port_count + 1 : 1;
 		start_waiting(tasks);
 	}
 	tasks->head = tasks->tail = 0;
