@@ -328,6 +328,7 @@ void row_balance(struct row *row)
 			balance.owed[exit] = (float)scramble(row->sw, exit) / 65536;
 		for (uint32_t i = 0; i < row->irregular_count; i++)
 			sift_hosts(&balance, row->irregular[i]);
+		row->any_displaced |= balance.displaced_count > 0;
 		place_displaced(&balance);
 	}
 }

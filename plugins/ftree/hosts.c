@@ -33,20 +33,47 @@ static void join_groups(const struct tree *tree, uint32_t *group, uint32_t level
 		group[sw] = find_group(group, sw);
 }
 
+/*
+ * Names a switch's pod by the first child that most of its parents have. No single missing
+ * cable changes that, and no stray one to another pod.
+ */
+static uint32_t name_pod(const struct tree *tree, uint32_t sw, const uint32_t *first_child)
+{
+	const struct lr_input *in = tree->in;
+	uint32_t name = sw, most = 0;
+
+	FOR_EACH_LINK (link, in, sw) {
+		uint32_t child = first_child[in->link_peer[link]], votes = 0;
+
+		if (!is_uplink(tree, sw, link) || (most && child == name))
+			continue;
+		FOR_EACH_LINK (other, in, sw)
+			votes += is_uplink(tree, sw, other) &&
+				 first_child[in->link_peer[other]] == child;
+		if (votes > most) {
+			most = votes;
+			name = child;
+		}
+	}
+	return name;
+}
+
 static void order_homes(struct tree *tree)
 {
 	const struct lr_input *in = tree->in;
 	uint32_t *key = TREE_ARRAY(tree, uint32_t, in->switch_count);
+	uint32_t *first_child = TREE_ARRAY(tree, uint32_t, in->switch_count);
 
-	/* The first parent keeps a pod together even where a stray cable joins it to another. */
+	for (uint32_t sw = in->switch_count; sw--;)
+		FOR_EACH_LINK (link, in, sw)
+			if (is_uplink(tree, sw, link))
+				first_child[in->link_peer[link]] = sw;
 	tree->homes = TREE_ARRAY(tree, uint32_t, in->switch_count);
 	for (uint32_t sw = 0; sw < in->switch_count; sw++) {
-		if (tree->hosts[sw])
+		if (tree->hosts[sw]) {
 			tree->homes[tree->home_count++] = sw;
-		key[sw] = LR_NONE;
-		FOR_EACH_LINK (link, in, sw)
-			if (is_uplink(tree, sw, link) && in->link_peer[link] < key[sw])
-				key[sw] = in->link_peer[link];
+			key[sw] = name_pod(tree, sw, first_child);
+		}
 	}
 	tree_sort(tree, tree->homes, tree->home_count, key);
 

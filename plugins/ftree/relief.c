@@ -10,9 +10,10 @@
 
 enum { MAX_ROUTES = 1 << 20, MAX_ROUNDS = 6 };
 
-/* Each round aims at this share of the worst load, but no lower than this multiple of the floor. */
+/* Each round aims at this share of the worst load. */
 #define STEP 0.88F
-#define ABOVE_FLOOR 1.1F
+/* Getting closer than this to a perfectly even load would break up too many paths. */
+#define ABOVE_EVEN 1.1F
 
 struct relief {
 	const struct tree *tree;
@@ -84,7 +85,7 @@ static void count_pairs(const struct relief *relief, uint32_t sw)
 	}
 }
 
-/* The load that a switch's own hosts cause in any case, or by their share of an unbroken tree. */
+/* The load of a switch's own hosts that is not worth lowering: nearly even, or as designed. */
 static float floor_at(const struct relief *relief, uint32_t sw)
 {
 	const struct tree *tree = relief->tree;
@@ -99,8 +100,8 @@ static float floor_at(const struct relief *relief, uint32_t sw)
 		mbps += (float)tree->in->link_mbps[link];
 		share = load > share ? load : share;
 	}
-	if ((float)hosts > share * mbps)
-		share = (float)hosts / mbps;
+	if (ABOVE_EVEN * (float)hosts > share * mbps)
+		share = ABOVE_EVEN * (float)hosts / mbps;
 	return share * (float)(tree->host_count - hosts);
 }
 
@@ -190,10 +191,10 @@ void tree_relieve_links(const struct tree *tree)
 {
 	const struct lr_input *in = tree->in;
 	struct relief relief = { .tree = tree };
+	uint64_t routes = (uint64_t)tree->home_count * tree->host_count;
 	float lowest = 0;
 
-	if (tree->home_count < 2 || (uint64_t)tree->home_count * tree->host_count > MAX_ROUTES ||
-	    tree_cancelled(tree))
+	if (!tree->any_displaced || routes > MAX_ROUTES || tree_cancelled(tree))
 		return;
 	relief.link_at = TREE_ARRAY(tree, uint32_t, in->switch_count * MAX_EXITS);
 	relief.pairs = TREE_ARRAY(tree, int32_t, in->link_count);
@@ -206,12 +207,12 @@ void tree_relieve_links(const struct tree *tree)
 		}
 	}
 	for (uint32_t i = 0; i < tree->home_count; i++) {
-		float load = ABOVE_FLOOR * floor_at(&relief, tree->homes[i]);
+		float load = floor_at(&relief, tree->homes[i]);
 
 		lowest = load > lowest ? load : lowest;
 		count_pairs(&relief, tree->homes[i]);
 	}
-	for (int round = 0; round < MAX_ROUNDS; round++) {
+	for (uint32_t round = 0; round < MAX_ROUNDS && round * routes <= MAX_ROUTES; round++) {
 		float worst = worst_load(&relief);
 
 		relief.aim = STEP * worst > lowest ? STEP * worst : lowest;

@@ -25,6 +25,7 @@ struct row {
 	/* The switches whose hosts are routed one by one. */
 	uint32_t *irregular;
 	uint32_t irregular_count;
+	bool any_displaced;  /* in any row so far */
 	uint32_t *displaced; /* room for all hosts */
 };
 

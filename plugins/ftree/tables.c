@@ -277,7 +277,7 @@ static void equip_worker(const struct tree *tree, struct worker *worker)
 	};
 }
 
-void tree_fill_tables(const struct tree *tree)
+void tree_fill_tables(struct tree *tree)
 {
 	const struct lr_services *services = tree->services;
 	uint32_t count = tree->in->switch_count;
@@ -302,4 +302,6 @@ void tree_fill_tables(const struct tree *tree)
 				       fill_rows, &filler);
 		services->progress(services->host, filler.batch_end, count);
 	}
+	for (uint32_t i = 0; i < services->workers; i++)
+		tree->any_displaced |= filler.workers[i].row.any_displaced;
 }

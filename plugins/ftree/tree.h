@@ -107,6 +107,9 @@ struct tree {
 	struct layer *layers;
 	uint32_t layer_count;
 	struct crossing crossings[MAX_LEVELS];
+
+	/* tables.c */
+	bool any_displaced; /* some switch could not send a host by its turn */
 };
 
 #define TREE_ARRAY(tree, type, count)                                                              \
@@ -189,7 +192,7 @@ void tree_find_columns(struct tree *tree);
 void tree_deal_lanes(struct tree *tree);
 void tree_order_hosts(struct tree *tree);
 void tree_plan_paths(struct tree *tree);
-void tree_fill_tables(const struct tree *tree);
+void tree_fill_tables(struct tree *tree);
 void tree_relieve_links(const struct tree *tree);
 
 #endif

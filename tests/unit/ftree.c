@@ -147,7 +147,7 @@ static struct lr_routes *reroute_without(const struct lr_routes *installed, uint
 {
 	const struct lr_topology *before = installed->topology;
 	struct lr_builder *builder = lr_builder_from(before);
-	struct lr_route_request request = { .installed = installed };
+	struct lr_route_request request = { .installed = installed, .proof.threads = 1 };
 	struct lr_routes *routes;
 	struct lr_error error;
 
@@ -177,6 +177,30 @@ static void the_installed_order_is_kept_while_it_is_valid(void **state)
 	routes = reroute_without(whole, order[0]);
 	assert_int_equal(routes->switch_order[0], order[0]);
 	assert_true(score_routes(routes).stretch == 1);
+	lr_routes_unref(whole);
+}
+
+static void a_lost_cable_leaves_the_host_order_and_most_routes(void **state)
+{
+	struct lr_routes *whole = route_fabric(plain_fabric("fat-tree levels=3 radix=8", 1));
+	const struct lr_topology *topology = whole->topology;
+
+	(void)state;
+	for (uint32_t lost = 0; lost < topology->switch_count; lost++) {
+		struct lr_routes *routes = reroute_without(whole, lost);
+		uint32_t moved = 0;
+
+		assert_memory_equal(routes->host_order, whole->host_order,
+				    topology->host_count * sizeof(uint32_t));
+		for (uint32_t i = 0; i < topology->host_count; i++) {
+			uint16_t lid = topology->ends[whole->host_order[i]].lid;
+
+			for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+				moved += lr_lft(routes, sw)[lid] != lr_lft(whole, sw)[lid];
+		}
+		assert_in_range(moved, 1, topology->host_count * topology->switch_count / 20);
+		lr_routes_unref(routes);
+	}
 	lr_routes_unref(whole);
 }
 
@@ -277,6 +301,7 @@ int main(void)
 		cmocka_unit_test(the_thread_count_changes_nothing),
 		cmocka_unit_test(hosts_that_are_away_keep_their_places),
 		cmocka_unit_test(the_installed_order_is_kept_while_it_is_valid),
+		cmocka_unit_test(a_lost_cable_leaves_the_host_order_and_most_routes),
 		cmocka_unit_test(given_roots_are_the_top),
 		cmocka_unit_test(other_shapes_are_declined_with_the_reason),
 		cmocka_unit_test(work_shows_progress_and_can_be_cancelled),

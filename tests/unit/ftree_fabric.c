@@ -150,7 +150,8 @@ struct lr_routes *route_request(struct lr_route_request request)
 
 struct lr_routes *route_fabric(struct lr_topology *topology)
 {
-	struct lr_routes *routes = route_request((struct lr_route_request){ .topology = topology });
+	struct lr_routes *routes = route_request(
+		(struct lr_route_request){ .topology = topology, .proof.threads = 1 });
 
 	lr_topology_unref(topology);
 	return routes;
