@@ -146,7 +146,8 @@ static void copy_node(const struct lr_builder *builder, uint32_t origin,
 	*node = *from;
 	node->origin = origin;
 	node->first_port = topology->port_count;
-	node->aggregation = node->type != LR_NODE_SWITCH && strcasestr(node->name, "Aggregation Node");
+	node->aggregation =
+		node->type != LR_NODE_SWITCH && strcasestr(node->name, "Aggregation Node");
 	for (uint32_t number = 0; number <= node->port_count; number++) {
 		struct lr_port *port = &topology->ports[topology->port_count];
 

@@ -239,6 +239,21 @@ static void a_restart_writes_nothing_even_under_repair(void **state)
 	}
 }
 
+static void a_loop_among_switch_routes_does_not_stop_repairs(void **state)
+{
+	(void)state;
+	struct site *site = site_open("fat-tree radix=16", 1, 0, "minhop");
+	uint32_t port = site_cable(site, "leaf2", "spine1");
+
+	site->unchecked = true;
+	site_settle(site);
+	assert_true(site->update.verdict.credit_loop_switch);
+	set(site, &site->cut[port], true);
+	assert_int_equal(site->update.kind, LR_UPDATE_REPAIRED);
+	assert_only_crossers_moved(site->update.home, site->update.routes, port);
+	site_close(site);
+}
+
 static void another_engine_routes_afresh(void **state)
 {
 	(void)state;
@@ -392,6 +407,7 @@ int main(void)
 		cmocka_unit_test(what_was_missing_at_the_start_is_put_to_use),
 		cmocka_unit_test(a_fabric_that_powers_up_after_its_manager_is_balanced),
 		cmocka_unit_test(a_restart_writes_nothing_even_under_repair),
+		cmocka_unit_test(a_loop_among_switch_routes_does_not_stop_repairs),
 		cmocka_unit_test(another_engine_routes_afresh),
 		cmocka_unit_test(foreign_tables_are_completed_where_they_are_balanced),
 		cmocka_unit_test(foreign_tables_are_replaced_where_lopsided_or_unsafe),

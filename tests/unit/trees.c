@@ -244,6 +244,35 @@ static void a_small_mft_is_avoided_or_reported(void **state)
 	site_close(site);
 }
 
+/* Neither gives a switch order, and the routes of both have a cycle on one VL. */
+static void engines_without_a_turn_rule_get_proven_trees(void **state)
+{
+	(void)state;
+	static const char *const cases[][2] = { { "ring", TEST_ENGINE_DIR "/dateline.so" },
+						{ "fat-tree radix=16", "minhop" } };
+
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		struct lr_routes *routes = routed_by(routed_fabric(cases[i][0], 1, 0), cases[i][1]);
+		struct party party = { .group.mlid = LR_FIRST_MLID };
+		struct lr_multicast *multicast;
+		struct lr_verdict verdict;
+		struct lr_error error;
+
+		assert_true(switches_loop(routes, NULL));
+		for (uint32_t e = 0; e < routes->topology->end_count; e++)
+			if (routes->topology->ends[e].kind == LR_DEST_HOST)
+				join(&party, routes->topology->ends[e].guid, true);
+		assert_int_equal(
+			lr_route_multicast(routes, &party.group, 1, NULL, &multicast, &error), 0);
+		assert_delivers(multicast, &party.group);
+		lr_verify(routes, &(struct lr_proof_options){ .multicast = multicast }, &verdict);
+		assert_true(verdict.verified);
+		lr_verdict_clear(&verdict);
+		lr_multicast_unref(multicast);
+		lr_routes_unref(routes);
+	}
+}
+
 static void a_wrong_or_repeated_mlid_is_refused(void **state)
 {
 	(void)state;
@@ -270,6 +299,7 @@ int main(void)
 		cmocka_unit_test(a_join_only_adds_and_a_leave_only_takes_away),
 		cmocka_unit_test(groups_spread_over_the_top_and_stay_low_when_they_can),
 		cmocka_unit_test(a_small_mft_is_avoided_or_reported),
+		cmocka_unit_test(engines_without_a_turn_rule_get_proven_trees),
 		cmocka_unit_test(a_wrong_or_repeated_mlid_is_refused),
 	};
 
