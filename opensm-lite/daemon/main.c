@@ -82,7 +82,8 @@ static void open_log(struct daemon *daemon)
 
 	daemon->sink.log.threshold = config->log_level;
 	if (log_sink_open(&daemon->sink, config->log_file, &error))
-		log_say(&daemon->sink.log, LOG_ERR, "%s", error.text);
+		log_say(&daemon->sink.log, LOG_WARNING, "%s; the log stays where it is",
+			error.text);
 }
 
 static void on_event(void *context, const struct event_record *event)
@@ -216,13 +217,11 @@ static int check_config(const struct config *config)
 static int manage(struct config *config)
 {
 	struct daemon daemon = { .config = config };
-	struct lr_error error;
 
 	log_sink_init(&daemon.sink);
-	daemon.sink.log.threshold = config->log_level;
+	open_log(&daemon);
 
-	int status = log_sink_open(&daemon.sink, config->log_file, &error) ? refuse(&error)
-									   : run(&daemon);
+	int status = run(&daemon);
 
 	log_sink_close(&daemon.sink);
 	return status;
