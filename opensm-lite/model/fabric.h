@@ -56,6 +56,7 @@ struct device {
 	struct node_detail detail; /* the route is a switch's; an adapter's ports each have one */
 	struct blocks lft;
 	struct blocks mft; /* [block * positions + position] */
+	uint64_t heard_us; /* its last answer since it was known to be the same, and running */
 	uint32_t index;	   /* in the topology last frozen, or LR_NONE */
 	uint32_t stuck_block;
 	uint8_t strikes;

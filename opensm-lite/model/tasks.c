@@ -11,6 +11,10 @@ enum {
 	TASKS_PER_SLOT = 2,
 	/* A device that has answered in this sweep is losing SMPs, not dead. */
 	PATIENCE_WITH_THE_LIVING = 4,
+	/* So is any, this soon after a retry got through: a live cable that we miss hides loops. */
+	LOSSY_S = 30,
+	/* No device reboots, and no cable is moved, within a silence this short. */
+	UNBROKEN_MS = 500,
 	/* Most tasks of a repair find nothing to do; the SA must get a turn between them. */
 	PORTS_PER_TURN = 4096,
 };
@@ -37,12 +41,14 @@ struct tasks {
 	struct task *idle;
 	uint32_t active;
 	uint32_t silences_left; /* 0 is no limit */
+	uint64_t lossy_until_us;
 	bool halted;
 	void (*done)(void *context);
 	void *context;
 };
 
 static void receive(void *context, const struct mad_reply *reply);
+static void receive_proof(void *context, const struct mad_reply *reply);
 
 bool task_get(struct task *task, uint16_t attribute, uint32_t modifier)
 {
@@ -86,6 +92,43 @@ static uint64_t choose_key(const struct task *task)
 			       : settings->keys[0];
 }
 
+static bool is_unbroken(const struct task *task)
+{
+	return loop_now_us(task->tasks->fabric->loop) - task->device->heard_us <
+	       UNBROKEN_MS * US_PER_MS;
+}
+
+/*
+ * After a silence the route may lead to another device, or to this one rebooted, with garbage in
+ * its tables. That matters to a Set that has met the silence, and to one that opens a trunk.
+ */
+static bool needs_proof(const struct task *task)
+{
+	const struct smp_request *request = &task->request;
+
+	if (!request->set || !is_direct(task) || is_unbroken(task) ||
+	    !device_end_port(task->device, task->port)->known)
+		return false;
+
+	const struct device *peer = task->device->ports[task->port].peer;
+
+	return task->attempts ||
+	       (request->attribute == IB_ATTR_PORT_INFO && device_is_switch(task->device) && peer &&
+		device_is_switch(peer) &&
+		attribute_get(request->data, IB_PORT_STATE_F) == LR_STATE_ARMED);
+}
+
+/* The proof is that it still has the LID that we know it by. */
+static void ask_for_proof(struct task *task)
+{
+	struct smp_request get = task->request;
+
+	get.set = false;
+	get.attribute = IB_ATTR_PORT_INFO;
+	get.modifier = device_is_switch(task->device) ? 0 : task->port;
+	mad_send_smp(task->tasks->port, &get, receive_proof, task);
+}
+
 /* Retries are made here and not by the port, so that each can take a newer route. */
 static bool transmit(struct task *task)
 {
@@ -99,7 +142,10 @@ static bool transmit(struct task *task)
 	request->target = is_direct(task) ? task->device->node.guid : 0;
 	request->m_key = choose_key(task);
 	request->once = true;
-	mad_send_smp(tasks->port, request, receive, task);
+	if (needs_proof(task))
+		ask_for_proof(task);
+	else
+		mad_send_smp(tasks->port, request, receive, task);
 	return true;
 }
 
@@ -198,15 +244,22 @@ static uint32_t attempts_allowed(const struct task *task)
 	const struct task_settings *settings = &task->tasks->settings;
 	uint32_t allowed = settings->retries + 1;
 
-	if (is_direct(task) && task->device->answered)
+	if ((is_direct(task) && task->device->answered) ||
+	    loop_now_us(task->tasks->fabric->loop) < task->tasks->lossy_until_us)
 		allowed *= PATIENCE_WITH_THE_LIVING;
 	return settings->key_count > 1 ? LR_MAX(allowed, 2 * (settings->key_count + 1)) : allowed;
 }
 
 static void accept_answer(struct task *task, const uint8_t *data)
 {
+	uint64_t now_us = loop_now_us(task->tasks->fabric->loop);
+
+	if (task->attempts)
+		task->tasks->lossy_until_us = now_us + LOSSY_S * US_PER_S;
 	if (is_direct(task)) {
 		task->device->answered = true;
+		if (is_unbroken(task) || !device_end_port(task->device, task->port)->known)
+			task->device->heard_us = now_us;
 		if (task->attempts)
 			device_end_port(task->device, task->port)->m_key = task->request.m_key;
 		fabric_absorb(task->tasks->fabric, task->device, task->port, &task->request, data);
@@ -250,6 +303,42 @@ static void receive(void *context, const struct mad_reply *reply)
 		advance(task);
 	}
 	take_turn(tasks);
+}
+
+static bool proves(const struct task *task, const struct mad_reply *reply)
+{
+	const struct smp_request *request = &task->request;
+	const struct device_port *end = device_end_port(task->device, task->port);
+
+	if (reply->error)
+		return false;
+
+	uint32_t lid = attribute_get(reply->data, IB_PORT_LID_F);
+
+	return lid == end->info.settings.lid ||
+	       (request->attribute == IB_ATTR_PORT_INFO &&
+		end == &task->device->ports[task->port] &&
+		lid == attribute_get(request->data, IB_PORT_LID_F));
+}
+
+static void receive_proof(void *context, const struct mad_reply *reply)
+{
+	struct task *task = context;
+	struct tasks *tasks = task->tasks;
+	struct device *device = task->device;
+
+	if (reply->error != -ETIMEDOUT && !is_over(task)) {
+		if (proves(task, reply)) {
+			device->heard_us = loop_now_us(tasks->fabric->loop);
+			if (transmit(task))
+				return;
+		} else {
+			device_end_port(device, task->port)->stale = true;
+			device_doubt_tables(device);
+			tasks_halt(tasks);
+		}
+	}
+	receive(task, &(struct mad_reply){ .error = -ETIMEDOUT });
 }
 
 void tasks_add(struct tasks *tasks, const struct task_kind *kind, void *owner,

@@ -1,6 +1,7 @@
 /*
  * Breaks small fabrics at random under one to three managers. No write may add a loop or be one
- * that hardware refuses, and afterwards each subnet must come to rest whole, under its best manager.
+ * that hardware refuses, and afterwards each subnet must come to rest whole, under its best
+ * manager.
  *
  * Usage: chaos.test [FIRST [LAST]] runs those seeds. With TEST_LOG set, it tells each story.
  */
@@ -99,8 +100,9 @@ static void after_write(void *context, const struct fake_write *write)
 	struct lr_error loop = fake_waits_update(chaos->waits);
 
 	if (loop.text[0])
-		fail(chaos, write->attribute == UMAD_SM_ATTR_LINEAR_FT ? "an LFT write added"
-								       : "another write added",
+		fail(chaos,
+		     write->attribute == UMAD_SM_ATTR_LINEAR_FT ? "an LFT write added"
+								: "another write added",
 		     loop.text);
 }
 
@@ -135,9 +137,9 @@ static void fill_seats(struct chaos *chaos)
 		     seat->priority);
 		seat->running = test_manager_start(
 			seat->port,
-			SETTINGS("sm_priority", seat->priority, "routing_engine", chaos->engine, "lmc",
-				 chaos->lmc, "m_key", chaos->m_key, "m_key_protection_level", "2",
-				 "engine_threads", "1", seat->folder ? "state_dir" : NULL,
+			SETTINGS("sm_priority", seat->priority, "routing_engine", chaos->engine,
+				 "lmc", chaos->lmc, "m_key", chaos->m_key, "m_key_protection_level",
+				 "2", "engine_threads", "1", seat->folder ? "state_dir" : NULL,
 				 seat->folder));
 	}
 }
@@ -198,7 +200,8 @@ static void swap_cables(struct chaos *chaos)
 	     other->node->facts.name, other->number);
 	fake_unplug(one);
 	fake_unplug(other);
-	pass_time(chaos, US_PER_S + roll(chaos, 10 * US_PER_S));
+	/* Its traps may be lost, and then only a sweep can tell that routes lead elsewhere. */
+	pass_time(chaos, STAY_S * US_PER_S + roll(chaos, 10 * US_PER_S));
 	tell(chaos, "swapped");
 	fake_connect(one, other_peer);
 	fake_connect(other, one_peer);
@@ -229,7 +232,8 @@ static void split(struct chaos *chaos)
 	for (struct fake_port *port = fabric->ports; fake_is_switch(port->node); port++)
 		if (port->peer && fake_is_switch(port->peer->node) &&
 		    (sides >> (port->node - fabric->nodes) ^
-		     sides >> (port->peer->node - fabric->nodes)) & 1)
+		     sides >> (port->peer->node - fabric->nodes)) &
+			    1)
 			fake_unplug(port);
 }
 
@@ -274,10 +278,10 @@ static void end_manager(struct chaos *chaos)
 
 static void rage(struct chaos *chaos)
 {
-	static void (*const events[])(struct chaos *chaos) = {
-		toggle_cable, toggle_cable,   toggle_cable, flap_cable,	 swap_cables, toggle_switch,
-		reboot,	      reboot,	      split,	    mend,	 mend,	      change_weather,
-		change_weather, end_manager, end_manager,  fill_seats, fill_seats,
+	static void (*const events[])(struct chaos * chaos) = {
+		toggle_cable,	toggle_cable, toggle_cable, flap_cable, swap_cables, toggle_switch,
+		reboot,		reboot,	      split,	    mend,	mend,	     change_weather,
+		change_weather, end_manager,  end_manager,  fill_seats, fill_seats,
 	};
 
 	for (int i = 0; i < EVENTS; i++) {
@@ -368,7 +372,8 @@ static void vary_hardware(struct chaos *chaos)
 		fabric->nodes[sw].facts.enhanced_port0 = roll(chaos, 2);
 		fabric->nodes[sw].ports[0].state = LR_STATE_INIT;
 	}
-	for (struct fake_port *port = fabric->ports; mixed && port < fabric->ports + fabric->port_count; port++) {
+	for (struct fake_port *port = fabric->ports;
+	     mixed && port < fabric->ports + fabric->port_count; port++) {
 		port->mtu_capability = 3 + roll(chaos, 3);
 		port->vls = port->vl_capability = 1 + roll(chaos, 4);
 	}
@@ -389,7 +394,8 @@ static void place_seats(struct chaos *chaos)
 		if (other != seat)
 			continue;
 		seat->folder = durable ? test_folder_new() : NULL;
-		snprintf(seat->priority, sizeof(seat->priority), "%u", (uint8_t)++chaos->seat_count);
+		snprintf(seat->priority, sizeof(seat->priority), "%u",
+			 (uint8_t)++chaos->seat_count);
 	}
 	if (durable && wanted == 1)
 		chaos->lids = lr_alloc(chaos->fabric->port_count, sizeof(*chaos->lids));
@@ -450,7 +456,8 @@ int main(int argc, char **argv)
 		rage(&chaos);
 		come_to_rest(&chaos);
 		if (chaos.fabric->violation_count)
-			fail(&chaos, "hardware would object", strtok(chaos.fabric->violations, "\n"));
+			fail(&chaos, "hardware would object",
+			     strtok(chaos.fabric->violations, "\n"));
 		if (chaos.failure.text[0]) {
 			printf("seed %" PRIu64 " (%u managers): %s\n", seed, chaos.seat_count,
 			       chaos.failure.text);

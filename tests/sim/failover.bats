@@ -22,7 +22,7 @@ master_has() {
 
 # in_state NAME STATE
 in_state() {
-	[[ $("$IBSMCTL" status --state-dir "$SIM_DIR/$1" --json 2>/dev/null | jq -r .state) == "$2" ]]
+	[[ $(grep -o 'now [a-z ]*:' "$SIM_DIR/$1.log" | tail -n 1) == "now $2:" ]]
 }
 
 # ours NAME HOST PRIORITY STATE
