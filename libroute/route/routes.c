@@ -58,6 +58,7 @@ void lr_routes_unref(struct lr_routes *routes)
 	if (routes->turns)
 		lr_turns_clear(routes->turns);
 	free(routes->turns);
+	free(routes->loads);
 	lr_topology_unref(routes->topology);
 	free(routes->lft);
 	free(routes->path_lid);

@@ -29,6 +29,7 @@ struct lr_routes {
 	uint32_t *switch_order;
 
 	struct lr_turns *_Atomic turns; /* kept by lr_routes_turns */
+	uint64_t *_Atomic loads;	/* kept by lr_routes_loads */
 
 	uint32_t figure_count;
 	struct lr_figure figures[LR_MAX_FIGURES];

@@ -251,6 +251,22 @@ uint64_t *lr_port_loads(const struct lr_routes *routes, uint32_t threads)
 	return loads;
 }
 
+const uint64_t *lr_routes_loads(const struct lr_routes *routes)
+{
+	uint64_t *kept = routes->loads;
+
+	if (kept)
+		return kept;
+
+	/* One thread, so that a repair under way keeps the other CPUs. */
+	uint64_t *loads = lr_port_loads(routes, 1);
+
+	if (atomic_compare_exchange_strong(&((struct lr_routes *)routes)->loads, &kept, loads))
+		return loads;
+	free(loads);
+	return kept;
+}
+
 /* Traffic in which every sender has one flow, and all send at once. */
 struct patterns {
 	const struct scoring *scoring;

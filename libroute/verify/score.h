@@ -26,5 +26,7 @@ void lr_score_clear(struct lr_score *score);
  * and of host cables are all counted. Linear in the size of the tables.
  */
 uint64_t *lr_port_loads(const struct lr_routes *routes, uint32_t threads);
+/* The same, found at the first call and kept with the routes. Any thread. */
+const uint64_t *lr_routes_loads(const struct lr_routes *routes);
 
 #endif

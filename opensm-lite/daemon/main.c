@@ -2,6 +2,7 @@
 #include "base/event_loop.h"
 #include "daemon/log_sink.h"
 #include "daemon/notify.h"
+#include "daemon/services.h"
 #include "libroute/route/route.h"
 #include "mad/umad.h"
 
@@ -27,6 +28,7 @@ struct daemon {
 	struct lr_error port_problem;
 	struct transport *transport;
 	struct manager *manager;
+	struct services *services;
 	bool stopping;
 	int exit_status;
 };
@@ -65,6 +67,7 @@ static void rested(void *context)
 	const struct manager_status *status = manager_status(daemon->manager);
 
 	notifier_describe(&daemon->notifier, daemon->manager);
+	services_rested(daemon->services);
 	if (!daemon->config->once || daemon->stopping || status->retrying ||
 	    (status->state == SM_DISCOVERING && !status->problem.text[0]))
 		return;
@@ -88,8 +91,11 @@ static void open_log(struct daemon *daemon)
 
 static void on_event(void *context, const struct event_record *event)
 {
+	struct daemon *daemon = context;
+
+	services_note_event(daemon->services, event);
 	if (!strcmp(event->kind, "reload"))
-		open_log(context);
+		open_log(daemon);
 }
 
 static void reloaded(void *context, const struct lr_error *error)
@@ -140,6 +146,7 @@ static int start_manager(struct daemon *daemon, struct lr_error *error)
 		return result;
 	log_say(&daemon->sink.log, LOG_NOTICE, PACKAGE_STRING " on port %s (0x%016" PRIx64 ")",
 		daemon->transport->name, daemon->transport->port_guid);
+	services_start(daemon->services, daemon->manager, daemon->transport->name);
 	notifier_describe(&daemon->notifier, daemon->manager);
 	return 0;
 }
@@ -181,12 +188,15 @@ static int run(struct daemon *daemon)
 		event_add(daemon->signals[i], NULL);
 	}
 	notifier_open(&daemon->notifier, daemon->loop);
+	daemon->services = services_new(daemon->base, daemon->loop, &daemon->sink.log);
 	daemon->port_timer = loop_timer_new(daemon->loop, open_port, daemon);
 	loop_timer_start(daemon->port_timer, 0);
 
 	event_base_dispatch(daemon->base);
 
+	services_stop(daemon->services);
 	manager_free(daemon->manager);
+	services_free(daemon->services);
 	if (daemon->transport)
 		daemon->transport->ops->close(daemon->transport);
 	loop_timer_free(daemon->port_timer);

@@ -15,6 +15,10 @@ static const struct {
 	{ TAKES_TOPOLOGY, { "topology", 0, "FILE", "read a saved fabric; - is standard input" } },
 	{ TAKES_STATE_DIR, { "state-dir", 0, "DIR", "the state folder of the daemon to ask" } },
 	{ TAKES_NAME_MAP, { "node-name-map", 0, "FILE", "call nodes by the names in this file" } },
+	{ TAKES_ROUTING, { "routing_engine", 'R', "LIST", "with --topology: the engines (auto)" } },
+	{ TAKES_ROUTING, { "lmc", 'l', "N", "with --topology: give each host 2^N LIDs" } },
+	{ TAKES_ROUTING, { "config", 'F', "FILE", "with --topology: the opensm.conf" } },
+	{ TAKES_ROUTING, { "Pconfig", 'P', "FILE", "with --topology: the partitions.conf" } },
 	{ 0, { "json", 0, NULL, "print JSON" } },
 	{ 0, { "help", 'h', NULL, "print this help" } },
 };

@@ -27,6 +27,7 @@ enum {
 	TAKES_TOPOLOGY = 1,  /* --topology */
 	TAKES_STATE_DIR = 2, /* --state-dir */
 	TAKES_NAME_MAP = 4,  /* --node-name-map */
+	TAKES_ROUTING = 8,   /* -R, --lmc, -F and -P, for a --topology that is routed */
 	TAKES_SOURCE = TAKES_TOPOLOGY | TAKES_STATE_DIR | TAKES_NAME_MAP,
 };
 
@@ -41,6 +42,7 @@ struct command {
 	const struct command_option *options; /* up to one without a name; or NULL */
 	uint32_t shared;		      /* TAKES_* */
 	uint32_t least_arguments, most_arguments;
+	bool changes; /* the daemon, which may take long over it */
 	/* Returns EXIT_*. A message left in call->error is printed for it. */
 	int (*run)(struct call *call);
 };
@@ -51,6 +53,7 @@ extern const struct command export_command;
 extern const struct command gen_command;
 extern const struct command route_command;
 extern const struct command save_command;
+extern const struct command status_command;
 
 struct given_option {
 	const struct command_option *option;

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-	&route_command,	 &check_command, &diff_command, &save_command,
-	&export_command, &gen_command,	 NULL,
+	&status_command, &route_command,  &check_command, &diff_command,
+	&save_command,	 &export_command, &gen_command,	  NULL,
 };
 
 static void print_overview(FILE *out)

@@ -3,9 +3,7 @@
 #define IBSMCTL_OUTPUT_H
 
 #include "ibsmctl/command.h"
-#include "libroute/topology/topology.h"
-
-#include <jansson.h>
+#include "model/json.h"
 
 /* "ibsmctl: ..." on standard error, as clean text. */
 void print_message(const char *format, ...) LR_PRINTF(1, 2);
@@ -41,19 +39,6 @@ void progress_erase(struct progress *progress);
 /* Takes the reference. */
 void print_json(struct call *call, json_t *value);
 
-json_t *json_text(const char *text); /* from bytes of any origin */
-json_t *json_guid(uint64_t guid);
-json_t *json_node(const struct lr_topology *topology, uint32_t node); /* name, guid, type */
-json_t *json_port(const struct lr_topology *topology, uint32_t port); /* those, and port */
-/* Adds switches, end_ports, hosts and cables. */
-void json_add_counts(json_t *object, const struct lr_topology *topology);
-/* Members for rendering; a missing one is "" or 0. */
-const char *json_text_at(const json_t *object, const char *key);
-double json_number_at(const json_t *object, const char *key);
-
-const char *node_type_name(uint8_t type);
-/* "4xEDR" for the cable in a port, or "" if that is not known. */
-struct lr_label rate_label(const struct lr_port *port);
 /* "3 switches, 5 end ports (4 hosts), 9 cables" */
 struct lr_label counts_label(const struct lr_topology *topology);
 

@@ -31,43 +31,6 @@ static void log_message(void *context, uint32_t level, const char *text)
 	print_message("warning: %s", text);
 }
 
-static int load_config(struct call *call, struct config **config)
-{
-	static const char *const keys[][2] = {
-		{ "config", "config_file" },
-		{ "routing_engine", "routing_engine" },
-		{ "lmc", "lmc" },
-		{ "reassign_lids", "reassign_lids" },
-		{ "root_guid_file", "root_guid_file" },
-		{ "lfts_file", "lfts_file" },
-		{ "Pconfig", "partition_config_file" },
-		{ "qos", "qos" },
-		{ "qos_policy_file", "qos_policy_file" },
-	};
-	const char *pairs[2 * LR_COUNT(keys) + 3], **next = pairs;
-
-	if (option_value(call, "lfts_file") && !option_value(call, "routing_engine")) {
-		*next++ = "routing_engine";
-		*next++ = "file";
-	}
-	for (const struct command_option *option = call->command->options; option->name; option++) {
-		const char *value = option_value(call, option->name);
-
-		for (size_t i = 0; value && i < LR_COUNT(keys); i++) {
-			if (!strcmp(keys[i][0], option->name)) {
-				*next++ = keys[i][1];
-				*next++ = option->value ? value : "TRUE";
-			}
-		}
-	}
-	*next = NULL;
-	if (config_from_pairs(pairs, config, &call->error))
-		return EXIT_USAGE;
-	for (uint32_t i = 0; i < (*config)->warning_count; i++)
-		print_message("warning: %s", (*config)->warnings[i]);
-	return EXIT_FINE;
-}
-
 static void add_routes(json_t *report, const struct lr_routes *routes)
 {
 	const struct lr_topology *topology = routes->topology;
@@ -344,7 +307,7 @@ static int run_route(struct call *call)
 	struct dry_run run = { .call = call,
 			       .scored = compare || option_value(call, "fail"),
 			       .reports = json_array() };
-	int status = load_config(call, &run.config);
+	int status = source_load_config(call, &run.config);
 
 	progress_start(&run.progress);
 	if (!status)

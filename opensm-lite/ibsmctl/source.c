@@ -1,6 +1,7 @@
 #include "ibsmctl/source.h"
 
-#include "config/config.h"
+#include "control/client.h"
+#include "ibsmctl/ask.h"
 #include "ibsmctl/moment.h"
 #include "libroute/formats/guid_files.h"
 #include "libroute/formats/topology_file.h"
@@ -78,17 +79,37 @@ static int read_file(struct call *call, const char *path, struct lr_topology **t
 	return status;
 }
 
-static int read_state_folder(struct call *call, struct lr_topology **topology)
+static int read_history(struct call *call, const char *folder, struct lr_topology **topology)
 {
-	const char *folder = option_value(call, "state-dir");
-	char *path = lr_format("%s/" STORE_FILE_NAME, folder ? folder : CONFIG_DEFAULT_STATE_DIR);
+	char *path = lr_format("%s/" STORE_FILE_NAME, folder);
 	int status = access(path, R_OK)
 			     ? lr_fail(&call->error, EXIT_USAGE,
 				       "%s: %s; name a topology file, or the daemon's --state-dir",
 				       path, strerror(errno))
 			     : read_database(call, path, topology);
 
+	if (!status && !option_value(call, "at"))
+		print_message("no daemon runs in %s; this is the fabric as last recorded", folder);
 	free(path);
+	return status;
+}
+
+static int read_state_folder(struct call *call, struct lr_topology **topology)
+{
+	const char *folder = option_value(call, "state-dir");
+	char *found = NULL;
+	struct lr_error error;
+
+	if (!folder && control_find_daemon(CONFIG_DEFAULT_STATE_DIR, &found, &error) == -ENOTUNIQ)
+		return lr_fail(&call->error, EXIT_USAGE, "%s", error.text);
+	if (!folder)
+		folder = found ? found : CONFIG_DEFAULT_STATE_DIR;
+
+	int status = !option_value(call, "at") && control_may_have_daemon(folder)
+			     ? ask_topology(call, topology)
+			     : read_history(call, folder, topology);
+
+	free(found);
 	return status;
 }
 
@@ -123,4 +144,42 @@ int source_load(struct call *call, const char *path, struct lr_topology **topolo
 		*topology = NULL;
 	}
 	return status;
+}
+
+int source_load_config(struct call *call, struct config **config)
+{
+	static const struct {
+		const char *option, *key;
+		bool flag;
+	} keys[] = {
+		{ "config", "config_file", false },
+		{ "routing_engine", "routing_engine", false },
+		{ "lmc", "lmc", false },
+		{ "reassign_lids", "reassign_lids", true },
+		{ "root_guid_file", "root_guid_file", false },
+		{ "lfts_file", "lfts_file", false },
+		{ "Pconfig", "partition_config_file", false },
+		{ "qos", "qos", true },
+		{ "qos_policy_file", "qos_policy_file", false },
+	};
+	const char *pairs[2 * LR_COUNT(keys) + 3], **next = pairs;
+
+	if (option_value(call, "lfts_file") && !option_value(call, "routing_engine")) {
+		*next++ = "routing_engine";
+		*next++ = "file";
+	}
+	for (size_t i = 0; i < LR_COUNT(keys); i++) {
+		const char *value = option_value(call, keys[i].option);
+
+		if (value) {
+			*next++ = keys[i].key;
+			*next++ = keys[i].flag ? "TRUE" : value;
+		}
+	}
+	*next = NULL;
+	if (config_from_pairs(pairs, config, &call->error))
+		return EXIT_USAGE;
+	for (uint32_t i = 0; i < (*config)->warning_count; i++)
+		print_message("warning: %s", (*config)->warnings[i]);
+	return EXIT_FINE;
 }

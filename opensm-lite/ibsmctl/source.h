@@ -2,6 +2,7 @@
 #ifndef IBSMCTL_SOURCE_H
 #define IBSMCTL_SOURCE_H
 
+#include "config/config.h"
 #include "ibsmctl/command.h"
 #include "libroute/topology/topology.h"
 
@@ -10,5 +11,8 @@
  * --node-name-map. The topology is the caller's alone. Returns EXIT_*.
  */
 int source_load(struct call *call, const char *path, struct lr_topology **topology);
+
+/* The settings of a dry run, from -F, -R and the like. Returns EXIT_*. */
+int source_load_config(struct call *call, struct config **config);
 
 #endif

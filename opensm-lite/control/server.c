@@ -1,0 +1,214 @@
+#include "control/server.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/listener.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum { WRITE_AT_ONCE = 256 << 10 };
+
+struct control_client {
+	struct control_server *server;
+	struct control_client *prev, *next;
+	struct bufferevent *stream;
+	struct event *deadline;
+	size_t searched; /* bytes of input that hold no newline */
+	bool may_change;
+};
+
+struct control_server {
+	struct control_options options;
+	struct control_address address;
+	struct evconnlistener *listener;
+	struct control_client *clients;
+	uint32_t client_counts[2]; /* by may_change */
+};
+
+static void drop(struct control_client *client)
+{
+	struct control_server *server = client->server;
+
+	DL_DELETE(server->clients, client);
+	server->client_counts[client->may_change]--;
+	event_free(client->deadline);
+	bufferevent_free(client->stream);
+	free(client);
+}
+
+static void start_deadline(struct control_client *client)
+{
+	uint32_t ms = client->server->options.patience_ms;
+	struct timeval patience = { ms / 1000, ms % 1000 * 1000L };
+
+	evtimer_add(client->deadline, &patience);
+}
+
+static void deadline_passed(evutil_socket_t unused, short what, void *context)
+{
+	(void)unused;
+	(void)what;
+	drop(context);
+}
+
+static void reply_sent(struct bufferevent *stream, void *context)
+{
+	(void)stream;
+	drop(context);
+}
+
+static void stream_ended(struct bufferevent *stream, short what, void *context)
+{
+	(void)stream;
+	(void)what;
+	drop(context);
+}
+
+static void free_line(const void *line, size_t length, void *context)
+{
+	(void)length;
+	(void)context;
+	free((void *)line);
+}
+
+void control_reply(struct control_client *client, char *line)
+{
+	size_t length = strlen(line);
+
+	line[length++] = '\n';
+	bufferevent_setcb(client->stream, NULL, reply_sent, stream_ended, client);
+	evbuffer_add_reference(bufferevent_get_output(client->stream), line, length, free_line,
+			       NULL);
+	start_deadline(client);
+}
+
+static void read_request(struct bufferevent *stream, void *context)
+{
+	struct control_client *client = context;
+	const struct control_options *options = &client->server->options;
+	struct evbuffer *input = bufferevent_get_input(stream);
+	struct evbuffer_ptr from;
+
+	evbuffer_ptr_set(input, &from, client->searched, EVBUFFER_PTR_SET);
+
+	ssize_t length = evbuffer_search_eol(input, &from, NULL, EVBUFFER_EOL_LF).pos;
+
+	client->searched = evbuffer_get_length(input);
+	if (length < 0 && client->searched <= CONTROL_MAX_REQUEST)
+		return;
+	/* With neither reading nor a deadline, nothing drops the client until it has its reply. */
+	bufferevent_disable(stream, EV_READ);
+	evtimer_del(client->deadline);
+	if (length < 0 || length > CONTROL_MAX_REQUEST) {
+		control_reply(client,
+			      control_format_error(FAULT_REQUEST, "the request is over 4 MiB"));
+		return;
+	}
+
+	char *request = lr_alloc(length + 1, 1);
+
+	evbuffer_remove(input, request, length);
+	options->serve(options->context, client, request, length);
+}
+
+static void turn_away(int descriptor)
+{
+	char *line = control_format_error(FAULT_REQUEST,
+					  "the daemon has too many clients: try again in a moment");
+	size_t length = strlen(line);
+
+	line[length++] = '\n';
+	send(descriptor, line, length, MSG_DONTWAIT | MSG_NOSIGNAL);
+	free(line);
+	close(descriptor);
+}
+
+static void accept_client(struct evconnlistener *listener, evutil_socket_t descriptor,
+			  struct sockaddr *address, int address_length, void *context)
+{
+	struct control_server *server = context;
+	struct event_base *base = evconnlistener_get_base(listener);
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+	bool may_change = !getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
+			  (!peer.uid || peer.uid == server->options.owner);
+
+	(void)address;
+	(void)address_length;
+	if (server->client_counts[may_change] == CONTROL_MAX_CLIENTS) {
+		turn_away(descriptor);
+		return;
+	}
+
+	struct control_client *client = lr_alloc(1, sizeof(*client));
+
+	client->server = server;
+	client->may_change = may_change;
+	client->stream = bufferevent_socket_new(base, descriptor, BEV_OPT_CLOSE_ON_FREE);
+	client->deadline = evtimer_new(base, deadline_passed, client);
+	DL_PREPEND(server->clients, client);
+	server->client_counts[may_change]++;
+	bufferevent_set_max_single_write(client->stream, WRITE_AT_ONCE);
+	bufferevent_setcb(client->stream, read_request, NULL, stream_ended, client);
+	bufferevent_enable(client->stream, EV_READ);
+	start_deadline(client);
+}
+
+static int start_listening(struct control_server *server, struct event_base *base)
+{
+	const struct control_address *address = &server->address;
+
+	unlinkat(address->folder, CONTROL_SOCKET_NAME, 0);
+	server->listener = evconnlistener_new_bind(
+		base, accept_client, server, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, -1,
+		(const struct sockaddr *)&address->socket, sizeof(address->socket));
+	/* Anyone who can enter the folder may ask. */
+	return !server->listener || fchmodat(address->folder, CONTROL_SOCKET_NAME, 0666, 0) ? -errno
+											    : 0;
+}
+
+int control_server_new(struct event_base *base, const struct control_options *options,
+		       struct control_server **server, struct lr_error *error)
+{
+	struct control_server *made = lr_alloc(1, sizeof(*made));
+	int result = control_address_open(&made->address, options->state_dir);
+
+	made->options = *options;
+	if (!result)
+		result = start_listening(made, base);
+	if (result) {
+		control_server_free(made);
+		return lr_fail(error, result, "cannot listen on %s/" CONTROL_SOCKET_NAME ": %s",
+			       options->state_dir, strerror(-result));
+	}
+	*server = made;
+	return 0;
+}
+
+void control_server_free(struct control_server *server)
+{
+	struct control_client *client, *next;
+
+	if (!server)
+		return;
+	DL_FOREACH_SAFE (server->clients, client, next)
+		drop(client);
+	if (server->listener) {
+		unlinkat(server->address.folder, CONTROL_SOCKET_NAME, 0);
+		evconnlistener_free(server->listener);
+	}
+	if (server->address.folder >= 0)
+		close(server->address.folder);
+	free(server);
+}
+
+bool control_client_may_change(const struct control_client *client)
+{
+	return client->may_change;
+}

@@ -1,0 +1,258 @@
+#include "daemon/services.h"
+
+#include "control/server.h"
+#include "daemon/commands.h"
+#include "daemon/facts.h"
+#include "libroute/verify/score.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum { KEPT_EVENTS = 256, LOADS_DELAY_MS = 500 };
+
+struct services {
+	struct event_base *base;
+	struct loop *loop;
+	struct log *log;
+	struct manager *manager; /* NULL unless started */
+	const char *port_name;
+	struct control_server *control;
+	struct loop_timer *loads_timer;
+	struct job *jobs;
+	struct event_record events[KEPT_EVENTS]; /* a ring */
+	uint64_t event_count;
+};
+
+/* One request: parsed on a worker, queried on a worker, then acted on and answered. */
+struct job {
+	struct services *services;
+	struct job *prev, *next;
+	struct control_client *client;
+	char *text;
+	size_t length;
+	json_t *request;
+	const struct daemon_command *command;
+	struct view view;
+	json_t *result;
+	char *reply;
+};
+
+static void take_view(const struct services *services, uint32_t needs, struct view *view)
+{
+	const struct manager *manager = services->manager;
+	const struct drain_record *drains = manager_drains(manager, &view->drain_count);
+
+	if (manager_snapshot(manager))
+		view_set_snapshot(view, manager_snapshot(manager));
+	view->config = config_ref(manager_config(manager));
+	view->daemon = facts_describe(manager, services->port_name);
+	view->drains = lr_copy(drains, view->drain_count, sizeof(*drains));
+	view->manager_count = manager_peers(manager, &view->managers);
+	if (needs & NEEDS_REGISTRY)
+		sa_export(manager_sa(manager), &view->registry);
+	if (needs & NEEDS_EVENTS) {
+		view->event_count = LR_MIN(services->event_count, KEPT_EVENTS);
+		view->events = lr_alloc(view->event_count, sizeof(*view->events));
+		for (uint64_t i = 0, first = services->event_count - view->event_count;
+		     i < view->event_count; i++)
+			view->events[i] = services->events[(first + i) % KEPT_EVENTS];
+	}
+}
+
+static void end_job(struct job *job)
+{
+	if (job->services->control) {
+		control_reply(job->client, job->reply);
+		job->reply = NULL;
+	}
+	DL_DELETE(job->services->jobs, job);
+	json_decref(job->request);
+	json_decref(job->result);
+	free(job->reply);
+	free(job);
+}
+
+static void refuse(struct job *job, enum control_fault fault, const char *text)
+{
+	job->reply = control_format_error(fault, text);
+	end_job(job);
+}
+
+static void acted(void *context, const struct lr_error *error)
+{
+	struct job *job = context;
+
+	job->reply = error ? control_format_error(FAULT_FABRIC, error->text)
+			   : control_format_result(json_incref(job->result));
+	end_job(job);
+}
+
+static void run_query(void *context)
+{
+	struct job *job = context;
+	const json_t *arguments = json_object_get(job->request, "arguments");
+	struct lr_error error;
+	int result = 0;
+
+	view_rename(&job->view, json_object_get(arguments, "names"));
+	if (job->command->query)
+		result = job->command->query(&job->view, arguments, &job->result, &error);
+	else
+		job->result = json_object();
+	if (result) {
+		job->reply = control_format_error(
+			result == -EAGAIN || result == -EPERM ? FAULT_FABRIC : FAULT_REQUEST,
+			error.text);
+	} else if (!job->command->act) {
+		job->reply = control_format_result(job->result);
+		job->result = NULL;
+	}
+	/* These can take long to free. */
+	view_clear(&job->view);
+	json_decref(job->request);
+	job->request = NULL;
+}
+
+static void queried(void *context)
+{
+	struct job *job = context;
+	struct manager *manager = job->services->manager;
+
+	if (job->reply || !manager)
+		end_job(job);
+	else
+		job->command->act(manager, job->result, (struct manager_reply){ acted, job });
+}
+
+static void parse(void *context)
+{
+	struct job *job = context;
+	struct lr_error error;
+
+	if (!control_parse_request(job->text, job->length, &job->request, &error)) {
+		const char *name = json_text_at(job->request, "command");
+
+		job->command = daemon_command_find(name);
+		lr_error_set(&error, "this daemon (" PACKAGE_STRING ") has no command \"%.64s\"",
+			     name);
+	}
+	if (!job->command) {
+		job->reply = control_format_error(FAULT_REQUEST, error.text);
+		json_decref(job->request);
+		job->request = NULL;
+	}
+	free(job->text);
+}
+
+static void parsed(void *context)
+{
+	struct job *job = context;
+	struct services *services = job->services;
+	const struct daemon_command *command = job->command;
+
+	if (!command || !services->manager) {
+		end_job(job);
+	} else if (command->act && !control_client_may_change(job->client)) {
+		refuse(job, FAULT_REQUEST,
+		       "permission denied: only the daemon's owner or root may change anything");
+	} else if (command->needs & NEEDS_FABRIC && !manager_snapshot(services->manager)) {
+		refuse(job, FAULT_FABRIC,
+		       "the daemon has not discovered the fabric yet: see ibsmctl status");
+	} else {
+		take_view(services, command->needs, &job->view);
+		loop_run(services->loop, command->lane, run_query, queried, job);
+	}
+}
+
+static void serve(void *context, struct control_client *client, char *request, size_t length)
+{
+	struct services *services = context;
+	struct job *job = lr_alloc(1, sizeof(*job));
+
+	job->services = services;
+	job->client = client;
+	job->text = request;
+	job->length = length;
+	DL_PREPEND(services->jobs, job);
+	loop_run(services->loop, LANE_QUERY, parse, parsed, job);
+}
+
+static void count_loads(void *routes)
+{
+	lr_routes_loads(routes);
+}
+
+static void loads_counted(void *routes)
+{
+	lr_routes_unref(routes);
+}
+
+/* Once the fabric is quiet, so that the first `trace` after a change is as quick as the rest. */
+static void prepare_loads(void *context)
+{
+	struct services *services = context;
+	const struct snapshot *snapshot = manager_snapshot(services->manager);
+
+	if (snapshot && snapshot->routes && !snapshot->routes->loads &&
+	    !manager_status(services->manager)->sweeping)
+		loop_run(services->loop, LANE_REPORT, count_loads, loads_counted,
+			 lr_routes_ref(snapshot->routes));
+}
+
+struct services *services_new(struct event_base *base, struct loop *loop, struct log *log)
+{
+	struct services *services = lr_alloc(1, sizeof(*services));
+
+	json_object_seed(0); /* before there are threads */
+	services->base = base;
+	services->loop = loop;
+	services->log = log;
+	services->loads_timer = loop_timer_new(loop, prepare_loads, services);
+	return services;
+}
+
+void services_start(struct services *services, struct manager *manager, const char *port_name)
+{
+	const struct config *config = manager_config(manager);
+	struct control_options control = { config->state_dir, geteuid(), CONTROL_PATIENCE_MS, serve,
+					   services };
+	struct lr_error error;
+
+	services->manager = manager;
+	services->port_name = port_name;
+	if (control_server_new(services->base, &control, &services->control, &error))
+		log_say(services->log, LOG_ERR, "%s; ibsmctl cannot reach this daemon", error.text);
+}
+
+void services_stop(struct services *services)
+{
+	control_server_free(services->control);
+	loop_timer_stop(services->loads_timer);
+	services->control = NULL;
+	services->manager = NULL;
+}
+
+void services_free(struct services *services)
+{
+	struct job *job, *next;
+
+	/* Those that the manager never answered. */
+	DL_FOREACH_SAFE (services->jobs, job, next)
+		end_job(job);
+	loop_timer_free(services->loads_timer);
+	free(services);
+}
+
+void services_rested(struct services *services)
+{
+	if (services->manager)
+		loop_timer_start(services->loads_timer, LOADS_DELAY_MS * US_PER_MS);
+}
+
+void services_note_event(struct services *services, const struct event_record *event)
+{
+	services->events[services->event_count++ % KEPT_EVENTS] = *event;
+}

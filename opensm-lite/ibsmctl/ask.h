@@ -1,0 +1,30 @@
+/* Puts a question to the daemon, or to a saved file. */
+#ifndef IBSMCTL_ASK_H
+#define IBSMCTL_ASK_H
+
+#include "ibsmctl/output.h"
+#include "model/view.h"
+
+/* Each returns EXIT_*. `arguments` may be NULL; the reference is taken. */
+
+/* A command of daemon/commands.c, with the names of --node-name-map. */
+int ask_daemon(struct call *call, const char *command, json_t *arguments, json_t **result);
+/* The daemon's fabric, with the daemon's names. */
+int ask_topology(struct call *call, struct lr_topology **topology);
+
+/* What a query needs of a saved file: LIDs and a policy, or routes too. */
+enum ask_depth { ASK_ADDRESSED, ASK_ROUTED };
+
+/* The daemon; with --topology, `query` on that file as the dry run would treat it. */
+int ask(struct call *call, const char *command, query_function *query, enum ask_depth depth,
+	json_t *arguments, json_t **result);
+
+/* Prints the result as JSON or with `print_text`, and takes the reference. */
+void print_answer(struct call *call, json_t *result, void (*print_text)(const json_t *result));
+
+/* `leaf3:7` or `leaf3` from json_port or json_node; the GUID stands in for a missing name. */
+struct lr_label place_label(const json_t *place);
+/* "2025-03-01 03:00:00", in local time. */
+struct lr_label time_label(double wall_ms);
+
+#endif

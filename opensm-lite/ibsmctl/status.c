@@ -1,0 +1,145 @@
+#include "ibsmctl/ask.h"
+#include "query/query.h"
+
+#include <string.h>
+
+static bool is_in_state(const json_t *status, const char *state)
+{
+	return !strcmp(json_text_at(status, "state"), state);
+}
+
+/* While a sweep is under way, a subnet that is not up yet is no fault. */
+static bool has_problem(const json_t *status)
+{
+	return *json_text_at(status, "problem") ||
+	       (is_in_state(status, "master") && !json_flag_at(status, "subnet_up") &&
+		!json_flag_at(status, "sweeping"));
+}
+
+static void print_state(const json_t *status)
+{
+	bool up = json_flag_at(status, "subnet_up");
+
+	printf("State     ");
+	print_coloured(has_problem(status) ? RED
+		       : up		   ? GREEN
+					   : YELLOW,
+		       "%s%s", json_text_at(status, "state"),
+		       !is_in_state(status, "master") ? ""
+		       : up			      ? ", subnet up"
+		       : has_problem(status)	      ? ", subnet incomplete"
+						      : ", bringing the subnet up");
+	if (*json_text_at(status, "port"))
+		printf(", on port %s since %s", json_text_at(status, "port"),
+		       time_label(json_number_at(status, "started_ms")).text);
+	putchar('\n');
+	if (is_in_state(status, "standby"))
+		print_coloured(YELLOW, "          This daemon's configuration is not in force: "
+				       "the master's is.\n");
+	if (*json_text_at(status, "problem"))
+		print_coloured(RED, "Problem   %s\n", json_text_at(status, "problem"));
+}
+
+static void print_fabric(const json_t *status)
+{
+	const char *engine = json_text_at(status, "engine"), *asked = json_text_at(status, "asked");
+
+	printf("Fabric    switches %.0f, end ports %.0f (hosts %.0f), cables %.0f\n",
+	       json_number_at(status, "switches"), json_number_at(status, "end_ports"),
+	       json_number_at(status, "hosts"), json_number_at(status, "cables"));
+	if (json_number_at(status, "inactive_ports"))
+		print_coloured(RED, "          ports with a link that are not Active: %.0f\n",
+			       json_number_at(status, "inactive_ports"));
+	printf("Engine    %s", *engine ? engine : "none");
+	if (strcmp(engine, asked) != 0)
+		printf(" (asked for: %s)", asked);
+	putchar('\n');
+	if (*json_text_at(status, "why"))
+		printf("          %s\n", json_text_at(status, "why"));
+}
+
+static void print_daemon(const json_t *status)
+{
+	const json_t *work = json_object_get(status, "work"), *sa = json_object_get(status, "sa");
+	const json_t *smps = json_object_get(status, "smps");
+	const json_t *store = json_object_get(status, "store");
+
+	printf("Sweeps    %.0f, the last in %.1f ms; traps %.0f, SMPs %.0f, timeouts %.0f\n",
+	       json_number_at(work, "sweeps"), json_number_at(work, "last_sweep_us") / 1000,
+	       json_number_at(work, "traps"),
+	       json_number_at(smps, "gets") + json_number_at(smps, "sets"),
+	       json_number_at(smps, "timeouts"));
+	printf("SA        requests %.0f, groups %.0f, members %.0f, services %.0f\n",
+	       json_number_at(sa, "requests"), json_number_at(sa, "groups"),
+	       json_number_at(sa, "members"), json_number_at(sa, "services"));
+	if (json_flag_at(store, "failing"))
+		print_coloured(RED, "Database  failing: %s\n", json_text_at(store, "problem"));
+	else if (json_number_at(store, "set_aside"))
+		print_coloured(YELLOW, "Database  fine, after a damaged file was set aside\n");
+	else
+		puts("Database  fine");
+}
+
+static void print_managers(const json_t *managers)
+{
+	struct table *table = table_new("MANAGER\tPORT GUID\t>LID\t>PRIORITY\tSTATE\tNOTE");
+	const json_t *manager;
+	size_t i;
+
+	json_array_foreach (managers, i, manager) {
+		bool local = json_flag_at(manager, "local");
+		const char *doubt = !json_flag_at(manager, "answers")	    ? "does not answer"
+				    : !json_flag_at(manager, "key_matches") ? "has another SM_Key"
+									    : "";
+
+		table_row(table, !local && *doubt ? YELLOW : PLAIN, "%s\t%s\t%.0f\t%.0f\t%s\t%s",
+			  json_text_at(manager, "name"), json_text_at(manager, "port_guid"),
+			  json_number_at(manager, "lid"), json_number_at(manager, "priority"),
+			  json_text_at(manager, "state"), local ? "this daemon" : doubt);
+	}
+	if (i)
+		putchar('\n');
+	table_print(table);
+}
+
+static void print_status(const json_t *status)
+{
+	const json_t *entry;
+	size_t i;
+
+	print_state(status);
+	print_fabric(status);
+	if (!is_in_state(status, "offline"))
+		print_daemon(status);
+	json_array_foreach (json_object_get(status, "troubles"), i, entry)
+		print_coloured(RED, "Trouble   %s\n", json_text_at(entry, "text"));
+	json_array_foreach (json_object_get(status, "held_links"), i, entry)
+		print_coloured(YELLOW, "Held      %s -- %s is %s\n",
+			       place_label(json_object_get(entry, "from")).text,
+			       place_label(json_object_get(entry, "to")).text,
+			       json_text_at(entry, "reason"));
+	json_array_foreach (json_object_get(status, "drains"), i, entry)
+		print_coloured(YELLOW, "Drained   %s\n", place_label(entry).text);
+	print_managers(json_object_get(status, "managers"));
+}
+
+static int run_status(struct call *call)
+{
+	json_t *result;
+	int status = ask(call, "status", query_status, ASK_ROUTED, NULL, &result);
+
+	if (status)
+		return status;
+	status = has_problem(result) ? EXIT_PROBLEM : EXIT_FINE;
+	print_answer(call, result, print_status);
+	return status;
+}
+
+const struct command status_command = {
+	.name = "status",
+	.usage = "",
+	.summary = "Show the daemon's state, its engine, other managers and what is amiss",
+	.example = "ibsmctl status --json | jq .state",
+	.shared = TAKES_SOURCE | TAKES_ROUTING,
+	.run = run_status,
+};

@@ -1,0 +1,65 @@
+/* The ports' counters, as of one round of polling. Immutable once shared; any thread. */
+#ifndef MODEL_COUNTERS_H
+#define MODEL_COUNTERS_H
+
+#include "libroute/topology/topology.h"
+
+/* In the order of PortCounters. */
+enum counter {
+	COUNTER_SYMBOL_ERRORS,
+	COUNTER_LINK_RECOVERIES,
+	COUNTER_LINK_DOWNS,
+	COUNTER_RECEIVE_ERRORS,
+	COUNTER_REMOTE_PHYSICAL_ERRORS,
+	COUNTER_SWITCH_RELAY_ERRORS,
+	COUNTER_TRANSMIT_DISCARDS,
+	COUNTER_TRANSMIT_CONSTRAINT_ERRORS,
+	COUNTER_RECEIVE_CONSTRAINT_ERRORS,
+	COUNTER_LINK_INTEGRITY_ERRORS,
+	COUNTER_BUFFER_OVERRUNS,
+	COUNTER_VL15_DROPS,
+	COUNTER_TRANSMIT_BYTES,
+	COUNTER_RECEIVE_BYTES,
+	COUNTER_TRANSMIT_PACKETS,
+	COUNTER_RECEIVE_PACKETS,
+	COUNTER_TRANSMIT_WAIT,
+	COUNTER_COUNT,
+	ERROR_COUNTER_COUNT = COUNTER_TRANSMIT_BYTES,
+};
+
+struct port_counters {
+	int64_t read_ms; /* 0 if the port has never answered, and then all is 0 */
+	/* What the port held at the first reading and every rise since: it never falls. */
+	uint64_t totals[COUNTER_COUNT];
+	/* Rises since the table's recent_since_ms. A first reading is no rise. */
+	uint32_t recent[ERROR_COUNTER_COUNT];
+	uint64_t transmit_rate; /* bytes a second, between the last two readings */
+	uint64_t receive_rate;
+	uint32_t saturated; /* a bit for each counter that was found full: its total is too low */
+	bool failing;	    /* the last query got no good answer */
+};
+
+struct counter_table {
+	atomic_uint references;
+	struct lr_topology *topology; /* may be older than the snapshot's: use counters_find */
+	int64_t wall_ms;	      /* when the round ended */
+	int64_t recent_since_ms;
+	struct port_counters *ports; /* indexed like the topology's */
+};
+
+struct counter_table *counter_table_new(struct lr_topology *topology);
+struct counter_table *counter_table_ref(struct counter_table *table);
+void counter_table_unref(struct counter_table *table);
+
+/* For a port of any topology. NULL if `table` is, or if the port was never asked. */
+const struct port_counters *counters_find(const struct counter_table *table,
+					  const struct lr_topology *topology, uint32_t port);
+
+/* That port's index in the table, or LR_NONE. */
+uint32_t counters_match_port(const struct counter_table *table, const struct lr_topology *topology,
+			     uint32_t port);
+
+/* Such as "symbol_errors": in JSON, metrics and the database. */
+const char *counter_name(enum counter counter);
+
+#endif

@@ -1,0 +1,116 @@
+#include "config/config.h"
+#include "query/query.h"
+
+/* For each of troubles and held links, so that the answer stays quick on a very sick fabric. */
+enum { MOST_LISTED = 100 };
+
+static json_t *describe_manager(const struct view *view, const struct manager_record *manager)
+{
+	const struct lr_topology *topology = view->topology;
+	uint32_t end = topology ? lr_find_end(topology, manager->guid) : LR_NONE;
+	uint32_t port = end == LR_NONE ? LR_NONE : topology->ends[end].port;
+
+	return json_pack(
+		"{s:o, s:o, s:i, s:i, s:s, s:b, s:b, s:b}", "name",
+		json_text(port == LR_NONE ? "" : topology->nodes[topology->ports[port].node].name),
+		"port_guid", json_guid(manager->guid), "lid", manager->lid, "priority",
+		manager->priority, "state", sm_state_name(manager->state), "local", manager->local,
+		"answers", manager->answers, "key_matches", manager->key_matches);
+}
+
+static json_t *list_managers(const struct view *view)
+{
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < view->manager_count; i++)
+		json_array_append_new(list, describe_manager(view, &view->managers[i]));
+	return list;
+}
+
+static void add_drains(const struct view *view, const struct drain_record *drains, uint32_t count,
+		       bool configured, json_t *list)
+{
+	for (const struct drain_record *drain = drains; count--; drain++) {
+		json_t *entry = view_json_place(view, drain->node_guid, drain->port);
+
+		json_object_set_new(entry, "configured", json_boolean(configured));
+		if (!configured)
+			json_object_set_new(entry, "since_ms", json_integer(drain->since_ms));
+		json_array_append_new(list, entry);
+	}
+}
+
+json_t *query_list_drains(const struct view *view)
+{
+	json_t *list = json_array();
+
+	add_drains(view, view->drains, view->drain_count, false, list);
+	if (view->daemon)
+		add_drains(view, view->config->drains, view->config->drain_count, true, list);
+	return list;
+}
+
+static json_t *list_troubles(const struct view *view)
+{
+	static const char *const kinds[] = { [TROUBLE_MUTE] = "mute",
+					     [TROUBLE_DUPLICATE_GUID] = "duplicate_guid",
+					     [TROUBLE_SET_FAILED] = "set_failed",
+					     [TROUBLE_UNUSABLE] = "unusable" };
+	const struct details *details = view->snapshot ? view->snapshot->details : NULL;
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; details && i < LR_MIN(details->trouble_count, MOST_LISTED); i++) {
+		const struct trouble *trouble = &details->troubles[i];
+
+		json_array_append_new(
+			list, json_pack("{s:s, s:o, s:o}", "kind", kinds[trouble->kind], "at",
+					view_json_place(view, trouble->node_guid, trouble->port),
+					"text", json_text(trouble->text)));
+	}
+	return list;
+}
+
+static json_t *list_held_links(const struct lr_topology *topology)
+{
+	json_t *list = json_array();
+
+	for (uint32_t port = 0; topology && port < topology->port_count; port++) {
+		uint32_t peer = topology->ports[port].peer;
+
+		if (peer == LR_NONE || peer < port || json_array_size(list) == MOST_LISTED)
+			continue;
+
+		uint8_t avoid = topology->ports[port].avoid | topology->ports[peer].avoid;
+
+		if (avoid & (LR_PORT_FLAPPING | LR_PORT_FAULTY))
+			json_array_append_new(
+				list,
+				json_pack("{s:o, s:o, s:s}", "from", json_port(topology, port),
+					  "to", json_port(topology, peer), "reason",
+					  avoid & LR_PORT_FLAPPING ? "flapping" : "faulty"));
+	}
+	return list;
+}
+
+int query_status(const struct view *view, const json_t *arguments, json_t **result,
+		 struct lr_error *error)
+{
+	const struct lr_routes *routes = view->snapshot ? view->snapshot->routes : NULL;
+	const char *asked = view->config->routing_engine;
+	json_t *status = json_pack("{s:s, s:o, s:o, s:o}", "state", "offline", "engine",
+				   json_text(routes ? routes->engine : ""), "asked",
+				   json_text(asked), "why", json_text(routes ? routes->why : ""));
+
+	(void)arguments;
+	(void)error;
+	json_add_counts(status, view->topology ? view->topology : &(struct lr_topology){ 0 });
+	if (view->daemon)
+		json_object_update(status, view->daemon);
+	json_object_update_new(status,
+			       json_pack("{s:o, s:o, s:o, s:o}", "managers", list_managers(view),
+					 "troubles", list_troubles(view), "drains",
+					 query_list_drains(view), "held_links",
+					 list_held_links(view->topology)));
+	*result = status;
+	return 0;
+}
