@@ -24,6 +24,12 @@ struct peer {
 	bool trusted;
 };
 
+struct held_get {
+	struct mad_address from;
+	uint8_t mad[MAD_SIZE];
+	bool waiting;
+};
+
 struct ha {
 	struct loop *loop;
 	struct log *log;
@@ -34,6 +40,7 @@ struct ha {
 	uint32_t answers_given;
 	enum sm_state state;
 	struct peer *peers;
+	struct held_get held;
 
 	struct loop_timer *poll_timer;
 	uint32_t polls;
@@ -72,10 +79,13 @@ struct peer *peers_find_listed(const struct ha *ha, uint64_t guid);
 /* The best of those in that state that have a say. Only a master counts while it is shunned. */
 struct peer *peers_best(const struct ha *ha, enum sm_state state);
 void peer_ask(struct peer *peer);
+/* Whatever answer is on its way no longer counts. */
+void peer_ask_afresh(struct peer *peer);
 void peer_command(struct peer *peer, enum sm_control control,
 		  void (*done)(void *ha, const struct mad_reply *reply));
 
 /* serve.c */
+void ha_answer_held(struct ha *ha);
 void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length);
 
 #endif

@@ -144,7 +144,11 @@ static void on_answer(void *context, const struct mad_reply *reply)
 		peer->awaited = false;
 		peer->answers = false;
 	}
-	ha_review(peer->ha);
+
+	struct ha *ha = peer->ha; /* the review may forget the peer */
+
+	ha_review(ha);
+	ha_answer_held(ha);
 }
 
 /* The Get carries our own SMInfo, which lets a master reveal its key and a rival see us. */
@@ -158,6 +162,13 @@ void peer_ask(struct peer *peer)
 
 	peer->asking = true;
 	mad_send_smp(peer->ha->port, &request, on_answer, peer);
+}
+
+void peer_ask_afresh(struct peer *peer)
+{
+	mad_cancel(peer->ha->port, peer);
+	peer->asking = false;
+	peer_ask(peer);
 }
 
 void peer_command(struct peer *peer, enum sm_control control,

@@ -39,12 +39,10 @@ static void take_over(struct ha *ha, const struct sm_info *sender)
 
 	/* What we know of it is out of date, and so is any answer on its way. */
 	if (peer) {
-		mad_cancel(ha->port, peer);
-		peer->asking = false;
 		peer->answers = false;
 		peer->rival_since_us = 0;
 		peer_command(peer, SM_ACKNOWLEDGE, NULL);
-		peer_ask(peer);
+		peer_ask_afresh(peer);
 	}
 	ha->settled = false;
 	ha_enter(ha, SM_MASTER, "manager " HA_GUID " handed over", sender->guid);
@@ -112,13 +110,11 @@ static uint16_t status_for(const struct ha *ha, const struct umad_smp *smp,
 	return 0;
 }
 
-void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length)
+static void answer(struct ha *ha, const struct mad_address *from, const uint8_t *mad)
 {
-	struct ha *ha = context;
 	uint8_t data[SMP_DATA_SIZE];
 	struct umad_smp smp;
 
-	(void)length;
 	memcpy(&smp, mad, sizeof(smp));
 
 	bool get = smp.method == UMAD_METHOD_GET;
@@ -144,4 +140,38 @@ void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad,
 	else if (sender.guid && sender.guid != ha->guid && sender.key == ha->settings.sm_key &&
 		 ha->state != SM_NOT_ACTIVE)
 		note_caller(ha, &sender);
+}
+
+void ha_answer_held(struct ha *ha)
+{
+	if (!ha->held.waiting)
+		return;
+	ha->held.waiting = false;
+	answer(ha, &ha->held.from, ha->held.mad);
+}
+
+/*
+ * A better manager that was discovering polls us as soon as it stands by. Before we tell it that we
+ * are master, we look whether it is ready for the handover. Otherwise OpenSM sends a trap to ask
+ * for one, and on ibsim, which drops the TrapRepress, it never sweeps again.
+ */
+void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length)
+{
+	struct ha *ha = context;
+	struct peer *newcomer = peers_best(ha, SM_DISCOVERING);
+	struct sm_info own = ha_own_info(ha);
+	bool was_holding = ha->held.waiting;
+
+	(void)length;
+	ha_answer_held(ha);
+	if (was_holding || ha->state != SM_MASTER || !ha->settled || !newcomer ||
+	    !sm_info_outranks(&newcomer->info, &own) ||
+	    sm_info_decode(mad + SMP_DATA_OFFSET).guid) {
+		answer(ha, from, mad);
+		return;
+	}
+	ha->held.waiting = true;
+	ha->held.from = *from;
+	memcpy(ha->held.mad, mad, MAD_SIZE);
+	peer_ask_afresh(newcomer);
 }
