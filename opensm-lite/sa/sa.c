@@ -179,10 +179,10 @@ static void take_up(struct sa *sa, const struct snapshot *before)
 	if (before && (before->topology != now->topology || before->policy != now->policy))
 		scan_restart_all(sa);
 	apply_import(sa);
-	/* A port's partitions follow from its GUID and its kind, so only a reload changes them. */
-	review_hosts(sa, reloaded);
 	if (reloaded || sa->groups_left_out)
 		groups_follow_policy(sa);
+	/* A port's partitions follow from its GUID and its kind, so only a reload changes them. */
+	review_hosts(sa, reloaded);
 	for (uint32_t lid = 0; before && reloaded && lid < LR_LID_LIMIT; lid++)
 		sa->clients[lid].complaints = 0;
 }

@@ -256,6 +256,17 @@ static void a_reload_takes_groups_and_members_along(void **state)
 		desk_ask(desk, 2, request_member(GET, 1, BROADCAST_MGID, 0, 0)).member->mtu, 0x85);
 }
 
+static void a_group_that_moves_to_another_partition_sheds_outsiders(void **state)
+{
+	struct desk *desk = *state;
+
+	assert_status(desk, 1, join(desk, "ff12::5", 1, JOIN_FULL), 0);
+	desk_configure(desk, NULL,
+		       "Default=0x7fff : ALL=full;\nRed=0x11 :\nmgid=ff12::5\nSELF=full;", NULL);
+	assert_int_equal(sa_counters(desk->sa).groups, 1);
+	assert_int_equal(sa_counters(desk->sa).members, 0);
+}
+
 static void a_restart_keeps_what_still_fits(void **state)
 {
 	struct desk *desk = *state;
@@ -304,6 +315,7 @@ int main(void)
 		DESK_TEST(solicited_node_groups_never_use_up_the_mlids),
 		DESK_TEST(a_port_that_leaves_loses_its_memberships),
 		DESK_TEST(a_reload_takes_groups_and_members_along),
+		DESK_TEST(a_group_that_moves_to_another_partition_sheds_outsiders),
 		DESK_TEST(a_restart_keeps_what_still_fits),
 	};
 
