@@ -38,8 +38,7 @@ static bool find_work(struct discovery *discovery)
 	/* Live links first: of two devices with one GUID, the one in service keeps it. */
 	if (!discovery->follows_init_links) {
 		discovery->follows_init_links = true;
-		if (add_tasks(discovery))
-			return true;
+		return true;
 	}
 	return settle_sightings(discovery);
 }
@@ -55,7 +54,8 @@ static void make_pass(void *context)
 	}
 	fabric_update_routes(discovery->fabric);
 	fabric_free_gone(discovery->fabric);
-	discovery->done(discovery->context);
+	/* Each walk over a large fabric takes milliseconds: the SA gets a turn before the next. */
+	tasks_run(discovery->tasks, discovery->done, discovery->context);
 }
 
 static bool local_next(struct task *task)
