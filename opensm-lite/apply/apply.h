@@ -5,6 +5,7 @@
 #ifndef APPLY_APPLY_H
 #define APPLY_APPLY_H
 
+#include "base/log.h"
 #include "config/policy.h"
 #include "libroute/repair/order.h"
 #include "model/freeze.h"
@@ -41,6 +42,7 @@ enum apply_step {
 
 struct applier {
 	struct tasks *tasks;
+	struct log *log;
 	struct goal goal;
 	enum apply_step step;
 	uint32_t waves_done;

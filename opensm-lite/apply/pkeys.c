@@ -70,6 +70,13 @@ bool pkeys_next(struct task *task)
 	if (index != LR_NONE && task->cursor++ < 2 * count)
 		return task_set(task, IB_ATTR_PKEY_TBL, modifier | index, (const uint8_t *)block);
 	port->pkey_digest = digest_of(goal->policy, end);
+	if (left_out > port->pkeys_left_out)
+		log_say(((const struct applier *)task->owner)->log, LOG_WARNING,
+			"%s has room for %u P_Keys, so %u of its partitions are left out",
+			lr_port_label(goal->frozen->topology,
+				      goal_port_index(goal, device, task->port))
+				.text,
+			capacity, left_out);
 	port->pkeys_left_out = left_out;
 	return false;
 }

@@ -196,6 +196,7 @@ static void open_features(struct manager *manager, const struct config *config)
 			     &(struct sa_callbacks){ groups_changed, registry_changed, manager });
 	manager->tasks = tasks_new(&manager->fabric, manager->port);
 	manager->applier.tasks = manager->tasks;
+	manager->applier.log = manager->log;
 	manager->registry_timer = loop_timer_new(manager->loop, save_registry, manager);
 	schedule_open(manager);
 }

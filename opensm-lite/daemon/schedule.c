@@ -46,7 +46,7 @@ void schedule_want(struct manager *manager, uint32_t wanted)
 
 void schedule_periodic(struct manager *manager)
 {
-	if (manager->config->sweep_interval)
+	if (manager->config->sweep_interval && !manager->config->once)
 		loop_timer_start(manager->periodic_timer,
 				 manager->config->sweep_interval * US_PER_S);
 	else
