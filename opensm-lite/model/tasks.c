@@ -254,7 +254,7 @@ static void accept_answer(struct task *task, const uint8_t *data)
 {
 	uint64_t now_us = loop_now_us(task->tasks->fabric->loop);
 
-	if (task->attempts)
+	if (task->attempts && !task->rerouted)
 		task->tasks->lossy_until_us = now_us + LOSSY_S * US_PER_S;
 	if (is_direct(task)) {
 		task->device->answered = true;
@@ -268,6 +268,17 @@ static void accept_answer(struct task *task, const uint8_t *data)
 		task->kind->answered(task, data);
 }
 
+static bool has_new_route(const struct task *task)
+{
+	const struct smp_route *old = &task->request.route;
+	struct smp_route route;
+
+	fabric_update_routes(task->tasks->fabric);
+	return task->device &&
+	       fabric_route(task->tasks->fabric, task->device, task->port, task->beyond, &route) &&
+	       (route.hops != old->hops || memcmp(route.port, old->port, route.hops) != 0);
+}
+
 /* Returns whether the SMP is on its way again. */
 static bool retry_or_fail(struct task *task, const struct mad_reply *reply)
 {
@@ -279,6 +290,10 @@ static bool retry_or_fail(struct task *task, const struct mad_reply *reply)
 		return false;
 	if (silent && !task->attempts && task->kind->late)
 		task->kind->late(task);
+	/* What was lost on another route says nothing about this one. */
+	task->rerouted = silent && has_new_route(task);
+	if (task->rerouted)
+		task->attempts = 0;
 	if (silent && ++task->attempts < attempts_allowed(task) && transmit(task))
 		return true;
 	if (!is_over(task))

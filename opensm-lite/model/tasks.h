@@ -37,6 +37,7 @@ struct task {
 	struct tasks *tasks;
 	struct task *next_idle;
 	uint32_t attempts;
+	bool rerouted; /* the last attempt took another route than the one before */
 };
 
 struct task_settings {
