@@ -22,7 +22,7 @@ static const struct strain NOT_OURS = { 1.1, 1.5 };
 static const struct strain AFTER_GROWTH = { 1.03, 1.1 };
 
 enum {
-	CHEAP_SHARE = 8, /* any gain is worth changing one entry in this many */
+	CHEAP_SHARE = 8, /* using new cables is worth changing one entry in this many */
 	FEW_HOSTS = 64,	 /* arrivals beyond this many may outnumber the rest, and get no repair */
 };
 
@@ -205,7 +205,7 @@ static bool is_outdone(const struct lr_update_request *request, const struct cha
 	if (!change->grown)
 		return is_worse(ours, theirs, change->populated ? AFTER_ARRIVALS : UNDER_REPAIR);
 	return is_worse(ours, theirs, AFTER_GROWTH) ||
-	       (ours.squares > theirs.squares &&
+	       (!is_worse(theirs, ours, AFTER_GROWTH) &&
 		lr_count_changes(fresh, repaired) * CHEAP_SHARE <= entries);
 }
 
