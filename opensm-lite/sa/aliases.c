@@ -336,8 +336,11 @@ const struct table sa_guid_info_records = {
 
 void aliases_drop_host(struct sa *sa, const struct snapshot *snapshot, struct host *host)
 {
-	while (host->aliases)
-		remove_alias(sa, snapshot, host->aliases);
+	struct alias *alias;
+	struct alias *following;
+
+	DL_FOREACH_SAFE (host->aliases, alias, following)
+		remove_alias(sa, snapshot, alias);
 	while (host->guid_writes) {
 		struct guid_write *write = host->guid_writes;
 

@@ -261,7 +261,7 @@ static void visit_arbitration(struct query *query, uint32_t end, uint32_t other)
 
 		if (!has_lanes(snapshot->topology, port))
 			continue;
-		for (uint8_t block = 1; block <= VL_ARBITRATION_BLOCKS; block++) {
+		for (unsigned block = 1; block <= VL_ARBITRATION_BLOCKS; block++) {
 			uint8_t record[BLOCK_STRIDE] = { 0 };
 			uint8_t capacity =
 				attribute_get(info, block <= 2 ? IB_PORT_VL_ARBITRATION_LOW_CAP_F

@@ -124,10 +124,10 @@ struct member *groups_join(struct sa *sa, struct group *group, struct host *host
 	return member;
 }
 
-static void remove_member(struct sa *sa, struct group *group, struct member *member)
+/* It is already out of its group's table. */
+static void free_member(struct sa *sa, struct member *member)
 {
 	set_join_state(sa, member, 0);
-	HASH_DEL(group->members, member);
 	DL_DELETE(member->host->members, member);
 	member->host->member_count--;
 	sa->counters.members--;
@@ -137,9 +137,13 @@ static void remove_member(struct sa *sa, struct group *group, struct member *mem
 static void remove_group(struct sa *sa, struct group *group)
 {
 	uint32_t slot = group->record.mlid - LR_FIRST_MLID;
+	struct member *member = group->members;
 
-	while (group->members)
-		remove_member(sa, group, group->members);
+	HASH_CLEAR(hh, group->members);
+	for (struct member *following; member; member = following) {
+		following = member->hh.next;
+		free_member(sa, member);
+	}
 	reports_post_group(sa, TRAP_GROUP_DELETED, &group->record);
 	HASH_DEL(sa->groups, group);
 	DL_DELETE(sa->mlid_groups[slot], group);
@@ -159,10 +163,12 @@ void groups_leave(struct sa *sa, struct member *member, uint8_t join_state)
 {
 	struct group *group = member->group;
 
-	if (member->join_state & ~join_state)
+	if (member->join_state & ~join_state) {
 		set_join_state(sa, member, member->join_state & ~join_state);
-	else
-		remove_member(sa, group, member);
+	} else {
+		HASH_DEL(group->members, member);
+		free_member(sa, member);
+	}
 	remove_if_deserted(sa, group);
 }
 

@@ -165,19 +165,19 @@ void reports_post_group(struct sa *sa, enum trap_number trap, const struct group
 	issue(sa, trap, notice);
 }
 
-void sa_forward_trap(struct sa *sa, const uint8_t trap[SMP_DATA_SIZE])
+void sa_forward_trap(struct sa *sa, const uint8_t trap_data[SMP_DATA_SIZE])
 {
 	if (!anyone_listens(sa))
 		return;
 
-	uint32_t issuer = port_by_lid(sa, get_be16(trap + NOTICE_ISSUER_LID_AT));
+	uint32_t issuer = port_by_lid(sa, get_be16(trap_data + NOTICE_ISSUER_LID_AT));
 
 	if (issuer == LR_NONE)
 		return;
 
 	struct notice *notice = post_about(sa, sa->snapshot, issuer, sa_end(sa, issuer)->guid);
 
-	memcpy(notice->wire, trap, SMP_DATA_SIZE);
+	memcpy(notice->wire, trap_data, SMP_DATA_SIZE);
 	memcpy(notice->wire + NOTICE_ISSUER_GID_AT, notice->subject_gid, GID_SIZE);
 }
 

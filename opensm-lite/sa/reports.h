@@ -47,7 +47,7 @@ void reports_post_port(struct sa *sa, enum trap_number trap, const struct snapsh
 		       uint32_t end, uint64_t guid);
 void reports_post_group(struct sa *sa, enum trap_number trap, const struct group_record *group);
 
-void reports_send_some(void *sa);
+void reports_send_some(void *context);
 void reports_drop_notices(struct sa *sa);
 
 #endif

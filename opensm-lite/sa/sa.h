@@ -53,7 +53,7 @@ void sa_publish(struct sa *sa, struct snapshot *snapshot);
 void sa_port_reset(struct sa *sa, uint64_t port_guid);
 
 /* Reports the Notice of a Trap (its 64 bytes of SMP data) to those who subscribed to it. */
-void sa_forward_trap(struct sa *sa, const uint8_t notice[SMP_DATA_SIZE]);
+void sa_forward_trap(struct sa *sa, const uint8_t trap_data[SMP_DATA_SIZE]);
 
 /* Copies the list, this manager included, for SMInfoRecord. */
 void sa_set_managers(struct sa *sa, const struct manager_record *managers, uint32_t count);

@@ -52,7 +52,7 @@ uint16_t query_plan_by_gid(struct query *query, uint64_t component, size_t at);
 
 /* Answers now or later. */
 void scan_start(const struct request *request, const struct table *table);
-void scan_run_slice(void *sa);
+void scan_run_slice(void *context);
 /* Starts the running scans again, because the numbers of the units have changed. */
 void scan_restart_all(struct sa *sa);
 void scan_drop_all(struct sa *sa);

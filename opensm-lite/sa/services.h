@@ -8,7 +8,7 @@
 void services_drop_host(struct sa *sa, struct host *host, uint64_t guid);
 /* Drops what it offers in partitions that it has lost. */
 void services_review_host(struct sa *sa, struct host *host);
-void services_expire(void *sa);
+void services_expire(void *context);
 
 void services_export_host(const struct sa *sa, const struct host *host, struct registry *registry);
 void services_import(struct sa *sa, const struct service_record *saved);

@@ -15,6 +15,6 @@ extern const struct table sa_inform_info, sa_inform_info_records;
 extern const struct table sa_guid_info_records;
 
 /* The port's server: checks a request and hands it to its table. */
-void tables_serve(void *sa, const struct mad_address *from, const uint8_t *mad, size_t length);
+void tables_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length);
 
 #endif

@@ -186,11 +186,11 @@ static void caps_hold_for_each_port_and_for_the_switches(void **state)
 	struct desk *desk = *state;
 
 	desk_configure(desk, PAIRS("sa_max_groups", "40"), NULL, NULL);
-	for (uint16_t i = 1; i <= 41; i++)
+	for (unsigned i = 1; i <= 41; i++)
 		assert_status(desk, 1, numbered(join(desk, GROUP, 1, 1), i),
 			      i > 40 ? NO_RESOURCES : 0);
 	assert_status(desk, 1, join(desk, GROUP, 1, JOIN_NON_MEMBER), 0);
-	for (uint16_t i = 41; i <= DESK_MLIDS; i++)
+	for (unsigned i = 41; i <= DESK_MLIDS; i++)
 		assert_status(desk, 2, numbered(join(desk, GROUP, 2, 1), i),
 			      i == DESK_MLIDS ? NO_RESOURCES : 0);
 	assert_status(desk, 1, numbered(leave(desk, GROUP, 1, 1), 7), 0);
@@ -215,7 +215,7 @@ static void solicited_node_groups_never_use_up_the_mlids(void **state)
 {
 	struct desk *desk = *state;
 
-	for (uint16_t i = 0; i < 2 * DESK_MLIDS; i++)
+	for (unsigned i = 0; i < 2 * DESK_MLIDS; i++)
 		assert_status(desk, i % 8,
 			      numbered(join(desk, "ff12:601b:ffff::1:ff00:0", i % 8, 1), i), 0);
 	assert_int_equal(tree_of(desk, 0xc002), 0x202);
