@@ -6,8 +6,9 @@ export BUILD_PACKAGES="build-essential autoconf automake pkg-config libibumad-de
 export SIMULATOR_PACKAGES="ibsim-utils"
 # The last four are what OpenSM's programs link to.
 export TEST_PACKAGES="libcmocka-dev bats infiniband-diags ibutils jq sqlite3 mandoc curl git procps
-	python3 libopensm9 libosmcomp5 libosmvendor5 libwrap0"
-export LINT_PACKAGES="clang clang-format clang-tidy libclang-rt-dev shellcheck"
+	python3 systemd libopensm9 libosmcomp5 libosmvendor5 libwrap0"
+export FUZZ_PACKAGES="clang libclang-rt-dev llvm libcmocka-dev"
+export LINT_PACKAGES="clang-format clang-tidy shellcheck"
 
 as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
@@ -41,13 +42,14 @@ unpack_package() {
 			cd "$folder.part" || exit
 			apt-get -qq download "$1" 2>/dev/null || { as_root apt-get -qq update && apt-get -qq download "$1"; }
 			dpkg-deb -x ./*.deb . && rm ./*.deb
-		) && mv "$folder.part" "$folder"
+		) || return
+		mv "$folder.part" "$folder"
 	fi
 	PATH=$folder/usr/sbin:$folder/usr/bin:$PATH
 }
 
-# build_in FOLDER [CONFIGURE-ARGUMENT...]: from the top of the source tree, which stays unconfigured.
-build_in() {
+# configure_in FOLDER [ARGUMENT...]: from the top of the source tree, which stays unconfigured.
+configure_in() {
 	local top=$PWD folder=$1
 	shift
 	[[ -x configure ]] || autoreconf -i 2>&1 | { grep -v installing || true; }
@@ -59,5 +61,10 @@ build_in() {
 		top=$(realpath "$folder/source")
 	fi
 	[[ -f $folder/Makefile && $top == "$PWD" ]] || (cd "$folder" && "$top/configure" -q "$@")
-	make -s -C "$folder" -j"$(nproc)" >/dev/null
+}
+
+# build_in FOLDER [CONFIGURE-ARGUMENT...]
+build_in() {
+	configure_in "$@"
+	make -s -C "$1" -j"$(nproc)" >/dev/null
 }

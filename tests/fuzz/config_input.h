@@ -5,10 +5,7 @@
 #include "config/options.h"
 #include "config/rules.h"
 #include "libroute/formats/generate.h"
-
-#include <stdlib.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 static void use_policy(struct config *config)
 {

@@ -2,8 +2,7 @@
 #include "libroute/formats/guid_files.h"
 
 #include "tests/fuzz/memory_file.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

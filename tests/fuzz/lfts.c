@@ -4,14 +4,13 @@
 #include "libroute/formats/topology_file.h"
 #include "libroute/verify/verify.h"
 #include "tests/fuzz/memory_file.h"
+#include "tests/fuzz/target.h"
 
 static const char fabric[] = "Switch 4 \"a\" # \"a\" base port 0 lid 1 lmc 0\n"
 			     "[1] \"x\"[1]\n[2] \"b\"[2]\n"
 			     "Switch 4 \"b\"\n[1] \"y\"[1]\n[2] \"a\"[2]\n"
 			     "Hca 1 \"x\"\n[1] \"a\"[1] # lid 4 lmc 1\n"
 			     "Hca 1 \"y\"\n[1] \"b\"[1]\n";
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -2,11 +2,9 @@
 #include "libroute/topology/names.h"
 
 #include "libroute/formats/generate.h"
+#include "tests/fuzz/target.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,15 +3,13 @@
  * sender (bits 0 to 2) and what happens after the MAD (bits 3 to 5), and may put the sender's
  * GUID where a request usually has it (bit 6), so that mutations reach past the look-up.
  */
+#include "tests/fuzz/target.h"
 #include "tests/unit/sa_desk.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { STEP_SIZE = 1 + MAD_SIZE, MOST_STEPS = 24, OWN_GUID = 0x40 };
 enum event { WAIT = 1, BOUNCE_HOST, RELOAD, RESTART, TOGGLE_MUTE, TRAP };
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void put_own_guid(union sa_request *request, uint64_t guid)
 {

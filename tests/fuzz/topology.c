@@ -1,10 +1,7 @@
 /* Whatever is read as a topology must come back the same from the writer. */
 #include "libroute/formats/topology_file.h"
 #include "libroute/topology/compare.h"
-
-#include <stdlib.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -21,7 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (fclose(file) || lr_parse_topology("written", text, size, &reread, &error))
 		abort();
 	free(lr_compare_topologies(topology, reread, &count));
-	if (reread->cable_count != topology->cable_count || reread->end_count != topology->end_count)
+	if (reread->cable_count != topology->cable_count ||
+	    reread->end_count != topology->end_count)
 		abort();
 	lr_topology_unref(reread);
 	lr_topology_unref(topology);
