@@ -70,3 +70,4 @@ include tests/module.am
 include tests/fabric/module.am
 include tests/fuzz/module.am
 include tests/bench/module.am
+include tests/project/module.am

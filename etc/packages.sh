@@ -4,9 +4,9 @@
 export BUILD_PACKAGES="build-essential autoconf automake pkg-config libibumad-dev libibmad-dev
 	libibverbs-dev libevent-dev libsqlite3-dev libjansson-dev uthash-dev libsystemd-dev"
 export SIMULATOR_PACKAGES="ibsim-utils"
-# The last four are what OpenSM's programs link to.
-export TEST_PACKAGES="libcmocka-dev bats infiniband-diags ibutils jq sqlite3 mandoc curl git procps
-	python3 systemd libopensm9 libosmcomp5 libosmvendor5 libwrap0"
+# The stock tools, and what OpenSM's programs link to.
+export PEER_PACKAGES="infiniband-diags jq libopensm9 libosmcomp5 libosmvendor5 libwrap0"
+export TEST_PACKAGES="libcmocka-dev bats ibutils sqlite3 mandoc curl git procps python3 systemd"
 export FUZZ_PACKAGES="clang libclang-rt-dev llvm libcmocka-dev"
 export LINT_PACKAGES="clang-format clang-tidy shellcheck"
 

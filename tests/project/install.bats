@@ -1,0 +1,102 @@
+#!/usr/bin/env bats
+# What users install: from the tarball, from a clone and from the Debian package.
+
+load ../sim/common
+
+setup_file() {
+	unset MAKEFLAGS MAKELEVEL OPENSM_LITE_ENGINE_DIR
+	export PREFIX=$BATS_FILE_TMPDIR/prefix
+	export UNITS=$PREFIX/lib/systemd/system
+	make -s -C "$BUILD_DIR" dist >/dev/null
+	cd "$BATS_FILE_TMPDIR" || return
+	mkdir source build
+	tar -C source --strip-components=1 -xf "$BUILD_DIR/opensm-lite-$("$IBSMCTL" --version | cut -d' ' -f2).tar.gz"
+	(cd source && find . -type f -printf '%P\n' | sort) >tarball.list
+	(cd build && install_with ../source/configure "$PREFIX")
+	rm -rf source build
+}
+
+# install_with CONFIGURE PREFIX: unoptimized, which builds three times as fast.
+install_with() {
+	"$1" -q --prefix="$2" CFLAGS=-O0
+	make -s -j"$(nproc)" install >/dev/null
+}
+
+# programs_work PREFIX
+programs_work() {
+	IBSMCTL=$1/bin/ibsmctl
+	fabric fat-tree
+	sim_spawn sm "$1/sbin/opensm-lite" --state-dir state
+	wait_until 60 logged sm 'SUBNET UP'
+	all_ports_active
+	live_tables_hold
+	"$IBSMCTL" status --state-dir "$SIM_DIR/state" --json | jq -e '.state == "master" and .engine == "ftree"'
+	"$IBSMCTL" route "$TOPOLOGY" -R updn,renamed,minhop --score
+}
+
+# offers WORD...: what completion offers for the last word, between blanks.
+offers() {
+	# shellcheck disable=SC2016
+	PATH=$PREFIX/bin:$PREFIX/sbin:$PATH bash -c 'source "$PREFIX/share/bash-completion/completions/$1"
+		COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+		"$(complete -p "$1" | sed "s/.*-F \([^ ]*\).*/\1/")" "$1"
+		echo " ${COMPREPLY[*]} "' - "$@"
+}
+
+@test "installed from the tarball, out of the tree, the programs bring a fabric up" {
+	programs_work "$PREFIX"
+}
+
+@test "installed from a fresh clone, in the tree, they do too, and git sees no litter" {
+	[ -e "$SOURCE_DIR/.git" ] || skip "not a git checkout"
+	cd "$BATS_TEST_TMPDIR"
+	git clone -q "file://$SOURCE_DIR" clone
+	(cd clone && autoreconf -i && install_with ./configure "$BATS_TEST_TMPDIR/prefix")
+	run git -C clone status --short
+	[ "$output" = "" ]
+	rm -rf clone
+	programs_work "$BATS_TEST_TMPDIR/prefix"
+}
+
+@test "the Debian package has no maintainer script, and its programs work" {
+	rm -f "$BUILD_DIR"/*.deb
+	make -s -C "$BUILD_DIR" deb
+	cd "$BATS_TEST_TMPDIR"
+	dpkg-deb --raw-extract "$BUILD_DIR"/*.deb root
+	[ "$(ls root/DEBIAN)" = control ]
+	grep -q '^Depends:.*libibumad' root/DEBIAN/control
+	grep -q '^ExecStart=/usr/sbin/opensm-lite ' root/usr/lib/systemd/system/opensm-lite.service
+	[ -z "$(find root -name '*.wants')" ]
+	programs_work "$PWD/root/usr"
+}
+
+@test "the tarball has every file of the repository but the dot files" {
+	[ -e "$SOURCE_DIR/.git" ] || skip "not a git checkout"
+	run comm -23 <(git -C "$SOURCE_DIR" ls-files | grep -v '^\.' | sort) "$BATS_FILE_TMPDIR/tarball.list"
+	[ "$output" = "" ]
+}
+
+@test "every page of the manual is installed" {
+	diff <(ls "$SOURCE_DIR/man") <(find "$PREFIX/share/man" -type f -printf '%f\n' | sort)
+}
+
+@test "systemd finds nothing wrong with the units, and rates their sandbox tight" {
+	local unit
+	for unit in opensm-lite.service opensm-lite@mlx5_0:1.service; do
+		SYSTEMD_UNIT_PATH=$UNITS: run systemd-analyze verify --man=no "$unit"
+		[ "$status" -eq 0 ]
+		[ "$output" = "" ]
+	done
+	grep -q '^ExecStart=.* --port %i --state-dir %S/opensm-lite/%i ' "$UNITS/opensm-lite@.service"
+	systemd-analyze security --offline=true --threshold=30 "$UNITS/opensm-lite.service"
+}
+
+@test "completion offers commands, options and engines" {
+	[[ $(offers ibsmctl "") == *" status "*" gen "* ]]
+	[ "$(offers ibsmctl rou)" = " route " ]
+	[ "$(offers ibsmctl route --sco)" = " --score " ]
+	[ "$(offers ibsmctl route -R ft)" = " ftree " ]
+	[ "$(offers ibsmctl gen dr)" = " dragonfly " ]
+	[ "$(offers opensm-lite --state)" = " --state-dir " ]
+	[ "$(offers opensm-lite -F "")" = "  " ]
+}
