@@ -12,7 +12,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { WRITE_AT_ONCE = 256 << 10 };
+#define BUSY_TEXT "the daemon has too many clients: try again in a moment"
+
+enum { WRITE_AT_ONCE = 256 << 10, MOST_UNREAD = 128 << 20 };
 
 struct control_client {
 	struct control_server *server;
@@ -20,6 +22,7 @@ struct control_client {
 	struct bufferevent *stream;
 	struct event *deadline;
 	size_t searched; /* bytes of input that hold no newline */
+	size_t reply_length;
 	bool may_change;
 };
 
@@ -77,10 +80,28 @@ static void free_line(const void *line, size_t length, void *context)
 	free((void *)line);
 }
 
+/* A reply stays in memory until it has all been read. */
+static bool has_room(const struct control_client *client)
+{
+	const struct control_client *other;
+	size_t unread = 0;
+
+	DL_FOREACH (client->server->clients, other)
+		if (other->may_change == client->may_change)
+			unread += other->reply_length;
+	return unread < MOST_UNREAD;
+}
+
 void control_reply(struct control_client *client, char *line)
 {
 	size_t length = strlen(line);
 
+	if (length > WRITE_AT_ONCE && !has_room(client)) {
+		free(line);
+		line = control_format_error(FAULT_REQUEST, BUSY_TEXT);
+		length = strlen(line);
+	}
+	client->reply_length = length;
 	line[length++] = '\n';
 	bufferevent_setcb(client->stream, NULL, reply_sent, stream_ended, client);
 	evbuffer_add_reference(bufferevent_get_output(client->stream), line, length, free_line,
@@ -119,8 +140,7 @@ static void read_request(struct bufferevent *stream, void *context)
 
 static void turn_away(int descriptor)
 {
-	char *line = control_format_error(FAULT_REQUEST,
-					  "the daemon has too many clients: try again in a moment");
+	char *line = control_format_error(FAULT_REQUEST, BUSY_TEXT);
 	size_t length = strlen(line);
 
 	line[length++] = '\n';

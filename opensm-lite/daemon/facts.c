@@ -67,7 +67,20 @@ static json_t *describe_store(const struct store_health *health)
 	return store;
 }
 
-json_t *facts_describe(const struct manager *manager, const char *port_name)
+static json_t *describe_polling(struct perf_status status)
+{
+	json_t *counters = json_pack("{s:b}", "polling", status.polling);
+
+	set_count(counters, "rounds", status.rounds);
+	set_count(counters, "queries", status.queries);
+	set_count(counters, "failures", status.failures);
+	set_count(counters, "resets", status.resets);
+	set_count(counters, "last_round_us", status.last_round_us);
+	return counters;
+}
+
+json_t *facts_describe(const struct manager *manager, const struct perf *perf,
+		       const char *port_name)
 {
 	const struct manager_status *status = manager_status(manager);
 	json_t *facts = json_pack(
@@ -84,5 +97,6 @@ json_t *facts_describe(const struct manager *manager, const char *port_name)
 	json_object_set_new(facts, "smps", describe_smps(mad_port_counters(manager_port(manager))));
 	json_object_set_new(facts, "sa", describe_sa(sa_counters(manager_sa(manager))));
 	json_object_set_new(facts, "store", describe_store(store_health(manager_store(manager))));
+	json_object_set_new(facts, "counters", describe_polling(perf_status(perf)));
 	return facts;
 }

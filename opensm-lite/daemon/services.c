@@ -1,9 +1,12 @@
 #include "daemon/services.h"
 
+#include "control/http.h"
 #include "control/server.h"
 #include "daemon/commands.h"
 #include "daemon/facts.h"
+#include "daemon/history.h"
 #include "libroute/verify/score.h"
+#include "query/query.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,7 +14,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { KEPT_EVENTS = 256, LOADS_DELAY_MS = 500 };
+enum { SAMPLE_BATCH = 1024, SAMPLE_DELAY_MS = 500, LOADS_DELAY_MS = 500 };
 
 struct services {
 	struct event_base *base;
@@ -20,9 +23,14 @@ struct services {
 	struct manager *manager; /* NULL unless started */
 	const char *port_name;
 	struct control_server *control;
+	struct http_server *http;
+	struct perf *perf;
 	struct loop_timer *loads_timer;
+	struct loop_timer *sample_timer;
+	struct counter_sample samples[SAMPLE_BATCH];
+	uint32_t sample_count;
 	struct job *jobs;
-	struct event_record events[KEPT_EVENTS]; /* a ring */
+	struct event_record events[HISTORY_KEPT_EVENTS]; /* a ring */
 	uint64_t event_count;
 };
 
@@ -48,17 +56,19 @@ static void take_view(const struct services *services, uint32_t needs, struct vi
 	if (manager_snapshot(manager))
 		view_set_snapshot(view, manager_snapshot(manager));
 	view->config = config_ref(manager_config(manager));
-	view->daemon = facts_describe(manager, services->port_name);
+	view->daemon = facts_describe(manager, services->perf, services->port_name);
+	if (perf_counters(services->perf))
+		view->counters = counter_table_ref(perf_counters(services->perf));
 	view->drains = lr_copy(drains, view->drain_count, sizeof(*drains));
 	view->manager_count = manager_peers(manager, &view->managers);
 	if (needs & NEEDS_REGISTRY)
 		sa_export(manager_sa(manager), &view->registry);
 	if (needs & NEEDS_EVENTS) {
-		view->event_count = LR_MIN(services->event_count, KEPT_EVENTS);
+		view->event_count = LR_MIN(services->event_count, HISTORY_KEPT_EVENTS);
 		view->events = lr_alloc(view->event_count, sizeof(*view->events));
 		for (uint64_t i = 0, first = services->event_count - view->event_count;
 		     i < view->event_count; i++)
-			view->events[i] = services->events[(first + i) % KEPT_EVENTS];
+			view->events[i] = services->events[(first + i) % HISTORY_KEPT_EVENTS];
 	}
 }
 
@@ -180,6 +190,71 @@ static void serve(void *context, struct control_client *client, char *request, s
 	loop_run(services->loop, LANE_QUERY, parse, parsed, job);
 }
 
+struct scrape {
+	struct services *services;
+	struct view view;
+	char *text;
+	size_t length;
+};
+
+static void write_metrics(void *context)
+{
+	struct scrape *scrape = context;
+	FILE *out = open_memstream(&scrape->text, &scrape->length);
+
+	if (!out)
+		abort(); /* out of memory */
+	query_write_metrics(&scrape->view, out);
+	fclose(out);
+	view_clear(&scrape->view);
+}
+
+static void metrics_written(void *context)
+{
+	struct scrape *scrape = context;
+
+	if (scrape->services->http)
+		http_deliver(scrape->services->http, scrape->text, scrape->length);
+	else
+		free(scrape->text);
+	free(scrape);
+}
+
+static void metrics_wanted(void *context)
+{
+	struct scrape *scrape = lr_alloc(1, sizeof(*scrape));
+
+	scrape->services = context;
+	take_view(scrape->services, 0, &scrape->view);
+	loop_run(scrape->services->loop, LANE_REPORT, write_metrics, metrics_written, scrape);
+}
+
+static void save_samples(void *context)
+{
+	struct services *services = context;
+
+	if (services->sample_count)
+		store_add_samples(manager_store(services->manager), services->samples,
+				  services->sample_count);
+	services->sample_count = 0;
+	loop_timer_stop(services->sample_timer);
+}
+
+static void counter_changed(void *context, uint64_t node_guid, uint8_t port, enum counter counter,
+			    uint64_t total)
+{
+	struct services *services = context;
+	struct counter_sample *sample = &services->samples[services->sample_count++];
+
+	*sample =
+		(struct counter_sample){ node_guid, loop_wall_ms(services->loop), total, port, "" };
+	snprintf(sample->counter, sizeof(sample->counter), "%s", counter_name(counter));
+	if (services->sample_count == SAMPLE_BATCH)
+		save_samples(services);
+	else if (services->sample_count == 1)
+		loop_timer_start(services->sample_timer, SAMPLE_DELAY_MS * US_PER_MS);
+}
+
 static void count_loads(void *routes)
 {
 	lr_routes_loads(routes);
@@ -211,6 +286,7 @@ struct services *services_new(struct event_base *base, struct loop *loop, struct
 	services->loop = loop;
 	services->log = log;
 	services->loads_timer = loop_timer_new(loop, prepare_loads, services);
+	services->sample_timer = loop_timer_new(loop, save_samples, services);
 	return services;
 }
 
@@ -219,18 +295,29 @@ void services_start(struct services *services, struct manager *manager, const ch
 	const struct config *config = manager_config(manager);
 	struct control_options control = { config->state_dir, geteuid(), CONTROL_PATIENCE_MS, serve,
 					   services };
+	struct http_options http = { config->metrics_address, config->metrics_port, metrics_wanted,
+				     services };
 	struct lr_error error;
 
 	services->manager = manager;
+	services->perf = perf_new(services->loop, manager_port(manager),
+				  &(struct perf_callbacks){ counter_changed, services });
 	services->port_name = port_name;
 	if (control_server_new(services->base, &control, &services->control, &error))
 		log_say(services->log, LOG_ERR, "%s; ibsmctl cannot reach this daemon", error.text);
+	if (http.address && http_server_new(services->base, &http, &services->http, &error))
+		log_say(services->log, LOG_ERR, "%s; check metrics_listen and restart", error.text);
 }
 
 void services_stop(struct services *services)
 {
 	control_server_free(services->control);
+	http_server_free(services->http);
+	perf_free(services->perf);
+	save_samples(services);
 	loop_timer_stop(services->loads_timer);
+	services->http = NULL;
+	services->perf = NULL;
 	services->control = NULL;
 	services->manager = NULL;
 }
@@ -243,16 +330,25 @@ void services_free(struct services *services)
 	DL_FOREACH_SAFE (services->jobs, job, next)
 		end_job(job);
 	loop_timer_free(services->loads_timer);
+	loop_timer_free(services->sample_timer);
 	free(services);
 }
 
 void services_rested(struct services *services)
 {
-	if (services->manager)
+	if (!services->manager)
+		return;
+
+	struct snapshot *snapshot = manager_snapshot(services->manager);
+	bool routing = manager_status(services->manager)->state == SM_MASTER && snapshot &&
+		       snapshot->routes;
+
+	perf_follow(services->perf, routing ? snapshot : NULL);
+	if (routing && !snapshot->routes->loads)
 		loop_timer_start(services->loads_timer, LOADS_DELAY_MS * US_PER_MS);
 }
 
 void services_note_event(struct services *services, const struct event_record *event)
 {
-	services->events[services->event_count++ % KEPT_EVENTS] = *event;
+	services->events[services->event_count++ % HISTORY_KEPT_EVENTS] = *event;
 }

@@ -14,9 +14,6 @@
 #include <string.h>
 #include <time.h>
 
-/* A change is answered only after a sweep, which may have to route a large fabric. */
-enum { QUERY_TIMEOUT_S = 30, CHANGE_TIMEOUT_S = 600 };
-
 static int exchange(struct call *call, const char *command, json_t *arguments, json_t **result)
 {
 	const char *given = option_value(call, "state-dir");
@@ -155,7 +152,14 @@ static int prepare_file(struct call *call, enum ask_depth depth, struct snapshot
 	if (lr_assign_lids(parts->topology, &lids, &call->error))
 		return EXIT_PROBLEM;
 	parts->policy = policy_new(parts->config, parts->topology, 0);
-	return depth == ASK_ROUTED ? route_file(call, parts) : EXIT_FINE;
+
+	int status = depth == ASK_ADDRESSED ? EXIT_FINE : route_file(call, parts);
+
+	if (!status || depth == ASK_ROUTED)
+		return status;
+	print_message("warning: no routes: %s", call->error.text);
+	call->error.text[0] = '\0';
+	return EXIT_FINE;
 }
 
 static int view_file(struct call *call, enum ask_depth depth, struct view *view)
@@ -195,6 +199,36 @@ int ask(struct call *call, const char *command, query_function *query, enum ask_
 	view_clear(&view);
 	json_decref(arguments);
 	return status;
+}
+
+json_t *ask_selection(const struct call *call)
+{
+	json_t *names = json_array();
+
+	for (uint32_t i = 0; i < call->argument_count; i++)
+		json_array_append_new(names, json_text(call->arguments[i]));
+	return json_pack("{s:o, s:b}", "select", names, "members",
+			 call->argument_count || option_value(call, "members"));
+}
+
+void print_members(const json_t *list, const char *heading, const char *key)
+{
+	char *headings = lr_format("%s\tMEMBER\tPORT GUID\tMEMBERSHIP", heading);
+	struct table *table = table_new(headings);
+	const json_t *entry, *member;
+	size_t i, j, count = 0;
+
+	json_array_foreach (list, i, entry) {
+		json_array_foreach (json_object_get(entry, "members"), j, member)
+			table_row(table, PLAIN, "%s\t%s\t%s\t%s", json_text_at(entry, key),
+				  place_label(member).text, json_text_at(member, "port_guid"),
+				  json_text_at(member, "membership"));
+		count += j;
+	}
+	if (count)
+		putchar('\n');
+	table_print(table);
+	free(headings);
 }
 
 void print_answer(struct call *call, json_t *result, void (*print_text)(const json_t *result))

@@ -5,6 +5,11 @@
 #include "ibsmctl/output.h"
 #include "model/view.h"
 
+#define NAME_HELP "Name a node by description, glob, GUID or LID, and a port as NODE:PORT.\n"
+
+/* A change is answered only after a sweep, which may have to route a large fabric. */
+enum { QUERY_TIMEOUT_S = 30, CHANGE_TIMEOUT_S = 600 };
+
 /* Each returns EXIT_*. `arguments` may be NULL; the reference is taken. */
 
 /* A command of daemon/commands.c, with the names of --node-name-map. */
@@ -13,11 +18,16 @@ int ask_daemon(struct call *call, const char *command, json_t *arguments, json_t
 int ask_topology(struct call *call, struct lr_topology **topology);
 
 /* What a query needs of a saved file: LIDs and a policy, or routes too. */
-enum ask_depth { ASK_ADDRESSED, ASK_ROUTED };
+enum ask_depth { ASK_ADDRESSED, ASK_ROUTED_IF_POSSIBLE, ASK_ROUTED };
 
 /* The daemon; with --topology, `query` on that file as the dry run would treat it. */
 int ask(struct call *call, const char *command, query_function *query, enum ask_depth depth,
 	json_t *arguments, json_t **result);
+
+/* Arguments from the names on the command line, and from --members. */
+json_t *ask_selection(const struct call *call);
+/* A table of the `members` of each in the list, which its `key` names. */
+void print_members(const json_t *list, const char *heading, const char *key);
 
 /* Prints the result as JSON or with `print_text`, and takes the reference. */
 void print_answer(struct call *call, json_t *result, void (*print_text)(const json_t *result));

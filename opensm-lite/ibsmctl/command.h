@@ -48,12 +48,23 @@ struct command {
 };
 
 extern const struct command check_command;
+extern const struct command counters_command;
 extern const struct command diff_command;
+extern const struct command drain_command;
+extern const struct command events_command;
 extern const struct command export_command;
 extern const struct command gen_command;
+extern const struct command groups_command;
+extern const struct command links_command;
+extern const struct command nodes_command;
+extern const struct command partitions_command;
+extern const struct command reload_command;
 extern const struct command route_command;
 extern const struct command save_command;
 extern const struct command status_command;
+extern const struct command sweep_command;
+extern const struct command trace_command;
+extern const struct command undrain_command;
 
 struct given_option {
 	const struct command_option *option;

@@ -94,22 +94,30 @@ static int read_history(struct call *call, const char *folder, struct lr_topolog
 	return status;
 }
 
+int source_state_folder(struct call *call, char **folder)
+{
+	const char *given = option_value(call, "state-dir");
+	struct lr_error error;
+	int failure =
+		given ? -ENOENT : control_find_daemon(CONFIG_DEFAULT_STATE_DIR, folder, &error);
+
+	if (failure == -ENOTUNIQ)
+		return lr_fail(&call->error, EXIT_USAGE, "%s", error.text);
+	if (failure)
+		*folder = lr_format("%s", given ? given : CONFIG_DEFAULT_STATE_DIR);
+	return EXIT_FINE;
+}
+
 static int read_state_folder(struct call *call, struct lr_topology **topology)
 {
-	const char *folder = option_value(call, "state-dir");
-	char *found = NULL;
-	struct lr_error error;
+	char *folder = NULL;
+	int status = source_state_folder(call, &folder);
 
-	if (!folder && control_find_daemon(CONFIG_DEFAULT_STATE_DIR, &found, &error) == -ENOTUNIQ)
-		return lr_fail(&call->error, EXIT_USAGE, "%s", error.text);
-	if (!folder)
-		folder = found ? found : CONFIG_DEFAULT_STATE_DIR;
-
-	int status = !option_value(call, "at") && control_may_have_daemon(folder)
-			     ? ask_topology(call, topology)
-			     : read_history(call, folder, topology);
-
-	free(found);
+	if (!status)
+		status = !option_value(call, "at") && control_may_have_daemon(folder)
+				 ? ask_topology(call, topology)
+				 : read_history(call, folder, topology);
+	free(folder);
 	return status;
 }
 

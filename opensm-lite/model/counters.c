@@ -52,6 +52,15 @@ uint32_t counters_match_port(const struct counter_table *table, const struct lr_
 	return table->topology->nodes[node].first_port + wanted->number;
 }
 
+uint64_t counters_errors(const struct port_counters *counters)
+{
+	uint64_t sum = 0;
+
+	for (enum counter counter = 0; counter < ERROR_COUNTER_COUNT; counter++)
+		sum += counters->totals[counter];
+	return sum;
+}
+
 const char *counter_name(enum counter counter)
 {
 	static const char *const names[COUNTER_COUNT] = {

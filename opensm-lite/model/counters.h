@@ -59,6 +59,9 @@ const struct port_counters *counters_find(const struct counter_table *table,
 uint32_t counters_match_port(const struct counter_table *table, const struct lr_topology *topology,
 			     uint32_t port);
 
+/* The sum of its error counters. */
+uint64_t counters_errors(const struct port_counters *counters);
+
 /* Such as "symbol_errors": in JSON, metrics and the database. */
 const char *counter_name(enum counter counter);
 

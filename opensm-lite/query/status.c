@@ -27,29 +27,6 @@ static json_t *list_managers(const struct view *view)
 	return list;
 }
 
-static void add_drains(const struct view *view, const struct drain_record *drains, uint32_t count,
-		       bool configured, json_t *list)
-{
-	for (const struct drain_record *drain = drains; count--; drain++) {
-		json_t *entry = view_json_place(view, drain->node_guid, drain->port);
-
-		json_object_set_new(entry, "configured", json_boolean(configured));
-		if (!configured)
-			json_object_set_new(entry, "since_ms", json_integer(drain->since_ms));
-		json_array_append_new(list, entry);
-	}
-}
-
-json_t *query_list_drains(const struct view *view)
-{
-	json_t *list = json_array();
-
-	add_drains(view, view->drains, view->drain_count, false, list);
-	if (view->daemon)
-		add_drains(view, view->config->drains, view->config->drain_count, true, list);
-	return list;
-}
-
 static json_t *list_troubles(const struct view *view)
 {
 	static const char *const kinds[] = { [TROUBLE_MUTE] = "mute",
@@ -70,19 +47,19 @@ static json_t *list_troubles(const struct view *view)
 	return list;
 }
 
-static json_t *list_held_links(const struct lr_topology *topology)
+static json_t *list_held_links(const struct lr_topology *topology, int *count)
 {
 	json_t *list = json_array();
 
 	for (uint32_t port = 0; topology && port < topology->port_count; port++) {
 		uint32_t peer = topology->ports[port].peer;
 
-		if (peer == LR_NONE || peer < port || json_array_size(list) == MOST_LISTED)
+		if (peer == LR_NONE || peer < port)
 			continue;
 
 		uint8_t avoid = topology->ports[port].avoid | topology->ports[peer].avoid;
 
-		if (avoid & (LR_PORT_FLAPPING | LR_PORT_FAULTY))
+		if (avoid & (LR_PORT_FLAPPING | LR_PORT_FAULTY) && ++*count <= MOST_LISTED)
 			json_array_append_new(
 				list,
 				json_pack("{s:o, s:o, s:s}", "from", json_port(topology, port),
@@ -100,6 +77,7 @@ int query_status(const struct view *view, const json_t *arguments, json_t **resu
 	json_t *status = json_pack("{s:s, s:o, s:o, s:o}", "state", "offline", "engine",
 				   json_text(routes ? routes->engine : ""), "asked",
 				   json_text(asked), "why", json_text(routes ? routes->why : ""));
+	int held = 0;
 
 	(void)arguments;
 	(void)error;
@@ -110,7 +88,8 @@ int query_status(const struct view *view, const json_t *arguments, json_t **resu
 			       json_pack("{s:o, s:o, s:o, s:o}", "managers", list_managers(view),
 					 "troubles", list_troubles(view), "drains",
 					 query_list_drains(view), "held_links",
-					 list_held_links(view->topology)));
+					 list_held_links(view->topology, &held)));
+	json_object_set_new(status, "held_link_count", json_integer(held));
 	*result = status;
 	return 0;
 }

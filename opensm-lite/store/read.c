@@ -68,9 +68,9 @@ static int read_rows(const char *path, const struct table *table, const char *cl
 int store_read_events(const char *path, int64_t after_id, int64_t since_ms, uint32_t limit,
 		      struct event_record **events, uint32_t *count, struct lr_error *error)
 {
-	char *clause =
-		lr_format("WHERE id > %" PRId64 " AND wall_ms >= %" PRId64 " ORDER BY id LIMIT %u",
-			  after_id, since_ms, limit);
+	char *clause = lr_format(
+		"WHERE id > %s%" PRId64 " AND wall_ms >= %" PRId64 " ORDER BY id LIMIT %u",
+		after_id < 0 ? "(SELECT max(id) FROM events) " : "", after_id, since_ms, limit);
 	void *rows;
 	int result = read_rows(path, &event_table, clause, &rows, count, error);
 

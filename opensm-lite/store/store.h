@@ -110,7 +110,10 @@ const struct store_health *store_health(const struct store *store);
 int store_read_topology(const char *path, int64_t wall_ms, struct lr_topology **topology,
 			struct lr_error *error);
 
-/* Oldest first: the first `limit` with an id above after_id and a time from since_ms on. */
+/*
+ * Oldest first: the first `limit` with an id above after_id and a time from since_ms on. A negative
+ * after_id counts back from the latest event.
+ */
 int store_read_events(const char *path, int64_t after_id, int64_t since_ms, uint32_t limit,
 		      struct event_record **events, uint32_t *count, struct lr_error *error);
 

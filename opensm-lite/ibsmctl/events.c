@@ -1,0 +1,156 @@
+#include "control/client.h"
+#include "ibsmctl/ask.h"
+#include "ibsmctl/moment.h"
+#include "ibsmctl/source.h"
+#include "libroute/formats/guid_files.h"
+#include "query/query.h"
+#include "store/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LATEST_SHOWN = 100, FOLLOW_PAUSE_US = 200000 };
+
+struct reader {
+	struct call *call;
+	char *folder; /* NULL with --topology */
+	char *database;
+	struct lr_name_map *names;
+	int64_t after, since_ms, until_ms;
+	json_t *collected; /* for the one object of --json; NULL if each is printed at once */
+};
+
+static int read_database(struct reader *reader, json_t **page)
+{
+	struct event_record *events = NULL;
+	uint32_t count;
+
+	if (store_read_events(reader->database, reader->after, reader->since_ms, EVENTS_PER_PAGE,
+			      &events, &count, &reader->call->error))
+		return EXIT_USAGE;
+	*page = query_page_of_events(&(struct view){ 0 }, events, count);
+	free(events);
+	return EXIT_FINE;
+}
+
+/* The database outlives the daemon, and serves while that is stopped or restarting. */
+static int read_page(struct reader *reader, json_t **page)
+{
+	if (!reader->folder)
+		return read_database(reader, page);
+
+	json_t *arguments = json_pack("{s:I, s:I}", "after", (json_int_t)reader->after, "since_ms",
+				      (json_int_t)reader->since_ms);
+
+	if (!control_ask(reader->folder, "events", arguments, QUERY_TIMEOUT_S, page,
+			 &reader->call->error))
+		return EXIT_FINE;
+	return access(reader->database, R_OK) ? EXIT_USAGE : read_database(reader, page);
+}
+
+static void show_event(const struct reader *reader, json_t *event)
+{
+	const char *severity = json_text_at(event, "severity");
+	json_t *place = json_object_get(event, "at");
+	const char *mapped =
+		lr_name_map_find(reader->names, strtoull(json_text_at(place, "guid"), NULL, 16));
+
+	if (mapped)
+		json_object_set_new(place, "name", json_text(mapped));
+	if (reader->collected) {
+		json_array_append(reader->collected, event);
+	} else if (reader->call->json) {
+		json_dumpf(event, stdout, 0);
+		putchar('\n');
+	} else {
+		print_coloured(!strcmp(severity, "error")     ? RED
+			       : !strcmp(severity, "warning") ? YELLOW
+							      : PLAIN,
+			       "%s  %-14s  %s%s%s\n",
+			       time_label(json_number_at(event, "time_ms")).text,
+			       json_text_at(event, "kind"), mapped ? place_label(place).text : "",
+			       mapped ? ": " : "", json_text_at(event, "text"));
+	}
+}
+
+static int show_new_events(struct reader *reader)
+{
+	for (bool more = true; more;) {
+		json_t *page, *event;
+		size_t i;
+		int status = read_page(reader, &page);
+
+		if (status)
+			return status;
+		json_array_foreach (json_object_get(page, "events"), i, event) {
+			reader->after = json_integer_value(json_object_get(event, "id"));
+			if (json_integer_value(json_object_get(event, "time_ms")) <=
+			    reader->until_ms)
+				show_event(reader, event);
+		}
+		more = i && json_flag_at(page, "more");
+		json_decref(page);
+	}
+	return EXIT_FINE;
+}
+
+static int open_reader(struct call *call, struct reader *reader)
+{
+	const char *file = option_value(call, "topology"),
+		   *map = option_value(call, "node-name-map");
+
+	if (option_value(call, "follow") && option_value(call, "until"))
+		return lr_fail(&call->error, EXIT_USAGE, "give --follow or --until, not both");
+	if (option_moment(call, "since", &reader->since_ms) ||
+	    option_moment(call, "until", &reader->until_ms) ||
+	    (map && lr_read_name_map(map, &reader->names, &call->error)) ||
+	    (!file && source_state_folder(call, &reader->folder)))
+		return EXIT_USAGE;
+	if (!option_value(call, "since") && !option_value(call, "until"))
+		reader->after = -LATEST_SHOWN;
+	reader->database =
+		file ? lr_format("%s", file) : lr_format("%s/" STORE_FILE_NAME, reader->folder);
+	return EXIT_FINE;
+}
+
+static int run_events(struct call *call)
+{
+	bool follow = option_value(call, "follow");
+	struct reader reader = { .call = call,
+				 .until_ms = INT64_MAX,
+				 .collected = call->json && !follow ? json_array() : NULL };
+	int status = open_reader(call, &reader);
+
+	while (!status) {
+		status = show_new_events(&reader);
+		if (!follow || fflush(stdout))
+			break;
+		usleep(FOLLOW_PAUSE_US);
+	}
+	if (!status && reader.collected)
+		print_json(call, json_pack("{s:O}", "events", reader.collected));
+	json_decref(reader.collected);
+	lr_name_map_free(reader.names);
+	free(reader.database);
+	free(reader.folder);
+	return status;
+}
+
+static const struct command_option options[] = {
+	{ "since", 0, "TIME", "all from then on, such as 03:00, 2h or '2025-03-01 03:00'" },
+	{ "until", 0, "TIME", "none after then" },
+	{ "follow", 'f', NULL, "keep printing new ones; with --json, an object a line" },
+	{ 0 },
+};
+
+const struct command events_command = {
+	.name = "events",
+	.usage = "",
+	.summary = "Show what has happened to the fabric",
+	.details = "Without a time, the last 100 events. --topology takes a fabric.db.\n",
+	.example = "ibsmctl events --since 02:55 --until 03:05",
+	.options = options,
+	.shared = TAKES_SOURCE,
+	.run = run_events,
+};

@@ -1,0 +1,53 @@
+#include "ibsmctl/ask.h"
+#include "query/query.h"
+
+static void print_nodes(const json_t *result)
+{
+	struct table *table = table_new("NAME\tTYPE\tGUID\t>LID\t>PORT\tRATE\tCABLED TO");
+	const json_t *node, *address;
+	size_t i, j;
+
+	json_array_foreach (json_object_get(result, "nodes"), i, node) {
+		const char *name = json_text_at(node, "name"), *type = json_text_at(node, "type");
+		const char *guid = json_text_at(node, "guid");
+
+		json_array_foreach (json_object_get(node, "addresses"), j, address) {
+			const json_t *peer = json_object_get(address, "peer");
+			double lid = json_number_at(address, "lid");
+
+			if (peer)
+				table_row(table, PLAIN, "%s\t%s\t%s\t%.0f\t%.0f\t%s\t%s", name,
+					  type, guid, lid, json_number_at(address, "port"),
+					  json_text_at(address, "rate"), place_label(peer).text);
+			else
+				table_row(table, PLAIN, "%s\t%s\t%s\t%.0f\t\t\t%.0f of %.0f ports",
+					  name, type, guid, lid,
+					  json_number_at(node, "cabled_ports"),
+					  json_number_at(node, "ports"));
+		}
+		if (!j)
+			table_row(table, PLAIN, "%s\t%s\t%s", name, type, guid);
+	}
+	table_print(table);
+}
+
+static int run_nodes(struct call *call)
+{
+	json_t *result;
+	int status = ask(call, "nodes", query_nodes, ASK_ADDRESSED, ask_selection(call), &result);
+
+	if (!status)
+		print_answer(call, result, print_nodes);
+	return status;
+}
+
+const struct command nodes_command = {
+	.name = "nodes",
+	.usage = "[NAME]...",
+	.summary = "List switches, adapters and routers with their addresses",
+	.details = NAME_HELP,
+	.example = "ibsmctl nodes 'leaf*'",
+	.shared = TAKES_SOURCE | TAKES_ROUTING,
+	.most_arguments = UINT32_MAX,
+	.run = run_nodes,
+};

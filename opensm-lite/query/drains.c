@@ -1,0 +1,106 @@
+#include "config/config.h"
+#include "libroute/topology/names.h"
+#include "query/query.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static void add_drains(const struct view *view, const struct drain_record *drains, uint32_t count,
+		       bool configured, json_t *list)
+{
+	for (const struct drain_record *drain = drains; count--; drain++) {
+		json_t *entry = view_json_place(view, drain->node_guid, drain->port);
+
+		json_object_set_new(entry, "configured", json_boolean(configured));
+		if (!configured)
+			json_object_set_new(entry, "since_ms", json_integer(drain->since_ms));
+		json_array_append_new(list, entry);
+	}
+}
+
+json_t *query_list_drains(const struct view *view)
+{
+	json_t *list = json_array();
+
+	add_drains(view, view->drains, view->drain_count, false, list);
+	if (view->daemon)
+		add_drains(view, view->config->drains, view->config->drain_count, true, list);
+	return list;
+}
+
+int query_drains(const struct view *view, const json_t *arguments, json_t **result,
+		 struct lr_error *error)
+{
+	(void)arguments;
+	(void)error;
+	*result = json_pack("{s:o}", "drains", query_list_drains(view));
+	return 0;
+}
+
+int query_place(const struct view *view, const json_t *arguments, json_t **result,
+		struct lr_error *error)
+{
+	struct lr_thing thing;
+	int failure = lr_name_thing(view->topology, json_text_at(arguments, "name"), &thing, error);
+
+	if (!failure)
+		*result = thing.port == LR_NONE ? json_node(view->topology, thing.node)
+						: json_port(view->topology, thing.port);
+	return failure;
+}
+
+static bool is_at(const struct lr_topology *topology, uint32_t port,
+		  const struct drain_record *drain)
+{
+	return port != LR_NONE && topology->ports[port].number == drain->port &&
+	       topology->nodes[topology->ports[port].node].guid == drain->node_guid;
+}
+
+static bool is_among(const struct lr_topology *topology, const struct lr_thing *things,
+		     uint32_t count, const struct drain_record *drain)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t port = things[i].port != LR_NONE
+					? things[i].port
+					: topology->nodes[things[i].node].first_port;
+
+		if (is_at(topology, port, drain) ||
+		    is_at(topology, topology->ports[port].peer, drain))
+			return true;
+	}
+	return false;
+}
+
+/* As the list of drains shows one whose node is gone. */
+static bool is_spelled(const char *name, const struct drain_record *drain)
+{
+	char *rest;
+	uint64_t guid = strtoull(name, &rest, 16);
+	unsigned long port = *rest == ':' || *rest == '/' ? strtoul(rest + 1, &rest, 10) : 0;
+
+	return !*rest && guid == drain->node_guid && port == drain->port;
+}
+
+int query_find_drain(const struct view *view, const struct lr_topology *topology, const char *name,
+		     uint32_t *index, struct lr_error *error)
+{
+	uint32_t count = 0, found = 0;
+	struct lr_thing *things = topology ? lr_match_things(topology, name, &count) : NULL;
+
+	for (uint32_t i = 0; i < view->drain_count; i++) {
+		if (is_spelled(name, &view->drains[i]) ||
+		    is_among(topology, things, count, &view->drains[i])) {
+			*index = i;
+			found++;
+		}
+	}
+	free(things);
+	if (found > 1)
+		return lr_fail(
+			error, -ENOTUNIQ,
+			"\"%.128s\" fits %u drains: name one of those that ibsmctl drain lists",
+			name, found);
+	return found ? 0
+		     : lr_fail(error, -ENOENT,
+			       "\"%.128s\" fits none of the drains that ibsmctl drain lists", name);
+}

@@ -1,0 +1,176 @@
+/* Multicast groups and partitions, with their members. */
+#include "config/policy.h"
+#include "libroute/topology/sets.h"
+#include "query/query.h"
+#include "query/selection.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdlib.h>
+
+/* So that an answer stays within memory however many groups there are. */
+enum { MOST_MEMBERS = 200000 };
+
+struct roll {
+	const struct lr_topology *topology;
+	struct selection selection;
+	uint32_t *ranks;
+	bool with_members;
+	uint32_t listed;
+
+	/* The selected members of one group or partition. */
+	struct lr_keyed *members;
+	const char **roles; /* by end */
+	uint32_t count, capacity;
+};
+
+static int roll_open(struct roll *roll, const struct view *view, const json_t *arguments,
+		     struct lr_error *error)
+{
+	*roll = (struct roll){ .topology = view->topology,
+			       .with_members = json_flag_at(arguments, "members") };
+
+	int failure = selection_make(&roll->selection, view->topology, arguments, error);
+
+	if (failure)
+		return failure;
+	roll->ranks = lr_ranks(roll->selection.nodes, view->topology->node_count);
+	roll->roles = lr_alloc(view->topology->end_count, sizeof(*roll->roles));
+	return 0;
+}
+
+static void roll_add(struct roll *roll, uint32_t end, const char *role)
+{
+	uint32_t port = end == LR_NONE ? LR_NONE : roll->topology->ends[end].port;
+
+	if (port == LR_NONE || !roll->selection.ports[port])
+		return;
+	roll->members =
+		lr_grow(roll->members, roll->count, &roll->capacity, sizeof(*roll->members));
+	roll->members[roll->count++] = (struct lr_keyed){
+		(uint64_t)roll->ranks[roll->topology->ports[port].node] << 32 | port, end
+	};
+	roll->roles[end] = role;
+}
+
+/* Appends `entry` to the list with the members added so far, unless none of them was asked for. */
+static void roll_finish_entry(struct roll *roll, json_t *entry, json_t *list)
+{
+	if (roll->with_members && (roll->listed += roll->count) <= MOST_MEMBERS) {
+		json_t *members = json_array();
+
+		lr_sort_keyed(roll->members, roll->count);
+		for (uint32_t i = 0; i < roll->count; i++) {
+			uint32_t end = roll->members[i].index;
+			json_t *member = json_end(roll->topology, end);
+
+			json_object_set_new(member, "membership", json_string(roll->roles[end]));
+			json_array_append_new(members, member);
+		}
+		json_object_set_new(entry, "members", members);
+	}
+	if (roll->count || roll->selection.everything)
+		json_array_append(list, entry);
+	json_decref(entry);
+	roll->count = 0;
+}
+
+static int roll_close(struct roll *roll, const char *key, json_t *list, json_t **result,
+		      struct lr_error *error)
+{
+	selection_clear(&roll->selection);
+	free(roll->ranks);
+	free(roll->roles);
+	free(roll->members);
+	if (roll->listed > MOST_MEMBERS) {
+		json_decref(list);
+		return lr_fail(error, -E2BIG, "more than %d members to list: name some nodes",
+			       MOST_MEMBERS);
+	}
+	*result = json_pack("{s:o}", key, list);
+	return 0;
+}
+
+static json_t *describe_group(const struct group_record *group)
+{
+	char mgid[INET6_ADDRSTRLEN];
+
+	inet_ntop(AF_INET6, group->mgid, mgid, sizeof(mgid));
+	return json_pack("{s:s, s:o?, s:o, s:o, s:i, s:i, s:i, s:b, s:i}", "mgid", mgid, "mlid",
+			 group->mlid ? json_sprintf("0x%04x", group->mlid) : NULL, "pkey",
+			 json_sprintf("0x%04x", group->pkey), "qkey",
+			 json_sprintf("0x%08x", group->qkey), "mtu", 128 << (group->mtu & 7),
+			 "mbps", rate_code_mbps(group->rate), "sl", group->sl, "permanent",
+			 group->permanent, "member_count", group->member_count);
+}
+
+static const char *join_name(uint8_t state)
+{
+	return state & JOIN_FULL ? "full" : state & JOIN_NON_MEMBER ? "non-member" : "send-only";
+}
+
+int query_groups(const struct view *view, const json_t *arguments, json_t **result,
+		 struct lr_error *error)
+{
+	const struct policy *policy = view->snapshot->policy;
+	const struct registry *registry = &view->registry;
+	uint32_t count = view->daemon ? registry->group_count : policy->group_count;
+	struct roll roll;
+	int failure = roll_open(&roll, view, arguments, error);
+
+	if (failure)
+		return failure;
+
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct group_record *group =
+			view->daemon ? &registry->groups[i] : &policy->groups[i];
+
+		for (uint32_t m = 0; m < group->member_count; m++) {
+			const struct member_record *member =
+				&registry->members[group->first_member + m];
+
+			roll_add(&roll, lr_find_end(view->topology, member->port_guid),
+				 join_name(member->join_state));
+		}
+		roll_finish_entry(&roll, describe_group(group), list);
+	}
+	return roll_close(&roll, "groups", list, result, error);
+}
+
+static json_t *describe_partition(const struct partition *partition)
+{
+	return json_pack("{s:o, s:o, s:i, s:b, s:i, s:i}", "name", json_text(partition->name),
+			 "pkey", json_sprintf("0x%04x", partition->pkey), "sl", partition->sl,
+			 "ipoib", partition->ipoib, "full", partition->full_count, "limited",
+			 partition->limited_count);
+}
+
+int query_partitions(const struct view *view, const json_t *arguments, json_t **result,
+		     struct lr_error *error)
+{
+	static const char *const roles[] = {
+		[MEMBER_LIMITED] = "limited", [MEMBER_FULL] = "full", [MEMBER_BOTH] = "both"
+	};
+	const struct policy *policy = view->snapshot->policy;
+	struct roll roll;
+	int failure = roll_open(&roll, view, arguments, error);
+
+	if (failure)
+		return failure;
+
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < policy->partition_count; i++) {
+		for (uint32_t end = 0; end < view->topology->end_count; end++) {
+			enum membership role =
+				policy_membership(policy, end, policy->partitions[i].pkey);
+
+			if (role != MEMBER_NONE)
+				roll_add(&roll, end, roles[role]);
+		}
+		roll_finish_entry(&roll, describe_partition(&policy->partitions[i]), list);
+	}
+	return roll_close(&roll, "partitions", list, result, error);
+}
