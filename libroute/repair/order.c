@@ -417,8 +417,59 @@ static void plan_waves(struct ordering *job)
 	free(job->wanted);
 }
 
+static bool leads_out_of_sight(const struct lr_topology *topology, uint32_t sw, uint8_t number)
+{
+	if (!number || number > topology->nodes[sw].port_count)
+		return false;
+
+	const struct lr_port *port = lr_node_port(topology, sw, number);
+
+	return port->peer == LR_NONE && port->state >= LR_STATE_ARMED;
+}
+
+bool lr_has_port_out_of_sight(const struct lr_topology *topology, uint32_t sw)
+{
+	for (uint32_t number = 1; number <= topology->nodes[sw].port_count; number++)
+		if (leads_out_of_sight(topology, sw, number))
+			return true;
+	return false;
+}
+
+/*
+ * A switch that the topology leaves out still forwards, and may close any loop while routes lead
+ * into it, so those go first. Returns the row as it then is, or NULL for a switch without such a
+ * port.
+ */
+static uint8_t *withdraw_out_of_sight(struct ordering *job, uint32_t sw)
+{
+	const struct lr_order_request *request = job->request;
+	const struct lr_routes *wanted = request->wanted;
+
+	if (!lr_has_port_out_of_sight(job->topology, sw))
+		return NULL;
+
+	uint8_t *row = lr_copy(request->held[sw], request->held_blocks[sw], LR_LFT_BLOCK);
+
+	for (struct block block = { .sw = sw }; block.number < request->held_blocks[sw];
+	     block.number++) {
+		uint32_t first = block.number * LR_LFT_BLOCK;
+
+		for (uint32_t lid = first; lid < first + LR_LFT_BLOCK; lid++)
+			if (leads_out_of_sight(job->topology, sw, row[lid]) &&
+			    (lid >= wanted->lid_count || row[lid] != lr_lft(wanted, sw)[lid]))
+				row[lid] = LR_NO_ROUTE;
+		if (memcmp(row + first, request->held[sw] + first, LR_LFT_BLOCK) != 0)
+			emit(job, &block, row + first);
+	}
+	return row;
+}
+
 void lr_order_writes(const struct lr_order_request *request, struct lr_schedule *schedule)
 {
+	uint32_t switch_count = request->wanted->topology->switch_count;
+	uint8_t **copies = lr_alloc(switch_count, sizeof(*copies));
+	const uint8_t **held = lr_alloc(switch_count, sizeof(*held));
+	struct lr_order_request rest = *request;
 	struct ordering job = {
 		.request = request,
 		.topology = request->wanted->topology,
@@ -429,6 +480,13 @@ void lr_order_writes(const struct lr_order_request *request, struct lr_schedule 
 
 	*schedule =
 		(struct lr_schedule){ .first_write = lr_alloc(MAX_WAVES + 1, sizeof(uint32_t)) };
+	for (uint32_t sw = 0; sw < switch_count; sw++) {
+		copies[sw] = withdraw_out_of_sight(&job, sw);
+		held[sw] = copies[sw] ? copies[sw] : request->held[sw];
+	}
+	close_wave(&job);
+	rest.held = held;
+	job.request = &rest;
 	list_pending(&job);
 	close_wave(&job);
 	if (moves_live_route(&job))
@@ -439,6 +497,10 @@ void lr_order_writes(const struct lr_order_request *request, struct lr_schedule 
 	for (size_t i = 0, used = 0; i < job.write_count; i++)
 		if (!schedule->writes[i].entries)
 			schedule->writes[i].entries = schedule->interim + used++ * LR_LFT_BLOCK;
+	for (uint32_t sw = 0; sw < switch_count; sw++)
+		free(copies[sw]);
+	free(copies);
+	free(held);
 	free(job.pending);
 	free(job.far);
 }

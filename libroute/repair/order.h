@@ -41,6 +41,9 @@ struct lr_order_request {
 	const struct lr_routes *previous; /* whose SL-to-VL tables and SLs are in force; or NULL */
 };
 
+/* Whether it has a live link to something that the topology leaves out, such as a mute switch. */
+bool lr_has_port_out_of_sight(const struct lr_topology *topology, uint32_t sw);
+
 /* Loops in what is held go first; where no order is safe, routes are withdrawn and put back. */
 void lr_order_writes(const struct lr_order_request *request, struct lr_schedule *schedule);
 void lr_schedule_clear(struct lr_schedule *schedule);

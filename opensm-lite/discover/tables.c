@@ -24,13 +24,19 @@ static void trim_mft(struct device *device)
 	device->mft_rest_empty = true;
 }
 
+static bool device_refuses_sets(const struct device *device)
+{
+	return device->ports[0].trouble && device->ports[0].trouble->kind == TROUBLE_SET_FAILED;
+}
+
 static bool read_next(struct task *task)
 {
 	struct device *device = task->device;
 	uint32_t mft_blocks =
 		device->mft_rest_empty ? device->mft.count : device_mft_blocks(device);
 
-	if (device->mute || device->ports[0].failed)
+	/* One that only refuses Sets still forwards, so its tables must be known. */
+	if (device->mute || (device->ports[0].failed && !device_refuses_sets(device)))
 		return false;
 	if (device_is_live(device)) {
 		task->cursor = blocks_next_unknown(&device->lft, task->cursor);

@@ -42,8 +42,7 @@ struct plan {
 	struct policy *policy;
 	struct lease_changes lease_changes;
 	struct lr_schedule schedule;
-	struct lr_routes
-		*feasible; /* what the schedule leads to, if a stuck switch is in the way */
+	struct lr_routes *feasible; /* what the schedule leads to, if a sick switch is in the way */
 	bool order_changed;
 	struct lr_error error; /* "" if all went well; a call may succeed in part */
 };

@@ -95,6 +95,34 @@ static struct lr_routes *feasible_tables(const struct plan *plan)
 	return feasible;
 }
 
+/*
+ * Tables keep the entries of LIDs that have left, to save writes. Beside a switch that is stuck or
+ * left out, nothing proves those free of loops.
+ */
+static void drop_departed_lids(struct plan *plan)
+{
+	const struct lr_topology *topology = plan->frozen.topology;
+
+	for (uint32_t sw = 0; sw < topology->switch_count && !plan->feasible; sw++)
+		if (lr_has_port_out_of_sight(topology, sw))
+			plan->feasible = copy_tables(plan->update.routes);
+	if (!plan->feasible)
+		return;
+
+	uint32_t *end_by_lid = lr_ends_by_lid(topology);
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint8_t *row = lr_lft(plan->feasible, sw);
+
+		if (device_is_stuck(plan->frozen.devices[sw]))
+			continue;
+		for (uint32_t lid = 0; lid < plan->feasible->lid_count; lid++)
+			if (end_by_lid[lid] == LR_NONE)
+				row[lid] = LR_NO_ROUTE;
+	}
+	free(end_by_lid);
+}
+
 /* With nothing routed to it, no loop passes through a switch, whatever it holds. */
 static bool exclude_if_looping(const struct plan *plan, const struct lr_routes *feasible)
 {
@@ -144,6 +172,7 @@ int plan_schedule(struct plan *plan)
 	plan->feasible = feasible_tables(plan);
 	if (plan->feasible && exclude_if_looping(plan, plan->feasible))
 		return -EAGAIN;
+	drop_departed_lids(plan);
 	order_writes(plan, plan->feasible ? plan->feasible : plan->update.routes);
 	return 0;
 }
