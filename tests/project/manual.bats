@@ -7,7 +7,7 @@ setup() {
 
 # The options that head an item of a page, as they are typed.
 documented_options() {
-	grep '^\.It Fl' "$1" | grep -oE 'Fl [^ ]+' | sed 's/Fl /-/' | sort -u
+	sed -n '/^\.It Fl/ { s/ , -/ Fl -/g; p }' "$1" | grep -oE 'Fl [^ ]+' | sed 's/Fl /-/' | sort -u
 }
 
 @test "every page passes mandoc's lint" {

@@ -21,16 +21,15 @@ wrong_includes() {
 		if (from == "libroute" && header ~ /^(infiniband\/|event|systemd\/|sys\/(socket|un)\.h|netinet\/)/) return 0
 		if (!(from in rank) || header ~ /\.\./) return 0
 		if (!(to in rank)) return !quoted || header !~ /\//
-		return to == from || rank[to] < rank[from]
+		return to == from || rank[to] < rank[from] || (rank[to] == CORE && rank[from] == CORE)
 	}
 	BEGIN {
 		give("libroute", 1)
 		give("base", 2)
-		give("mad config", 3)
-		give("model", 4)
-		give("discover plan apply sa ha perf store control query diag", 5)
-		give("daemon ibsmctl", 6)
-		give("tests plugins", 7)
+		give("model mad config", CORE = 3)
+		give("discover plan apply sa ha perf store control query diag", 4)
+		give("daemon ibsmctl", 5)
+		give("tests plugins", 6)
 	}
 	!allowed(part($1), $3, $0 ~ /include *"/) { print $1 ": " $3 }'
 }
