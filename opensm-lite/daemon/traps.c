@@ -84,7 +84,11 @@ void traps_serve(void *context, const struct mad_address *from, const uint8_t *m
 		return;
 	manager->status.traps++;
 	repress(manager, from, mad);
-	if (!attribute_get(notice, IB_NOTICE_IS_GENERIC_F) || !is_master(manager))
+
+	/* The discovery that makes us master may already have passed that switch. */
+	bool in_time = manager->status.state == SM_DISCOVERING && number == TRAP_LINK_CHANGED;
+
+	if (!attribute_get(notice, IB_NOTICE_IS_GENERIC_F) || (!is_master(manager) && !in_time))
 		return;
 	lid = lid ? lid : from->lid;
 	if (lid >= LR_LID_LIMIT)

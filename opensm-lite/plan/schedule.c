@@ -124,22 +124,30 @@ static void drop_departed_lids(struct plan *plan)
 }
 
 /* With nothing routed to it, no loop passes through a switch, whatever it holds. */
-static bool exclude_if_looping(const struct plan *plan, const struct lr_routes *feasible)
+static int exclude_if_looping(struct plan *plan)
 {
 	struct lr_proof_options proof = { .multicast = plan->multicast };
 	struct lr_verdict verdict = { 0 };
 	bool excluded = false;
 
-	lr_verify(feasible, &proof, &verdict);
-	for (uint32_t sw = 0; sw < feasible->topology->switch_count; sw++) {
+	lr_verify(plan->feasible, &proof, &verdict);
+
+	bool loops = verdict.forwarding_loop || verdict.credit_loop || verdict.credit_loop_switch;
+
+	lr_verdict_clear(&verdict);
+	if (!loops)
+		return 0;
+	for (uint32_t sw = 0; sw < plan->frozen.topology->switch_count; sw++) {
 		struct device *device = plan->frozen.devices[sw];
 
-		if (device_is_stuck(device) && device != plan->fabric->local &&
-		    (verdict.forwarding_loop || verdict.credit_loop || verdict.credit_loop_switch))
+		if (device_is_stuck(device) && device != plan->fabric->local)
 			excluded = device->excluded = true;
 	}
-	lr_verdict_clear(&verdict);
-	return excluded;
+	if (excluded)
+		return -EAGAIN;
+	return lr_fail(&plan->error, -EIO,
+		       "the switch that this manager runs on refuses its forwarding table, and the "
+		       "new routes would loop with its old ones: reboot it");
 }
 
 static void order_writes(struct plan *plan, const struct lr_routes *wanted)
@@ -170,8 +178,11 @@ int plan_schedule(struct plan *plan)
 		return -EAGAIN;
 	lr_routes_unref(plan->feasible);
 	plan->feasible = feasible_tables(plan);
-	if (plan->feasible && exclude_if_looping(plan, plan->feasible))
-		return -EAGAIN;
+
+	int result = plan->feasible ? exclude_if_looping(plan) : 0;
+
+	if (result)
+		return result;
 	drop_departed_lids(plan);
 	order_writes(plan, plan->feasible ? plan->feasible : plan->update.routes);
 	return 0;

@@ -37,7 +37,9 @@ struct chaos {
 	const char *shape, *engine, *lmc, *m_key;
 	struct seat seats[MAX_SEATS];
 	uint32_t seat_count;
-	uint16_t *lids; /* by port, where one manager with a database must never move them */
+	uint16_t *lids;	 /* by port, where one manager with a database must never move them */
+	bool sickly;	 /* nodes also fall mute or refuse Sets */
+	bool traps_only; /* no periodic sweep, so no trap may be lost */
 	uint64_t writes;
 	struct lr_error failure; /* the first */
 };
@@ -139,7 +141,8 @@ static void fill_seats(struct chaos *chaos)
 			seat->port,
 			SETTINGS("sm_priority", seat->priority, "routing_engine", chaos->engine,
 				 "lmc", chaos->lmc, "m_key", chaos->m_key, "m_key_protection_level",
-				 "2", "engine_threads", "1", seat->folder ? "state_dir" : NULL,
+				 "2", "sweep_interval", chaos->traps_only ? "0" : "10",
+				 "engine_threads", "1", seat->folder ? "state_dir" : NULL,
 				 seat->folder));
 	}
 }
@@ -255,11 +258,23 @@ static void change_weather(struct chaos *chaos)
 	faults->late_percent = roll(chaos, 3) ? 0 : roll(chaos, 5);
 	faults->send_failure_percent = roll(chaos, 5) ? 0 : roll(chaos, 10);
 	faults->jitter_us = roll(chaos, 2) ? roll(chaos, MAX_JITTER_US) : 0;
-	faults->lose_traps = !roll(chaos, 5);
+	faults->lose_traps = !roll(chaos, 5) && !chaos->traps_only;
 	tell(chaos, "loss %u%%, busy %u%%, late %u%%, failed sends %u%%, jitter %u us%s",
 	     faults->loss_percent, faults->busy_percent, faults->late_percent,
 	     faults->send_failure_percent, faults->jitter_us,
 	     faults->lose_traps ? ", no traps" : "");
+}
+
+static void sicken(struct chaos *chaos)
+{
+	static const uint16_t attributes[] = { UMAD_SM_ATTR_LINEAR_FT, UMAD_SM_ATTR_PORT_INFO,
+					       UMAD_SM_ATTR_SWITCH_INFO, UINT16_MAX };
+	struct fake_node *node = roll(chaos, 4) ? any_switch(chaos) : any_host(chaos);
+
+	node->mute = roll(chaos, 2);
+	node->failing_attribute = attributes[roll(chaos, LR_COUNT(attributes))];
+	tell(chaos, "%s refuses %#x%s", node->facts.name, node->failing_attribute,
+	     node->mute ? " and is mute" : "");
 }
 
 static void end_manager(struct chaos *chaos)
@@ -287,6 +302,8 @@ static void rage(struct chaos *chaos)
 	for (int i = 0; i < EVENTS; i++) {
 		/* From within one sweep to beyond a takeover. */
 		pass_time(chaos, roll(chaos, 1U << (roll(chaos, 2) ? 8 + roll(chaos, 16) : 22)));
+		if (chaos->sickly && !roll(chaos, 6))
+			sicken(chaos);
 		events[roll(chaos, LR_COUNT(events))](chaos);
 	}
 }
@@ -344,6 +361,10 @@ static void come_to_rest(struct chaos *chaos)
 
 	tell(chaos, "calm");
 	chaos->fabric->faults = (struct fake_faults){ 0 };
+	for (uint32_t i = 0; i < chaos->fabric->node_count; i++) {
+		chaos->fabric->nodes[i].mute = false;
+		chaos->fabric->nodes[i].failing_attribute = 0;
+	}
 	if (roll(chaos, 2))
 		mend(chaos);
 	for (uint32_t second = 0; good_s < STAY_S; second++) {
@@ -424,6 +445,8 @@ static void set_up(struct chaos *chaos, uint64_t seed)
 	chaos->engine = engines[roll(chaos, LR_COUNT(engines))];
 	chaos->lmc = lmcs[roll(chaos, LR_COUNT(lmcs))];
 	chaos->m_key = roll(chaos, 4) ? "0" : "0x5ec2e7";
+	chaos->sickly = seed % 10 == 9;
+	chaos->traps_only = seed % 10 == 8;
 	vary_hardware(chaos);
 	place_seats(chaos);
 	tell(chaos, "%s, -R %s, LMC %s, M_Key %s, training %" PRIu64 " us", chaos->shape,
