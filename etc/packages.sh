@@ -6,7 +6,7 @@ export BUILD_PACKAGES="build-essential autoconf automake pkg-config libibumad-de
 export SIMULATOR_PACKAGES="ibsim-utils"
 # The stock tools, and what OpenSM's programs link to.
 export PEER_PACKAGES="infiniband-diags jq libopensm9 libosmcomp5 libosmvendor5 libwrap0"
-export TEST_PACKAGES="libcmocka-dev bats ibutils sqlite3 mandoc curl git procps python3 systemd"
+export TEST_PACKAGES="libcmocka-dev bats ibutils sqlite3 mandoc curl git procps python3 systemd chromium"
 export FUZZ_PACKAGES="clang libclang-rt-dev llvm libcmocka-dev"
 export LINT_PACKAGES="clang-format clang-tidy shellcheck"
 

@@ -1,6 +1,7 @@
 #include "daemon/commands.h"
 
 #include "daemon/history.h"
+#include "diag/diag.h"
 #include "query/query.h"
 
 #include <stdlib.h>
@@ -42,6 +43,7 @@ static const struct daemon_command commands[] = {
 	{ "counters", NEEDS_FABRIC, LANE_REPORT, query_counters, NULL },
 	{ "samples", NEEDS_FABRIC, LANE_REPORT, history_samples, NULL },
 	{ "topology", NEEDS_FABRIC, LANE_REPORT, query_topology, NULL },
+	{ "diag", NEEDS_FABRIC | NEEDS_REGISTRY, LANE_REPORT, diag_query, NULL },
 	{ "sweep", 0, LANE_QUERY, NULL, sweep },
 	{ "reload", 0, LANE_QUERY, NULL, reload },
 	{ "drain", NEEDS_FABRIC, LANE_QUERY, query_place, drain },

@@ -73,6 +73,12 @@ static void describe_for_getopt(const struct command_option *const *options, uin
 	}
 }
 
+/* The value of a mistyped option may be a key. */
+static int shown_length(const char *word)
+{
+	return (int)strcspn(word, "=");
+}
+
 /* Reads on after a mistake, so that --json and --help count wherever they stand. */
 static int read_words(struct call *call, int argc, char **argv)
 {
@@ -88,9 +94,9 @@ static int read_words(struct call *call, int argc, char **argv)
 		if (code == 1)
 			call->arguments[call->argument_count++] = optarg;
 		if (!status && (code == '?' || code == ':'))
-			status = lr_fail(&call->error, EXIT_USAGE, "%s %s: see ibsmctl %s --help",
+			status = lr_fail(&call->error, EXIT_USAGE, "%s %.*s: see ibsmctl %s --help",
 					 code == ':' ? "a value must follow" : "unknown option",
-					 argv[at], call->command->name);
+					 shown_length(argv[at]), argv[at], call->command->name);
 		for (uint32_t i = 0; i < count; i++)
 			if (long_options[i].val == code)
 				call->given[call->given_count++] =

@@ -49,6 +49,7 @@ struct command {
 
 extern const struct command check_command;
 extern const struct command counters_command;
+extern const struct command diag_command;
 extern const struct command diff_command;
 extern const struct command drain_command;
 extern const struct command events_command;
@@ -59,6 +60,7 @@ extern const struct command links_command;
 extern const struct command nodes_command;
 extern const struct command partitions_command;
 extern const struct command reload_command;
+extern const struct command report_command;
 extern const struct command route_command;
 extern const struct command save_command;
 extern const struct command status_command;

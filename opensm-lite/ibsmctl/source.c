@@ -154,6 +154,13 @@ int source_load(struct call *call, const char *path, struct lr_topology **topolo
 	return status;
 }
 
+int source_read(struct call *call, const char *path, struct lr_topology **topology)
+{
+	int status = read_file(call, path, topology);
+
+	return status ? status : rename_nodes(call, *topology);
+}
+
 int source_load_config(struct call *call, struct config **config)
 {
 	static const struct {
@@ -168,7 +175,6 @@ int source_load_config(struct call *call, struct config **config)
 		{ "lfts_file", "lfts_file", false },
 		{ "Pconfig", "partition_config_file", false },
 		{ "qos", "qos", true },
-		{ "qos_policy_file", "qos_policy_file", false },
 	};
 	const char *pairs[2 * LR_COUNT(keys) + 3], **next = pairs;
 

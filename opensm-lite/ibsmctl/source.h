@@ -14,6 +14,8 @@ int source_load(struct call *call, const char *path, struct lr_topology **topolo
 
 /* --state-dir, or that of the lone daemon, or the default. The caller frees it. Returns EXIT_*. */
 int source_state_folder(struct call *call, char **folder);
+/* A second file, such as a plan, whatever --topology says. Unref it even after a failure. */
+int source_read(struct call *call, const char *path, struct lr_topology **topology);
 
 /* The settings of a dry run, from -F, -R and the like. Returns EXIT_*. */
 int source_load_config(struct call *call, struct config **config);

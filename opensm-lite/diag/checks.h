@@ -1,0 +1,24 @@
+/* Each adds its findings to a diagnosis. */
+#ifndef DIAG_CHECKS_H
+#define DIAG_CHECKS_H
+
+#include "diag/diag.h"
+#include "diag/findings.h"
+
+enum { FLAPS_OF_A_REBOOT = 2 }; /* firmware and driver each reset the link */
+
+void check_duplicates(json_t *diagnosis, const struct lr_topology *topology);
+void check_ports(json_t *diagnosis, const struct view *view);
+void check_counters(json_t *diagnosis, const struct view *view);
+void check_rates(json_t *diagnosis, const struct lr_topology *topology);
+void check_routes(json_t *diagnosis, const struct view *view, bool several_sls);
+void check_tree(json_t *diagnosis, const struct lr_topology *topology);
+
+/* A link inside a switch is like no other, and nobody can replace it. */
+static inline bool is_outside_cable(const struct lr_topology *topology, uint32_t port)
+{
+	return names_a_cable(topology, port) &&
+	       !topology->nodes[topology->ports[port].node].aggregation;
+}
+
+#endif

@@ -1,0 +1,153 @@
+/* The cabling against a plan. */
+#include "diag/checks.h"
+#include "libroute/topology/builder.h"
+#include "libroute/topology/compare.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+
+static const struct fault lost = { "plan_missing", SEVERITY_ERROR, "Parts of the plan are missing",
+				   "Power the device, and reseat or replace the cable. If the "
+				   "change is meant, save a new plan." };
+static const struct fault moved = {
+	"plan_miswired", SEVERITY_ERROR, "Cables lead elsewhere than planned",
+	"Move each cable back. If the change is meant, save a new plan."
+};
+static const struct fault slowed = {
+	"plan_slower", SEVERITY_ERROR, "Links are slower than planned",
+	"Reseat or replace the cable, then reset the port so that it trains again."
+};
+static const struct fault added = { "plan_extra", SEVERITY_WARNING,
+				    "The fabric has parts that the plan lacks",
+				    "Remove them, or save a new plan." };
+
+struct named {
+	const struct lr_node *node; /* NULL if several have the name */
+	UT_hash_handle hh;
+};
+
+/* Indexes the nodes that `other` lacks, by name. `entries` has room for all. */
+static struct named *index_unmatched(const struct lr_topology *topology,
+				     const struct lr_topology *other, struct named *entries)
+{
+	struct named *table = NULL, *entry;
+
+	for (uint32_t i = 0; i < topology->node_count; i++) {
+		const struct lr_node *node = &topology->nodes[i];
+
+		if (lr_find_node(other, node->guid) != LR_NONE)
+			continue;
+		HASH_FIND_STR(table, node->name, entry);
+		if (entry) {
+			entry->node = NULL;
+			continue;
+		}
+		entry = &entries[i];
+		entry->node = node;
+		HASH_ADD_KEYPTR(hh, table, node->name, strlen(node->name), entry);
+	}
+	return table;
+}
+
+static void take_guids(struct lr_builder *builder, uint32_t planned,
+		       const struct lr_topology *topology, const struct lr_node *real)
+{
+	struct lr_node *node = lr_builder_node(builder, planned);
+
+	node->guid = real->guid;
+	for (uint32_t number = 0; number <= LR_MIN(node->port_count, real->port_count); number++)
+		if (topology->ports[real->first_port + number].guid)
+			lr_builder_port(builder, planned, number)->guid =
+				topology->ports[real->first_port + number].guid;
+}
+
+/*
+ * A plan made before delivery, or before a repair, has other GUIDs: where a GUID has no match but
+ * the description has exactly one, that is the same node. NULL if that makes GUIDs clash.
+ */
+static struct lr_topology *match_by_name(const struct lr_topology *plan,
+					 const struct lr_topology *topology)
+{
+	struct named *entries = lr_alloc(plan->node_count + topology->node_count, sizeof(*entries));
+	struct named *planned = index_unmatched(plan, topology, entries), *twin;
+	struct named *real = index_unmatched(topology, plan, entries + plan->node_count);
+	struct lr_builder *builder = lr_builder_from(plan);
+	struct lr_topology *matched = NULL;
+	struct lr_error error;
+
+	for (const struct named *entry = planned; entry; entry = entry->hh.next) {
+		if (!entry->node)
+			continue;
+		HASH_FIND_STR(real, entry->node->name, twin);
+		if (twin && twin->node && twin->node->type == entry->node->type)
+			take_guids(builder, entry->node - plan->nodes, topology, twin->node);
+	}
+	HASH_CLEAR(hh, planned);
+	HASH_CLEAR(hh, real);
+	free(entries);
+	return lr_builder_finish(builder, &matched, &error) ? NULL : matched;
+}
+
+static void report_part(json_t *diagnosis, const struct fault *fault,
+			const struct lr_topology *topology, uint32_t index)
+{
+	const struct lr_port *port = &topology->ports[index];
+	json_t *places = port->number ? findings_add(diagnosis, fault, "the cable %s",
+						     cable_phrase(topology, index).text)
+				      : findings_add(diagnosis, fault, "the switch %s",
+						     lr_node_label(topology, port->node).text);
+
+	places_add_cable(places, topology, index);
+}
+
+static void report_difference(json_t *diagnosis, const struct lr_topology *plan,
+			      const struct lr_topology *topology,
+			      const struct lr_difference *difference)
+{
+	if (difference->kind == LR_LOST) {
+		report_part(diagnosis, &lost, plan, difference->before);
+		return;
+	}
+	if (difference->kind == LR_ADDED) {
+		report_part(diagnosis, &added, topology, difference->after);
+		return;
+	}
+
+	const struct lr_port *then = &plan->ports[difference->before];
+	const struct lr_port *now = &topology->ports[difference->after];
+	json_t *places = NULL;
+
+	if (difference->kind == LR_MOVED)
+		places = findings_add(diagnosis, &moved, "%s leads to %s instead of %s",
+				      lr_port_label(topology, difference->after).text,
+				      lr_port_label(topology, now->peer).text,
+				      lr_port_label(plan, then->peer).text);
+	if (difference->kind == LR_SLOWED)
+		places = findings_add(diagnosis, &slowed, "%s runs at %s instead of %s",
+				      cable_phrase(topology, difference->after).text,
+				      rate_label(now).text, rate_label(then).text);
+	places_add_cable(places, topology, difference->after);
+}
+
+void diag_expect(json_t *diagnosis, const struct lr_topology *plan,
+		 const struct lr_topology *topology)
+{
+	const struct fault *const faults[] = { &lost, &moved, &slowed, &added };
+	struct lr_topology *matched = match_by_name(plan, topology);
+	uint32_t count;
+
+	plan = matched ? matched : plan;
+
+	struct lr_difference *differences = lr_compare_topologies(plan, topology, &count);
+
+	findings_drop(diagnosis, "missing_cable");
+	findings_drop(diagnosis, "miswired_cable");
+	for (size_t i = 0; i < LR_COUNT(faults); i++)
+		findings_checked(diagnosis, faults[i]->check);
+	for (uint32_t i = 0; i < count; i++)
+		report_difference(diagnosis, plan, topology, &differences[i]);
+	findings_conclude(diagnosis);
+	free(differences);
+	lr_topology_unref(matched);
+}

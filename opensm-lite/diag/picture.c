@@ -1,0 +1,59 @@
+/* The fabric as data for a drawing. Cables are rows, not objects: there may be 100,000. */
+#include "diag/checks.h"
+#include "diag/levels.h"
+#include "libroute/verify/score.h"
+
+static json_t *describe_node(const struct levels *levels, uint32_t index)
+{
+	const struct lr_topology *topology = levels->topology;
+	const struct lr_node *node = &topology->nodes[index];
+	json_t *lids = json_array();
+	json_t *object = json_node(topology, index);
+
+	json_object_set_new(object, "lids", lids);
+	for (uint32_t number = 0; number <= node->port_count; number++) {
+		const struct lr_port *port = lr_node_port(topology, index, number);
+
+		if (port->end != LR_NONE && port->lid)
+			json_array_append_new(lids, json_integer(port->lid));
+	}
+	if (node->aggregation)
+		json_object_set_new(object, "aggregation", json_true());
+	if (levels->layered && index < topology->switch_count) {
+		json_object_set_new(object, "level", json_integer(levels->level[index]));
+		json_object_set_new(object, "family", json_integer(levels->family[index]));
+	}
+	return object;
+}
+
+json_t *diag_picture(const struct lr_topology *topology, const struct lr_routes *routes)
+{
+	struct levels levels = levels_find(topology);
+	const uint64_t *loads = routes ? lr_routes_loads(routes) : NULL;
+	json_t *nodes = json_array(), *cables = json_array();
+
+	for (uint32_t node = 0; node < topology->node_count; node++)
+		json_array_append_new(nodes, describe_node(&levels, node));
+	for (uint32_t index = 0; index < topology->port_count; index++) {
+		const struct lr_port *port = &topology->ports[index];
+
+		if (!names_a_cable(topology, index))
+			continue;
+
+		const struct lr_port *peer = &topology->ports[port->peer];
+
+		json_array_append_new(
+			cables, json_pack("[i, i, I, i, i, I, s]", peer->node, peer->number,
+					  (json_int_t)(loads ? loads[port->peer] : 0), port->node,
+					  port->number, (json_int_t)(loads ? loads[index] : 0),
+					  rate_label(port).text));
+	}
+
+	json_t *picture =
+		json_pack("{s:i, s:b, s:s?, s:o, s:o}", "switches", topology->switch_count,
+			  "layered", levels.layered, "engine", routes ? routes->engine : NULL,
+			  "nodes", nodes, "cables", cables);
+
+	levels_clear(&levels);
+	return picture;
+}

@@ -1,0 +1,243 @@
+/* What can be seen on one port or one cable. */
+#include "diag/checks.h"
+
+#include <stdlib.h>
+
+enum { IPOIB_MTU = 2048 };
+
+static const struct fault troubles[] = {
+	[TROUBLE_MUTE] = { "mute", SEVERITY_ERROR, "Devices do not answer",
+			   "Reset the device or reload its driver. If it has an M_Key, "
+			   "the manager and the scan need the same." },
+	[TROUBLE_DUPLICATE_GUID] = { "duplicate_guid", SEVERITY_ERROR, "Devices share a GUID",
+				     "Unplug the device behind that port, or burn another GUID "
+				     "into it." },
+	[TROUBLE_SET_FAILED] = { "refused", SEVERITY_ERROR, "Devices refuse their settings",
+				 "Reset the device, and update its firmware if that recurs." },
+	[TROUBLE_UNUSABLE] = { "unusable", SEVERITY_ERROR, "Devices cannot be used",
+			       "Reset, update or replace the device." },
+};
+static const struct fault inactive = {
+	"port_not_active", SEVERITY_ERROR, "Links are up but not Active",
+	"They carry no traffic. See that a manager is master, make it sweep, and read its log."
+};
+static const struct fault looped = {
+	"looped_cable", SEVERITY_WARNING, "Switches are cabled to themselves",
+	"No route uses such a cable. Move one end to where it belongs, or remove it."
+};
+static const struct fault mtus_differ = {
+	"mtu_mismatch", SEVERITY_ERROR, "The ends of a link disagree on its MTU",
+	"Large packets are dropped. Reset the port, so that the manager sets both ends again."
+};
+static const struct fault small_mtu = {
+	"mtu_mismatch", SEVERITY_WARNING, "Links have a smaller MTU than the rest",
+	"Paths over them are slower, and may not carry the broadcast group. Reset the port; "
+	"if that does not help, raise the limit in the device's firmware settings."
+};
+static const struct fault vls_differ = {
+	"vl_mismatch", SEVERITY_ERROR, "The ends of a link disagree on its virtual lanes",
+	"Packets on the extra lanes are dropped. "
+	"Reset the port, so that the manager sets both ends again."
+};
+static const struct fault few_vls = {
+	"vl_mismatch", SEVERITY_WARNING, "Links have fewer virtual lanes than the rest",
+	"Service levels share lanes there. Reset the port, so that the manager sets it again."
+};
+static const struct fault flapping[] = {
+	{ "flapping", SEVERITY_WARNING, "Links have gone down several times",
+	  "Unless someone was working there, reseat or replace the cable." },
+	{ "flapping", SEVERITY_ERROR, "Links keep going down, and are on hold",
+	  "Reseat or replace the cable. Routes return by themselves once it is steady." },
+};
+
+static uint32_t find_port(const struct lr_topology *topology, uint64_t node_guid, uint8_t number)
+{
+	uint32_t node = lr_find_node(topology, node_guid);
+
+	if (node == LR_NONE || number > topology->nodes[node].port_count)
+		return LR_NONE;
+	return topology->nodes[node].first_port + number;
+}
+
+static void check_troubles(json_t *diagnosis, const struct view *view, bool *troubled)
+{
+	for (size_t kind = 0; kind < LR_COUNT(troubles); kind++)
+		findings_checked(diagnosis, troubles[kind].check);
+	for (uint32_t i = 0; i < view->snapshot->details->trouble_count; i++) {
+		const struct trouble *trouble = &view->snapshot->details->troubles[i];
+		uint32_t port = find_port(view->topology, trouble->node_guid, trouble->port);
+		json_t *places =
+			findings_add(diagnosis, &troubles[trouble->kind], "%s", trouble->text);
+
+		if (port != LR_NONE) {
+			places_add_cable(places, view->topology, port);
+			troubled[port] = true;
+		}
+	}
+}
+
+static bool is_waiting(const struct lr_port *port)
+{
+	return port->state == LR_STATE_INIT || port->state == LR_STATE_ARMED;
+}
+
+static void check_states(json_t *diagnosis, const struct lr_topology *topology,
+			 const bool *troubled)
+{
+	bool known = false;
+
+	for (uint32_t index = 0; index < topology->port_count; index++) {
+		const struct lr_port *port = &topology->ports[index];
+		uint32_t far = port->peer == LR_NONE ? index : port->peer;
+		const struct lr_port *peer = &topology->ports[far];
+
+		known |= port->state != LR_STATE_UNKNOWN;
+		/* An adapter's port without a cable here may be on another subnet. */
+		if (!port->number || far > index || troubled[index] || troubled[far] ||
+		    (far == index && port->node >= topology->switch_count) ||
+		    !(is_waiting(port) || is_waiting(peer)))
+			continue;
+
+		bool in_init = port->state == LR_STATE_INIT || peer->state == LR_STATE_INIT;
+
+		places_add_cable(findings_add(diagnosis, &inactive, "%s is %s",
+					      cable_phrase(topology, index).text,
+					      in_init ? "in Init" : "Armed"),
+				 topology, index);
+	}
+	if (known)
+		findings_checked(diagnosis, inactive.check);
+}
+
+/* The MTU or the VLs of a cable. */
+struct agreement {
+	uint32_t near, far;
+	uint32_t possible;
+};
+
+struct quantity {
+	struct agreement (*of)(const struct lr_port *near, const struct lr_port *far);
+	const char *unit;
+	uint32_t needed; /* less is a fault even where the ends can do no more */
+	const struct fault *differs, *small;
+};
+
+static struct agreement mtu_of(const struct lr_port *near, const struct lr_port *far)
+{
+	return (struct agreement){ near->mtu, far->mtu,
+				   LR_MIN(near->mtu_capability, far->mtu_capability) };
+}
+
+static struct agreement vls_of(const struct lr_port *near, const struct lr_port *far)
+{
+	return (struct agreement){ near->vls, far->vls,
+				   LR_MIN(near->vl_capability, far->vl_capability) };
+}
+
+static bool is_in_force(const struct lr_topology *topology, uint32_t index,
+			const struct quantity *quantity, struct agreement *agreement)
+{
+	const struct lr_port *port = &topology->ports[index];
+
+	if (!is_outside_cable(topology, index) || port->state != LR_STATE_ACTIVE ||
+	    topology->ports[port->peer].state != LR_STATE_ACTIVE)
+		return false;
+	*agreement = quantity->of(port, &topology->ports[port->peer]);
+	return agreement->near && agreement->far;
+}
+
+/* What more than half of the cables have, or 0. */
+static uint32_t usual_amount(const struct lr_topology *topology, const struct quantity *quantity)
+{
+	uint32_t with_bits[33] = { 0 }, amount[33] = { 0 }, total = 0;
+	struct agreement cable;
+
+	for (uint32_t index = 0; index < topology->port_count; index++) {
+		if (!is_in_force(topology, index, quantity, &cable))
+			continue;
+		total++;
+		with_bits[__builtin_clz(cable.near + 1)]++;
+		amount[__builtin_clz(cable.near + 1)] = cable.near;
+	}
+	for (size_t i = 0; i < LR_COUNT(amount); i++)
+		if (2 * with_bits[i] > total)
+			return amount[i];
+	return 0;
+}
+
+static void check_agreement(json_t *diagnosis, const struct lr_topology *topology,
+			    const struct quantity *quantity)
+{
+	uint32_t usual = usual_amount(topology, quantity);
+	struct agreement cable;
+
+	findings_checked(diagnosis, quantity->differs->check);
+	for (uint32_t index = 0; index < topology->port_count; index++) {
+		json_t *places = NULL;
+
+		if (!is_in_force(topology, index, quantity, &cable))
+			continue;
+		if (cable.near != cable.far)
+			places = findings_add(diagnosis, quantity->differs, "%s: %u and %u %s",
+					      cable_phrase(topology, index).text, cable.near,
+					      cable.far, quantity->unit);
+		else if (cable.near < LR_MIN(usual, LR_MAX(cable.possible, quantity->needed)))
+			places = findings_add(diagnosis, quantity->small,
+					      "%s: %u %s, where most links have %u",
+					      cable_phrase(topology, index).text, cable.near,
+					      quantity->unit, usual);
+		places_add_cable(places, topology, index);
+	}
+}
+
+static void check_flaps(json_t *diagnosis, const struct view *view)
+{
+	const struct lr_topology *topology = view->topology;
+
+	findings_checked(diagnosis, "flapping");
+	for (uint32_t index = 0; index < topology->port_count; index++) {
+		const struct lr_port *port = &topology->ports[index];
+		uint32_t far = port->peer == LR_NONE ? index : port->peer;
+		uint32_t flaps = LR_MAX(view->snapshot->details->ports[index].flaps,
+					view->snapshot->details->ports[far].flaps);
+		bool held = (port->avoid | topology->ports[far].avoid) & LR_PORT_FLAPPING;
+
+		if (far <= index && (held || flaps > FLAPS_OF_A_REBOOT))
+			places_add_cable(findings_add(diagnosis, &flapping[held],
+						      "%s went down %u times lately",
+						      cable_phrase(topology, index).text, flaps),
+					 topology, index);
+	}
+}
+
+static void check_loops(json_t *diagnosis, const struct lr_topology *topology)
+{
+	findings_checked(diagnosis, looped.check);
+	for (uint32_t index = 0; index < lr_switch_port_count(topology); index++)
+		if (names_a_cable(topology, index) &&
+		    topology->ports[topology->ports[index].peer].node ==
+			    topology->ports[index].node)
+			places_add_cable(findings_add(diagnosis, &looped, "%s",
+						      cable_phrase(topology, index).text),
+					 topology, index);
+}
+
+void check_ports(json_t *diagnosis, const struct view *view)
+{
+	static const struct quantity mtu = { mtu_of, "bytes", IPOIB_MTU, &mtus_differ, &small_mtu };
+	static const struct quantity vls = { vls_of, "VLs", 0, &vls_differ, &few_vls };
+	const struct lr_topology *topology = view->topology;
+	bool *troubled = lr_alloc(topology->port_count, sizeof(*troubled));
+
+	if (view->snapshot->details) {
+		check_troubles(diagnosis, view, troubled);
+		check_agreement(diagnosis, topology, &mtu);
+		check_agreement(diagnosis, topology, &vls);
+	}
+	/* Only a manager watches for long enough. */
+	if (view->daemon)
+		check_flaps(diagnosis, view);
+	check_states(diagnosis, topology, troubled);
+	check_loops(diagnosis, topology);
+	free(troubled);
+}

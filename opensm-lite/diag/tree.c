@@ -1,0 +1,301 @@
+/*
+ * Missing and miswired cables, from a tree's own regularity: the switches of a family vote on how
+ * many cables lead to each parent.
+ */
+#include "diag/checks.h"
+#include "diag/levels.h"
+#include "libroute/topology/sets.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct fault missing = {
+	"missing_cable", SEVERITY_WARNING, "Cables are missing from the tree",
+	"Hosts below them have less bandwidth. Reseat or replace each cable; "
+	"if the tree is meant to be so, give the plan with --expect."
+};
+static const struct fault miswired = {
+	"miswired_cable", SEVERITY_WARNING, "Cables do not fit the tree",
+	"Move each to where its neighbours lead, which a missing cable often shows; "
+	"if the tree is meant to be so, give the plan with --expect."
+};
+
+struct family {
+	json_t *diagnosis;
+	const struct levels *levels;
+	const struct lr_keyed *members;
+	uint32_t member_count;
+	uint32_t *column; /* [switch]: its place in `parents`, or LR_NONE */
+	uint32_t *parents;
+	uint32_t parent_count;
+	uint8_t *cables; /* [member * parent_count + parent] */
+	uint8_t *usual;	 /* [parent] */
+};
+
+/* How one member compares with the vote. */
+struct standing {
+	uint32_t total, lacking, extra;
+	bool even; /* the same number of cables to each usual parent, and none elsewhere */
+};
+
+static uint8_t *cables_of(const struct family *family, uint32_t member)
+{
+	return family->cables + (size_t)member * family->parent_count;
+}
+
+/* The larger in a tie. */
+static uint8_t commonest(const uint32_t votes[LR_MAX_PORTS + 1])
+{
+	uint8_t best = 0;
+
+	for (uint32_t value = 1; value <= LR_MAX_PORTS; value++)
+		if (votes[value] >= votes[best])
+			best = value;
+	return best;
+}
+
+static void take_vote(struct family *family)
+{
+	const struct levels *levels = family->levels;
+
+	family->parent_count = 0;
+	for (uint32_t i = 0; i < family->member_count; i++)
+		FOR_EACH_TRUNK (levels->topology, family->members[i].index, port, peer)
+			if (is_parent(levels, family->members[i].index, peer) &&
+			    family->column[peer] == LR_NONE) {
+				family->column[peer] = family->parent_count;
+				family->parents[family->parent_count++] = peer;
+			}
+	family->cables = lr_alloc(family->member_count, family->parent_count);
+	for (uint32_t i = 0; i < family->member_count; i++)
+		FOR_EACH_TRUNK (levels->topology, family->members[i].index, port, peer)
+			if (family->column[peer] != LR_NONE)
+				cables_of(family, i)[family->column[peer]]++;
+	for (uint32_t parent = 0; parent < family->parent_count; parent++) {
+		uint32_t votes[LR_MAX_PORTS + 1] = { 0 };
+
+		for (uint32_t i = 0; i < family->member_count; i++)
+			votes[cables_of(family, i)[parent]]++;
+		family->usual[parent] = commonest(votes);
+	}
+}
+
+static struct standing standing_of(const struct family *family, uint32_t member)
+{
+	const uint8_t *cables = cables_of(family, member);
+	struct standing standing = { .even = family->parent_count > 1 };
+	uint8_t each = 0;
+
+	for (uint32_t parent = 0; parent < family->parent_count; parent++) {
+		uint8_t usual = family->usual[parent];
+
+		standing.total += cables[parent];
+		standing.lacking += usual - LR_MIN(usual, cables[parent]);
+		standing.extra += cables[parent] - LR_MIN(usual, cables[parent]);
+		each = each ? each : cables[parent];
+		standing.even &= usual ? each && cables[parent] == each : !cables[parent];
+	}
+	return standing;
+}
+
+/* The free port of `sw` that other members use for that parent, or LR_NONE. */
+static uint32_t likely_port(const struct family *family, uint32_t sw, uint32_t parent)
+{
+	const struct lr_topology *topology = family->levels->topology;
+	uint32_t votes[LR_MAX_PORTS + 1] = { 0 };
+
+	for (uint32_t i = 0; i < family->member_count; i++)
+		FOR_EACH_TRUNK (topology, family->members[i].index, port, peer) {
+			uint8_t number = topology->ports[port].number;
+
+			votes[number] += peer == parent &&
+					 number <= topology->nodes[sw].port_count &&
+					 lr_node_port(topology, sw, number)->peer == LR_NONE;
+		}
+
+	uint8_t number = commonest(votes);
+
+	return 2 * votes[number] >= family->member_count ? topology->nodes[sw].first_port + number
+							 : LR_NONE;
+}
+
+static void report_missing(const struct family *family, uint32_t member, uint32_t column)
+{
+	const struct lr_topology *topology = family->levels->topology;
+	uint32_t sw = family->members[member].index, parent = family->parents[column];
+	uint32_t port = likely_port(family, sw, parent), have = cables_of(family, member)[column];
+	char hint[48] = "";
+
+	if (port != LR_NONE)
+		snprintf(hint, sizeof(hint), "; its port %u is down", topology->ports[port].number);
+
+	json_t *places = findings_add(
+		family->diagnosis, &missing, "%s has %u cable%s to %s, where its peers have %u%s",
+		lr_node_label(topology, sw).text, have, have == 1 ? "" : "s",
+		lr_node_label(topology, parent).text, family->usual[column], hint);
+
+	places_add(places, topology, port == LR_NONE ? topology->nodes[sw].first_port : port);
+	places_add(places, topology, topology->nodes[parent].first_port);
+}
+
+/* Of parallel cables, the one on a port that most members use for another parent. */
+static void report_extra(const struct family *family, uint32_t member, uint32_t column)
+{
+	const struct lr_topology *topology = family->levels->topology;
+	uint32_t sw = family->members[member].index, odd = 0, fewest = UINT32_MAX;
+
+	FOR_EACH_TRUNK (topology, sw, port, peer) {
+		uint32_t alike = 0, number = topology->ports[port].number;
+
+		if (peer != family->parents[column])
+			continue;
+		for (uint32_t i = 0; i < family->member_count; i++) {
+			uint32_t other = family->members[i].index;
+
+			alike += number <= topology->nodes[other].port_count &&
+				 lr_switch_behind(topology,
+						  lr_node_port(topology, other, number)) == peer;
+		}
+		if (alike < fewest) {
+			fewest = alike;
+			odd = port;
+		}
+	}
+	places_add_cable(findings_add(family->diagnosis, &miswired,
+				      "%s: cables between these two: %u, where peers have %u",
+				      cable_phrase(topology, odd).text,
+				      cables_of(family, member)[column], family->usual[column]),
+			 topology, odd);
+}
+
+/* Whether most of a parent's other children are of another family. */
+static bool is_foreign(const struct family *family, uint32_t parent)
+{
+	const struct levels *levels = family->levels;
+	uint32_t own = 0, others = 0;
+
+	FOR_EACH_TRUNK (levels->topology, parent, port, peer)
+		if (is_parent(levels, peer, parent))
+			*(levels->family[peer] == family->members->key ? &own : &others) += 1;
+	return others > own;
+}
+
+static void hold_against_vote(const struct family *family, uint32_t member)
+{
+	struct standing standing = standing_of(family, member);
+	const uint8_t *cables = cables_of(family, member);
+
+	/* Storage leaves often get half as many uplinks. */
+	if (standing.even)
+		return;
+	for (uint32_t column = 0; column < family->parent_count; column++) {
+		uint8_t usual = family->usual[column];
+
+		if (cables[column] < usual)
+			report_missing(family, member, column);
+		else if (cables[column] > usual &&
+			 (usual ? standing.lacking : is_foreign(family, family->parents[column])))
+			report_extra(family, member, column);
+	}
+}
+
+static void hold_against_total(const struct family *family, uint32_t member, uint32_t usual)
+{
+	const struct lr_topology *topology = family->levels->topology;
+	struct standing standing = standing_of(family, member);
+	uint32_t sw = family->members[member].index;
+
+	if (standing.total < usual && !standing.even)
+		places_add(findings_add(family->diagnosis, &missing,
+					"%s has %u uplinks, where its peers have %u",
+					lr_node_label(topology, sw).text, standing.total, usual),
+			   topology, topology->nodes[sw].first_port);
+}
+
+/* Where uplinks do not divide evenly among the parents, only their number is regular. */
+static void check_family(struct family *family)
+{
+	uint32_t totals[LR_MAX_PORTS + 1] = { 0 }, exact = 0, rewired = 0;
+	uint32_t count = family->member_count;
+
+	take_vote(family);
+	for (uint32_t i = 0; i < count; i++) {
+		struct standing standing = standing_of(family, i);
+
+		totals[standing.total]++;
+		exact += !standing.lacking && !standing.extra;
+		rewired += standing.lacking && standing.extra;
+	}
+
+	uint8_t total = commonest(totals);
+	bool patterned = rewired <= LR_MAX(count / 3, count < 4 ? 1U : 2U) &&
+			 (exact || 3 * totals[total] < 2 * count);
+
+	for (uint32_t i = 0; i < count; i++) {
+		if (patterned)
+			hold_against_vote(family, i);
+		else if (2 * totals[total] > count)
+			hold_against_total(family, i, total);
+	}
+	for (uint32_t parent = 0; parent < family->parent_count; parent++)
+		family->column[family->parents[parent]] = LR_NONE;
+	free(family->cables);
+}
+
+static void check_families(json_t *diagnosis, const struct levels *levels)
+{
+	uint32_t count = levels->topology->switch_count;
+	struct lr_keyed *order = lr_alloc(count, sizeof(*order));
+	struct family family = { .diagnosis = diagnosis,
+				 .levels = levels,
+				 .column = lr_none_array(count),
+				 .parents = lr_alloc(count, sizeof(uint32_t)),
+				 .usual = lr_alloc(count, 1) };
+
+	for (uint32_t sw = 0; sw < count; sw++)
+		order[sw] = (struct lr_keyed){ levels->family[sw], sw };
+	lr_sort_keyed(order, count);
+	for (uint32_t first = 0, next = 0; first < count; first = next) {
+		while (next < count && order[next].key == order[first].key)
+			next++;
+		family.members = order + first;
+		family.member_count = next - first;
+		check_family(&family);
+	}
+	free(family.usual);
+	free(family.parents);
+	free(family.column);
+	free(order);
+}
+
+static void check_strays(json_t *diagnosis, const struct levels *levels)
+{
+	const struct lr_topology *topology = levels->topology;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		FOR_EACH_TRUNK (topology, sw, port, peer) {
+			const char *how = levels->level[sw] != levels->level[peer] ? "skips a level"
+					  : levels->level[sw] ? "joins two switches of one level"
+							      : "joins two leaves";
+
+			if (peer > sw && !is_parent(levels, sw, peer) &&
+			    !is_parent(levels, peer, sw))
+				places_add_cable(findings_add(diagnosis, &miswired, "%s %s",
+							      cable_phrase(topology, port).text,
+							      how),
+						 topology, port);
+		}
+}
+
+void check_tree(json_t *diagnosis, const struct lr_topology *topology)
+{
+	struct levels levels = levels_find(topology);
+
+	if (levels.tree) {
+		findings_checked(diagnosis, missing.check);
+		findings_checked(diagnosis, miswired.check);
+		check_strays(diagnosis, &levels);
+		check_families(diagnosis, &levels);
+	}
+	levels_clear(&levels);
+}

@@ -1,0 +1,121 @@
+#include "ibsmctl/diagnosis.h"
+
+#include <string.h>
+
+enum { CASES_SHOWN = 10 };
+
+static void print_finding(const json_t *finding, size_t most)
+{
+	const char *severity = json_text_at(finding, "severity");
+	const json_t *cases = json_object_get(finding, "cases");
+	size_t shown = LR_MIN(json_array_size(cases), most);
+	size_t count = (size_t)json_number_at(finding, "count");
+
+	putchar('\n');
+	print_coloured(strcmp(severity, "error") ? YELLOW : RED, "%s:", severity);
+	print_coloured(BOLD, " %s", json_text_at(finding, "summary"));
+	printf(" [%s]\n", json_text_at(finding, "check"));
+	for (size_t i = 0; i < shown; i++)
+		printf("    %s\n", json_text_at(json_array_get(cases, i), "text"));
+	if (count > shown)
+		printf("    and %zu more%s\n", count - shown,
+		       shown < json_array_size(cases) ? "; see --all" : "");
+	printf("  What to do: %s\n", json_text_at(finding, "remedy"));
+}
+
+static bool has_checked(const json_t *diagnosis, const char *check)
+{
+	const json_t *name;
+	size_t i;
+
+	json_array_foreach (json_object_get(diagnosis, "checked"), i, name)
+		if (!strcmp(json_string_value(name), check))
+			return true;
+	return false;
+}
+
+/* A verdict of "healthy" must not claim more than was looked at. */
+static void print_unchecked(const json_t *diagnosis)
+{
+	static const char *const topics[][2] = {
+		{ "credit_loop", "routes" },
+		{ "port_not_active", "port states" },
+		{ "mtu_mismatch", "MTUs and VLs" },
+		{ "managers", "managers" },
+		{ "broadcast_group", "the broadcast group" },
+		{ "flapping", "flapping" },
+		{ "error_counters", "error counters" },
+	};
+	bool any = false;
+
+	for (size_t i = 0; i < LR_COUNT(topics); i++) {
+		if (has_checked(diagnosis, topics[i][0]))
+			continue;
+		printf("%s%s", any ? ", " : "Unchecked ", topics[i][1]);
+		any = true;
+	}
+	if (any)
+		putchar('\n');
+}
+
+static void print_diagnosis(const json_t *diagnosis, size_t most_cases)
+{
+	uint32_t errors = (uint32_t)json_number_at(diagnosis, "errors");
+	uint32_t warnings = (uint32_t)json_number_at(diagnosis, "warnings");
+	const json_t *entry;
+	size_t i;
+
+	printf("Fabric    switches %.0f, end ports %.0f (hosts %.0f), cables %.0f\n",
+	       json_number_at(diagnosis, "switches"), json_number_at(diagnosis, "end_ports"),
+	       json_number_at(diagnosis, "hosts"), json_number_at(diagnosis, "cables"));
+	json_array_foreach (json_object_get(diagnosis, "managers"), i, entry)
+		printf("Manager   %s: %s, priority %.0f\n", json_text_at(entry, "where"),
+		       json_text_at(entry, "state"), json_number_at(entry, "priority"));
+	print_unchecked(diagnosis);
+	json_array_foreach (json_object_get(diagnosis, "findings"), i, entry)
+		print_finding(entry, most_cases);
+	printf("%sVerdict   ", errors || warnings ? "\n" : "");
+	if (errors)
+		print_coloured(RED, "problems: %u error%s, %u warning%s\n", errors, plural(errors),
+			       warnings, plural(warnings));
+	else if (warnings)
+		print_coloured(YELLOW, "working, with %u warning%s\n", warnings, plural(warnings));
+	else
+		print_coloured(GREEN, "healthy\n");
+}
+
+static int run_diag(struct call *call)
+{
+	json_t *diagnosis;
+	int status = diagnosis_make(call, false, &diagnosis);
+
+	if (status)
+		return status;
+	if (call->json)
+		print_json(call, json_incref(diagnosis));
+	else
+		print_diagnosis(diagnosis, option_value(call, "all") ? SIZE_MAX : CASES_SHOWN);
+	status = diagnosis_exit_status(diagnosis);
+	json_decref(diagnosis);
+	return status;
+}
+
+static const struct command_option options[] = {
+	{ "all", 0, NULL, "list up to 500 cases of each finding, not 10" },
+	DIAGNOSIS_OPTIONS,
+	{ 0 },
+};
+
+const struct command diag_command = {
+	.name = "diag",
+	.usage = "[TOPOLOGY]",
+	.summary = "Check the fabric, and say what is wrong, where, and what to do",
+	.details =
+		"Asks the daemon, reads a saved file, or with --scan looks for itself beside any\n"
+		"manager. The exit status is 1 if there is an error; warnings leave it 0.\n",
+	.example = "ibsmctl diag --scan --expect last-week.topo",
+	.options = options,
+	.shared = TAKES_SOURCE,
+	.most_arguments = 1,
+	.run = run_diag,
+};

@@ -1,0 +1,221 @@
+#include "ibsmctl/diagnosis.h"
+
+#include "base/event_loop.h"
+#include "ibsmctl/ask.h"
+#include "ibsmctl/scan.h"
+#include "ibsmctl/source.h"
+#include "libroute/formats/lfts.h"
+#include "libroute/route/lids.h"
+#include "libroute/route/route.h"
+#include "mad/umad.h"
+
+#include <event2/event.h>
+#include <string.h>
+
+static const struct {
+	const char *name, *key;
+} scan_options[] = {
+	{ "port", "port" },
+	{ "guid", "guid" },
+	{ "m_key", "m_key" },
+	{ "config", "config_file" },
+};
+
+struct examination {
+	struct call *call;
+	const struct lr_topology *plan; /* or NULL */
+	bool with_picture;
+	json_t *diagnosis;
+};
+
+/* The routes that the daemon would install, for their loads; or NULL. */
+static struct lr_routes *plan_routes(const struct lr_topology *topology)
+{
+	struct lr_route_request request = { .topology = lr_topology_copy(topology) };
+	struct lr_lid_request lids = { .reassign = true };
+	struct lr_verdict verdict = { 0 };
+	struct lr_routes *routes = NULL;
+	struct lr_error error;
+
+	if (lr_assign_lids(request.topology, &lids, &error) ||
+	    lr_route(&request, &routes, &verdict, &error))
+		print_message("warning: the report has no loads: %s", error.text);
+	lr_verdict_clear(&verdict);
+	lr_topology_unref(request.topology);
+	return routes;
+}
+
+static void examine_view(struct examination *examination, const struct view *view,
+			 struct diag_hearsay hearsay)
+{
+	const struct snapshot *snapshot = view->snapshot;
+
+	examination->diagnosis = diag_examine(view, hearsay);
+	if (examination->plan)
+		diag_expect(examination->diagnosis, examination->plan, view->topology);
+	if (!examination->with_picture)
+		return;
+
+	struct lr_routes *planned =
+		snapshot->routes || snapshot->details ? NULL : plan_routes(view->topology);
+
+	json_object_set_new(examination->diagnosis, "picture",
+			    diag_picture(view->topology, planned ? planned : snapshot->routes));
+	lr_routes_unref(planned);
+}
+
+static int examine_file(struct examination *examination)
+{
+	struct call *call = examination->call;
+	const char *tables = option_value(call, "lfts");
+	struct snapshot parts = { .local_end = LR_NONE };
+	struct lr_remarks remarks = { 0 };
+	int status = source_load(call, call->arguments[0], &parts.topology);
+
+	if (!status && tables &&
+	    lr_read_routes(tables, parts.topology, &parts.routes, &remarks, &call->error))
+		status = EXIT_USAGE;
+	if (!status) {
+		struct view view = { .snapshot = snapshot_new(&parts),
+				     .topology = lr_topology_ref(parts.topology) };
+
+		for (uint32_t i = 0; i < remarks.count; i++)
+			print_message("warning: %s", remarks.remarks[i].text);
+		examine_view(examination, &view, (struct diag_hearsay){ 0 });
+		view_clear(&view);
+	}
+	lr_routes_unref(parts.routes);
+	lr_topology_unref(parts.topology);
+	return status;
+}
+
+static int scan_port(struct call *call, const struct config *config, struct scan_result *result)
+{
+	struct umad_choice choice = { .port_guid = config->guid, .port = config->port };
+	struct event_base *base = event_base_new();
+	struct transport *transport;
+
+	if (umad_transport_open(base, &choice, &transport, &call->error)) {
+		event_base_free(base);
+		return EXIT_USAGE;
+	}
+
+	struct loop *loop = event_loop_new(base);
+	struct scan *scan = scan_start(loop, transport, config, result);
+
+	while (!result->finished)
+		event_base_loop(base, EVLOOP_ONCE);
+	scan_free(scan);
+	transport->ops->close(transport);
+	event_loop_free(loop);
+	event_base_free(base);
+	call->error = result->error;
+	return result->view.snapshot ? EXIT_FINE : EXIT_PROBLEM;
+}
+
+static int configure_scan(struct call *call, struct config **config)
+{
+	const char *pairs[2 * LR_COUNT(scan_options) + 3] = { 0 }, **next = pairs;
+
+	for (size_t i = 0; i < LR_COUNT(scan_options); i++) {
+		if (option_value(call, scan_options[i].name)) {
+			*next++ = scan_options[i].key;
+			*next++ = option_value(call, scan_options[i].name);
+		}
+	}
+	next[1] = option_value(call, "node-name-map");
+	next[0] = next[1] ? "node_name_map_name" : NULL;
+	return config_from_pairs(pairs, config, &call->error) ? EXIT_USAGE : EXIT_FINE;
+}
+
+static int examine_by_scan(struct examination *examination)
+{
+	struct scan_result result = { 0 };
+	struct config *config = NULL;
+	int status = configure_scan(examination->call, &config);
+
+	if (!status)
+		status = scan_port(examination->call, config, &result);
+	if (result.counters_cut_short)
+		print_message("warning: many ports did not answer for their counters, "
+			      "so not all were asked");
+	if (!status)
+		examine_view(examination, &result.view, result.hearsay);
+	view_clear(&result.view);
+	config_unref(config);
+	return status;
+}
+
+static int examine_daemon(struct examination *examination)
+{
+	struct call *call = examination->call;
+	struct lr_topology *topology = NULL;
+	int status = examination->plan ? source_load(call, NULL, &topology) : EXIT_FINE;
+
+	if (!status)
+		status = ask_daemon(call, "diag",
+				    json_pack("{s:b}", "picture", examination->with_picture),
+				    &examination->diagnosis);
+	if (!status && examination->plan)
+		diag_expect(examination->diagnosis, examination->plan, topology);
+	lr_topology_unref(topology);
+	return status;
+}
+
+static bool is_standard_input(const char *path)
+{
+	return path && !strcmp(path, "-");
+}
+
+static int check_options(struct call *call, const char *file, bool scan)
+{
+	const char *tables = option_value(call, "lfts");
+
+	if ((file != NULL) + scan + (option_value(call, "state-dir") != NULL) > 1)
+		return lr_fail(&call->error, EXIT_USAGE,
+			       "choose one of a topology file, --state-dir and --scan");
+	if (tables && !file)
+		return lr_fail(&call->error, EXIT_USAGE,
+			       "--lfts needs the topology file that the tables belong to");
+	for (size_t i = 0; !scan && i < LR_COUNT(scan_options); i++)
+		if (option_value(call, scan_options[i].name))
+			return lr_fail(&call->error, EXIT_USAGE, "--%s is for --scan",
+				       scan_options[i].name);
+	if (is_standard_input(file) + is_standard_input(tables) +
+		    is_standard_input(option_value(call, "expect")) >
+	    1)
+		return lr_fail(&call->error, EXIT_USAGE, "standard input can hold only one file");
+	return EXIT_FINE;
+}
+
+int diagnosis_make(struct call *call, bool with_picture, json_t **diagnosis)
+{
+	const char *file = call->arguments[0] ? call->arguments[0] : option_value(call, "topology");
+	const char *expected = option_value(call, "expect");
+	bool scan = option_value(call, "scan");
+	struct lr_topology *plan = NULL;
+	int status = check_options(call, file, scan);
+
+	if (!status && expected)
+		status = source_read(call, expected, &plan);
+
+	struct examination examination = { call, plan, with_picture, NULL };
+
+	if (!status)
+		status = file	? examine_file(&examination)
+			 : scan ? examine_by_scan(&examination)
+				: examine_daemon(&examination);
+	if (!status)
+		json_object_set_new(examination.diagnosis, "source",
+				    json_string(file   ? "file"
+						: scan ? "scan"
+						       : "daemon"));
+	*diagnosis = examination.diagnosis;
+	lr_topology_unref(plan);
+	return status;
+}
+
+int diagnosis_exit_status(const json_t *diagnosis)
+{
+	return json_number_at(diagnosis, "errors") > 0 ? EXIT_PROBLEM : EXIT_FINE;
+}

@@ -1,0 +1,87 @@
+/* One HTML page. Its script draws everything from the diagnosis, which it holds as JSON. */
+#include "ibsmctl/diagnosis.h"
+#include "ibsmctl/page/page.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* Without a '<', no description can end the element that holds the data. */
+static void write_data(FILE *file, const json_t *diagnosis)
+{
+	char *text = json_dumps(diagnosis, JSON_COMPACT | JSON_ENSURE_ASCII);
+
+	for (const char *at = text; *at; at++)
+		if (*at == '<')
+			fputs("\\u003c", file);
+		else
+			putc(*at, file);
+	free(text);
+}
+
+static void write_page(FILE *file, const json_t *diagnosis)
+{
+	fputs(page_report_html, file);
+	fprintf(file, "<noscript>Verdict: %s. The rest needs JavaScript.</noscript>\n",
+		json_text_at(diagnosis, "verdict"));
+	fprintf(file, "<style>\n%s</style>\n<script type=\"application/json\" id=\"data\">",
+		page_report_css);
+	write_data(file, diagnosis);
+	fprintf(file, "</script>\n<script>\n%s%s%s</script>\n</body>\n</html>\n", page_layout_js,
+		page_picture_js, page_report_js);
+}
+
+static int save_page(struct call *call, const char *path, const json_t *diagnosis)
+{
+	FILE *file = fopen(path, "we");
+
+	if (file) {
+		write_page(file, diagnosis);
+
+		bool failed = ferror(file);
+
+		if (!fclose(file) && !failed)
+			return EXIT_FINE;
+	}
+	return lr_fail(&call->error, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
+}
+
+static int run_report(struct call *call)
+{
+	const char *path = option_value(call, "out");
+	json_t *diagnosis;
+	int status = diagnosis_make(call, true, &diagnosis);
+
+	if (status)
+		return status;
+	json_object_set_new(diagnosis, "made_ms", json_integer((json_int_t)time(NULL) * 1000));
+	if (path && strcmp(path, "-") != 0)
+		status = save_page(call, path, diagnosis);
+	else if (!call->json)
+		write_page(stdout, diagnosis);
+	if (!status && call->json)
+		print_json(call, json_incref(diagnosis));
+	if (!status)
+		status = diagnosis_exit_status(diagnosis);
+	json_decref(diagnosis);
+	return status;
+}
+
+static const struct command_option options[] = {
+	{ "out", 'o', "FILE", "write the page here instead of to standard output" },
+	DIAGNOSIS_OPTIONS,
+	{ 0 },
+};
+
+const struct command report_command = {
+	.name = "report",
+	.usage = "[TOPOLOGY]",
+	.summary = "Write the findings and a picture of the fabric as one HTML page",
+	.details = "The page opens offline. The sources and the exit status are those of diag.\n",
+	.example = "ibsmctl report --topology fabric.topo -o fabric.html",
+	.options = options,
+	.shared = TAKES_SOURCE,
+	.most_arguments = 1,
+	.run = run_report,
+};

@@ -1,0 +1,104 @@
+/* The first half of a scan: the cabling and the tables, with the daemon's own discovery. */
+#include "ibsmctl/scan_state.h"
+#include "model/freeze.h"
+
+#include <stdlib.h>
+
+/* A port that no manager has seen may hold anything. */
+static void drop_impossible_lids(struct lr_topology *topology)
+{
+	for (struct lr_end *end = topology->ends; end < topology->ends + topology->end_count; end++)
+		if (end->lid + (1U << end->lmc) > LR_LID_LIMIT)
+			end->lid = topology->ports[end->port].lid = 0;
+}
+
+static void take_snapshot(struct scan *scan, const struct frozen *frozen)
+{
+	drop_impossible_lids(frozen->topology);
+
+	struct snapshot parts = { .wall_ms = loop_wall_ms(scan->loop),
+				  .topology = frozen->topology,
+				  .routes = frozen_routes(frozen),
+				  .multicast = frozen_multicast(frozen),
+				  .details = frozen_details(frozen, &scan->fabric, scan->config),
+				  .local_end = frozen->local_end };
+	struct snapshot *snapshot = snapshot_new(&parts);
+
+	view_set_snapshot(&scan->result->view, snapshot);
+	snapshot_unref(snapshot);
+	details_unref(parts.details);
+	lr_multicast_unref(parts.multicast);
+	lr_routes_unref(parts.routes);
+}
+
+static void tables_read(void *context)
+{
+	struct scan *scan = context;
+	struct frozen frozen = { 0 };
+
+	if (fabric_freeze(&scan->fabric, scan->config, NULL, 0, lr_builder_new(), &frozen,
+			  &scan->result->error)) {
+		scan->result->finished = true;
+		return;
+	}
+	take_snapshot(scan, &frozen);
+	frozen_clear(&frozen);
+	scan_ask_managers(scan);
+}
+
+static void discovered(void *context)
+{
+	struct scan *scan = context;
+
+	if (scan->fabric.local && fabric_has_link(&scan->fabric)) {
+		discover_tables(scan->tasks, tables_read, scan);
+		return;
+	}
+	lr_error_set(&scan->result->error, "%s",
+		     scan->fabric.local
+			     ? "nothing answers beyond the local port: check its cable and "
+			       "--m_key, or choose another with --port"
+			     : "the local port does not answer: check its driver and --m_key");
+	scan->result->finished = true;
+}
+
+/* A scan is short, and a link that it loses shows as devices that do not answer. */
+static void ignore_port_change(void *context)
+{
+	(void)context;
+}
+
+static void resume(void *context)
+{
+	scan_answered(context);
+}
+
+struct scan *scan_start(struct loop *loop, struct transport *transport, const struct config *config,
+			struct scan_result *result)
+{
+	struct mad_limits limits = { config->max_wire_smps, config->max_smps_per_switch,
+				     config->transaction_timeout, config->transaction_retries };
+	struct task_settings settings = { limits.window, limits.retries, 1, { config->m_key } };
+	struct scan *scan = lr_alloc(1, sizeof(*scan));
+
+	*result = (struct scan_result){ 0 };
+	*scan = (struct scan){ .loop = loop,
+			       .config = config,
+			       .result = result,
+			       .fabric = { .loop = loop, .m_key = config->m_key } };
+	scan->port = mad_port_new(loop, transport, &limits, ignore_port_change, NULL);
+	scan->pause = loop_timer_new(loop, resume, scan);
+	scan->tasks = tasks_new(&scan->fabric, scan->port);
+	tasks_configure(scan->tasks, &settings);
+	discover_fabric(&scan->discovery, scan->tasks, DISCOVER_READ_ONLY, discovered, scan);
+	return scan;
+}
+
+void scan_free(struct scan *scan)
+{
+	loop_timer_free(scan->pause);
+	tasks_free(scan->tasks);
+	mad_port_free(scan->port);
+	fabric_forget(&scan->fabric);
+	free(scan);
+}

@@ -1,0 +1,50 @@
+/* What the parts of a scan share. */
+#ifndef IBSMCTL_SCAN_STATE_H
+#define IBSMCTL_SCAN_STATE_H
+
+#include "discover/discover.h"
+#include "ibsmctl/scan.h"
+
+struct scan {
+	struct loop *loop;
+	struct mad_port *port;
+	const struct config *config;
+	struct scan_result *result;
+	struct fabric fabric;
+	struct tasks *tasks;
+	struct discovery discovery;
+	struct loop_timer *pause;
+
+	/* The present step: what it still waits for, and the step after it. */
+	uint32_t pending;
+	void (*next)(struct scan *scan);
+
+	struct mad_address sa;
+	uint32_t sls_seen;
+	uint32_t cursor; /* the next port whose counters are to be read */
+	uint32_t silences;
+	bool second_reading;
+};
+
+/* The steps after discovery, each of which leads to the next. */
+void scan_ask_managers(struct scan *scan);
+void scan_read_counters(struct scan *scan);
+
+/* A step begins by waiting for itself, so that it also ends if it asks nothing. */
+static inline void scan_begin_step(struct scan *scan, void (*next)(struct scan *scan))
+{
+	scan->pending = 1;
+	scan->next = next;
+}
+
+static inline void scan_answered(struct scan *scan)
+{
+	if (!--scan->pending)
+		scan->next(scan);
+}
+
+/* Sends a Get, whose data is filled in, to a general services agent. */
+void scan_send(struct scan *scan, struct mad_address to, uint8_t mad[MAD_SIZE],
+	       void (*done)(void *context, const struct mad_reply *reply), void *context);
+
+#endif
