@@ -1,7 +1,5 @@
 #include "daemon/facts.h"
 
-#include "model/json.h"
-
 #include <unistd.h>
 
 static void set_count(json_t *object, const char *key, uint64_t count)
@@ -79,8 +77,8 @@ static json_t *describe_polling(struct perf_status status)
 	return counters;
 }
 
-json_t *facts_describe(const struct manager *manager, const struct perf *perf,
-		       const char *port_name)
+static json_t *describe_daemon(const struct manager *manager, const struct perf *perf,
+			       const char *port_name)
 {
 	const struct manager_status *status = manager_status(manager);
 	json_t *facts = json_pack(
@@ -99,4 +97,19 @@ json_t *facts_describe(const struct manager *manager, const struct perf *perf,
 	json_object_set_new(facts, "store", describe_store(store_health(manager_store(manager))));
 	json_object_set_new(facts, "counters", describe_polling(perf_status(perf)));
 	return facts;
+}
+
+void facts_gather(const struct manager *manager, const struct perf *perf, const char *port_name,
+		  struct view *view)
+{
+	const struct drain_record *drains = manager_drains(manager, &view->drain_count);
+
+	if (manager_snapshot(manager))
+		view_set_snapshot(view, manager_snapshot(manager));
+	if (perf_counters(perf))
+		view->counters = counter_table_ref(perf_counters(perf));
+	view->config = config_ref(manager_config(manager));
+	view->daemon = describe_daemon(manager, perf, port_name);
+	view->drains = lr_copy(drains, view->drain_count, sizeof(*drains));
+	view->manager_count = manager_peers(manager, &view->managers);
 }

@@ -2,12 +2,11 @@
 #define DAEMON_FACTS_H
 
 #include "daemon/manager.h"
+#include "model/view.h"
 #include "perf/perf.h"
 
-#include <jansson.h>
-
-/* The manager's own state and counts, for `status` and the metrics. On the loop's thread. */
-json_t *facts_describe(const struct manager *manager, const struct perf *perf,
-		       const char *port_name);
+/* Fills an empty view with what every query gets. On the loop's thread. */
+void facts_gather(const struct manager *manager, const struct perf *perf, const char *port_name,
+		  struct view *view);
 
 #endif

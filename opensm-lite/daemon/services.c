@@ -50,19 +50,9 @@ struct job {
 
 static void take_view(const struct services *services, uint32_t needs, struct view *view)
 {
-	const struct manager *manager = services->manager;
-	const struct drain_record *drains = manager_drains(manager, &view->drain_count);
-
-	if (manager_snapshot(manager))
-		view_set_snapshot(view, manager_snapshot(manager));
-	view->config = config_ref(manager_config(manager));
-	view->daemon = facts_describe(manager, services->perf, services->port_name);
-	if (perf_counters(services->perf))
-		view->counters = counter_table_ref(perf_counters(services->perf));
-	view->drains = lr_copy(drains, view->drain_count, sizeof(*drains));
-	view->manager_count = manager_peers(manager, &view->managers);
+	facts_gather(services->manager, services->perf, services->port_name, view);
 	if (needs & NEEDS_REGISTRY)
-		sa_export(manager_sa(manager), &view->registry);
+		sa_export(manager_sa(services->manager), &view->registry);
 	if (needs & NEEDS_EVENTS) {
 		view->event_count = LR_MIN(services->event_count, HISTORY_KEPT_EVENTS);
 		view->events = lr_alloc(view->event_count, sizeof(*view->events));

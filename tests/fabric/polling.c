@@ -1,0 +1,330 @@
+/* Counter polling on the fake fabric. */
+#include "mad/header.h"
+#include "perf/perf.h"
+#include "tests/fabric/scene.h"
+
+#include <stdlib.h>
+
+enum { INTERVAL_S = 10, REDIRECTED_QP = 77 };
+
+#define POLLING(...) SETTINGS("counter_interval", "10", __VA_ARGS__)
+
+struct rig {
+	/* Lies between the manager's port and the fake's, to play agents that misbehave. */
+	struct transport_ops ops;
+	const struct transport_ops *real_ops;
+	struct transport_listener real_listener;
+	bool ignores_clears, redirects, redirects_for_ever;
+
+	struct scene scene;
+	struct perf *perf;
+	uint32_t changes;
+};
+
+static int send_mad(struct transport *transport, const struct mad_address *to, const uint8_t *mad,
+		    size_t length, uint32_t timeout_ms, uint32_t retries)
+{
+	struct rig *rig = transport->listener.context;
+	struct umad_hdr header = mad_header(mad);
+	struct mad_address address = *to;
+	uint8_t copy[MAD_SIZE];
+
+	if (header.mgmt_class != UMAD_CLASS_PERF_MGMT)
+		return rig->real_ops->send(transport, to, mad, length, timeout_ms, retries);
+	memcpy(copy, mad, MAD_SIZE);
+	if (rig->ignores_clears)
+		copy[offsetof(struct umad_hdr, method)] = UMAD_METHOD_GET;
+	/* The fake echoes the modifier, which tells us where the request went. */
+	copy[offsetof(struct umad_hdr, attr_mod)] = to->qp == REDIRECTED_QP;
+	address.qp = 1;
+	return rig->real_ops->send(transport, &address, copy, MAD_SIZE, timeout_ms, retries);
+}
+
+static void receive_mad(void *context, const struct mad_address *from, const uint8_t *mad,
+			size_t length, bool timed_out)
+{
+	struct rig *rig = context;
+	struct umad_hdr header = mad_header(mad);
+	uint8_t copy[MAD_SIZE] = { 0 };
+
+	if (header.mgmt_class == UMAD_CLASS_PERF_MGMT && !timed_out &&
+	    (rig->redirects_for_ever || (rig->redirects && !header.attr_mod))) {
+		header.status = htobe16(UMAD_STATUS_REDIRECT);
+		memcpy(copy, &header, sizeof(header));
+		mad_set_field(copy, IB_PC_DATA_OFFS, IB_CPI_REDIRECT_QP_F, REDIRECTED_QP);
+		mad_set_field(copy, IB_PC_DATA_OFFS, IB_CPI_REDIRECT_QKEY_F, UMAD_QKEY);
+		mad = copy;
+	}
+	rig->real_listener.received(rig->real_listener.context, from, mad, length, timed_out);
+}
+
+static void port_changed(void *context)
+{
+	struct rig *rig = context;
+
+	rig->real_listener.port_changed(rig->real_listener.context);
+}
+
+static void count_change(void *context, uint64_t node_guid, uint8_t port, enum counter counter,
+			 uint64_t total)
+{
+	struct rig *rig = context;
+
+	assert_true(node_guid && port && total && counter < ERROR_COUNTER_COUNT);
+	rig->changes += counter == COUNTER_SYMBOL_ERRORS;
+}
+
+static void follow(struct rig *rig)
+{
+	scene_assert_works(&rig->scene);
+	perf_follow(rig->perf, manager_snapshot(rig->scene.sm->manager));
+}
+
+static void rig_open(struct rig *rig, const char *const *pairs)
+{
+	*rig = (struct rig){ .scene = scene_new("fat-tree radix=4") };
+	scene_boot(&rig->scene, pairs);
+
+	struct transport *transport = rig->scene.sm->transport;
+
+	rig->real_ops = transport->ops;
+	rig->real_listener = transport->listener;
+	rig->ops = *transport->ops;
+	rig->ops.send = send_mad;
+	transport->ops = &rig->ops;
+	transport->listener = (struct transport_listener){ receive_mad, port_changed, rig };
+	rig->perf = perf_new(rig->scene.fabric->clock, manager_port(rig->scene.sm->manager),
+			     &(struct perf_callbacks){ count_change, rig });
+	follow(rig);
+}
+
+static void rig_close(struct rig *rig)
+{
+	perf_free(rig->perf);
+	scene_end(&rig->scene);
+}
+
+static void run_round(struct rig *rig)
+{
+	uint64_t rounds = perf_status(rig->perf).rounds;
+
+	for (int second = 0; second < 100 && perf_status(rig->perf).rounds == rounds; second++)
+		scene_run(&rig->scene, 1);
+	assert_int_equal(perf_status(rig->perf).rounds, rounds + 1);
+}
+
+static const struct port_counters *counters_of(const struct rig *rig, const struct fake_port *port)
+{
+	const struct lr_topology *topology = manager_snapshot(rig->scene.sm->manager)->topology;
+	uint32_t node = lr_find_node(topology, port->node->facts.guid);
+	const struct port_counters *counters =
+		counters_find(perf_counters(rig->perf), topology,
+			      topology->nodes[node].first_port + port->number);
+
+	assert_non_null(counters);
+	return counters;
+}
+
+static void old_errors_are_no_rise_and_a_rise_ages(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("lmc", "1"));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "node00005", 1);
+
+	*fake_counter(port, IB_PC_ERR_SYM_F) = 40;
+	run_round(&rig);
+	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_SYMBOL_ERRORS], 40);
+	assert_int_equal(counters_of(&rig, port)->recent[COUNTER_SYMBOL_ERRORS], 0);
+	*fake_counter(port, IB_PC_ERR_SYM_F) = 45;
+	run_round(&rig);
+	scene_run(&rig.scene, PERF_RECENT_S);
+	assert_int_equal(counters_of(&rig, port)->recent[COUNTER_SYMBOL_ERRORS], 5);
+	scene_run(&rig.scene, PERF_RECENT_S + 2 * INTERVAL_S);
+	assert_int_equal(counters_of(&rig, port)->recent[COUNTER_SYMBOL_ERRORS], 0);
+	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_SYMBOL_ERRORS], 45);
+	assert_int_equal(rig.changes, 2);
+	assert_int_equal(perf_status(rig.perf).resets + perf_status(rig.perf).failures, 0);
+	rig_close(&rig);
+}
+
+static void totals_outlast_saturation_and_resets(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("counter_rate", "1000"));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "leaf2", 3);
+	uint64_t *downs = fake_counter(port, IB_PC_LINK_DOWNED_F);
+	uint64_t *waits = fake_counter(port, IB_PC_XMT_WAIT_F);
+	uint64_t *discards = fake_counter(port, IB_PC_XMT_DISCARDS_F);
+
+	*downs = 1000;
+	*waits = 3000000000;
+	*discards = 100;
+	run_round(&rig);
+	assert_int_equal(*downs + *waits, 0);
+	assert_int_equal(*discards, 100);
+	assert_int_equal(counters_of(&rig, port)->saturated, 1 << COUNTER_LINK_DOWNS);
+	*downs = 2;
+	*waits = 3000000000;
+	*discards = 7; /* someone else has cleared it */
+	run_round(&rig);
+	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_LINK_DOWNS], 257);
+	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_TRANSMIT_WAIT], 6000000000);
+	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_TRANSMIT_DISCARDS], 107);
+
+	rig.ignores_clears = true;
+	*downs = 200;
+	for (int round = 0; round < 3; round++)
+		run_round(&rig);
+	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_LINK_DOWNS], 455);
+	rig_close(&rig);
+}
+
+static void traffic_comes_from_wide_counters_where_there_are_some(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("counter_rate", "1000"));
+
+	struct fake_port *wide = fake_port(rig.scene.fabric, "leaf1", 1);
+	struct fake_port *narrow = fake_port(rig.scene.fabric, "leaf2", 1);
+
+	wide->node->extended_counters = true;
+	narrow->node->extended_counters = false;
+	run_round(&rig);
+	*fake_counter(wide, IB_PC_XMT_BYTES_F) = 25000000000;
+	*fake_counter(narrow, IB_PC_XMT_BYTES_F) = 25000000000;
+	run_round(&rig);
+	assert_int_equal(counters_of(&rig, wide)->totals[COUNTER_TRANSMIT_BYTES], 100000000000);
+	assert_in_range(counters_of(&rig, wide)->transmit_rate, 9900000000, 10100000000);
+	assert_int_equal(counters_of(&rig, wide)->saturated, 0);
+	assert_int_equal(counters_of(&rig, narrow)->totals[COUNTER_TRANSMIT_BYTES],
+			 UINT64_C(4) * UINT32_MAX);
+	assert_int_equal(counters_of(&rig, narrow)->saturated, 1 << COUNTER_TRANSMIT_BYTES);
+	assert_int_equal(perf_status(rig.perf).resets, 1);
+	rig_close(&rig);
+}
+
+static void the_rate_holds_in_every_second(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("counter_rate", "3"));
+	for (int second = 0; second < 90; second++) {
+		scene_recount(&rig.scene);
+		scene_run(&rig.scene, 1);
+		assert_in_range(rig.scene.fabric->counts.pma, 0, 3);
+	}
+	assert_in_range(perf_status(rig.perf).rounds, 2, 6);
+	perf_follow(rig.perf, NULL);
+	scene_recount(&rig.scene);
+	scene_run(&rig.scene, 30);
+	assert_int_equal(rig.scene.fabric->counts.pma, 0);
+	assert_null(perf_counters(rig.perf));
+	rig_close(&rig);
+}
+
+static void either_interval_turns_it_off(void **state)
+{
+	static const char *const keys[] = { "sweep_interval", "counter_interval" };
+	struct rig rig;
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(keys); i++) {
+		rig_open(&rig, SETTINGS(keys[i], "0"));
+		scene_run(&rig.scene, 200);
+		assert_int_equal(rig.scene.fabric->counts.pma, 0);
+		rig_close(&rig);
+	}
+}
+
+static void a_silent_switch_costs_one_request_and_keeps_its_totals(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("sweep_interval", "3600", "audit_rate", "0"));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "spine1", 4);
+
+	*fake_counter(port, IB_PC_ERR_RCV_F) = 3;
+	run_round(&rig);
+	port->node->mute = true;
+	run_round(&rig);
+	assert_true(counters_of(&rig, port)->failing);
+	assert_false(counters_of(&rig, port->peer)->failing);
+	assert_int_equal(perf_status(rig.perf).failures, 1);
+	port->node->mute = false;
+	*fake_counter(port, IB_PC_ERR_RCV_F) = 4;
+	run_round(&rig);
+	assert_false(counters_of(&rig, port)->failing);
+	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_RECEIVE_ERRORS], 4);
+	assert_int_equal(counters_of(&rig, port)->recent[COUNTER_RECEIVE_ERRORS], 1);
+	rig_close(&rig);
+}
+
+static void totals_follow_their_port_when_the_fabric_changes(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("counter_rate", "5"));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "node00007", 1);
+
+	*fake_counter(port, IB_PC_ERR_SYM_F) = 9;
+	run_round(&rig);
+	scene_run(&rig.scene, 2);
+	fake_power_off(fake_node(rig.scene.fabric, "spine0"));
+	scene_run(&rig.scene, 2);
+	follow(&rig);
+	run_round(&rig);
+	*fake_counter(port, IB_PC_ERR_SYM_F) = 10;
+	run_round(&rig);
+	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_SYMBOL_ERRORS], 10);
+	assert_int_equal(counters_of(&rig, port)->recent[COUNTER_SYMBOL_ERRORS], 1);
+	rig_close(&rig);
+}
+
+static void a_redirection_is_followed_but_not_in_circles(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("counter_rate", "1000"));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "leaf3", 2);
+
+	*fake_counter(port, IB_PC_ERR_SYM_F) = 6;
+	rig.redirects = true;
+	run_round(&rig);
+	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_SYMBOL_ERRORS], 6);
+	assert_int_equal(perf_status(rig.perf).failures, 0);
+	rig.redirects_for_ever = true;
+	run_round(&rig);
+	assert_true(counters_of(&rig, port)->failing);
+	rig_close(&rig);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(old_errors_are_no_rise_and_a_rise_ages),
+		cmocka_unit_test(totals_outlast_saturation_and_resets),
+		cmocka_unit_test(traffic_comes_from_wide_counters_where_there_are_some),
+		cmocka_unit_test(the_rate_holds_in_every_second),
+		cmocka_unit_test(either_interval_turns_it_off),
+		cmocka_unit_test(a_silent_switch_costs_one_request_and_keeps_its_totals),
+		cmocka_unit_test(totals_follow_their_port_when_the_fabric_changes),
+		cmocka_unit_test(a_redirection_is_followed_but_not_in_circles),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,187 @@
+/* The daemon's queries, in states that ibsim cannot produce. */
+#include "daemon/commands.h"
+#include "daemon/facts.h"
+#include "daemon/history.h"
+#include "query/query.h"
+#include "tests/fabric/sa_requests.h"
+#include "tests/fabric/scene.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define TREE "fat-tree radix=4"
+
+static struct view view_of(const struct test_manager *sm)
+{
+	struct perf *perf = perf_new(sm->port->node->fabric->clock, manager_port(sm->manager),
+				     &(struct perf_callbacks){ 0 });
+	struct view view = { 0 };
+
+	facts_gather(sm->manager, perf, "fake:1", &view);
+	sa_export(manager_sa(sm->manager), &view.registry);
+	perf_free(perf);
+	return view;
+}
+
+/* The result as compact JSON, or the error's text. In `arguments`, ' stands for ". */
+static char *answer(const struct view *view, const char *command, const char *arguments)
+{
+	char *text = lr_format("%s", arguments);
+	struct lr_error error;
+	json_t *result = NULL;
+
+	for (char *at = text; (at = strchr(at, '\''));)
+		*at = '"';
+
+	json_t *parsed = json_loads(text, 0, NULL);
+
+	free(text);
+	assert_non_null(parsed);
+	text = daemon_command_find(command)->query(view, parsed, &result, &error)
+		       ? lr_format("%s", error.text)
+		       : json_dumps(result, JSON_COMPACT);
+	json_decref(result);
+	json_decref(parsed);
+	return text;
+}
+
+static void assert_holds(char *text, const char *part)
+{
+	if (!strstr(text, part))
+		fail_msg("expected %s in %s", part, text);
+	free(text);
+}
+
+static void assert_answer(const struct test_manager *sm, const char *command, const char *arguments,
+			  const char *part)
+{
+	struct view view = view_of(sm);
+
+	assert_holds(answer(&view, command, arguments), part);
+	view_clear(&view);
+}
+
+static void a_description_stays_text(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	char *metrics;
+	size_t size;
+
+	(void)state;
+	fake_rename(scene.home->node, "=a\"} 1\n<b>\033[2J\\\t\xff");
+	scene_boot(&scene, NULL);
+
+	struct view view = view_of(scene.sm);
+	const char *const commands[] = { "status", "nodes", "links", "partitions", "trace" };
+	FILE *out = open_memstream(&metrics, &size);
+
+	for (size_t i = 0; i < LR_COUNT(commands); i++)
+		assert_holds(
+			answer(&view, commands[i], "{'from':'=a*','to':'leaf1','members':true}"),
+			"\"name\":\"=a\\\"} 1?<b>?[2J\\\\??\"");
+	query_write_metrics(&view, out);
+	fclose(out);
+	assert_holds(metrics, "{node=\"=a\\\"} 1?<b>?[2J\\\\??\",guid=");
+	view_clear(&view);
+	scene_end(&scene);
+}
+
+static void groups_show_who_has_joined(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_port *port = fake_port(scene.fabric, "node00003", 1);
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	assert_non_null(fake_host_ask(
+		fake_host_new(port, 1),
+		request_member(SET, MASK_JOIN, BROADCAST_MGID, port->guid, JOIN_SEND_ONLY_FULL)
+			.mad));
+	assert_answer(scene.sm, "groups", "{'members':true}",
+		      "\"member_count\":1,\"members\":[{\"name\":\"node00003");
+	assert_answer(scene.sm, "groups", "{'members':true,'select':['node00003']}",
+		      "\"membership\":\"send-only\"");
+	assert_answer(scene.sm, "groups", "{'select':['node00004']}", "\"groups\":[]");
+	scene_end(&scene);
+}
+
+static void status_names_troubles_and_held_links(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_port *trunk = fake_port(scene.fabric, "leaf2", 4);
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	assert_answer(scene.sm, "status", "{}", "\"troubles\":[],\"drains\":[],\"held_links\":[]");
+	for (int flap = 0; flap < 3; flap++) {
+		fake_unplug(trunk);
+		scene_run(&scene, 2);
+		fake_plug(trunk);
+		scene_run(&scene, 3);
+	}
+	assert_answer(scene.sm, "status", "{}", "\"reason\":\"flapping\"}],\"held_link_count\":1");
+	assert_answer(scene.sm, "links", "{'select':['leaf2:4']}",
+		      "\"held\":true,\"load\":0,\"load_back\":0");
+	fake_node(scene.fabric, "node00005")->mute = true;
+	fake_reboot(fake_node(scene.fabric, "node00005"));
+	scene_run(&scene, 20);
+	assert_answer(scene.sm, "status", "{}",
+		      "\"troubles\":[{\"kind\":\"mute\",\"at\":{\"name\":\"leaf2\"");
+	assert_answer(scene.sm, "status", "{}", "\"subnet_up\":false");
+	scene_end(&scene);
+}
+
+static void a_standby_tells_what_it_knows(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("sm_priority", "9"));
+
+	struct test_manager *standby =
+		test_manager_start(fake_port(scene.fabric, "node00006", 1), NULL);
+
+	assert_answer(standby, "status", "{}", "\"state\":\"discovering\",\"engine\":\"\"");
+	scene_run(&scene, 10);
+	assert_answer(standby, "status", "{}", "\"config_in_force\":false");
+	assert_answer(standby, "status", "{}",
+		      "\"priority\":9,\"state\":\"master\",\"local\":false");
+	assert_answer(scene.sm, "status", "{}",
+		      "\"priority\":0,\"state\":\"standby\",\"local\":false");
+	assert_answer(standby, "links", "{'select':['leaf0:1']}", "\"state\":\"active\"");
+	assert_answer(standby, "partitions", "{}", "\"pkey\":\"0x7fff\"");
+	assert_answer(standby, "trace", "{'from':'leaf0','to':'leaf1'}", "ask the master");
+	test_manager_stop(standby);
+	scene_end(&scene);
+}
+
+static void events_outlast_a_database_that_cannot_be_read(void **state)
+{
+	struct view view = { .event_count = HISTORY_KEPT_EVENTS };
+	struct lr_error error;
+
+	(void)state;
+	assert_int_equal(
+		config_from_pairs(SETTINGS("state_dir", "/dev/null"), &view.config, &error), 0);
+	view.events = lr_alloc(view.event_count, sizeof(*view.events));
+	for (uint32_t i = 0; i < view.event_count; i++)
+		view.events[i] = (struct event_record){ .id = 1000 + i, .wall_ms = i };
+	assert_holds(answer(&view, "events", "{}"), "{\"events\":[{\"id\":1000,");
+	assert_holds(answer(&view, "events", "{'since_ms':7}"), "{\"events\":[{\"id\":1007,");
+	assert_holds(answer(&view, "events", "{'after':-2}"), "{\"events\":[{\"id\":1254,");
+	assert_holds(answer(&view, "events", "{'after':1255}"), "{\"events\":[]");
+	view_clear(&view);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_description_stays_text),
+		cmocka_unit_test(groups_show_who_has_joined),
+		cmocka_unit_test(status_names_troubles_and_held_links),
+		cmocka_unit_test(a_standby_tells_what_it_knows),
+		cmocka_unit_test(events_outlast_a_database_that_cannot_be_read),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

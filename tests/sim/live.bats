@@ -1,0 +1,172 @@
+#!/usr/bin/env bats
+# ibsmctl and Prometheus against the daemon on ibsim.
+
+load ../cli/common
+load common
+
+ask() {
+	"$IBSMCTL" "$@" --state-dir "$SIM_DIR/sm"
+}
+
+# answers JQ-EXPRESSION COMMAND...
+answers() {
+	ask "${@:2}" --json | jq -e "$1" >/dev/null
+}
+
+a_link_is_down() {
+	[[ $(sim_run iblinkinfo) == *Down/* ]]
+}
+
+# Sets METRICS to the port.
+bring_up_polling() {
+	METRICS=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+	printf 'counter_interval 1\nmetrics_listen %s\n' "$METRICS" >"$SIM_DIR/conf"
+	bring_up -F conf "$@"
+}
+
+scrape() {
+	curl -fsS --noproxy '*' --max-time 20 "http://127.0.0.1:$METRICS${1:-/metrics}"
+}
+
+@test "the daemon answers as its saved fabric does, and as the switches do" {
+	fabric fat-tree radix=4
+	bring_up
+	answers '.state == "master" and .subnet_up and .engine == "ftree" and .asked == "auto" and .end_ports == 8' status
+	ask save >saved.topo
+	run -0 "$IBSMCTL" diff "$TOPOLOGY" saved.topo
+	for query in nodes 'trace node00001 node00006' 'partitions --members'; do
+		read -ra words <<<"$query"
+		diff <(ask "${words[@]}") <("$IBSMCTL" "${words[@]}" --topology saved.topo)
+	done
+	answers '[.links[].state] | length == 16 and unique == ["active"]' links
+	run -0 ask trace node00001 node00006 --json
+	local lids
+	read -ra lids < <(jq -r '"\(.from.lid) \(.to.lid)"' <<<"$output")
+	diff <(jq -r '.forward.hops[].from.port' <<<"$output") <(sim_run ibtracert "${lids[@]}" | sed -n 's/^\[\([0-9]*\)\] ->.*/\1/p')
+}
+
+@test "the asker's name map names things, for that asker alone" {
+	fabric fat-tree radix=4
+	bring_up
+	echo "$(ask nodes spine1 --json | jq -r '.nodes[0].guid') \"core-b\"" >map
+	answers '.links | length == 4 and .[0].from.name == "core-b"' links core-b --node-name-map map
+	run -2 ask links core-b
+	run -0 ask drain core-b --node-name-map map
+	run -0 ask events --node-name-map map
+	says 'core-b: drain'
+}
+
+@test "a drain moves the routes, survives kill -9, and is undone after unplugging" {
+	fabric fat-tree radix=6
+	bring_up -s 0
+	run -1 ask drain leaf1
+	says "cut off 3 host ports"
+	ask drain spine2
+	ask drain leaf3--spine0
+	answers '[.links[] | .drained, .load + .load_back] | unique == [true, 0]' links spine2 leaf3--spine0
+	live_tables_hold
+	kill -KILL "$SIM_PID"
+	wait "$SIM_PID" || true
+	run -2 ask status
+	says "no daemon runs"
+	bring_up -s 0
+	answers '.drains | length == 2' drain
+	sim_console "Unlink \"$(id_of spine2)\""
+	sim_console "Unlink \"$(id_of spine0)\"[4]"
+	wait_until 20 answers '.switches == 8 and .cables == 29' status
+	ask undrain spine2
+	ask undrain spine0:4
+	answers '.drains == []' status
+	run -1 ask undrain spine1
+	kill "$SIM_PID"
+	wait "$SIM_PID"
+	[ ! -e "$SIM_DIR/sm/control.sock" ]
+}
+
+@test "reload is whole or nothing, and sweep finds what no trap told" {
+	fabric fat-tree radix=4
+	echo 'sweep_on_trap FALSE' >conf
+	bring_up -s 0 -F conf
+	printf 'routing_engine updn\nsm_priority high\n' >conf
+	run -1 ask reload
+	says conf:2
+	answers '.engine == "ftree"' status
+	printf 'routing_engine updn\nsweep_on_trap FALSE\n' >conf
+	ask reload
+	sim_console "Unlink \"$(id_of leaf2)\"[3]"
+	wait_until 20 a_link_is_down
+	ask sweep
+	answers '.engine == "updn" and .cables == 15' status
+}
+
+@test "events are followed, and outlive the daemon" {
+	fabric fat-tree radix=4
+	bring_up
+	timeout 60 "$IBSMCTL" events --follow --json --state-dir sm >followed 3>&- &
+	SIM_PIDS+=($!)
+	local follower=$!
+	wait_until 20 grep -q subnet_up followed
+	sim_console "Unlink \"$(id_of leaf2)\"[3]"
+	wait_until 20 grep -q link_down followed
+	kill "$follower"
+	jq -se '[.[].id] == [range(1; length + 1)]' followed
+	answers '.events == []' events --since 2999-01-01
+	answers '.events == []' events --until 2001-01-01
+	kill "$SIM_PID"
+	wait "$SIM_PID"
+	answers '.events[0].id == 1 and any(.events[]; .kind == "link_down")' events
+	run -0 "$IBSMCTL" events --since 1h --topology sm/fabric.db
+	says link_down
+}
+
+@test "another user may ask, and may change nothing" {
+	((EUID == 0)) || skip "only root can act as another user"
+	fabric fat-tree radix=4
+	bring_up
+	cp "$IBSMCTL" sm/ibsmctl
+	cd sm
+	local guest=(setpriv --reuid=65534 --regid=65534 --clear-groups ./ibsmctl)
+	for query in status links events drain save; do
+		run -0 "${guest[@]}" "$query" --state-dir .
+	done
+	for change in sweep reload 'drain spine0' 'undrain spine0'; do
+		read -ra words <<<"$change"
+		run -2 "${guest[@]}" "${words[@]}" --state-dir .
+		says "permission denied"
+	done
+	answers '.drains == []' status
+}
+
+@test "counters reach ibsmctl, the history and Prometheus, whatever a node is called" {
+	fabric fat-tree radix=4
+	printf '%s "=<b>\\{x}\033[2J"\n' "$("$IBSMCTL" nodes leaf1 --topology "$TOPOLOGY" --json | jq -r '.nodes[0].guid')" >map
+	bring_up_polling --node-name-map map
+	wait_until 20 answers '.polled_ports == 32 and .ports == []' counters
+	sim_console "PerformanceSet \"$(id_of leaf1)\"[2] PortCounters.SymbolErrorCounter=7"
+	wait_until 20 answers '.ports | length == 1 and .[0].port == 2 and .[0].recent == {symbol_errors: 7}' counters
+	run -0 ask counters
+	says '=<b>\{x}?[2J:2' 'symbol_errors 7 (+7)'
+	wait_until 20 answers '.samples | length == 1 and .[0].total == 7' counters '=*:2' --since 1h
+	scrape >metrics
+	promtool check metrics <metrics
+	grep -F 'opensm_lite_port_symbol_errors_total{node="=<b>\\{x}?[2J",' metrics | grep -q 'port="2"} 7$'
+	grep -qx 'opensm_lite_subnet_up 1' metrics
+	grep -q '^opensm_lite_info{.*engine="ftree"' metrics
+	run -22 scrape /other
+}
+
+@test "idle and garbled connections do not keep a scrape out, or the daemon from stopping" {
+	fabric fat-tree radix=4
+	bring_up_polling
+	local i descriptor before
+	before=$(find "/proc/$SIM_PID/fd" -type l | wc -l)
+	for i in {1..40}; do
+		exec {descriptor}<>"/dev/tcp/127.0.0.1/$METRICS"
+		((i % 3)) || printf 'GET /metrics HTTP/1.1\r\n\r\n' >&"$descriptor"
+		((i % 7)) || printf '\377\0\r\n\r\n' >&"$descriptor"
+	done
+	scrape | grep -qx 'opensm_lite_switches 6'
+	(($(find "/proc/$SIM_PID/fd" -type l | wc -l) <= before + 10))
+	kill "$SIM_PID"
+	wait "$SIM_PID"
+}
