@@ -43,6 +43,18 @@ static void add_nodes(struct applier *applier, const struct task_kind *kind, boo
 		tasks_add(applier->tasks, kind, applier, frozen->devices[node], 0);
 }
 
+/* So that a repair costs what it changes, not what the fabric has. */
+static void add_unsettled(struct applier *applier, const struct task_kind *kind, bool switches_only)
+{
+	const struct frozen *frozen = applier->goal.frozen;
+	uint32_t count =
+		switches_only ? frozen->topology->switch_count : frozen->topology->node_count;
+
+	for (uint32_t node = 0; node < count; node++)
+		if (!frozen->devices[node]->settled)
+			tasks_add(applier->tasks, kind, applier, frozen->devices[node], 0);
+}
+
 static void add_wave(struct applier *applier)
 {
 	const struct lr_schedule *schedule = applier->goal.schedule;
@@ -62,6 +74,8 @@ static void add_wave(struct applier *applier)
 void apply_step(struct applier *applier, enum apply_step step, void (*done)(void *context),
 		void *context)
 {
+	struct device *local = tasks_fabric(applier->tasks)->local;
+
 	applier->step = step;
 	switch (step) {
 	case APPLY_TEST_STUCK:
@@ -70,22 +84,25 @@ void apply_step(struct applier *applier, enum apply_step step, void (*done)(void
 				tasks_add(applier->tasks, &test_stuck_kind, applier, device, 0);
 		break;
 	case APPLY_ADDRESSES:
-		add_nodes(applier, &address_kind, false);
+		add_unsettled(applier, &address_kind, false);
 		break;
 	case APPLY_RETRAIN:
-		add_nodes(applier, &retrain_kind, false);
+		add_unsettled(applier, &retrain_kind, false);
 		break;
 	case APPLY_RETRAIN_OWN:
-		tasks_add(applier->tasks, &retrain_kind, applier,
-			  tasks_fabric(applier->tasks)->local, 0);
+		tasks_add(applier->tasks, &retrain_kind, applier, local, 0);
 		break;
 	case APPLY_PRUNE_MULTICAST:
 	case APPLY_MULTICAST:
 		add_nodes(applier, &mft_kind, true);
 		break;
 	case APPLY_VL_TABLES:
+		/* An engine's tables may change anywhere with its routes. */
+		if (applier->goal.routes->sl2vl || applier->engine_had_tables)
+			fabric_unsettle(tasks_fabric(applier->tasks));
+		applier->engine_had_tables = applier->goal.routes->sl2vl != NULL;
 		if (policy_programs_vls(applier->goal.policy, applier->goal.routes))
-			add_nodes(applier, &vl_tables_kind, false);
+			add_unsettled(applier, &vl_tables_kind, false);
 		break;
 	case APPLY_WAVE:
 		add_wave(applier);
@@ -93,11 +110,16 @@ void apply_step(struct applier *applier, enum apply_step step, void (*done)(void
 	case APPLY_SWITCHES:
 		add_nodes(applier, &switch_kind, true);
 		break;
+	case APPLY_ACTIVATE_EDGE:
+		add_unsettled(applier, &port_state_kind, true);
+		if (!device_is_switch(local))
+			tasks_add(applier->tasks, &port_state_kind, applier, local, 0);
+		break;
 	case APPLY_ARM_TRUNKS:
 	case APPLY_ACTIVATE_TRUNKS:
 	case APPLY_ARM_HOSTS:
 	case APPLY_ACTIVATE_HOSTS:
-		add_nodes(applier, &port_state_kind, step < APPLY_ARM_HOSTS);
+		add_unsettled(applier, &port_state_kind, step < APPLY_ARM_HOSTS);
 		break;
 	}
 	tasks_run(applier->tasks, done, context);

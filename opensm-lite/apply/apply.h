@@ -36,6 +36,8 @@ enum apply_step {
 	APPLY_ACTIVATE_TRUNKS,
 	APPLY_MULTICAST,
 	APPLY_ARM_HOSTS,
+	/* Switch ports and the manager's own: a host asks the SA the moment that it is Active. */
+	APPLY_ACTIVATE_EDGE,
 	APPLY_ACTIVATE_HOSTS, /* also ClientReregister, and what is left on ports that were Active
 			       */
 };
@@ -47,8 +49,9 @@ struct applier {
 	enum apply_step step;
 	uint32_t waves_done;
 	uint32_t *next_write; /* [switch], into the schedule */
-	bool derailed;	      /* a write that the rest of the schedule relies on has failed */
-	bool trunk_failed;    /* one that routes are to use has not come up */
+	bool engine_had_tables;
+	bool derailed;	   /* a write that the rest of the schedule relies on has failed */
+	bool trunk_failed; /* one that routes are to use has not come up */
 };
 
 void applier_start(struct applier *applier, const struct goal *goal);

@@ -34,6 +34,22 @@ static void wanted_block(const struct goal *goal, const struct device *device, u
 	}
 }
 
+/* The ports of a position that lead to switches which may still hold an old tree. */
+static uint16_t unpruned_ports(const struct device *device, uint32_t position)
+{
+	uint16_t mask = 0;
+
+	for (uint32_t bit = 0; bit < PORTS_PER_POSITION; bit++) {
+		uint32_t number = position * PORTS_PER_POSITION + bit;
+		const struct device *peer =
+			number <= device->node.port_count ? device->ports[number].peer : NULL;
+
+		if (peer && device_is_switch(peer) && (peer->mute || peer->ports[0].failed))
+			mask |= 1U << bit;
+	}
+	return mask;
+}
+
 static bool must_write(const struct device *device, uint32_t index, bool pruning,
 		       uint8_t block[SMP_DATA_SIZE])
 {
@@ -44,8 +60,14 @@ static bool must_write(const struct device *device, uint32_t index, bool pruning
 		held = blocks_at(&device->mft, index);
 	else if (device->mft_rest_empty && index >= device->mft.count)
 		held = empty;
-	for (uint32_t i = 0; pruning && i < SMP_DATA_SIZE; i++)
-		block[i] &= held ? held[i] : 0;
+	if (held && !memcmp(held, block, SMP_DATA_SIZE))
+		return false;
+
+	uint16_t closed =
+		pruning ? UINT16_MAX : unpruned_ports(device, index % device_mft_positions(device));
+
+	for (uint32_t i = 0; i < SMP_DATA_SIZE; i++)
+		block[i] &= (held ? held[i] : 0) | ~(i % 2 ? closed : closed >> 8);
 	return !held || memcmp(held, block, SMP_DATA_SIZE) != 0;
 }
 

@@ -34,10 +34,12 @@ bool switch_info_next(struct task *task, uint16_t mft_top)
 	struct switch_info wanted = device->sw;
 	uint8_t data[SMP_DATA_SIZE];
 
-	/* Raised only over blocks that are written: the others may hold anything. */
-	if (applier->step != APPLY_PRUNE_MULTICAST && holds_every_block(goal, device) &&
-	    (wanted.lft_top < top_wanted(goal, device) || !device_is_live(device) ||
-	     applier->waves_done == goal->schedule->wave_count))
+	/* Under traffic, it is raised only over blocks that are written: the others may hold
+	 * anything. */
+	if (applier->step != APPLY_PRUNE_MULTICAST &&
+	    (!device_is_live(device) || (holds_every_block(goal, device) &&
+					 (wanted.lft_top < top_wanted(goal, device) ||
+					  applier->waves_done == goal->schedule->wave_count))))
 		wanted.lft_top = top_wanted(goal, device);
 	wanted.life_time = goal->policy->config->packet_life_time;
 	wanted.mft_top = mft_top;
@@ -66,6 +68,7 @@ static void strike(struct task *task, uint32_t block)
 	applier->derailed = true;
 	device->stuck_block = block;
 	device->strikes++;
+	device->settled = false;
 	task->cursor = LR_NONE;
 	tasks_fabric(task->tasks)->changed = true;
 }
@@ -91,6 +94,8 @@ static bool wave_next(struct task *task)
 		strike(task, write->block);
 		return false;
 	}
+	if (!task->cursor && !device_is_live(device) && switch_next(task))
+		return true;
 	if (device->lft.count < blocks_wanted(&applier->goal))
 		blocks_resize(&device->lft, blocks_wanted(&applier->goal), LR_NO_ROUTE);
 	task->cursor++;

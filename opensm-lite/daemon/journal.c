@@ -140,26 +140,37 @@ static void journal_trees(struct manager *manager, const struct lr_multicast *be
 			      after->split[0]);
 }
 
+struct holds {
+	struct manager *manager;
+	uint32_t said;
+};
+
+static void journal_hold(void *context, uint64_t guid, uint8_t port)
+{
+	struct holds *holds = context;
+
+	if (holds->said++ < MOST_EVENTS)
+		manager_event(
+			holds->manager, holds->said <= MOST_LOGGED ? LOG_WARNING : LOG_DEBUG,
+			"link_flapping", guid, port,
+			"the link at %s keeps going down; routes avoid it until it is steady, "
+			"unless it is the only way: check the cable",
+			journal_label(holds->manager, guid, port).text);
+}
+
 void journal_snapshot(struct manager *manager, const struct snapshot *before,
 		      const struct snapshot *after)
 {
 	const struct sweep *sweep = &manager->sweep;
 	uint32_t count = sweep->differences ? sweep->difference_count : 0;
-	uint64_t guid = 0;
-	uint8_t port = 0;
 
 	for (uint32_t i = 0; i < LR_MIN(count, MOST_EVENTS); i++)
 		journal_difference(manager, before, after, &sweep->differences[i], i < MOST_LOGGED);
 	if (count > MOST_LOGGED)
 		log_say(manager->log, LOG_NOTICE, "%u more changes: see ibsmctl events",
 			count - MOST_LOGGED);
-	for (uint32_t said = 0; flaps_take_news(&manager->fabric.flaps, &guid, &port); said++)
-		manager_event(manager, said < MOST_LOGGED ? LOG_WARNING : LOG_DEBUG,
-			      "link_flapping", guid, port,
-			      "the link at %s keeps going down; routes avoid it until it is "
-			      "steady, unless it is "
-			      "the only way: check the cable",
-			      journal_label(manager, guid, port).text);
+	flaps_tell_news(&manager->fabric.flaps, journal_hold,
+			&(struct holds){ .manager = manager });
 	if (!before || before->details != after->details)
 		journal_troubles(manager, before, after);
 	if (!after->routes)

@@ -50,7 +50,7 @@ struct manager_reply {
 struct manager;
 
 /* Opens the state folder, claims the port and starts the first sweep. */
-int manager_new(const struct manager_options *options, struct manager **manager,
+int manager_new(const struct manager_options *options, struct manager **made,
 		struct lr_error *error);
 /* Ends the sweep at a safe point, saves what it must and hands over. */
 void manager_stop(struct manager *manager, struct manager_reply reply);

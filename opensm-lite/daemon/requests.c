@@ -184,8 +184,9 @@ static int check_against_fabric(struct reload *reload)
 	struct lr_topology *topology = snapshot->topology;
 	struct policy *policy =
 		policy_new(reload->next, topology, topology->ends[snapshot->local_end].guid);
-	int result =
-		reload->reroute ? 0 : policy_check_routes(policy, snapshot->routes, &reload->error);
+	int result = reload->reroute
+			     ? plan_try_engines(policy, snapshot->local_end, &reload->error)
+			     : policy_check_routes(policy, snapshot->routes, &reload->error);
 
 	policy_unref(policy);
 	if (!result && reload->lmc != reload->manager_lmc)

@@ -193,7 +193,11 @@ static uint32_t follow_up(const struct manager *manager)
 		return 0;
 	if (sweep->abandoned)
 		return tasks_halted(manager->tasks) ? WANT_PLAN | WANT_SWITCHES : WANT_PLAN;
-	return sweep->programs && manager->fabric.changed ? WANT_LOOK : 0;
+	if (sweep->programs && !sweep->was_master)
+		return WANT_SWITCHES;
+	return (sweep->programs || (sweep->trees && manager->plan_holds)) && manager->fabric.changed
+		       ? WANT_LOOK
+		       : 0;
 }
 
 void schedule_sweep_ended(struct manager *manager)

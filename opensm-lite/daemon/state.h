@@ -89,7 +89,9 @@ struct manager {
 	uint32_t least_unfinished;
 	uint64_t audit_cursor;
 	int64_t audit_credit;
-	uint64_t trap_quiet_until_us;
+	uint8_t complaints[LR_LID_LIMIT]; /* a bit for each kind of trap that has been reported */
+	uint32_t complaint_count;
+	uint64_t complaints_until_us;
 	struct task_settings task_settings;
 	struct registry stored_registry; /* until the first election */
 	struct drain_record *drains;

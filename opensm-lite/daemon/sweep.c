@@ -127,7 +127,8 @@ static void decide(struct manager *manager)
 	struct fabric *fabric = &manager->fabric;
 
 	sweep->planning = fabric->changed || (sweep->wanted & WANT_PLAN) ||
-			  ((sweep->wanted & WANT_RETRY) && has_untested_trouble(fabric));
+			  ((sweep->wanted & WANT_RETRY) &&
+			   (!manager->plan_holds || has_untested_trouble(fabric)));
 	sweep->trees = sweep->planning || (manager->plan_holds && (sweep->wanted & WANT_TREES));
 	sweep->touch_up = sweep->planning || (manager->plan_holds && fabric->audited);
 	fabric->audited = false;
@@ -171,6 +172,8 @@ static void freeze(struct manager *manager)
 
 	manager->plan_holds = false;
 	manager->sweep.as_master = is_master(manager);
+	if (plan->config != manager->config)
+		fabric_unsettle(&manager->fabric);
 	config_unref(plan->config);
 	plan->config = config_ref(manager->config);
 	plan->lmc = manager->lmc;
@@ -370,6 +373,7 @@ static const struct phase {
 	{ PUBLISHING, .run = describe },
 	{ PUBLISHING, .run = publish },
 	{ PROGRAMMING, .step = APPLY_ARM_HOSTS },
+	{ PROGRAMMING, .step = APPLY_ACTIVATE_EDGE },
 	{ PROGRAMMING, .step = APPLY_ACTIVATE_HOSTS },
 };
 
@@ -419,14 +423,6 @@ static void next_phase(void *context)
 		apply_step(&manager->applier, phase->step, next_phase, manager);
 }
 
-static void close_troubles(struct fabric *fabric)
-{
-	FOR_EACH_DEVICE (fabric, device)
-		for (uint32_t number = 0; number <= device->node.port_count; number++)
-			if (device_trouble_is_over(device, number))
-				fabric_untrouble(fabric, &device->ports[number]);
-}
-
 static void end_sweep(struct manager *manager, bool abandoned)
 {
 	struct sweep *sweep = &manager->sweep;
@@ -436,7 +432,7 @@ static void end_sweep(struct manager *manager, bool abandoned)
 	sweep->abandoned = abandoned;
 	if (sweep->programs && !abandoned) {
 		manager->plan_holds = true;
-		close_troubles(&manager->fabric);
+		fabric_conclude(&manager->fabric);
 	}
 	sweep_clear(manager);
 	manager->status.sweeping = false;
@@ -448,6 +444,9 @@ void sweep_start(struct manager *manager, uint32_t wanted)
 {
 	if (wanted == WANT_TREES && (!is_master(manager) || !manager->plan_holds))
 		return;
+	/* Reviving what has just failed would keep a chain of sweeps from ever getting past it. */
+	if (manager->abandoned_in_a_row)
+		wanted &= ~WANT_RETRY;
 	if (manager->fabric.changed)
 		wanted |= WANT_LOOK;
 	manager->sweep =

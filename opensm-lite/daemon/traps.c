@@ -17,8 +17,9 @@ enum {
 	TRAP_BAD_Q_KEY = 258,
 	TRAP_BAD_P_KEY_AT_SWITCH = 259,
 	TRAP_PORT_BYTE = 14, /* in the Notice, of traps 129 to 131 */
-	/* Of the traps that only report, one is logged in this time. */
-	QUIET_S = 10,
+	/* A trap that only reports is an event once a day for each port, and a few are logged. */
+	DAY_S = 24 * 60 * 60,
+	LOGGED_IN_A_DAY = 100,
 };
 
 static const char *complaint(uint32_t number)
@@ -48,7 +49,16 @@ static void report(struct manager *manager, uint32_t number, uint16_t lid, const
 	uint32_t end = snapshot ? snapshot->end_by_lid[lid] : LR_NONE;
 	uint64_t now_us = loop_now_us(manager->loop);
 
-	if (!complaint(number) || now_us < manager->trap_quiet_until_us || end == LR_NONE ||
+	uint8_t bit =
+		1U << (number < TRAP_BAD_M_KEY ? number - TRAP_LINK_INTEGRITY : (number & 3) + 3) %
+			      8;
+
+	if (now_us >= manager->complaints_until_us) {
+		memset(manager->complaints, 0, sizeof(manager->complaints));
+		manager->complaints_until_us = now_us + DAY_S * US_PER_S;
+		manager->complaint_count = 0;
+	}
+	if (!complaint(number) || (manager->complaints[lid] & bit) || end == LR_NONE ||
 	    snapshot->topology->ends[end].port == LR_NONE)
 		return;
 
@@ -56,8 +66,10 @@ static void report(struct manager *manager, uint32_t number, uint16_t lid, const
 	uint64_t guid = snapshot->topology->nodes[port->node].guid;
 	uint8_t at = number <= TRAP_FLOW_CONTROL ? notice[TRAP_PORT_BYTE] : port->number;
 
-	manager->trap_quiet_until_us = now_us + QUIET_S * US_PER_S;
-	manager_event(manager, LOG_WARNING, "trap", guid, at, "%s reports %s (trap %u)",
+	manager->complaints[lid] |= bit;
+	manager_event(manager,
+		      manager->complaint_count++ < LOGGED_IN_A_DAY ? LOG_WARNING : LOG_DEBUG,
+		      "trap", guid, at, "%s reports %s (trap %u)",
 		      journal_label(manager, guid, at).text, complaint(number), number);
 }
 
@@ -84,11 +96,9 @@ void traps_serve(void *context, const struct mad_address *from, const uint8_t *m
 		return;
 	manager->status.traps++;
 	repress(manager, from, mad);
-
-	/* The discovery that makes us master may already have passed that switch. */
-	bool in_time = manager->status.state == SM_DISCOVERING && number == TRAP_LINK_CHANGED;
-
-	if (!attribute_get(notice, IB_NOTICE_IS_GENERIC_F) || (!is_master(manager) && !in_time))
+	/* The discovery that makes us master may already have passed that device. */
+	if (!attribute_get(notice, IB_NOTICE_IS_GENERIC_F) ||
+	    (!is_master(manager) && manager->status.state != SM_DISCOVERING))
 		return;
 	lid = lid ? lid : from->lid;
 	if (lid >= LR_LID_LIMIT)

@@ -37,6 +37,11 @@ static void absorb_switch_info(struct fabric *fabric, struct device *device, boo
 
 	switch_info_decode(data, &device->sw);
 	memcpy(device->detail.switch_info, data, SMP_DATA_SIZE);
+	/* Some switches boot with a top that they would refuse to be given back. */
+	if (device->sw.lft_top >= LR_LID_LIMIT) {
+		device->sw.lft_top = 0;
+		switch_info_encode(&device->sw, device->detail.switch_info);
+	}
 	if (!set && device->switch_known && before.lft_top != device->sw.lft_top) {
 		device_doubt_tables(device);
 		device->ports[0].stale = true;
@@ -96,9 +101,14 @@ static void absorb_port_info(struct fabric *fabric, struct device *device, uint8
 
 	bool resettled = memcmp(&before.settings, &info->settings, sizeof(info->settings)) != 0;
 
-	fabric->changed |= !was_known || resettled || before.state != info->state ||
-			   before.capabilities != info->capabilities ||
-			   before.lanes != info->lanes || before.speed != info->speed;
+	if (!was_known || resettled || before.state != info->state ||
+	    before.capabilities != info->capabilities || before.lanes != info->lanes ||
+	    before.speed != info->speed) {
+		fabric->changed = true;
+		device->settled = false;
+		if (port->peer)
+			port->peer->settled = false;
+	}
 	if (info->state == LR_STATE_ACTIVE)
 		port->bounced = 0;
 	if (resettled && !request->set) {

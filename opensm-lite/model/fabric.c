@@ -86,6 +86,7 @@ static void detach(struct fabric *fabric, struct device *device, uint8_t number)
 {
 	struct device_port *port = &device->ports[number];
 
+	device->settled = false;
 	port->peer = NULL;
 	port->probed = false;
 	port->failed = false;
@@ -157,6 +158,7 @@ void fabric_connect(struct fabric *fabric, struct device *device, uint8_t number
 {
 	attach(fabric, &device->ports[number], peer, peer_number);
 	attach(fabric, &peer->ports[peer_number], device, number);
+	device->settled = peer->settled = false;
 	fabric->changed = true;
 }
 
@@ -189,6 +191,7 @@ void fabric_trouble(struct fabric *fabric, struct device *device, uint8_t number
 	struct device_port *port = &device->ports[number];
 	va_list arguments;
 
+	device->settled = false;
 	va_start(arguments, format);
 	vsnprintf(trouble.text, sizeof(trouble.text), format, arguments);
 	va_end(arguments);
@@ -206,8 +209,37 @@ void fabric_untrouble(struct fabric *fabric, struct device_port *port)
 	port->trouble = NULL;
 }
 
+void fabric_conclude(struct fabric *fabric)
+{
+	FOR_EACH_DEVICE (fabric, device) {
+		if (device->settled)
+			continue;
+		if (!device_is_stuck(device))
+			device->strikes = 0;
+		device->settled = device->index != LR_NONE && !device->strikes;
+		for (uint32_t number = 0; number <= device->node.port_count; number++) {
+			struct device_port *port = &device->ports[number];
+			bool linked = port->peer || (!number && device->sw.enhanced_port0);
+
+			if (device_trouble_is_over(device, number))
+				fabric_untrouble(fabric, port);
+			if (port->trouble || port->stale ||
+			    (linked && port->info.state != LR_STATE_ACTIVE) ||
+			    (port->peer && port->peer->index == LR_NONE))
+				device->settled = false;
+		}
+	}
+}
+
+void fabric_unsettle(struct fabric *fabric)
+{
+	FOR_EACH_DEVICE (fabric, device)
+		device->settled = false;
+}
+
 void device_doubt_tables(struct device *device)
 {
+	device->settled = false;
 	blocks_doubt_all(&device->lft);
 	blocks_doubt_all(&device->mft);
 	device->mft_rest_empty = false;

@@ -73,6 +73,8 @@ struct device {
 	bool mute;	     /* left alone until the next retry */
 	bool looking;	     /* discovery has a task for it */
 	bool routed;
+	bool settled;	  /* its ports are Active and as planned, and nothing about them has changed
+			     since */
 	bool unaddressed; /* a switch that did not take its LID; left out until the next retry */
 	bool excluded;	  /* its tables cannot be made safe */
 	bool gone;	  /* freed when the next discovery ends or starts */
@@ -127,6 +129,11 @@ bool fabric_route(const struct fabric *fabric, const struct device *device, uint
 void fabric_trouble(struct fabric *fabric, struct device *device, uint8_t number,
 		    enum trouble_kind kind, const char *format, ...) LR_PRINTF(5, 6);
 void fabric_untrouble(struct fabric *fabric, struct device_port *port);
+
+/* After a sweep that carried its plan out: closes the troubles that it did not meet again. */
+void fabric_conclude(struct fabric *fabric);
+/* Has every port compared with the next plan. */
+void fabric_unsettle(struct fabric *fabric);
 
 /* After a reboot, or someone else's work: all its tables are read or written again. */
 void device_doubt_tables(struct device *device);

@@ -24,6 +24,7 @@ static struct flap *find(const struct flaps *flaps, uint64_t node_guid, uint8_t 
 	struct flap_key key = { node_guid, port };
 	struct flap *flap = NULL;
 
+	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): hashed byte by byte
 	HASH_FIND(hh, flaps->by_port, &key, sizeof(key), flap);
 	return flap;
 }
@@ -64,17 +65,14 @@ bool flaps_held(const struct flaps *flaps, uint64_t node_guid, uint8_t port)
 	return flap && flap->held;
 }
 
-bool flaps_take_news(struct flaps *flaps, uint64_t *node_guid, uint8_t *port)
+void flaps_tell_news(struct flaps *flaps,
+		     void (*tell)(void *context, uint64_t node_guid, uint8_t port), void *context)
 {
 	for (struct flap *flap = flaps->by_port; flap; flap = flap->hh.next) {
-		if (flap->news) {
-			flap->news = false;
-			*node_guid = flap->key.node_guid;
-			*port = flap->key.port;
-			return true;
-		}
+		if (flap->news)
+			tell(context, flap->key.node_guid, flap->key.port);
+		flap->news = false;
 	}
-	return false;
 }
 
 bool flaps_expire(struct flaps *flaps, uint64_t now_us)

@@ -20,8 +20,9 @@ void flaps_note(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near
 uint32_t flaps_count(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 bool flaps_held(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 
-/* Takes one link that has newly gone on hold, by its near end. False if there is none. */
-bool flaps_take_news(struct flaps *flaps, uint64_t *node_guid, uint8_t *port);
+/* Tells of each link that has newly gone on hold, by its near end. */
+void flaps_tell_news(struct flaps *flaps,
+		     void (*tell)(void *context, uint64_t node_guid, uint8_t port), void *context);
 
 /* Ends the holds that have run out, and returns whether there were any. */
 bool flaps_expire(struct flaps *flaps, uint64_t now_us);

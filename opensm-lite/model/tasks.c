@@ -94,8 +94,8 @@ static uint64_t choose_key(const struct task *task)
 
 static bool is_unbroken(const struct task *task)
 {
-	return loop_now_us(task->tasks->fabric->loop) - task->device->heard_us <
-	       UNBROKEN_MS * US_PER_MS;
+	return task->device && loop_now_us(task->tasks->fabric->loop) - task->device->heard_us <
+				       UNBROKEN_MS * US_PER_MS;
 }
 
 /*
@@ -222,6 +222,8 @@ void task_give_up(struct task *task, uint16_t status)
 	const char *method = request->set ? "Set" : "Get";
 	struct device *device = task->device;
 
+	bool expected = device->ports[task->port].trouble != NULL;
+
 	device->ports[task->port].failed = true;
 	if (status) {
 		fabric_trouble(fabric, device, task->port,
@@ -231,7 +233,7 @@ void task_give_up(struct task *task, uint16_t status)
 	}
 	fabric_trouble(fabric, device, task->port, TROUBLE_MUTE, "does not answer a %s of %s%s",
 		       method, name, request->set ? ": check the device, and its M_Key" : "");
-	if (task->tasks->silences_left && !--task->tasks->silences_left)
+	if (!expected && task->tasks->silences_left && !--task->tasks->silences_left)
 		tasks_halt(task->tasks);
 	if (device_is_switch(device)) {
 		device->mute = true;
@@ -244,7 +246,9 @@ static uint32_t attempts_allowed(const struct task *task)
 	const struct task_settings *settings = &task->tasks->settings;
 	uint32_t allowed = settings->retries + 1;
 
-	if ((is_direct(task) && task->device->answered) ||
+	/* A repair may be waiting behind the retry of something that is known to be sick. */
+	if ((is_direct(task) && task->device->answered &&
+	     !task->device->ports[task->port].trouble) ||
 	    loop_now_us(task->tasks->fabric->loop) < task->tasks->lossy_until_us)
 		allowed *= PATIENCE_WITH_THE_LIVING;
 	return settings->key_count > 1 ? LR_MAX(allowed, 2 * (settings->key_count + 1)) : allowed;

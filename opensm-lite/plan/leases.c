@@ -134,6 +134,7 @@ static void note_present(struct leases *leases, const struct lr_topology *topolo
 	bool new_lid = record->lid != end->lid || record->lmc != end->lmc;
 
 	if (new_lid || record->switch_guid != switch_guid || record->switch_port != switch_port) {
+		changes->moved_lids |= new_lid && record->lid;
 		*record = (struct lease_record){ end->guid, switch_guid, wall_ms,
 						 end->lid,  end->lmc,	 switch_port };
 		changes->saved[changes->saved_count++] = *record;

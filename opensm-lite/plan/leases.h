@@ -17,6 +17,7 @@ struct lease_changes {
 	uint64_t *removed;
 	uint32_t saved_count;
 	uint32_t removed_count;
+	bool moved_lids;
 	bool new_lids; /* they must be durable before a port gets them */
 };
 

@@ -59,6 +59,9 @@ int plan_lids(struct plan *plan)
 			      plan->wall_ms, &plan->lease_changes, &plan->error);
 
 	plan->reassign_lids &= result != 0;
+	/* The manager's own may be among them, and every port holds that. */
+	if (plan->lease_changes.moved_lids)
+		fabric_unsettle(plan->fabric);
 	return plan->frozen.topology->ends[plan->frozen.local_end].lid ? 0 : result;
 }
 
@@ -119,33 +122,56 @@ static void remember_order(struct plan *plan)
 	plan->switch_order_count = count;
 }
 
+static struct lr_route_request request_for(const struct policy *policy, uint32_t local_end)
+{
+	const struct config *config = policy->config;
+
+	return (struct lr_route_request){
+		.topology = policy->topology,
+		.engines = config->routing_engine,
+		.fall_back = true,
+		.root_guids = config->root_guids,
+		.root_count = config->root_count,
+		.options = (const char *const *)config->engine_option_list,
+		.proof = { .manager_guid = policy->topology->ends[local_end].guid,
+			   .policy_sls = policy->sls,
+			   .threads = config->engine_threads },
+		.timeout_ms = config->engine_timeout,
+		.replay_dir = config->state_dir,
+	};
+}
+
+int plan_try_engines(const struct policy *policy, uint32_t local_end, struct lr_error *error)
+{
+	struct lr_route_request request = request_for(policy, local_end);
+	struct lr_verdict verdict = { 0 };
+	struct lr_routes *routes = NULL;
+	int result = lr_route(&request, &routes, &verdict, error);
+
+	if (!result) {
+		result = policy_check_routes(policy, routes, error);
+		lr_routes_unref(routes);
+	}
+	lr_verdict_clear(&verdict);
+	return result;
+}
+
 static int update_routes(struct plan *plan)
 {
-	const struct config *config = plan->config;
-	struct lr_topology *topology = plan->frozen.topology;
 	struct lr_routes *inherited =
 		plan->update.routes || plan->reroute ? NULL : inherit_routes(plan);
 	struct lr_update update = { 0 };
 	struct lr_update_request request = {
-		.route = {
-			.topology = topology,
-			.engines = config->routing_engine,
-			.fall_back = true,
-			.installed = plan->reroute ? NULL : plan->update.routes,
-			.root_guids = config->root_guids,
-			.root_count = config->root_count,
-			.options = (const char *const *)config->engine_option_list,
-			.proof = { .manager_guid = topology->ends[plan->frozen.local_end].guid,
-				   .policy_sls = plan->policy->sls, .threads = config->engine_threads },
-			.timeout_ms = config->engine_timeout,
-			.replay_dir = config->state_dir,
-			.cancel = &plan->cancel,
-			.log = log_engine,
-			.context = plan,
-		},
+		.route = request_for(plan->policy, plan->frozen.local_end),
 		.home = plan->reroute ? NULL : plan->update.home,
 		.inherited = inherited,
 	};
+
+	request.route.installed = plan->reroute ? NULL : plan->update.routes;
+	request.route.cancel = &plan->cancel;
+	request.route.log = log_engine;
+	request.route.context = plan;
+
 	int result = lr_update_routes(&request, &update, &plan->error);
 
 	lr_routes_unref(inherited);

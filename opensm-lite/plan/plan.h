@@ -58,6 +58,9 @@ int plan_routes(struct plan *plan);
 /* Only the trees, for the same topology and routes. */
 void plan_multicast(struct plan *plan);
 
+/* Whether the engines of a policy's configuration give its topology tables that can be used. */
+int plan_try_engines(const struct policy *policy, uint32_t local_end, struct lr_error *error);
+
 /* Forgets the tables: the next plan starts from what the switches hold. */
 void plan_forget(struct plan *plan);
 void plan_clear(struct plan *plan);

@@ -46,6 +46,7 @@ static bool strike_unread(const struct plan *plan)
 		if (device_is_live(device) && !device_is_stuck(device) &&
 		    unknown < device_lft_blocks(device)) {
 			device->strikes++;
+			device->settled = false;
 			device->stuck_block = unknown;
 			struck = true;
 		}

@@ -194,6 +194,19 @@ static void the_sa_is_ready_before_hosts_are_told_to_rejoin(void **state)
 	scene_end(&scene);
 }
 
+static void a_host_can_join_the_moment_that_it_is_active(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+
+	(void)state;
+	scene.sm = test_manager_start(host_port(&scene, 5), NULL);
+	assert_true(
+		fake_clock_run_until(scene.fabric->clock, rejoin_at_once, &scene, 10 * US_PER_S));
+	scene_run(&scene, 1);
+	assert_delivery(&scene, 0xc000, 0xff, 0xff);
+	scene_end(&scene);
+}
+
 static void paths_are_answered_while_an_engine_runs(void **state)
 {
 	struct scene scene = scene_new("fat-tree radix=4");
@@ -277,6 +290,7 @@ int main(void)
 		cmocka_unit_test(a_burst_of_joins_is_one_write_and_no_sweep),
 		cmocka_unit_test(groups_survive_a_restart_and_strays_do_not),
 		cmocka_unit_test(the_sa_is_ready_before_hosts_are_told_to_rejoin),
+		cmocka_unit_test(a_host_can_join_the_moment_that_it_is_active),
 		cmocka_unit_test(paths_are_answered_while_an_engine_runs),
 		cmocka_unit_test(a_flood_of_junk_holds_up_neither_a_repair_nor_a_neighbour),
 		cmocka_unit_test(a_lid_that_was_refused_is_in_no_path),

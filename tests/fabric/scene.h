@@ -17,7 +17,7 @@ struct scene {
 };
 
 struct scene scene_new(const char *shape);
-struct scene scene_from_text(const char *topology);
+struct scene scene_from_text(const char *text);
 /* Checks that no rule of the hardware was broken, and frees everything. */
 void scene_end(struct scene *scene);
 

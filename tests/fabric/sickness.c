@@ -258,9 +258,84 @@ static void the_managers_own_link_goes_and_returns(void **state)
 	scene_end(&scene);
 }
 
+static void hosts_with_a_foreign_key_hold_nobody_up(void **state)
+{
+	struct scene scene = scene_new("fat-tree levels=2 radix=16");
+	struct fake_port *trunk = fake_port(scene.fabric, "leaf9", 16);
+
+	(void)state;
+	for (uint32_t node = scene.fabric->switch_count, locked = 0; locked < 32; node++) {
+		struct fake_port *port = &scene.fabric->nodes[node].ports[1];
+
+		if (port == scene.home)
+			continue;
+		port->m_key = 0x77;
+		mad_set_field(port->info, 0, IB_PORT_MKEY_PROT_BITS_F, 1);
+		locked++;
+	}
+	start_and_wait(&scene);
+	assert_active_hosts_talk(&scene, 96);
+	fake_unplug(trunk);
+	scene_run(&scene, 3);
+	assert_int_equal(scene_routes_over(trunk), 0);
+	scene_end(&scene);
+}
+
+struct second_fault {
+	struct fake_port *cable;
+	uint32_t writes_left;
+};
+
+static void unplug_in_mid_repair(void *context, const struct fake_write *write)
+{
+	struct second_fault *fault = context;
+
+	if (write->attribute == IB_ATTR_LINEARFORWTBL && !fault->writes_left--)
+		fake_unplug(fault->cable);
+}
+
+static void a_fault_in_mid_repair_leaves_no_mark(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct second_fault fault = { fake_port(scene.fabric, "spine6", 3), 1 };
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	scene.fabric->after_set = unplug_in_mid_repair;
+	scene.fabric->after_set_context = &fault;
+	fake_unplug(fake_port(scene.fabric, "leaf3", 3));
+	scene_run(&scene, 40);
+	assert_false(fault.cable->plugged);
+	for (uint32_t node = scene.fabric->switch_count; node < scene.fabric->node_count; node++)
+		if (&scene.fabric->nodes[node] != scene.home->node)
+			fake_reboot(&scene.fabric->nodes[node]);
+	scene_run(&scene, 10);
+	scene_assert_works(&scene);
+	scene_end(&scene);
+}
+
+static void a_complaint_is_logged_once(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	for (uint32_t i = 0; i < 50; i++) {
+		fake_raise_trap(fake_port(scene.fabric, "node00003", 1), 257);
+		fake_raise_trap(fake_port(scene.fabric, "leaf2", 3), 129);
+		scene_run(&scene, 20);
+	}
+	assert_int_equal(scene_log_count(&scene, "trap 257"), 1);
+	assert_int_equal(scene_log_count(&scene, "port 3 reports too many link errors"), 1);
+	scene_end(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(hosts_with_a_foreign_key_hold_nobody_up),
+		cmocka_unit_test(a_fault_in_mid_repair_leaves_no_mark),
+		cmocka_unit_test(a_complaint_is_logged_once),
 		cmocka_unit_test(a_mute_host_keeps_its_lid),
 		cmocka_unit_test(a_mute_switch_is_left_out),
 		cmocka_unit_test(a_switch_that_falls_mute_does_not_block_repairs),

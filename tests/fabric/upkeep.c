@@ -357,9 +357,63 @@ static void a_new_description_is_read_on_its_trap(void **state)
 	scene_end(&scene);
 }
 
+static void a_cable_lost_during_a_restart_is_noticed(void **state)
+{
+	(void)state;
+	for (uint32_t delay_us = 0; delay_us < 3000; delay_us += 200) {
+		struct scene scene = scene_new("fat-tree levels=3 radix=4");
+
+		scene_boot(&scene, NO_TIMERS);
+		test_manager_kill(scene.sm);
+		scene.sm = test_manager_start(scene.home, NO_TIMERS);
+		fake_clock_run(scene.fabric->clock, delay_us);
+		fake_unplug(uplink(&scene, "leaf1"));
+		scene_run(&scene, 30);
+		scene_assert_works(&scene);
+		scene_end(&scene);
+	}
+}
+
+static void a_reload_that_could_not_route_is_refused(void **state)
+{
+	struct scene scene = scene_new("torus sides=3x3");
+	char *folder = test_folder_new();
+	char *path = test_file_write(folder, "opensm.conf", "");
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("config_file", path));
+	assert_non_null(
+		strstr(reload(&scene, folder, "routing_engine ftree,no_fallback\n"), "ftree"));
+	fake_reboot(fake_node(scene.fabric, "node00003"));
+	settle(&scene);
+	scene_end(&scene);
+	free(path);
+	test_folder_free(folder);
+}
+
+static void a_plan_that_failed_is_tried_again(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	char *engines = lr_format("%s", getenv("OPENSM_LITE_ENGINE_DIR"));
+	char *folder = test_folder_new();
+
+	(void)state;
+	setenv("OPENSM_LITE_ENGINE_DIR", folder, 1);
+	scene.sm = test_manager_start(scene.home, NULL);
+	assert_false(test_manager_wait_up(scene.sm, 30));
+	setenv("OPENSM_LITE_ENGINE_DIR", engines, 1);
+	scene_assert_works(&scene);
+	scene_end(&scene);
+	free(engines);
+	test_folder_free(folder);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_cable_lost_during_a_restart_is_noticed),
+		cmocka_unit_test(a_reload_that_could_not_route_is_refused),
+		cmocka_unit_test(a_plan_that_failed_is_tried_again),
 		cmocka_unit_test(a_trunk_is_repaired_locally_and_returns),
 		cmocka_unit_test(a_host_that_reboots_changes_no_route),
 		cmocka_unit_test(switches_that_reboot_get_their_tables_back),
