@@ -21,7 +21,6 @@ static bool probe_next(struct task *task)
 
 	if (task->step++ || (port->peer && !port->reprobe))
 		return false;
-	port->reprobe = false;
 	if (task->device->detail.route.hops == SMP_MAX_HOPS) {
 		give_up(task, TROUBLE_UNUSABLE, "leads beyond the 63 hops that an SMP can travel");
 		return false;
@@ -98,6 +97,7 @@ static void probe_answered(struct task *task, const uint8_t *data)
 	struct node_info node;
 	uint8_t number = 0;
 
+	port->reprobe = false;
 	if (!node_info_decode(data, &node) || !node.entry_port) {
 		give_up(task, TROUBLE_UNUSABLE, "leads to a device whose NodeInfo makes no sense");
 		return;

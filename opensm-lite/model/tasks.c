@@ -15,6 +15,8 @@ enum {
 	LOSSY_S = 30,
 	/* No device reboots, and no cable is moved, within a silence this short. */
 	UNBROKEN_MS = 500,
+	/* What a sweep found is out of date once silences have drawn it out for this long. */
+	DRAWN_OUT_MS = 2000,
 	/* Most tasks of a repair find nothing to do; the SA must get a turn between them. */
 	PORTS_PER_TURN = 4096,
 };
@@ -42,6 +44,7 @@ struct tasks {
 	uint32_t active;
 	uint32_t silences_left; /* 0 is no limit */
 	uint64_t lossy_until_us;
+	uint64_t first_silence_us; /* of this sweep, or 0 */
 	bool halted;
 	void (*done)(void *context);
 	void *context;
@@ -100,7 +103,8 @@ static bool is_unbroken(const struct task *task)
 
 /*
  * After a silence the route may lead to another device, or to this one rebooted, with garbage in
- * its tables. That matters to a Set that has met the silence, and to one that opens a trunk.
+ * its tables. That matters to a Set that has met the silence or waited behind it, to one behind a
+ * switch that reports no changes, and to one that opens a trunk.
  */
 static bool needs_proof(const struct task *task)
 {
@@ -111,21 +115,27 @@ static bool needs_proof(const struct task *task)
 		return false;
 
 	const struct device *peer = task->device->ports[task->port].peer;
+	uint64_t since_us = task->tasks->first_silence_us;
+	uint64_t now_us = loop_now_us(task->tasks->fabric->loop);
 
-	return task->attempts ||
-	       (request->attribute == IB_ATTR_PORT_INFO && device_is_switch(task->device) && peer &&
-		device_is_switch(peer) &&
-		attribute_get(request->data, IB_PORT_STATE_F) == LR_STATE_ARMED);
+	if (task->attempts || (since_us && now_us - since_us > DRAWN_OUT_MS * US_PER_MS))
+		return true;
+	if (!peer || !device_is_switch(peer))
+		return false;
+	if (!device_is_switch(task->device))
+		return peer->mute;
+	return request->attribute == IB_ATTR_PORT_INFO &&
+	       attribute_get(request->data, IB_PORT_STATE_F) == LR_STATE_ARMED;
 }
 
-/* The proof is that it still has the LID that we know it by. */
+/* A switch must still have the LID that we know it by; an adapter, the GUID. */
 static void ask_for_proof(struct task *task)
 {
 	struct smp_request get = task->request;
 
 	get.set = false;
-	get.attribute = IB_ATTR_PORT_INFO;
-	get.modifier = device_is_switch(task->device) ? 0 : task->port;
+	get.attribute = device_is_switch(task->device) ? IB_ATTR_PORT_INFO : IB_ATTR_NODE_INFO;
+	get.modifier = 0;
 	mad_send_smp(task->tasks->port, &get, receive_proof, task);
 }
 
@@ -288,6 +298,8 @@ static bool retry_or_fail(struct task *task, const struct mad_reply *reply)
 {
 	bool silent = reply->error == -ETIMEDOUT;
 
+	if (silent && !task->tasks->first_silence_us)
+		task->tasks->first_silence_us = loop_now_us(task->tasks->fabric->loop);
 	if (task->request.set)
 		fabric_doubt_set(task->device, task->port, &task->request);
 	if (is_over(task))
@@ -331,6 +343,8 @@ static bool proves(const struct task *task, const struct mad_reply *reply)
 
 	if (reply->error)
 		return false;
+	if (!device_is_switch(task->device))
+		return attribute_get64(reply->data, IB_NODE_PORT_GUID_F) == end->guid;
 
 	uint32_t lid = attribute_get(reply->data, IB_PORT_LID_F);
 
@@ -338,6 +352,18 @@ static bool proves(const struct task *task, const struct mad_reply *reply)
 	       (request->attribute == IB_ATTR_PORT_INFO &&
 		end == &task->device->ports[task->port] &&
 		lid == attribute_get(request->data, IB_PORT_LID_F));
+}
+
+static void doubt_identity(struct fabric *fabric, struct device *device, uint8_t number)
+{
+	const struct device_port *entry = &device->ports[device->entry_port];
+
+	device_end_port(device, number)->stale = true;
+	device_doubt_tables(device);
+	if (!device_is_switch(device))
+		fabric_cut(fabric, device, number);
+	else if (entry->peer)
+		port_far_end(entry)->reprobe = true;
 }
 
 static void receive_proof(void *context, const struct mad_reply *reply)
@@ -352,8 +378,7 @@ static void receive_proof(void *context, const struct mad_reply *reply)
 			if (transmit(task))
 				return;
 		} else {
-			device_end_port(device, task->port)->stale = true;
-			device_doubt_tables(device);
+			doubt_identity(tasks->fabric, device, task->port);
 			tasks_halt(tasks);
 		}
 	}
@@ -392,6 +417,7 @@ bool tasks_halted(const struct tasks *tasks)
 void tasks_resume(struct tasks *tasks)
 {
 	tasks->silences_left = 0;
+	tasks->first_silence_us = 0;
 	tasks->halted = false;
 }
 
