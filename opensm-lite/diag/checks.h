@@ -14,11 +14,13 @@ void check_rates(json_t *diagnosis, const struct lr_topology *topology);
 void check_routes(json_t *diagnosis, const struct view *view, bool several_sls);
 void check_tree(json_t *diagnosis, const struct lr_topology *topology);
 
-/* A link inside a switch is like no other, and nobody can replace it. */
-static inline bool is_outside_cable(const struct lr_topology *topology, uint32_t port)
+/* A link inside a switch is like no other, and a cable from a switch to itself carries nothing. */
+static inline bool is_working_cable(const struct lr_topology *topology, uint32_t port)
 {
-	return names_a_cable(topology, port) &&
-	       !topology->nodes[topology->ports[port].node].aggregation;
+	uint32_t node = topology->ports[port].node;
+
+	return names_a_cable(topology, port) && !topology->nodes[node].aggregation &&
+	       topology->ports[topology->ports[port].peer].node != node;
 }
 
 #endif

@@ -42,16 +42,30 @@ void findings_drop(json_t *diagnosis, const char *check)
 	json_decref(name);
 }
 
+static bool is_error(const json_t *finding)
+{
+	return member_is(finding, "severity", severities[SEVERITY_ERROR]);
+}
+
+static bool goes_before(const json_t *one, const json_t *other)
+{
+	if (is_error(one) != is_error(other))
+		return is_error(one);
+	return strcmp(json_text_at(one, "check"), json_text_at(other, "check")) < 0;
+}
+
 void findings_conclude(json_t *diagnosis)
 {
 	json_t *sorted = json_array(), *finding;
 	size_t errors = 0, i;
 
 	json_array_foreach (json_object_get(diagnosis, "findings"), i, finding) {
-		if (member_is(finding, "severity", severities[SEVERITY_ERROR]))
-			json_array_insert(sorted, errors++, finding);
-		else
-			json_array_append(sorted, finding);
+		size_t at = i;
+
+		while (at && goes_before(finding, json_array_get(sorted, at - 1)))
+			at--;
+		json_array_insert(sorted, at, finding);
+		errors += is_error(finding);
 	}
 
 	size_t warnings = json_array_size(sorted) - errors;

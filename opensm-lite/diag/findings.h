@@ -19,7 +19,7 @@ json_t *findings_new(const struct lr_topology *topology);
 /* Records that a check ran, whether or not it finds anything. */
 void findings_checked(json_t *diagnosis, const char *check);
 void findings_drop(json_t *diagnosis, const char *check);
-/* Puts errors first, and gives the verdict. */
+/* Sorts by severity and check, so that two runs diff well, and gives the verdict. */
 void findings_conclude(json_t *diagnosis);
 
 /* Returns the case's list of places, or NULL if the case is only counted. */

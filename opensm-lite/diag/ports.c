@@ -139,7 +139,7 @@ static bool is_in_force(const struct lr_topology *topology, uint32_t index,
 {
 	const struct lr_port *port = &topology->ports[index];
 
-	if (!is_outside_cable(topology, index) || port->state != LR_STATE_ACTIVE ||
+	if (!is_working_cable(topology, index) || port->state != LR_STATE_ACTIVE ||
 	    topology->ports[port->peer].state != LR_STATE_ACTIVE)
 		return false;
 	*agreement = quantity->of(port, &topology->ports[port->peer]);

@@ -169,7 +169,7 @@ void check_rates(json_t *diagnosis, const struct lr_topology *topology)
 	uint32_t count = 0;
 
 	for (uint32_t index = 0; index < topology->port_count; index++)
-		if (is_outside_cable(topology, index))
+		if (is_working_cable(topology, index))
 			cables[count++] =
 				(struct lr_keyed){ kind_of_cable(topology, &topology->ports[index]),
 						   index };

@@ -20,6 +20,8 @@ static const struct fault miswired = {
 	"if the tree is meant to be so, give the plan with --expect."
 };
 
+enum { SLIPS = 2 }; /* so many wrong cables on one switch are never taken for a design */
+
 struct family {
 	json_t *diagnosis;
 	const struct levels *levels;
@@ -77,6 +79,9 @@ static void take_vote(struct family *family)
 		for (uint32_t i = 0; i < family->member_count; i++)
 			votes[cables_of(family, i)[parent]]++;
 		family->usual[parent] = commonest(votes);
+		/* One with hosts may be a side branch that only a few leaves are meant to reach. */
+		if (levels->hosts[family->parents[parent]] && 3 * votes[0] > family->member_count)
+			family->usual[parent] = 0;
 	}
 }
 
@@ -180,13 +185,19 @@ static bool is_foreign(const struct family *family, uint32_t parent)
 	return others > own;
 }
 
+/* Storage leaves often get half as many uplinks, and a management branch goes its own way. */
+static bool is_of_another_design(struct standing standing)
+{
+	return standing.even || standing.extra == standing.total ||
+	       (standing.extra > SLIPS && 2 * standing.extra >= standing.total);
+}
+
 static void hold_against_vote(const struct family *family, uint32_t member)
 {
 	struct standing standing = standing_of(family, member);
 	const uint8_t *cables = cables_of(family, member);
 
-	/* Storage leaves often get half as many uplinks. */
-	if (standing.even)
+	if (is_of_another_design(standing))
 		return;
 	for (uint32_t column = 0; column < family->parent_count; column++) {
 		uint8_t usual = family->usual[column];

@@ -101,11 +101,11 @@ static int scan_port(struct call *call, const struct config *config, struct scan
 	}
 
 	struct loop *loop = event_loop_new(base);
-	struct scan *scan = scan_start(loop, transport, config, result);
+	struct scanner *scan = scanner_start(loop, transport, config, result);
 
 	while (!result->finished)
 		event_base_loop(base, EVLOOP_ONCE);
-	scan_free(scan);
+	scanner_free(scan);
 	transport->ops->close(transport);
 	event_loop_free(loop);
 	event_base_free(base);

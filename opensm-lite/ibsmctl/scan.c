@@ -12,7 +12,7 @@ static void drop_impossible_lids(struct lr_topology *topology)
 			end->lid = topology->ports[end->port].lid = 0;
 }
 
-static void take_snapshot(struct scan *scan, const struct frozen *frozen)
+static void take_snapshot(struct scanner *scan, const struct frozen *frozen)
 {
 	drop_impossible_lids(frozen->topology);
 
@@ -33,7 +33,7 @@ static void take_snapshot(struct scan *scan, const struct frozen *frozen)
 
 static void tables_read(void *context)
 {
-	struct scan *scan = context;
+	struct scanner *scan = context;
 	struct frozen frozen = { 0 };
 
 	if (fabric_freeze(&scan->fabric, scan->config, NULL, 0, lr_builder_new(), &frozen,
@@ -43,12 +43,12 @@ static void tables_read(void *context)
 	}
 	take_snapshot(scan, &frozen);
 	frozen_clear(&frozen);
-	scan_ask_managers(scan);
+	scanner_ask_managers(scan);
 }
 
 static void discovered(void *context)
 {
-	struct scan *scan = context;
+	struct scanner *scan = context;
 
 	if (scan->fabric.local && fabric_has_link(&scan->fabric)) {
 		discover_tables(scan->tasks, tables_read, scan);
@@ -70,22 +70,22 @@ static void ignore_port_change(void *context)
 
 static void resume(void *context)
 {
-	scan_answered(context);
+	scanner_answered(context);
 }
 
-struct scan *scan_start(struct loop *loop, struct transport *transport, const struct config *config,
-			struct scan_result *result)
+struct scanner *scanner_start(struct loop *loop, struct transport *transport,
+			      const struct config *config, struct scan_result *result)
 {
 	struct mad_limits limits = { config->max_wire_smps, config->max_smps_per_switch,
 				     config->transaction_timeout, config->transaction_retries };
 	struct task_settings settings = { limits.window, limits.retries, 1, { config->m_key } };
-	struct scan *scan = lr_alloc(1, sizeof(*scan));
+	struct scanner *scan = lr_alloc(1, sizeof(*scan));
 
 	*result = (struct scan_result){ 0 };
-	*scan = (struct scan){ .loop = loop,
-			       .config = config,
-			       .result = result,
-			       .fabric = { .loop = loop, .m_key = config->m_key } };
+	*scan = (struct scanner){ .loop = loop,
+				  .config = config,
+				  .result = result,
+				  .fabric = { .loop = loop, .m_key = config->m_key } };
 	scan->port = mad_port_new(loop, transport, &limits, ignore_port_change, NULL);
 	scan->pause = loop_timer_new(loop, resume, scan);
 	scan->tasks = tasks_new(&scan->fabric, scan->port);
@@ -94,7 +94,7 @@ struct scan *scan_start(struct loop *loop, struct transport *transport, const st
 	return scan;
 }
 
-void scan_free(struct scan *scan)
+void scanner_free(struct scanner *scan)
 {
 	loop_timer_free(scan->pause);
 	tasks_free(scan->tasks);

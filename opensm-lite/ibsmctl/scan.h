@@ -13,11 +13,11 @@ struct scan_result {
 	bool finished;
 };
 
-struct scan;
+struct scanner;
 
 /* Run the loop until result->finished. `config` gives the M_Key and the pace. */
-struct scan *scan_start(struct loop *loop, struct transport *transport, const struct config *config,
-			struct scan_result *result);
-void scan_free(struct scan *scan);
+struct scanner *scanner_start(struct loop *loop, struct transport *transport,
+			      const struct config *config, struct scan_result *result);
+void scanner_free(struct scanner *scan);
 
 #endif

@@ -11,46 +11,46 @@
 enum { SAMPLED_PATHS = 64, IPOIB_QKEY = 0x0b1b, PATH_MASK_LIDS = 1 << 4 | 1 << 5 };
 
 struct question {
-	struct scan *scan;
+	struct scanner *scan;
 	struct manager_record *manager;
 };
 
-void scan_send(struct scan *scan, struct mad_address to, uint8_t mad[MAD_SIZE],
-	       void (*done)(void *context, const struct mad_reply *reply), void *context)
+void scanner_send(struct scanner *scan, struct mad_address to, const uint8_t mad[MAD_SIZE],
+		  void (*done)(void *context, const struct mad_reply *reply), void *context)
 {
-	mad_set_field(mad, 0, IB_MAD_BASEVER_F, UMAD_BASE_VERSION);
-	mad_set_field(mad, 0, IB_MAD_METHOD_F, UMAD_METHOD_GET);
 	to.qp = 1;
 	to.qkey = UMAD_QKEY;
 	scan->pending++;
 	mad_send_request(scan->port, &to, mad, done, context);
 }
 
-static void ask_sa(struct scan *scan, uint16_t attribute, uint64_t mask, const void *record,
+static void ask_sa(struct scanner *scan, uint16_t attribute, uint64_t mask, const void *record,
 		   size_t size, void (*done)(void *context, const struct mad_reply *reply))
 {
 	uint8_t mad[MAD_SIZE] = { 0 };
 
+	mad_set_field(mad, 0, IB_MAD_BASEVER_F, UMAD_BASE_VERSION);
+	mad_set_field(mad, 0, IB_MAD_METHOD_F, UMAD_METHOD_GET);
 	mad_set_field(mad, 0, IB_MAD_MGMTCLASS_F, UMAD_CLASS_SUBN_ADM);
 	mad_set_field(mad, 0, IB_MAD_CLASSVER_F, UMAD_SA_CLASS_VERSION);
 	mad_set_field(mad, 0, IB_MAD_ATTRID_F, attribute);
 	mad_set_field64(mad, 0, IB_SA_COMPMASK_F, mask);
 	memcpy(mad + IB_SA_DATA_OFFS, record, size);
-	scan_send(scan, scan->sa, mad, done, scan);
+	scanner_send(scan, scan->sa, mad, done, scan);
 }
 
 static void path_answered(void *context, const struct mad_reply *reply)
 {
-	struct scan *scan = context;
+	struct scanner *scan = context;
 
 	if (!reply->error)
 		scan->sls_seen |= 1U << attribute_get(reply->mad + IB_SA_DATA_OFFS, IB_SA_PR_SL_F);
 	scan->result->hearsay.several_sls = scan->sls_seen & (scan->sls_seen - 1);
-	scan_answered(scan);
+	scanner_answered(scan);
 }
 
 /* Engines such as dfsssp break loops with SLs, which no table shows. */
-static void sample_paths(struct scan *scan)
+static void sample_paths(struct scanner *scan)
 {
 	const struct snapshot *snapshot = scan->result->view.snapshot;
 	const struct lr_topology *topology = snapshot->topology;
@@ -70,7 +70,7 @@ static void sample_paths(struct scan *scan)
 
 static void group_answered(void *context, const struct mad_reply *reply)
 {
-	struct scan *scan = context;
+	struct scanner *scan = context;
 	enum diag_broadcast *broadcast = &scan->result->hearsay.broadcast;
 	uint8_t status = reply->status >> 8;
 
@@ -82,7 +82,7 @@ static void group_answered(void *context, const struct mad_reply *reply)
 		*broadcast = BROADCAST_MISSING;
 	if (reply->mad)
 		sample_paths(scan);
-	scan_answered(scan);
+	scanner_answered(scan);
 }
 
 static void default_group_answered(void *context, const struct mad_reply *reply)
@@ -96,10 +96,10 @@ static void default_group_answered(void *context, const struct mad_reply *reply)
 	/* Another partition may have one. */
 	ask_sa(context, UMAD_SA_ATTR_MCMEMBER_REC, UMAD_SA_MCM_COMP_MASK_QKEY, &record,
 	       sizeof(record), group_answered);
-	scan_answered(context);
+	scanner_answered(context);
 }
 
-static void ask_administrator(struct scan *scan)
+static void ask_administrator(struct scanner *scan)
 {
 	static const struct umad_sa_mcmember_record record = {
 		.mgid = { 0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, [12] = 0xff, 0xff, 0xff, 0xff }
@@ -112,11 +112,11 @@ static void ask_administrator(struct scan *scan)
 		has_master |= view->managers[i].state == SM_MASTER;
 	scan->sa =
 		(struct mad_address){ .lid = local->settings.sm_lid, .sl = local->settings.sm_sl };
-	scan_begin_step(scan, scan_read_counters);
+	scanner_begin_step(scan, scanner_read_counters);
 	if (has_master && local->state == LR_STATE_ACTIVE)
 		ask_sa(scan, UMAD_SA_ATTR_MCMEMBER_REC, UMAD_SA_MCM_COMP_MASK_MGID, &record,
 		       sizeof(record), default_group_answered);
-	scan_answered(scan);
+	scanner_answered(scan);
 }
 
 static void manager_answered(void *context, const struct mad_reply *reply)
@@ -131,16 +131,16 @@ static void manager_answered(void *context, const struct mad_reply *reply)
 		question.manager->state = info.state;
 		question.manager->priority = info.priority;
 	}
-	scan_answered(question.scan);
+	scanner_answered(question.scan);
 }
 
-void scan_ask_managers(struct scan *scan)
+void scanner_ask_managers(struct scanner *scan)
 {
 	struct view *view = &scan->result->view;
 	const struct lr_topology *topology = view->topology;
 
 	view->managers = lr_alloc(topology->end_count, sizeof(*view->managers));
-	scan_begin_step(scan, ask_administrator);
+	scanner_begin_step(scan, ask_administrator);
 	for (struct lr_end *end = topology->ends; end < topology->ends + topology->end_count;
 	     end++) {
 		const uint8_t *info = view->snapshot->details->ports[end->port].port_info;
@@ -162,5 +162,5 @@ void scan_ask_managers(struct scan *scan)
 		mad_send_smp(scan->port, &request, manager_answered,
 			     lr_copy(&question, 1, sizeof(question)));
 	}
-	scan_answered(scan);
+	scanner_answered(scan);
 }

@@ -5,7 +5,7 @@
 #include "discover/discover.h"
 #include "ibsmctl/scan.h"
 
-struct scan {
+struct scanner {
 	struct loop *loop;
 	struct mad_port *port;
 	const struct config *config;
@@ -17,7 +17,7 @@ struct scan {
 
 	/* The present step: what it still waits for, and the step after it. */
 	uint32_t pending;
-	void (*next)(struct scan *scan);
+	void (*next)(struct scanner *scan);
 
 	struct mad_address sa;
 	uint32_t sls_seen;
@@ -27,24 +27,24 @@ struct scan {
 };
 
 /* The steps after discovery, each of which leads to the next. */
-void scan_ask_managers(struct scan *scan);
-void scan_read_counters(struct scan *scan);
+void scanner_ask_managers(struct scanner *scan);
+void scanner_read_counters(struct scanner *scan);
 
 /* A step begins by waiting for itself, so that it also ends if it asks nothing. */
-static inline void scan_begin_step(struct scan *scan, void (*next)(struct scan *scan))
+static inline void scanner_begin_step(struct scanner *scan, void (*next)(struct scanner *scan))
 {
 	scan->pending = 1;
 	scan->next = next;
 }
 
-static inline void scan_answered(struct scan *scan)
+static inline void scanner_answered(struct scanner *scan)
 {
 	if (!--scan->pending)
 		scan->next(scan);
 }
 
-/* Sends a Get, whose data is filled in, to a general services agent. */
-void scan_send(struct scan *scan, struct mad_address to, uint8_t mad[MAD_SIZE],
-	       void (*done)(void *context, const struct mad_reply *reply), void *context);
+/* To the SA or a performance agent; the step waits for the answer. */
+void scanner_send(struct scanner *scan, struct mad_address to, const uint8_t mad[MAD_SIZE],
+		  void (*done)(void *context, const struct mad_reply *reply), void *context);
 
 #endif

@@ -66,12 +66,17 @@ class Picture {
 			? `M${from}Q${(from[0] + to[0]) / 2},${from[1] - 60} ${to}` : `M${from}L${to}`;
 	}
 
-	// One path for each colour keeps ten thousand cables quick; the busiest lie on top.
-	cablePaths(cables, attributes) {
+	// One path for each colour keeps ten thousand cables quick. The busiest lie on top, and the
+	// rarer a colour is, the thicker.
+	cablePaths(cables) {
 		const paths = LOAD_COLOURS.map(() => new Set());
 		for (const cable of cables)
 			paths[shade(Math.max(...cable.loads), this.fabric.mostLoad)].add(this.segment(cable.nodes));
-		return paths.map((segments, i) => svg("path", { d: [...segments].join(""), stroke: LOAD_COLOURS[i], ...attributes }));
+		return paths.map((segments, i) => svg("path", {
+			d: [...segments].join(""),
+			stroke: LOAD_COLOURS[i],
+			"stroke-width": Math.max(0.1, Math.min(1.5, 0.25 * this.width / segments.size)),
+		}));
 	}
 
 	label(node, text, below) {
@@ -94,7 +99,7 @@ class Picture {
 			group.append(svg("rect", { class: `hosts ${node.hostSeverity ?? ""}`, x: x - width / 2, y: y + tall / 2 + 1, width, height: pile }));
 		if (node.severity || node.hostSeverity)
 			group.append(svg("circle", { class: `mark ${worse(node.severity, node.hostSeverity)}`, cx: x + width / 2, cy: y - tall / 2, r: 4 }));
-		if (room >= (this.rows ? 13 : 70))
+		if (room >= (this.rows ? 13 : 80))
 			group.append(this.label(node, shortName(node), this.rows ? (hosts ? 38 : 20) : tall / 2 + pile + 13));
 		return group;
 	}
@@ -110,11 +115,10 @@ class Picture {
 	draw() {
 		const { trunks, switches, faultyPairs } = this.fabric;
 		this.measure();
-		const density = trunks.length / this.width;
 		this.overlay = svg("g", {});
 		this.element.replaceChildren();
 		fill(this.element, { width: this.width, height: this.height }, [
-			svg("g", { class: "cables" }, this.cablePaths(trunks, { "stroke-width": Math.max(0.12, Math.min(1.5, 0.5 / density)) })),
+			svg("g", { class: "cables" }, this.cablePaths(trunks)),
 			faultyPairs.map(({ nodes, severity }) => svg("path", { class: `fault ${severity}`, d: this.segment(nodes) })),
 			this.overlay, switches.map((node) => this.drawSwitch(node)), this.rows ? this.captions() : [],
 		]);
@@ -127,7 +131,7 @@ class Picture {
 		const cables = few ? this.fabric.trunks.filter((cable) => cable.nodes.some((node) => switches.includes(node))) : [];
 		this.focus = switches;
 		this.element.classList.toggle("focused", few);
-		this.overlay.replaceChildren(...this.cablePaths(cables, { "stroke-width": 1.6 }),
+		this.overlay.replaceChildren(...this.cablePaths(cables),
 			...switches.map((node) => svg("circle", { class: "ring", cx: this.at(node)[0], cy: this.at(node)[1], r: 13 })));
 	}
 
@@ -148,7 +152,9 @@ class Picture {
 const worse = (one, other) => one === "error" ? one : other ?? one;
 
 function drawHistogram(element, loads, most) {
-	const step = Math.ceil((most + 1) / 24), bins = new Array(Math.floor(most / step) + 1).fill(0);
+	const magnitude = 10 ** Math.max(0, Math.floor(Math.log10(most / 24)));
+	const step = [1, 2, 5, 10, 20].map((factor) => factor * magnitude).find((size) => 24 * size > most);
+	const bins = new Array(Math.floor(most / step) + 1).fill(0);
 	for (const load of loads)
 		bins[Math.floor(load / step)]++;
 	const tallest = Math.max(...bins), width = 860 / bins.length;

@@ -1,0 +1,109 @@
+#!/usr/bin/env bats
+
+load common
+
+@test "diag calls a sound fabric healthy in every format, and says what it could not check" {
+	for file in clean.topo grouped.topo unassigned-lids.topo iblinkinfo.txt port-list.txt opensm-subnet.lst; do
+		run -0 ibsmctl diag --topology "$INPUTS/$file" --json
+		holds '.verdict == "healthy" and .findings == [] and .source == "file"'
+	done
+	run -0 ibsmctl diag - <"$INPUTS/clean.topo"
+	says "Verdict   healthy" "Unchecked routes"
+}
+
+@test "warnings leave the exit status 0, and --all lists more cases" {
+	ibsmctl gen fat-tree radix=24 failed=12 >tree.topo
+	run -0 ibsmctl diag tree.topo
+	says "warning: Cables are missing" "and 2 more; see --all" "What to do:"
+	run -0 ibsmctl diag tree.topo --all
+	[[ $(grep -c 'has 0 cables to' <<<"$output") == 12 ]]
+}
+
+@test "--expect turns a missing cable into an error, and honours the name map" {
+	ibsmctl gen fat-tree >plan.topo
+	ibsmctl gen fat-tree failed=1 >tree.topo
+	run -1 ibsmctl diag --topology tree.topo --expect plan.topo --json
+	holds '[.findings[].check] == ["plan_missing"] and .errors == 1'
+	echo "$(jq -r '.findings[0].cases[0].places[0].guid' <<<"$output") \"rack-7\"" >names
+	run -1 ibsmctl diag tree.topo --expect plan.topo --node-name-map names
+	says '"rack-7"' "problems: 1 error"
+}
+
+@test "--lfts judges the tables" {
+	ibsmctl gen ring >ring.topo
+	ibsmctl route ring.topo --out tables
+	run -0 ibsmctl diag ring.topo --lfts tables --json
+	holds '.verdict == "healthy" and (.checked | index("credit_loop"))'
+	sed -i '0,/^0x0003 /{/^0x0003 /d}' tables/opensm-lfts.dump
+	run ibsmctl diag ring.topo --lfts tables --json
+	holds '.findings[0].check == "unreachable"'
+}
+
+@test "diag refuses sources that exclude each other, and never prints a key" {
+	run -2 ibsmctl diag "$INPUTS/clean.topo" --scan
+	says "choose one"
+	run -2 ibsmctl diag --lfts tables
+	says "--lfts needs"
+	run -2 ibsmctl diag - --expect - </dev/null
+	says "only one file"
+	run -2 ibsmctl diag "$INPUTS/clean.topo" --expect absent.topo
+	says absent.topo
+	for option in --m_key=0x5ec2e7 --mkey=0x5ec2e7; do
+		run -2 ibsmctl diag "$INPUTS/clean.topo" "$option"
+		[[ $output != *5ec2e7* ]]
+	done
+}
+
+# browse PAGE SCRIPT: runs the script after the page's own, and prints what it returns as JSON.
+browse() {
+	local flags=(--headless --disable-gpu --disable-quic --no-first-run --disable-sync
+		--disable-background-networking --disable-component-update --window-size="1400,1000")
+	((EUID)) || flags+=(--no-sandbox)
+	{
+		cat "$1"
+		echo "<script>const all = (what) => [...document.querySelectorAll(what)];
+			const texts = (what) => all(what).map((element) => element.textContent);
+			document.title = 'RESULT' + btoa(JSON.stringify((() => { $2 })()));</script>"
+	} >driven.html
+	HOME=$PWD timeout 120 chromium "${flags[@]}" --user-data-dir=profile --dump-dom "file://$PWD/driven.html" 2>/dev/null |
+		sed -n 's|.*<title>RESULT\(.*\)</title>.*|\1|p' | base64 -d
+}
+
+@test "the report draws a tree in levels, marks its fault, and finds a host" {
+	ibsmctl gen fat-tree levels=3 radix=8 failed=1 >tree.topo
+	ibsmctl report tree.topo -o tree.html
+	run -1 grep -E '(src|href)=|url\(|@import' tree.html
+	run -0 browse tree.html "
+		const box = document.getElementById('search'), narrow = all('#picture')[0].clientWidth;
+		box.value = 'NODE00017';
+		box.dispatchEvent(new Event('input'));
+		all('#zoom-in')[0].click();
+		return { verdict: texts('#verdict')[0], findings: texts('details li'),
+			switches: all('.switch').length, leaves: all('.hosts').length,
+			rows: new Set(all('.switch').map((box) => box.getAttribute('y'))).size,
+			faults: all('.fault').length, marks: all('.mark').length, rings: all('.ring').length,
+			links: all('#histogram title').reduce((sum, bar) => sum + parseInt(bar.textContent), 0),
+			detail: texts('#detail')[0], zoom: all('#picture')[0].clientWidth / narrow };"
+	holds '.verdict == "Working, with 1 warning" and (.findings | length) == 1'
+	holds '.switches == 80 and .leaves == 32 and .rows == 3 and .faults == 1 and .marks == 2'
+	holds '.links == 510 and .rings == 1 and (.detail | test("node00017.*leaf4")) and .zoom > 1.9'
+}
+
+@test "the report spreads a torus out, and shows descriptions as text" {
+	local name="</script><img src=x onerror=document.body.remove()><!--'\&"
+	ibsmctl gen torus sides=4x4 | sed "s|\"sw[12]\"|\"$name\"|" >torus.topo
+	ibsmctl report torus.topo >torus.html
+	run -0 browse torus.html "
+		all('details .link')[0].click();
+		return { images: all('img').length, heading: texts('#detail h3')[0],
+			places: new Set(all('.switch').map((box) => box.getAttribute('x') + box.getAttribute('y'))).size };"
+	# shellcheck disable=SC2016
+	holds --arg name "${name/\\/}" '.images == 0 and .heading == $name and .places == 16'
+}
+
+@test "report exits as diag does, and says when it cannot write" {
+	run -1 ibsmctl report "$INPUTS/bad-two-subnets.topo" -o two.html
+	grep -q '"check":"unreachable"' two.html
+	run -2 ibsmctl report "$INPUTS/clean.topo" -o absent/page.html
+	says "cannot write absent/page.html"
+}

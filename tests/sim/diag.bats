@@ -1,0 +1,59 @@
+#!/usr/bin/env bats
+
+bats_require_minimum_version 1.5.0
+load common
+
+# findings COMMAND...: the checks that found something, with commas between.
+findings() {
+	"$@" --json 2>/dev/null | jq -r '[.findings[].check] | join(",")'
+}
+
+finds() {
+	local expected=$1
+	shift
+	[[ $(findings "$@") == "$expected" ]]
+}
+
+@test "the daemon and a scan agree on a sound tree and on a pulled cable" {
+	fabric fat-tree radix=8
+	bring_up
+	local daemon=("$IBSMCTL" diag --state-dir "$SIM_DIR/sm") scan=(sim_run "$IBSMCTL" diag --scan)
+	run -0 "${daemon[@]}"
+	[[ $output == *master*"Verdict   healthy" ]]
+	SIM_HOST=$(id_of node00009) run -0 "${scan[@]}"
+	[[ $output == *master*"Unchecked flapping"*"Verdict   healthy" ]]
+
+	sim_console "Unlink \"$(id_of leaf3)\"[6]"
+	wait_until 20 finds missing_cable "${daemon[@]}"
+	finds plan_missing "${daemon[@]}" --expect "$TOPOLOGY"
+	SIM_HOST=$(id_of node00009) finds plan_missing "${scan[@]}" --expect "$TOPOLOGY"
+	"$IBSMCTL" report --state-dir "$SIM_DIR/sm" | grep -c '"engine":"ftree"'
+}
+
+@test "the daemon finds rising errors" {
+	fabric fat-tree radix=4
+	bring_up --counter_interval 1
+	local daemon=("$IBSMCTL" diag --state-dir "$SIM_DIR/sm")
+	polled() { "${daemon[@]}" --json | jq -e '.checked | index("error_counters")'; }
+	wait_until 20 polled
+	sim_console "PerformanceSet \"$(id_of leaf1)\"[3] PortCounters.SymbolErrorCounter=700"
+	wait_until 20 finds error_counters "${daemon[@]}"
+	run -1 "${daemon[@]}"
+	[[ $output == *'"leaf1"'*'port 3'*'symbol_errors +700'* ]]
+}
+
+@test "a scan finds the credit loop that OpenSM installs on a ring" {
+	fabric ring switches=7
+	start_opensm opensm
+	wait_until 60 all_ports_active
+	SIM_HOST=$(id_of node00005) run -1 sim_run "$IBSMCTL" diag --scan
+	[[ $output == *master*"error: The routes have a credit loop"*"back to the start"* ]]
+	[[ $output == *"1 error, 0 warnings" ]]
+}
+
+@test "a scan leaves a fabric without a manager as it is" {
+	fabric fat-tree radix=4
+	finds managers,port_not_active sim_run "$IBSMCTL" diag --scan
+	run sim_run iblinkinfo
+	[[ $output == *Initialize/* && $output != *Active/* && $output != *Armed/* ]]
+}
