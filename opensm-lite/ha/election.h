@@ -25,6 +25,7 @@ struct peer {
 };
 
 struct held_get {
+	struct loop_timer *timer;
 	struct mad_address from;
 	uint8_t mad[MAD_SIZE];
 	bool waiting;
@@ -85,7 +86,7 @@ void peer_command(struct peer *peer, enum sm_control control,
 		  void (*done)(void *ha, const struct mad_reply *reply));
 
 /* serve.c */
-void ha_answer_held(struct ha *ha);
+void ha_answer_held(void *context);
 void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length);
 
 #endif

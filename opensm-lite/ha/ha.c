@@ -257,7 +257,7 @@ static bool review_as_master(struct ha *ha)
 	bool wait = watch_rivals(ha);
 	struct peer *heir = peers_best(ha, SM_STANDBY);
 
-	if (ha->settled && !ha->heir && outranks_us(ha, heir)) {
+	if ((ha->settled || ha->held.waiting) && !ha->heir && outranks_us(ha, heir)) {
 		ha_enter(ha, SM_STANDBY,
 			 "handing over to manager " HA_GUID " (LID %u, priority %u)",
 			 heir->info.guid, heir->place.lid, heir->info.priority);
@@ -343,6 +343,7 @@ struct ha *ha_new(struct loop *loop, struct log *log, struct mad_port *port, uin
 	ha->state = SM_DISCOVERING;
 	ha->poll_timer = loop_timer_new(loop, on_poll, ha);
 	ha->step_timer = loop_timer_new(loop, on_step, ha);
+	ha->held.timer = loop_timer_new(loop, ha_answer_held, ha);
 	ha_set_settings(ha, settings);
 	mad_port_serve(port, MAD_SERVE_SM, (struct mad_server){ ha_serve, ha });
 	return ha;
@@ -357,6 +358,7 @@ void ha_free(struct ha *ha)
 	peers_free(ha);
 	loop_timer_free(ha->poll_timer);
 	loop_timer_free(ha->step_timer);
+	loop_timer_free(ha->held.timer);
 	free(ha);
 }
 

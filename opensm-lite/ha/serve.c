@@ -1,14 +1,14 @@
 /* Answers SMInfo, and obeys the commands of a master that knows the SM_Key. */
 #include "ha/election.h"
 
-#include <infiniband/umad_sm.h>
-#include <string.h>
+#include "mad/header.h"
 
 enum {
 	/* A manager that starts raises trap 144, which should get there first. */
 	STRANGER_GRACE_S = 2,
 	STRANGER_PAUSE_S = 30,
 	M_KEY_HIDES_GETS = 2,
+	HOLD_MS = 100, /* half of the usual timeout */
 };
 
 static bool may_obey(const struct ha *ha, uint32_t control, const struct sm_info *sender)
@@ -142,36 +142,60 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 		note_caller(ha, &sender);
 }
 
-void ha_answer_held(struct ha *ha)
+void ha_answer_held(void *context)
 {
+	struct ha *ha = context;
+
 	if (!ha->held.waiting)
 		return;
 	ha->held.waiting = false;
+	loop_timer_stop(ha->held.timer);
 	answer(ha, &ha->held.from, ha->held.mad);
 }
 
+/* OpenSM asks by directed route, and does not say who it is. */
+static bool is_anonymous_poll(const uint8_t *mad)
+{
+	struct umad_hdr header = mad_header(mad);
+
+	return header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
+	       header.method == UMAD_METHOD_GET && !sm_info_decode(mad + SMP_DATA_OFFSET).guid;
+}
+
+/* Returns whether the poll may be a better manager's, and asks those that are known to be. */
+static bool look_for_heir(struct ha *ha)
+{
+	struct sm_info own = ha_own_info(ha);
+	bool knows_any = false, asked = false;
+
+	for (struct peer *peer = ha->peers; peer; peer = peer->next) {
+		knows_any |= peer->answers;
+		if (peer->answers && peer->trusted && peer->info.state != SM_NOT_ACTIVE &&
+		    sm_info_outranks(&peer->info, &own)) {
+			peer_ask_afresh(peer);
+			asked = true;
+		}
+	}
+	return asked || !knows_any;
+}
+
 /*
- * A better manager that was discovering polls us as soon as it stands by. Before we tell it that we
- * are master, we look whether it is ready for the handover. Otherwise OpenSM sends a trap to ask
- * for one, and on ibsim, which drops the TrapRepress, it never sweeps again.
+ * A better manager polls us as soon as it stands by. Before we tell it that we are master, we take
+ * a moment to find it and hand over. Otherwise OpenSM sends a trap to ask for that, and on ibsim,
+ * which drops the TrapRepress, it never sweeps again.
  */
 void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length)
 {
 	struct ha *ha = context;
-	struct peer *newcomer = peers_best(ha, SM_DISCOVERING);
-	struct sm_info own = ha_own_info(ha);
-	bool was_holding = ha->held.waiting;
 
 	(void)length;
-	ha_answer_held(ha);
-	if (was_holding || ha->state != SM_MASTER || !ha->settled || !newcomer ||
-	    !sm_info_outranks(&newcomer->info, &own) ||
-	    sm_info_decode(mad + SMP_DATA_OFFSET).guid) {
+	if (ha->state != SM_MASTER || ha->held.waiting || !is_anonymous_poll(mad) ||
+	    !look_for_heir(ha)) {
 		answer(ha, from, mad);
 		return;
 	}
 	ha->held.waiting = true;
 	ha->held.from = *from;
 	memcpy(ha->held.mad, mad, MAD_SIZE);
-	peer_ask_afresh(newcomer);
+	loop_timer_start(ha->held.timer, HOLD_MS * US_PER_MS);
 }

@@ -2,6 +2,7 @@
 
 #include "model/absorb.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -372,6 +373,7 @@ static void receive_proof(void *context, const struct mad_reply *reply)
 	struct tasks *tasks = task->tasks;
 	struct device *device = task->device;
 
+	assert(device);
 	if (reply->error != -ETIMEDOUT && !is_over(task)) {
 		if (proves(task, reply)) {
 			device->heard_us = loop_now_us(tasks->fabric->loop);

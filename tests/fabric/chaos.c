@@ -356,7 +356,6 @@ static struct lr_error judge(const struct chaos *chaos)
 
 static void come_to_rest(struct chaos *chaos)
 {
-	struct lr_error verdict = { "" };
 	uint32_t good_s = 0;
 
 	tell(chaos, "calm");
@@ -370,7 +369,9 @@ static void come_to_rest(struct chaos *chaos)
 	for (uint32_t second = 0; good_s < STAY_S; second++) {
 		pass_time(chaos, US_PER_S);
 		fill_seats(chaos);
-		verdict = judge(chaos);
+
+		struct lr_error verdict = judge(chaos);
+
 		good_s = verdict.text[0] ? 0 : good_s + 1;
 		if (!good_s && second >= REST_LIMIT_S) {
 			fail(chaos, "no rest", verdict.text);

@@ -344,6 +344,24 @@ static void a_better_manager_that_never_starts_is_not_waited_for(void **state)
 	assert_true(ha_state(ours->ha) == SM_MASTER || ha_state(stuck->ha) == SM_MASTER);
 }
 
+/* OpenSM's first poll as standby must not find us master. */
+static void an_anonymous_poll_waits_for_the_handover(void **state)
+{
+	struct field *field = *state;
+	struct candidate *ours = start(field, 0, 1);
+
+	run_ms(field, 100);
+
+	struct candidate *better = start(field, 1, 15);
+
+	sweep(ours);
+	run_ms(field, 2 * DISCOVERY_MS);
+	assert_sole_master(field, ours);
+	assert_int_equal(command(field, ours, 0, 1), 0);
+	assert_int_equal(sm_info_decode(field->probe->data).state, SM_STANDBY);
+	assert_sole_master(field, better);
+}
+
 static void after_any_storm_the_best_is_sole_master(void **state)
 {
 	struct field *field = *state;
@@ -388,6 +406,7 @@ int main(void)
 		FIELD_TEST(another_key_is_listed_and_reported_once),
 		FIELD_TEST(commands_need_the_keys),
 		FIELD_TEST(a_better_manager_that_never_starts_is_not_waited_for),
+		FIELD_TEST(an_anonymous_poll_waits_for_the_handover),
 		FIELD_TEST(after_any_storm_the_best_is_sole_master),
 	};
 
