@@ -175,6 +175,7 @@ int source_load_config(struct call *call, struct config **config)
 		{ "lfts_file", "lfts_file", false },
 		{ "Pconfig", "partition_config_file", false },
 		{ "qos", "qos", true },
+		{ "qos_policy_file", "qos_policy_file", false },
 	};
 	const char *pairs[2 * LR_COUNT(keys) + 3], **next = pairs;
 
