@@ -247,6 +247,7 @@ void manager_resign(struct manager *manager)
 {
 	if (loop_timer_pending(manager->registry_timer))
 		save_registry(manager);
+	publish_record(manager);
 	ha_resign(manager->ha, resigned);
 }
 

@@ -64,11 +64,16 @@ void publish_finish(struct manager *manager)
 	replace_snapshot(manager, snapshot_ref(sweep->snapshot));
 	journal_snapshot(manager, sweep->before, sweep->snapshot);
 	journal_problem(manager, &manager->plan.error);
-	if (!sweep->planning)
-		return;
-	store_record_topology(manager->store, sweep->snapshot->topology);
-	if (sweep->before && sweep->snapshot->routes)
+	manager->unrecorded |= sweep->planning;
+	if (sweep->planning && sweep->before && sweep->snapshot->routes)
 		tell_sa_of_resets(manager, sweep->before);
+}
+
+void publish_record(struct manager *manager)
+{
+	if (manager->unrecorded)
+		store_record_topology(manager->store, manager->snapshot->topology);
+	manager->unrecorded = false;
 }
 
 void publish_unrouted(struct manager *manager)

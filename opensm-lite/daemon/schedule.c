@@ -224,6 +224,7 @@ void schedule_sweep_ended(struct manager *manager)
 	/* A fabric that never holds still must not keep a handover or an operator waiting. */
 	if (sequel && manager->sweeps_in_a_row % SWEEPS_BETWEEN_RESTS)
 		return;
+	publish_record(manager);
 	if (sweep->wanted != WANT_TREES)
 		come_to_rest(manager);
 	if (is_master(manager)) {

@@ -70,30 +70,39 @@ struct manager {
 	struct snapshot *snapshot;
 	struct manager_status status;
 
-	uint32_t wanted;
-	uint8_t alerts[LR_LID_LIMIT];
-	bool alerted;
 	bool plan_holds; /* the plan is pushed, and fits the fabric as it was frozen */
-	bool reroute;
+	bool reroute;	 /* a reload has changed the engines or their input */
+	bool unrecorded; /* the snapshot's topology is not in the store yet */
+	bool surveying;
 	bool stopping;
 	bool freeing;
-	bool surveying;
-	bool retried; /* since the sweeps were last at rest */
+	struct task_settings task_settings;
 	uint64_t saved_m_key;
+	struct registry stored_registry; /* until the first election */
+
+	/* Sweeps to come. */
+	uint32_t wanted;
 	uint64_t start_due_us;
 	uint32_t sweeps_in_a_row;
-	uint32_t last_unfinished;
-	uint32_t announced_inactive; /* plus one; 0 if nothing stands announced */
 	uint32_t abandoned_in_a_row;
-	uint32_t fruitless_retries;
-	uint32_t least_unfinished;
 	uint64_t audit_cursor;
 	int64_t audit_credit;
+
+	/* Retries of what is unfinished: ports that are not Active, and troubles. */
+	bool retried; /* since the sweeps were last at rest */
+	uint32_t fruitless_retries;
+	uint32_t last_unfinished;
+	uint32_t least_unfinished;
+	uint32_t announced_inactive; /* plus one; 0 if nothing stands announced */
+
+	/* Traps, by LID. */
+	bool alerted;
+	uint8_t alerts[LR_LID_LIMIT];
 	uint8_t complaints[LR_LID_LIMIT]; /* a bit for each kind of trap that has been reported */
 	uint32_t complaint_count;
 	uint64_t complaints_until_us;
-	struct task_settings task_settings;
-	struct registry stored_registry; /* until the first election */
+
+	/* Operators' requests. */
 	struct drain_record *drains;
 	uint32_t drain_count;
 	struct waiter *waiters;
@@ -139,6 +148,8 @@ void stale_mark(struct manager *manager, uint32_t wanted);
 /* publish.c. The first runs on a worker, with the manager as its context. */
 void publish_prepare(void *context);
 void publish_finish(struct manager *manager);
+/* The history gets only fabrics at rest, not the ports' way up. */
+void publish_record(struct manager *manager);
 void publish_unrouted(struct manager *manager);
 void publish_without_routes(struct manager *manager);
 
