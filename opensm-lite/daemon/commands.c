@@ -46,7 +46,7 @@ static const struct daemon_command commands[] = {
 	{ "diag", NEEDS_FABRIC | NEEDS_REGISTRY, LANE_REPORT, diag_query, NULL },
 	{ "sweep", 0, LANE_QUERY, NULL, sweep },
 	{ "reload", 0, LANE_QUERY, NULL, reload },
-	{ "drain", NEEDS_FABRIC, LANE_QUERY, query_place, drain },
+	{ "drain", NEEDS_FABRIC, LANE_QUERY, query_drain_target, drain },
 	{ "undrain", 0, LANE_REPORT, history_drain, undrain },
 };
 

@@ -136,7 +136,8 @@ int history_drain(const struct view *view, const json_t *arguments, json_t **res
 		*result = view_json_place(view, view->drains[index].node_guid,
 					  view->drains[index].port);
 	/* The manager says why something that is there cannot be undrained. */
-	if (failure == -ENOENT && view->topology && !query_place(view, arguments, result, &unnamed))
+	if (failure == -ENOENT && view->topology &&
+	    !query_drain_target(view, arguments, result, &unnamed))
 		return 0;
 	return failure;
 }

@@ -9,12 +9,13 @@
 #include "query/query.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 #include <utlist.h>
 
-enum { SAMPLE_BATCH = 1024, SAMPLE_DELAY_MS = 500, LOADS_DELAY_MS = 500 };
+enum { LONG_REPLY = 1 << 20, SAMPLE_BATCH = 1024, SAMPLE_DELAY_MS = 500, LOADS_DELAY_MS = 500 };
 
 struct services {
 	struct event_base *base;
@@ -114,6 +115,9 @@ static void run_query(void *context)
 	view_clear(&job->view);
 	json_decref(job->request);
 	job->request = NULL;
+	/* The JSON of a long reply took ten times its length, which the heap would keep. */
+	if (job->reply && strnlen(job->reply, LONG_REPLY) == LONG_REPLY)
+		malloc_trim(0);
 }
 
 static void queried(void *context)

@@ -20,7 +20,13 @@ static void print_drains(const json_t *result)
 
 static void print_drained(const json_t *place)
 {
-	printf("%s is drained.\n", place_label(place).text);
+	if (json_flag_at(place, "in_force"))
+		printf("%s is drained.\n", place_label(place).text);
+	else
+		print_coloured(
+			YELLOW,
+			"%s will be drained once this daemon is master; no route has moved.\n",
+			place_label(place).text);
 }
 
 static void print_undrained(const json_t *place)

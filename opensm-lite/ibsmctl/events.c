@@ -122,11 +122,11 @@ static int run_events(struct call *call)
 				 .collected = call->json && !follow ? json_array() : NULL };
 	int status = open_reader(call, &reader);
 
-	while (!status) {
+	if (!status)
 		status = show_new_events(&reader);
-		if (!follow || fflush(stdout))
-			break;
+	while (!status && follow && !fflush(stdout)) {
 		usleep(FOLLOW_PAUSE_US);
+		show_new_events(&reader); /* a daemon that is away may return */
 	}
 	if (!status && reader.collected)
 		print_json(call, json_pack("{s:O}", "events", reader.collected));

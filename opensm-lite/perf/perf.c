@@ -450,7 +450,7 @@ void perf_follow(struct perf *perf, struct snapshot *snapshot)
 		stop_polling(perf);
 	else if (!before && perf->snapshot)
 		loop_timer_start(perf->round_timer, FIRST_ROUND_DELAY_MS * US_PER_MS);
-	else if (perf->last.table && !perf->next.table)
+	else if (perf->snapshot && perf->last.table && !perf->next.table)
 		await_round(perf); /* the interval may have changed */
 	snapshot_unref(before);
 }

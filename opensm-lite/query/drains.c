@@ -37,16 +37,19 @@ int query_drains(const struct view *view, const json_t *arguments, json_t **resu
 	return 0;
 }
 
-int query_place(const struct view *view, const json_t *arguments, json_t **result,
-		struct lr_error *error)
+int query_drain_target(const struct view *view, const json_t *arguments, json_t **result,
+		       struct lr_error *error)
 {
 	struct lr_thing thing;
 	int failure = lr_name_thing(view->topology, json_text_at(arguments, "name"), &thing, error);
 
-	if (!failure)
-		*result = thing.port == LR_NONE ? json_node(view->topology, thing.node)
-						: json_port(view->topology, thing.port);
-	return failure;
+	if (failure)
+		return failure;
+	*result = thing.port == LR_NONE ? json_node(view->topology, thing.node)
+					: json_port(view->topology, thing.port);
+	json_object_set_new(*result, "in_force",
+			    json_boolean(json_flag_at(view->daemon, "config_in_force")));
+	return 0;
 }
 
 static bool is_at(const struct lr_topology *topology, uint32_t port,

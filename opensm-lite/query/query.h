@@ -18,9 +18,9 @@ query_function query_groups;
 query_function query_partitions;
 query_function query_counters; /* and "all" */
 
-query_function query_trace;    /* "from" and "to" */
-query_function query_place;    /* the one node or port that "name" means */
-query_function query_topology; /* as ibnetdiscover text */
+query_function query_trace;	   /* "from" and "to" */
+query_function query_drain_target; /* the one node or port that "name" means */
+query_function query_topology;	   /* as ibnetdiscover text */
 
 /* Those of ibsmctl and those of the configuration. */
 json_t *query_list_drains(const struct view *view);

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # ibsmctl and Prometheus against the daemon on ibsim.
+# shellcheck disable=SC2153 # SIM_PID is set by bring_up
 
 load ../cli/common
 load common
@@ -25,7 +26,7 @@ bring_up_polling() {
 }
 
 scrape() {
-	curl -fsS --noproxy '*' --max-time 20 "http://127.0.0.1:$METRICS${1:-/metrics}"
+	curl -fsS --noproxy '*' --max-time 20 "http://127.0.0.1:$METRICS$1"
 }
 
 @test "the daemon answers as its saved fabric does, and as the switches do" {
@@ -147,11 +148,11 @@ scrape() {
 	run -0 ask counters
 	says '=<b>\{x}?[2J:2' 'symbol_errors 7 (+7)'
 	wait_until 20 answers '.samples | length == 1 and .[0].total == 7' counters '=*:2' --since 1h
-	scrape >metrics
-	promtool check metrics <metrics
-	grep -F 'opensm_lite_port_symbol_errors_total{node="=<b>\\{x}?[2J",' metrics | grep -q 'port="2"} 7$'
-	grep -qx 'opensm_lite_subnet_up 1' metrics
-	grep -q '^opensm_lite_info{.*engine="ftree"' metrics
+	scrape /metrics >page
+	promtool check metrics <page
+	grep -F 'opensm_lite_port_symbol_errors_total{node="=<b>\\{x}?[2J",' page | grep -q 'port="2"} 7$'
+	grep -qx 'opensm_lite_subnet_up 1' page
+	grep -q '^opensm_lite_info{.*engine="ftree"' page
 	run -22 scrape /other
 }
 
@@ -165,8 +166,26 @@ scrape() {
 		((i % 3)) || printf 'GET /metrics HTTP/1.1\r\n\r\n' >&"$descriptor"
 		((i % 7)) || printf '\377\0\r\n\r\n' >&"$descriptor"
 	done
-	scrape | grep -qx 'opensm_lite_switches 6'
+	scrape /metrics | grep -qx 'opensm_lite_switches 6'
 	(($(find "/proc/$SIM_PID/fd" -type l | wc -l) <= before + 10))
 	kill "$SIM_PID"
 	wait "$SIM_PID"
+}
+
+@test "a standby polls nothing and says what is not in force; a reload stops the master's polling" {
+	fabric fat-tree radix=4
+	bring_up_polling -p 9
+	SIM_HOST=$(id_of node00006) start_daemon standby
+	wait_until 20 answers '[.managers[].state] == ["master", "standby"]' status
+	wait_until 20 logged standby 'now standby'
+	run -0 "$IBSMCTL" status --state-dir standby
+	says "not in force" "node00000 mlx5_0"
+	run -0 "$IBSMCTL" drain spine0 --state-dir standby
+	says "no route has moved"
+	wait_until 20 answers '.counters.rounds >= 2' status
+	run -0 "$IBSMCTL" status --state-dir standby --json
+	holds '.counters | .polling == false and .queries == 0'
+	sed -i 's/counter_interval 1/counter_interval 0/' conf
+	ask reload
+	wait_until 20 answers '.polling == false' counters
 }
