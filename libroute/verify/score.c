@@ -34,9 +34,10 @@ struct scoring {
 	const struct lr_topology *topology;
 	uint32_t workers;
 	bool wants_stretch;
-	uint32_t *leads_to; /* [port]: a switch, or LR_NONE */
-	uint32_t *hosts_on; /* [switch] */
-	uint32_t *hosts;    /* by GUID */
+	uint32_t *leads_to;   /* [port]: a switch, or LR_NONE */
+	uint32_t *first_port; /* [switch_count + 1]: denser than the nodes */
+	uint32_t *hosts_on;   /* [switch] */
+	uint32_t *hosts;      /* by GUID */
 	uint32_t host_count;
 	struct tally *tallies;
 };
@@ -55,9 +56,13 @@ static void scoring_init(struct scoring *scoring, const struct lr_routes *routes
 		.topology = topology,
 		.workers = lr_workers(threads),
 		.leads_to = lr_none_array(topology->port_count),
+		.first_port = lr_alloc(topology->switch_count + 1, sizeof(uint32_t)),
 		.hosts_on = lr_alloc(topology->switch_count, sizeof(uint32_t)),
 		.hosts = lr_alloc(topology->end_count, sizeof(uint32_t)),
 	};
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		scoring->first_port[sw + 1] =
+			scoring->first_port[sw] + topology->nodes[sw].port_count + 1;
 	for (uint32_t p = 0; p < lr_switch_port_count(topology); p++)
 		scoring->leads_to[p] = lr_switch_behind(topology, &topology->ports[p]);
 	for (uint32_t i = 0; i < topology->end_count; i++) {
@@ -73,22 +78,25 @@ static void scoring_init(struct scoring *scoring, const struct lr_routes *routes
 static void scoring_clear(struct scoring *scoring)
 {
 	free(scoring->leads_to);
+	free(scoring->first_port);
 	free(scoring->hosts_on);
 	free(scoring->hosts);
 }
 
 /* The port that a LID leaves a switch by; port 0 if it has no route. */
-static uint32_t exit_port(const struct scoring *scoring, uint32_t sw, uint32_t lid)
+static inline uint32_t exit_port(const struct scoring *scoring, uint32_t sw, uint32_t lid)
 {
-	const struct lr_node *node = &scoring->topology->nodes[sw];
 	uint8_t number = lid < scoring->routes->lid_count ? lr_lft(scoring->routes, sw)[lid] : 0;
+	uint32_t port = scoring->first_port[sw] + number;
 
-	return node->first_port + (number <= node->port_count ? number : 0);
+	return port < scoring->first_port[sw + 1] ? port : scoring->first_port[sw];
 }
 
 static uint32_t last_port(const struct scoring *scoring, uint32_t host)
 {
-	return scoring->topology->ports[scoring->topology->ends[host].port].peer;
+	const struct lr_end *end = &scoring->topology->ends[host];
+
+	return scoring->first_port[end->sw] + end->switch_port;
 }
 
 static void measure_distances(const struct scoring *scoring, uint32_t from, struct tally *tally)
@@ -276,56 +284,97 @@ struct patterns {
 	double *shares;	     /* [pattern] */
 };
 
-/* Appends the trunks of a flow and then LR_NONE, if it arrives. */
-static void list_trunks(const struct scoring *scoring, uint32_t from, uint32_t to, uint32_t *trunks,
-			uint32_t *count)
-{
-	uint16_t lid = lr_path_dlid(scoring->routes, from, to);
-	uint32_t port = exit_port(scoring, scoring->topology->ends[from].sw, lid);
-	uint32_t hops = 0;
+struct flow {
+	uint32_t port; /* the last that it left a switch by */
+	uint32_t goal;
+	uint32_t lid;
+	uint32_t busiest;
+};
 
-	for (; scoring->leads_to[port] != LR_NONE && hops < LR_MAX_HOPS; hops++) {
-		trunks[*count + hops] = port;
-		port = exit_port(scoring, scoring->leads_to[port], lid);
+/* One flow on one trunk. */
+struct crossing {
+	uint32_t flow;
+	uint32_t port;
+};
+
+static struct flow *start_flows(const struct patterns *patterns, uint32_t index)
+{
+	const struct scoring *scoring = patterns->scoring;
+	uint32_t count = patterns->flows, shift = 1 + index * patterns->shift_step;
+	const uint32_t *senders = patterns->senders + (patterns->shift_step ? 0 : index * count);
+	struct flow *flows = lr_resize(NULL, count, sizeof(*flows));
+
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t from = senders[i];
+		uint32_t to = senders[patterns->shift_step ? (i + shift) % count : i ^ 1];
+		uint16_t lid = lr_path_dlid(scoring->routes, from, to);
+
+		flows[i] = (struct flow){ exit_port(scoring, scoring->topology->ends[from].sw, lid),
+					  last_port(scoring, to), lid, 1 };
 	}
-	if (port != last_port(scoring, to))
-		return;
-	*count += hops;
-	trunks[(*count)++] = LR_NONE;
+	return flows;
+}
+
+/* All flows take one hop at a time, so that their cache misses in the tables overlap. */
+static struct crossing *follow_flows(const struct scoring *scoring, struct flow *flows,
+				     uint32_t flow_count, uint32_t *crossing_count)
+{
+	struct crossing *crossings = lr_resize(NULL, flow_count, sizeof(*crossings));
+	uint32_t count = 0, done = 0;
+
+	for (uint32_t i = 0; i < flow_count; i++) {
+		crossings[count] = (struct crossing){ i, flows[i].port };
+		count += scoring->leads_to[flows[i].port] != LR_NONE;
+	}
+	for (uint32_t hops = 0; done < count && hops < LR_MAX_HOPS; hops++) {
+		uint32_t first = done;
+
+		crossings = lr_resize(crossings, 2 * count - done, sizeof(*crossings));
+		for (; done < count; done++) {
+			struct crossing last = crossings[done];
+			struct flow *flow = &flows[last.flow];
+
+			flow->port = exit_port(scoring, scoring->leads_to[last.port], flow->lid);
+		}
+		for (uint32_t i = first; i < done; i++) {
+			uint32_t flow = crossings[i].flow;
+
+			crossings[count] = (struct crossing){ flow, flows[flow].port };
+			count += scoring->leads_to[flows[flow].port] != LR_NONE;
+		}
+	}
+	*crossing_count = count;
+	return crossings;
 }
 
 /* A flow gets the wire's speed divided by the flows on its busiest trunk. */
 static void run_pattern(void *context, uint32_t index, uint32_t worker)
 {
 	const struct patterns *patterns = context;
-	uint32_t flows = patterns->flows;
-	uint32_t shift = 1 + index * patterns->shift_step;
-	const uint32_t *senders = patterns->senders + (patterns->shift_step ? 0 : index * flows);
-	uint32_t *load = lr_alloc(patterns->scoring->topology->port_count, sizeof(*load));
-	uint32_t *trunks = NULL;
-	uint32_t count = 0, capacity = 0, busiest = 1;
+	const struct scoring *scoring = patterns->scoring;
+	uint32_t *load = lr_alloc(lr_switch_port_count(scoring->topology), sizeof(*load));
+	uint32_t count;
+	struct flow *flows = start_flows(patterns, index);
+	struct crossing *crossings = follow_flows(scoring, flows, patterns->flows, &count);
 	double sum = 0;
 
 	(void)worker;
-	for (uint32_t i = 0; i < flows; i++) {
-		uint32_t to = senders[patterns->shift_step ? (i + shift) % flows : i ^ 1];
-
-		trunks = lr_grow(trunks, count + LR_MAX_HOPS, &capacity, sizeof(*trunks));
-		list_trunks(patterns->scoring, senders[i], to, trunks, &count);
-	}
-	for (uint32_t i = 0; i < count; i++)
-		if (trunks[i] != LR_NONE)
-			load[trunks[i]]++;
 	for (uint32_t i = 0; i < count; i++) {
-		if (trunks[i] == LR_NONE) {
-			sum += 1.0 / busiest;
-			busiest = 1;
-		} else {
-			busiest = LR_MAX(busiest, load[trunks[i]]);
-		}
+		const struct flow *flow = &flows[crossings[i].flow];
+
+		load[crossings[i].port] += flow->port == flow->goal;
 	}
-	patterns->shares[index] = sum / flows;
-	free(trunks);
+	for (uint32_t i = 0; i < count; i++) {
+		struct flow *flow = &flows[crossings[i].flow];
+
+		flow->busiest = LR_MAX(flow->busiest, load[crossings[i].port]);
+	}
+	for (uint32_t i = 0; i < patterns->flows; i++)
+		if (flows[i].port == flows[i].goal)
+			sum += 1.0 / flows[i].busiest;
+	patterns->shares[index] = sum / patterns->flows;
+	free(crossings);
+	free(flows);
 	free(load);
 }
 
