@@ -27,6 +27,7 @@ struct lr_routes {
 	uint32_t *host_order;
 	uint32_t host_order_count;
 	uint32_t *switch_order;
+	uint16_t policy_sls; /* with SL-to-VL tables: the SLs proven besides the engine's */
 
 	struct lr_turns *_Atomic turns; /* kept by lr_routes_turns */
 	uint64_t *_Atomic loads;	/* kept by lr_routes_loads */
@@ -46,6 +47,12 @@ void lr_routes_unref(struct lr_routes *routes);
 static inline uint8_t *lr_lft(const struct lr_routes *routes, uint32_t sw)
 {
 	return routes->lft + (size_t)sw * routes->lid_count;
+}
+
+/* If so, the proof holds only for the SLs that it was made for. */
+static inline bool lr_uses_vls(const struct lr_routes *routes)
+{
+	return routes->sl2vl || routes->path_sl;
 }
 
 /* Gives the routes SL-to-VL tables, all zero. */

@@ -236,6 +236,26 @@ static void warn_of_keys(struct config *config, const struct settings *settings)
 	}
 }
 
+/* To ignore this mistake would give every port full membership. */
+static int check_misspelt_partitions(const struct config *config, struct lr_error *error)
+{
+	const struct settings *file = &config->sources->file;
+
+	for (uint32_t i = 0; !config->partition_config_file && i < file->count; i++) {
+		const struct setting *setting = &file->items[i];
+
+		if (setting->class == KEY_UNKNOWN &&
+		    (!strncmp(setting->key, "partition", strlen("partition")) ||
+		     (setting->remark && !strcmp(setting->remark, "partition_config_file"))))
+			return lr_fail(error, -EINVAL,
+				       "%s:%" PRIu64
+				       ": unknown key %s: write partition_config_file, "
+				       "or remove the line to give every port full membership",
+				       config->config_file, setting->line, setting->key);
+	}
+	return 0;
+}
+
 static int complete(struct config *config, struct lr_error *error)
 {
 	normalise(config);
@@ -245,6 +265,10 @@ static int complete(struct config *config, struct lr_error *error)
 		result = parse_copy(config, config->engine_options, parse_engine_options, error);
 	if (!result)
 		result = parse_copy(config, config->metrics_listen, parse_listen, error);
+	if (!result)
+		result = check_misspelt_partitions(config, error);
+	if (!result)
+		result = lanes_check_sm_sl(config, error);
 	if (!result && config->root_guid_file)
 		result = lr_read_guid_list(config->root_guid_file, &config->root_guids,
 					   &config->root_count, error);

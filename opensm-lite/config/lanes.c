@@ -1,5 +1,5 @@
 /* SL-to-VL maps and arbitration tables: from the engine, the qos_* keys or the defaults. */
-#include "config/policy.h"
+#include "config/rules.h"
 
 #include <errno.h>
 #include <string.h>
@@ -61,7 +61,7 @@ static uint64_t fold_map(uint64_t map, uint8_t vls)
 
 static bool engine_uses_vls(const struct lr_routes *routes)
 {
-	return routes && (routes->sl2vl || routes->path_sl);
+	return routes && lr_uses_vls(routes);
 }
 
 bool policy_programs_vls(const struct policy *policy, const struct lr_routes *routes)
@@ -144,6 +144,59 @@ static uint16_t served_vls(const struct policy *policy, uint32_t port, uint8_t v
 	}
 	/* A port with one VL does not arbitrate. */
 	return vls > 1 ? served : 1;
+}
+
+int lanes_check_sm_sl(const struct config *config, struct lr_error *error)
+{
+	for (size_t kind = 0; config->qos && kind < LR_COUNT(config->qos_keys); kind++) {
+		const struct sl2vl_table *sl2vl = &config->qos_keys[kind].sl2vl;
+
+		if (sl2vl->set && vl_of(sl2vl->map, config->sm_sl) == DROP_VL)
+			return lr_fail(error, -EINVAL,
+				       "an sl2vl key maps SL %u to VL 15, which drops it, so hosts "
+				       "could not reach the SA: change that map, or sm_sl",
+				       config->sm_sl);
+	}
+	return 0;
+}
+
+/* Returns those of `sls` that the port carries, and warns of the others. */
+static uint16_t keep_carried_sls(struct policy *policy, uint32_t port, uint8_t vls, uint16_t sls)
+{
+	uint64_t map = policy_sl2vl(policy, NULL, port, 0, vls);
+	uint16_t served = served_vls(policy, port, vls);
+
+	for (uint32_t sl = 0; sl < LR_SL_COUNT; sl++) {
+		uint8_t vl = vl_of(map, sl);
+
+		if (!(sls >> sl & 1) || (vl != DROP_VL && served >> vl & 1))
+			continue;
+		warn_of(policy, "SL %u is in use, but ports such as %s %s", sl,
+			lr_port_label(policy->topology, port).text,
+			vl == DROP_VL ? "drop it: change qos_sl2vl"
+				      : "give its VL no weight: change qos_vlarb_low");
+		sls &= ~(1U << sl);
+	}
+	return sls;
+}
+
+void policy_warn_of_dead_sls(struct policy *policy)
+{
+	uint16_t sls = policy->sls | 1 | 1U << policy->config->sm_sl;
+	uint16_t seen_vls[LR_COUNT(policy->config->qos_keys)] = { 0 };
+
+	for (uint32_t port = 0; policy->config->qos && port < policy->topology->port_count;
+	     port++) {
+		if (policy->topology->ports[port].peer == LR_NONE)
+			continue;
+
+		uint16_t *seen = &seen_vls[kind_of(policy->topology, port)];
+		uint8_t vls = policy_link_vls(policy, port);
+
+		if (!(*seen >> vls & 1))
+			sls = keep_carried_sls(policy, port, vls, sls);
+		*seen |= 1U << vls;
+	}
 }
 
 static uint16_t engine_sls(const struct lr_routes *routes)

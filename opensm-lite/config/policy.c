@@ -165,6 +165,7 @@ struct policy *policy_new(struct config *config, struct lr_topology *topology,
 		policy->sls |= 1U << rules->groups[i].sl;
 	policy_resolve_qos(policy, manager_guid);
 	policy->sls &= ~1U;
+	policy_warn_of_dead_sls(policy);
 	return policy;
 }
 

@@ -133,3 +133,23 @@ load common
 	run -2 ibsmctl route "$INPUTS/clean.topo" -Q -Y qos-policy.conf
 	says qos-policy.conf:2:
 }
+
+@test "a misspelt key does not leave the fabric without partitions" {
+	for key in partiton_config_file partitions_file; do
+		echo "$key partitions.conf" >opensm.conf
+		run -2 ibsmctl route "$INPUTS/clean.topo" -F opensm.conf
+		says opensm.conf:1: "write partition_config_file"
+	done
+}
+
+@test "QoS tables that stop an SL in use do not pass in silence" {
+	echo 'qos_swe_sl2vl 15,1,15' >opensm.conf
+	run -2 ibsmctl route "$INPUTS/clean.topo" -Q -F opensm.conf
+	says "SL 0 to VL 15" sm_sl
+	printf '%s\n' 'qos_swe_sl2vl 0,1,15,15' 'qos_ca_vlarb_low 2:8' >opensm.conf
+	printf '%s\n' qos-ulps 'default: 1' 'ipoib: 2' end-qos-ulps >qos-policy.conf
+	run -0 ibsmctl route "$INPUTS/clean.topo" -Q -F opensm.conf -Y qos-policy.conf
+	grep -q "SL 1 is in use.*no weight" <<<"$output"
+	grep -q "SL 2 is in use.*drop it" <<<"$output"
+	[[ $output != *"SL "[03]" is in use"* ]]
+}
