@@ -31,14 +31,21 @@ void lr_lft_dump_clear(struct lr_lft_dump *dump)
 	free(dump->guid_of_lid);
 }
 
+uint32_t lr_dumped_switch(const struct lr_topology *topology, uint64_t guid)
+{
+	uint32_t sw = lr_find_switch(topology, guid);
+	uint32_t end = sw == LR_NONE ? lr_find_end(topology, guid) : LR_NONE;
+
+	return end != LR_NONE && topology->ends[end].kind == LR_DEST_SWITCH ? topology->ends[end].sw
+									    : sw;
+}
+
 static void open_table(struct parser *parser, uint64_t guid, uint32_t lid)
 {
 	struct lr_lft_dump *dump = parser->dump;
 	const struct lr_topology *topology = dump->topology;
-	uint32_t sw = lr_find_switch(topology, guid), end = lr_find_end(topology, guid);
+	uint32_t sw = lr_dumped_switch(topology, guid);
 
-	if (sw == LR_NONE && end != LR_NONE && topology->ends[end].kind == LR_DEST_SWITCH)
-		sw = topology->ends[end].sw;
 	parser->counted = false;
 	parser->table = NULL;
 	dump->table_count++;

@@ -34,4 +34,7 @@ static inline uint8_t lr_dumped_entry(const struct lr_lft_dump *dump, uint32_t s
 	return lid < dump->tables[sw].length ? dump->tables[sw].entries[lid] : LR_NO_ROUTE;
 }
 
+/* Dumps name a switch by its node GUID or by that of its port 0. Returns LR_NONE for neither. */
+uint32_t lr_dumped_switch(const struct lr_topology *topology, uint64_t guid);
+
 #endif

@@ -1,8 +1,10 @@
 #include "ibsmctl/source.h"
 #include "ibsmctl/verdict.h"
-#include "libroute/formats/lfts.h"
+#include "libroute/formats/lane_dumps.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static void print_result(const struct lr_topology *topology, json_t *result)
 {
@@ -10,6 +12,7 @@ static void print_result(const struct lr_topology *topology, json_t *result)
 	size_t i;
 
 	printf("Fabric   %s\n", counts_label(topology).text);
+	printf("Lanes    %s\n", json_text_at(result, "lanes"));
 	print_verdict(result);
 	json_array_foreach (json_object_get(result, "warnings"), i, remark) {
 		print_coloured(YELLOW, "warning:");
@@ -25,6 +28,14 @@ static void print_result(const struct lr_topology *topology, json_t *result)
 	json_decref(result);
 }
 
+static const char *describe_lanes(const struct lr_routes *routes)
+{
+	if (routes->path_sl)
+		return routes->sl2vl ? "the SLs of paths.dump, on the VLs of opensm-sl2vl.dump"
+				     : "the SLs of paths.dump, each on a VL of its own";
+	return routes->sl2vl ? "SL 0, on the VLs of opensm-sl2vl.dump" : "one VL";
+}
+
 static int judge(struct call *call, const struct lr_routes *routes,
 		 const struct lr_remarks *remarks)
 {
@@ -33,6 +44,7 @@ static int judge(struct call *call, const struct lr_routes *routes,
 
 	lr_verify(routes, NULL, &verdict);
 	json_add_counts(result, routes->topology);
+	json_object_set_new(result, "lanes", json_string(describe_lanes(routes)));
 	json_add_verdict(result, routes->topology, &verdict);
 	for (uint32_t i = 0; i < remarks->count; i++)
 		json_array_append_new(warnings, json_text(remarks->remarks[i].text));
@@ -50,9 +62,8 @@ static int judge(struct call *call, const struct lr_routes *routes,
 	return status;
 }
 
-static int run_check(struct call *call)
+static int check_files(struct call *call, const char *path, const char *tables)
 {
-	const char *tables = option_value(call, "lfts"), *path = call->arguments[0];
 	struct lr_topology *topology;
 	struct lr_routes *routes = NULL;
 	struct lr_remarks remarks;
@@ -65,12 +76,28 @@ static int run_check(struct call *call)
 
 	int status = source_load(call, path, &topology);
 
-	if (!status && lr_read_routes(tables, topology, &routes, &remarks, &call->error))
+	if (!status && (lr_read_routes(tables, topology, &routes, &remarks, &call->error) ||
+			lr_read_lane_dumps(tables, routes, &remarks, &call->error)))
 		status = EXIT_USAGE;
 	if (!status)
 		status = judge(call, routes, &remarks);
 	lr_routes_unref(routes);
 	lr_topology_unref(topology);
+	return status;
+}
+
+static int run_check(struct call *call)
+{
+	const char *tables = option_value(call, "lfts"), *path = call->arguments[0];
+	struct stat file;
+
+	if (!path || stat(path, &file) || !S_ISDIR(file.st_mode))
+		return check_files(call, path, tables);
+
+	char *cables = lr_format("%s/opensm-subnet.lst", path);
+	int status = check_files(call, cables, tables ? tables : path);
+
+	free(cables);
 	return status;
 }
 
@@ -82,11 +109,12 @@ static const struct command_option options[] = {
 
 const struct command check_command = {
 	.name = "check",
-	.usage = "TOPOLOGY --lfts FILE|DIR",
+	.usage = "TOPOLOGY --lfts FILE|DIR, or DIR",
 	.summary = "Verify forwarding tables that anyone computed",
-	.details = "Looks for black holes, forwarding loops and credit loops on one virtual lane.\n"
+	.details = "Looks for black holes, forwarding loops and credit loops.\n"
 		   "A fault between hosts gives exit status 1; one that needs a switch as source\n"
-		   "or destination is a warning.\n",
+		   "or destination is a warning. DIR alone is a folder of dump files, from\n"
+		   "route --out or from OpenSM.\n",
 	.example = "ibsmctl check fabric.topo --lfts /var/log/opensm-lfts.dump",
 	.options = options,
 	.shared = TAKES_SOURCE,

@@ -30,6 +30,33 @@ as_ibroute() {
 	ibsmctl check "$INPUTS/clean.topo" --lfts - <fts
 }
 
+@test "a folder from route --out is judged and scored as route did, renamed LIDs included" {
+	ibsmctl gen random switches=64 hosts=4 --out random.topo
+	ibsmctl route random.topo -R renamed --out dumps --score --json >routed
+	run -0 ibsmctl check dumps --score --json
+	holds --slurpfile routed routed '.verified and .score == $routed[0].score'
+	sed -i '2s/ [0-9]* 0$/ 49000 0/' dumps/paths.dump
+	run -2 ibsmctl check dumps
+	says paths.dump:2: "LID 49000"
+}
+
+@test "routes on two VLs are safe only with their SLs and SL-to-VL tables" {
+	ibsmctl gen ring --out ring.topo
+	ibsmctl route ring.topo -R "$BUILD_DIR/tests/abi/dateline.so" --out dumps
+	run -0 ibsmctl check ring.topo --lfts dumps/opensm-lfts.dump
+	says "the SLs of paths.dump"
+	cp -r dumps flat
+	sed -i -E '/^[0-9]/s/:.*/: 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0/' flat/opensm-sl2vl.dump
+	run -1 ibsmctl check flat
+	says "credit loop"
+	sed -i '4s/ 0$//' flat/opensm-sl2vl.dump
+	run -2 ibsmctl check flat
+	says opensm-sl2vl.dump:4:
+	rm dumps/paths.dump
+	run -1 ibsmctl check dumps
+	says "SL 0" "credit loop"
+}
+
 @test "a credit loop is printed as a chain of named ports" {
 	ibsmctl gen ring switches=4 hosts=1 --out ring.topo
 	ibsmctl route ring.topo --out dumps
