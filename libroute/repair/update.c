@@ -76,7 +76,7 @@ static void say(const struct lr_update_request *request, const char *text)
 /* Nothing but the engine knows how to mend SLs, and a file is to be followed as it is. */
 static bool can_be_mended(const struct lr_routes *routes)
 {
-	return !routes->path_sl && !routes->sl2vl && strcmp(routes->engine, "file") != 0;
+	return !lr_uses_vls(routes) && strcmp(routes->engine, "file") != 0;
 }
 
 static bool was_asked_for(const struct lr_routes *routes, const char *engines)

@@ -186,6 +186,7 @@ int lr_accept(const struct lr_job *job, struct lr_routes *routes, struct lr_verd
 
 	if (take_tables(job, routes, &cause))
 		return lr_fail(error, -EINVAL, "gave malformed tables: %s", cause.text);
+	routes->policy_sls = job->request->proof.policy_sls;
 	lr_verdict_clear(verdict);
 	lr_job_progress(job, "verifying", 0, 1);
 	lr_verify(routes, &job->request->proof, verdict);

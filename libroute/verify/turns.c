@@ -40,20 +40,6 @@ void lr_turns_merge(struct lr_turns *turns, const struct lr_turns *more)
 				      memory_order_relaxed);
 }
 
-static int compare_mlid(const void *mlid, const void *branch)
-{
-	return *(const uint16_t *)mlid - ((const struct lr_branch *)branch)->mlid;
-}
-
-static const struct lr_branch *find_branch(const struct lr_multicast *multicast, uint32_t sw,
-					   uint16_t mlid)
-{
-	uint32_t first = multicast->first_branch[sw];
-
-	return bsearch(&mlid, multicast->branches + first, multicast->first_branch[sw + 1] - first,
-		       sizeof(*multicast->branches), compare_mlid);
-}
-
 /* The first trunk port of the branch above `number`, or 0. */
 static uint32_t next_trunk(const struct lr_turns *turns, const struct lr_branch *branch,
 			   uint32_t number)
@@ -102,7 +88,7 @@ void lr_turns_add_multicast(struct lr_turns *turns, const struct lr_routes *rout
 		for (uint32_t number = 0; (number = next_trunk(turns, branch, number));) {
 			uint32_t port = turns->topology->nodes[branch->sw].first_port + number;
 			const struct lr_branch *onward =
-				find_branch(multicast, turns->leads_to[port], branch->mlid);
+				lr_find_branch(multicast, turns->leads_to[port], branch->mlid);
 
 			for (uint32_t rest = sls; onward && rest; rest &= rest - 1)
 				add_fan_out(turns, routes, port, onward, __builtin_ctz(rest));

@@ -11,11 +11,6 @@
 
 enum { EXAMPLES_OF_A_KIND = 3 };
 
-static bool uses_vls(const struct lr_routes *routes)
-{
-	return routes->sl2vl || routes->path_sl;
-}
-
 static bool breaks_order(const struct lr_routes *routes, const struct lr_turns *turns)
 {
 	return routes->switch_order && !lr_turns_obey(turns, routes->switch_order);
@@ -83,7 +78,7 @@ static void find_faults(const struct lr_routes *routes, const struct lr_proof_op
 				   ? lr_find_end(routes->topology, options->manager_guid)
 				   : LR_NONE,
 		.path_sls = routes->path_sl,
-		.fixed_sls = (uses_vls(routes) ? options->policy_sls : 0) | !routes->path_sl,
+		.fixed_sls = (lr_uses_vls(routes) ? options->policy_sls : 0) | !routes->path_sl,
 	};
 
 	lr_trace_run(&trace);
@@ -173,8 +168,8 @@ void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *op
 	if (!options)
 		options = &defaults;
 	/* What has no cycle on one VL has none on any VLs that a QoS policy may choose. */
-	if (uses_vls(routes) || !(is_flawless_by_order(routes, options) ||
-				  is_flawless_by_turns(routes, options, verdict)))
+	if (lr_uses_vls(routes) || !(is_flawless_by_order(routes, options) ||
+				     is_flawless_by_turns(routes, options, verdict)))
 		find_faults(routes, options, verdict);
 	verdict->verified = !has_refusal(verdict);
 	if (verdict->verified && routes->path_sl) {
@@ -228,11 +223,12 @@ static bool is_safe_on_one_vl(const struct lr_routes *routes, const struct lr_mu
 int lr_verify_multicast(const struct lr_routes *routes, const struct lr_multicast *multicast,
 			struct lr_error *error)
 {
-	struct lr_proof_options options = { .multicast = multicast };
+	struct lr_proof_options options = { .multicast = multicast,
+					    .policy_sls = routes->policy_sls };
 	struct lr_verdict verdict = { 0 };
 	int status = 0;
 
-	if (!uses_vls(routes) &&
+	if (!lr_uses_vls(routes) &&
 	    (is_flawless_by_order(routes, &options) || is_safe_on_one_vl(routes, multicast)))
 		return 0;
 	find_faults(routes, &options, &verdict);

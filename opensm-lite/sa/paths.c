@@ -299,7 +299,7 @@ static void choose_sl(const struct request *request, const struct qos_level *lev
 	const struct snapshot *snapshot = request->sa->snapshot;
 	const struct lr_routes *routes = snapshot->routes;
 	bool by_level = level && level->has_sl;
-	bool by_engine = routes && routes->path_sl;
+	bool by_engine = routes && lr_uses_vls(routes);
 
 	path->reversible = true;
 	path->sl = by_level ? level->sl : policy_partition(snapshot->policy, path->pkey)->sl;

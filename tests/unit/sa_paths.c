@@ -274,6 +274,12 @@ static void the_engines_sl_cannot_be_overridden(void **state)
 	struct lr_routes *routes = desk->snapshot->routes;
 	size_t size = (size_t)routes->topology->switch_count * routes->topology->end_count;
 
+	lr_routes_add_sl2vl(routes);
+
+	union sa_request unproven = path(desk, BY_GIDS | SL, 1, 6);
+
+	unproven.path.qosclass_sl = htobe16(3);
+	assert_status(desk, 1, unproven, NO_RECORDS);
 	routes->path_sl = memset(lr_alloc(size, 1), 2, size);
 	assert_int_equal(be16toh(one_path(desk, 1, path(desk, MASK_IPOIB_PATH, 1, 6)).qosclass_sl),
 			 2);

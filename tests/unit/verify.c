@@ -196,6 +196,26 @@ static void multicast_that_makes_the_forbidden_turn_is_refused(void **state)
 	}
 }
 
+/* The tables forbid the turn that closes the ring on SL 0, but not on SL 1. */
+static void multicast_is_proven_on_the_sls_of_the_policy(void **state)
+{
+	struct lr_routes *routes = safe_ring(state, 0)->routes;
+	struct lr_topology *topology = routes->topology;
+	uint32_t last = routes->switch_order[RING - 1], link = topology->first_link[last];
+	uint8_t left = topology->link_port[link], right = topology->link_port[link + 1];
+	struct lr_multicast *multicast =
+		open_ring(topology, topology->first_link[routes->switch_order[0]]);
+	struct lr_error error;
+
+	lr_routes_add_sl2vl(routes);
+	*lr_sl2vl(routes, last, left, right) = *lr_sl2vl(routes, last, right, left) = LR_VL_DROP;
+	assert_int_equal(lr_verify_multicast(routes, multicast, &error), 0);
+	routes->policy_sls = 1 << 1;
+	assert_int_not_equal(lr_verify_multicast(routes, multicast, &error), 0);
+	assert_mentions(error.text, "credit loop with multicast");
+	lr_multicast_unref(multicast);
+}
+
 static void policy_sl_that_the_tables_drop_is_refused(void **state)
 {
 	struct bench *bench = safe_ring(state, 0);
@@ -273,6 +293,7 @@ int main(void)
 		TEST(absent_host_may_be_unreachable_but_may_not_loop),
 		TEST(credit_loop_names_every_switch_and_port),
 		TEST(multicast_that_makes_the_forbidden_turn_is_refused),
+		TEST(multicast_is_proven_on_the_sls_of_the_policy),
 		TEST(policy_sl_that_the_tables_drop_is_refused),
 		TEST(wrong_entry_is_judged_alike_with_and_without_the_order),
 		TEST(verdict_is_the_same_for_any_thread_count),
