@@ -110,8 +110,12 @@ void lr_builder_disconnect(struct lr_builder *builder, uint32_t node, uint8_t nu
 
 	if (port->peer == LR_NONE)
 		return;
-	builder->ports[port->peer].peer = LR_NONE;
-	port->peer = LR_NONE;
+
+	struct lr_port *far = &builder->ports[port->peer];
+
+	far->state = LR_MIN(far->state, LR_STATE_DOWN);
+	port->state = LR_MIN(port->state, LR_STATE_DOWN);
+	far->peer = port->peer = LR_NONE;
 }
 
 void lr_builder_remove_node(struct lr_builder *builder, uint32_t node)

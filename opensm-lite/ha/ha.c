@@ -251,6 +251,8 @@ static bool review_as_master(struct ha *ha)
 
 	if (outranks_us(ha, rival)) {
 		ha_yield(ha, rival->info.guid);
+		if (!ha->heir)
+			hand_over(ha, rival);
 		return false;
 	}
 

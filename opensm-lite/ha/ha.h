@@ -53,8 +53,8 @@ enum sm_state ha_state(const struct ha *ha);
 
 /*
  * After each discovery. Reads the peers' SMInfo, decides, and calls `done`, unless another survey
- * or ha_resign comes first. A master waits only for peers that are new, and briefly for a rival to
- * yield, so a dead standby never delays a repair.
+ * or ha_resign comes first. A master waits only for peers that are new or were cut off, and
+ * briefly for a rival to yield, so a dead standby does not delay each repair.
  */
 void ha_survey(struct ha *ha, const struct ha_peer *peers, uint32_t count,
 	       void (*done)(void *context));

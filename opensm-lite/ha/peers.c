@@ -3,6 +3,7 @@
 
 #include <infiniband/umad_sm.h>
 #include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
 
 enum {
@@ -80,6 +81,15 @@ static void forget_departed(struct ha *ha)
 	}
 }
 
+/* If it was silent only for want of a route, it has missed us too, and may be master by now. */
+static bool was_cut_off(const struct peer *peer, const struct ha_peer *place)
+{
+	const struct smp_route *old = &peer->place.route;
+
+	return !peer->answers && (old->hops != place->route.hops ||
+				  memcmp(old->port, place->route.port, old->hops) != 0);
+}
+
 void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count)
 {
 	struct peer *peer;
@@ -100,7 +110,8 @@ void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count)
 		if (peer->asking)
 			mad_cancel(ha->port, peer);
 		peer->asking = false;
-		peer->awaited = place && (peer->awaited || !peer->listed || ha->state != SM_MASTER);
+		peer->awaited = place && (peer->awaited || !peer->listed ||
+					  ha->state != SM_MASTER || was_cut_off(peer, place));
 		peer->listed = place != NULL;
 		if (peer->awaited)
 			peer->misses = 0;

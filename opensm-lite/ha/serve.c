@@ -86,14 +86,20 @@ static void note_caller(struct ha *ha, const struct sm_info *caller)
 	} else if (caller->state == SM_MASTER) {
 		ha->unlisted_master_until_us = loop_now_us(ha->loop) + ha_patience_us(ha);
 	}
-	if (ha->state == SM_MASTER && caller->state == SM_MASTER &&
-	    sm_info_outranks(caller, &own)) {
-		ha_yield(ha, caller->guid);
+	if (ha->state != SM_MASTER || caller->state != SM_MASTER) {
 		if (!peer)
-			ha_want_sweep(ha, "another master has appeared", true);
-	} else if (!peer) {
-		look_for_stranger(ha);
+			look_for_stranger(ha);
+		return;
 	}
+
+	bool outranked = sm_info_outranks(caller, &own);
+
+	if (outranked)
+		ha_yield(ha, caller->guid);
+	/* A lesser one yields to our answer, before we could see for ourselves that it was master.
+	 */
+	if (!peer || (!outranked && !peer->rival_since_us))
+		ha_want_sweep(ha, "another master has appeared", true);
 }
 
 static uint16_t status_for(const struct ha *ha, const struct umad_smp *smp,

@@ -43,6 +43,9 @@ int plan_topology(struct plan *plan)
 
 	if (result)
 		return result;
+	if (!plan->fabric->local->ports[plan->fabric->local_port].known)
+		return lr_fail(&plan->error, -EIO,
+			       "the local port cannot be read: check its adapter or switch");
 	if (plan->frozen.local_end == LR_NONE)
 		return lr_fail(
 			&plan->error, -ENETDOWN,
