@@ -108,13 +108,14 @@ void lr_builder_disconnect(struct lr_builder *builder, uint32_t node, uint8_t nu
 {
 	struct lr_port *port = lr_builder_port(builder, node, number);
 
+	if (number)
+		port->state = LR_MIN(port->state, LR_STATE_DOWN);
 	if (port->peer == LR_NONE)
 		return;
 
 	struct lr_port *far = &builder->ports[port->peer];
 
 	far->state = LR_MIN(far->state, LR_STATE_DOWN);
-	port->state = LR_MIN(port->state, LR_STATE_DOWN);
 	far->peer = port->peer = LR_NONE;
 }
 
