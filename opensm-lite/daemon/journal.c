@@ -107,11 +107,14 @@ static void journal_troubles(struct manager *manager, const struct snapshot *bef
 
 	for (uint32_t i = 0; i < LR_MIN(after->details->trouble_count, MOST_EVENTS); i++) {
 		const struct trouble *trouble = &after->details->troubles[i];
+		bool held = flaps_held(&manager->fabric.flaps, trouble->node_guid, trouble->port);
 
-		if (!has_trouble(before, trouble))
-			manager_event(manager, said++ < MOST_LOGGED ? LOG_ERR : LOG_DEBUG,
-				      kinds[trouble->kind], trouble->node_guid, trouble->port, "%s",
-				      trouble->text);
+		if (has_trouble(before, trouble))
+			continue;
+		manager->announced_up &= held;
+		manager_event(manager, !held && said++ < MOST_LOGGED ? LOG_ERR : LOG_DEBUG,
+			      kinds[trouble->kind], trouble->node_guid, trouble->port, "%s",
+			      trouble->text);
 	}
 }
 
@@ -210,5 +213,6 @@ void journal_problem(struct manager *manager, const struct lr_error *problem)
 {
 	if (problem->text[0] && strcmp(problem->text, manager->status.problem.text) != 0)
 		manager_event(manager, LOG_ERR, "problem", 0, 0, "%s", problem->text);
+	manager->announced_up &= !problem->text[0];
 	manager->status.problem = *problem;
 }

@@ -88,7 +88,7 @@ static void groups_changed(void *context)
 static void step_down(struct manager *manager)
 {
 	sweep_interrupt(manager);
-	manager->status.subnet_up = false;
+	manager->status.subnet_up = manager->announced_up = false;
 	sa_publish(manager->sa, NULL);
 	/* The new master has the hosts register with it; a stop leaves ours for the restart. */
 	if (!manager->stopping)

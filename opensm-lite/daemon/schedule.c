@@ -123,7 +123,7 @@ static void announce(struct manager *manager, const struct tally *tally, bool up
 	bool worse = !up && !status->retrying && is_master(manager) && !status->problem.text[0] &&
 		     (manager->announced_inactive != tally->inactive + 1 || status->subnet_up);
 
-	if (up && !status->subnet_up)
+	if (up && !manager->announced_up)
 		manager_event(manager, LOG_NOTICE, "subnet_up", 0, 0,
 			      "SUBNET UP: %u switches, %u end ports, routed by %s",
 			      snapshot->topology->switch_count, snapshot->topology->end_port_count,
@@ -133,8 +133,10 @@ static void announce(struct manager *manager, const struct tally *tally, bool up
 			      "the subnet is incomplete: %u ports are Active, %u are not, and %u "
 			      "are in trouble",
 			      tally->active, tally->inactive, tally->troubles);
-	if (up || worse)
+	if (up || worse) {
+		manager->announced_up = up;
 		manager->announced_inactive = up ? 0 : tally->inactive + 1;
+	}
 	status->subnet_up = up;
 	status->inactive_ports = tally->inactive;
 	status->troubles = tally->troubles;

@@ -93,6 +93,7 @@ struct manager {
 	uint32_t fruitless_retries;
 	uint32_t last_unfinished;
 	uint32_t least_unfinished;
+	bool announced_up;
 	uint32_t announced_inactive; /* plus one; 0 if nothing stands announced */
 
 	/* Traps, by LID. */

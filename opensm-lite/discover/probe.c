@@ -19,6 +19,11 @@ static bool probe_next(struct task *task)
 {
 	struct device_port *port = &task->device->ports[task->port];
 
+	/* The silence may only mean that the link has gone down again. */
+	if (task->beyond && port->failed) {
+		task->beyond = false;
+		return task_get_port_info(task);
+	}
 	if (task->step++ || (port->peer && !port->reprobe))
 		return false;
 	if (task->device->detail.route.hops == SMP_MAX_HOPS) {
@@ -98,6 +103,8 @@ static void probe_answered(struct task *task, const uint8_t *data)
 	uint8_t number = 0;
 
 	port->reprobe = false;
+	if (!task->beyond)
+		return;
 	if (!node_info_decode(data, &node) || !node.entry_port) {
 		give_up(task, TROUBLE_UNUSABLE, "leads to a device whose NodeInfo makes no sense");
 		return;
@@ -136,6 +143,8 @@ static void probe_answered(struct task *task, const uint8_t *data)
 
 static void probe_failed(struct task *task, uint16_t status)
 {
+	if (!task->beyond)
+		return;
 	if (status)
 		give_up(task, TROUBLE_UNUSABLE, "leads to a device that refuses a Get of NodeInfo");
 	else

@@ -235,6 +235,35 @@ static void describe_ports(const struct frozen *frozen, const struct fabric *fab
 	}
 }
 
+static struct lr_label label_port(const struct device *device, uint8_t number,
+				  const struct config *config)
+{
+	struct lr_label label;
+	char name[LR_NAME_SIZE];
+
+	name_device(device, config, name);
+	snprintf(label.text, sizeof(label.text), "\"%s\" (0x%016" PRIx64 ") port %u", name,
+		 device->node.guid, number);
+	return label;
+}
+
+/* An adapter that is sick may not even have told its name, so its switch port is given too. */
+static struct trouble describe_trouble(const struct device *device, uint8_t number,
+				       const struct config *config)
+{
+	const struct device_port *port = &device->ports[number];
+	struct trouble trouble = *port->trouble;
+	bool behind = !device_is_switch(device) && port->peer;
+	char *text = lr_format("%s%s%s%s %s", label_port(device, number, config).text,
+			       behind ? ", behind " : "",
+			       behind ? label_port(port->peer, port->peer_number, config).text : "",
+			       behind ? "," : "", trouble.text);
+
+	lr_clean_text(trouble.text, sizeof(trouble.text), text, strlen(text));
+	free(text);
+	return trouble;
+}
+
 static void describe_troubles(const struct fabric *fabric, const struct config *config,
 			      struct details *details)
 {
@@ -242,21 +271,12 @@ static void describe_troubles(const struct fabric *fabric, const struct config *
 
 	FOR_EACH_DEVICE (fabric, device) {
 		for (uint32_t number = 0; number <= device->node.port_count; number++) {
-			const struct trouble *found = device->ports[number].trouble;
-			char name[LR_NAME_SIZE];
-
-			if (!found)
+			if (!device->ports[number].trouble)
 				continue;
 			details->troubles = lr_grow(details->troubles, details->trouble_count,
-						    &capacity, sizeof(*found));
-
-			struct trouble *trouble = &details->troubles[details->trouble_count++];
-
-			*trouble = *found;
-			name_device(device, config, name);
-			snprintf(trouble->text, sizeof(trouble->text),
-				 "\"%s\" (0x%016" PRIx64 ") port %u %.220s", name, found->node_guid,
-				 number, found->text);
+						    &capacity, sizeof(*details->troubles));
+			details->troubles[details->trouble_count++] =
+				describe_trouble(device, number, config);
 		}
 	}
 }
