@@ -113,6 +113,7 @@ void traps_serve(void *context, const struct mad_address *from, const uint8_t *m
 		return;
 	manager->alerts[lid] |= alert;
 	manager->alerted = true;
+	manager->fruitless_retries = 0;
 	/* If what is being written meets silence now, this is why. */
 	if (alert == ALERT_LINKS && manager->status.sweeping && manager->sweep.planning)
 		tasks_halt_after(manager->tasks, 1);
@@ -123,7 +124,7 @@ static void mark_port(struct device *device, uint8_t number, uint8_t alert)
 {
 	struct device_port *port = &device->ports[number];
 
-	if (device->mute)
+	if (device->mute || (alert & ALERT_LINKS))
 		device_revive(device);
 	if (alert & ALERT_IDENTITY) {
 		port->stale = device->description_stale = true;

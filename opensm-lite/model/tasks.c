@@ -104,15 +104,15 @@ static bool is_unbroken(const struct task *task)
 
 /*
  * After a silence the route may lead to another device, or to this one rebooted, with garbage in
- * its tables. That matters to a Set that has met the silence or waited behind it, to one behind a
- * switch that reports no changes, and to one that opens a trunk.
+ * its tables. That matters to a Set, or a Get of its LFT, that has met the silence or waited behind
+ * it, to one behind a switch that reports no changes, and to one that opens a trunk.
  */
 static bool needs_proof(const struct task *task)
 {
 	const struct smp_request *request = &task->request;
 
-	if (!request->set || !is_direct(task) || is_unbroken(task) ||
-	    !device_end_port(task->device, task->port)->known)
+	if ((!request->set && request->attribute != IB_ATTR_LINEARFORWTBL) || !is_direct(task) ||
+	    is_unbroken(task) || !device_end_port(task->device, task->port)->known)
 		return false;
 
 	const struct device *peer = task->device->ports[task->port].peer;
@@ -129,7 +129,7 @@ static bool needs_proof(const struct task *task)
 	       attribute_get(request->data, IB_PORT_STATE_F) == LR_STATE_ARMED;
 }
 
-/* A switch must still have the LID that we know it by; an adapter, the GUID. */
+/* A switch must still have the LID and the master that we know; an adapter, the GUID. */
 static void ask_for_proof(struct task *task)
 {
 	struct smp_request get = task->request;
@@ -347,12 +347,15 @@ static bool proves(const struct task *task, const struct mad_reply *reply)
 	if (!device_is_switch(task->device))
 		return attribute_get64(reply->data, IB_NODE_PORT_GUID_F) == end->guid;
 
+	const struct port_settings *known = &end->info.settings;
 	uint32_t lid = attribute_get(reply->data, IB_PORT_LID_F);
+	uint32_t sm_lid = attribute_get(reply->data, IB_PORT_SMLID_F);
 
-	return lid == end->info.settings.lid ||
-	       (request->attribute == IB_ATTR_PORT_INFO &&
-		end == &task->device->ports[task->port] &&
-		lid == attribute_get(request->data, IB_PORT_LID_F));
+	/* Or those that the Set carries: only its answer may have been lost. */
+	return (lid == known->lid && sm_lid == known->sm_lid) ||
+	       (request->attribute == IB_ATTR_PORT_INFO && !task->port &&
+		lid == attribute_get(request->data, IB_PORT_LID_F) &&
+		sm_lid == attribute_get(request->data, IB_PORT_SMLID_F));
 }
 
 static void doubt_identity(struct fabric *fabric, struct device *device, uint8_t number)
