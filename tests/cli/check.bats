@@ -34,7 +34,7 @@ as_ibroute() {
 	ibsmctl gen random switches=64 hosts=4 --out random.topo
 	ibsmctl route random.topo -R renamed --out dumps --score --json >routed
 	run -0 ibsmctl check dumps --score --json
-	holds --slurpfile routed routed '.verified and .score == $routed[0].score'
+	holds ".verified and .score == $(jq .score routed)"
 	sed -i '2s/ [0-9]* 0$/ 49000 0/' dumps/paths.dump
 	run -2 ibsmctl check dumps
 	says paths.dump:2: "LID 49000"
