@@ -184,6 +184,10 @@ static int check_against_fabric(struct reload *reload)
 	struct lr_topology *topology = snapshot->topology;
 	struct policy *policy =
 		policy_new(reload->next, topology, topology->ends[snapshot->local_end].guid);
+
+	reload->reroute |=
+		lr_uses_vls(snapshot->routes) && (policy->sls & ~snapshot->routes->policy_sls);
+
 	int result = reload->reroute
 			     ? plan_try_engines(policy, snapshot->local_end, &reload->error)
 			     : policy_check_routes(policy, snapshot->routes, &reload->error);

@@ -391,6 +391,30 @@ static void a_reload_that_could_not_route_is_refused(void **state)
 	test_folder_free(folder);
 }
 
+/* The engine needs two SLs to go round the ring, so one SL for all would close a loop. */
+static void a_reload_proves_the_sls_that_it_adds(void **state)
+{
+	struct scene scene = scene_new("ring switches=7");
+	char *folder = test_folder_new();
+	char *path = test_file_write(folder, "opensm.conf", "");
+	char *partitions = test_file_write(folder, "p.conf", "Default, ipoib, sl=1: ALL=full;\n");
+	char *engines = lr_format("%s/../../tests/abi/dateline.so,no_fallback",
+				  getenv("OPENSM_LITE_ENGINE_DIR"));
+	char *setting = lr_format("partition_config_file %s\n", partitions);
+
+	(void)state;
+	scene.sm = test_manager_start(scene.home,
+				      SETTINGS("config_file", path, "routing_engine", engines));
+	assert_true(test_manager_wait_up(scene.sm, 30));
+	assert_non_null(strstr(reload(&scene, folder, setting), "credit loop"));
+	scene_end(&scene);
+	free(setting);
+	free(engines);
+	free(partitions);
+	free(path);
+	test_folder_free(folder);
+}
+
 static void a_plan_that_failed_is_tried_again(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -413,6 +437,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_cable_lost_during_a_restart_is_noticed),
 		cmocka_unit_test(a_reload_that_could_not_route_is_refused),
+		cmocka_unit_test(a_reload_proves_the_sls_that_it_adds),
 		cmocka_unit_test(a_plan_that_failed_is_tried_again),
 		cmocka_unit_test(a_trunk_is_repaired_locally_and_returns),
 		cmocka_unit_test(a_host_that_reboots_changes_no_route),
