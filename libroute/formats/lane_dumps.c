@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct parser {
 	struct lr_routes *routes;
@@ -29,8 +30,6 @@ static int parse_map(struct parser *parser, const char *at)
 		map |= (uint64_t)vl << 4 * sl;
 	if (sl < LR_SL_COUNT || *at)
 		return lr_lines_fail(&parser->lines, "expected 16 VLs from 0 to 15");
-	if (!parser->routes->sl2vl)
-		lr_routes_add_sl2vl(parser->routes);
 	*lr_sl2vl(parser->routes, parser->sw, in, out) = map;
 	parser->mapped[parser->sw] = true;
 	return 0;
@@ -88,23 +87,17 @@ static int parse_path_line(struct parser *parser, const char *at)
 	return 0;
 }
 
-static int read_if_there(struct parser *parser, const char *folder, const char *name,
-			 int (*parse)(struct parser *parser, const char *at),
-			 struct lr_error *error)
+static int read_file(struct parser *parser, const char *path,
+		     int (*parse)(struct parser *parser, const char *at), struct lr_error *error)
 {
-	char *path = lr_format("%s%s", folder, name);
-	struct stat status;
-	bool there = !stat(path, &status);
-	int result = there ? lr_lines_open(&parser->lines, path, LR_ANY_SIZE, error) : 0;
+	struct lr_lines *lines = &parser->lines;
+	int result = lr_lines_open(lines, path, LR_ANY_SIZE, error);
 
-	if (there && !result) {
-		while (!result && (result = lr_lines_next(&parser->lines)) > 0)
-			result = parser->lines.length && *parser->lines.text != '#'
-					 ? parse(parser, parser->lines.text)
-					 : 0;
-		lr_lines_close(&parser->lines);
-	}
-	free(path);
+	if (result)
+		return result;
+	while (!result && (result = lr_lines_next(lines)) > 0)
+		result = lines->length && *lines->text != '#' ? parse(parser, lines->text) : 0;
+	lr_lines_close(lines);
 	return result;
 }
 
@@ -142,12 +135,19 @@ int lr_read_lane_dumps(const char *tables, struct lr_routes *routes, struct lr_r
 	struct parser parser = { .routes = routes,
 				 .sw = LR_NONE,
 				 .mapped = lr_alloc(routes->topology->switch_count, sizeof(bool)) };
-	int result = read_if_there(&parser, folder, "opensm-sl2vl.dump", parse_sl2vl_line, error);
+	char *maps = lr_format("%sopensm-sl2vl.dump", folder);
+	char *paths = lr_format("%spaths.dump", folder);
+	int result = 0;
 
-	if (!result)
-		result = read_if_there(&parser, folder, "paths.dump", parse_path_line, error);
-	if (routes->sl2vl)
+	if (!access(maps, F_OK)) {
+		lr_routes_add_sl2vl(routes);
+		result = read_file(&parser, maps, parse_sl2vl_line, error);
 		remark_on_unmapped(&parser, remarks);
+	}
+	if (!result && !access(paths, F_OK))
+		result = read_file(&parser, paths, parse_path_line, error);
+	free(paths);
+	free(maps);
 	free(parser.mapped);
 	free(folder);
 	return result;

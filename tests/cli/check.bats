@@ -52,6 +52,9 @@ as_ibroute() {
 	sed -i '4s/ 0$//' flat/opensm-sl2vl.dump
 	run -2 ibsmctl check flat
 	says opensm-sl2vl.dump:4:
+	: >flat/opensm-sl2vl.dump
+	run -1 ibsmctl check flat
+	says "lacks switches"
 	rm dumps/paths.dump
 	run -1 ibsmctl check dumps
 	says "SL 0" "credit loop"
