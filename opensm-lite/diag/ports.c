@@ -235,7 +235,7 @@ void check_ports(json_t *diagnosis, const struct view *view)
 		check_agreement(diagnosis, topology, &vls);
 	}
 	/* Only a manager watches for long enough. */
-	if (view->daemon)
+	if (view->snapshot->details && view->daemon)
 		check_flaps(diagnosis, view);
 	check_states(diagnosis, topology, troubled);
 	check_loops(diagnosis, topology);

@@ -102,9 +102,14 @@ static int scan_port(struct call *call, const struct config *config, struct scan
 
 	struct loop *loop = event_loop_new(base);
 	struct scanner *scan = scanner_start(loop, transport, config, result);
+	struct progress progress;
 
-	while (!result->finished)
+	progress_start(&progress);
+	while (!result->finished) {
 		event_base_loop(base, EVLOOP_ONCE);
+		progress_show(&progress, result->stage, 0, 0);
+	}
+	progress_erase(&progress);
 	scanner_free(scan);
 	transport->ops->close(transport);
 	event_loop_free(loop);

@@ -51,6 +51,7 @@ static void discovered(void *context)
 	struct scanner *scan = context;
 
 	if (scan->fabric.local && fabric_has_link(&scan->fabric)) {
+		scan->result->stage = "Reading the tables";
 		discover_tables(scan->tasks, tables_read, scan);
 		return;
 	}
@@ -81,7 +82,7 @@ struct scanner *scanner_start(struct loop *loop, struct transport *transport,
 	struct task_settings settings = { limits.window, limits.retries, 1, { config->m_key } };
 	struct scanner *scan = lr_alloc(1, sizeof(*scan));
 
-	*result = (struct scan_result){ 0 };
+	*result = (struct scan_result){ .stage = "Discovering the fabric" };
 	*scan = (struct scanner){ .loop = loop,
 				  .config = config,
 				  .result = result,

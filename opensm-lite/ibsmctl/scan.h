@@ -9,6 +9,7 @@ struct scan_result {
 	struct view view; /* the caller's to clear; without a snapshot, `error` says why */
 	struct diag_hearsay hearsay;
 	struct lr_error error;
+	const char *stage;	 /* what it is doing */
 	bool counters_cut_short; /* too many ports did not answer for theirs */
 	bool finished;
 };

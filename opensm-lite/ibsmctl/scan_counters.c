@@ -111,6 +111,7 @@ void scanner_read_counters(struct scanner *scan)
 		finish(scan);
 		return;
 	}
+	scan->result->stage = "Reading the counters";
 	view->counters = counter_table_new(view->topology);
 	view->counters->recent_since_ms = loop_wall_ms(scan->loop);
 	read_all(scan, wait_if_needed);

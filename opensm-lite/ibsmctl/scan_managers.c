@@ -139,6 +139,7 @@ void scanner_ask_managers(struct scanner *scan)
 	struct view *view = &scan->result->view;
 	const struct lr_topology *topology = view->topology;
 
+	scan->result->stage = "Asking the managers";
 	view->managers = lr_alloc(topology->end_count, sizeof(*view->managers));
 	scanner_begin_step(scan, ask_administrator);
 	for (struct lr_end *end = topology->ends; end < topology->ends + topology->end_count;

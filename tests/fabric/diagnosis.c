@@ -149,6 +149,18 @@ static void a_missing_broadcast_group_is_found(void **state)
 	}
 }
 
+static void a_silent_administrator_is_found(void **state)
+{
+	struct scene scene = boot(TREE, SETTINGS(IDLE));
+
+	(void)state;
+	*fake_lft(fake_node(scene.fabric, "leaf0"), scene.home->lid) = LR_NO_ROUTE;
+	assert_findings(scan(&scene),
+			"broadcast_group:error:1 unreachable:error:1 unreachable:warning:1",
+			"administrator does not answer");
+	scene_end(&scene);
+}
+
 static void a_mute_device_is_found(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -352,6 +364,7 @@ int main(void)
 		cmocka_unit_test(a_fabric_without_a_manager_is_found),
 		cmocka_unit_test(other_managers_are_found),
 		cmocka_unit_test(a_missing_broadcast_group_is_found),
+		cmocka_unit_test(a_silent_administrator_is_found),
 		cmocka_unit_test(a_mute_device_is_found),
 		cmocka_unit_test(a_duplicate_guid_is_found),
 		cmocka_unit_test(a_device_that_refuses_is_found),

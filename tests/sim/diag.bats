@@ -51,6 +51,14 @@ finds() {
 	[[ $output == *"1 error, 0 warnings" ]]
 }
 
+@test "a loop is only a warning where the manager spreads paths over SLs" {
+	fabric ring switches=7
+	start_opensm opensm -R dfsssp -Q
+	wait_until 60 all_ports_active
+	SIM_HOST=$(id_of node00005) run -0 sim_run "$IBSMCTL" diag --scan
+	[[ $output == *"warning: The routes have a credit loop on one virtual lane"* ]]
+}
+
 @test "a scan leaves a fabric without a manager as it is" {
 	fabric fat-tree radix=4
 	finds managers,port_not_active sim_run "$IBSMCTL" diag --scan

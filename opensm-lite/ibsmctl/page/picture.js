@@ -75,7 +75,7 @@ class Picture {
 		return paths.map((segments, i) => svg("path", {
 			d: [...segments].join(""),
 			stroke: LOAD_COLOURS[i],
-			"stroke-width": Math.max(0.1, Math.min(1.5, 0.25 * this.width / segments.size)),
+			"stroke-width": Math.max(0.1, Math.min(1.5, 0.25 * this.width / Math.sqrt(this.zoom) / segments.size)),
 		}));
 	}
 
@@ -132,7 +132,7 @@ class Picture {
 		this.focus = switches;
 		this.element.classList.toggle("focused", few);
 		this.overlay.replaceChildren(...this.cablePaths(cables),
-			...switches.map((node) => svg("circle", { class: "ring", cx: this.at(node)[0], cy: this.at(node)[1], r: 13 })));
+			...switches.map((node) => svg("circle", { class: "ring", cx: this.at(node)[0], cy: this.at(node)[1], r: Math.min(22, 9 + this.roomFor(node) / 3) })));
 	}
 
 	reveal(node) {
