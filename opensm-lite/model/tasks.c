@@ -111,8 +111,8 @@ static bool needs_proof(const struct task *task)
 {
 	const struct smp_request *request = &task->request;
 
-	if ((!request->set && request->attribute != IB_ATTR_LINEARFORWTBL) || !is_direct(task) ||
-	    is_unbroken(task) || !device_end_port(task->device, task->port)->known)
+	if ((!request->set && request->attribute != IB_ATTR_LINEARFORWTBL) || !task->device ||
+	    task->beyond || is_unbroken(task) || !device_end_port(task->device, task->port)->known)
 		return false;
 
 	const struct device *peer = task->device->ports[task->port].peer;
