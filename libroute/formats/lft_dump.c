@@ -103,7 +103,7 @@ static int parse_entry(struct parser *parser, const char *at)
 {
 	const struct lr_lines *lines = parser->lines;
 	uint32_t port = LR_NO_ROUTE;
-	uint64_t lid, guid;
+	uint64_t lid = 0, guid;
 	bool valid = scan_hex(&at, &lid);
 
 	scan_char(&at, ':');
