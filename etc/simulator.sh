@@ -2,6 +2,8 @@
 # Runs a private ibsim, and programs on its fabric. Sourced by the quickstart, the tests and the
 # benchmark. A program under the shim sees the simulated port only, never a real one.
 
+SIM_PIDS=()
+
 # sim_start TOPOLOGY FOLDER: the folder, which must exist, takes the logs and the shim's files.
 sim_start() {
 	local topology=$1 limits
