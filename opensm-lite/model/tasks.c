@@ -111,8 +111,8 @@ static bool needs_proof(const struct task *task)
 {
 	const struct smp_request *request = &task->request;
 
-	if ((!request->set && request->attribute != IB_ATTR_LINEARFORWTBL) || !task->device ||
-	    task->beyond || is_unbroken(task) || !device_end_port(task->device, task->port)->known)
+	if ((!request->set && request->attribute != IB_ATTR_LINEARFORWTBL) || task->beyond ||
+	    is_unbroken(task) || !device_end_port(task->device, task->port)->known)
 		return false;
 
 	const struct device *peer = task->device->ports[task->port].peer;
@@ -153,7 +153,7 @@ static bool transmit(struct task *task)
 	request->target = is_direct(task) ? task->device->node.guid : 0;
 	request->m_key = choose_key(task);
 	request->once = true;
-	if (needs_proof(task))
+	if (task->device && needs_proof(task))
 		ask_for_proof(task);
 	else
 		mad_send_smp(tasks->port, request, receive, task);
