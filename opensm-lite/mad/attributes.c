@@ -5,8 +5,8 @@ enum {
 	MASK2_XDR = 1 << 12,
 	/* LinkSpeedExt2, which libibmad 44 does not name. */
 	SPEED2_BYTE = 56,
-	SPEED2_ACTIVE_XDR = 0x40,
-	SPEED2_SUPPORTED_XDR = 0x10,
+	SPEED2_ACTIVE_XDR = 0x60, /* whole fields, since XDR is the only speed in them */
+	SPEED2_SUPPORTED_XDR = 0x18,
 	SPEED2_ENABLED = 0x07,
 	STATE_ACTIVE_DEFER = 5,
 };
