@@ -102,7 +102,7 @@ static void auto_picks_by_fabric(void **state)
 	expect_engine(run, NULL, "updn");
 	assert_string_equal(run->routes->asked, "auto");
 	assert_mentions(run->routes->why, "ftree: declined: ");
-	assert_mentions(run->log, "<6>engine ftree");
+	assert_mentions(run->log, "<7>engine ftree");
 	use_fabric(run, routed_fabric("ring switches=7", 1, 2));
 	expect_engine(run, "auto", "renamed");
 	use_fabric(run, routed_fabric("fat-tree", 1, 2));
@@ -129,7 +129,7 @@ static void fallback_is_only_on_request(void **state)
 	assert_true(run->verdict.credit_loop);
 	run->request.fall_back = true;
 	expect_engine(run, "minhop", "updn");
-	assert_mentions(run->log, "<4>engine minhop");
+	assert_mentions(run->log, "<7>engine minhop");
 	assert_int_not_equal(route(run, "minhop,no_fallback"), 0);
 	assert_null(run->routes);
 }
