@@ -16,7 +16,7 @@ _opensm_lite() {
 		help+=("${COMP_WORDS[1]}")
 	fi
 	if [[ ${COMP_WORDS[COMP_CWORD]} == -* ]]; then
-		_opensm_lite_offer "$("${help[@]}" --help 2>/dev/null | grep -oE -- '--[a-zA-Z][a-z_-]+' | grep -v -e '--KEY')"
+		_opensm_lite_offer "$("${help[@]}" --help 2>/dev/null | grep -oE -- '--[a-zA-Z][a-z_-]+' | grep -v -e '--KEY' | sort -u)"
 	elif [[ $previous == -R || $previous == --routing_engine ]]; then
 		_opensm_lite_offer "auto ftree updn renamed file minhop"
 	elif [[ $previous == export ]]; then
