@@ -34,13 +34,27 @@ struct test_manager *test_manager_start(struct fake_port *port, const char *cons
 	manager->log_text = lr_alloc(1, 1);
 	manager->port = port;
 	manager->transport = options.transport = fake_transport_open(port, true);
-	for (const char *const *pair = pairs; pair && *pair; pair += 2)
-		if (!strcmp(*pair, "state_dir"))
+
+	size_t count = 0;
+
+	for (; pairs && pairs[count]; count += 2)
+		if (!strcmp(pairs[count], "state_dir"))
 			options.store_mode = STORE_NO_SYNC;
-	if (config_from_pairs(pairs, &options.config, &error) ||
+
+	const char **settings = lr_alloc(count + 3, sizeof(*settings));
+
+	for (size_t i = 0; i < count; i++)
+		settings[i] = pairs[i];
+	/* The input of an engine that fails must not land in the machine's own state folder. */
+	if (options.store_mode == STORE_IN_MEMORY) {
+		settings[count] = "state_dir";
+		settings[count + 1] = manager->folder = test_folder_new();
+	}
+	if (config_from_pairs(settings, &options.config, &error) ||
 	    manager_new(&options, &manager->manager, &error))
 		errx(EXIT_FAILURE, "the manager does not start: %s", error.text);
 	config_unref(options.config);
+	free(settings);
 	return manager;
 }
 
@@ -85,6 +99,8 @@ void test_manager_kill(struct test_manager *manager)
 {
 	manager_free(manager->manager);
 	manager->transport->ops->close(manager->transport);
+	if (manager->folder)
+		test_folder_free(manager->folder);
 	free(manager->log_text);
 	free(manager);
 }

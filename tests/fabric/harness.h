@@ -15,6 +15,7 @@ struct test_manager {
 	struct manager *manager;
 	char *log_text; /* every line so far; also printed if TEST_LOG is set */
 	size_t log_length;
+	char *folder; /* its state folder, unless the test names one */
 };
 
 /*

@@ -82,8 +82,8 @@ offers() {
 
 @test "systemd finds nothing wrong with the units, and rates their sandbox tight" {
 	local unit
-	for unit in opensm-lite.service opensm-lite@mlx5_0:1.service; do
-		SYSTEMD_UNIT_PATH=$UNITS: run systemd-analyze verify --man=no "$unit"
+	for unit in opensm-lite.service opensm-lite@.service; do
+		run systemd-analyze verify --man=no "$UNITS/$unit"
 		[ "$status" -eq 0 ]
 		[ "$output" = "" ]
 	done
