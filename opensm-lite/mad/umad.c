@@ -178,6 +178,9 @@ static void *read_port(void *context)
 	struct umad_transport *self = context;
 	struct buffer buffer = { 0 };
 
+	/* Not preempting the sender at each answer lets MADs come in batches, with fewer wake-ups.
+	 */
+	pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){ 0 });
 	make_room(&buffer, MAD_SIZE);
 	while (!atomic_load(&self->closing) && !atomic_load(&self->lost)) {
 		int result = receive(self, &buffer, IDLE_WAIT_MS);
