@@ -98,16 +98,19 @@ static void assert_rules(struct test_manager *master, const struct test_manager 
 static void assert_undisturbed(struct site *site, const struct test_manager *successor)
 {
 	assert_int_equal(moved_lids(site), 0);
-	assert_int_equal(fake_transport_counts(successor->transport)->sets[UMAD_SM_ATTR_LINEAR_FT], 0);
+	assert_int_equal(fake_transport_counts(successor->transport)->sets[UMAD_SM_ATTR_LINEAR_FT],
+			 0);
 	for (uint32_t i = 0; i < site->fabric->port_count; i++)
 		assert_int_equal(*fake_counter(&site->fabric->ports[i], IB_PC_LINK_DOWNED_F), 0);
 }
 
 static void start_both(struct site *site, const char *m_key)
 {
-	start_first(site, SETTINGS("sm_priority", "10", "m_key", m_key, "m_key_protection_level", "2"));
+	start_first(site,
+		    SETTINGS("sm_priority", "10", "m_key", m_key, "m_key_protection_level", "2"));
 	assert_true(test_manager_wait_up(site->first, 10));
-	start_second(site, SETTINGS("sm_priority", "5", "m_key", m_key, "m_key_protection_level", "2"));
+	start_second(site,
+		     SETTINGS("sm_priority", "5", "m_key", m_key, "m_key_protection_level", "2"));
 	run_s(site, 5);
 	assert_rules(site->first, site->second);
 	moved_lids(site);
@@ -160,7 +163,8 @@ static void a_hung_master_is_replaced_and_takes_the_fabric_back(void **state)
 	fake_transport_freeze(site->first->transport, true);
 	assert_true(test_manager_wait_up(site->second, 5));
 	assert_undisturbed(site, site->second);
-	fake_unplug(fake_port_to(fake_node(site->fabric, "leaf1"), fake_node(site->fabric, "spine0")));
+	fake_unplug(
+		fake_port_to(fake_node(site->fabric, "leaf1"), fake_node(site->fabric, "spine0")));
 	run_s(site, 5);
 	fake_transport_freeze(site->first->transport, false);
 	run_s(site, 20);
@@ -198,15 +202,18 @@ static void a_manager_on_a_switch_wins_and_is_named(void **state)
 	assert_int_equal(manager_peers(site->first->manager, &records), 2);
 	assert_int_equal(records[1].guid, site->second->port->guid);
 	assert_int_equal(records[1].state, SM_MASTER);
-	assert_int_equal(test_manager_log_count(site->first, "our configuration is not in force"), 1);
+	assert_int_equal(test_manager_log_count(site->first, "our configuration is not in force"),
+			 1);
 	free(records);
 }
 
 /* leaf0 and leaf1 keep spine0; leaf2 and leaf3 keep spine1. */
 static void set_halves(struct site *site, void (*change)(struct fake_port *port))
 {
-	static const char *const cables[][2] = { { "leaf0", "spine1" }, { "leaf1", "spine1" },
-						 { "leaf2", "spine0" }, { "leaf3", "spine0" } };
+	static const char *const cables[][2] = { { "leaf0", "spine1" },
+						 { "leaf1", "spine1" },
+						 { "leaf2", "spine0" },
+						 { "leaf3", "spine0" } };
 
 	for (size_t i = 0; i < LR_COUNT(cables); i++)
 		change(fake_port_to(fake_node(site->fabric, cables[i][0]),

@@ -126,7 +126,7 @@ struct fake_fabric {
 
 	struct fake_faults faults;
 	uint64_t training_us;  /* from plugging in to Init; at first 1 s */
-	uint64_t boot_us; /* from power on until links begin to train; at first 0 */
+	uint64_t boot_us;      /* from power on until links begin to train; at first 0 */
 	uint32_t vl15_buffers; /* SMPs that may wait at one node; at first 64 */
 	void (*after_set)(void *context, const struct fake_write *write);
 	void *after_set_context;

@@ -39,13 +39,29 @@ static void each_way_to_name_a_thing(void **state)
 		const char *name;
 		uint32_t node, number;
 	} cases[] = {
-		{ "MF0;top:MQM8700/U1", 0, 0 }, { "top", 0, 0 }, { "top:0", 0, 0 },
-		{ "*mqm8700*", 0, 0 }, { "0x2c90300000010", 0, 0 }, { "S-0002C90300000010", 0, 0 },
-		{ "0002:c903:0000:0010", 0, 0 }, { "1", 0, 0 }, { "top:3", 0, 3 }, { "top/3", 0, 3 },
-		{ "top[3]", 0, 3 }, { "top port 3", 0, 3 }, { "1:3", 0, 3 }, { "t*:3", 0, 3 },
-		{ "MF0;top:MQM8700/U1:3", 0, 3 }, { "top--gpu HCA-2", 0, 4 }, { "dual:2--top", 1, 2 },
-		{ "DUAL", 1, 0 }, { "0x0002c90300000022", 1, 2 }, { "lid 10", 1, 2 }, { "0x7", 1, 1 },
-		{ "gpu hca-1", 2, 0 }, { "0002c90300000041", 3, 0 },
+		{ "MF0;top:MQM8700/U1", 0, 0 },
+		{ "top", 0, 0 },
+		{ "top:0", 0, 0 },
+		{ "*mqm8700*", 0, 0 },
+		{ "0x2c90300000010", 0, 0 },
+		{ "S-0002C90300000010", 0, 0 },
+		{ "0002:c903:0000:0010", 0, 0 },
+		{ "1", 0, 0 },
+		{ "top:3", 0, 3 },
+		{ "top/3", 0, 3 },
+		{ "top[3]", 0, 3 },
+		{ "top port 3", 0, 3 },
+		{ "1:3", 0, 3 },
+		{ "t*:3", 0, 3 },
+		{ "MF0;top:MQM8700/U1:3", 0, 3 },
+		{ "top--gpu HCA-2", 0, 4 },
+		{ "dual:2--top", 1, 2 },
+		{ "DUAL", 1, 0 },
+		{ "0x0002c90300000022", 1, 2 },
+		{ "lid 10", 1, 2 },
+		{ "0x7", 1, 1 },
+		{ "gpu hca-1", 2, 0 },
+		{ "0002c90300000041", 3, 0 },
 	};
 	const struct lr_topology *topology = *state;
 
@@ -63,7 +79,9 @@ static void each_way_to_name_a_thing(void **state)
 
 static void ambiguous_and_unknown_names_fail(void **state)
 {
-	static const char *const unknown[] = { "", "to", "top:9", "dual:0", "99", "gpu--dual", "--" };
+	static const char *const unknown[] = {
+		"", "to", "top:9", "dual:0", "99", "gpu--dual", "--"
+	};
 	struct lr_thing thing;
 	struct lr_error error;
 
