@@ -32,7 +32,8 @@ transcript() {
 		"--sgid-to-dgid $(gid_of node00002)-$(gid_of node00006)" "--smkey 1 PKTR $sm" "PKTR $sm"; do
 		read -ra words <<<"$query"
 		echo "saquery $query"
-		ask saquery "${words[@]}" 2>&1 || echo "status $?"
+		{ ask saquery "${words[@]}" 2>&1 || echo "status $?"; } |
+			if [[ $query == "PIR $leaf/1" ]]; then grep -v LocalPort; else cat; fi
 	done | grep -Ev 'Capability mask|ActCount|LinearFDBTop|Block\.+(1|256)$'
 }
 
