@@ -14,6 +14,7 @@
 #include <string.h>
 
 enum { EXIT_FABRIC = 1, EXIT_USAGE = 2 };
+enum { LINGER_US = 500000 };
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1 };
 
@@ -42,9 +43,13 @@ static void leave(struct daemon *daemon, int exit_status)
 static void stopped(void *context, const struct lr_error *error)
 {
 	struct daemon *daemon = context;
+	struct manager_record *managers = NULL;
+	bool alone = manager_peers(daemon->manager, &managers) <= 1;
 
 	(void)error;
-	leave(daemon, daemon->exit_status);
+	free(managers);
+	/* A successor's first sweep asks for our SMInfo, and would wait for one that is lost. */
+	event_base_loopexit(daemon->base, &(struct timeval){ .tv_usec = alone ? 0 : LINGER_US });
 }
 
 static void stop(struct daemon *daemon, int exit_status)
