@@ -15,6 +15,8 @@ enum config_action { CONFIG_RUN, CONFIG_CHECK, CONFIG_HELP, CONFIG_VERSION };
 /* Bits: the directions in which a switch port that faces an end port checks P_Keys. */
 enum { ENFORCE_OFF, ENFORCE_IN, ENFORCE_OUT, ENFORCE_BOTH };
 
+enum { FDR10_IGNORE, FDR10_ENABLE, FDR10_DISABLE };
+
 enum qos_kind { QOS_ANY, QOS_CA, QOS_SW0, QOS_SWE, QOS_RTR, QOS_KIND_COUNT };
 enum { VLARB_ENTRIES = 64 };
 
@@ -79,6 +81,7 @@ struct config {
 	uint32_t flap_window;	 /* s */
 	uint32_t flap_hold;	 /* s; doubles each time, up to flap_hold_max */
 	uint32_t flap_hold_max;
+	bool babbling_port_policy;
 
 	uint8_t sm_priority;
 	uint64_t sm_key;
@@ -100,6 +103,8 @@ struct config {
 	uint8_t overrun_errors_threshold;
 	uint8_t max_op_vls; /* PortInfo's code, 1 to 5 */
 	bool no_clients_rereg;
+	uint8_t fdr10; /* FDR10_* */
+	bool use_mfttop;
 
 	char *partition_config_file; /* NULL if none was read */
 	uint8_t part_enforce;	     /* ENFORCE_*; no_partition_enforcement is folded in */
@@ -110,14 +115,17 @@ struct config {
 
 	bool qos;
 	char *qos_policy_file; /* NULL if none was read */
+	bool suppress_sl2vl_mad_status_errors;
 	struct qos_keys qos_keys[QOS_KIND_COUNT];
 
 	uint64_t sa_key;
 	bool disable_multicast;
 	bool consolidate_ipv6_snm_req;
 	bool mcgroup_join_validation;
+	bool ipoib_mcgroup_creation_validation;
+	bool drop_event_subscriptions;
 	bool sa_proxy_requests;
-	uint32_t sa_max_groups; /* these four hold for each port */
+	uint32_t sa_max_groups; /* these four hold for each port; 0 grows with the fabric */
 	uint32_t sa_max_services;
 	uint32_t sa_max_subscriptions;
 	uint32_t sa_rate_limit; /* requests a second; 0 is no limit */

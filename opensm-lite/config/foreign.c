@@ -56,8 +56,6 @@ static const struct {
 
 static const char *const harmless[] = {
 	"m_key_lookup",
-	"fdr10",
-	"use_mfttop",
 	"keep_pkey_indexes",
 	"sm_assigned_guid",
 	"force_heavy_sweep*",
@@ -78,9 +76,7 @@ static const char *const harmless[] = {
 	"max_smps_timeout",
 	"max_msg_fifo_*",
 	"single_thread",
-	"babbling_port_policy",
-	"drop_*",
-	"ipoib_mcgroup_creation_validation",
+	"drop_!(event_*)",
 	"use_original_extended_sa_rates_only",
 	"use_optimized_slvl",
 	"fsync_high_avail_files",
@@ -98,7 +94,7 @@ static const char *const harmless[] = {
 	"enable_quirks",
 	"exit_on_fatal",
 	"console_port",
-	"suppress_*",
+	"suppress_!(sl2vl_*)",
 	"cc_*",
 	"debug",
 	"pid_file",

@@ -321,8 +321,9 @@ static uint16_t join(const struct request *request, uint8_t *record)
 
 	struct host *host = port_host(sa, end);
 	bool is_new = !group || !groups_find_member(group, guid);
+	uint32_t most = sa->snapshot->config->sa_max_groups;
 
-	if (is_new && host->member_count >= sa->snapshot->config->sa_max_groups)
+	if (is_new && most && host->member_count >= most)
 		return refuse(request, SA_NO_RESOURCES, "the port has reached sa_max_groups");
 	if (!group)
 		group = groups_add(sa, &design);

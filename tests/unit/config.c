@@ -182,6 +182,31 @@ static void the_report_sorts_keys_and_hides_secrets(void **state)
 	config_unref(config);
 }
 
+static void keys_of_opensm_that_change_behaviour_are_honoured(void **state)
+{
+	struct config *config = accepted("");
+
+	(void)state;
+	assert_true(config->use_mfttop && config->ipoib_mcgroup_creation_validation);
+	assert_false(config->babbling_port_policy || config->drop_event_subscriptions ||
+		     config->suppress_sl2vl_mad_status_errors);
+	assert_int_equal(config->fdr10, FDR10_ENABLE);
+	config_unref(config);
+	config = accepted("use_mfttop FALSE\nipoib_mcgroup_creation_validation FALSE\nfdr10 2\n"
+			  "babbling_port_policy TRUE\ndrop_event_subscriptions TRUE\n"
+			  "suppress_sl2vl_mad_status_errors TRUE\ndrop_event_subscription TRUE\n");
+	char *report = report_of(config);
+
+	assert_false(config->use_mfttop || config->ipoib_mcgroup_creation_validation);
+	assert_true(config->babbling_port_policy && config->drop_event_subscriptions &&
+		    config->suppress_sl2vl_mad_status_errors);
+	assert_int_equal(config->fdr10, FDR10_DISABLE);
+	assert_null(strstr(report, "Harmless"));
+	assert_contains(report, "did you mean drop_event_subscriptions?");
+	free(report);
+	config_unref(config);
+}
+
 static void a_reload_is_whole_or_nothing(void **state)
 {
 	struct config *next;
@@ -233,6 +258,7 @@ int main(void)
 		scratch_test(files_are_read_as_people_write_them),
 		scratch_test(mistakes_name_their_line),
 		scratch_test(the_report_sorts_keys_and_hides_secrets),
+		scratch_test(keys_of_opensm_that_change_behaviour_are_honoured),
 		scratch_test(a_reload_is_whole_or_nothing),
 		scratch_test(guid2lid_becomes_leases),
 	};
