@@ -82,13 +82,47 @@ offers() {
 
 @test "systemd finds nothing wrong with the units, and rates their sandbox tight" {
 	local unit
-	for unit in opensm-lite.service opensm-lite@.service; do
-		run systemd-analyze verify --man=no "$UNITS/$unit"
+	for unit in "$UNITS"/*; do
+		run systemd-analyze verify --man=no "$unit"
+		[ "$status" -eq 0 ]
+		[ "$output" = "" ]
+		systemd-analyze security --offline=true --threshold=30 "$unit"
+	done
+}
+
+@test "a unit starts and reloads the daemon in the folder that systemd lets it write" {
+	[ "$(grep -cE '^Exec(Start|Reload)=.* --state-dir %S/opensm-lite( |$)' "$UNITS/opensm-lite.service")" = 2 ]
+	[ "$(grep -cE '^Exec(Start|Reload)=.* --state-dir %S/opensm-lite/%i( |$)' "$UNITS/opensm-lite@.service")" = 2 ]
+	grep -q '^ExecStart=.* --port %i ' "$UNITS/opensm-lite@.service"
+}
+
+@test "no unit closes an ordering cycle with one that needs the network early, as cloud-init does" {
+	local unit
+	cd "$BATS_TEST_TMPDIR"
+	cp "$UNITS"/* .
+	cat >early.service <<-'UNIT'
+		[Unit]
+		DefaultDependencies=no
+		After=systemd-networkd-wait-online.service
+		Before=network-online.target sysinit.target
+		[Service]
+		ExecStart=/bin/true
+	UNIT
+	for unit in "$UNITS"/*; do
+		unit=${unit##*/}
+		printf '[Unit]\nWants=early.service systemd-networkd-wait-online.service %s %s\n' \
+			"systemd-networkd.service network-pre.target remote-fs-pre.target remote-fs.target" \
+			"${unit/@/@0x0002c90300001231}" >boot.target
+		run systemd-analyze verify --man=no "$PWD/boot.target"
 		[ "$status" -eq 0 ]
 		[ "$output" = "" ]
 	done
-	grep -q '^ExecStart=.* --port %i --state-dir %S/opensm-lite/%i ' "$UNITS/opensm-lite@.service"
-	systemd-analyze security --offline=true --threshold=30 "$UNITS/opensm-lite.service"
+}
+
+@test "no installed file keeps a placeholder" {
+	run grep -rInE '@[A-Za-z_][A-Za-z0-9_]*@' "$PREFIX"
+	[ "$output" = "" ]
+	[ "$status" -eq 1 ]
 }
 
 @test "completion offers commands, options and engines" {
