@@ -1,15 +1,17 @@
 #include "mad/local_port.h"
 
+#include "libroute/formats/scan.h"
+
 #include <errno.h>
 #include <infiniband/umad.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { PHYSICAL_LINK_UP = 5, CAPABILITY_SM_DISABLED = 1 << 10, ANY_PORT = -1 };
+enum { PHYSICAL_LINK_UP = 5, CAPABILITY_SM_DISABLED = 1 << 10, ANY_PORT = -1, GUID_DIGITS = 16 };
 
 struct wanted {
-	uint64_t guid;
+	uint64_t guid, named_guid;
 	const char *device;
 	size_t device_length;
 	long number;
@@ -55,12 +57,33 @@ uint32_t local_port_list(struct local_port **ports)
 	return count;
 }
 
+static int fail_malformed(const char *name, struct lr_error *error)
+{
+	return lr_fail(
+		error, -EINVAL,
+		"\"%s\" is no port: write DEVICE:PORT or the port GUID, as ibstat shows them",
+		name);
+}
+
+static bool is_written_as_guid(const char *name)
+{
+	return !strncasecmp(name, "0x", 2) ||
+	       (strlen(name) == GUID_DIGITS &&
+		strspn(name, "0123456789abcdefABCDEF") == GUID_DIGITS);
+}
+
 static int parse_choice(const struct umad_choice *choice, struct wanted *wanted,
 			struct lr_error *error)
 {
 	*wanted = (struct wanted){ .guid = choice->port_guid, .number = ANY_PORT };
 	if (!choice->port || !*choice->port)
 		return 0;
+	if (is_written_as_guid(choice->port)) {
+		const char *rest = choice->port;
+		bool valid = scan_hex(&rest, &wanted->named_guid) && !*rest && wanted->named_guid;
+
+		return valid ? 0 : fail_malformed(choice->port, error);
+	}
 
 	const char *colon = strrchr(choice->port, ':');
 
@@ -72,16 +95,15 @@ static int parse_choice(const struct umad_choice *choice, struct wanted *wanted,
 	size_t digits = strspn(colon + 1, "0123456789");
 
 	if (!wanted->device_length || !digits || digits > 3 || colon[1 + digits])
-		return lr_fail(error, -EINVAL,
-			       "\"%s\" is no port: write DEVICE:PORT, as in mlx5_0:1",
-			       choice->port);
+		return fail_malformed(choice->port, error);
 	wanted->number = strtol(colon + 1, NULL, 10);
 	return 0;
 }
 
 static bool matches(const struct local_port *port, const struct wanted *wanted)
 {
-	if (wanted->guid && port->guid != wanted->guid)
+	if ((wanted->guid && port->guid != wanted->guid) ||
+	    (wanted->named_guid && port->guid != wanted->named_guid))
 		return false;
 	if (wanted->device && (strlen(port->device) != wanted->device_length ||
 			       memcmp(port->device, wanted->device, wanted->device_length) != 0))
@@ -133,7 +155,7 @@ int local_port_choose(const struct local_port *ports, uint32_t count,
 		return fail_no_match(ports, count, choice, error);
 
 	/* Where any port would do, a better one may yet appear. */
-	bool named = wanted.guid || wanted.device;
+	bool named = wanted.guid || wanted.named_guid || wanted.device;
 
 	if (!best->infiniband)
 		return lr_fail(error, named ? -EINVAL : -ENODEV,

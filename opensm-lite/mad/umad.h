@@ -9,7 +9,7 @@ struct event_base;
 /* With neither a GUID nor a name: the first InfiniBand port, and one with a link if possible. */
 struct umad_choice {
 	uint64_t port_guid; /* or 0 */
-	const char *port;   /* "DEVICE:PORT" or "DEVICE"; or NULL */
+	const char *port;   /* "DEVICE:PORT", "DEVICE" or a port GUID in hexadecimal; or NULL */
 	bool manager;	    /* receive requests and traps, and allow claim_sm */
 	/* Optional: the device was removed or has failed, and the transport is of no more use. */
 	void (*lost)(void *context);
