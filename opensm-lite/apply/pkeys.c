@@ -24,7 +24,7 @@ static uint64_t digest_of(const struct policy *policy, uint32_t end)
 }
 
 /* Finds the first block that differs from the policy, and returns its index or LR_NONE. */
-static uint32_t find_difference(const struct policy *policy, uint32_t end,
+static uint32_t find_difference(const struct policy *policy, uint32_t end, bool faces_end,
 				const struct blocks *held, uint32_t capacity,
 				uint16_t block[PKEYS_PER_BLOCK], uint32_t *left_out)
 {
@@ -35,7 +35,8 @@ static uint32_t find_difference(const struct policy *policy, uint32_t end,
 
 	for (uint32_t i = 0; i < capacity; i++)
 		present[i] = held->data[2 * i] << 8 | held->data[2 * i + 1];
-	*left_out = policy_lay_pkeys(policy, end, present, wanted, capacity);
+	*left_out = faces_end ? policy_lay_switch_pkeys(policy, end, present, wanted, capacity)
+			      : policy_lay_pkeys(policy, end, present, wanted, capacity);
 	while (slot < capacity &&
 	       (present[slot] == wanted[slot] || !((present[slot] | wanted[slot]) & PKEY_BASE)))
 		slot++;
@@ -66,7 +67,8 @@ bool pkeys_next(struct task *task)
 	}
 	if (port->pkey_digest == digest_of(goal->policy, end))
 		return false;
-	index = find_difference(goal->policy, end, &port->pkeys, capacity, block, &left_out);
+	index = find_difference(goal->policy, end, device_is_switch(device) && task->port,
+				&port->pkeys, capacity, block, &left_out);
 	if (index != LR_NONE && task->cursor++ < 2 * count)
 		return task_set(task, IB_ATTR_PKEY_TBL, modifier | index, (const uint8_t *)block);
 	port->pkey_digest = digest_of(goal->policy, end);

@@ -41,34 +41,48 @@ static void place_new(struct layout *layout, const uint16_t *pkeys, uint32_t cou
 	}
 }
 
-uint32_t policy_lay_pkeys(const struct policy *policy, uint32_t end, const uint16_t *present,
-			  uint16_t *wanted, uint32_t capacity)
+/* A switch lets a limited key through if it holds the full one, which comes just before it. */
+static bool needs_switch_slot(const uint16_t *pkeys, uint32_t index)
+{
+	return !index || pkeys[index - 1] != (pkeys[index] | PKEY_FULL);
+}
+
+static void fill(struct layout *layout, uint16_t first, const uint16_t *pkeys, uint32_t count)
+{
+	const uint16_t *present = layout->present;
+	const uint16_t displaced[] = { present[0], present[0] ^ PKEY_FULL };
+
+	if ((present[0] & PKEY_BASE) == first)
+		place(layout, 0, present[0]);
+	place(layout, 0, first | PKEY_FULL);
+	place(layout, 0, first);
+	for (uint32_t slot = 0; slot < layout->capacity; slot++)
+		place(layout, slot, present[slot]);
+	/* A change of membership keeps the slot. */
+	for (uint32_t slot = 0; slot < layout->capacity; slot++)
+		place(layout, slot, present[slot] ^ PKEY_FULL);
+	/* Where room is short, a key that is in use comes before a new one. */
+	place_new(layout, displaced, LR_COUNT(displaced));
+	place_new(layout, pkeys, count);
+}
+
+static uint32_t lay(const struct policy *policy, uint32_t end, bool at_switch,
+		    const uint16_t *present, uint16_t *wanted, uint32_t capacity)
 {
 	struct layout layout = { .present = present, .wanted = wanted, .capacity = capacity };
 	uint32_t count, left_out = 0;
 	const uint16_t *pkeys = policy_pkeys(policy, end, &count);
-	uint16_t first = policy->index0[end];
 
-	if (!capacity)
-		return count;
-	memset(wanted, 0, capacity * sizeof(*wanted));
 	for (uint32_t i = 0; i < count; i++)
-		layout.waiting[pkeys[i] / 8] |= 1U << pkeys[i] % 8;
-	if (first) {
-		if ((present[0] & PKEY_BASE) == first)
-			place(&layout, 0, present[0]);
-		place(&layout, 0, first | PKEY_FULL);
-		place(&layout, 0, first);
+		if (!at_switch || needs_switch_slot(pkeys, i))
+			layout.waiting[pkeys[i] / 8] |= 1U << pkeys[i] % 8;
+	if (capacity) {
+		memset(wanted, 0, capacity * sizeof(*wanted));
+		/* IPoIB's parent interface, and most applications, use whatever is at index 0. */
+		fill(&layout, policy->index0[end] ? policy->index0[end] : PKEY_DEFAULT, pkeys,
+		     count);
 	}
-	for (uint32_t slot = 0; slot < capacity; slot++)
-		place(&layout, slot, present[slot]);
-	/* A change of membership keeps the slot. */
-	for (uint32_t slot = 0; slot < capacity; slot++)
-		place(&layout, slot, present[slot] ^ PKEY_FULL);
-	/* The default partition: applications expect it at index 0. */
-	place(&layout, 0, pkeys[0]);
-	place_new(&layout, pkeys, count);
-	/* Without it the port could not reach the SA, so in a full table another key gives way. */
+	/* Without the default key the port could not reach the SA, so another key gives way. */
 	if (is_waiting(&layout, pkeys[0]) && capacity > 1) {
 		wanted[capacity - 1] = 0;
 		place(&layout, capacity - 1, pkeys[0]);
@@ -77,4 +91,26 @@ uint32_t policy_lay_pkeys(const struct policy *policy, uint32_t end, const uint1
 	for (uint32_t i = 0; i < count; i++)
 		left_out += is_waiting(&layout, pkeys[i]);
 	return left_out;
+}
+
+uint32_t policy_lay_pkeys(const struct policy *policy, uint32_t end, const uint16_t *present,
+			  uint16_t *wanted, uint32_t capacity)
+{
+	return lay(policy, end, false, present, wanted, capacity);
+}
+
+uint32_t policy_lay_switch_pkeys(const struct policy *policy, uint32_t end, const uint16_t *present,
+				 uint16_t *wanted, uint32_t capacity)
+{
+	return lay(policy, end, true, present, wanted, capacity);
+}
+
+uint32_t policy_switch_pkey_count(const struct policy *policy, uint32_t end)
+{
+	uint32_t count, slots = 0;
+	const uint16_t *pkeys = policy_pkeys(policy, end, &count);
+
+	for (uint32_t i = 0; i < count; i++)
+		slots += needs_switch_slot(pkeys, i);
+	return slots;
 }

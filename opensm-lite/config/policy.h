@@ -46,7 +46,7 @@ struct policy {
 
 	uint32_t *first_pkey; /* [end_count + 1] */
 	uint16_t *pkeys;
-	uint16_t *index0;	 /* [end]: the partition that must be at index 0, or 0 */
+	uint16_t *index0;	 /* [end]: the partition that has indx0, or 0 */
 	uint8_t *in_port_groups; /* one bitmap of ends for each port group of the QoS policy */
 };
 
@@ -71,12 +71,17 @@ enum membership policy_membership(const struct policy *policy, uint32_t end, uin
 bool policy_may_talk(const struct policy *policy, uint32_t a, uint32_t b, uint16_t pkey);
 
 /*
- * Lays an end's P_Keys into the table of its port, or of the switch port that faces it.
- * `present` and `wanted` are separate arrays of `capacity` entries. No key changes its index,
- * except to honour indx0. Returns how many keys did not fit.
+ * Lays an end's P_Keys into the table of its port. `present` and `wanted` are separate arrays of
+ * `capacity` entries. Index 0 gets the indx0 partition, or else the default one; no key moves but
+ * to or from there. Returns how many keys did not fit.
  */
 uint32_t policy_lay_pkeys(const struct policy *policy, uint32_t end, const uint16_t *present,
 			  uint16_t *wanted, uint32_t capacity);
+/* The same for the switch port that faces it, where a full key stands for the limited one too. */
+uint32_t policy_lay_switch_pkeys(const struct policy *policy, uint32_t end, const uint16_t *present,
+				 uint16_t *wanted, uint32_t capacity);
+/* The slots that such a switch port needs. */
+uint32_t policy_switch_pkey_count(const struct policy *policy, uint32_t end);
 
 struct value_range {
 	uint64_t first, last;

@@ -159,8 +159,12 @@ static void indexes_stay_where_they_are(void **state)
 	} cases[] = {
 		{ HOST, { 0 }, { 0x7fff, 0x8002, 0x8001 }, 4, 0 },
 		{ HOST, { 0xffff, 0x8009, 0x0001 }, { 0x7fff, 0, 0x8001, 0x8002 }, 4, 0 },
-		{ HOST, { 0x8001, 0x8002, 0x8009, 0x7fff }, { 0x8001, 0x8002, 0, 0x7fff }, 4, 0 },
-		{ HOST, { 0x8001, 0x8002 }, { 0x8001, 0x7fff }, 2, 1 },
+		{ HOST, { 0x8001, 0x8002, 0x8009, 0x7fff }, { 0x7fff, 0x8002, 0x8001 }, 4, 0 },
+		{ HOST, { 0x8009, 0x7fff, 0x8001, 0x8002 }, { 0x7fff, 0, 0x8001, 0x8002 }, 4, 0 },
+		{ HOST, { 0, 0xffff, 0x8001, 0x8002 }, { 0x7fff, 0, 0x8001, 0x8002 }, 4, 0 },
+		{ HOST, { 0x8001, 0x8002 }, { 0x7fff, 0x8002 }, 2, 1 },
+		{ HOST, { 0x8001, 0x7fff }, { 0x7fff, 0x8001 }, 2, 1 },
+		{ FAR_HOST, { 0x8009, 0x8001 }, { 0x0003, 0x7fff }, 2, 1 },
 		{ FAR_HOST, { 0xffff, 0x8001 }, { 0x0003, 0x8001, 0x7fff }, 4, 0 },
 	};
 	struct policy *policy =
@@ -177,6 +181,67 @@ static void indexes_stay_where_they_are(void **state)
 		policy_lay_pkeys(policy, cases[i].end, table, again, cases[i].capacity);
 		assert_memory_equal(again, table, sizeof(table));
 	}
+	policy_unref(policy);
+}
+
+static uint32_t slot_of(const uint16_t *table, uint32_t capacity, uint16_t pkey)
+{
+	for (uint32_t slot = 0; slot < capacity; slot++)
+		if (table[slot] == pkey)
+			return slot;
+	return LR_NONE;
+}
+
+static void index_0_is_right_after_any_history(void **state)
+{
+	static const char *const memberships[] = { "", "0x12=limited", "0x12=full", "0x12=both" };
+	enum { SLOTS = 8 };
+	uint16_t held[SLOTS] = { 0 }, laid[SLOTS];
+	uint32_t seed = 7;
+
+	(void)state;
+	for (int reload = 0; reload < 200; reload++) {
+		uint32_t dice = rand_r(&seed), count;
+		bool tenant_first = dice >> 8 & 1 && dice & 3;
+		char *text = lr_format("a=1%s : %s; b=2 : %s; c=3 : %s; Default=0x7fff : %s;",
+				       tenant_first ? ", indx0" : "", memberships[dice & 3],
+				       memberships[dice >> 2 & 3], memberships[dice >> 4 & 3],
+				       memberships[dice >> 6 & 3]);
+		struct policy *policy = resolve("allow_both_pkeys TRUE", text, "");
+		const uint16_t *pkeys = policy_pkeys(policy, HOST, &count);
+
+		assert_int_equal(policy_lay_pkeys(policy, HOST, held, laid, SLOTS), 0);
+		assert_int_equal(laid[0] & PKEY_BASE, tenant_first ? 1 : PKEY_DEFAULT);
+		for (uint32_t i = 0; i < count; i++) {
+			uint32_t before = slot_of(held, SLOTS, pkeys[i]);
+			uint32_t after = slot_of(laid, SLOTS, pkeys[i]);
+
+			assert_int_not_equal(after, LR_NONE);
+			if (before != LR_NONE && before && after)
+				assert_int_equal(after, before);
+		}
+		memcpy(held, laid, sizeof(held));
+		policy_unref(policy);
+		free(text);
+	}
+}
+
+static void a_switch_port_needs_one_slot_for_each_partition(void **state)
+{
+	struct policy *policy =
+		resolve("allow_both_pkeys TRUE",
+			"Default=0x7fff : ALL=both; a=1 : ALL=both; b=2 : ALL=limited;", "");
+	const uint16_t present[3] = { 0x7fff, 0x0001, 0x8001 };
+	const uint16_t wanted[3] = { 0xffff, 0x0002, 0x8001 };
+	uint16_t laid[3];
+
+	(void)state;
+	assert_int_equal(policy_switch_pkey_count(policy, HOST), 3);
+	assert_int_equal(policy_lay_switch_pkeys(policy, HOST, present, laid, 3), 0);
+	assert_memory_equal(laid, wanted, sizeof(laid));
+	assert_int_equal(policy_lay_switch_pkeys(policy, HOST, present, laid, 2), 1);
+	assert_int_equal(policy_lay_switch_pkeys(policy, HOST, present, laid, 0), 3);
+	assert_int_equal(policy_lay_pkeys(policy, HOST, present, laid, 3), 2);
 	policy_unref(policy);
 }
 
@@ -274,6 +339,8 @@ int main(void)
 		scratch_test(partitions_take_the_whole_syntax),
 		scratch_test(a_mistake_refuses_the_file),
 		scratch_test(indexes_stay_where_they_are),
+		scratch_test(index_0_is_right_after_any_history),
+		scratch_test(a_switch_port_needs_one_slot_for_each_partition),
 		scratch_test(the_first_rule_that_matches_wins),
 		scratch_test(tables_are_folded_to_the_link),
 		scratch_test(a_policy_cannot_break_the_proof),
