@@ -69,5 +69,6 @@ include etc/module.am
 include tests/module.am
 include tests/fabric/module.am
 include tests/fuzz/module.am
+include tests/kernel/module.am
 include tests/bench/module.am
 include tests/project/module.am

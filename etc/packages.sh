@@ -8,7 +8,10 @@ export SIMULATOR_PACKAGES="ibsim-utils"
 export PEER_PACKAGES="infiniband-diags jq libopensm9 libosmcomp5 libosmvendor5 libwrap0"
 export TEST_PACKAGES="libcmocka-dev bats ibutils sqlite3 mandoc curl git procps python3 systemd chromium"
 export FUZZ_PACKAGES="clang libclang-rt-dev llvm libcmocka-dev"
-export LINT_PACKAGES="clang-format clang-tidy shellcheck"
+# None of these is a kernel, loads a module or starts a service.
+export KERNEL_PACKAGES="qemu-system-x86 linux-headers-amd64 cpio python3 iproute2 systemd
+	ibverbs-providers librdmacm-dev"
+export LINT_PACKAGES="clang-format clang-tidy shellcheck flake8 mypy"
 
 as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
@@ -32,7 +35,8 @@ install_missing() {
 }
 
 # unpack_package NAME FOLDER: gets a package's programs onto PATH without installing it. Installing
-# opensm would start a second manager on a real fabric, and installing prometheus a server.
+# opensm would start a second manager on a real fabric, prometheus a server, and a kernel or
+# busybox would change how this machine boots.
 unpack_package() {
 	local folder=$2/$1
 	if [[ ! -d $folder ]]; then
@@ -46,6 +50,11 @@ unpack_package() {
 		mv "$folder.part" "$folder"
 	fi
 	PATH=$folder/usr/sbin:$folder/usr/bin:$PATH
+}
+
+# The release of Debian's kernel whose headers are installed, such as 6.1.0-18-amd64.
+kernel_release() {
+	dpkg-query -W -f '${Depends}' linux-headers-amd64 | sed 's/^linux-headers-\([^ ,]*\).*/\1/'
 }
 
 # configure_in FOLDER [ARGUMENT...]: from the top of the source tree, which stays unconfigured.
