@@ -30,13 +30,9 @@ static int read_file(struct config *config, const char *path,
 
 static const char *flag_value(const struct config *config, const char *key)
 {
-	const struct settings *flags = &config->sources->flags;
-	const struct option_row *option = option_find(key);
+	const struct setting *flag = settings_find(&config->sources->flags, option_find(key));
 
-	for (uint32_t i = flags->count; i--;)
-		if (flags->items[i].option == option)
-			return flags->items[i].value;
-	return NULL;
+	return flag ? flag->value : NULL;
 }
 
 static bool is_missing(const char *path)
@@ -179,12 +175,31 @@ static int parse_copy(struct config *config, const char *text,
 	return result;
 }
 
+static void settle_m_key_protection(struct config *config)
+{
+	const struct option_row *option = option_find("m_key_protection_level");
+	struct setting *given = settings_find(&config->sources->flags, option);
+
+	if (!config->m_key || config->m_key_protection_level)
+		return;
+	if (!given)
+		given = settings_find(&config->sources->file, option);
+	if (!given || option_means_default(given->value)) {
+		config->m_key_protection_level = 1;
+		return;
+	}
+	given->class = KEY_IMPORTANT;
+	given->remark =
+		"0 is obeyed, and lets any port read the M_Key: remove the setting to hide it";
+}
+
 static void normalise(struct config *config)
 {
 	uint64_t takeover_ms =
 		(uint64_t)config->sminfo_polling_timeout * (config->polling_retry_number + 1);
 
 	foreign_map_engines(config);
+	settle_m_key_protection(config);
 	if (config->no_partition_enforcement)
 		config->part_enforce = ENFORCE_OFF;
 	if (config->log_file &&
@@ -225,7 +240,8 @@ static void warn_of_keys(struct config *config, const struct settings *settings)
 		const struct setting *setting = &settings->items[i];
 
 		if (setting->class == KEY_IMPORTANT)
-			warn_of(config, "%s is not supported: %s", setting->key, setting->remark);
+			warn_of(config, "%s%s: %s", setting->key,
+				setting->option ? "" : " is not supported", setting->remark);
 		else if (setting->class == KEY_UNKNOWN && setting->remark)
 			warn_of(config,
 				"%s:%" PRIu64 ": unknown key %s is ignored: did you mean %s?",
@@ -241,7 +257,7 @@ static int check_misspelt_partitions(const struct config *config, struct lr_erro
 {
 	const struct settings *file = &config->sources->file;
 
-	for (uint32_t i = 0; !config->partition_config_file && i < file->count; i++) {
+	for (uint32_t i = 0; !config->partition_rules->defined && i < file->count; i++) {
 		const struct setting *setting = &file->items[i];
 
 		if (setting->class == KEY_UNKNOWN &&
@@ -266,8 +282,6 @@ static int complete(struct config *config, struct lr_error *error)
 	if (!result)
 		result = parse_copy(config, config->metrics_listen, parse_listen, error);
 	if (!result)
-		result = check_misspelt_partitions(config, error);
-	if (!result)
 		result = lanes_check_sm_sl(config, error);
 	if (!result && config->root_guid_file)
 		result = lr_read_guid_list(config->root_guid_file, &config->root_guids,
@@ -278,6 +292,8 @@ static int complete(struct config *config, struct lr_error *error)
 		result = read_file(config, config->partition_config_file, partitions_read, error);
 	if (!result && !config->partition_config_file)
 		partitions_open_to_all(config);
+	if (!result)
+		result = check_misspelt_partitions(config, error);
 	if (!result)
 		result = read_file(config, config->qos_policy_file, qos_read, error);
 	config->sources->general_warnings = config->warning_count;
@@ -352,12 +368,17 @@ static int check_reload(const struct config *current, const struct config *next,
 		free(before);
 		free(after);
 	}
-	if (!result && current->partition_config_file && !next->partition_config_file)
-		return lr_fail(error, -ENOENT,
-			       "%s is gone or no longer named, which would give every port full "
+	if (result || !current->partition_rules->defined || next->partition_rules->defined)
+		return result;
+	if (next->partition_config_file)
+		return lr_fail(error, -EINVAL,
+			       "%s defines no partition, which would give every port full "
 			       "membership: restore it, or restart the manager",
-			       current->partition_config_file);
-	return result;
+			       next->partition_config_file);
+	return lr_fail(error, -ENOENT,
+		       "%s is gone or no longer named, which would give every port full "
+		       "membership: restore it, or restart the manager",
+		       current->partition_config_file);
 }
 
 int config_reload(const struct config *current, struct config **next, struct lr_error *error)

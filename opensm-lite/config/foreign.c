@@ -182,7 +182,7 @@ static bool is_idle(const char *idle, const char *value)
 	char *pattern = lr_format("@(%s)", idle);
 	char *plain = value_number(value, UINT32_MAX, &number) ? lr_format("%u", (uint32_t)number)
 							       : lr_format("%s", value);
-	bool result = !*value || text_same_word(value, "(null)") || matches(pattern, plain);
+	bool result = option_means_default(value) || matches(pattern, plain);
 
 	free(pattern);
 	free(plain);

@@ -158,11 +158,16 @@ void option_clear(struct config *config, const struct option_row *option)
 	memset(field, 0, option->size);
 }
 
+bool option_means_default(const char *text)
+{
+	return !text || !*text || text_same_word(text, "(null)");
+}
+
 int option_set(struct config *config, const struct option_row *option, const char *text,
 	       struct lr_error *error)
 {
 	void *field = (char *)config + option->offset;
-	bool unset = !text || !*text || text_same_word(text, "(null)");
+	bool unset = option_means_default(text);
 
 	if (option->offset == offsetof(struct config, lmc))
 		config->lmc_set = !unset;

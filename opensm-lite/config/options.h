@@ -37,7 +37,8 @@ extern const struct option_row option_table[];
 extern const size_t option_count;
 
 const struct option_row *option_find(const char *key);
-/* NULL, "" and "(null)" restore the default. */
+/* NULL, "" and "(null)" do. */
+bool option_means_default(const char *text);
 int option_set(struct config *config, const struct option_row *option, const char *text,
 	       struct lr_error *error);
 void option_clear(struct config *config, const struct option_row *option);
@@ -69,6 +70,8 @@ struct config_sources {
 
 /* Copies the texts, and classes the key. */
 struct setting *settings_add(struct settings *settings, const char *key, const char *value);
+/* The last that sets the option, or NULL. */
+struct setting *settings_find(const struct settings *settings, const struct option_row *option);
 void settings_clear(struct settings *settings);
 /* Applies the lines of a configuration file. */
 int settings_read(struct config *config, struct lr_lines *lines);

@@ -283,6 +283,7 @@ static int end_header(struct parser *parser)
 	if (parser->flags.group.sl)
 		current(parser)->partition.sl = parser->flags.group.sl;
 	parser->state = IN_MEMBERS;
+	parser->rules->defined = true;
 	return parser->ipoib ? add_broadcast(parser) : 0;
 }
 
@@ -431,6 +432,14 @@ int partitions_read(struct config *config, struct lr_lines *lines)
 			lines, parser->first_line,
 			"this partition does not end with ';': is the file cut short?");
 	free(parser);
+	if (!result && !rules->defined) {
+		warn_of(config,
+			"%s defines no partition, so every port is a full member of the default "
+			"one",
+			lines->name);
+		partitions_open_to_all(config);
+		return 0;
+	}
 	qsort(rules->partitions, rules->count, sizeof(*rules->partitions), compare_partitions);
 	for (uint32_t i = 0; i < rules->count; i++)
 		ipoib |= rules->partitions[i].partition.ipoib;

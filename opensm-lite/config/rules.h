@@ -21,13 +21,14 @@ struct partition_rule {
 };
 
 struct partition_rules {
+	bool defined; /* by a file; otherwise the subnet is open to all */
 	uint32_t count, capacity;
 	struct partition_rule *partitions; /* by P_Key */
 	uint32_t group_count, group_capacity;
 	struct group_record *groups;
 };
 
-/* Each replaces config->partition_rules; the second with what holds where there is no file. */
+/* Each replaces config->partition_rules; the second with what holds where none is defined. */
 int partitions_read(struct config *config, struct lr_lines *lines);
 void partitions_open_to_all(struct config *config);
 void partitions_free(struct partition_rules *rules);

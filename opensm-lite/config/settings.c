@@ -67,12 +67,12 @@ int settings_read(struct config *config, struct lr_lines *lines)
 	return text_each_line(lines, take_line, config);
 }
 
-static bool is_given(const struct settings *settings, const struct option_row *option)
+struct setting *settings_find(const struct settings *settings, const struct option_row *option)
 {
-	for (uint32_t i = 0; i < settings->count; i++)
+	for (uint32_t i = settings->count; i--;)
 		if (settings->items[i].option == option)
-			return true;
-	return false;
+			return &settings->items[i];
+	return NULL;
 }
 
 static void print_honoured(const struct config *config, FILE *out)
@@ -80,8 +80,8 @@ static void print_honoured(const struct config *config, FILE *out)
 	fputs("Honoured, with the values in force:\n", out);
 	for (const struct option_row *row = option_table; row < option_table + option_count;
 	     row++) {
-		if (!is_given(&config->sources->file, row) &&
-		    !is_given(&config->sources->flags, row))
+		if (!settings_find(&config->sources->file, row) &&
+		    !settings_find(&config->sources->flags, row))
 			continue;
 		char *value = option_format(config, row);
 		char clean[1024];

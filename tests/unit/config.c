@@ -1,4 +1,5 @@
 #include "config/options.h"
+#include "config/rules.h"
 #include "tests/unit/scratch.h"
 
 #include <stdlib.h>
@@ -230,6 +231,99 @@ static void a_reload_is_whole_or_nothing(void **state)
 	config_unref(config);
 }
 
+static const char *const files_that_define_nothing[] = {
+	"",
+	"\n \t\n",
+	"# Default=0x7fff : ALL=full ;",
+	"\xef\xbb\xbf",
+	"\xef\xbb\xbf# none yet\r\n\r\n\xc2\xa0\r\n",
+	"#Default=0x7fff :\n#  ALL=full\n;\n",
+	"[root@head ~]# cat partitions.conf\n",
+};
+
+static void a_partition_file_that_defines_nothing_is_no_file(void **state)
+{
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(files_that_define_nothing); i++) {
+		scratch_write("parts", files_that_define_nothing[i]);
+		struct config *config = accepted("partition_config_file parts"), *next;
+		const struct partition_rules *rules = config->partition_rules;
+		struct lr_error error;
+
+		assert_int_equal(rules->count, 1);
+		assert_int_equal(rules->partitions[0].members[0].membership, MEMBER_FULL);
+		assert_int_equal(rules->group_count, 1);
+		assert_int_equal(config->warning_count, 1);
+		assert_contains(config->warnings[0], "parts defines no partition");
+		assert_int_equal(config_reload(config, &next, &error), 0);
+		config_unref(next);
+		scratch_write("conf", "");
+		assert_int_equal(config_reload(config, &next, &error), 0);
+		config_unref(next);
+		config_unref(config);
+		assert_int_equal(from_text("partition_config_file parts\npartitions_file real",
+					   &config, &error),
+				 -EINVAL);
+	}
+}
+
+static void a_reload_does_not_trade_partitions_for_nothing(void **state)
+{
+	struct config *next;
+	struct lr_error error;
+
+	(void)state;
+	scratch_write("parts", "lab=1 : ALL=full ;");
+	struct config *config = accepted("partition_config_file parts");
+
+	for (size_t i = 0; i < LR_COUNT(files_that_define_nothing); i++) {
+		scratch_write("parts", files_that_define_nothing[i]);
+		assert_int_equal(config_reload(config, &next, &error), -EINVAL);
+		assert_contains(error.text, "parts defines no partition");
+	}
+	config_unref(config);
+}
+
+static void an_m_key_is_hidden_unless_a_level_says_otherwise(void **state)
+{
+	static const struct {
+		const char *text, *flags;
+		uint8_t level;
+		bool important;
+	} cases[] = {
+		{ "", "", 0, false },
+		{ "m_key 0\nm_key_protection_level 0", "", 0, false },
+		{ "m_key 7", "", 1, false },
+		{ "", "--m_key 7", 1, false },
+		{ "m_key 7", "--m_key 0", 0, false },
+		{ "m_key_protection_level 0\nm_key_protection_level (null)\nm_key 7", "", 1,
+		  false },
+		{ "m_key 7\nm_key_protection_level 0", "--m_key_protection_level 2", 2, false },
+		{ "m_key_protection_level 0x0\nm_key 7", "", 0, true },
+		{ "m_key 7\nm_key_protection_level 3", "--m_key_protection_level 0", 0, true },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		char *command = lr_format("-F conf -P parts %s", cases[i].flags);
+		struct config *config;
+		struct lr_error error;
+
+		scratch_write("conf", cases[i].text);
+		scratch_write("parts", "Default=0x7fff, ipoib : ALL ;");
+		assert_int_equal(load(command, &config, &error), 0);
+		char *report = report_of(config);
+
+		assert_int_equal(config->m_key_protection_level, cases[i].level);
+		assert_int_equal(strstr(report, "important:\n  m_key_protection_level") != NULL,
+				 cases[i].important);
+		assert_int_equal(config->warning_count, cases[i].important);
+		free(report);
+		free(command);
+		config_unref(config);
+	}
+}
+
 static void guid2lid_becomes_leases(void **state)
 {
 	struct config *config = accepted("guid2lid_file lids");
@@ -260,6 +354,9 @@ int main(void)
 		scratch_test(the_report_sorts_keys_and_hides_secrets),
 		scratch_test(keys_of_opensm_that_change_behaviour_are_honoured),
 		scratch_test(a_reload_is_whole_or_nothing),
+		scratch_test(a_partition_file_that_defines_nothing_is_no_file),
+		scratch_test(a_reload_does_not_trade_partitions_for_nothing),
+		scratch_test(an_m_key_is_hidden_unless_a_level_says_otherwise),
 		scratch_test(guid2lid_becomes_leases),
 	};
 

@@ -79,7 +79,7 @@ static void defaults_are_those_of_opensm(void **state)
 		    group->scope == 2);
 	policy_unref(policy);
 
-	policy = resolve("", "# empty\n", "");
+	policy = resolve("", "lab=1 : SELF ;", "");
 	assert_true(policy_may_talk(policy, HOST, SELF, PKEY_DEFAULT));
 	assert_int_equal(policy_shared_pkey(policy, HOST, FAR_HOST, NULL), 0);
 	assert_int_equal(policy->group_count, 0);
