@@ -262,6 +262,18 @@ static bool deserves_second_opinion(const struct lr_update_request *request,
 			UNDER_REPAIR);
 }
 
+/* The repair is proven, so it is no error that the engines have nothing to offer. */
+static bool get_second_opinion(const struct lr_update_request *request, struct candidate *fresh)
+{
+	struct lr_error cause, remark;
+
+	if (!lr_route(&request->route, &fresh->routes, &fresh->verdict, &cause))
+		return true;
+	lr_error_set(&remark, "the repair stays, with no fresh routes to compare: %s", cause.text);
+	say(request, remark.text);
+	return false;
+}
+
 static struct candidate repair_installed(const struct lr_update_request *request,
 					 const struct change *change, struct lr_repair *repair)
 {
@@ -307,7 +319,7 @@ static int follow_change(const struct lr_update_request *request, struct lr_upda
 					    : "no safe repair was found: routing afresh");
 		status = route_afresh(request, update, error);
 	} else if (deserves_second_opinion(request, &change, &repair, repaired.routes) &&
-		   !lr_route(&request->route, &fresh.routes, &fresh.verdict, error) &&
+		   get_second_opinion(request, &fresh) &&
 		   is_outdone(request, &change, repaired.routes, fresh.routes)) {
 		say(request, "fresh routes are clearly better balanced than repaired ones");
 		adopt(update, &fresh, LR_UPDATE_FRESH);

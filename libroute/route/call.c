@@ -59,7 +59,8 @@ static int check_engine(const struct plugin *plugin, struct lr_error *error)
 
 static int open_plugin(struct plugin *plugin, const char *path, struct lr_error *error)
 {
-	plugin->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+	/* Once loaded, an engine routes also when the process has no descriptor left. */
+	plugin->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
 	if (!plugin->handle)
 		return lr_fail(error, -ENOEXEC, "does not load: %s", dlerror());
 	plugin->engine = dlsym(plugin->handle, LR_ENGINE_SYMBOL);

@@ -254,6 +254,22 @@ static void a_loop_among_switch_routes_does_not_stop_repairs(void **state)
 	site_close(site);
 }
 
+static void a_repair_is_no_error_when_the_engine_is_gone(void **state)
+{
+	struct site *site = site_open("fat-tree radix=8", 1, 0, "ftree");
+	char *engines = lr_format("%s", getenv("OPENSM_LITE_ENGINE_DIR"));
+
+	(void)state;
+	site_settle(site);
+	setenv("OPENSM_LITE_ENGINE_DIR", "/dev/null", 1);
+	site->gone[site_node(site, "spine1")] = site->gone[site_node(site, "spine2")] = true;
+	site_settle(site);
+	setenv("OPENSM_LITE_ENGINE_DIR", engines, 1);
+	assert_int_equal(site->update.kind, LR_UPDATE_REPAIRED);
+	free(engines);
+	site_close(site);
+}
+
 static void another_engine_routes_afresh(void **state)
 {
 	(void)state;
@@ -409,6 +425,7 @@ int main(void)
 		cmocka_unit_test(a_restart_writes_nothing_even_under_repair),
 		cmocka_unit_test(a_loop_among_switch_routes_does_not_stop_repairs),
 		cmocka_unit_test(another_engine_routes_afresh),
+		cmocka_unit_test(a_repair_is_no_error_when_the_engine_is_gone),
 		cmocka_unit_test(foreign_tables_are_completed_where_they_are_balanced),
 		cmocka_unit_test(foreign_tables_are_replaced_where_lopsided_or_unsafe),
 		cmocka_unit_test(an_order_is_inferred_only_from_tables_that_obey_one),

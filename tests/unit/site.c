@@ -130,12 +130,13 @@ static void follow(struct site *site, struct lr_update_request *request)
 	struct lr_topology *topology = request->route.topology;
 	uint8_t **rows = lr_alloc(topology->switch_count, sizeof(*rows));
 	struct lr_update update;
-	struct lr_error error;
+	struct lr_error error = { "" };
 
 	request->route.engines = site->engine;
 	request->route.proof.threads = 1;
 	if (lr_update_routes(request, &update, &error))
 		fail_msg("%s", error.text);
+	assert_string_equal(error.text, "");
 	assert_true(update.verdict.verified);
 	assert_false(update.verdict.breaks_order);
 	assert_int_equal(update.verdict.unreachable_switch, 0);
