@@ -1,5 +1,7 @@
 #include "control/http.h"
 
+#include "control/backoff.h"
+
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -13,6 +15,7 @@ enum { IDLE_TIMEOUT_S = 30, MAX_HEADER_BYTES = 8192 };
 struct http_server {
 	struct http_options options;
 	struct evhttp *http;
+	struct backoff *backoff;
 	struct evhttp_request *waiting[HTTP_MAX_CONNECTIONS];
 	uint32_t waiting_count;
 	/* evhttp has no limit on connections, so we hold each one's stream: oldest first. */
@@ -118,13 +121,19 @@ int http_server_new(struct event_base *base, const struct http_options *options,
 	evhttp_set_allowed_methods(made->http, EVHTTP_REQ_GET);
 	evhttp_set_bevcb(made->http, open_stream, made);
 	evhttp_set_cb(made->http, "/metrics", serve_metrics, made);
-	if (evhttp_bind_socket(made->http, options->address, options->port)) {
+
+	struct evhttp_bound_socket *bound =
+		evhttp_bind_socket_with_handle(made->http, options->address, options->port);
+
+	if (!bound) {
 		int cause = errno ? errno : EADDRNOTAVAIL;
 
 		http_server_free(made);
 		return lr_fail(error, -cause, "cannot serve metrics on %s port %u: %s",
 			       options->address, options->port, strerror(cause));
 	}
+	made->backoff = backoff_new(evhttp_bound_socket_get_listener(bound), options->log,
+				    "the metrics endpoint");
 	*server = made;
 	return 0;
 }
@@ -135,6 +144,7 @@ void http_server_free(struct http_server *server)
 		return;
 	while (server->waiting_count)
 		evhttp_send_error(server->waiting[--server->waiting_count], HTTP_SERVUNAVAIL, NULL);
+	backoff_free(server->backoff);
 	evhttp_free(server->http);
 	release_finished_streams(server);
 	free(server);

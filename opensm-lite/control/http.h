@@ -2,7 +2,7 @@
 #ifndef CONTROL_HTTP_H
 #define CONTROL_HTTP_H
 
-#include "libroute/base/base.h"
+#include "base/log.h"
 
 struct event_base;
 
@@ -15,6 +15,7 @@ struct http_options {
 	/* Owes one http_deliver, which serves every request that waits by then. */
 	void (*wanted)(void *context);
 	void *context;
+	struct log *log;
 };
 
 struct http_server;

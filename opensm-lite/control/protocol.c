@@ -7,8 +7,32 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+/* jansson has no such limit. Each value follows a comma, or the bracket of its container. */
+static bool has_too_many_values(const char *text, size_t length)
+{
+	size_t commas = 0, containers = 0;
+	bool quoted = false;
+
+	for (size_t i = 0; i < length; i++) {
+		if (text[i] == '"') {
+			quoted = !quoted;
+		} else if (quoted) {
+			i += text[i] == '\\';
+		} else {
+			commas += text[i] == ',';
+			containers += text[i] == '{' || text[i] == '[';
+		}
+	}
+	return containers > CONTROL_MAX_CONTAINERS || commas + containers > CONTROL_MAX_VALUES;
+}
+
 int control_parse_request(const char *text, size_t length, json_t **request, struct lr_error *error)
 {
+	if (has_too_many_values(text, length))
+		return lr_fail(error, -E2BIG,
+			       "the request has over %d values, or over %d objects and arrays",
+			       CONTROL_MAX_VALUES, CONTROL_MAX_CONTAINERS);
+
 	json_error_t problem;
 	json_t *parsed = json_loadb(text, length, JSON_REJECT_DUPLICATES, &problem);
 	json_int_t version = 0;

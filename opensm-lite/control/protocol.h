@@ -16,6 +16,8 @@
 #define CONTROL_SOCKET_NAME "control.sock"
 
 enum { CONTROL_VERSION = 1, CONTROL_MAX_REQUEST = 4 << 20 };
+/* Parsed, a value takes up to 80 times its length. There is room for a name for each LID. */
+enum { CONTROL_MAX_VALUES = 65536, CONTROL_MAX_CONTAINERS = 64 };
 
 enum control_fault { FAULT_REQUEST, FAULT_FABRIC };
 

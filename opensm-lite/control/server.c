@@ -1,5 +1,7 @@
 #include "control/server.h"
 
+#include "control/backoff.h"
+
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -15,6 +17,7 @@
 #define BUSY_TEXT "the daemon has too many clients: try again in a moment"
 
 enum { WRITE_AT_ONCE = 256 << 10, MOST_UNREAD = 128 << 20 };
+enum { SHORT_REQUEST = 16 << 10, MOST_UNANSWERED = 2 * CONTROL_MAX_REQUEST };
 
 struct control_client {
 	struct control_server *server;
@@ -23,6 +26,7 @@ struct control_client {
 	struct event *deadline;
 	size_t searched; /* bytes of input that hold no newline */
 	size_t reply_length;
+	enum control_rank rank;
 	bool may_change;
 };
 
@@ -30,6 +34,7 @@ struct control_server {
 	struct control_options options;
 	struct control_address address;
 	struct evconnlistener *listener;
+	struct backoff *backoff;
 	struct control_client *clients;
 	uint32_t client_counts[2]; /* by may_change */
 };
@@ -109,6 +114,18 @@ void control_reply(struct control_client *client, char *line)
 	start_deadline(client);
 }
 
+/* A request stays in memory, parsed, until it is answered. */
+static bool may_go_on(const struct control_client *client)
+{
+	const struct control_client *other;
+	size_t unanswered = 0;
+
+	DL_FOREACH (client->server->clients, other)
+		if (other->may_change == client->may_change && !other->reply_length)
+			unanswered += other->searched;
+	return client->searched <= SHORT_REQUEST || unanswered <= MOST_UNANSWERED;
+}
+
 static void read_request(struct bufferevent *stream, void *context)
 {
 	struct control_client *client = context;
@@ -121,14 +138,20 @@ static void read_request(struct bufferevent *stream, void *context)
 	ssize_t length = evbuffer_search_eol(input, &from, NULL, EVBUFFER_EOL_LF).pos;
 
 	client->searched = evbuffer_get_length(input);
-	if (length < 0 && client->searched <= CONTROL_MAX_REQUEST)
+
+	const char *refusal = (length < 0 ? client->searched : (size_t)length) > CONTROL_MAX_REQUEST
+				      ? "the request is over 4 MiB"
+			      : may_go_on(client) ? NULL
+						  : BUSY_TEXT;
+
+	if (length < 0 && !refusal)
 		return;
 	/* With neither reading nor a deadline, nothing drops the client until it has its reply. */
 	bufferevent_disable(stream, EV_READ);
 	evtimer_del(client->deadline);
-	if (length < 0 || length > CONTROL_MAX_REQUEST) {
-		control_reply(client,
-			      control_format_error(FAULT_REQUEST, "the request is over 4 MiB"));
+	if (refusal) {
+		evbuffer_drain(input, client->searched);
+		control_reply(client, control_format_error(FAULT_REQUEST, refusal));
 		return;
 	}
 
@@ -149,15 +172,47 @@ static void turn_away(int descriptor)
 	close(descriptor);
 }
 
+static bool has_supplementary_group(int descriptor, gid_t group)
+{
+	socklen_t size = 0;
+	bool found = false;
+
+	getsockopt(descriptor, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+
+	gid_t *groups = lr_alloc(size, 1);
+
+	if (!getsockopt(descriptor, SOL_SOCKET, SO_PEERGROUPS, groups, &size))
+		for (size_t i = 0; i < size / sizeof(*groups); i++)
+			found |= groups[i] == group;
+	free(groups);
+	return found;
+}
+
+/* The socket's group is looked up each time, so that chgrp takes effect at once. */
+static enum control_rank rank_of(const struct control_server *server, int descriptor)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+	struct stat file;
+
+	if (getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size))
+		return RANK_GUEST;
+	if (!peer.uid || peer.uid == server->options.owner)
+		return RANK_OWNER;
+	if (fstatat(server->address.folder, CONTROL_SOCKET_NAME, &file, AT_SYMLINK_NOFOLLOW))
+		return RANK_GUEST;
+	return peer.gid == file.st_gid || has_supplementary_group(descriptor, file.st_gid)
+		       ? RANK_GROUP
+		       : RANK_GUEST;
+}
+
 static void accept_client(struct evconnlistener *listener, evutil_socket_t descriptor,
 			  struct sockaddr *address, int address_length, void *context)
 {
 	struct control_server *server = context;
 	struct event_base *base = evconnlistener_get_base(listener);
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
-	bool may_change = !getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
-			  (!peer.uid || peer.uid == server->options.owner);
+	enum control_rank rank = rank_of(server, descriptor);
+	bool may_change = rank == RANK_OWNER;
 
 	(void)address;
 	(void)address_length;
@@ -169,6 +224,7 @@ static void accept_client(struct evconnlistener *listener, evutil_socket_t descr
 	struct control_client *client = lr_alloc(1, sizeof(*client));
 
 	client->server = server;
+	client->rank = rank;
 	client->may_change = may_change;
 	client->stream = bufferevent_socket_new(base, descriptor, BEV_OPT_CLOSE_ON_FREE);
 	client->deadline = evtimer_new(base, deadline_passed, client);
@@ -189,8 +245,10 @@ static int start_listening(struct control_server *server, struct event_base *bas
 		base, accept_client, server, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, -1,
 		(const struct sockaddr *)&address->socket, sizeof(address->socket));
 	/* Anyone who can enter the folder may ask. */
-	return !server->listener || fchmodat(address->folder, CONTROL_SOCKET_NAME, 0666, 0) ? -errno
-											    : 0;
+	if (!server->listener || fchmodat(address->folder, CONTROL_SOCKET_NAME, 0666, 0))
+		return -errno;
+	server->backoff = backoff_new(server->listener, server->options.log, "the control socket");
+	return 0;
 }
 
 int control_server_new(struct event_base *base, const struct control_options *options,
@@ -219,6 +277,7 @@ void control_server_free(struct control_server *server)
 		return;
 	DL_FOREACH_SAFE (server->clients, client, next)
 		drop(client);
+	backoff_free(server->backoff);
 	if (server->listener) {
 		unlinkat(server->address.folder, CONTROL_SOCKET_NAME, 0);
 		evconnlistener_free(server->listener);
@@ -228,7 +287,7 @@ void control_server_free(struct control_server *server)
 	free(server);
 }
 
-bool control_client_may_change(const struct control_client *client)
+enum control_rank control_client_rank(const struct control_client *client)
 {
-	return client->may_change;
+	return client->rank;
 }

@@ -2,6 +2,7 @@
 #ifndef CONTROL_SERVER_H
 #define CONTROL_SERVER_H
 
+#include "base/log.h"
 #include "control/protocol.h"
 
 #include <sys/types.h>
@@ -10,6 +11,12 @@ struct event_base;
 
 /* Those who may change nothing have places of their own, so they cannot lock the owner out. */
 enum { CONTROL_MAX_CLIENTS = 32, CONTROL_PATIENCE_MS = 10000 };
+
+enum control_rank {
+	RANK_GUEST,
+	RANK_GROUP, /* in the socket's group: may also see partitions and multicast groups */
+	RANK_OWNER, /* or root: may also change things */
+};
 
 struct control_client;
 
@@ -20,6 +27,7 @@ struct control_options {
 	/* Takes over `request`, which has no newline. Owes the client one control_reply. */
 	void (*serve)(void *context, struct control_client *client, char *request, size_t length);
 	void *context;
+	struct log *log;
 };
 
 struct control_server;
@@ -29,8 +37,7 @@ int control_server_new(struct event_base *base, const struct control_options *op
 /* Removes the socket and drops every client, also those that are owed a reply. Takes NULL. */
 void control_server_free(struct control_server *server);
 
-/* The owner or root. */
-bool control_client_may_change(const struct control_client *client);
+enum control_rank control_client_rank(const struct control_client *client);
 /* Takes over the line. The client is gone afterwards. */
 void control_reply(struct control_client *client, char *line);
 

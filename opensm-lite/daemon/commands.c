@@ -1,6 +1,7 @@
 #include "daemon/commands.h"
 
 #include "daemon/history.h"
+#include "daemon/secrets.h"
 #include "diag/diag.h"
 #include "query/query.h"
 
@@ -32,22 +33,25 @@ static void undrain(struct manager *manager, const json_t *place, struct manager
 }
 
 static const struct daemon_command commands[] = {
-	{ "status", 0, LANE_QUERY, query_status, NULL },
-	{ "trace", NEEDS_FABRIC, LANE_QUERY, query_trace, NULL },
-	{ "drains", 0, LANE_QUERY, query_drains, NULL },
-	{ "events", NEEDS_EVENTS, LANE_QUERY, history_events, NULL },
-	{ "nodes", NEEDS_FABRIC, LANE_REPORT, query_nodes, NULL },
-	{ "links", NEEDS_FABRIC, LANE_REPORT, query_links, NULL },
-	{ "groups", NEEDS_FABRIC | NEEDS_REGISTRY, LANE_REPORT, query_groups, NULL },
-	{ "partitions", NEEDS_FABRIC, LANE_REPORT, query_partitions, NULL },
-	{ "counters", NEEDS_FABRIC, LANE_REPORT, query_counters, NULL },
-	{ "samples", NEEDS_FABRIC, LANE_REPORT, history_samples, NULL },
-	{ "topology", NEEDS_FABRIC, LANE_REPORT, query_topology, NULL },
-	{ "diag", NEEDS_FABRIC | NEEDS_REGISTRY, LANE_REPORT, diag_query, NULL },
-	{ "sweep", 0, LANE_QUERY, NULL, sweep },
-	{ "reload", 0, LANE_QUERY, NULL, reload },
-	{ "drain", NEEDS_FABRIC, LANE_QUERY, query_drain_target, drain },
-	{ "undrain", 0, LANE_REPORT, history_drain, undrain },
+	{ "status", 0, LANE_QUERY, .query = query_status },
+	{ "trace", NEEDS_FABRIC, LANE_QUERY, .query = query_trace,
+	  .hide_secrets = secrets_hide_in_trace },
+	{ "drains", 0, LANE_QUERY, .query = query_drains },
+	{ "events", NEEDS_EVENTS, LANE_QUERY, .query = history_events,
+	  .hide_secrets = secrets_hide_in_events },
+	{ "nodes", NEEDS_FABRIC, LANE_REPORT, .query = query_nodes },
+	{ "links", NEEDS_FABRIC, LANE_REPORT, .query = query_links },
+	{ "groups", NEEDS_FABRIC | NEEDS_REGISTRY | NEEDS_SECRETS, LANE_REPORT,
+	  .query = query_groups },
+	{ "partitions", NEEDS_FABRIC | NEEDS_SECRETS, LANE_REPORT, .query = query_partitions },
+	{ "counters", NEEDS_FABRIC, LANE_REPORT, .query = query_counters },
+	{ "samples", NEEDS_FABRIC, LANE_REPORT, .query = history_samples },
+	{ "topology", NEEDS_FABRIC, LANE_REPORT, .query = query_topology },
+	{ "diag", NEEDS_FABRIC | NEEDS_REGISTRY, LANE_REPORT, .query = diag_query },
+	{ "sweep", 0, LANE_QUERY, .act = sweep },
+	{ "reload", 0, LANE_QUERY, .act = reload },
+	{ "drain", NEEDS_FABRIC, LANE_QUERY, .query = query_drain_target, .act = drain },
+	{ "undrain", 0, LANE_REPORT, .query = history_drain, .act = undrain },
 };
 
 const struct daemon_command *daemon_command_find(const char *name)

@@ -9,6 +9,7 @@ enum {
 	NEEDS_FABRIC = 1, /* refused until there is a snapshot */
 	NEEDS_REGISTRY = 2,
 	NEEDS_EVENTS = 4,
+	NEEDS_SECRETS = 8, /* refused to a guest */
 };
 
 struct daemon_command {
@@ -18,6 +19,8 @@ struct daemon_command {
 	query_function *query;
 	/* Only for the owner and root. Runs on the loop's thread, with the query's result. */
 	void (*act)(struct manager *manager, const json_t *result, struct manager_reply reply);
+	/* Edits the result for a guest; or NULL. */
+	void (*hide_secrets)(const struct view *view, json_t *result);
 };
 
 const struct daemon_command *daemon_command_find(const char *name); /* or NULL */

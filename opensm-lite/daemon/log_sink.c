@@ -1,33 +1,151 @@
 #include "daemon/log_sink.h"
 
+#include "base/thread.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#include <utlist.h>
 
-static void write_line(struct log *log, int priority, const char *line)
+/* A writer that waits for room looks up this often, in case the log is to go elsewhere. */
+enum { STALL_CHECK_MS = 200 };
+
+struct line {
+	struct line *prev, *next;
+	struct timespec time;
+	uint64_t lost_before;
+	size_t size;
+	int priority;
+	char text[];
+};
+
+struct log_sink {
+	struct log log;
+	pthread_t writer;
+
+	/* The writer's own. */
+	int fd;
+	bool journal;	 /* which adds the time itself, and reads a priority from each line */
+	bool mid_line;	 /* a write was cut short, as by a full disk */
+	uint64_t untold; /* lost lines that the log has yet to mention */
+
+	pthread_mutex_t lock; /* guards the rest */
+	pthread_cond_t woken;
+	struct line *lines;
+	size_t backlog;
+	uint64_t lost; /* since the last of `lines` */
+	char *next_path;
+	bool switching, closing;
+};
+
+static void queue_line(struct log *log, int priority, const char *text)
 {
-	const struct log_sink *sink = (struct log_sink *)log;
+	struct log_sink *sink = (struct log_sink *)log;
+	size_t length = strlen(text), size = sizeof(struct line) + length + 1;
+
+	pthread_mutex_lock(&sink->lock);
+	if (sink->backlog + size > LOG_SINK_BACKLOG) {
+		sink->lost++;
+	} else {
+		struct line *line = lr_alloc(1, size);
+
+		clock_gettime(CLOCK_REALTIME, &line->time);
+		line->lost_before = sink->lost;
+		line->size = size;
+		line->priority = priority;
+		memcpy(line->text, text, length + 1);
+		DL_APPEND(sink->lines, line);
+		sink->backlog += size;
+		sink->lost = 0;
+	}
+	pthread_mutex_unlock(&sink->lock);
+	pthread_cond_signal(&sink->woken);
+}
+
+/* Also true of a descriptor that is broken, whose write then fails at once. */
+static bool has_room(int fd, int timeout_ms)
+{
+	return fd < 0 || poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, timeout_ms);
+}
+
+static char *format_line(const struct log_sink *sink, struct timespec time, int priority,
+			 const char *text)
+{
+	const char *start = sink->mid_line ? "\n" : "";
 	const char *level = priority <= LOG_ERR	      ? "error: "
 			    : priority == LOG_WARNING ? "warning: "
 						      : "";
-	struct timespec now;
 	struct tm local;
 	char stamp[32];
 
-	/* One write for each line keeps those of several threads apart. A full disk loses it. */
-	if (atomic_load(&sink->journal)) {
-		dprintf(sink->fd, "<%d>%s\n", priority, line);
-		return;
+	if (sink->journal)
+		return lr_format("%s<%d>%s\n", start, priority, text);
+	strftime(stamp, sizeof(stamp), "%F %T", localtime_r(&time.tv_sec, &local));
+	return lr_format("%s%s.%03ld %s%s\n", start, stamp, time.tv_nsec / 1000000, level, text);
+}
+
+static bool write_line(struct log_sink *sink, struct timespec time, int priority, const char *text)
+{
+	char *line = format_line(sink, time, priority, text);
+	size_t length = strlen(line), done = 0;
+
+	while (done < length) {
+		ssize_t written = write(sink->fd, line + done, length - done);
+
+		if (written > 0)
+			done += written;
+		else if (written < 0 && errno == EAGAIN)
+			has_room(sink->fd, -1);
+		else
+			break;
 	}
-	clock_gettime(CLOCK_REALTIME, &now);
-	strftime(stamp, sizeof(stamp), "%F %T", localtime_r(&now.tv_sec, &local));
-	dprintf(sink->fd, "%s.%03ld %s%s\n", stamp, now.tv_nsec / 1000000, level, line);
+	if (done)
+		sink->mid_line = line[done - 1] != '\n';
+	free(line);
+	return done == length;
+}
+
+static void tell_losses(struct log_sink *sink, struct timespec time)
+{
+	char text[96];
+
+	if (!sink->untold)
+		return;
+	snprintf(text, sizeof(text), "%" PRIu64 " line%s lost here: the log was stalled or full",
+		 sink->untold, sink->untold == 1 ? " was" : "s were");
+	if (write_line(sink, time, LOG_WARNING, text))
+		sink->untold = 0;
+}
+
+static void write_next(struct log_sink *sink)
+{
+	pthread_mutex_lock(&sink->lock);
+
+	struct line *line = sink->lines;
+	struct timespec time;
+
+	if (line) {
+		DL_DELETE(sink->lines, line);
+		sink->backlog -= line->size;
+		sink->untold += line->lost_before;
+		time = line->time;
+	} else {
+		sink->untold += sink->lost;
+		sink->lost = 0;
+		clock_gettime(CLOCK_REALTIME, &time);
+	}
+	pthread_mutex_unlock(&sink->lock);
+	tell_losses(sink, time);
+	if (line && !write_line(sink, time, line->priority, line->text))
+		sink->untold++;
+	free(line);
 }
 
 static bool is_journal(int fd)
@@ -42,30 +160,95 @@ static bool is_journal(int fd)
 	return !strcmp(stream, own);
 }
 
-void log_sink_init(struct log_sink *sink)
+static void open_log(struct log_sink *sink, const char *path)
 {
-	sink->log.threshold = LOG_INFO;
-	sink->log.write = write_line;
-	sink->fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-	atomic_init(&sink->journal, is_journal(sink->fd));
-}
+	int fd = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640)
+		      : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 
-int log_sink_open(struct log_sink *sink, const char *path, struct lr_error *error)
-{
-	int fd = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640) : STDERR_FILENO;
-
+	if (fd < 0 && path)
+		log_say(&sink->log, LOG_WARNING,
+			"cannot open the log file %s: %s; the log stays where it is", path,
+			strerror(errno));
 	if (fd < 0)
-		return lr_fail(error, -EIO, "cannot open the log file %s: %s", path,
-			       strerror(errno));
-	/* The number stays the same, so a worker that is logging never finds it closed. */
-	dup3(fd, sink->fd, O_CLOEXEC);
-	atomic_store(&sink->journal, is_journal(fd));
-	if (path)
-		close(fd);
-	return 0;
+		return;
+	if (sink->fd >= 0)
+		close(sink->fd);
+	sink->fd = fd;
+	sink->journal = is_journal(fd);
 }
 
-void log_sink_close(struct log_sink *sink)
+static void *run_writer(void *context)
 {
-	close(sink->fd);
+	struct log_sink *sink = context;
+
+	for (;;) {
+		pthread_mutex_lock(&sink->lock);
+		while (!sink->lines && !sink->lost && !sink->switching && !sink->closing)
+			pthread_cond_wait(&sink->woken, &sink->lock);
+
+		bool switching = sink->switching, waiting = sink->lines || sink->lost;
+		char *path = sink->next_path;
+
+		sink->switching = false;
+		sink->next_path = NULL;
+		pthread_mutex_unlock(&sink->lock);
+		if (switching)
+			open_log(sink, path);
+		free(path);
+		if (!switching && !waiting)
+			return NULL;
+		if (has_room(sink->fd, STALL_CHECK_MS))
+			write_next(sink);
+	}
+}
+
+struct log *log_sink_new(const char *path)
+{
+	struct log_sink *sink = lr_alloc(1, sizeof(*sink));
+
+	sink->log.threshold = LOG_INFO;
+	sink->log.write = queue_line;
+	sink->fd = -1;
+	pthread_mutex_init(&sink->lock, NULL);
+	pthread_cond_init(&sink->woken, NULL);
+	open_log(sink, NULL);
+	if (path)
+		log_sink_switch(&sink->log, path);
+	sink->writer = thread_start("log", run_writer, sink);
+	return &sink->log;
+}
+
+void log_sink_switch(struct log *log, const char *path)
+{
+	struct log_sink *sink = (struct log_sink *)log;
+
+	pthread_mutex_lock(&sink->lock);
+	free(sink->next_path);
+	sink->next_path = path ? lr_format("%s", path) : NULL;
+	sink->switching = true;
+	pthread_mutex_unlock(&sink->lock);
+	pthread_cond_signal(&sink->woken);
+}
+
+void log_sink_free(struct log *log, uint32_t patience_s)
+{
+	struct log_sink *sink = (struct log_sink *)log;
+	struct timespec deadline;
+
+	pthread_mutex_lock(&sink->lock);
+	sink->closing = true;
+	pthread_mutex_unlock(&sink->lock);
+	pthread_cond_signal(&sink->woken);
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += patience_s;
+	/* A writer that is stuck keeps the sink, until the process ends. */
+	if (pthread_timedjoin_np(sink->writer, NULL, &deadline)) {
+		pthread_detach(sink->writer);
+		return;
+	}
+	if (sink->fd >= 0)
+		close(sink->fd);
+	pthread_cond_destroy(&sink->woken);
+	pthread_mutex_destroy(&sink->lock);
+	free(sink);
 }

@@ -9,18 +9,21 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <inttypes.h>
+#include <locale.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { EXIT_FABRIC = 1, EXIT_USAGE = 2 };
-enum { LINGER_US = 500000 };
+enum { LINGER_US = 500000, LOG_PATIENCE_S = 3 };
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1 };
 
 struct daemon {
 	struct config *config; /* as it was at the start */
-	struct log_sink sink;
+	struct log *log;
 	struct event_base *base;
 	struct loop *loop;
 	struct event *signals[LR_COUNT(handled_signals)];
@@ -77,21 +80,17 @@ static void rested(void *context)
 	    (status->state == SM_DISCOVERING && !status->problem.text[0]))
 		return;
 	if (status->state == SM_STANDBY)
-		log_say(&daemon->sink.log, LOG_ERR,
-			"another manager is master, so nothing was set");
+		log_say(daemon->log, LOG_ERR, "another manager is master, so nothing was set");
 	stop(daemon, status->subnet_up ? EXIT_SUCCESS : EXIT_FABRIC);
 }
 
-static void open_log(struct daemon *daemon)
+static void reopen_log(struct daemon *daemon)
 {
 	const struct config *config =
 		daemon->manager ? manager_config(daemon->manager) : daemon->config;
-	struct lr_error error;
 
-	daemon->sink.log.threshold = config->log_level;
-	if (log_sink_open(&daemon->sink, config->log_file, &error))
-		log_say(&daemon->sink.log, LOG_WARNING, "%s; the log stays where it is",
-			error.text);
+	daemon->log->threshold = config->log_level;
+	log_sink_switch(daemon->log, config->log_file);
 }
 
 static void on_event(void *context, const struct event_record *event)
@@ -100,7 +99,7 @@ static void on_event(void *context, const struct event_record *event)
 
 	services_note_event(daemon->services, event);
 	if (!strcmp(event->kind, "reload"))
-		open_log(daemon);
+		reopen_log(daemon);
 }
 
 static void reloaded(void *context, const struct lr_error *error)
@@ -116,9 +115,9 @@ static void on_signal(evutil_socket_t number, short what, void *context)
 
 	(void)what;
 	if (number == SIGUSR1) {
-		open_log(daemon);
+		reopen_log(daemon);
 	} else if (number != SIGHUP) {
-		log_say(&daemon->sink.log, LOG_NOTICE, "stopping");
+		log_say(daemon->log, LOG_NOTICE, "stopping");
 		stop(daemon, daemon->config->once ? EXIT_FABRIC : EXIT_SUCCESS);
 	} else if (daemon->manager && !daemon->stopping) {
 		notifier_send("RELOADING=1");
@@ -130,7 +129,7 @@ static void port_lost(void *context)
 {
 	struct daemon *daemon = context;
 
-	log_say(&daemon->sink.log, LOG_ERR, "port %s is gone: its device was removed or has failed",
+	log_say(daemon->log, LOG_ERR, "port %s is gone: its device was removed or has failed",
 		daemon->transport->name);
 	leave(daemon, EXIT_FABRIC);
 }
@@ -139,7 +138,7 @@ static int start_manager(struct daemon *daemon, struct lr_error *error)
 {
 	struct manager_options options = {
 		.loop = daemon->loop,
-		.log = &daemon->sink.log,
+		.log = daemon->log,
 		.transport = daemon->transport,
 		.config = daemon->config,
 		.store_mode = STORE_DURABLE,
@@ -149,11 +148,16 @@ static int start_manager(struct daemon *daemon, struct lr_error *error)
 
 	if (result)
 		return result;
-	log_say(&daemon->sink.log, LOG_NOTICE, PACKAGE_STRING " on port %s (0x%016" PRIx64 ")",
+	log_say(daemon->log, LOG_NOTICE, PACKAGE_STRING " on port %s (0x%016" PRIx64 ")",
 		daemon->transport->name, daemon->transport->port_guid);
 	services_start(daemon->services, daemon->manager, daemon->transport->name);
 	notifier_describe(&daemon->notifier, daemon->manager);
 	return 0;
+}
+
+static bool is_stalled(int fd)
+{
+	return !poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, 0);
 }
 
 /* At boot, a service may start before the driver has made its port. */
@@ -167,13 +171,13 @@ static void open_port(void *context)
 
 	if (result == -ENODEV && !config->once && getenv("NOTIFY_SOCKET")) {
 		if (strcmp(error.text, daemon->port_problem.text) != 0)
-			log_say(&daemon->sink.log, LOG_WARNING, "%s; waiting", error.text);
+			log_say(daemon->log, LOG_WARNING, "%s; waiting", error.text);
 		daemon->port_problem = error;
 		notifier_status(&daemon->notifier, error.text);
 		loop_timer_start(daemon->port_timer, US_PER_S);
 	} else if (result || start_manager(daemon, &error)) {
-		log_say(&daemon->sink.log, LOG_ERR, "%s", error.text);
-		if (config->log_file)
+		log_say(daemon->log, LOG_ERR, "%s", error.text);
+		if (config->log_file && !is_stalled(STDERR_FILENO))
 			fprintf(stderr, "opensm-lite: %s\n", error.text);
 		leave(daemon, EXIT_FABRIC);
 		return;
@@ -193,7 +197,7 @@ static int run(struct daemon *daemon)
 		event_add(daemon->signals[i], NULL);
 	}
 	notifier_open(&daemon->notifier, daemon->loop);
-	daemon->services = services_new(daemon->base, daemon->loop, &daemon->sink.log);
+	daemon->services = services_new(daemon->base, daemon->loop, daemon->log);
 	daemon->port_timer = loop_timer_new(daemon->loop, open_port, daemon);
 	loop_timer_start(daemon->port_timer, 0);
 
@@ -231,14 +235,17 @@ static int check_config(const struct config *config)
 
 static int manage(struct config *config)
 {
-	struct daemon daemon = { .config = config };
+	struct daemon daemon = { .config = config, .log = log_sink_new(config->log_file) };
+	/* lr_clean_text needs it, and could not load it once the descriptors have run out. */
+	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 
-	log_sink_init(&daemon.sink);
-	open_log(&daemon);
+	daemon.log->threshold = config->log_level;
 
 	int status = run(&daemon);
 
-	log_sink_close(&daemon.sink);
+	log_sink_free(daemon.log, LOG_PATIENCE_S);
+	if (utf8)
+		freelocale(utf8);
 	return status;
 }
 

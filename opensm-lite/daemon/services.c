@@ -5,6 +5,7 @@
 #include "daemon/commands.h"
 #include "daemon/facts.h"
 #include "daemon/history.h"
+#include "daemon/secrets.h"
 #include "libroute/verify/score.h"
 #include "query/query.h"
 
@@ -40,6 +41,7 @@ struct job {
 	struct services *services;
 	struct job *prev, *next;
 	struct control_client *client;
+	enum control_rank rank;
 	char *text;
 	size_t length;
 	json_t *request;
@@ -103,6 +105,8 @@ static void run_query(void *context)
 		result = job->command->query(&job->view, arguments, &job->result, &error);
 	else
 		job->result = json_object();
+	if (!result && job->rank == RANK_GUEST && job->command->hide_secrets)
+		job->command->hide_secrets(&job->view, job->result);
 	if (result) {
 		job->reply = control_format_error(
 			result == -EAGAIN || result == -EPERM ? FAULT_FABRIC : FAULT_REQUEST,
@@ -159,9 +163,12 @@ static void parsed(void *context)
 
 	if (!command || !services->manager) {
 		end_job(job);
-	} else if (command->act && !control_client_may_change(job->client)) {
+	} else if (command->act && job->rank != RANK_OWNER) {
 		refuse(job, FAULT_REQUEST,
 		       "permission denied: only the daemon's owner or root may change anything");
+	} else if (command->needs & NEEDS_SECRETS && job->rank == RANK_GUEST) {
+		refuse(job, FAULT_REQUEST,
+		       "permission denied: partitions and groups are only for " SECRETS_READERS);
 	} else if (command->needs & NEEDS_FABRIC && !manager_snapshot(services->manager)) {
 		refuse(job, FAULT_FABRIC,
 		       "the daemon has not discovered the fabric yet: see ibsmctl status");
@@ -178,6 +185,7 @@ static void serve(void *context, struct control_client *client, char *request, s
 
 	job->services = services;
 	job->client = client;
+	job->rank = control_client_rank(client);
 	job->text = request;
 	job->length = length;
 	DL_PREPEND(services->jobs, job);
@@ -287,10 +295,14 @@ struct services *services_new(struct event_base *base, struct loop *loop, struct
 void services_start(struct services *services, struct manager *manager, const char *port_name)
 {
 	const struct config *config = manager_config(manager);
-	struct control_options control = { config->state_dir, geteuid(), CONTROL_PATIENCE_MS, serve,
-					   services };
+	struct control_options control = { .state_dir = config->state_dir,
+					   .owner = geteuid(),
+					   .patience_ms = CONTROL_PATIENCE_MS,
+					   .serve = serve,
+					   .context = services,
+					   .log = services->log };
 	struct http_options http = { config->metrics_address, config->metrics_port, metrics_wanted,
-				     services };
+				     services, services->log };
 	struct lr_error error;
 
 	services->manager = manager;

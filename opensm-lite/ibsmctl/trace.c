@@ -1,6 +1,16 @@
 #include "ibsmctl/ask.h"
 #include "query/query.h"
 
+/* The daemon keeps from other users what would show the partitions. */
+static struct lr_label lane_label(const json_t *object, const char *key)
+{
+	struct lr_label label = { "-" };
+
+	if (json_object_get(object, key))
+		snprintf(label.text, sizeof(label.text), "%.0f", json_number_at(object, key));
+	return label;
+}
+
 static void print_path(const json_t *from, const json_t *to, const json_t *path)
 {
 	struct table *table = table_new(">HOP\tLEAVES\tENTERS\t>VL\tRATE\t>LOAD");
@@ -8,16 +18,16 @@ static void print_path(const json_t *from, const json_t *to, const json_t *path)
 	size_t i;
 
 	print_coloured(BOLD, "%s -> %s", place_label(from).text, place_label(to).text);
-	printf("  DLID %.0f, SL %.0f\n", json_number_at(path, "dlid"), json_number_at(path, "sl"));
+	printf("  DLID %.0f, SL %s\n", json_number_at(path, "dlid"), lane_label(path, "sl").text);
 	json_array_foreach (json_object_get(path, "hops"), i, hop)
-		table_row(table, PLAIN, "%zu\t%s\t%s\t%.0f\t%s\t%.0f", i + 1,
+		table_row(table, PLAIN, "%zu\t%s\t%s\t%s\t%s\t%.0f", i + 1,
 			  place_label(json_object_get(hop, "from")).text,
-			  place_label(json_object_get(hop, "to")).text, json_number_at(hop, "vl"),
+			  place_label(json_object_get(hop, "to")).text, lane_label(hop, "vl").text,
 			  json_text_at(hop, "rate"), json_number_at(hop, "load"));
 	table_print(table);
 	if (!json_flag_at(path, "arrives"))
 		print_coloured(RED, "The packet goes no further: it does not arrive.\n");
-	if (!*json_text_at(path, "pkey"))
+	if (json_is_null(json_object_get(path, "pkey")))
 		print_coloured(YELLOW, "The two share no partition in which they may talk.\n");
 }
 

@@ -76,6 +76,19 @@ static struct lease *lease_of(struct writer *writer, uint64_t guid)
 	return lease;
 }
 
+static const char *const suffixes[] = { "-wal", "-shm", "-journal", "" };
+
+/* Files that were restored from a copy may have any mode. */
+static void keep_private(const char *path)
+{
+	for (size_t i = 0; i < LR_COUNT(suffixes); i++) {
+		char *name = lr_format("%s%s", path, suffixes[i]);
+
+		chmod(name, 0600);
+		free(name);
+	}
+}
+
 /* Returns the version that the file had, and changes nothing in one that is too new. */
 static int64_t open_file(struct writer *writer)
 {
@@ -118,7 +131,6 @@ static bool is_damaged(const struct writer *writer)
 
 static void set_aside(struct writer *writer)
 {
-	static const char *const suffixes[] = { "-wal", "-shm", "-journal", "" };
 	char *aside = lr_format("%s.damaged", writer->path);
 
 	abandon_file(writer);
@@ -431,7 +443,7 @@ int writer_open(const char *path, const struct store_options *options, struct lo
 			       path, version, schema_latest());
 	}
 	if (path)
-		chmod(path, 0600);
+		keep_private(path);
 	*last_event_id = load(writer, state);
 	if (is_damaged(writer)) {
 		set_aside(writer);

@@ -85,3 +85,38 @@ cpu_ticks() {
 	# A loop that spins takes up to 200 ticks.
 	(($(cpu_ticks) - before < 10))
 }
+
+subnet_is_up() {
+	"$IBSMCTL" status --state-dir "$SIM_DIR/sm" --json | jq -e ".subnet_up and $1" >/dev/null
+}
+
+@test "a log that nobody reads stops neither repairs nor the exit" {
+	mkfifo "$SIM_DIR/pipe"
+	exec 5<>"$SIM_DIR/pipe"
+	dd if=/dev/zero of="$SIM_DIR/pipe" bs=1 oflag=nonblock 2>/dev/null || true
+	start_daemon sm -f pipe
+	wait_until 60 heard 1 'STATUS=master, subnet up: 12 switches'
+	sim_console "Unlink \"$(id_of spine1)\""
+	wait_until 20 subnet_is_up '.switches == 11'
+	live_tables_hold
+	kill -TERM "$SIM_PID"
+	wait "$SIM_PID"
+}
+
+@test "without a free descriptor it still routes, and takes names beyond ASCII" {
+	local guid
+	guid=$("$IBSMCTL" nodes spine1 --topology "$TOPOLOGY" --json | jq -r '.nodes[0].guid')
+	echo "$guid \"Rückgrat\"" >"$SIM_DIR/names"
+	sim_console "Unlink \"$(id_of spine2)\""
+	bring_up --node-name-map names
+	local free=0
+	while [ -L "/proc/$SIM_PID/fd/$free" ]; do ((++free)); done
+	prlimit --pid "$SIM_PID" --nofile="$free":
+	sim_console "Unlink \"$(id_of spine1)\""
+	wait_until 20 logged sm 'Rückgrat.* is down'
+	sim_console "ReLink \"$(id_of spine2)\""
+	wait_until 20 logged sm 'switch "spine2".* is up'
+	prlimit --pid "$SIM_PID" --nofile=1000:
+	wait_until 20 subnet_is_up '.switches == 11'
+	"$IBSMCTL" links spine2 --state-dir "$SIM_DIR/sm" --json | jq -e 'all(.links[]; .load > 0)'
+}

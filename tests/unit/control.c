@@ -1,5 +1,6 @@
 /* The control socket, with the test as both the daemon's loop and its clients. */
 #include "control/client.h"
+#include "control/http.h"
 #include "control/server.h"
 #include "libroute/formats/dumps.h"
 #include "model/json.h"
@@ -7,10 +8,12 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,6 +21,9 @@
 #define PING "{\"version\":1,\"command\":\"ping\"}\n"
 
 struct rig {
+	struct log log;
+	uint32_t logged;
+	struct http_server *http;
 	struct event_base *base;
 	struct control_server *server;
 	const char *folder;
@@ -39,23 +45,33 @@ static void serve(void *context, struct control_client *client, char *text, size
 	else
 		control_reply(client, control_format_result(json_pack(
 					      "{s:O, s:b}", "asked", request, "may_change",
-					      control_client_may_change(client))));
+					      control_client_rank(client) == RANK_OWNER)));
 	json_decref(request);
 	free(text);
 }
 
+static void count_line(struct log *log, int priority, const char *line)
+{
+	assert_int_equal(priority, LOG_WARNING);
+	assert_contains(line, strerror(EMFILE));
+	((struct rig *)log)->logged++;
+}
+
 static void rig_open(struct rig *rig, const char *folder, uint32_t patience_ms)
 {
-	struct control_options options = { folder, geteuid(), patience_ms, serve, rig };
+	struct control_options options = { folder, geteuid(), patience_ms, serve, rig, &rig->log };
 	struct lr_error error;
 
-	*rig = (struct rig){ .base = event_base_new(), .folder = folder };
+	*rig = (struct rig){ .log = { LOG_DEBUG, count_line },
+			     .base = event_base_new(),
+			     .folder = folder };
 	assert_int_equal(lr_make_folder(folder, &error), 0);
 	assert_int_equal(control_server_new(rig->base, &options, &rig->server, &error), 0);
 }
 
 static void rig_close(struct rig *rig)
 {
+	http_server_free(rig->http);
 	control_server_free(rig->server);
 	event_base_free(rig->base);
 }
@@ -175,6 +191,128 @@ static void bad_requests_get_a_reason(void **state)
 	free(endless);
 }
 
+static int parse_repeated(const char *start, const char *item, uint32_t count, const char *end)
+{
+	char *text = NULL;
+	size_t length = 0;
+	FILE *out = open_memstream(&text, &length);
+	json_t *request = NULL;
+	struct lr_error error;
+
+	fprintf(out, "{\"version\":1,\"command\":\"ping\",\"arguments\":{\"a\":%s", start);
+	for (uint32_t i = 0; i < count; i++)
+		fputs(item, out);
+	fprintf(out, "%s}}", end);
+	fclose(out);
+
+	int result = control_parse_request(text, length, &request, &error);
+
+	json_decref(request);
+	free(text);
+	return result;
+}
+
+static void a_request_of_too_many_values_is_not_parsed(void **state)
+{
+	(void)state;
+	assert_int_equal(parse_repeated("[", "{},", 1000, "0]"), -E2BIG);
+	assert_int_equal(parse_repeated("[", "[],", 1000, "0]"), -E2BIG);
+	assert_int_equal(parse_repeated("[", "0,", CONTROL_MAX_VALUES, "0]"), -E2BIG);
+	assert_int_equal(parse_repeated("[", "\"\\\\\",", CONTROL_MAX_VALUES, "0]"), -E2BIG);
+	assert_int_equal(parse_repeated("[", "\"node[1,2]\",", LR_LID_LIMIT, "0]"), 0);
+	assert_int_equal(parse_repeated("\"", "\\\"{[,", 2 * CONTROL_MAX_VALUES, "\""), 0);
+}
+
+static void long_requests_take_turns(void **state)
+{
+	char *unfinished = lr_format("%*s", CONTROL_MAX_REQUEST - 100, "");
+	char *whole = lr_format("%*s", 1 << 20, PING);
+	struct lr_error reply;
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, "state", 60000);
+
+	int first = dial(&rig, unfinished), second = dial(&rig, unfinished);
+
+	assert_answer(&rig, whole, "try again");
+	assert_answer(&rig, PING, "\"result\"");
+	shutdown(first, SHUT_WR);
+	hear(&rig, first, &reply);
+	assert_answer(&rig, whole, "\"result\"");
+	close(second);
+	rig_close(&rig);
+	free(whole);
+	free(unfinished);
+}
+
+static void deliver_metrics(void *context)
+{
+	http_deliver(((struct rig *)context)->http, lr_format("up 1\n"), 5);
+}
+
+static int dial_metrics(struct rig *rig)
+{
+	static const char request[] = "GET /metrics HTTP/1.0\r\n\r\n";
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	socklen_t size = sizeof(address);
+	int finder = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
+	struct lr_error error;
+
+	assert_int_equal(bind(finder, (struct sockaddr *)&address, size), 0);
+	assert_int_equal(getsockname(finder, (struct sockaddr *)&address, &size), 0);
+	close(finder);
+
+	struct http_options options = { "127.0.0.1", ntohs(address.sin_port), deliver_metrics, rig,
+					&rig->log };
+
+	assert_int_equal(http_server_new(rig->base, &options, &rig->http, &error), 0);
+	assert_int_equal(connect(client, (struct sockaddr *)&address, size), 0);
+	assert_int_equal(write(client, request, strlen(request)), strlen(request));
+	evutil_make_socket_nonblocking(client);
+	return client;
+}
+
+static int count_reader(const struct event_base *base, const struct event *event, void *context)
+{
+	(void)base;
+	*(uint32_t *)context += (event_get_events(event) & EV_READ) != 0;
+	return 0;
+}
+
+static void without_descriptors_clients_wait_and_it_is_said_once(void **state)
+{
+	struct sockaddr_un address = { AF_UNIX, "state/" CONTROL_SOCKET_NAME };
+	int asker = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+	uint32_t listening = 0;
+	struct lr_error reply;
+	struct rlimit limit;
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, "state", 60000);
+
+	int scraper = dial_metrics(&rig);
+
+	assert_int_equal(connect(asker, (struct sockaddr *)&address, sizeof(address)), 0);
+	assert_int_equal(write(asker, PING, strlen(PING)), strlen(PING));
+	getrlimit(RLIMIT_NOFILE, &limit);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max });
+	event_base_loop(rig.base, EVLOOP_ONCE);
+	event_base_foreach_event(rig.base, count_reader, &listening);
+	for (int i = 0; i < 6; i++)
+		event_base_loop(rig.base, EVLOOP_ONCE);
+	setrlimit(RLIMIT_NOFILE, &limit);
+	assert_int_equal(listening, 0);
+	hear(&rig, asker, &reply);
+	assert_contains(reply.text, "\"result\"");
+	hear(&rig, scraper, &reply);
+	assert_contains(reply.text, "200 OK");
+	assert_int_equal(rig.logged, 2);
+	rig_close(&rig);
+}
+
 static void slow_clients_hold_up_nobody(void **state)
 {
 	struct lr_error reply;
@@ -266,6 +404,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(a_folder_too_long_for_a_socket_address_works),
 		scratch_test(bad_requests_get_a_reason),
+		cmocka_unit_test(a_request_of_too_many_values_is_not_parsed),
+		scratch_test(long_requests_take_turns),
+		scratch_test(without_descriptors_clients_wait_and_it_is_said_once),
 		scratch_test(slow_clients_hold_up_nobody),
 		scratch_test(only_the_daemon_may_take_its_time),
 		scratch_test(clients_are_limited_and_may_leave_at_any_time),
