@@ -6,9 +6,6 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* No request that we serve is longer; the rest of a longer one is cut off, to be refused. */
-enum { LONGEST_KEPT = 4 * MAD_SIZE };
-
 enum kind { ANSWERS, SM_REQUESTS, TRAPS, SA_REQUESTS, KIND_COUNT };
 
 struct message {
@@ -60,6 +57,11 @@ static enum kind kind_of(const struct message *message)
 	return header.method == UMAD_METHOD_TRAP ? TRAPS : SM_REQUESTS;
 }
 
+static uint16_t weight_of(const struct message *message)
+{
+	return (message->length + MAD_SIZE - 1) / MAD_SIZE;
+}
+
 static bool has_room(const struct queue *queue, uint16_t lid)
 {
 	return queue->count < INBOX_LIMIT / 2 ||
@@ -71,7 +73,7 @@ void inbox_put(struct inbox *inbox, const struct mad_address *from, const uint8_
 {
 	if (length < MAD_HEADER_SIZE)
 		return;
-	length = LR_MIN(length, LONGEST_KEPT);
+	length = LR_MIN(length, INBOX_LONGEST);
 
 	/* The kernel strips the padding from a short RMPP message; the listener wants it back. */
 	size_t padded = LR_MAX(length, MAD_SIZE);
@@ -86,8 +88,8 @@ void inbox_put(struct inbox *inbox, const struct mad_address *from, const uint8_
 	pthread_mutex_lock(&inbox->lock);
 	if (has_room(queue, from->lid)) {
 		DL_APPEND(queue->messages, message);
-		queue->count++;
-		queue->count_by_lid[from->lid]++;
+		queue->count += weight_of(message);
+		queue->count_by_lid[from->lid] += weight_of(message);
 		message = NULL;
 	}
 	pthread_mutex_unlock(&inbox->lock);
@@ -108,8 +110,8 @@ bool inbox_deliver(struct inbox *inbox, const struct transport_listener *listene
 			struct message *message = queue->messages;
 
 			DL_DELETE(queue->messages, message);
-			queue->count--;
-			queue->count_by_lid[message->from.lid]--;
+			queue->count -= weight_of(message);
+			queue->count_by_lid[message->from.lid] -= weight_of(message);
 			batch[count++] = message;
 		}
 		more |= queue->count > 0;

@@ -8,7 +8,12 @@
 #include "mad/transport.h"
 
 enum {
-	INBOX_LIMIT = 32768,   /* MADs of one kind */
+	/*
+	 * Bytes. The longest request is for a MultiPathRecord between 255 and 255 GIDs; the rest of
+	 * a longer message is cut off.
+	 */
+	INBOX_LONGEST = 33 * MAD_SIZE,
+	INBOX_LIMIT = 32768,   /* MADs of one kind; a long one counts for each MAD_SIZE of it */
 	INBOX_FAIR_SHARE = 16, /* requests from one LID, once their queue is half full */
 	INBOX_BATCH = 256,     /* of one kind, in one delivery */
 };
