@@ -49,7 +49,7 @@ unpack_package() {
 		) || return
 		mv "$folder.part" "$folder"
 	fi
-	PATH=$folder/usr/sbin:$folder/usr/bin:$PATH
+	PATH=$folder/usr/sbin:$folder/usr/bin:$folder/bin:$PATH
 }
 
 # The release of Debian's kernel whose headers are installed, such as 6.1.0-18-amd64.

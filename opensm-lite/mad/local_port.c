@@ -111,6 +111,28 @@ static bool matches(const struct local_port *port, const struct wanted *wanted)
 	return wanted->number == ANY_PORT || wanted->number == port->number;
 }
 
+static bool are_halves(const struct local_port *one, const struct local_port *other)
+{
+	/* Virtual functions that have not been given a GUID all show 0. */
+	return one->guid && one->guid == other->guid && one->infiniband && other->infiniband &&
+	       one->has_smi != other->has_smi;
+}
+
+/* An SMI device has a port for each plane: of those, the first that has a link. */
+static struct local_interfaces interfaces_of(const struct local_port *port,
+					     const struct local_port *ports, uint32_t count)
+{
+	const struct local_port *half = NULL;
+
+	for (const struct local_port *other = ports; other < ports + count; other++)
+		if (are_halves(port, other) && (!half || other->has_link > half->has_link))
+			half = other;
+	if (!half)
+		return (struct local_interfaces){ port, port };
+	return port->has_smi ? (struct local_interfaces){ port, half }
+			     : (struct local_interfaces){ half, port };
+}
+
 static int fitness(const struct local_port *port)
 {
 	return 4 * port->infiniband + 2 * port->has_smi + port->has_link;
@@ -134,8 +156,19 @@ static int fail_no_match(const struct local_port *ports, uint32_t count,
 		       choice->port ? " " : "", choice->port ? choice->port : "", guid, present);
 }
 
+int local_port_fail_no_smi(const struct local_port *port, struct lr_error *error)
+{
+	return lr_fail(error, -ENODEV,
+		       "port %s:%u has no subnet management interface (SMI): on a "
+		       "multi-plane adapter, add its SMI device (rdma dev add smi0 type SMI "
+		       "parent %s); on a virtual function, use the physical one, or enable "
+		       "the SMI on its host",
+		       port->device, port->number, port->device);
+}
+
 int local_port_choose(const struct local_port *ports, uint32_t count,
-		      const struct umad_choice *choice, struct lr_error *error)
+		      const struct umad_choice *choice, struct local_interfaces *chosen,
+		      struct lr_error *error)
 {
 	const struct local_port *best = NULL;
 	struct wanted wanted;
@@ -148,9 +181,14 @@ int local_port_choose(const struct local_port *ports, uint32_t count,
 			       "no InfiniBand device found in " SYS_INFINIBAND
 			       ": load the adapter's driver (such as mlx5_ib) and ib_umad, or run "
 			       "under ibsim-run to use a simulated fabric");
-	for (uint32_t i = 0; i < count; i++)
-		if (matches(&ports[i], &wanted) && (!best || fitness(&ports[i]) > fitness(best)))
-			best = &ports[i];
+	for (uint32_t i = 0; i < count; i++) {
+		struct local_interfaces found = interfaces_of(&ports[i], ports, count);
+
+		if (matches(&ports[i], &wanted) && (!best || fitness(found.smi) > fitness(best))) {
+			*chosen = found;
+			best = found.smi;
+		}
+	}
 	if (!best)
 		return fail_no_match(ports, count, choice, error);
 
@@ -163,12 +201,5 @@ int local_port_choose(const struct local_port *ports, uint32_t count,
 			       "InfiniBand port, or change this one's link type",
 			       named ? "" : "no InfiniBand port found; ", best->device,
 			       best->number);
-	if (!best->has_smi)
-		return lr_fail(
-			error, named ? -EINVAL : -ENODEV,
-			"port %s:%u has no subnet management interface (SMI), as is usual for "
-			"a virtual function: use the physical function, or enable the SMI "
-			"for this one on its host",
-			best->device, best->number);
-	return (int)(best - ports);
+	return best->has_smi ? 0 : local_port_fail_no_smi(best, error);
 }

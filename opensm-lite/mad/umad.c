@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <infiniband/umad_sa.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -46,11 +47,17 @@ struct buffer {
 	size_t room; /* for the MAD */
 };
 
+/* An open umad device. Unless the adapter is split, both of a transport's are the same. */
+struct interface {
+	struct local_port port;
+	int fd;
+};
+
 struct umad_transport {
 	struct transport transport;
 	struct umad_choice choice;
-	struct local_port port;
-	int fd, issm_fd;
+	struct interface smi, gsi;
+	int issm_fd;
 	uint32_t agent_ids[LR_COUNT(agents)];
 	struct link_watch *watch;
 
@@ -60,6 +67,12 @@ struct umad_transport {
 	atomic_int unanswered;
 	atomic_bool closing, lost;
 };
+
+static const struct interface *interface_for(const struct umad_transport *self, uint8_t class)
+{
+	return mad_header_is_smp(&(struct umad_hdr){ .mgmt_class = class }) ? &self->smi
+									    : &self->gsi;
+}
 
 static int send_mad(struct transport *transport, const struct mad_address *to, const uint8_t *mad,
 		    size_t length, uint32_t timeout_ms, uint32_t retries)
@@ -100,8 +113,9 @@ static int send_mad(struct transport *transport, const struct mad_address *to, c
 	memcpy(umad->addr.gid, to->gid, sizeof(to->gid));
 	memcpy(umad_get_mad(umad), mad, length);
 
-	int result = umad_send(self->fd, (int)self->agent_ids[agent], umad, (int)length,
-			       (int)timeout_ms, (int)retries);
+	int result =
+		umad_send(interface_for(self, header.mgmt_class)->fd, (int)self->agent_ids[agent],
+			  umad, (int)length, (int)timeout_ms, (int)retries);
 
 	if (result)
 		result = errno ? -errno : result;
@@ -141,15 +155,15 @@ static void make_room(struct buffer *buffer, size_t room)
 }
 
 /* Moves one MAD to the inbox, waiting up to `wait_ms` for it. */
-static int receive(struct umad_transport *self, struct buffer *buffer, int wait_ms)
+static int receive_from(struct umad_transport *self, int fd, struct buffer *buffer, int wait_ms)
 {
 	int length = (int)buffer->room;
-	int result = umad_recv(self->fd, buffer->umad, &length, wait_ms);
+	int result = umad_recv(fd, buffer->umad, &length, wait_ms);
 
 	/* A long RMPP message stays first in the kernel's queue until it fits. */
 	if (result == -ENOSPC && (size_t)length > buffer->room) {
 		make_room(buffer, (size_t)length);
-		result = umad_recv(self->fd, buffer->umad, &length, 0);
+		result = umad_recv(fd, buffer->umad, &length, 0);
 	}
 	if (result < 0)
 		return result;
@@ -162,7 +176,26 @@ static int receive(struct umad_transport *self, struct buffer *buffer, int wait_
 	if (mad_header_is_response(&header) != timed_out)
 		atomic_fetch_sub(&self->unanswered, 1);
 	inbox_put(self->inbox, &from, mad, (size_t)length, timed_out);
+	if (buffer->room > MAD_SIZE)
+		make_room(buffer, MAD_SIZE);
 	return 0;
+}
+
+/* The same for each device that has one, so that neither keeps the other waiting. */
+static int receive(struct umad_transport *self, struct buffer *buffer, int wait_ms)
+{
+	if (self->gsi.fd == self->smi.fd)
+		return receive_from(self, self->smi.fd, buffer, wait_ms);
+
+	struct pollfd devices[] = { { self->smi.fd, POLLIN, 0 }, { self->gsi.fd, POLLIN, 0 } };
+	int ready = poll(devices, LR_COUNT(devices), wait_ms), result = 0;
+
+	if (ready <= 0)
+		return ready ? -errno : -ETIMEDOUT;
+	for (size_t i = 0; i < LR_COUNT(devices) && !result; i++)
+		if (devices[i].revents)
+			result = receive_from(self, devices[i].fd, buffer, 0);
+	return result;
 }
 
 /* ibsim's shim crashes or hangs if an answer arrives after the port is closed. */
@@ -251,7 +284,8 @@ static int claim_sm(struct transport *transport, struct lr_error *error)
 	if (self->issm_fd >= 0)
 		close(self->issm_fd);
 	self->issm_fd = -1;
-	if (umad_get_issm_path(self->port.device, self->port.number, path, sizeof(path)) < 0)
+	if (umad_get_issm_path(self->smi.port.device, self->smi.port.number, path, sizeof(path)) <
+	    0)
 		return fail_open(self, "issm", ENOENT, error);
 	/* Constant flags: with others, _FORTIFY_SOURCE calls a function that ibsim's shim misses.
 	 */
@@ -282,6 +316,14 @@ static void wake_reader(struct umad_transport *self)
 	atomic_fetch_sub(&self->unanswered, 1);
 }
 
+static void close_devices(const struct umad_transport *self)
+{
+	if (self->gsi.fd >= 0 && self->gsi.fd != self->smi.fd)
+		umad_close_port(self->gsi.fd);
+	if (self->smi.fd >= 0)
+		umad_close_port(self->smi.fd);
+}
+
 static void close_transport(struct transport *transport)
 {
 	struct umad_transport *self = (struct umad_transport *)transport;
@@ -291,7 +333,7 @@ static void close_transport(struct transport *transport)
 		close(self->issm_fd);
 	wake_reader(self);
 	pthread_join(self->reader, NULL);
-	umad_close_port(self->fd);
+	close_devices(self);
 	doorbell_free(self->doorbell);
 	inbox_free(self->inbox);
 	free(self);
@@ -306,82 +348,91 @@ static int register_agents(struct umad_transport *self, struct lr_error *error)
 			.rmpp_version = agents[i].rmpp_version,
 			.method_mask = { self->choice.manager ? agents[i].served : 0 },
 		};
-		int cause = umad_register2(self->fd, &wanted, &self->agent_ids[i]);
+		const struct interface *interface = interface_for(self, agents[i].class);
+		const struct local_port *port = &interface->port;
+		int cause = umad_register2(interface->fd, &wanted, &self->agent_ids[i]);
 
-		if (cause == EPROTONOSUPPORT)
-			return lr_fail(
-				error, -EINVAL,
-				"port %s has no subnet management interface (SMI): use a "
-				"physical function, or the adapter's SMI device if it has one",
-				self->transport.name);
+		if (cause == EPROTONOSUPPORT && interface == &self->smi)
+			return local_port_fail_no_smi(port, error);
 		/* That is the kernel's word for methods that someone else serves already. */
 		if (cause == EINVAL && wanted.method_mask[0])
 			return fail_taken(self, error);
 		if (cause)
 			return lr_fail(error, -cause,
-				       "port %s refuses management class 0x%02x: %s; see dmesg",
-				       self->transport.name, agents[i].class, strerror(cause));
+				       "port %s:%u refuses management class 0x%02x: %s; see dmesg",
+				       port->device, port->number, agents[i].class,
+				       strerror(cause));
 	}
 	return 0;
 }
 
-static int open_port(struct umad_transport *self, struct lr_error *error)
+static int open_device(const struct umad_transport *self, struct interface *interface,
+		       struct lr_error *error)
 {
 	errno = 0;
-	self->fd = umad_open_port(self->port.device, self->port.number);
+	interface->fd = umad_open_port(interface->port.device, interface->port.number);
+	if (interface->fd >= 0)
+		return 0;
 	/* Only -EIO comes from open(); the rest mean that sysfs lists no umad device. */
-	if (self->fd < 0)
-		return fail_open(self, "umad", self->fd == -EIO && errno ? errno : ENOENT, error);
+	return fail_open(self, "umad", interface->fd == -EIO && errno ? errno : ENOENT, error);
+}
 
-	int result = register_agents(self, error);
+static int open_devices(struct umad_transport *self, struct local_interfaces chosen,
+			struct lr_error *error)
+{
+	self->smi = (struct interface){ *chosen.smi, -1 };
+	self->gsi = (struct interface){ *chosen.gsi, -1 };
+	snprintf(self->transport.name, sizeof(self->transport.name), "%s:%u", chosen.gsi->device,
+		 chosen.gsi->number);
 
+	int result = open_device(self, &self->smi, error);
+
+	self->gsi.fd = self->smi.fd;
+	if (!result && chosen.gsi != chosen.smi)
+		result = open_device(self, &self->gsi, error);
+	if (!result)
+		result = register_agents(self, error);
 	if (result)
-		umad_close_port(self->fd);
+		close_devices(self);
 	return result;
 }
 
-static int choose_port(const struct umad_choice *choice, struct local_port *chosen,
-		       struct lr_error *error)
+static int open_port(struct umad_transport *self, struct lr_error *error)
 {
+	struct local_interfaces chosen;
 	struct local_port *ports;
 	uint32_t count = local_port_list(&ports);
-	int index = local_port_choose(ports, count, choice, error);
+	int result = local_port_choose(ports, count, &self->choice, &chosen, error);
 
-	if (index >= 0)
-		*chosen = ports[index];
+	if (!result)
+		result = open_devices(self, chosen, error);
 	free(ports);
-	return LR_MIN(index, 0);
+	return result;
 }
 
 int umad_transport_open(struct event_base *base, const struct umad_choice *choice,
 			struct transport **transport, struct lr_error *error)
 {
 	static const struct transport_ops ops = { send_mad, claim_sm, close_transport };
-	struct local_port port;
-	int result = choose_port(choice, &port, error);
-
-	if (result)
-		return result;
-
 	struct umad_transport *self = lr_alloc(1, sizeof(*self));
 
-	self->transport.ops = &ops;
-	self->transport.port_guid = port.guid;
-	self->transport.port_number = port.number;
-	self->transport.window_limit = strcmp(port.device, "ibsim0") ? 0 : IBSIM_WINDOW;
-	snprintf(self->transport.name, sizeof(self->transport.name), "%s:%u", port.device,
-		 port.number);
 	self->choice = *choice;
-	self->port = port;
 	self->issm_fd = -1;
-	result = open_port(self, error);
+
+	int result = open_port(self, error);
+
 	if (result) {
 		free(self);
 		return result;
 	}
+	self->transport.ops = &ops;
+	self->transport.port_guid = self->smi.port.guid;
+	self->transport.port_number = self->smi.port.number;
+	self->transport.window_limit = strcmp(self->smi.port.device, "ibsim0") ? 0 : IBSIM_WINDOW;
 	self->inbox = inbox_new();
 	self->doorbell = doorbell_new(base, on_mail, self);
-	self->watch = link_watch_new(base, &port, &self->transport.listener);
+	/* An SMI device has no verbs node. */
+	self->watch = link_watch_new(base, &self->gsi.port, &self->transport.listener);
 	self->reader = thread_start("mad-reader", read_port, self);
 	*transport = &self->transport;
 	return 0;

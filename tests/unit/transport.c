@@ -4,6 +4,7 @@
 #include "mad/local_port.h"
 
 #include <errno.h>
+#include <infiniband/umad_sa.h>
 #include <setjmp.h>
 #include <stdarg.h>
 
@@ -42,7 +43,7 @@ static void the_best_port_is_chosen_or_the_cause_named(void **state)
 		{ { 0 }, 0, -ENODEV, "load the adapter's driver" },
 		{ { 0 }, 1, -ENODEV, "no InfiniBand port found" },
 		{ { .port = "mlx5_0:1" }, 4, -EINVAL, "mlx5_0:1 is an Ethernet port" },
-		{ { .port = "mlx5_1" }, 4, -EINVAL, "no subnet management interface" },
+		{ { .port = "mlx5_1" }, 4, -ENODEV, "no subnet management interface" },
 		{ { .port = "mlx5_10:3" }, 4, -ENODEV, "mlx5_10:2 (0x00000000000000a3)" },
 		{ { .port_guid = 0xa2, .port = "mlx5_10:2" }, 4, -ENODEV, "with GUID 0x" },
 		{ { .port = "mlx5_10:x" }, 4, -EINVAL, "write DEVICE:PORT" },
@@ -52,11 +53,81 @@ static void the_best_port_is_chosen_or_the_cause_named(void **state)
 	(void)state;
 	for (size_t i = 0; i < LR_COUNT(cases); i++) {
 		struct lr_error error = { "" };
+		struct local_interfaces chosen;
+		int result = local_port_choose(machine, cases[i].ports, &cases[i].choice, &chosen,
+					       &error);
 
-		assert_int_equal(
-			local_port_choose(machine, cases[i].ports, &cases[i].choice, &error),
-			cases[i].result);
+		assert_int_equal(result ? result : chosen.smi - machine, cases[i].result);
+		assert_true(result || chosen.gsi == chosen.smi);
 		assert_non_null(strstr(error.text, cases[i].words));
+	}
+}
+
+#define PARENT .infiniband = true, .has_link = true
+#define PLANE .infiniband = true, .has_smi = true
+
+/* Two multi-plane adapters with an SMI device each, one without, and ports that pair with none. */
+static const struct local_port split_machine[] = {
+	{ "a_smi", 0xb1, 1, PLANE },
+	{ "a_smi", 0xb1, 2, PLANE },
+	{ "mlx5_0", 0xb0, 1, PARENT },
+	{ "mlx5_1", 0xb1, 1, .infiniband = true },
+	{ "mlx5_2", 0xb2, 1, PARENT },
+	{ "mlx5_3", 0, 1, PARENT },
+	{ "mlx5_4", 0, 1, PLANE },
+	{ "mlx5_5", 0xb5, 1, .has_link = true },
+	{ "mlx5_6", 0xb5, 1, PLANE },
+	{ "smi0", 0xb2, 1, PLANE },
+	{ "smi0", 0xb2, 2, PLANE, .has_link = true },
+	{ "smi0", 0xb2, 3, PLANE, .has_link = true },
+};
+
+static void a_split_adapter_is_paired_whichever_half_is_named(void **state)
+{
+	static const struct {
+		struct umad_choice choice;
+		int smi, gsi;
+	} cases[] = {
+		{ { 0 }, 10, 4 },
+		{ { .port_guid = 0xb2 }, 10, 4 },
+		{ { .port = "0xb2" }, 10, 4 },
+		{ { .port = "mlx5_2" }, 10, 4 },
+		{ { .port = "mlx5_2:1" }, 10, 4 },
+		{ { .port = "smi0" }, 10, 4 },
+		{ { .port = "smi0:1" }, 9, 4 },
+		{ { .port = "smi0:3" }, 11, 4 },
+		{ { .port = "mlx5_1" }, 0, 3 },
+		{ { .port = "a_smi:2" }, 1, 3 },
+		{ { .port = "mlx5_4" }, 6, 6 },
+		{ { .port = "mlx5_6" }, 8, 8 },
+	};
+	struct local_interfaces chosen;
+	struct lr_error error;
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		assert_int_equal(local_port_choose(split_machine, LR_COUNT(split_machine),
+						   &cases[i].choice, &chosen, &error),
+				 0);
+		assert_int_equal(chosen.smi - split_machine, cases[i].smi);
+		assert_int_equal(chosen.gsi - split_machine, cases[i].gsi);
+	}
+}
+
+static void an_adapter_without_its_smi_device_is_told_how_to_add_one(void **state)
+{
+	static const char *const names[] = { "mlx5_0", "mlx5_3" };
+	struct local_interfaces chosen;
+	struct lr_error error;
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(names); i++) {
+		assert_int_equal(local_port_choose(split_machine, LR_COUNT(split_machine),
+						   &(struct umad_choice){ .port = names[i] },
+						   &chosen, &error),
+				 -ENODEV);
+		assert_non_null(strstr(error.text, "rdma dev add"));
+		assert_non_null(strstr(error.text, names[i]));
 	}
 }
 
@@ -98,11 +169,55 @@ static void a_flood_displaces_neither_answers_nor_other_hosts(void **state)
 	inbox_free(inbox);
 }
 
+/* The SA's header, the record's own fields, and 255 source and 255 destination GIDs. */
+enum { LONGEST_MULTIPATH = 56 + 24 + 2 * 255 * 16 };
+
+static void add_up_long_requests(void *context, const struct mad_address *from, const uint8_t *mad,
+				 size_t length, bool timed_out)
+{
+	size_t *bytes = context;
+
+	assert_in_range(length, LONGEST_MULTIPATH, INBOX_LONGEST);
+	assert_int_equal(mad[LONGEST_MULTIPATH - 1], 0x5a);
+	assert_false(timed_out);
+	bytes[from->lid == NEIGHBOUR] += length;
+}
+
+static void the_longest_request_arrives_whole_and_many_take_no_more_memory(void **state)
+{
+	uint8_t query[4 * LONGEST_MULTIPATH] = { 1, UMAD_CLASS_SUBN_ADM, 2,
+						 UMAD_SA_METHOD_GET_MULTI };
+	size_t bytes[2] = { 0 };
+	const struct transport_listener listener = { .received = add_up_long_requests,
+						     .context = bytes };
+	struct inbox *inbox = inbox_new();
+
+	(void)state;
+	query[LONGEST_MULTIPATH - 1] = 0x5a;
+	/* Twice, since what is delivered must make room again. */
+	for (size_t round = 1; round <= 2; round++) {
+		inbox_put(inbox, &(struct mad_address){ .lid = NEIGHBOUR }, query,
+			  LONGEST_MULTIPATH, false);
+		for (int lid = LIDS; lid < INBOX_LIMIT; lid++)
+			inbox_put(inbox, &(struct mad_address){ .lid = lid }, query, sizeof(query),
+				  false);
+		while (inbox_deliver(inbox, &listener))
+			continue;
+		assert_int_equal(bytes[1], round * LONGEST_MULTIPATH);
+		assert_in_range(bytes[0] / round, INBOX_LIMIT / 2 * MAD_SIZE,
+				INBOX_LIMIT * MAD_SIZE);
+	}
+	inbox_free(inbox);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_best_port_is_chosen_or_the_cause_named),
+		cmocka_unit_test(a_split_adapter_is_paired_whichever_half_is_named),
+		cmocka_unit_test(an_adapter_without_its_smi_device_is_told_how_to_add_one),
 		cmocka_unit_test(a_flood_displaces_neither_answers_nor_other_hosts),
+		cmocka_unit_test(the_longest_request_arrives_whole_and_many_take_no_more_memory),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

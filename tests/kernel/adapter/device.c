@@ -8,6 +8,10 @@
 DEFINE_SPINLOCK(vib_lock);
 struct vib_device *vib_devices[WIRE_ADAPTERS];
 
+static unsigned int split;
+module_param(split, uint, 0);
+MODULE_PARM_DESC(split, "How many of the adapters have a separate SMI device");
+
 static void announce(struct vib_device *device, enum ib_event_type type)
 {
 	struct ib_event event = { .device = &device->ib, .element.port_num = 1, .event = type };
@@ -36,6 +40,8 @@ void vib_port_changed(struct vib_device *device, const struct wire_port *port)
 		announce(device, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 	if (port->reregister)
 		announce(device, IB_EVENT_CLIENT_REREGISTER);
+	if (device->smi)
+		vib_port_changed(device->smi, port);
 }
 
 static int query_device(struct ib_device *ib, struct ib_device_attr *attr,
@@ -76,16 +82,25 @@ static int query_port(struct ib_device *ib, u32 number __always_unused, struct i
 		.gid_tbl_len = 1,
 		.pkey_tbl_len = WIRE_PKEYS,
 	};
+	if (to_vib(device, ib)->smi)
+		attr->port_cap_flags = (attr->port_cap_flags & ~IB_PORT_SM) | IB_PORT_SM_DISABLED;
 	return 0;
 }
 
-static int get_port_immutable(struct ib_device *ib __always_unused, u32 number __always_unused,
+static u32 core_capabilities(const struct vib_device *device)
+{
+	if (device->is_smi)
+		return RDMA_CORE_CAP_IB_MAD | RDMA_CORE_CAP_IB_SMI | RDMA_CORE_CAP_IB_CM;
+	return RDMA_CORE_PORT_IBA_IB & ~(device->smi ? RDMA_CORE_CAP_IB_SMI : 0);
+}
+
+static int get_port_immutable(struct ib_device *ib, u32 number __always_unused,
 			      struct ib_port_immutable *port)
 {
 	*port = (struct ib_port_immutable){
 		.pkey_tbl_len = WIRE_PKEYS,
 		.gid_tbl_len = 1,
-		.core_cap_flags = RDMA_CORE_PORT_IBA_IB,
+		.core_cap_flags = core_capabilities(to_vib(device, ib)),
 		.max_mad_size = IB_MGMT_MAD_SIZE,
 	};
 	return 0;
@@ -112,9 +127,13 @@ static int query_gid(struct ib_device *ib, u32 number __always_unused, int index
 static int modify_port(struct ib_device *ib, u32 number __always_unused, int mask __always_unused,
 		       struct ib_port_modify *change)
 {
-	struct vib_device *device = to_vib(device, ib);
-	struct wire_message *message = vib_message_new(device, WIRE_CAPABILITIES, 0);
+	struct vib_device *device = vib_devices[to_vib(device, ib)->number];
+	struct wire_message *message;
 
+	/* Kernels that know split adapters give this half no issm node. */
+	if (to_vib(device, ib)->smi && (change->set_port_cap_mask & IB_PORT_SM))
+		return -EOPNOTSUPP;
+	message = vib_message_new(device, WIRE_CAPABILITIES, 0);
 	if (!message)
 		return -ENOMEM;
 	device->kernel_capabilities |= change->set_port_cap_mask;
@@ -206,13 +225,12 @@ static const struct ib_device_ops device_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, vib_ucontext, ib),
 };
 
-static int add_device(u32 number)
+static struct vib_device *device_new(u32 number)
 {
 	struct vib_device *device = ib_alloc_device(vib_device, ib);
 
 	if (!device)
-		return -ENOMEM;
-	vib_devices[number] = device;
+		return NULL;
 	device->number = number;
 	device->last_qp = 1;
 	device->port = (struct wire_port){
@@ -232,6 +250,34 @@ static int add_device(u32 number)
 	ib_set_device_ops(&device->ib, &device_ops);
 	ib_set_device_ops(&device->ib, &vib_queue_ops);
 	ib_set_device_ops(&device->ib, &vib_packet_ops);
+	return device;
+}
+
+static int add_adapter(u32 number)
+{
+	struct vib_device *device = device_new(number), *smi = NULL;
+	int result;
+
+	if (number < split)
+		smi = device_new(number);
+	if (!device || (number < split && !smi))
+		return -ENOMEM;
+	vib_devices[number] = device;
+	device->smi = smi;
+	if (smi) {
+		smi->is_smi = true;
+		smi->ib.ops.alloc_ucontext = NULL; /* so that it has no verbs node */
+		result = ib_register_device(&smi->ib, "smi%d", NULL);
+		if (result)
+			return result;
+		/*
+		 * Linux 6.1 knows no such device. It opens no port that lacks CM, and addresses no
+		 * LID without PROT_IB, which IPoIB must not see. From here on the device is like a
+		 * real one: it refuses agents on QP1.
+		 */
+		smi->ib.port_data[1].immutable.core_cap_flags ^=
+			RDMA_CORE_CAP_IB_CM | RDMA_CORE_CAP_PROT_IB;
+	}
 	return ib_register_device(&device->ib, "vib%d", NULL);
 }
 
@@ -240,7 +286,7 @@ static int __init vib_init(void)
 	int result = 0;
 
 	for (u32 number = 0; number < WIRE_ADAPTERS && !result; number++)
-		result = add_device(number);
+		result = add_adapter(number);
 	return result ?: vib_channel_register();
 }
 

@@ -176,6 +176,8 @@ void vib_receive(struct vib_device *device, const struct wire_packet *packet)
 	struct group *group;
 	struct vib_qp *qp;
 
+	if (device->smi && !packet->dest_qp)
+		device = device->smi;
 	local_bh_disable(); /* so that NAPI runs as soon as we are done */
 	spin_lock_irq(&vib_lock);
 	list_for_each_entry (qp, &device->qps, link)

@@ -10,6 +10,9 @@ enum { VIB_RECEIVE_PARTS = 2 };
 
 struct vib_device {
 	struct ib_device ib;
+	/* Of a split adapter, which like a multi-plane one has QP0 on a second device. */
+	struct vib_device *smi;
+	bool is_smi;
 	struct wire_port port;
 	struct list_head qps, groups;
 	u32 number, last_qp, kernel_capabilities;

@@ -28,6 +28,7 @@ static const struct variable {
 	{ "smps-on-dead-cable", &counters.smps_on_dead_cable },
 	{ "dropped", &counters.dropped },
 	{ "joins-refused", &counters.joins_refused },
+	{ "counter-queries", &counters.counter_queries },
 	{ NULL, NULL },
 };
 
