@@ -2,6 +2,10 @@
  * Requests leave in the order they came. One whose target is at its cap is parked with that
  * target, so that it holds up nobody else, and inherits the place of the next one to finish there.
  * A request keeps its place at the target through its retries, but not its place in the window.
+ *
+ * The kernel's own retries would hear a late answer, but cannot be stopped or given another route.
+ * So each try is sent on its own, the kernel is told to wait for as long as all tries take, and an
+ * answer to any of them counts.
  */
 #include "mad/port.h"
 
@@ -13,10 +17,10 @@
 #include <utlist.h>
 
 enum {
-	BACKSTOP_MS = 50, /* the kernel's own timeout should come first */
+	TRY_BITS = 8,  /* of a TID; the others number the request */
+	STALL_MS = 50, /* a timer that is this late means that the process was not running */
 	SEND_FAILURE_PAUSE_MS = 10,
 	BUSY_RETRIES = 8, /* 2 ms apart at first, doubling */
-	RMPP_TIMEOUT_MS = 500,
 	RMPP_RETRIES = 3,
 	SPARE_LIMIT = 1024,
 };
@@ -36,6 +40,7 @@ struct request {
 	uint32_t losses;
 	uint8_t refusals; /* BUSY answers */
 	bool admitted;	  /* it counts against its target */
+	bool reprieved;	  /* this try's deadline has been put off */
 	struct smp_request smp;
 };
 
@@ -60,7 +65,7 @@ struct mad_port {
 
 	struct request *queues[QUEUE_COUNT];
 	uint32_t in_flight, routed_in_flight;
-	uint32_t last_tid;
+	uint32_t last_number;
 	struct target *targets;
 	uint32_t target_count, target_capacity;
 	struct request *spares;
@@ -227,20 +232,31 @@ static int send_routed(struct mad_port *port, const struct request *request, uin
 					  timeout_ms, 0);
 }
 
+/* The kernel refuses a TID that is in flight, so each try has its own. */
+static uint32_t next_tid(struct mad_port *port, uint32_t before)
+{
+	if (before)
+		return before >> TRY_BITS << TRY_BITS | (uint8_t)(before + 1);
+	if (!(++port->last_number << TRY_BITS))
+		port->last_number++;
+	return port->last_number << TRY_BITS;
+}
+
 static void transmit(struct mad_port *port, struct request *request)
 {
 	uint32_t timeout_ms = LR_MAX(port->limits.timeout_ms, request->smp.timeout_ms);
+	uint32_t heard_ms = timeout_ms * (port->limits.retries + 1);
 
-	/* The kernel refuses a TID that is in flight, and a late answer must not count. */
-	request->tid = ++port->last_tid;
+	request->tid = next_tid(port, request->tid);
+	request->reprieved = false;
 	enqueue(&port->queues[IN_FLIGHT], request);
 	port->in_flight++;
 	port->routed_in_flight += request->routed != NULL;
 
-	int failed = request->routed ? send_routed(port, request, timeout_ms)
-				     : send_directed(port, request, timeout_ms);
+	int failed = request->routed ? send_routed(port, request, heard_ms)
+				     : send_directed(port, request, heard_ms);
 
-	set_deadline(port, request, failed ? SEND_FAILURE_PAUSE_MS : timeout_ms + BACKSTOP_MS);
+	set_deadline(port, request, failed ? SEND_FAILURE_PAUSE_MS : timeout_ms);
 }
 
 static struct request **next_queue(struct mad_port *port)
@@ -288,6 +304,7 @@ static void land(struct mad_port *port, struct request *request)
 static void finish(struct mad_port *port, struct request *request, struct mad_reply reply)
 {
 	leave_target(port, request);
+	reply.tid = request->tid;
 	reply.smp = request->routed ? NULL : &request->smp;
 	if (request->done)
 		request->done(request->context, &reply);
@@ -325,7 +342,8 @@ static void handle_busy(struct mad_port *port, struct request *request)
 
 static void handle_reply(struct mad_port *port, struct request *request, const uint8_t *mad)
 {
-	uint16_t status = be16toh(mad_header(mad).status);
+	struct umad_hdr header = mad_header(mad);
+	uint16_t status = be16toh(header.status);
 
 	if (!request->routed)
 		status &= ~UMAD_SMP_DIRECTION;
@@ -338,6 +356,7 @@ static void handle_reply(struct mad_port *port, struct request *request, const u
 	       (struct mad_reply){ .error = status ? -EREMOTEIO : 0,
 				   .status = status,
 				   .retried = request->losses > 0,
+				   .later_tries = (uint8_t)(request->tid - mad_header_tid(&header)),
 				   .mad = mad,
 				   .data = mad + SMP_DATA_OFFSET });
 }
@@ -358,6 +377,13 @@ static void on_alarm(void *context)
 	port->alarm_us = UINT64_MAX;
 	while ((request = first_due(port->queues[RESTING], now_us)))
 		resume(port, dequeue(&port->queues[RESTING], request));
+	/* After a stall, answers may be waiting unread. */
+	DL_FOREACH (port->queues[IN_FLIGHT], request) {
+		if (request->reprieved || now_us < request->deadline_us + STALL_MS * US_PER_MS)
+			continue;
+		request->reprieved = true;
+		request->deadline_us = now_us + STALL_MS * US_PER_MS;
+	}
 	/* From the start each time: a callback may cancel and send. */
 	while ((request = first_due(port->queues[IN_FLIGHT], now_us)))
 		handle_loss(port, request);
@@ -372,7 +398,9 @@ static struct request *find_in_flight(const struct mad_port *port, const struct 
 {
 	struct request *request;
 
-	DL_SEARCH_SCALAR(port->queues[IN_FLIGHT], request, tid, mad_header_tid(header));
+	DL_FOREACH (port->queues[IN_FLIGHT], request)
+		if (!((request->tid ^ mad_header_tid(header)) >> TRY_BITS))
+			break;
 	if (!request)
 		return NULL;
 
@@ -430,7 +458,7 @@ static void on_received(void *context, const struct mad_address *from, const uin
 
 	struct request *request = find_in_flight(port, &header);
 
-	if (!request)
+	if (!request || (timed_out && request->tid != mad_header_tid(&header)))
 		return;
 	if (timed_out)
 		handle_loss(port, request);
@@ -462,7 +490,7 @@ struct mad_port *mad_port_new(struct loop *loop, struct transport *transport,
 	port->timer = loop_timer_new(loop, on_alarm, port);
 	port->alarm_us = UINT64_MAX;
 	/* Answers to the process before us may still be on their way. */
-	port->last_tid = (uint32_t)loop_now_us(loop);
+	port->last_number = (uint32_t)loop_now_us(loop);
 	mad_port_set_limits(port, limits);
 	transport->listener = (struct transport_listener){ on_received, on_port_changed, port };
 	return port;
@@ -502,6 +530,11 @@ void mad_port_set_limits(struct mad_port *port, const struct mad_limits *limits)
 	fill_window(port);
 }
 
+const struct mad_limits *mad_port_limits(const struct mad_port *port)
+{
+	return &port->limits;
+}
+
 const struct mad_counters *mad_port_counters(const struct mad_port *port)
 {
 	return &port->counters;
@@ -519,6 +552,7 @@ void mad_send_smp(struct mad_port *port, const struct smp_request *request,
 
 	assert(request->route.hops <= SMP_MAX_HOPS);
 	copy->smp = *request;
+	copy->tid = request->earlier_tid;
 	enqueue(&port->queues[request->urgent ? URGENT : FRESH], copy);
 	fill_window(port);
 }
@@ -565,14 +599,25 @@ void mad_cancel(struct mad_port *port, void *context)
 	fill_window(port);
 }
 
+void mad_abandon(struct mad_port *port, void *context)
+{
+	struct request *request, *next;
+
+	DL_FOREACH_SAFE (port->queues[IN_FLIGHT], request, next) {
+		if (request->context != context)
+			continue;
+		land(port, request);
+		enqueue(&port->queues[RESTING], request);
+	}
+	mad_cancel(port, context);
+}
+
+/* With a timeout, the kernel would not repeat a lost RMPP segment, and never end the transfer. */
 int mad_send_response(struct mad_port *port, const struct mad_address *to, const uint8_t *mad,
 		      size_t length)
 {
-	bool segmented = mad_is_rmpp(mad, length);
-
-	return port->transport->ops->send(port->transport, to, mad, length,
-					  segmented ? RMPP_TIMEOUT_MS : 0,
-					  segmented ? RMPP_RETRIES : 0);
+	return port->transport->ops->send(port->transport, to, mad, length, 0,
+					  mad_is_rmpp(mad, length) ? RMPP_RETRIES : 0);
 }
 
 int mad_respond_smp(struct mad_port *port, const struct mad_address *from,

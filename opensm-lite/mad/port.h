@@ -19,8 +19,10 @@ struct smp_request {
 	uint64_t target; /* the node GUID that the cap counts it against, or 0 for none */
 	uint64_t m_key;
 	uint32_t modifier;
+	uint32_t
+		earlier_tid; /* of a reply that timed out, if a late answer to that will do; or 0 */
+	uint32_t timeout_ms; /* 0 is the port's; otherwise at least that */
 	uint16_t attribute;
-	uint16_t timeout_ms; /* 0 is the port's; otherwise at least that */
 	bool set;
 	bool once;   /* no retry after a timeout */
 	bool urgent; /* ahead of everything queued */
@@ -30,6 +32,8 @@ struct smp_request {
 struct mad_reply {
 	/* 0; -ETIMEDOUT after all retries, BUSY included; or -EREMOTEIO with `status`. */
 	int error;
+	uint32_t tid;		       /* of the last try */
+	uint8_t later_tries;	       /* those sent after the one that was answered */
 	uint16_t status;	       /* without the direction bit */
 	bool retried;		       /* an earlier copy may have been carried out */
 	const uint8_t *mad;	       /* MAD_SIZE bytes; NULL after a timeout */
@@ -68,6 +72,7 @@ struct mad_port *mad_port_new(struct loop *loop, struct transport *transport,
 			      void *context);
 void mad_port_free(struct mad_port *port);
 void mad_port_set_limits(struct mad_port *port, const struct mad_limits *limits);
+const struct mad_limits *mad_port_limits(const struct mad_port *port);
 const struct mad_counters *mad_port_counters(const struct mad_port *port);
 void mad_port_serve(struct mad_port *port, enum mad_service service, struct mad_server server);
 
@@ -85,6 +90,8 @@ void mad_send_request(struct mad_port *port, const struct mad_address *to,
 
 /* Forgets the requests made with this context; their `done` is not called. */
 void mad_cancel(struct mad_port *port, void *context);
+/* The same for requests that are taken as lost: their places in the window are free at once. */
+void mad_abandon(struct mad_port *port, void *context);
 
 /* Sends a finished response or TrapRepress; an SA MAD with RMPP Active may be of any length. */
 int mad_send_response(struct mad_port *port, const struct mad_address *to, const uint8_t *mad,

@@ -34,7 +34,7 @@ struct transport_listener {
 struct transport;
 
 struct transport_ops {
-	/* timeout_ms is non-zero exactly when an answer or an RMPP acknowledgement is expected. */
+	/* timeout_ms is non-zero exactly when an answer is expected; RMPP has timers of its own. */
 	int (*send)(struct transport *transport, const struct mad_address *to, const uint8_t *mad,
 		    size_t length, uint32_t timeout_ms, uint32_t retries);
 	/* Sets IsSM on the port until it is closed. Again, it restores a bit that was lost. */

@@ -76,6 +76,8 @@ struct fake_node {
 	bool mute;		    /* it forwards, and answers nothing */
 	uint16_t failing_attribute; /* Sets of it are refused; UINT16_MAX for all, 0 for none */
 	uint8_t loss_percent;	    /* of the packets addressed to it */
+	uint32_t delay_ms;	    /* of its answers */
+	uint16_t delayed_attribute; /* or 0 for all */
 
 	/* A switch's state. */
 	uint16_t lft_top, mft_top;

@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-enum { RMPP_SEGMENT_US = 2 };
+enum {
+	RMPP_SEGMENT_US = 2,
+	ON_THE_WIRE_MS = 200, /* the kernel may wait longer, for a request that is lost or late */
+};
 
 /* A request that waits for its answer, or an RMPP transfer that is still running. */
 struct pending {
@@ -16,6 +19,7 @@ struct pending {
 	struct loop_timer *timer;
 	struct mad_address to;
 	struct umad_hdr header;
+	uint64_t sent_us;
 };
 
 struct fake_transport {
@@ -26,14 +30,12 @@ struct fake_transport {
 	struct loop_timer *port_event;
 	struct fake_counts counts;
 	uint32_t agent;
-	uint32_t in_flight;
 	uint32_t mads_to_live; /* 0 for no end */
 	bool manager, holds_issm, killed, frozen;
 };
 
 static void pending_free(struct pending *pending)
 {
-	pending->owner->in_flight -= !mad_header_is_response(&pending->header);
 	DL_DELETE(pending->owner->pending, pending);
 	loop_timer_free(pending->timer);
 	free(pending);
@@ -86,10 +88,22 @@ static void add_pending(struct fake_transport *self, const struct fake_packet *p
 		.timer = loop_timer_new(self->port->node->fabric->clock, on_timeout, pending),
 		.to = packet->to,
 		.header = mad_header(packet->mad),
+		.sent_us = loop_now_us(self->port->node->fabric->clock),
 	};
-	self->in_flight += !mad_header_is_response(&pending->header);
 	DL_APPEND(self->pending, pending);
 	loop_timer_start(pending->timer, duration_us);
+}
+
+static uint32_t count_in_flight(const struct fake_transport *self)
+{
+	uint64_t now_us = loop_now_us(self->port->node->fabric->clock);
+	const struct pending *pending;
+	uint32_t count = 0;
+
+	DL_FOREACH (self->pending, pending)
+		count += !mad_header_is_response(&pending->header) &&
+			 now_us - pending->sent_us < ON_THE_WIRE_MS * US_PER_MS;
+	return count;
 }
 
 static const char *directed_fault(const struct fake_transport *self, const struct mad_address *to,
@@ -145,10 +159,11 @@ static const char *fault_in(const struct fake_transport *self, const struct mad_
 
 	if (length != MAD_SIZE && !rmpp)
 		return "only RMPP may be other than 256 bytes long";
-	if (!timeout_ms && (rmpp || !mad_header_is_response(&header)))
+	if (!timeout_ms && !mad_header_is_response(&header))
 		return "with timeout 0, no answer would be matched";
-	if (timeout_ms && !rmpp && mad_header_is_response(&header))
-		return "a response must have timeout 0";
+	if (timeout_ms && mad_header_is_response(&header))
+		return rmpp ? "with a timeout, a lost RMPP segment is never sent again"
+			    : "a response must have timeout 0";
 	if (mad_header_is_smp(&header) != !to->qp)
 		return "the QP does not fit the class";
 	if (to->qp == 1 && to->qkey != UMAD_QKEY)
@@ -228,11 +243,14 @@ static int send_mad(struct transport *transport, const struct mad_address *to, c
 
 	memcpy(packet->mad, &header, sizeof(header));
 	packet->timeout_ms = timeout_ms;
-	if (timeout_ms)
+	if (timeout_ms || mad_is_rmpp(mad, length))
 		add_pending(self, packet,
 			    response ? transfer_us : (retries + 1) * (timeout_ms * US_PER_MS));
-	count(&self->counts, &header, self->in_flight);
-	count(&fabric->counts, &header, self->in_flight);
+
+	uint32_t in_flight = count_in_flight(self);
+
+	count(&self->counts, &header, in_flight);
+	count(&fabric->counts, &header, in_flight);
 	fake_packet_send(packet, length > MAD_SIZE ? transfer_us : 0);
 	if (self->mads_to_live && !--self->mads_to_live)
 		die(self);

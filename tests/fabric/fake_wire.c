@@ -173,6 +173,8 @@ static bool answer(struct fake_packet *packet, struct fake_port *entry,
 	packet->pkey = packet->source->pkeys[from->pkey_index];
 	if (fake_chance(fabric, fabric->faults.late_percent))
 		wait_us += US_PER_S;
+	if (!node->delayed_attribute || node->delayed_attribute == be16toh(header->attr_id))
+		wait_us += node->delay_ms * US_PER_MS;
 	fake_packet_send(packet, wait_us + AGENT_TIME_US);
 	return true;
 }

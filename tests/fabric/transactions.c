@@ -122,6 +122,19 @@ static void a_retry_says_that_it_was_one(void **state)
 	assert_true(probe->last.retried);
 }
 
+static void an_answer_counts_until_the_last_try_has_timed_out(void **state)
+{
+	struct probe *probe = *state;
+	struct smp_request request = node_info_of(probe, "leaf0");
+	uint32_t patience_ms = probe->limits.timeout_ms * (probe->limits.retries + 1);
+
+	fake_node(probe->fabric, "leaf0")->delay_ms = patience_ms - 10;
+	assert_int_equal(probe_ask(probe, &request), 0);
+	assert_int_equal(probe->last.later_tries, probe->limits.retries);
+	fake_node(probe->fabric, "leaf0")->delay_ms = patience_ms + 10;
+	assert_int_equal(probe_ask(probe, &request), -ETIMEDOUT);
+}
+
 static void busy_is_retried_with_backoff_and_not_for_ever(void **state)
 {
 	struct probe *probe = *state;
@@ -247,11 +260,15 @@ static void only_the_right_answer_counts(void **state)
 	answer_with(&silent, first, MAD_SIZE - 1);
 	fake_clock_run(probe->fabric->clock, 300 * US_PER_MS);
 	assert_int_not_equal(silent.sent.tid, first.tid);
-	answer_with(&silent, first, MAD_SIZE);
 	assert_int_equal(probe->replies, 0);
 	assert_int_equal(mad_port_counters(port)->malformed, 4);
-	answer_with(&silent, silent.sent, MAD_SIZE);
-	answer_with(&silent, silent.sent, MAD_SIZE);
+	answer_with(&silent, first, MAD_SIZE);
+	assert_int_equal(probe->last.later_tries, 1);
+
+	struct umad_smp second = silent.sent;
+
+	mad_send_smp(port, &request, probe_note, probe);
+	answer_with(&silent, second, MAD_SIZE);
 	assert_int_equal(probe->replies, 1);
 	assert_int_equal(probe->failures, 0);
 	mad_port_free(port);
@@ -266,6 +283,7 @@ int main(void)
 		PROBE_TEST(requests_keep_their_order_behind_urgent_ones),
 		PROBE_TEST(once_and_a_longer_timeout_are_honoured),
 		PROBE_TEST(a_retry_says_that_it_was_one),
+		PROBE_TEST(an_answer_counts_until_the_last_try_has_timed_out),
 		PROBE_TEST(busy_is_retried_with_backoff_and_not_for_ever),
 		PROBE_TEST(a_refusal_has_its_status),
 		PROBE_TEST(every_request_ends_once_whatever_goes_wrong),
