@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /*
  * Naming the destination makes a line of opensm-lfts.dump eight times as long. With more entries
@@ -275,6 +274,33 @@ static void write_paths(FILE *file, const struct lr_dump *dump)
 	}
 }
 
+const struct lr_dump_format lr_dump_formats[LR_DUMP_FILES] = {
+	{ "guid2lid", write_guid2lid, "0x???????????????? 0x???? 0x????\n\n*" },
+	{ "opensm-lfts.dump", write_lfts, "Unicast lids *" },
+	{ "opensm-subnet.lst", write_subnet_list, "{ ?? Ports:*" },
+	{ "opensm.fdbs", write_fdbs, "dump_ucast_routes: Switch 0x*\nLID    : Port\n*" },
+	{ "opensm.mcfdbs", write_mcfdbs, "" },
+	{ "opensm-sl2vl.dump", write_sl2vl, "Switch 0x*" },
+	{ "opensm-ftree-ca-order.dump", write_host_order, "0x????\t*" },
+	{ "paths.dump", write_paths, "0x???????????????? 0x???????????????? *" },
+};
+
+bool lr_dump_applies(const struct lr_dump *dump, enum lr_dump_file file)
+{
+	const struct lr_routes *routes = dump->routes;
+
+	switch (file) {
+	case LR_DUMP_SL2VL:
+		return dump->sl2vl || routes->sl2vl;
+	case LR_DUMP_HOST_ORDER:
+		return routes->host_order_count;
+	case LR_DUMP_PATHS:
+		return routes->path_lid || routes->path_sl;
+	default:
+		return true;
+	}
+}
+
 int lr_make_folder(const char *path, struct lr_error *error)
 {
 	char *partial = lr_format("%s/", path);
@@ -289,51 +315,4 @@ int lr_make_folder(const char *path, struct lr_error *error)
 	}
 	free(partial);
 	return *path ? result : lr_fail(error, -EINVAL, "the name of the folder is empty");
-}
-
-static int write_file(const char *path, void (*write_text)(FILE *, const struct lr_dump *),
-		      const struct lr_dump *dump, struct lr_error *error)
-{
-	FILE *file = fopen(path, "we");
-
-	if (file) {
-		write_text(file, dump);
-		bool failed = ferror(file);
-
-		if (!fclose(file) && !failed)
-			return 0;
-	}
-	return lr_fail(error, -EIO, "cannot write %s: %s", path, strerror(errno));
-}
-
-int lr_write_dumps(const char *folder, const struct lr_dump *dump, struct lr_error *error)
-{
-	const struct lr_routes *routes = dump->routes;
-	const struct {
-		const char *name;
-		void (*write_text)(FILE *file, const struct lr_dump *dump);
-		bool applies;
-	} files[] = {
-		{ "guid2lid", write_guid2lid, true },
-		{ "opensm-lfts.dump", write_lfts, true },
-		{ "opensm-subnet.lst", write_subnet_list, true },
-		{ "opensm.fdbs", write_fdbs, true },
-		{ "opensm.mcfdbs", write_mcfdbs, true },
-		{ "opensm-sl2vl.dump", write_sl2vl, dump->sl2vl || routes->sl2vl },
-		{ "opensm-ftree-ca-order.dump", write_host_order, routes->host_order_count },
-		{ "paths.dump", write_paths, routes->path_lid || routes->path_sl },
-	};
-	int result = lr_make_folder(folder, error);
-
-	for (size_t i = 0; !result && i < LR_COUNT(files); i++) {
-		char *path = lr_format("%s/%s", folder, files[i].name);
-
-		if (files[i].applies)
-			result = write_file(path, files[i].write_text, dump, error);
-		else if (unlink(path) && errno != ENOENT)
-			result = lr_fail(error, -EIO, "cannot remove the outdated %s: %s", path,
-					 strerror(errno));
-		free(path);
-	}
-	return result;
 }

@@ -4,6 +4,8 @@
 
 #include "libroute/route/multicast.h"
 
+#include <stdio.h>
+
 struct lr_dump {
 	const struct lr_routes *routes;
 	const struct lr_multicast *multicast; /* or NULL */
@@ -12,12 +14,29 @@ struct lr_dump {
 	const void *context;
 };
 
-/*
- * Creates the folder if need be, and writes guid2lid, opensm-lfts.dump, opensm-subnet.lst,
- * opensm.fdbs and opensm.mcfdbs. Writes opensm-sl2vl.dump, opensm-ftree-ca-order.dump and
- * paths.dump where they apply, and removes those of an earlier run where they do not.
- */
-int lr_write_dumps(const char *folder, const struct lr_dump *dump, struct lr_error *error);
+/* In the order in which they are written. */
+enum lr_dump_file {
+	LR_DUMP_GUID2LID,
+	LR_DUMP_LFTS,
+	LR_DUMP_SUBNET,
+	LR_DUMP_FDBS,
+	LR_DUMP_MCFDBS,
+	LR_DUMP_SL2VL,
+	LR_DUMP_HOST_ORDER,
+	LR_DUMP_PATHS,
+	LR_DUMP_FILES,
+};
+
+struct lr_dump_format {
+	const char *name;
+	void (*write_text)(FILE *file, const struct lr_dump *dump);
+	const char *start; /* a pattern for fnmatch that the text of a dry run fits */
+};
+
+extern const struct lr_dump_format lr_dump_formats[LR_DUMP_FILES];
+
+/* False for a file that these routes have nothing for. */
+bool lr_dump_applies(const struct lr_dump *dump, enum lr_dump_file file);
 
 /* As mkdir -p. */
 int lr_make_folder(const char *path, struct lr_error *error);

@@ -1,5 +1,6 @@
 #include "libroute/formats/lane_dumps.h"
 
+#include "libroute/formats/dumps.h"
 #include "libroute/formats/lft_dump.h"
 #include "libroute/formats/scan.h"
 
@@ -112,43 +113,77 @@ static char *find_folder(const char *tables)
 	return !stat(tables, &status) && S_ISDIR(status.st_mode) ? lr_format("%s/", tables) : NULL;
 }
 
-static void remark_on_unmapped(const struct parser *parser, struct lr_remarks *remarks)
+char *lr_find_side_file(const char *tables, enum lr_side_file side)
 {
-	const struct lr_topology *topology = parser->routes->topology;
-	const bool *unmapped = memchr(parser->mapped, false, topology->switch_count);
+	static const enum lr_dump_file files[] = { [LR_SIDE_SL2VL] = LR_DUMP_SL2VL,
+						   [LR_SIDE_PATHS] = LR_DUMP_PATHS,
+						   [LR_SIDE_MULTICAST] = LR_DUMP_MCFDBS };
+	char *folder = find_folder(tables);
+	char *path = folder ? lr_format("%s%s", folder, lr_dump_formats[files[side]].name) : NULL;
 
-	if (unmapped)
-		lr_error_set(&remarks->remarks[remarks->count++],
-			     "opensm-sl2vl.dump lacks switches such as %s: they were taken to use "
-			     "VL 0 alone",
-			     lr_node_label(topology, unmapped - parser->mapped).text);
+	free(folder);
+	if (path && !access(path, F_OK))
+		return path;
+	free(path);
+	return NULL;
+}
+
+/* Routes with no loop on one lane have none on several, so a lack of maps hides no loop. */
+static void note_lane_gaps(const struct parser *parser, struct lr_remarks *remarks)
+{
+	const struct lr_routes *routes = parser->routes;
+	const bool *unmapped = memchr(parser->mapped, false, routes->topology->switch_count);
+
+	if (!routes->sl2vl) {
+		lr_gaps_add(&remarks->gaps, LR_GAP_VLS, routes->path_sl, "virtual lanes",
+			    "there is no opensm-sl2vl.dump, so %s",
+			    routes->path_sl ? "each SL was taken to have a VL of its own"
+					    : "the proof is for one VL");
+	} else if (unmapped) {
+		lr_gaps_add(&remarks->gaps, LR_GAP_VLS, true, "the virtual lanes of some switches",
+			    "opensm-sl2vl.dump lacks switches such as %s: they were taken to use "
+			    "VL 0 alone",
+			    lr_node_label(routes->topology, unmapped - parser->mapped).text);
+	}
+	if (routes->sl2vl && !routes->path_sl)
+		lr_gaps_add(&remarks->gaps, LR_GAP_VLS, true,
+			    "the virtual lanes of SLs other than 0",
+			    "no paths.dump says which routes use them");
+}
+
+/* An empty file says that there are no groups. */
+static void note_multicast_gap(const char *tables, struct lr_remarks *remarks)
+{
+	char *path = lr_find_side_file(tables, LR_SIDE_MULTICAST);
+	struct stat status;
+
+	if (!path || stat(path, &status) || status.st_size)
+		lr_gaps_add(&remarks->gaps, LR_GAP_MULTICAST, true, "multicast",
+			    "its tables are not read from dumps, and its trees can close a credit "
+			    "loop");
+	free(path);
 }
 
 int lr_read_lane_dumps(const char *tables, struct lr_routes *routes, struct lr_remarks *remarks,
 		       struct lr_error *error)
 {
-	char *folder = find_folder(tables);
-
-	if (!folder)
-		return 0;
-
 	struct parser parser = { .routes = routes,
 				 .sw = LR_NONE,
 				 .mapped = lr_alloc(routes->topology->switch_count, sizeof(bool)) };
-	char *maps = lr_format("%sopensm-sl2vl.dump", folder);
-	char *paths = lr_format("%spaths.dump", folder);
+	char *maps = lr_find_side_file(tables, LR_SIDE_SL2VL);
+	char *paths = lr_find_side_file(tables, LR_SIDE_PATHS);
 	int result = 0;
 
-	if (!access(maps, F_OK)) {
+	if (maps) {
 		lr_routes_add_sl2vl(routes);
 		result = read_file(&parser, maps, parse_sl2vl_line, error);
-		remark_on_unmapped(&parser, remarks);
 	}
-	if (!result && !access(paths, F_OK))
+	if (!result && paths)
 		result = read_file(&parser, paths, parse_path_line, error);
+	note_lane_gaps(&parser, remarks);
+	note_multicast_gap(tables, remarks);
 	free(paths);
 	free(maps);
 	free(parser.mapped);
-	free(folder);
 	return result;
 }

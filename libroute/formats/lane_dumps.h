@@ -4,10 +4,15 @@
 
 #include "libroute/formats/lfts.h"
 
+enum lr_side_file { LR_SIDE_SL2VL, LR_SIDE_PATHS, LR_SIDE_MULTICAST, LR_SIDE_FILES };
+
 /*
- * Adds to routes from lr_read_routes what opensm-sl2vl.dump and paths.dump say, if they lie in the
- * folder `tables`, or beside it where that is a file with one of OpenSM's names.
+ * The path of that file, for the caller to free, if it lies in the folder `tables`, or beside it
+ * where that is a file with one of OpenSM's names; or NULL.
  */
+char *lr_find_side_file(const char *tables, enum lr_side_file side);
+
+/* Adds to routes from lr_read_routes what those files say, and to the remarks what they lack. */
 int lr_read_lane_dumps(const char *tables, struct lr_routes *routes, struct lr_remarks *remarks,
 		       struct lr_error *error);
 

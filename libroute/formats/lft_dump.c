@@ -157,7 +157,7 @@ int lr_lft_dump_parse(struct lr_lft_dump *dump, struct lr_lines *lines)
 	return result;
 }
 
-static int read_file(struct lr_lft_dump *dump, const char *path, struct lr_error *error)
+static int read_file(void *dump, const char *path, struct lr_error *error)
 {
 	struct lr_lines lines;
 	int result = lr_lines_open(&lines, path, LR_ANY_SIZE, error);
@@ -169,20 +169,21 @@ static int read_file(struct lr_lft_dump *dump, const char *path, struct lr_error
 }
 
 /* Returns 1 if the folder has no such regular file. */
-static int read_from_folder(struct lr_lft_dump *dump, const char *folder, const char *name,
-			    struct lr_error *error)
+static int visit_in_folder(const char *folder, const char *name, lr_file_visitor *visit,
+			   void *context, struct lr_error *error)
 {
 	char *path = lr_format("%s/%s", folder, name);
 	struct stat status;
 	int result =
-		stat(path, &status) || !S_ISREG(status.st_mode) ? 1 : read_file(dump, path, error);
+		stat(path, &status) || !S_ISREG(status.st_mode) ? 1 : visit(context, path, error);
 
 	free(path);
 	return result;
 }
 
 /* A manager's dump folder holds the same tables twice, among other files: one will do. */
-static int read_folder(struct lr_lft_dump *dump, const char *folder, struct lr_error *error)
+static int visit_folder(const char *folder, lr_file_visitor *visit, void *context,
+			struct lr_error *error)
 {
 	static const char *const whole[] = { "opensm-lfts.dump", "opensm.fdbs", "ibdiagnet2.fdbs",
 					     "ibdiagnet.fdbs" };
@@ -190,7 +191,7 @@ static int read_folder(struct lr_lft_dump *dump, const char *folder, struct lr_e
 	int result = 1;
 
 	for (size_t i = 0; result > 0 && i < LR_COUNT(whole); i++)
-		result = read_from_folder(dump, folder, whole[i], error);
+		result = visit_in_folder(folder, whole[i], visit, context, error);
 	if (result <= 0)
 		return result;
 	int count = scandir(folder, &entries, NULL, alphasort);
@@ -199,20 +200,28 @@ static int read_folder(struct lr_lft_dump *dump, const char *folder, struct lr_e
 		return lr_fail(error, -EIO, "%s: %s", folder, strerror(errno));
 	for (int i = 0; i < count; i++) {
 		if (result >= 0 && entries[i]->d_name[0] != '.')
-			result = read_from_folder(dump, folder, entries[i]->d_name, error);
+			result = visit_in_folder(folder, entries[i]->d_name, visit, context, error);
 		free(entries[i]);
 	}
 	free(entries);
 	return LR_MIN(result, 0);
 }
 
+int lr_visit_table_files(const char *path, lr_file_visitor *visit, void *context,
+			 struct lr_error *error)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISDIR(status.st_mode)
+		       ? visit_folder(path, visit, context, error)
+		       : visit(context, path, error);
+}
+
 int lr_lft_dump_read(struct lr_lft_dump *dump, const char *path, struct lr_error *error)
 {
 	const struct lr_topology *topology = dump->topology;
 	uint32_t missing = 0, example = 0;
-	struct stat status;
-	bool folder = !stat(path, &status) && S_ISDIR(status.st_mode);
-	int result = folder ? read_folder(dump, path, error) : read_file(dump, path, error);
+	int result = lr_visit_table_files(path, read_file, dump, error);
 
 	if (result)
 		return result;

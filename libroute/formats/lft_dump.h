@@ -29,6 +29,11 @@ int lr_lft_dump_parse(struct lr_lft_dump *dump, struct lr_lines *lines);
 /* Reads a file, "-" or a folder, and fails unless every switch then has a table. */
 int lr_lft_dump_read(struct lr_lft_dump *dump, const char *path, struct lr_error *error);
 
+/* Visits each file that lr_lft_dump_read would read, until one returns a negative errno. */
+typedef int lr_file_visitor(void *context, const char *path, struct lr_error *error);
+int lr_visit_table_files(const char *path, lr_file_visitor *visit, void *context,
+			 struct lr_error *error);
+
 static inline uint8_t lr_dumped_entry(const struct lr_lft_dump *dump, uint32_t sw, uint32_t lid)
 {
 	return lid < dump->tables[sw].length ? dump->tables[sw].entries[lid] : LR_NO_ROUTE;

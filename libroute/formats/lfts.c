@@ -200,6 +200,25 @@ static void remark_on_listed_lids(const struct matcher *matcher, struct lr_remar
 				"saved at different times?");
 }
 
+static void note_strangers(const struct matcher *matcher, struct lr_gaps *gaps)
+{
+	const struct lr_lft_dump *dump = matcher->dump;
+	uint32_t count = 0, example = 0;
+
+	if (dump->foreign_tables)
+		lr_gaps_add(gaps, LR_GAP_LIDS, true,
+			    "the tables of switches that the topology lacks",
+			    "%u tables were passed over, such as that of 0x%016" PRIx64,
+			    dump->foreign_tables, dump->foreign_guid);
+	for (uint32_t lid = 1; lid < LR_LID_LIMIT; lid++)
+		if (dump->guid_of_lid[lid] && matcher->owner[lid] == LR_NONE)
+			example = count++ ? example : lid;
+	if (count)
+		lr_gaps_add(gaps, LR_GAP_LIDS, true, "the LIDs of ports that the topology lacks",
+			    "the dump names %u, such as LID %u of 0x%016" PRIx64, count, example,
+			    dump->guid_of_lid[example]);
+}
+
 /* Returns the end that cannot be judged, or LR_NONE. */
 static uint32_t find_omitted_end(const struct matcher *matcher)
 {
@@ -245,10 +264,14 @@ static int place_the_rest(struct matcher *matcher, struct lr_remarks *remarks,
 	if (omitted == LR_NONE)
 		return 0;
 	matcher->ends[omitted].lid = matcher->ends[omitted].lmc = 0;
-	remark(remarks,
-	       "routes to %s were not checked: dump_fts and ibroute leave out the top LID, %u, "
-	       "when it is a multiple of 64",
-	       lr_end_label(topology, omitted).text, matcher->dump->omitted_lid);
+
+	char *text = lr_format("LID %u of %s", matcher->dump->omitted_lid,
+			       lr_end_label(topology, omitted).text);
+
+	lr_gaps_add(&remarks->gaps, LR_GAP_LIDS, true, text,
+		    "its routes were not checked, since dump_fts and ibroute leave out a top LID "
+		    "that is a multiple of 64");
+	free(text);
 	return 0;
 }
 
@@ -276,7 +299,7 @@ int lr_read_routes(const char *path, const struct lr_topology *topology, struct 
 {
 	struct lr_lft_dump dump;
 
-	remarks->count = 0;
+	remarks->count = remarks->gaps.count = 0;
 	lr_lft_dump_init(&dump, topology);
 
 	int result = lr_lft_dump_read(&dump, path, error);
@@ -284,11 +307,6 @@ int lr_read_routes(const char *path, const struct lr_topology *topology, struct 
 	if (!result) {
 		struct matcher matcher = start_matching(&dump);
 
-		if (dump.foreign_tables)
-			remark(remarks,
-			       "%u tables were passed over, since the topology lacks their "
-			       "switches, such as 0x%016" PRIx64,
-			       dump.foreign_tables, dump.foreign_guid);
 		claim_listed_lids(&matcher, false);
 		uint32_t inferred = claim_delivered_lids(&matcher);
 
@@ -299,6 +317,7 @@ int lr_read_routes(const char *path, const struct lr_topology *topology, struct 
 			       inferred);
 		widen_ranges(&matcher);
 		remark_on_listed_lids(&matcher, remarks);
+		note_strangers(&matcher, &remarks->gaps);
 		result = place_the_rest(&matcher, remarks, error);
 		if (!result)
 			*routes = make_routes(&matcher);

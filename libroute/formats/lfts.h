@@ -4,6 +4,7 @@
 
 #include "libroute/formats/lines.h"
 #include "libroute/route/routes.h"
+#include "libroute/verify/gaps.h"
 
 /*
  * Fills lft[switch * lid_count + LID], preset to LR_NO_ROUTE, from a file or a folder of them,
@@ -19,6 +20,7 @@ enum { LR_MAX_REMARKS = 8 };
 struct lr_remarks {
 	uint32_t count;
 	struct lr_error remarks[LR_MAX_REMARKS];
+	struct lr_gaps gaps;
 };
 
 /*

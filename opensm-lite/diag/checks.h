@@ -11,7 +11,7 @@ void check_duplicates(json_t *diagnosis, const struct lr_topology *topology);
 void check_ports(json_t *diagnosis, const struct view *view);
 void check_counters(json_t *diagnosis, const struct view *view);
 void check_rates(json_t *diagnosis, const struct lr_topology *topology);
-void check_routes(json_t *diagnosis, const struct view *view, bool several_sls);
+void check_routes(json_t *diagnosis, const struct view *view, struct diag_hearsay hearsay);
 void check_tree(json_t *diagnosis, const struct lr_topology *topology);
 
 /* A link inside a switch is like no other, and a cable from a switch to itself carries nothing. */

@@ -128,7 +128,7 @@ json_t *diag_examine(const struct view *view, struct diag_hearsay hearsay)
 		check_broadcast(diagnosis, hearsay.broadcast);
 	check_ports(diagnosis, view);
 	check_duplicates(diagnosis, view->topology);
-	check_routes(diagnosis, view, hearsay.several_sls);
+	check_routes(diagnosis, view, hearsay);
 	check_rates(diagnosis, view->topology);
 	if (view->counters)
 		check_counters(diagnosis, view);
@@ -153,7 +153,7 @@ int diag_query(const struct view *view, const json_t *arguments, json_t **result
 	       struct lr_error *error)
 {
 	const struct lr_routes *routes = view->snapshot->routes;
-	struct diag_hearsay hearsay = { BROADCAST_NOT_ASKED, false };
+	struct diag_hearsay hearsay = { .broadcast = BROADCAST_NOT_ASKED };
 
 	(void)error;
 	/* Without routes it is not master, and has no groups. */

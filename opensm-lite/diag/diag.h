@@ -3,6 +3,7 @@
 #ifndef DIAG_DIAG_H
 #define DIAG_DIAG_H
 
+#include "libroute/verify/gaps.h"
 #include "model/view.h"
 
 enum diag_broadcast {
@@ -12,10 +13,11 @@ enum diag_broadcast {
 	BROADCAST_SA_SILENT,
 };
 
-/* What the subnet administrator says. */
+/* What the subnet administrator says, or the reader of a table dump. */
 struct diag_hearsay {
 	enum diag_broadcast broadcast;
-	bool several_sls; /* paths use them, and the routes do not say which */
+	bool several_sls;	    /* paths use them, and the routes do not say which */
+	const struct lr_gaps *gaps; /* or NULL */
 };
 
 /* An object with `verdict`, `findings` and more. What the view lacks is not checked. */
@@ -27,6 +29,9 @@ query_function diag_query;
 /* Adds to a diagnosis how the cabling differs from a plan, which overrules guesses about a tree. */
 void diag_expect(json_t *diagnosis, const struct lr_topology *plan,
 		 const struct lr_topology *topology);
+
+/* The member `unjudged` of a verdict. */
+json_t *diag_json_gaps(const struct lr_gaps *gaps);
 
 /* What a drawing needs: switches, levels, end ports, cables and, with `routes`, their loads. */
 json_t *diag_picture(const struct lr_topology *topology, const struct lr_routes *routes);

@@ -34,6 +34,11 @@ static const struct fault looped_on_one_sl = {
 	"choose their own SL, as NCCL and UCX do, can still deadlock these links."
 };
 
+static const struct fault partial = { "partial_check", SEVERITY_WARNING,
+				      "The tables were judged only in part",
+				      "A fault may hide in the rest. ibsmctl diag --scan reads "
+				      "every LID and the multicast tables from the switches." };
+
 static void check_subnets(json_t *diagnosis, const struct lr_topology *topology)
 {
 	uint32_t *subnet = lr_alloc(topology->end_count, sizeof(*subnet));
@@ -103,7 +108,50 @@ static void check_tables(json_t *diagnosis, const struct lr_routes *routes,
 	lr_verdict_clear(&verdict);
 }
 
-void check_routes(json_t *diagnosis, const struct view *view, bool several_sls)
+json_t *diag_json_gaps(const struct lr_gaps *gaps)
+{
+	static const char *const kinds[] = {
+		[LR_GAP_LIDS] = "lids", [LR_GAP_VLS] = "vls", [LR_GAP_MULTICAST] = "multicast"
+	};
+	json_t *list = json_array();
+
+	for (const struct lr_gap *gap = gaps->items; gap < gaps->items + gaps->count; gap++)
+		json_array_append_new(list,
+				      json_pack("{s:s, s:o, s:o}", "kind", kinds[gap->kind], "text",
+						json_text(gap->text), "why", json_text(gap->why)));
+	return list;
+}
+
+static struct lr_gaps find_gaps(const struct view *view, const struct lr_gaps *of_dump)
+{
+	static const char no_tables[] = "the source has no forwarding tables";
+	struct lr_gaps gaps = { 0 };
+
+	if (!view->snapshot->routes) {
+		lr_gaps_add(&gaps, LR_GAP_LIDS, false, "the routes to all LIDs", no_tables);
+		lr_gaps_add(&gaps, LR_GAP_VLS, false, "virtual lanes", no_tables);
+		lr_gaps_add(&gaps, LR_GAP_MULTICAST, false, "multicast", no_tables);
+	} else if (of_dump) {
+		gaps = *of_dump;
+	} else if (!view->daemon) {
+		lr_gaps_add(&gaps, LR_GAP_VLS, false, "virtual lanes",
+			    "a scan reads no SL-to-VL tables, so the proof is for one VL");
+	}
+	return gaps;
+}
+
+static void report_gaps(json_t *diagnosis, struct lr_gaps gaps)
+{
+	bool serious = false;
+
+	json_object_set_new(diagnosis, "unjudged", diag_json_gaps(&gaps));
+	for (uint32_t i = 0; i < gaps.count; i++)
+		serious |= gaps.items[i].serious;
+	for (uint32_t i = 0; serious && i < gaps.count; i++)
+		findings_add(diagnosis, &partial, "%s: %s", gaps.items[i].text, gaps.items[i].why);
+}
+
+void check_routes(json_t *diagnosis, const struct view *view, struct diag_hearsay hearsay)
 {
 	const struct snapshot *snapshot = view->snapshot;
 
@@ -111,5 +159,6 @@ void check_routes(json_t *diagnosis, const struct view *view, bool several_sls)
 	if (snapshot->details)
 		check_addresses(diagnosis, view->topology);
 	if (snapshot->routes)
-		check_tables(diagnosis, snapshot->routes, snapshot->multicast, several_sls);
+		check_tables(diagnosis, snapshot->routes, snapshot->multicast, hearsay.several_sls);
+	report_gaps(diagnosis, find_gaps(view, hearsay.gaps));
 }

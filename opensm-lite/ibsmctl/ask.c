@@ -2,11 +2,13 @@
 
 #include "config/policy.h"
 #include "control/client.h"
+#include "ibsmctl/inputs.h"
 #include "ibsmctl/source.h"
 #include "libroute/formats/guid_files.h"
 #include "libroute/formats/topology_file.h"
 #include "libroute/route/lids.h"
 #include "libroute/route/route.h"
+#include "store/store.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,10 +26,13 @@ static int exchange(struct call *call, const char *command, json_t *arguments, j
 		return EXIT_USAGE;
 	}
 
+	char *database = lr_format("%s/" STORE_FILE_NAME, given ? given : found);
 	int failure = control_ask(given ? given : found, command, arguments,
 				  call->command->changes ? CHANGE_TIMEOUT_S : QUERY_TIMEOUT_S,
 				  result, &call->error);
 
+	inputs_add_database(call, database);
+	free(database);
 	free(found);
 	return failure == -EREMOTEIO ? EXIT_PROBLEM : failure ? EXIT_USAGE : EXIT_FINE;
 }
@@ -71,6 +76,7 @@ static int add_names(struct call *call, const char *path, json_t *arguments)
 	struct lr_topology *topology = NULL;
 	struct lr_name_map *map;
 
+	inputs_add(call, path);
 	if (lr_read_name_map(path, &map, &call->error))
 		return EXIT_USAGE;
 

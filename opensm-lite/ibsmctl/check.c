@@ -1,3 +1,4 @@
+#include "diag/diag.h"
 #include "ibsmctl/source.h"
 #include "ibsmctl/verdict.h"
 #include "libroute/formats/lane_dumps.h"
@@ -48,6 +49,15 @@ static int judge(struct call *call, const struct lr_routes *routes,
 	json_add_verdict(result, routes->topology, &verdict);
 	for (uint32_t i = 0; i < remarks->count; i++)
 		json_array_append_new(warnings, json_text(remarks->remarks[i].text));
+	for (uint32_t i = 0; i < remarks->gaps.count; i++) {
+		const struct lr_gap *gap = &remarks->gaps.items[i];
+		char *text = lr_format("%s: %s", gap->text, gap->why);
+
+		if (gap->serious)
+			json_array_append_new(warnings, json_text(text));
+		free(text);
+	}
+	json_object_set_new(result, "unjudged", diag_json_gaps(&remarks->gaps));
 	json_object_set_new(result, "warnings", warnings);
 	if (option_value(call, "score"))
 		json_object_set_new(result, "score", json_score(routes));

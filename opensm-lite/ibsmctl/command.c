@@ -134,6 +134,7 @@ void call_clear(struct call *call)
 {
 	free(call->arguments);
 	free(call->given);
+	free(call->inputs);
 }
 
 const char *option_next(const struct call *call, const char *name, uint32_t *cursor)

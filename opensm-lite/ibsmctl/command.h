@@ -8,6 +8,7 @@
 #include "libroute/base/base.h"
 
 #include <stdio.h>
+#include <sys/types.h>
 
 enum {
 	EXIT_FINE,    /* or only warnings */
@@ -73,6 +74,11 @@ struct given_option {
 	const char *value; /* "" for a flag */
 };
 
+struct file_identity {
+	dev_t device;
+	ino_t inode;
+};
+
 /* One run of a command. */
 struct call {
 	const struct command *command;
@@ -83,6 +89,8 @@ struct call {
 	struct lr_error error;
 	struct given_option *given;
 	uint32_t given_count;
+	struct file_identity *inputs; /* see inputs.h */
+	uint32_t input_count;
 };
 
 /* argv[0] is the command's name. Returns EXIT_*; the caller clears the call either way. */

@@ -1,4 +1,5 @@
 #include "ibsmctl/diagnosis.h"
+#include "ibsmctl/verdict.h"
 
 #include <string.h>
 
@@ -76,12 +77,13 @@ static void print_diagnosis(const json_t *diagnosis, size_t most_cases)
 		print_finding(entry, most_cases);
 	printf("%sVerdict   ", errors || warnings ? "\n" : "");
 	if (errors)
-		print_coloured(RED, "problems: %u error%s, %u warning%s\n", errors, plural(errors),
+		print_coloured(RED, "problems: %u error%s, %u warning%s", errors, plural(errors),
 			       warnings, plural(warnings));
 	else if (warnings)
-		print_coloured(YELLOW, "working, with %u warning%s\n", warnings, plural(warnings));
+		print_coloured(YELLOW, "working, with %u warning%s", warnings, plural(warnings));
 	else
-		print_coloured(GREEN, "healthy\n");
+		print_coloured(GREEN, "healthy");
+	print_unjudged(diagnosis);
 }
 
 static int run_diag(struct call *call)

@@ -2,9 +2,10 @@
 
 #include "base/event_loop.h"
 #include "ibsmctl/ask.h"
+#include "ibsmctl/inputs.h"
 #include "ibsmctl/scan.h"
 #include "ibsmctl/source.h"
-#include "libroute/formats/lfts.h"
+#include "libroute/formats/lane_dumps.h"
 #include "libroute/route/lids.h"
 #include "libroute/route/route.h"
 #include "mad/umad.h"
@@ -72,8 +73,10 @@ static int examine_file(struct examination *examination)
 	struct lr_remarks remarks = { 0 };
 	int status = source_load(call, call->arguments[0], &parts.topology);
 
+	inputs_add_tables(call, tables);
 	if (!status && tables &&
-	    lr_read_routes(tables, parts.topology, &parts.routes, &remarks, &call->error))
+	    (lr_read_routes(tables, parts.topology, &parts.routes, &remarks, &call->error) ||
+	     lr_read_lane_dumps(tables, parts.routes, &remarks, &call->error)))
 		status = EXIT_USAGE;
 	if (!status) {
 		struct view view = { .snapshot = snapshot_new(&parts),
@@ -81,7 +84,7 @@ static int examine_file(struct examination *examination)
 
 		for (uint32_t i = 0; i < remarks.count; i++)
 			print_message("warning: %s", remarks.remarks[i].text);
-		examine_view(examination, &view, (struct diag_hearsay){ 0 });
+		examine_view(examination, &view, (struct diag_hearsay){ .gaps = &remarks.gaps });
 		view_clear(&view);
 	}
 	lr_routes_unref(parts.routes);
@@ -130,7 +133,10 @@ static int configure_scan(struct call *call, struct config **config)
 	}
 	next[1] = option_value(call, "node-name-map");
 	next[0] = next[1] ? "node_name_map_name" : NULL;
-	return config_from_pairs(pairs, config, &call->error) ? EXIT_USAGE : EXIT_FINE;
+	if (config_from_pairs(pairs, config, &call->error))
+		return EXIT_USAGE;
+	inputs_add_config(call, *config);
+	return EXIT_FINE;
 }
 
 static int examine_by_scan(struct examination *examination)

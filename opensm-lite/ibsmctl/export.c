@@ -164,7 +164,7 @@ static int run_export(struct call *call)
 	if (call->json && format->write_text != export_json && !option_value(call, "out"))
 		status = wrap_in_json(call, format, topology);
 	else
-		status = write_output(call, topology, format->write_text);
+		status = write_fabric(call, topology, format->write_text);
 	lr_topology_unref(topology);
 	return status;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <locale.h>
 #include <malloc.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -107,6 +108,7 @@ int main(int argc, char **argv)
 {
 	/* Names are UTF-8 whatever the user's locale, and tables need their widths. */
 	setlocale(LC_CTYPE, "C.UTF-8");
+	signal(SIGXFSZ, SIG_IGN); /* so that the write fails, and is cleared away */
 	prepare_heap();
 
 	int status = dispatch(argc, argv);

@@ -1,6 +1,8 @@
 #include "ibsmctl/output.h"
 
-#include <errno.h>
+#include "ibsmctl/drafts.h"
+#include "ibsmctl/inputs.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -106,23 +108,36 @@ struct lr_label counts_label(const struct lr_topology *topology)
 	return label;
 }
 
-int write_output(struct call *call, const struct lr_topology *topology,
-		 void (*write_text)(FILE *file, const struct lr_topology *topology))
+int write_output(struct call *call, void (*write_text)(FILE *file, const void *context),
+		 const void *context)
 {
 	const char *path = option_value(call, "out");
 
-	if (!path || !strcmp(path, "-")) {
-		write_text(stdout, topology);
-		return EXIT_FINE;
-	}
-	FILE *file = fopen(path, "we");
+	if (path && strcmp(path, "-") != 0) {
+		struct drafts *drafts = drafts_new(call);
 
-	if (file) {
-		write_text(file, topology);
-		bool failed = ferror(file);
-
-		if (!fclose(file) && !failed)
-			return EXIT_FINE;
+		return drafts_finish(drafts, drafts_write(drafts, path, write_text, context));
 	}
-	return lr_fail(&call->error, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
+	if (inputs_spare(call, NULL))
+		return EXIT_USAGE;
+	write_text(stdout, context);
+	return EXIT_FINE;
+}
+
+struct fabric_text {
+	const struct lr_topology *topology;
+	void (*write_text)(FILE *file, const struct lr_topology *topology);
+};
+
+static void write_fabric_text(FILE *file, const void *context)
+{
+	const struct fabric_text *text = context;
+
+	text->write_text(file, text->topology);
+}
+
+int write_fabric(struct call *call, const struct lr_topology *topology,
+		 void (*write_text)(FILE *file, const struct lr_topology *topology))
+{
+	return write_output(call, write_fabric_text, &(struct fabric_text){ topology, write_text });
 }

@@ -43,7 +43,9 @@ void print_json(struct call *call, json_t *value);
 struct lr_label counts_label(const struct lr_topology *topology);
 
 /* Has `write_text` fill the file that --out names, or standard output. Returns EXIT_*. */
-int write_output(struct call *call, const struct lr_topology *topology,
+int write_output(struct call *call, void (*write_text)(FILE *file, const void *context),
+		 const void *context);
+int write_fabric(struct call *call, const struct lr_topology *topology,
 		 void (*write_text)(FILE *file, const struct lr_topology *topology));
 
 #endif

@@ -2,7 +2,6 @@
 #include "ibsmctl/diagnosis.h"
 #include "ibsmctl/page/page.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -20,31 +19,23 @@ static void write_data(FILE *file, const json_t *diagnosis)
 	free(text);
 }
 
-static void write_page(FILE *file, const json_t *diagnosis)
+static void write_page(FILE *file, const void *diagnosis)
 {
+	const json_t *gap;
+	size_t i;
+
 	fputs(page_report_html, file);
-	fprintf(file, "<noscript>Verdict: %s. The rest needs JavaScript.</noscript>\n",
-		json_text_at(diagnosis, "verdict"));
+	fprintf(file, "<noscript>Verdict: %s", json_text_at(diagnosis, "verdict"));
+	/* By kind, which unlike the text holds no description. */
+	json_array_foreach (json_object_get(diagnosis, "unjudged"), i, gap)
+		fprintf(file, "%s%s",
+			i ? ", " : "; not wholly judged: ", json_text_at(gap, "kind"));
+	fputs(". The rest needs JavaScript.</noscript>\n", file);
 	fprintf(file, "<style>\n%s</style>\n<script type=\"application/json\" id=\"data\">",
 		page_report_css);
 	write_data(file, diagnosis);
 	fprintf(file, "</script>\n<script>\n%s%s%s</script>\n</body>\n</html>\n", page_layout_js,
 		page_picture_js, page_report_js);
-}
-
-static int save_page(struct call *call, const char *path, const json_t *diagnosis)
-{
-	FILE *file = fopen(path, "we");
-
-	if (file) {
-		write_page(file, diagnosis);
-
-		bool failed = ferror(file);
-
-		if (!fclose(file) && !failed)
-			return EXIT_FINE;
-	}
-	return lr_fail(&call->error, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
 }
 
 static int run_report(struct call *call)
@@ -56,10 +47,8 @@ static int run_report(struct call *call)
 	if (status)
 		return status;
 	json_object_set_new(diagnosis, "made_ms", json_integer((json_int_t)time(NULL) * 1000));
-	if (path && strcmp(path, "-") != 0)
-		status = save_page(call, path, diagnosis);
-	else if (!call->json)
-		write_page(stdout, diagnosis);
+	if ((path && strcmp(path, "-") != 0) || !call->json)
+		status = write_output(call, write_page, diagnosis);
 	if (!status && call->json)
 		print_json(call, json_incref(diagnosis));
 	if (!status)

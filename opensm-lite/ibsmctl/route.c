@@ -1,9 +1,9 @@
 /* The dry run: the daemon's LID, routing and verifying code on a saved topology. */
+#include "ibsmctl/dump_folder.h"
 #include "ibsmctl/outage.h"
 #include "ibsmctl/policy_tables.h"
 #include "ibsmctl/source.h"
 #include "ibsmctl/verdict.h"
-#include "libroute/formats/dumps.h"
 #include "libroute/formats/guid_files.h"
 #include "libroute/route/lids.h"
 #include "libroute/topology/builder.h"
@@ -190,7 +190,7 @@ static int write_dumps(struct dry_run *run, const char *folder)
 
 	progress_show(&run->progress, "writing the dump files", 0, 0);
 
-	int status = lr_write_dumps(folder, &dump, &run->call->error) ? EXIT_USAGE : EXIT_FINE;
+	int status = dump_folder_write(run->call, folder, &dump);
 
 	policy_unref(view.policy);
 	return status;
@@ -337,6 +337,7 @@ static const struct command_option options[] = {
 	{ "score", 0, NULL, "measure the routes of every listed engine" },
 	{ "fail", 0, "CABLE|NODE", "then show what its failure costs; repeatable" },
 	{ "out", 0, "DIR", "write OpenSM's dump files" },
+	{ "force", 0, NULL, "with --out: replace dump files that are not ours" },
 	{ "reassign_lids", 'r', NULL, "ignore the LIDs in the topology" },
 	{ "root_guid_file", 'a', "FILE", "the switches to use as roots" },
 	{ "lfts_file", 'U', "FILE", "the tables for the file engine" },

@@ -2,6 +2,7 @@
 
 #include "control/client.h"
 #include "ibsmctl/ask.h"
+#include "ibsmctl/inputs.h"
 #include "ibsmctl/moment.h"
 #include "libroute/formats/guid_files.h"
 #include "libroute/formats/topology_file.h"
@@ -64,9 +65,12 @@ static int read_file(struct call *call, const char *path, struct lr_topology **t
 	struct lr_lines lines;
 	int status = EXIT_USAGE;
 
+	inputs_add(call, path);
 	/* A database may outgrow the limit for text, as history piles up. */
 	if (lr_lines_open(&lines, path, LR_ANY_SIZE, &call->error))
 		return EXIT_USAGE;
+	if (!piped)
+		inputs_add_database(call, path);
 	if (lr_lines_start_with(&lines, database_magic, sizeof(database_magic)))
 		status = piped ? read_piped_database(call, &lines, topology)
 			       : read_database(call, path, topology);
@@ -88,6 +92,7 @@ static int read_history(struct call *call, const char *folder, struct lr_topolog
 				       path, strerror(errno))
 			     : read_database(call, path, topology);
 
+	inputs_add_database(call, path);
 	if (!status && !option_value(call, "at"))
 		print_message("no daemon runs in %s; this is the fabric as last recorded", folder);
 	free(path);
@@ -126,6 +131,7 @@ static int rename_nodes(struct call *call, struct lr_topology *topology)
 	const char *path = option_value(call, "node-name-map");
 	struct lr_name_map *map = NULL;
 
+	inputs_add(call, path);
 	if (path && lr_read_name_map(path, &map, &call->error))
 		return EXIT_USAGE;
 	lr_apply_name_map(map, topology);
@@ -194,6 +200,7 @@ int source_load_config(struct call *call, struct config **config)
 	*next = NULL;
 	if (config_from_pairs(pairs, config, &call->error))
 		return EXIT_USAGE;
+	inputs_add_config(call, *config);
 	for (uint32_t i = 0; i < (*config)->warning_count; i++)
 		print_message("warning: %s", (*config)->warnings[i]);
 	return EXIT_FINE;

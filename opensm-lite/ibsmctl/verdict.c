@@ -39,6 +39,28 @@ void json_add_verdict(json_t *object, const struct lr_topology *topology,
 			  "credit_loop_switch", verdict->credit_loop_switch, "faults", faults));
 }
 
+void print_unjudged(const json_t *object)
+{
+	const json_t *gap;
+	size_t i;
+
+	json_array_foreach (json_object_get(object, "unjudged"), i, gap)
+		print_coloured(YELLOW, "%s%s",
+			       i ? ", " : "; not judged: ", json_text_at(gap, "text"));
+	putchar('\n');
+}
+
+static bool lacks_lids(const json_t *object)
+{
+	const json_t *gap;
+	size_t i;
+
+	json_array_foreach (json_object_get(object, "unjudged"), i, gap)
+		if (!strcmp(json_text_at(gap, "kind"), "lids"))
+			return true;
+	return false;
+}
+
 void print_verdict(const json_t *object)
 {
 	const json_t *faults = json_object_get(object, "faults"), *fault;
@@ -51,9 +73,13 @@ void print_verdict(const json_t *object)
 		print_coloured(RED, "refused");
 	else if (json_array_size(faults))
 		print_coloured(YELLOW, "verified between hosts, with warnings");
+	else if (lacks_lids(object))
+		print_coloured(YELLOW, "partial: no fault in what was judged");
 	else
-		print_coloured(GREEN, "verified: every LID is reachable, no credit loop");
-	putchar('\n');
+		print_coloured(GREEN, "verified%s: every LID is reachable, no credit loop",
+			       json_array_size(json_object_get(object, "unjudged")) ? " in part"
+										    : "");
+	print_unjudged(object);
 	if (hosts > 0)
 		printf("         unreachable host pairs: %.0f\n", hosts);
 	if (others > 0)

@@ -10,6 +10,8 @@ void json_add_verdict(json_t *object, const struct lr_topology *topology,
 		      const struct lr_verdict *verdict);
 /* From an object with those members. */
 void print_verdict(const json_t *object);
+/* Ends the line of a verdict with what its member `unjudged` lists, if anything. */
+void print_unjudged(const json_t *object);
 
 /* Scores the routes, which takes a moment. */
 json_t *json_score(const struct lr_routes *routes);

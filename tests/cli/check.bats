@@ -110,9 +110,52 @@ as_ibroute() {
 	ibsmctl route top.topo --out dumps
 	as_ibroute 0x40 | grep -v ^0x0040 >fts
 	run -0 ibsmctl check top.topo --lfts fts
-	says "were not checked" node00002
+	says "were not checked" 'Proof    partial: no fault in what was judged; not judged: LID 64 of "node00002'
+	[[ $output != *"every LID"* ]]
+	run -0 ibsmctl check top.topo --lfts fts --json
+	holds '[.unjudged[].kind] == ["lids", "vls", "multicast"] and (.unjudged[0].text | test("LID 64"))'
+	for command in diag report; do
+		run -0 ibsmctl "$command" top.topo --lfts fts --json
+		holds '.verdict == "warnings" and .unjudged[0].kind == "lids" and .findings[0].check == "partial_check"'
+		holds '.findings[0].cases[0].text | test("LID 64 of .node00002")'
+	done
+	run -0 ibsmctl diag top.topo --lfts fts
+	says "Verdict   working, with 1 warning; not judged: LID 64 of"
+	ibsmctl report top.topo --lfts fts | grep '<noscript>Verdict: warnings; not wholly judged: lids, vls, multicast'
 	grep -v ^0x0040 dumps/opensm-lfts.dump >holed
 	run -1 ibsmctl check top.topo --lfts holed
+}
+
+# unjudged KINDS VERDICT TOPOLOGY TABLES: of check and diag alike.
+unjudged() {
+	run -0 ibsmctl check "$3" --lfts "$4" --json
+	holds ".verified and ([.unjudged[].kind] | join(\",\")) == \"$1\""
+	run -0 --separate-stderr ibsmctl diag "$3" --lfts "$4" --json
+	holds ".verdict == \"$2\" and ([.unjudged[].kind] | join(\",\")) == \"$1\""
+}
+
+@test "the verdict names the lanes and the multicast that a dump lacks" {
+	route_sample
+	unjudged vls healthy "$INPUTS/clean.topo" dumps
+	as_ibroute 0x8 >fts
+	unjudged vls,multicast warnings "$INPUTS/clean.topo" fts
+	run -0 ibsmctl check "$INPUTS/clean.topo" --lfts fts
+	says "verified in part: every LID is reachable, no credit loop; not judged: virtual lanes, multicast"
+	route_sample -Q
+	unjudged vls warnings "$INPUTS/clean.topo" dumps
+	printf '\nSwitch 0x0002c90300795b94\nLID    : Out Port(s)\n0xC000 : 0x001 \n' >dumps/opensm.mcfdbs
+	unjudged vls,multicast warnings "$INPUTS/clean.topo" dumps
+}
+
+@test "the verdict names the ports and switches of a dump that the topology lacks" {
+	route_sample
+	sed -i "2i 0x0020 001 # Channel Adapter portguid 0x00000000000000a1: 'new'" dumps/opensm-lfts.dump
+	unjudged lids,vls warnings "$INPUTS/clean.topo" dumps
+	says "LID 32"
+	route_sample --force
+	printf "Unicast lids [0-8] of switch Lid 9 guid 0x00000000000000b0 ('new'):\n0 lids dumped\n" >>dumps/opensm-lfts.dump
+	unjudged lids,vls warnings "$INPUTS/clean.topo" dumps
+	says 0x00000000000000b0
 }
 
 @test "a dump that is cut short, garbled or of another fabric exits 2" {

@@ -6,9 +6,10 @@ load common
 	for file in clean.topo grouped.topo unassigned-lids.topo iblinkinfo.txt port-list.txt opensm-subnet.lst; do
 		run -0 ibsmctl diag --topology "$INPUTS/$file" --json
 		holds '.verdict == "healthy" and .findings == [] and .source == "file"'
+		holds '[.unjudged[].kind] == ["lids", "vls", "multicast"]'
 	done
 	run -0 ibsmctl diag - <"$INPUTS/clean.topo"
-	says "Verdict   healthy" "Unchecked routes"
+	says "Verdict   healthy; not judged: the routes to all LIDs, virtual lanes, multicast" "Unchecked routes"
 }
 
 @test "warnings leave the exit status 0, and --all lists more cases" {
@@ -37,6 +38,16 @@ load common
 	sed -i '0,/^0x0003 /{/^0x0003 /d}' tables/opensm-lfts.dump
 	run ibsmctl diag ring.topo --lfts tables --json
 	holds '.findings[0].check == "unreachable"'
+}
+
+@test "--lfts takes the lanes from the folder, as check does" {
+	ibsmctl gen ring >ring.topo
+	ibsmctl route ring.topo -R "$BUILD_DIR/tests/abi/dateline.so" --out tables
+	run -0 ibsmctl diag ring.topo --lfts tables --json
+	holds '.errors == 0 and .unjudged == []'
+	rm tables/opensm-sl2vl.dump
+	run -0 ibsmctl diag ring.topo --lfts tables --json
+	holds '.findings[-1].check == "partial_check" and [.unjudged[].kind] == ["vls"]'
 }
 
 @test "diag refuses sources that exclude each other, and never prints a key" {
@@ -84,7 +95,7 @@ browse() {
 			faults: all('.fault').length, marks: all('.mark').length, rings: all('.ring').length,
 			links: all('#histogram title').reduce((sum, bar) => sum + parseInt(bar.textContent), 0),
 			detail: texts('#detail')[0], zoom: all('#picture')[0].clientWidth / narrow };"
-	holds '.verdict == "Working, with 1 warning" and (.findings | length) == 1'
+	holds '(.verdict | test("^Working, with 1 warning; not judged: .*LIDs")) and (.findings | length) == 1'
 	holds '.switches == 80 and .leaves == 32 and .rows == 3 and .faults == 1 and .marks == 2'
 	holds '.links == 510 and .rings == 1 and (.detail | test("node00017.*leaf4")) and .zoom > 1.9'
 }

@@ -21,7 +21,7 @@ finds() {
 	run -0 "${daemon[@]}"
 	[[ $output == *master*"Verdict   healthy" ]]
 	SIM_HOST=$(id_of node00009) run -0 "${scan[@]}"
-	[[ $output == *master*"Unchecked flapping"*"Verdict   healthy" ]]
+	[[ $output == *master*"Unchecked flapping"*"Verdict   healthy; not judged: virtual lanes" ]]
 
 	sim_console "Unlink \"$(id_of leaf3)\"[6]"
 	wait_until 20 finds missing_cable "${daemon[@]}"
@@ -48,7 +48,7 @@ finds() {
 	wait_until 60 all_ports_active
 	SIM_HOST=$(id_of node00005) run -1 sim_run "$IBSMCTL" diag --scan
 	[[ $output == *master*"error: The routes have a credit loop"*"back to the start"* ]]
-	[[ $output == *"1 error, 0 warnings" ]]
+	[[ $output == *"1 error, 0 warnings; not judged: virtual lanes" ]]
 }
 
 @test "a loop is only a warning where the manager spreads paths over SLs" {
@@ -64,4 +64,27 @@ finds() {
 	finds managers,port_not_active sim_run "$IBSMCTL" diag --scan
 	run sim_run iblinkinfo
 	[[ $output == *Initialize/* && $output != *Active/* && $output != *Armed/* ]]
+}
+
+@test "no output lands on a file that the daemon or a scan depends on" {
+	fabric fat-tree radix=4
+	bring_up
+	cd "$SIM_DIR"
+	echo '0x1 "one"' >names
+	echo 'Default=0x7fff, ipoib: ALL=full;' >partitions.conf
+	echo 'partition_config_file partitions.conf' >opensm.conf
+	for file in sm/fabric.db sm/fabric.db-wal names; do
+		for command in save report; do
+			run -2 "$IBSMCTL" "$command" --state-dir sm --node-name-map names -o "$file"
+			[[ $output == *"$file is an input"* ]]
+		done
+	done
+	for file in opensm.conf partitions.conf names; do
+		run -2 sim_run "$IBSMCTL" report --scan -F opensm.conf --node-name-map names -o "$file"
+		[[ $output == *"$file is an input"* ]]
+	done
+	ln -s sm/fabric.db copy.db
+	run -2 "$IBSMCTL" save --topology copy.db -o sm/fabric.db-wal
+	run -2 "$IBSMCTL" save --state-dir sm --at 0s -o copy.db
+	[[ $output == *"copy.db is an input"* ]]
 }

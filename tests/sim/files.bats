@@ -64,3 +64,16 @@ route_with_opensm() {
 	run -0 ibsmctl check tree.topo --lfts . --json
 	holds '.verified and .unreachable_switch == 12 and .faults[0].severity == "warning"'
 }
+
+@test "route --out leaves OpenSM's cache and dumps alone, also in a folder that was ours" {
+	ibsmctl gen fat-tree --out tree.topo
+	ibsmctl route tree.topo --out .
+	simulate tree.topo
+	route_with_opensm ftree
+	sha256sum guid2lid opensm[-.]* >sums
+	run -2 ibsmctl route tree.topo --out .
+	rm .ibsmctl-dumps
+	run -2 ibsmctl route tree.topo --out .
+	says "not written by ibsmctl"
+	sha256sum --quiet -c sums
+}

@@ -390,9 +390,10 @@ static void saved_input_is_replayed_unless_it_is_damaged(void **state)
 static void load_dump_of(struct run *run, struct lr_routes *routes, bool safe)
 {
 	char *path = lr_format("%s/opensm-lfts.dump", run->folder);
+	FILE *file = fopen(path, "w");
 
-	assert_int_equal(
-		lr_write_dumps(run->folder, &(struct lr_dump){ .routes = routes }, &run->error), 0);
+	lr_dump_formats[LR_DUMP_LFTS].write_text(file, &(struct lr_dump){ .routes = routes });
+	assert_int_equal(fclose(file), 0);
 	set_option(run, "lfts_file", path);
 	assert_int_equal(!route(run, "file"), safe);
 	if (safe)

@@ -107,10 +107,11 @@ function showFinding(finding, index) {
 }
 
 function showVerdict() {
-	const { verdict, errors, warnings, source } = diagnosis;
+	const { verdict, errors, warnings, source, unjudged = [] } = diagnosis;
 	const origin = { file: "a saved file", scan: "a scan", daemon: "the daemon" }[source];
 	fill(byId("verdict"), { class: verdict }, [errors ? `Problems: ${counted(errors, "error")}, ${counted(warnings, "warning")}`
-		: warnings ? `Working, with ${counted(warnings, "warning")}` : "Healthy: no findings"]);
+		: warnings ? `Working, with ${counted(warnings, "warning")}` : "Healthy: no findings",
+	unjudged.length ? `; not judged: ${unjudged.map(({ text }) => text).join(", ")}` : ""]);
 	byId("facts").append(`${counted(diagnosis.switches, "switch", "switches")}, ${counted(diagnosis.hosts, "host")}, `,
 		`${counted(diagnosis.cables, "cable")}. From ${origin}, ${new Date(diagnosis.made_ms).toLocaleString()}.`,
 		...(diagnosis.managers ?? []).map(({ where, state }) => html("div", {}, `Manager on ${where}: ${state}`)),
