@@ -101,5 +101,6 @@ void scanner_free(struct scanner *scan)
 	tasks_free(scan->tasks);
 	mad_port_free(scan->port);
 	fabric_forget(&scan->fabric);
+	free(scan->wide_errors);
 	free(scan);
 }

@@ -23,7 +23,8 @@ struct scanner {
 	uint32_t sls_seen;
 	uint32_t cursor; /* the next port whose counters are to be read */
 	uint32_t silences;
-	bool second_reading;
+	enum { ASKING_AGENTS, FIRST_READING, SECOND_READING } pass;
+	bool *wide_errors; /* by end: its agent has the error counters in PortCountersExtended */
 };
 
 /* The steps after discovery, each of which leads to the next. */

@@ -234,7 +234,7 @@ static void start_round(void *context)
 
 static void add_rise(uint32_t *sum, uint64_t rise)
 {
-	*sum = LR_MIN(*sum + rise, UINT32_MAX);
+	*sum = *sum + LR_MIN(rise, UINT32_MAX - *sum);
 }
 
 /* Counters stop when full and never wrap, so one that fell was reset: by us, a tool or a reboot. */
@@ -306,10 +306,15 @@ static void note_rates(struct visitor *visitor)
 	baseline->read_us = now_us;
 }
 
+static void read_port(struct visitor *visitor)
+{
+	ask(visitor, visitor->abilities.narrow ? PMA_COUNTERS : PMA_WIDE_COUNTERS);
+}
+
 static void next_port(struct visitor *visitor)
 {
 	if (seek_port(visitor, visitor->port + 1))
-		ask(visitor, PMA_COUNTERS);
+		read_port(visitor);
 	else
 		visit_next(visitor);
 }
@@ -317,6 +322,12 @@ static void next_port(struct visitor *visitor)
 static void finish_port(struct visitor *visitor)
 {
 	note_rates(visitor);
+	next_port(visitor);
+}
+
+static void fail_port(struct visitor *visitor)
+{
+	visitor->perf->next.table->ports[visitor->port].failing = true;
 	next_port(visitor);
 }
 
@@ -336,7 +347,7 @@ static void carry_on(struct visitor *visitor, const uint8_t *data)
 	switch (visitor->request) {
 	case PMA_CLASS_INFO:
 		visitor->abilities = pma_abilities(data);
-		ask(visitor, PMA_COUNTERS);
+		read_port(visitor);
 		break;
 	case PMA_CLEAR:
 		/* Read again, since an agent may say yes and clear nothing. */
@@ -345,8 +356,7 @@ static void carry_on(struct visitor *visitor, const uint8_t *data)
 		break;
 	case PMA_COUNTERS:
 		if (!data) {
-			visitor->perf->next.table->ports[visitor->port].failing = true;
-			next_port(visitor);
+			fail_port(visitor);
 			break;
 		}
 		visitor->to_clear = 0;
@@ -356,7 +366,10 @@ static void carry_on(struct visitor *visitor, const uint8_t *data)
 	case PMA_WIDE_COUNTERS:
 		if (data)
 			take_readings(visitor, data, true);
-		finish_port(visitor);
+		if (data || visitor->abilities.narrow & 1U << COUNTER_SYMBOL_ERRORS)
+			finish_port(visitor);
+		else
+			fail_port(visitor);
 		break;
 	}
 }
@@ -389,6 +402,12 @@ static void answered(void *context, const struct mad_reply *reply)
 		     pma_port(reply->data) == table->topology->ports[visitor->port].number);
 
 	visitor->perf->status.failures += !good;
+	if (visitor->request == PMA_WIDE_COUNTERS && reply->error == -EREMOTEIO &&
+	    pma_lacks_attribute(reply->status)) {
+		visitor->abilities = pma_narrowed(visitor->abilities);
+		read_port(visitor);
+		return;
+	}
 	if (reply->error != -ETIMEDOUT) {
 		carry_on(visitor, good ? reply->data : NULL);
 		return;

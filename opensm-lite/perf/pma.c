@@ -5,9 +5,12 @@
 
 /* ClassPortInfo's CapabilityMask: either of two bits promises the four wide counters we read. */
 enum { HAS_WIDE_COUNTERS = 3 << 9, HAS_TRANSMIT_WAIT = 1 << 12 };
+/* CapabilityMask2: the error counters and PortXmitWait are wide too. */
+enum { HAS_WIDE_ERRORS = 1 << 1 };
 
 /* CounterSelect has its bits in the order of `enum counter`, and CounterSelect2 the rest. */
 enum { SELECT_BITS = 16, TRAFFIC_COUNTERS = 15 << COUNTER_TRANSMIT_BYTES };
+enum { ALL_COUNTERS = (1 << COUNTER_COUNT) - 1 };
 
 static const struct {
 	enum MAD_FIELDS field;
@@ -54,7 +57,21 @@ struct pma_abilities pma_abilities(const uint8_t *class_info)
 	uint32_t wide = mask & HAS_WIDE_COUNTERS ? TRAFFIC_COUNTERS : 0;
 	uint32_t wait = mask & HAS_TRANSMIT_WAIT ? 1U << COUNTER_TRANSMIT_WAIT : 0;
 
-	return (struct pma_abilities){ (UINT16_MAX & ~wide) | wait, wide };
+	if (class_info && attribute_get(class_info, IB_CPI_CAPMASK2_F) & HAS_WIDE_ERRORS)
+		wide |= ALL_COUNTERS & ~TRAFFIC_COUNTERS;
+	return (struct pma_abilities){ (UINT16_MAX | wait) & ~wide, wide };
+}
+
+struct pma_abilities pma_narrowed(struct pma_abilities abilities)
+{
+	return (struct pma_abilities){ .narrow = abilities.narrow | abilities.wide };
+}
+
+bool pma_lacks_attribute(uint16_t status)
+{
+	status &= UMAD_STATUS_INVALID_FIELD_MASK;
+	return status == UMAD_STATUS_METHOD_NOT_SUPPORTED ||
+	       status == UMAD_STATUS_ATTR_NOT_SUPPORTED;
 }
 
 bool pma_redirect(const uint8_t *class_info, struct mad_address *to, uint16_t *pkey)
@@ -80,10 +97,18 @@ uint8_t pma_port(const uint8_t *data)
 	return attribute_get(data, IB_PC_PORT_SELECT_F);
 }
 
+static enum MAD_FIELDS wide_field(enum counter counter)
+{
+	if (counter < ERROR_COUNTER_COUNT)
+		return IB_PC_EXT_ERR_SYM_F + counter;
+	return counter == COUNTER_TRANSMIT_WAIT
+		       ? IB_PC_EXT_XMT_WAIT_F
+		       : IB_PC_EXT_XMT_BYTES_F + (counter - COUNTER_TRANSMIT_BYTES);
+}
+
 uint64_t pma_read(const uint8_t *data, enum counter counter, bool wide)
 {
-	return wide ? attribute_get64(data,
-				      IB_PC_EXT_XMT_BYTES_F + (counter - COUNTER_TRANSMIT_BYTES))
+	return wide ? attribute_get64(data, wide_field(counter))
 		    : attribute_get(data, narrow_fields[counter].field);
 }
 

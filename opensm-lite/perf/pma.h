@@ -18,8 +18,13 @@ void pma_encode(uint8_t mad[MAD_SIZE], enum pma_request request, uint8_t port, u
 
 /* `class_info` is NULL for an agent that has none. */
 struct pma_abilities pma_abilities(const uint8_t *class_info);
+/* What is left of them for an agent that turns out to lack PortCountersExtended. */
+struct pma_abilities pma_narrowed(struct pma_abilities abilities);
 /* From the ClassPortInfo in a redirection. False if it leads out of the subnet or nowhere. */
 bool pma_redirect(const uint8_t *class_info, struct mad_address *to, uint16_t *pkey);
+
+/* Of a refusal: the agent lacks the attribute, and has not merely failed this time. */
+bool pma_lacks_attribute(uint16_t status);
 
 uint8_t pma_port(const uint8_t *data);
 /* As the agent counts: data in units of four bytes. */

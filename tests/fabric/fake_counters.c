@@ -12,6 +12,10 @@ enum {
 	XMIT_WAIT = 16,
 	NARROW_COUNT = 17,
 	EXTENDED_COUNT = 8,
+	/* Bit 1 of CapabilityMask2, which has the upper 27 bits of bytes 4 to 7. */
+	MASK2_LAST_BYTE = 7,
+	HAS_WIDE_ERRORS = 1 << 1 << 5,
+	WIDE_ERRORS_AT = 72, /* the twelve error counters, then PortXmitWait */
 };
 
 /* The narrow ones are in the order of CounterSelect's bits. */
@@ -77,6 +81,12 @@ static uint16_t port_counters(struct fake_port *entry, bool set, bool extended, 
 		mad_set_field64(data, 0, IB_PC_EXT_XMT_BYTES_F + i,
 				total(first, last, index, clear >> i & 1));
 	}
+	for (uint32_t i = 0; extended && node->wide_error_counters && i <= FIRST_EXTENDED; i++) {
+		uint64_t wire =
+			htobe64(total(first, last, i < FIRST_EXTENDED ? i : XMIT_WAIT, false));
+
+		memcpy(data + WIDE_ERRORS_AT + i * sizeof(wire), &wire, sizeof(wire));
+	}
 	for (uint32_t i = 0; !extended && i < NARROW_COUNT; i++) {
 		uint64_t sum = total(first, last, i, clear >> i & 1);
 
@@ -103,5 +113,6 @@ uint16_t fake_counters_answer(struct fake_port *entry, uint8_t mad[MAD_SIZE])
 	mad_set_field(data, 0, IB_CPI_CAPMASK_F,
 		      HAS_XMIT_WAIT | (wide ? HAS_EXTENDED_WIDTH : 0) |
 			      (fake_is_switch(entry->node) ? HAS_ALL_PORT_SELECT : 0));
+	data[MASK2_LAST_BYTE] = entry->node->wide_error_counters ? HAS_WIDE_ERRORS : 0;
 	return 0;
 }

@@ -70,6 +70,7 @@ struct fake_node {
 	struct lr_node facts;	 /* its GUID, type, name, capacities and so on */
 	bool optimized_sl2vl;
 	bool extended_counters;
+	bool wide_error_counters; /* offered; it has them only with extended_counters */
 
 	/* Faults. */
 	bool off;

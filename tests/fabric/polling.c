@@ -1,4 +1,5 @@
 /* Counter polling on the fake fabric. */
+#include "ibsmctl/scan.h"
 #include "mad/header.h"
 #include "perf/perf.h"
 #include "tests/fabric/scene.h"
@@ -211,6 +212,101 @@ static void traffic_comes_from_wide_counters_where_there_are_some(void **state)
 	rig_close(&rig);
 }
 
+static void errors_and_waits_are_read_wide_where_they_are_offered(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("counter_rate", "1000"));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "leaf1", 2);
+
+	port->node->extended_counters = port->node->wide_error_counters = true;
+	run_round(&rig);
+	/* The fake keeps them in the order of PortCounters too. */
+	for (enum counter counter = 0; counter < ERROR_COUNTER_COUNT; counter++)
+		port->counters[counter] += 100000 + counter;
+	*fake_counter(port, IB_PC_XMT_WAIT_F) = 70000000000;
+	*fake_counter(port, IB_PC_RCV_PKTS_F) = 80000000000;
+	run_round(&rig);
+
+	const struct port_counters *counters = counters_of(&rig, port);
+
+	for (enum counter counter = 0; counter < ERROR_COUNTER_COUNT; counter++) {
+		assert_int_equal(counters->totals[counter], port->counters[counter]);
+		assert_int_equal(counters->recent[counter], 100000 + counter);
+	}
+	assert_int_equal(counters->totals[COUNTER_TRANSMIT_WAIT], 70000000000);
+	assert_int_equal(counters->totals[COUNTER_RECEIVE_PACKETS], 80000000000);
+	assert_int_equal(counters->saturated, 0);
+	assert_int_equal(perf_status(rig.perf).resets + perf_status(rig.perf).failures, 0);
+	rig_close(&rig);
+}
+
+static void an_agent_without_the_wide_counters_it_offers_is_read_narrow(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("counter_rate", "1000"));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "leaf1", 2);
+
+	port->node->extended_counters = false;
+	port->node->wide_error_counters = true;
+	run_round(&rig);
+	*fake_counter(port, IB_PC_ERR_SYM_F) = 7;
+	run_round(&rig);
+	assert_int_equal(counters_of(&rig, port)->recent[COUNTER_SYMBOL_ERRORS], 7);
+	assert_false(counters_of(&rig, port)->failing);
+	rig_close(&rig);
+}
+
+/* What a scan finds of a counter that starts at `first` and rises all the while. */
+static uint32_t scanned_rise(struct rig *rig, struct fake_port *port, uint64_t first)
+{
+	struct fake_fabric *fabric = rig->scene.fabric;
+	struct transport *transport = fake_transport_open(fake_port(fabric, "node00001", 1), false);
+	struct scan_result result;
+	struct scanner *scan = scanner_start(fabric->clock, transport,
+					     manager_config(rig->scene.sm->manager), &result);
+
+	for (uint64_t ticks = 0; !result.finished; ticks++) {
+		assert_in_range(ticks, 0, 6000);
+		*fake_counter(port, IB_PC_ERR_SYM_F) = first + ticks;
+		fake_clock_run(fabric->clock, 10 * US_PER_MS);
+	}
+
+	const struct lr_topology *topology = result.view.topology;
+	uint32_t index =
+		topology->nodes[lr_find_node(topology, port->node->facts.guid)].first_port +
+		port->number;
+	uint32_t rise = result.view.counters->ports[index].recent[COUNTER_SYMBOL_ERRORS];
+
+	scanner_free(scan);
+	transport->ops->close(transport);
+	view_clear(&result.view);
+	return rise;
+}
+
+static void a_scan_sees_errors_rise_past_a_full_narrow_counter(void **state)
+{
+	static const char *const names[] = { "leaf2", "node00006" };
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, SETTINGS("sweep_interval", "0"));
+	for (size_t i = 0; i < LR_COUNT(names); i++) {
+		struct fake_port *port = fake_port(rig.scene.fabric, names[i], 1);
+
+		port->node->extended_counters = port->node->wide_error_counters = true;
+		assert_in_range(scanned_rise(&rig, port, 5000000000), 100, 110);
+		port->node->extended_counters = false;
+		assert_in_range(scanned_rise(&rig, port, 1), 100, 110);
+	}
+	rig_close(&rig);
+}
+
 static void the_rate_holds_in_every_second(void **state)
 {
 	struct rig rig;
@@ -319,6 +415,9 @@ int main(void)
 		cmocka_unit_test(old_errors_are_no_rise_and_a_rise_ages),
 		cmocka_unit_test(totals_outlast_saturation_and_resets),
 		cmocka_unit_test(traffic_comes_from_wide_counters_where_there_are_some),
+		cmocka_unit_test(errors_and_waits_are_read_wide_where_they_are_offered),
+		cmocka_unit_test(an_agent_without_the_wide_counters_it_offers_is_read_narrow),
+		cmocka_unit_test(a_scan_sees_errors_rise_past_a_full_narrow_counter),
 		cmocka_unit_test(the_rate_holds_in_every_second),
 		cmocka_unit_test(either_interval_turns_it_off),
 		cmocka_unit_test(a_silent_switch_costs_one_request_and_keeps_its_totals),
