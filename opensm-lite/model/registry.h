@@ -13,8 +13,8 @@ enum { JOIN_FULL = 1, JOIN_NON_MEMBER = 2, JOIN_SEND_ONLY = 4, JOIN_SEND_ONLY_FU
 struct member_record {
 	uint64_t port_guid; /* the physical port */
 	uint64_t guid;	    /* the one that joined: the same, or an alias */
+	uint64_t proxy;	    /* the GUID of the port that joined on its behalf, or 0 */
 	uint8_t join_state; /* JOIN_* */
-	bool proxy;	    /* another port joined on its behalf */
 };
 
 struct group_record {
@@ -42,13 +42,16 @@ struct service_record {
 	uint8_t wire[SERVICE_RECORD_SIZE]; /* the ServiceRecord; holds its key, so never show it */
 };
 
+/* By which kind of sa_key a subscriber was trusted. The database holds these values. */
+enum trust { TRUST_NONE, TRUST_WELL_KNOWN_KEY, TRUST_PRIVATE_KEY };
+
 struct subscription_record {
 	uint64_t port_guid;
 	uint32_t qp; /* where its Reports go */
 	uint32_t qkey;
 	uint16_t pkey_index; /* in the table of the manager's port */
 	uint8_t sl;
-	bool trusted;
+	uint8_t trusted;		/* enum trust */
 	uint8_t wire[INFORM_INFO_SIZE]; /* the InformInfo */
 };
 

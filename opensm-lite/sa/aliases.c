@@ -96,12 +96,12 @@ static void add_alias(struct sa *sa, struct host *host, uint8_t index, uint64_t 
 	sa_registry_changed(sa);
 }
 
-static void remove_alias(struct sa *sa, const struct snapshot *snapshot, struct alias *alias)
+/* Its services stay, out of sight, in case it is set again. */
+static void suspend_alias(struct sa *sa, const struct snapshot *snapshot, struct alias *alias)
 {
 	struct host *host = alias->host;
 
 	groups_drop_host(sa, host, alias->guid);
-	services_drop_host(sa, host, alias->guid);
 	if (alias->acknowledged)
 		reports_post_port(sa, TRAP_PORT_WENT, snapshot, host->end, alias->guid);
 	mark_unwritten(host, alias->index);
@@ -110,6 +110,12 @@ static void remove_alias(struct sa *sa, const struct snapshot *snapshot, struct 
 	sa->counters.aliases--;
 	free(alias);
 	sa_registry_changed(sa);
+}
+
+static void remove_alias(struct sa *sa, struct alias *alias)
+{
+	services_drop_host(sa, alias->host, alias->guid);
+	suspend_alias(sa, sa->snapshot, alias);
 }
 
 static void encode_block(const struct sa *sa, uint32_t end, uint32_t block, uint8_t *guids)
@@ -136,7 +142,7 @@ static void settle_block(struct sa *sa, struct host *host, uint8_t block, bool a
 		if (accepted)
 			reports_post_port(sa, TRAP_PORT_CAME, sa->snapshot, host->end, alias->guid);
 		else
-			remove_alias(sa, sa->snapshot, alias);
+			remove_alias(sa, alias);
 	}
 	if (accepted)
 		return;
@@ -175,20 +181,15 @@ static bool is_being_written(const struct host *host, uint32_t block)
 static struct guid_write *write_block(struct sa *sa, struct host *host, uint8_t block)
 {
 	struct guid_write *write = lr_alloc(1, sizeof(*write));
-	struct smp_request smp = {
-		.route = snapshot_route_to(sa->snapshot, sa_end(sa, host->end)->port),
-		.target = sa->snapshot->topology->nodes[port_of(sa, host->end)->node].guid,
-		.m_key = sa->snapshot->config->m_key,
-		.modifier = block,
-		.attribute = UMAD_SM_ATTR_GUID_INFO,
-		.set = true,
-	};
+	struct smp_request smp =
+		port_smp(sa, sa_end(sa, host->end)->port, UMAD_SM_ATTR_GUID_INFO, block);
 
 	write->sa = sa;
 	write->host = host;
 	write->block = block;
 	DL_APPEND(host->guid_writes, write);
 	host->unwritten_blocks &= ~(UINT32_C(1) << block);
+	smp.set = true;
 	encode_block(sa, host->end, block, smp.data);
 	mad_send_smp(sa->port, &smp, on_written, write);
 	return write;
@@ -232,7 +233,7 @@ static uint64_t set_slot(struct sa *sa, struct host *host, uint8_t index, uint64
 	if (guid && is_taken(sa, guid))
 		return 0;
 	if (present)
-		remove_alias(sa, sa->snapshot, present);
+		remove_alias(sa, present);
 	if (!guid)
 		guid = assign_guid(sa, host, index);
 	add_alias(sa, host, index, guid);
@@ -245,7 +246,7 @@ static uint64_t clear_slot(struct sa *sa, struct host *host, uint8_t index, uint
 
 	(void)guid;
 	if (present)
-		remove_alias(sa, sa->snapshot, present);
+		remove_alias(sa, present);
 	return 0;
 }
 
@@ -340,7 +341,8 @@ void aliases_drop_host(struct sa *sa, const struct snapshot *snapshot, struct ho
 	struct alias *following;
 
 	DL_FOREACH_SAFE (host->aliases, alias, following)
-		remove_alias(sa, snapshot, alias);
+		suspend_alias(sa, snapshot, alias);
+	host->unwritten_blocks = 0;
 	while (host->guid_writes) {
 		struct guid_write *write = host->guid_writes;
 
@@ -355,7 +357,7 @@ void aliases_yield(struct sa *sa, uint64_t guid)
 	struct alias *alias = find_guid(sa, guid);
 
 	if (alias)
-		remove_alias(sa, sa->snapshot, alias);
+		remove_alias(sa, alias);
 }
 
 void aliases_export_host(const struct host *host, struct registry *registry)

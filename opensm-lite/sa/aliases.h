@@ -7,7 +7,7 @@
 /* Returns the end that has that alias, or LR_NONE. */
 uint32_t aliases_find(const struct sa *sa, uint64_t guid);
 
-/* `snapshot` is the one that the host's end belongs to. */
+/* Leaves the aliases' services. `snapshot` is the one that the host's end belongs to. */
 void aliases_drop_host(struct sa *sa, const struct snapshot *snapshot, struct host *host);
 /* A port has appeared with this GUID, so no alias may keep it. */
 void aliases_yield(struct sa *sa, uint64_t guid);

@@ -17,28 +17,22 @@ void client_charge(const struct request *request, uint32_t requests)
 		sa_client(request)->paid_until_ns += requests * NS_PER_S / rate;
 }
 
-enum admission client_admit(const struct request *request)
+bool client_admit(const struct request *request)
 {
 	struct sa *sa = request->sa;
 	struct client *client = sa_client(request);
 	uint64_t now = loop_now_us(sa->loop) * NS_PER_US;
 
 	client->paid_until_ns = LR_MAX(client->paid_until_ns, now);
-
-	uint64_t ahead = client->paid_until_ns - now;
-
-	if (ahead < NS_PER_S) {
+	if (client->paid_until_ns - now < NS_PER_S) {
 		client_charge(request, 1);
-		return ADMIT_SERVE;
+		return true;
 	}
 	sa->counters.throttled++;
-	client_complain(sa, request->end, COMPLAINT_FLOOD,
-			"asks the SA for more than sa_rate_limit allows; the excess is refused");
-	if (ahead >= 2 * NS_PER_S)
-		return ADMIT_DROP;
-	/* A refusal costs about as much to send as an answer. */
-	client_charge(request, 1);
-	return ADMIT_REFUSE;
+	client_complain(
+		sa, request->end, COMPLAINT_FLOOD,
+		"asks the SA for more than sa_rate_limit allows; the excess gets no answer");
+	return false;
 }
 
 void client_send(const struct request *request, uint16_t status, uint8_t *answer, size_t stride,

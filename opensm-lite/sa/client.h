@@ -4,10 +4,11 @@
 
 #include "sa/state.h"
 
-enum admission { ADMIT_SERVE, ADMIT_REFUSE, ADMIT_DROP };
-
-/* Charges for one request. A port may be a second ahead of its rate; at two we fall silent. */
-enum admission client_admit(const struct request *request);
+/*
+ * Charges for one request, unless the port is a second ahead of its rate. Such a request is to be
+ * dropped: hosts ask again after silence, but take any status as final.
+ */
+bool client_admit(const struct request *request);
 /* Charges for further work, counted in requests. */
 void client_charge(const struct request *request, uint32_t requests);
 
@@ -20,6 +21,7 @@ void client_answer(const struct request *request, uint16_t status, const uint8_t
 
 enum complaint {
 	COMPLAINT_KEY,
+	COMPLAINT_TRUST,
 	COMPLAINT_FLOOD,
 	COMPLAINT_SIZE,
 	COMPLAINT_JOIN,

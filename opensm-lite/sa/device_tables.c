@@ -1,11 +1,12 @@
 /* The records of what is programmed into switches and ports. IBA 15.2.5. */
 #include "mad/attributes.h"
+#include "sa/groups.h"
 #include "sa/ports.h"
 #include "sa/tables.h"
 
 #include <string.h>
 
-/* All but two of these hold 8 bytes of identity and one SMP's data. */
+/* All but one of these hold 8 bytes of identity and one SMP's data. */
 enum { BLOCK_AT = 8, BLOCK_STRIDE = BLOCK_AT + SMP_DATA_SIZE };
 
 /* Returns the switch whose own end that is, if the requester sees it; or LR_NONE. */
@@ -43,6 +44,14 @@ const struct table sa_switch_info_records = {
 	.visit = visit_switch,
 };
 
+static void hide_other_tenants(struct query *query, uint32_t first_lid, uint8_t *ports)
+{
+	for (uint32_t i = 0; i < LR_LFT_BLOCK; i++)
+		if (!request_sees(&query->request, port_by_lid(query->request.sa, first_lid + i)))
+			ports[i] = LR_NO_ROUTE;
+	query->work += LR_LFT_BLOCK / 8;
+}
+
 static void visit_lft(struct query *query, uint32_t end, uint32_t other)
 {
 	const struct snapshot *snapshot = query->request.sa->snapshot;
@@ -61,6 +70,8 @@ static void visit_lft(struct query *query, uint32_t end, uint32_t other)
 	     lid += LR_LFT_BLOCK) {
 		put_be16(record + 2, lid / LR_LFT_BLOCK);
 		memcpy(record + BLOCK_AT, lr_lft(snapshot->routes, sw) + lid, LR_LFT_BLOCK);
+		if (request_is_confined(&query->request))
+			hide_other_tenants(query, lid, record + BLOCK_AT);
 		query_offer(query, record);
 	}
 }
@@ -91,6 +102,13 @@ static uint32_t mft_block_of(const struct lr_branch *branch)
 	return (branch->mlid - LR_FIRST_MLID) / MLIDS_PER_BLOCK;
 }
 
+static bool may_see_branch(const struct request *request, const struct lr_branch *branch)
+{
+	const struct group *group = request->sa->mlid_groups[branch->mlid - LR_FIRST_MLID];
+
+	return !request_is_confined(request) || (group && groups_visible(request, group));
+}
+
 /* Offers every position of one block, whose entries are `first` up to `last`. */
 static void offer_mft_block(struct query *query, uint32_t end, uint32_t block,
 			    const struct lr_branch *first, const struct lr_branch *last)
@@ -104,8 +122,9 @@ static void offer_mft_block(struct query *query, uint32_t end, uint32_t block,
 		put_be16(record, sa_end(sa, end)->lid);
 		put_be16(record + 2, port / PORTS_PER_POSITION << 12 | block);
 		for (const struct lr_branch *branch = first; branch < last; branch++)
-			put_be16(record + BLOCK_AT + 2 * (branch->mlid % MLIDS_PER_BLOCK),
-				 branch->ports[port / 64] >> port % 64);
+			if (may_see_branch(&query->request, branch))
+				put_be16(record + BLOCK_AT + 2 * (branch->mlid % MLIDS_PER_BLOCK),
+					 branch->ports[port / 64] >> port % 64);
 		query_offer(query, record);
 	}
 }
@@ -194,95 +213,4 @@ const struct table sa_pkey_records = {
 	.widths = (const uint16_t[]){ 16, 16, 8, 24, 512, 0 },
 	.plan = plan_pkeys,
 	.visit = visit_pkeys,
-};
-
-/* These tables are derived as they are for programming, so without that there are none. */
-static uint16_t plan_lanes(struct query *query)
-{
-	const struct snapshot *snapshot = query->request.sa->snapshot;
-
-	return policy_programs_vls(snapshot->policy, snapshot->routes) ? query_plan_by_lid(query)
-								       : SA_OK;
-}
-
-static bool has_lanes(const struct lr_topology *topology, uint32_t index)
-{
-	const struct lr_port *port = &topology->ports[index];
-
-	return port->number ? port->peer != LR_NONE : topology->nodes[port->node].enhanced_port0;
-}
-
-enum { SL2VL_STRIDE = 16, SL_COUNT = 16 };
-
-static void visit_sl2vl(struct query *query, uint32_t end, uint32_t other)
-{
-	const struct snapshot *snapshot = query->request.sa->snapshot;
-	struct span ports = request_ports(&query->request, end);
-
-	(void)other;
-	for (uint32_t out = ports.first; out < ports.first + ports.count; out++) {
-		if (!has_lanes(snapshot->topology, out))
-			continue;
-
-		uint8_t vls = policy_link_vls(snapshot->policy, out);
-
-		for (uint32_t in = 0; in < ports.count; in++) {
-			uint64_t map =
-				policy_sl2vl(snapshot->policy, snapshot->routes, out, in, vls);
-			uint8_t record[SL2VL_STRIDE] = { 0 };
-
-			put_be16(record, snapshot->topology->ends[end].lid);
-			/* The port numbers of an adapter's record are reserved. */
-			record[2] = in;
-			record[3] = out - ports.first;
-			for (unsigned sl = 0; sl < SL_COUNT; sl += 2, map >>= 8)
-				record[BLOCK_AT + sl / 2] = (map & 0xf) << 4 | (map >> 4 & 0xf);
-			query_offer(query, record);
-		}
-	}
-}
-
-const struct table sa_sl2vl_records = {
-	.attribute = UMAD_SA_ATTR_SLVL_REC,
-	.stride = SL2VL_STRIDE,
-	.widths = (const uint16_t[]){ 16, 8, 8, 32, 64, 0 },
-	.plan = plan_lanes,
-	.visit = visit_sl2vl,
-};
-
-static void visit_arbitration(struct query *query, uint32_t end, uint32_t other)
-{
-	const struct snapshot *snapshot = query->request.sa->snapshot;
-	struct span ports = request_ports(&query->request, end);
-
-	(void)other;
-	for (uint32_t port = ports.first; port < ports.first + ports.count; port++) {
-		const uint8_t *info = snapshot->details->ports[port].port_info;
-
-		if (!has_lanes(snapshot->topology, port))
-			continue;
-		for (unsigned block = 1; block <= VL_ARBITRATION_BLOCKS; block++) {
-			uint8_t record[BLOCK_STRIDE] = { 0 };
-			uint8_t capacity =
-				attribute_get(info, block <= 2 ? IB_PORT_VL_ARBITRATION_LOW_CAP_F
-							       : IB_PORT_VL_ARBITRATION_HIGH_CAP_F);
-
-			if (capacity <= (block % 2 ? 0 : VLARB_BLOCK_SIZE / 2))
-				continue;
-			put_be16(record, snapshot->topology->ends[end].lid);
-			record[2] = snapshot->topology->ports[port].number;
-			record[3] = block;
-			policy_vlarb(snapshot->policy, port, block, capacity,
-				     policy_link_vls(snapshot->policy, port), record + BLOCK_AT);
-			query_offer(query, record);
-		}
-	}
-}
-
-const struct table sa_vl_arbitration_records = {
-	.attribute = UMAD_SA_ATTR_VL_ARB_REC,
-	.stride = BLOCK_STRIDE,
-	.widths = (const uint16_t[]){ 16, 8, 8, 32, 512, 0 },
-	.plan = plan_lanes,
-	.visit = visit_arbitration,
 };

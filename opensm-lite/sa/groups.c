@@ -37,6 +37,20 @@ static bool may_share_mlid(const struct group_record *a, const struct group *b)
 	       !memcmp(a->mgid, b->record.mgid, SOLICITED_PREFIX_SIZE);
 }
 
+/* Where there are tenants, the last quarter of the MLIDs is kept in equal shares for all. */
+static bool has_had_its_share(const struct sa *sa, uint16_t pkey)
+{
+	uint32_t reserve = sa->mlid_limit / 4;
+	uint32_t held = 0;
+
+	if (!sa->hosts_apart || sa->mlids_used < sa->mlid_limit - reserve)
+		return false;
+	for (uint32_t slot = 0; slot < sa->mlid_limit; slot++)
+		held += sa->mlid_groups[slot] &&
+			!((sa->mlid_groups[slot]->record.pkey ^ pkey) & PKEY_BASE);
+	return held && held >= reserve / sa->snapshot->policy->partition_count;
+}
+
 /* Returns the MLID's distance from the first, or LR_NONE. */
 static uint32_t choose_mlid(const struct sa *sa, const struct group_record *record)
 {
@@ -52,6 +66,8 @@ static uint32_t choose_mlid(const struct sa *sa, const struct group_record *reco
 	for (uint32_t slot = 0; share && slot < sa->mlid_limit; slot++)
 		if (may_share_mlid(record, sa->mlid_groups[slot]))
 			return slot;
+	if (!record->permanent && has_had_its_share(sa, record->pkey))
+		return LR_NONE;
 	for (uint32_t slot = 0; slot < sa->mlid_limit; slot++)
 		if (!sa->mlid_groups[slot])
 			return slot;
@@ -105,8 +121,13 @@ static void set_join_state(struct sa *sa, struct member *member, uint8_t state)
 	sa_registry_changed(sa);
 }
 
+static uint32_t *count_of(const struct member *member)
+{
+	return member->proxy ? &member->host->proxied_count : &member->host->member_count;
+}
+
 struct member *groups_join(struct sa *sa, struct group *group, struct host *host, uint64_t guid,
-			   uint8_t join_state)
+			   uint64_t proxy, uint8_t join_state)
 {
 	struct member *member = groups_find_member(group, guid);
 
@@ -117,9 +138,14 @@ struct member *groups_join(struct sa *sa, struct group *group, struct host *host
 		member->host = host;
 		HASH_ADD(hh, group->members, guid, sizeof(member->guid), member);
 		DL_APPEND(host->members, member);
-		host->member_count++;
 		sa->counters.members++;
+	} else {
+		--*count_of(member);
 	}
+	if (member->proxy != proxy)
+		sa_registry_changed(sa);
+	member->proxy = proxy;
+	++*count_of(member);
 	set_join_state(sa, member, member->join_state | join_state);
 	return member;
 }
@@ -129,7 +155,7 @@ static void free_member(struct sa *sa, struct member *member)
 {
 	set_join_state(sa, member, 0);
 	DL_DELETE(member->host->members, member);
-	member->host->member_count--;
+	--*count_of(member);
 	sa->counters.members--;
 	free(member);
 }
@@ -172,26 +198,37 @@ void groups_leave(struct sa *sa, struct member *member, uint8_t join_state)
 	remove_if_deserted(sa, group);
 }
 
-/* Returns the host's next member to look at. The group may take others of the host's with it. */
-static struct member *expel(struct sa *sa, struct member *member)
+/*
+ * Ends the memberships under `guid`, or under any if that is 0; with `outsiders`, only those in
+ * partitions that the host is not in. A group that ends may take other members of the host with it,
+ * so those to go are first moved to the head of the list.
+ */
+static void expel(struct sa *sa, struct host *host, uint64_t guid, bool outsiders)
 {
-	struct host *host = member->host;
+	struct member *member;
+	struct member *following;
 
-	groups_leave(sa, member, member->join_state);
-	return host->members;
+	DL_FOREACH_SAFE (host->members, member, following) {
+		member->leaving =
+			(!guid || member->guid == guid) &&
+			!(outsiders && port_pkey(sa, host->end, member->group->record.pkey));
+		if (member->leaving) {
+			DL_DELETE(host->members, member);
+			DL_PREPEND(host->members, member);
+		}
+	}
+	while (host->members && host->members->leaving)
+		groups_leave(sa, host->members, host->members->join_state);
 }
 
 void groups_drop_host(struct sa *sa, struct host *host, uint64_t guid)
 {
-	for (struct member *member = host->members; member;)
-		member = !guid || member->guid == guid ? expel(sa, member) : member->next;
+	expel(sa, host, guid, false);
 }
 
 void groups_review_host(struct sa *sa, struct host *host)
 {
-	for (struct member *member = host->members; member;)
-		member = port_pkey(sa, host->end, member->group->record.pkey) ? member->next
-									      : expel(sa, member);
+	expel(sa, host, 0, true);
 }
 
 void groups_measure_fabric(struct sa *sa)
@@ -223,8 +260,7 @@ static void import_member(struct sa *sa, struct group *group, const struct membe
 	uint8_t state = saved->join_state & (JOIN_RECEIVES | JOIN_SEND_ONLY | JOIN_SEND_ONLY_FULL);
 
 	if (end != LR_NONE && state && port_pkey(sa, end, group->record.pkey))
-		groups_join(sa, group, port_host(sa, end), saved->guid, state)->proxy =
-			saved->proxy;
+		groups_join(sa, group, port_host(sa, end), saved->guid, saved->proxy, state);
 }
 
 void groups_import(struct sa *sa, const struct registry *registry)
@@ -254,8 +290,10 @@ static bool add_permanent(struct sa *sa, struct group_record record)
 	record.lifetime = sa->snapshot->config->subnet_timeout;
 	if (!group)
 		return groups_add(sa, &record) != NULL;
-	if (!same_parameters(&group->record, &record))
+	if (!same_parameters(&group->record, &record)) {
+		group->former = group->members ? group->record : (struct group_record){ 0 };
 		sa_registry_changed(sa);
+	}
 	record.mlid = group->record.mlid;
 	group->record = record;
 	return true;

@@ -12,29 +12,32 @@ struct member {
 	uint64_t guid; /* the port's, or an alias */
 	struct group *group;
 	struct host *host;
+	uint64_t proxy; /* as in member_record */
 	uint8_t join_state;
-	bool proxy;
+	bool leaving;
 	struct member *prev, *next; /* of the host */
 	UT_hash_handle hh;
 };
 
 struct group {
 	struct group_record record; /* without its member fields */
-	struct member *members;	    /* by GUID */
-	uint32_t full_members;	    /* those with JOIN_KEEPS_GROUP */
-	struct group *prev, *next;  /* of the MLID */
+	struct group_record
+		former;		/* before a reload changed it under its members; else with MTU 0 */
+	struct member *members; /* by GUID */
+	uint32_t full_members;	/* those with JOIN_KEEPS_GROUP */
+	struct group *prev, *next; /* of the MLID */
 	UT_hash_handle hh;
 };
 
 struct group *groups_find(const struct sa *sa, const uint8_t mgid[GID_SIZE]);
-/* Keeps the record's MLID if it can. Returns NULL if no MLID is left. */
+/* Keeps the record's MLID if it can. Returns NULL if no MLID is left for its partition. */
 struct group *groups_add(struct sa *sa, const struct group_record *record);
 bool groups_visible(const struct request *request, const struct group *group);
 
 struct member *groups_find_member(const struct group *group, uint64_t guid);
-/* Adds to the join state of a member, which may be a new one. */
+/* Adds to the join state of a member, which may be a new one, and sets its proxy. */
 struct member *groups_join(struct sa *sa, struct group *group, struct host *host, uint64_t guid,
-			   uint8_t join_state);
+			   uint64_t proxy, uint8_t join_state);
 /* Takes from it. The member goes with its last bit, and the group with its last full member. */
 void groups_leave(struct sa *sa, struct member *member, uint8_t join_state);
 

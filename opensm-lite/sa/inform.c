@@ -3,6 +3,7 @@
 #include "sa/ports.h"
 #include "sa/reports.h"
 #include "sa/tables.h"
+#include "sa/trust.h"
 
 #include <string.h>
 
@@ -32,7 +33,7 @@ static bool make_room(const struct sa *sa, const struct host *host)
 	if (host->subscription_count < sa->snapshot->config->sa_max_subscriptions)
 		return true;
 	for (struct subscription *old = host->subscriptions; old; old = old->next) {
-		if (old->losses) {
+		if (old->losses || old->doubtful) {
 			reports_unsubscribe(old);
 			return true;
 		}
@@ -50,21 +51,29 @@ static uint16_t subscribe(const struct request *request, struct host *host)
 		.qkey = request->from->qkey ? request->from->qkey : UMAD_QKEY,
 		.pkey_index = request->from->pkey_index,
 		.sl = request->from->sl,
-		.trusted = request->trusted,
+		.trusted = trust_of(request),
 	};
 
 	if (!request->trusted && inform[INFORM_GENERIC_AT] && trap >= TRAP_FIRST_WITH_KEY &&
 	    trap <= TRAP_LAST_WITH_KEY)
 		return SA_DENIED;
-	if (find(host, inform, record.qp))
+	memcpy(record.wire, inform, INFORM_INFO_SIZE);
+	put_be32(record.wire + INFORM_QP_AT, record.qp << 8 | inform[INFORM_QP_AT + 3]);
+
+	struct subscription *earlier = find(host, inform, record.qp);
+
+	/* It may be that of a program which had the same QP before a reboot. */
+	if (earlier) {
+		earlier->record = record;
+		earlier->doubtful = false;
+		sa_registry_changed(request->sa);
 		return SA_OK;
+	}
 	if (!make_room(request->sa, host)) {
 		client_complain(request->sa, request->end, COMPLAINT_CAP,
 				"has reached sa_max_subscriptions");
 		return SA_NO_RESOURCES;
 	}
-	memcpy(record.wire, inform, INFORM_INFO_SIZE);
-	put_be32(record.wire + INFORM_QP_AT, record.qp << 8 | inform[INFORM_QP_AT + 3]);
 	reports_subscribe(request->sa, host, &record);
 	return SA_OK;
 }
@@ -114,7 +123,9 @@ static void visit(struct query *query, uint32_t end, uint32_t other)
 	uint16_t number = 0;
 
 	(void)other;
-	if (!host || !host->subscriptions || !request_sees(request, end))
+	/* The filters of a shared server may name any of its tenants. */
+	if (!host || !host->subscriptions || !request_sees(request, end) ||
+	    (request_is_confined(request) && end != request->end))
 		return;
 	for (const struct subscription *each = host->subscriptions; each; each = each->next) {
 		uint8_t record[RECORD_STRIDE] = { 0 };

@@ -38,7 +38,18 @@ enum {
 	PLAIN = FIXED_AT_CREATION | HAS_MLID | UMAD_SA_MCM_COMP_MASK_HOP_LIMIT,
 };
 
-enum { SIGNATURE_SA = 0xa01b, SIGNATURE_IPV4 = 0x401b, SIGNATURE_IPV6 = 0x601b };
+enum {
+	SIGNATURE_AT = 2, /* in an MGID */
+	MGID_PKEY_AT = 4,
+	SIGNATURE_SA = 0xa01b,
+	SIGNATURE_IPV4 = 0x401b,
+	SIGNATURE_IPV6 = 0x601b,
+	SIGNATURE_CM_IPV4 = 0x4001, /* of rdma_cm and ibacm */
+	SIGNATURE_CM_IPV6 = 0x6001,
+};
+
+/* IPoIB joins a group for each IPv6 address that it resolves, and a neighbour has several. */
+enum { GROUPS_AT_LEAST = 1024, GROUPS_PER_END = 4 };
 
 static const uint16_t widths[] = {
 	128, 128, 32, 16, 2, 6, 8, 16, 2, 6, 2, 6, 4, 20, 8, 4, 4, 1, 0
@@ -92,7 +103,7 @@ static void encode(const struct sa *sa, const struct group_record *group,
 		return;
 	port_put_gid(sa, record + PORT_GID_AT, member->guid);
 	record[SCOPE_STATE_AT] |= member->join_state;
-	record[PROXY_AT] = member->proxy << 7;
+	record[PROXY_AT] = member->proxy ? 0x80 : 0;
 }
 
 /* Checks the components that are not PLAIN. */
@@ -181,17 +192,24 @@ static bool is_zero(const uint8_t *gid)
 	return !get_be64(gid) && !get_be64(gid + GID_GUID_AT);
 }
 
+static bool is_ipoib(const uint8_t *mgid)
+{
+	uint16_t signature = get_be16(mgid + SIGNATURE_AT);
+
+	return signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6;
+}
+
 static bool may_be_created(const uint8_t *mgid, uint16_t pkey)
 {
-	uint16_t signature = get_be16(mgid + 2);
+	uint16_t signature = get_be16(mgid + SIGNATURE_AT);
 
 	if (mgid[0] != GID_MULTICAST || mgid[1] >> 4 > 1)
 		return false;
 	if (signature == SIGNATURE_SA)
 		return (mgid[1] & 0xf) != UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL;
-	/* IPoIB's MGIDs hold their P_Key: one partition must not take those of another. */
-	if (signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6)
-		return !((get_be16(mgid + 4) ^ pkey) & PKEY_BASE);
+	/* These MGIDs hold their P_Key: one partition must not take those of another. */
+	if (is_ipoib(mgid) || signature == SIGNATURE_CM_IPV4 || signature == SIGNATURE_CM_IPV6)
+		return !((get_be16(mgid + MGID_PKEY_AT) ^ pkey) & PKEY_BASE);
 	return true;
 }
 
@@ -204,7 +222,7 @@ static void assign_mgid(const struct request *request, uint8_t mgid[GID_SIZE])
 
 	mgid[0] = GID_MULTICAST;
 	mgid[1] = 0x10 | scope;
-	put_be16(mgid + 2, SIGNATURE_SA);
+	put_be16(mgid + SIGNATURE_AT, SIGNATURE_SA);
 	put_be64(mgid + 4, sa->snapshot->config->subnet_prefix);
 	do
 		put_be32(mgid + 12, ++sa->mgids_assigned);
@@ -264,27 +282,67 @@ static uint16_t design_group(const struct request *request, const struct lr_port
 	return SA_OK;
 }
 
-static uint16_t check_parameters(const struct request *request, const struct group_record *group)
+static bool agrees(const struct request *request, const struct group_record *group, uint64_t plain)
 {
 	uint8_t record[STRIDE];
 	uint8_t selected[SA_DATA_SIZE];
 
 	encode(request->sa, group, NULL, record);
-	message_select(widths, request->mask & PLAIN, selected);
-	if (!suits(request, group) || !message_matches(record, request->data, selected, STRIDE))
-		return refuse(request, SA_INVALID, "the group exists with other parameters");
+	message_select(widths, request->mask & plain, selected);
+	return suits(request, group) && message_matches(record, request->data, selected, STRIDE);
+}
+
+/*
+ * IPoIB joins every group with the parameters of the broadcast group (RFC 4391, section 10), so one
+ * that was made with others would shut it out.
+ */
+static uint16_t follow_broadcast(const struct request *request, struct group_record *group)
+{
+	static const uint64_t inherited = PLAIN & ~HAS_MLID;
+	uint8_t mgid[GID_SIZE] = { GID_MULTICAST, 0x10 | group->scope };
+
+	put_be16(mgid + SIGNATURE_AT, SIGNATURE_IPV4);
+	put_be16(mgid + MGID_PKEY_AT, get_be16(group->mgid + MGID_PKEY_AT));
+	put_be32(mgid + 12, UINT32_MAX);
+	if (!request->sa->snapshot->config->ipoib_mcgroup_creation_validation ||
+	    !is_ipoib(group->mgid) || !memcmp(mgid, group->mgid, GID_SIZE))
+		return SA_OK;
+
+	const struct group *broadcast = groups_find(request->sa, mgid);
+
+	if (!broadcast)
+		return refuse(request, SA_INVALID, "its partition has no IPoIB broadcast group");
+
+	struct group_record model = broadcast->record;
+
+	/* Hosts go by what they were told when they joined. */
+	if (!agrees(request, &model, inherited) && broadcast->former.mtu)
+		model = broadcast->former;
+	if (!agrees(request, &model, inherited))
+		return refuse(request, SA_INVALID,
+			      "it asks for other parameters than the IPoIB broadcast group has");
+	memcpy(model.mgid, group->mgid, GID_SIZE);
+	model.mlid = 0;
+	model.permanent = false;
+	*group = model;
 	return SA_OK;
 }
 
-static uint16_t check_port(const struct request *request, uint32_t end, const struct lr_port *port,
+/* What an outsider is told must not depend on the group's parameters. */
+static uint16_t check_partition(const struct request *request, uint32_t end, uint16_t pkey)
+{
+	if (!request_may_act_for(request, end, pkey))
+		return refuse(request, SA_DENIED, "it may not act for that other port");
+	if (!port_pkey(request->sa, end, pkey))
+		return refuse(request, SA_INVALID, "the port is not in the group's partition");
+	return SA_OK;
+}
+
+static uint16_t check_link(const struct request *request, const struct lr_port *port,
 			   const struct group_record *group)
 {
 	const struct sa *sa = request->sa;
 
-	if (!port_pkey(sa, end, group->pkey))
-		return refuse(request, SA_INVALID, "the port is not in the group's partition");
-	if (!request_may_act_for(request, end, group->pkey))
-		return refuse(request, SA_DENIED, "it may not act for that other port");
 	if (!sa->snapshot->config->mcgroup_join_validation)
 		return SA_OK;
 	if (128U << group->mtu > port_mtu(sa->snapshot->topology, port))
@@ -292,6 +350,34 @@ static uint16_t check_port(const struct request *request, uint32_t end, const st
 	if (rate_code_mbps(group->rate) > port_mbps(port))
 		return refuse(request, SA_INVALID, "the group's rate is above that of its link");
 	return SA_OK;
+}
+
+/* Fills in `record` with the group that exists, or with the one that the request would create. */
+static uint16_t check_join(const struct request *request, uint32_t end, const struct group *group,
+			   struct group_record *record)
+{
+	const struct lr_port *port = port_of(request->sa, end);
+	uint16_t status = group ? SA_OK : design_group(request, port, record);
+
+	if (group)
+		*record = group->record;
+	if (status == SA_OK)
+		status = check_partition(request, end, record->pkey);
+	if (status == SA_OK && !group)
+		status = follow_broadcast(request, record);
+	if (status == SA_OK && group && !agrees(request, record, PLAIN))
+		status = refuse(request, SA_INVALID, "the group exists with other parameters");
+	return status == SA_OK ? check_link(request, port, record) : status;
+}
+
+/* What proxies join counts apart, so that they cannot crowd out the port's own. */
+static bool is_at_cap(const struct sa *sa, const struct host *host, bool proxied)
+{
+	uint32_t cap = sa->snapshot->config->sa_max_groups;
+
+	if (!cap)
+		cap = GROUPS_AT_LEAST + GROUPS_PER_END * sa->snapshot->topology->end_count;
+	return (proxied ? host->proxied_count : host->member_count) >= cap;
 }
 
 static uint16_t join(const struct request *request, uint8_t *record)
@@ -307,34 +393,32 @@ static uint16_t join(const struct request *request, uint8_t *record)
 	if (end == LR_NONE || !join_state_of(request))
 		return SA_INVALID;
 
-	const struct lr_port *port = port_of(sa, end);
 	struct group *group =
 		request_has(request, HAS_MGID) ? groups_find(sa, request->data + MGID_AT) : NULL;
 	struct group_record design;
-	uint16_t status = group ? check_parameters(request, &group->record)
-				: design_group(request, port, &design);
+	uint16_t status = check_join(request, end, group, &design);
 
-	if (status == SA_OK)
-		status = check_port(request, end, port, group ? &group->record : &design);
 	if (status != SA_OK)
 		return status;
 
 	struct host *host = port_host(sa, end);
-	bool is_new = !group || !groups_find_member(group, guid);
-	uint32_t most = sa->snapshot->config->sa_max_groups;
+	struct member *member = group ? groups_find_member(group, guid) : NULL;
+	uint64_t proxy = member ? member->proxy : sa_end(sa, request->end)->guid;
 
-	if (is_new && most && host->member_count >= most)
+	/* Once a port has joined by itself, the membership is its own. */
+	if (end == request->end)
+		proxy = 0;
+	if (member && (join_state_of(request) & ~member->join_state) &&
+	    !request_may_change(request, end, design.pkey, member->proxy))
+		return refuse(request, SA_INVALID, "it did not make that other port's membership");
+	if ((!member || member->proxy != proxy) && is_at_cap(sa, host, proxy))
 		return refuse(request, SA_NO_RESOURCES, "the port has reached sa_max_groups");
 	if (!group)
 		group = groups_add(sa, &design);
 	if (!group)
 		return refuse(request, SA_NO_RESOURCES,
-			      "every MLID that the switches hold is in use");
-
-	struct member *member = groups_join(sa, group, host, guid, join_state_of(request));
-
-	if (is_new)
-		member->proxy = end != request->end;
+			      "the switches hold no further MLID for its partition");
+	member = groups_join(sa, group, host, guid, proxy, join_state_of(request));
 	sa->counters.joins++;
 	encode(sa, &group->record, member, record);
 	return SA_OK;
@@ -351,10 +435,10 @@ static uint16_t leave(const struct request *request, uint8_t *record)
 	struct group *group = groups_find(sa, request->data + MGID_AT);
 	struct member *member = group ? groups_find_member(group, port_guid_of(request)) : NULL;
 
-	if (!member || !state || (state & ~member->join_state))
+	/* One status for all, or it would tell who is in the group. */
+	if (!member || !state || (state & ~member->join_state) ||
+	    !request_may_change(request, member->host->end, group->record.pkey, member->proxy))
 		return SA_INVALID;
-	if (!request_may_act_for(request, member->host->end, group->record.pkey))
-		return SA_DENIED;
 
 	/* The answer holds what is left of the membership. */
 	encode(sa, &group->record, member, record);

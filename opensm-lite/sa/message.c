@@ -34,6 +34,8 @@ void message_answer(uint8_t *answer, const uint8_t *request, uint16_t status, si
 		    size_t length)
 {
 	uint8_t method = request[SA_METHOD_AT];
+	bool multipath = method == UMAD_SA_METHOD_GET_MULTI &&
+			 get_be16(request + SA_ATTRIBUTE_AT) == UMAD_SA_ATTR_MULTI_PATH_REC;
 
 	memcpy(answer, request, MAD_HEADER_SIZE);
 	memset(answer + MAD_HEADER_SIZE, 0, SA_HEADER_SIZE - MAD_HEADER_SIZE);
@@ -42,7 +44,9 @@ void message_answer(uint8_t *answer, const uint8_t *request, uint16_t status, si
 	put_be16(answer + SA_STATUS_AT, status);
 	put_be16(answer + SA_STRIDE_AT, stride / 8);
 	put_be64(answer + SA_MASK_AT, get_be64(request + SA_MASK_AT));
-	if (method != UMAD_SA_METHOD_GET_TABLE || status != SA_OK)
+	if (multipath)
+		put_be16(answer + SA_ATTRIBUTE_AT, UMAD_SA_ATTR_PATH_REC);
+	if (status != SA_OK || (method != UMAD_SA_METHOD_GET_TABLE && !multipath))
 		return;
 
 	/* The kernel cuts the table into segments, and needs only the Active flag. */

@@ -28,7 +28,8 @@ static void visit_class(struct query *query, uint32_t unit, uint32_t other)
 {
 	const struct config *config = query->request.sa->snapshot->config;
 	uint8_t record[CLASS_STRIDE] = { UMAD_BASE_VERSION, UMAD_SA_CLASS_VERSION };
-	uint16_t mask = UMAD_SA_CAP_MASK_IS_PORTINFO_CAP_MASK_MATCH_SUP;
+	uint16_t mask =
+		UMAD_SA_CAP_MASK_IS_PORTINFO_CAP_MASK_MATCH_SUP | UMAD_SA_CAP_MASK_IS_MULTIPATH_SUP;
 	uint32_t mask2 =
 		UMAD_SA_CAP_MASK2_IS_MCAST_TOP_SUP | UMAD_SA_CAP_MASK2_IS_ADDITIONAL_GUID_SUP |
 		UMAD_SA_CAP_MASK2_IS_FULL_PORTINFO_REC_SUP | UMAD_SA_CAP_MASK2_IS_EXT_SPEEDS_SUP |
@@ -224,6 +225,7 @@ enum { MANAGER_STRIDE = 32, MANAGER_ACTIVITY_AT = 20, MANAGER_STATE_AT = 24 };
 
 static uint16_t plan_managers(struct query *query)
 {
+	query->compared &= ~COMPONENT(0);
 	query->units.count = 1;
 	return SA_OK;
 }
@@ -231,16 +233,19 @@ static uint16_t plan_managers(struct query *query)
 /* SM_Key stays 0, for every requester. */
 static void visit_managers(struct query *query, uint32_t unit, uint32_t other)
 {
-	const struct sa *sa = query->request.sa;
+	const struct request *request = &query->request;
+	const struct sa *sa = request->sa;
+	uint32_t wanted = port_by_lid(sa, get_be16(request->data));
 
 	(void)unit;
 	(void)other;
 	for (uint32_t i = 0; i < sa->manager_count; i++) {
 		const struct manager_record *manager = &sa->managers[i];
-		uint32_t end = port_by_guid(sa, manager->guid);
+		uint32_t end = lr_find_end(sa->snapshot->topology, manager->guid);
 		uint8_t record[MANAGER_STRIDE] = { 0 };
 
-		if (!request_sees(&query->request, end))
+		if (!manager->answers || !request_sees(request, end) ||
+		    (request_has(request, COMPONENT(0)) && end != wanted))
 			continue;
 		put_be16(record, sa_end(sa, end)->lid);
 		put_be64(record + RECORD_BODY_AT, manager->guid);

@@ -1,52 +1,13 @@
-/* PathRecord. IBA 15.2.5.16. */
+#include "sa/paths.h"
+
 #include "sa/groups.h"
 #include "sa/ports.h"
 #include "sa/tables.h"
 #include "sa/walk.h"
 
 enum {
-	SERVICE_ID_AT = 0,
-	DGID_AT = 8,
-	SGID_AT = 24,
-	DLID_AT = 40,
-	SLID_AT = 42,
-	RAW_FLOW_HOP_AT = 44,
-	TRAFFIC_CLASS_AT = 48,
-	REVERSIBLE_COUNT_AT = 49,
-	PKEY_AT = 50,
-	QOS_SL_AT = 52,
-	MTU_AT = 54,
-	RATE_AT = 55,
-	LIFETIME_AT = 56,
-	PREFERENCE_AT = 57,
-	STRIDE = 64,
-};
-
-enum {
-	HAS_SERVICE_ID = 3, /* two components, one for each half */
-	HAS_DGID = 1 << 2,
-	HAS_SGID = 1 << 3,
-	HAS_DLID = 1 << 4,
-	HAS_SLID = 1 << 5,
-	HAS_RAW = 1 << 6,
-	HAS_FLOW_LABEL = 1 << 8,
-	HAS_HOP_LIMIT = 1 << 9,
-	HAS_TRAFFIC_CLASS = 1 << 10,
-	HAS_REVERSIBLE = 1 << 11,
-	HAS_COUNT = 1 << 12,
-	HAS_PKEY = 1 << 13,
-	HAS_QOS_CLASS = 1 << 14,
-	HAS_SL = 1 << 15,
-	HAS_MTU_SELECTOR = 1 << 16,
-	HAS_RATE_SELECTOR = 1 << 18,
-	HAS_LIFETIME_SELECTOR = 1 << 20,
-	HAS_PREFERENCE = 1 << 22,
-};
-
-enum {
 	REVERSIBLE = 0x80,
-	MOST_PATHS = 0x7f,     /* between two ports: what NumbPath can ask for */
-	MOST_CANDIDATES = 256, /* pairs of LIDs tried for them; every LID is in one */
+	MOST_CANDIDATES = 256, /* pairs of LIDs tried for two ports; every LID is in one */
 	WALK_WORK = 4,
 	ROUTED_HOP_LIMIT = 255,
 };
@@ -99,6 +60,18 @@ static uint32_t find_router(const struct request *request)
 	return LR_NONE;
 }
 
+uint32_t paths_port_by_gid(const struct request *request, const uint8_t *gid, bool destination)
+{
+	const struct sa *sa = request->sa;
+	uint64_t guid = get_be64(gid + GID_GUID_AT);
+
+	if (is_on_subnet(sa, gid))
+		return guid == sa_end(sa, request->end)->guid ? request->end
+							      : port_by_guid(sa, guid);
+	return destination && get_be64(gid) && gid[0] != GID_MULTICAST ? find_router(request)
+								       : LR_NONE;
+}
+
 /* The ends that one side of the request names: one, none or all. */
 static uint16_t plan_side(struct query *query, bool destination, struct span *ends)
 {
@@ -115,14 +88,8 @@ static uint16_t plan_side(struct query *query, bool destination, struct span *en
 		return SA_OK;
 	}
 
-	uint64_t guid = get_be64(gid + GID_GUID_AT);
-	uint32_t end = LR_NONE;
+	uint32_t end = paths_port_by_gid(request, gid, destination);
 
-	if (is_on_subnet(sa, gid))
-		end = guid == sa_end(sa, request->end)->guid ? request->end
-							     : port_by_guid(sa, guid);
-	else if (destination && get_be64(gid))
-		end = find_router(request);
 	if (end == LR_NONE)
 		return SA_INVALID_GID;
 	*ends = (struct span){ end, !has_lid || by_lid == end };
@@ -149,7 +116,7 @@ static uint16_t plan(struct query *query)
 		status = plan_side(query, true, &query->others);
 	if (!query->others.count)
 		query->units.count = 0;
-	if ((uint64_t)query->units.count * query->others.count > SCAN_ANSWER_LIMIT / STRIDE)
+	if ((uint64_t)query->units.count * query->others.count > SCAN_ANSWER_LIMIT / PATH_STRIDE)
 		return SA_NO_RESOURCES;
 	return status;
 }
@@ -181,9 +148,10 @@ static void put_echoes(const struct request *request, uint8_t *record)
 }
 
 /* All but the DGID. */
-static void encode(const struct request *request, const struct path *path, uint8_t record[STRIDE])
+static void encode(const struct request *request, const struct path *path,
+		   uint8_t record[PATH_STRIDE])
 {
-	memset(record, 0, STRIDE);
+	memset(record, 0, PATH_STRIDE);
 	put_echoes(request, record);
 	put_gid(request, HAS_SGID, SGID_AT, path->source, record);
 	put_be16(record + DLID_AT, path->dlid);
@@ -334,10 +302,10 @@ static uint32_t paths_wanted(const struct query *query)
 	return request_has(&query->request, HAS_COUNT) && count ? count : MOST_PATHS;
 }
 
-static void offer_unicast(struct query *query, const struct path *path)
+static void offer_unicast(struct query *query, const struct request *request,
+			  const struct path *path)
 {
-	const struct request *request = &query->request;
-	uint8_t record[STRIDE];
+	uint8_t record[PATH_STRIDE];
 
 	encode(request, path, record);
 	put_gid(request, HAS_DGID, DGID_AT, path->destination, record);
@@ -347,10 +315,10 @@ static void offer_unicast(struct query *query, const struct path *path)
 }
 
 /* The engine's own pair of LIDs comes first; each round then uses every LID of the wider range. */
-static void offer_lid_pairs(struct query *query, const struct qos_level *level,
-			    const struct path *common)
+static void offer_lid_pairs(struct query *query, const struct request *request,
+			    const struct qos_level *level, const struct path *common,
+			    uint32_t wanted)
 {
-	const struct request *request = &query->request;
 	const struct snapshot *snapshot = request->sa->snapshot;
 	bool renamed = snapshot->routes && snapshot->routes->path_lid;
 	struct lid_choice to =
@@ -359,7 +327,6 @@ static void offer_lid_pairs(struct query *query, const struct qos_level *level,
 		choose_lids(request, HAS_SLID, SLID_AT, common->destination, common->source);
 	uint32_t wider = LR_MAX(to.count, from.count);
 	uint32_t candidates = LR_MIN(to.count * from.count, MOST_CANDIDATES);
-	uint32_t wanted = paths_wanted(query);
 
 	for (uint32_t i = 0; i < candidates && wanted; i++) {
 		uint32_t round = i / wider;
@@ -372,7 +339,7 @@ static void offer_lid_pairs(struct query *query, const struct qos_level *level,
 		query->work += WALK_WORK;
 		if (!measure(request->sa, level, &path) || !meet_wishes(request, &path))
 			continue;
-		offer_unicast(query, &path);
+		offer_unicast(query, request, &path);
 		wanted--;
 	}
 }
@@ -400,7 +367,7 @@ static void offer_multicast(struct query *query, uint32_t source)
 		return;
 
 	const struct group_record *group = &found->record;
-	uint8_t record[STRIDE];
+	uint8_t record[PATH_STRIDE];
 	struct path path = {
 		.source = source,
 		.slid = choose_lids(request, HAS_SLID, SLID_AT, source, source).base,
@@ -424,18 +391,12 @@ static void offer_multicast(struct query *query, uint32_t source)
 	query_offer(query, record);
 }
 
-static void visit(struct query *query, uint32_t source, uint32_t destination)
+void paths_offer(struct query *query, const struct request *request, uint32_t source,
+		 uint32_t destination, uint32_t wanted)
 {
-	const struct request *request = &query->request;
 	struct path path = { .source = source, .destination = destination };
 
-	if (!request_sees(request, source))
-		return;
-	if (is_multicast(request)) {
-		offer_multicast(query, source);
-		return;
-	}
-	if (!request_sees(request, destination))
+	if (!request_sees(request, source) || !request_sees(request, destination))
 		return;
 
 	const struct qos_level *level = match_level(request, &path);
@@ -443,12 +404,22 @@ static void visit(struct query *query, uint32_t source, uint32_t destination)
 	if (!choose_pkey(request, level, &path))
 		return;
 	choose_sl(request, level, &path);
-	offer_lid_pairs(query, level, &path);
+	offer_lid_pairs(query, request, level, &path, wanted);
+}
+
+static void visit(struct query *query, uint32_t source, uint32_t destination)
+{
+	const struct request *request = &query->request;
+
+	if (!is_multicast(request))
+		paths_offer(query, request, source, destination, paths_wanted(query));
+	else if (request_sees(request, source))
+		offer_multicast(query, source);
 }
 
 const struct table sa_path_records = {
 	.attribute = UMAD_SA_ATTR_PATH_REC,
-	.stride = STRIDE,
+	.stride = PATH_STRIDE,
 	.plan = plan,
 	.visit = visit,
 };

@@ -35,6 +35,20 @@ const uint8_t *port_info_of(const struct snapshot *snapshot, uint32_t end)
 	return snapshot->details->ports[snapshot->topology->ends[end].port].port_info;
 }
 
+struct smp_request port_smp(const struct sa *sa, uint32_t port, uint16_t attribute,
+			    uint32_t modifier)
+{
+	const struct lr_topology *topology = sa->snapshot->topology;
+
+	return (struct smp_request){
+		.route = snapshot_route_to(sa->snapshot, port),
+		.target = topology->nodes[topology->ports[port].node].guid,
+		.m_key = sa->snapshot->config->m_key,
+		.modifier = modifier,
+		.attribute = attribute,
+	};
+}
+
 struct host *port_host(struct sa *sa, uint32_t end)
 {
 	if (!sa->hosts[end]) {
@@ -105,4 +119,11 @@ bool request_may_act_for(const struct request *request, uint32_t end, uint16_t p
 		return false;
 	return pkey ? policy_may_talk(snapshot->policy, request->end, end, pkey)
 		    : request_sees(request, end);
+}
+
+bool request_may_change(const struct request *request, uint32_t end, uint16_t pkey, uint64_t maker)
+{
+	return request->trusted || end == request->end ||
+	       (maker == sa_end(request->sa, request->end)->guid &&
+		request_may_act_for(request, end, pkey));
 }

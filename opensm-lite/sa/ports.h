@@ -18,6 +18,9 @@ uint32_t port_by_guid(const struct sa *sa, uint64_t guid);
 
 void port_put_gid(const struct sa *sa, uint8_t *gid, uint64_t guid);
 const uint8_t *port_info_of(const struct snapshot *snapshot, uint32_t end);
+/* A Get for that port of the topology. */
+struct smp_request port_smp(const struct sa *sa, uint32_t port, uint16_t attribute,
+			    uint32_t modifier);
 struct host *port_host(struct sa *sa, uint32_t end); /* made on first use */
 
 /* What the port's link carries; its rate is the signalling rate, as in the SA's codes. */
@@ -32,5 +35,7 @@ bool request_sees(const struct request *request, uint32_t end);
 struct span request_ports(const struct request *request, uint32_t end);
 /* Whether the requester may register for `end` within that partition, or any if `pkey` is 0. */
 bool request_may_act_for(const struct request *request, uint32_t end, uint16_t pkey);
+/* Whether it may change or end what the port with GUID `maker` registered there. */
+bool request_may_change(const struct request *request, uint32_t end, uint16_t pkey, uint64_t maker);
 
 #endif

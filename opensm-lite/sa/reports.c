@@ -1,6 +1,7 @@
 #include "sa/reports.h"
 
 #include "sa/ports.h"
+#include "sa/trust.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -34,6 +35,8 @@ struct notice {
 	uint8_t wire[NOTICE_SIZE];
 	uint8_t subject_gid[GID_SIZE];
 	uint16_t subject_lid;
+	uint8_t subject_lmc;
+	uint8_t issuer_lmc;
 	uint32_t pkey_count;
 	uint16_t pkeys[]; /* the subject's: an untrusted subscriber must be able to talk to one */
 };
@@ -59,7 +62,8 @@ static void wake(struct sa *sa)
 		loop_timer_start(sa->report_timer, 0);
 }
 
-void reports_subscribe(struct sa *sa, struct host *host, const struct subscription_record *record)
+struct subscription *reports_subscribe(struct sa *sa, struct host *host,
+				       const struct subscription_record *record)
 {
 	struct subscription *subscription = lr_alloc(1, sizeof(*subscription));
 
@@ -72,6 +76,7 @@ void reports_subscribe(struct sa *sa, struct host *host, const struct subscripti
 	host->subscription_count++;
 	sa->counters.subscriptions++;
 	sa_registry_changed(sa);
+	return subscription;
 }
 
 void reports_unsubscribe(struct subscription *subscription)
@@ -114,6 +119,7 @@ static struct notice *post_about(struct sa *sa, const struct snapshot *snapshot,
 	struct notice *notice = post(sa, pkeys, count);
 
 	notice->subject_lid = snapshot->topology->ends[end].lid;
+	notice->subject_lmc = snapshot->topology->ends[end].lmc;
 	port_put_gid(sa, notice->subject_gid, guid);
 	return notice;
 }
@@ -134,6 +140,7 @@ static void issue(const struct sa *sa, enum trap_number trap, struct notice *not
 	if (local == LR_NONE)
 		return;
 	put_be16(notice->wire + NOTICE_ISSUER_LID_AT, sa_end(sa, local)->lid);
+	notice->issuer_lmc = sa_end(sa, local)->lmc;
 	port_put_gid(sa, notice->wire + NOTICE_ISSUER_GID_AT, sa_end(sa, local)->guid);
 }
 
@@ -181,14 +188,14 @@ void sa_forward_trap(struct sa *sa, const uint8_t trap_data[SMP_DATA_SIZE])
 	memcpy(notice->wire + NOTICE_ISSUER_GID_AT, notice->subject_gid, GID_SIZE);
 }
 
-static bool is_about(const uint8_t *inform, const uint8_t *gid, uint16_t lid)
+static bool is_about(const uint8_t *inform, const uint8_t *gid, uint16_t lid, uint8_t lmc)
 {
 	uint16_t begin = get_be16(inform + INFORM_LID_BEGIN_AT);
 	uint16_t end = get_be16(inform + INFORM_LID_END_AT);
 
 	if (get_be64(inform) || get_be64(inform + GID_GUID_AT))
 		return !memcmp(inform, gid, GID_SIZE);
-	return begin == ANY || lid == begin || (lid > begin && lid <= end);
+	return begin == ANY || (begin < lid + (1 << lmc) && lid <= LR_MAX(begin, end));
 }
 
 /* For a vendor's notice, the same fields hold its vendor and device. */
@@ -208,7 +215,7 @@ static bool may_hear(const struct subscription *subscription, const struct notic
 {
 	uint16_t trap = get_be16(notice->wire + NOTICE_TRAP_AT);
 
-	if (subscription->record.trusted)
+	if (trust_holds(subscription->sa, subscription->record.trusted, subscription->host->end))
 		return true;
 	if ((notice->wire[0] & NOTICE_GENERIC) && trap >= TRAP_FIRST_WITH_KEY &&
 	    trap <= TRAP_LAST_WITH_KEY)
@@ -228,9 +235,9 @@ static bool wants(const struct subscription *subscription, const struct notice *
 	const uint8_t *inform = subscription->record.wire;
 
 	return is_of_kind(inform, notice->wire) &&
-	       (is_about(inform, notice->subject_gid, notice->subject_lid) ||
+	       (is_about(inform, notice->subject_gid, notice->subject_lid, notice->subject_lmc) ||
 		is_about(inform, notice->wire + NOTICE_ISSUER_GID_AT,
-			 get_be16(notice->wire + NOTICE_ISSUER_LID_AT))) &&
+			 get_be16(notice->wire + NOTICE_ISSUER_LID_AT), notice->issuer_lmc)) &&
 	       may_hear(subscription, notice);
 }
 
@@ -246,6 +253,7 @@ static void on_acknowledged(void *context, const struct mad_reply *reply)
 			subscription->next_notice = sa->released_count;
 	} else {
 		subscription->losses = 0;
+		subscription->doubtful = false;
 	}
 	enqueue(subscription);
 	wake(sa);

@@ -33,13 +33,15 @@ struct subscription {
 	struct sa *sa;
 	struct host *host;
 	uint64_t next_notice;
-	uint32_t losses;	     /* Reports in a row that were not acknowledged */
+	uint32_t losses; /* Reports in a row that were not acknowledged */
+	bool doubtful;	 /* no sign of life since its port left, or the manager started */
 	struct subscription **queue; /* the list that it waits in; NULL while a Report is out */
 	struct subscription *prev, *next; /* of the host */
 	struct subscription *prev_queued, *next_queued;
 };
 
-void reports_subscribe(struct sa *sa, struct host *host, const struct subscription_record *record);
+struct subscription *reports_subscribe(struct sa *sa, struct host *host,
+				       const struct subscription_record *record);
 void reports_unsubscribe(struct subscription *subscription);
 
 /* `end` belongs to `snapshot`, which may be the one before; `guid` is its own or an alias. */

@@ -1,10 +1,12 @@
 /* The SA's life: following the snapshots, and saving and restoring what hosts registered. */
 #include "sa/aliases.h"
 #include "sa/groups.h"
-#include "sa/ports.h"
+#include "sa/hosts.h"
+#include "sa/port_reads.h"
 #include "sa/reports.h"
 #include "sa/services.h"
 #include "sa/tables.h"
+#include "sa/trust.h"
 #include "sa/walk.h"
 
 struct sa *sa_new(struct loop *loop, struct log *log, struct mad_port *port,
@@ -17,6 +19,7 @@ struct sa *sa_new(struct loop *loop, struct log *log, struct mad_port *port,
 	sa->port = port;
 	sa->callbacks = *callbacks;
 	sa->clients = lr_alloc(LR_LID_LIMIT, sizeof(*sa->clients));
+	sa->away_timer = loop_timer_new(loop, hosts_expire, sa);
 	sa->scan_timer = loop_timer_new(loop, scan_run_slice, sa);
 	sa->lease_timer = loop_timer_new(loop, services_expire, sa);
 	sa->report_timer = loop_timer_new(loop, reports_send_some, sa);
@@ -31,6 +34,7 @@ void sa_free(struct sa *sa)
 		return;
 	sa_publish(sa, NULL);
 	mad_port_serve(sa->port, MAD_SERVE_SA, (struct mad_server){ 0 });
+	loop_timer_free(sa->away_timer);
 	loop_timer_free(sa->scan_timer);
 	loop_timer_free(sa->lease_timer);
 	loop_timer_free(sa->report_timer);
@@ -40,94 +44,17 @@ void sa_free(struct sa *sa)
 	free(sa);
 }
 
-/* `snapshot` is the one that the host's end belongs to. */
-static void drop_host(struct sa *sa, const struct snapshot *snapshot, struct host *host)
-{
-	if (!host)
-		return;
-	while (host->subscriptions)
-		reports_unsubscribe(host->subscriptions);
-	aliases_drop_host(sa, snapshot, host);
-	services_drop_host(sa, host, 0);
-	groups_drop_host(sa, host, 0);
-	free(host);
-}
-
 static void step_down(struct sa *sa, const struct snapshot *before)
 {
 	scan_drop_all(sa);
-	for (uint32_t end = 0; before && end < before->topology->end_count; end++)
-		drop_host(sa, before, sa->hosts[end]);
+	port_reads_drop_all(sa);
+	hosts_drop_all(sa, before);
 	groups_drop_all(sa);
 	reports_drop_notices(sa);
 	loop_timer_stop(sa->lease_timer);
 	registry_free(&sa->imported);
-	free(sa->hosts);
-	sa->hosts = NULL;
 	walk_map_free(sa->walk_map);
 	sa->walk_map = NULL;
-}
-
-static bool is_present(const struct snapshot *snapshot, uint32_t end)
-{
-	return end != LR_NONE && snapshot->topology->ends[end].port != LR_NONE;
-}
-
-/* `was` is the port's end in `before` and `end` its present one; either may be LR_NONE. */
-static void follow_port(struct sa *sa, const struct snapshot *before, struct host **hosts_before,
-			uint32_t was, uint32_t end)
-{
-	struct host *host = was == LR_NONE ? NULL : hosts_before[was];
-
-	if (host && is_present(sa->snapshot, end)) {
-		host->end = end;
-		sa->hosts[end] = host;
-	} else {
-		drop_host(sa, before, host);
-	}
-	if (!sa->counters.subscriptions)
-		return;
-
-	bool served = port_is_addressable(before, was);
-	bool serves = port_is_addressable(sa->snapshot, end);
-
-	if (served && !serves)
-		reports_post_port(sa, TRAP_PORT_WENT, before, was,
-				  before->topology->ends[was].guid);
-	if (serves && !served)
-		reports_post_port(sa, TRAP_PORT_CAME, sa->snapshot, end, sa_end(sa, end)->guid);
-}
-
-static uint32_t end_by_rank(const struct lr_topology *topology, uint32_t rank)
-{
-	return rank < topology->end_count ? topology->ends_by_guid[rank] : LR_NONE;
-}
-
-/* Merges the two lists of ends, which are both in GUID order. */
-static void follow_ports(struct sa *sa, const struct snapshot *before)
-{
-	const struct lr_topology *old = before->topology;
-	const struct lr_topology *now = sa->snapshot->topology;
-	struct host **hosts_before = sa->hosts;
-
-	sa->hosts = lr_alloc(now->end_count, sizeof(*sa->hosts));
-	for (uint32_t i = 0, j = 0; i < old->end_count || j < now->end_count;) {
-		uint32_t was = end_by_rank(old, i);
-		uint32_t end = end_by_rank(now, j);
-
-		if (was != LR_NONE && end != LR_NONE) {
-			if (old->ends[was].guid < now->ends[end].guid)
-				end = LR_NONE;
-			else if (old->ends[was].guid > now->ends[end].guid)
-				was = LR_NONE;
-		}
-		i += was != LR_NONE;
-		j += end != LR_NONE;
-		follow_port(sa, before, hosts_before, was, end);
-	}
-	free(hosts_before);
-	for (uint32_t end = 0; sa->aliases && end < now->end_count; end++)
-		aliases_yield(sa, now->ends[end].guid);
 }
 
 static void apply_import(struct sa *sa)
@@ -138,12 +65,13 @@ static void apply_import(struct sa *sa)
 		aliases_import(sa, &saved->aliases[i]);
 	groups_import(sa, saved);
 	for (uint32_t i = 0; i < saved->service_count; i++)
-		services_import(sa, &saved->services[i]);
+		services_import(sa, hosts_by_guid(sa, saved->services[i].port_guid),
+				&saved->services[i]);
 	for (uint32_t i = 0; i < saved->subscription_count; i++) {
-		uint32_t end = port_by_guid(sa, saved->subscriptions[i].port_guid);
+		const struct subscription_record *record = &saved->subscriptions[i];
 
-		if (end != LR_NONE)
-			reports_subscribe(sa, port_host(sa, end), &saved->subscriptions[i]);
+		reports_subscribe(sa, hosts_by_guid(sa, record->port_guid), record)->doubtful =
+			true;
 	}
 	registry_free(&sa->imported);
 }
@@ -162,23 +90,37 @@ static void review_hosts(struct sa *sa, bool partitions_changed)
 	}
 }
 
+static void end_trust(struct sa *sa)
+{
+	for (struct host *host = hosts_next(sa, NULL); host; host = hosts_next(sa, host))
+		for (struct subscription *each = host->subscriptions; each; each = each->next)
+			each->record.trusted = TRUST_NONE;
+	sa_registry_changed(sa);
+}
+
 static void take_up(struct sa *sa, const struct snapshot *before)
 {
 	const struct snapshot *now = sa->snapshot;
-	bool reloaded = !before || before->config != now->config;
+	bool reloaded = !before || before->config != now->config ||
+			before->policy->config != now->policy->config;
 
 	if (!before)
 		sa->hosts = lr_alloc(now->topology->end_count, sizeof(*sa->hosts));
 	else if (before->topology != now->topology)
-		follow_ports(sa, before);
+		hosts_follow(sa, before);
 	if (!before || before->topology != now->topology) {
 		walk_map_free(sa->walk_map);
 		sa->walk_map = walk_map_new(now->topology);
 		groups_measure_fabric(sa);
 	}
-	if (before && (before->topology != now->topology || before->policy != now->policy))
+	if (reloaded || before->topology != now->topology || before->policy != now->policy) {
+		sa->hosts_apart = trust_hosts_apart(now);
 		scan_restart_all(sa);
+	}
+	if (before && before->config->sa_key != now->config->sa_key)
+		end_trust(sa);
 	apply_import(sa);
+	hosts_expire(sa);
 	if (reloaded || sa->groups_left_out)
 		groups_follow_policy(sa);
 	/* A port's partitions follow from its GUID and its kind, so only a reload changes them. */
@@ -215,11 +157,7 @@ void sa_export(const struct sa *sa, struct registry *registry)
 		.aliases = lr_alloc(sa->counters.aliases, sizeof(*registry->aliases)),
 	};
 	groups_export(sa, registry);
-	for (uint32_t end = 0; sa->snapshot && end < sa->snapshot->topology->end_count; end++) {
-		const struct host *host = sa->hosts[end];
-
-		if (!host)
-			continue;
+	for (const struct host *host = hosts_next(sa, NULL); host; host = hosts_next(sa, host)) {
 		services_export_host(sa, host, registry);
 		aliases_export_host(host, registry);
 		for (const struct subscription *each = host->subscriptions; each; each = each->next)

@@ -20,7 +20,7 @@ struct sa_counters {
 	uint64_t joins;
 	uint64_t leaves;
 	uint64_t errors;    /* answered with a status other than "no records" */
-	uint64_t throttled; /* refused or dropped because the requester asked too much */
+	uint64_t throttled; /* dropped or refused because the requester asked too much */
 	uint64_t dropped;   /* malformed, from an unknown LID, or with a wrong key */
 	uint64_t reports;
 	uint64_t reports_lost;
@@ -43,9 +43,9 @@ void sa_free(struct sa *sa);
 
 /*
  * Takes a reference; the snapshot needs details, config and policy. Creates the partitions'
- * groups, drops what ports that left or lost their partition had registered, and reports ports
- * that came or went. NULL means not master: nothing is answered, and all registrations go
- * without a callback.
+ * groups, drops the memberships of ports that left and what ports had in partitions that they lost,
+ * and reports ports that came or went. NULL means not master: nothing is answered, and all
+ * registrations go without a callback.
  */
 void sa_publish(struct sa *sa, struct snapshot *snapshot);
 
@@ -55,7 +55,7 @@ void sa_port_reset(struct sa *sa, uint64_t port_guid);
 /* Reports the Notice of a Trap (its 64 bytes of SMP data) to those who subscribed to it. */
 void sa_forward_trap(struct sa *sa, const uint8_t trap_data[SMP_DATA_SIZE]);
 
-/* Copies the list, this manager included, for SMInfoRecord. */
+/* Copies the list, this manager included, for SMInfoRecord: it lists those that answer. */
 void sa_set_managers(struct sa *sa, const struct manager_record *managers, uint32_t count);
 
 /* One entry for each MLID that has members, by MLID, with members by GUID. The caller owns it. */

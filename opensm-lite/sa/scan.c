@@ -2,6 +2,7 @@
 
 #include "sa/client.h"
 #include "sa/ports.h"
+#include "sa/trust.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,10 +22,10 @@ struct scan {
 	const struct table *table;
 	struct client *client;
 	struct mad_address from;
-	uint8_t mad[MAD_SIZE];
 	uint64_t visited;
 	bool planned;
 	struct scan *prev, *next;
+	uint8_t mad[];
 };
 
 static size_t answer_length(const struct query *query)
@@ -140,13 +141,16 @@ static void query_answer(struct query *query)
 {
 	const struct request *request = &query->request;
 
+	if (query->status == SA_ANSWER_LATER)
+		return;
 	if (query->status == SA_OK && query->single && !query->record_count)
 		query->status = SA_NO_RECORDS;
 	if (query->status == SA_NO_RESOURCES) {
 		request->sa->counters.throttled++;
 		client_complain(request->sa, request->end, COMPLAINT_SIZE,
-				"asked the SA for a table of more than %d MiB, which is refused",
-				SCAN_ANSWER_LIMIT >> 20);
+				"asked the SA for a table of more than %d MiB, or in more than %d "
+				"bytes, which is refused",
+				SCAN_ANSWER_LIMIT >> 20, SA_LONGEST_REQUEST);
 	}
 	if (query->status == SA_OK)
 		client_send(request, SA_OK, query->answer, query->table->stride,
@@ -193,21 +197,15 @@ static void enqueue(const struct request *request, const struct table *table)
 	if (client->scans && (is_retry(sa->running, request) || is_retry(sa->waiting, request)))
 		return;
 	if (client->scans == MOST_PER_CLIENT || sa->waiting_count == MOST_WAITING) {
-		sa->counters.throttled++;
-		client_answer(request, SA_NO_RESOURCES, NULL, 0);
+		sa->counters.throttled++; /* in silence, as for the rate limit */
 		return;
 	}
 
-	struct scan *scan = lr_alloc(1, sizeof(*scan));
+	struct scan *scan = lr_alloc(1, sizeof(*scan) + request->length);
 
 	scan->table = table;
 	scan->client = client;
-	scan->from = *request->from;
-	memcpy(scan->mad, request->mad, MAD_SIZE);
-	scan->query.request = *request;
-	scan->query.request.from = &scan->from;
-	scan->query.request.mad = scan->mad;
-	scan->query.request.data = scan->mad + SA_HEADER_SIZE;
+	scan->query.request = request_copy(request, &scan->from, scan->mad, request->length);
 	client->scans++;
 	DL_APPEND(sa->waiting, scan);
 	sa->waiting_count++;
@@ -237,13 +235,12 @@ static void scan_free(struct scan *scan)
 }
 
 /* Returns whether the scan is over. */
-static bool scan_advance(struct sa *sa, struct scan *scan)
+static bool scan_advance(struct scan *scan)
 {
 	if (!scan->planned) {
 		struct request request = scan->query.request;
 
-		request.end = port_by_lid(sa, scan->from.lid);
-		if (request.end == LR_NONE)
+		if (!trust_identify(&request))
 			return true;
 		query_clear(&scan->query);
 		query_begin(&scan->query, &request, scan->table);
@@ -262,7 +259,7 @@ void scan_run_slice(void *context)
 	struct scan *scan = sa->running;
 
 	DL_DELETE(sa->running, scan);
-	if (scan_advance(sa, scan)) {
+	if (scan_advance(scan)) {
 		sa->running_count--;
 		scan->client->scan_running = false;
 		scan_free(scan);

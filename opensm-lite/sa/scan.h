@@ -1,6 +1,7 @@
 /*
- * Get and GetTable. A query is a scan over numbered units, such as ports or pairs of ports, each
- * of which offers its records. A long scan runs in short slices, between other requests.
+ * Get, GetTable and GetMulti. A query is a scan over numbered units, such as ports or pairs of
+ * ports, each of which offers its records. A long scan runs in short slices, between other
+ * requests.
  */
 #ifndef SA_SCAN_H
 #define SA_SCAN_H
@@ -53,7 +54,7 @@ uint16_t query_plan_by_gid(struct query *query, uint64_t component, size_t at);
 /* Answers now or later. */
 void scan_start(const struct request *request, const struct table *table);
 void scan_run_slice(void *context);
-/* Starts the running scans again, because the numbers of the units have changed. */
+/* Starts the running scans again, because the units or the rights to them have changed. */
 void scan_restart_all(struct sa *sa);
 void scan_drop_all(struct sa *sa);
 

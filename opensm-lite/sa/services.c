@@ -30,6 +30,7 @@ struct service {
 	struct host *host;
 	uint64_t owner_guid;
 	uint64_t expires_us; /* 0 for never */
+	bool doubtful;	     /* not renewed since its port left, or the manager started */
 	uint8_t wire[STRIDE];
 	struct service *prev, *next;		   /* of the host */
 	struct service *prev_leased, *next_leased; /* of all that expire */
@@ -50,7 +51,6 @@ static void remove_service(struct sa *sa, struct service *service)
 	if (service->expires_us)
 		DL_DELETE2(sa->leased, service, prev_leased, next_leased);
 	DL_DELETE(service->host->services, service);
-	service->host->service_count--;
 	sa->counters.services--;
 	free(service);
 	sa_registry_changed(sa);
@@ -94,7 +94,6 @@ static struct service *add_service(struct sa *sa, struct host *host, const uint8
 	service->owner_guid = owner_guid;
 	memcpy(service->wire, wire, STRIDE);
 	DL_APPEND(host->services, service);
-	host->service_count++;
 	sa->counters.services++;
 	if (lease_us != UINT64_MAX) {
 		service->expires_us = LR_MAX(now + lease_us, 1);
@@ -112,7 +111,6 @@ static uint64_t remaining_us(const struct sa *sa, const struct service *service)
 	return service->expires_us > now ? service->expires_us - now : 0;
 }
 
-/* Queries are matched against this too, so that they cannot probe for a key. */
 static void encode(const struct request *request, const struct service *service, uint8_t *record)
 {
 	memcpy(record, service->wire, STRIDE);
@@ -123,32 +121,53 @@ static void encode(const struct request *request, const struct service *service,
 		memset(record + KEY_AT, 0, KEY_SIZE);
 }
 
+/* What one tenant registers for a shared server is not shown to the others. */
+static bool may_see_owner(const struct request *request, const struct service *service)
+{
+	return !request_is_confined(request) || request->end == service->host->end ||
+	       service->owner_guid == service->host->guid ||
+	       request_sees(request, port_by_guid(request->sa, service->owner_guid));
+}
+
 static bool may_see(const struct request *request, const struct service *service)
 {
 	const struct sa *sa = request->sa;
 	uint16_t pkey = pkey_of(service->wire);
 
-	if (service->expires_us && !remaining_us(sa, service))
+	if ((service->expires_us && !remaining_us(sa, service)) ||
+	    port_by_guid(sa, guid_of(service->wire)) != service->host->end ||
+	    !may_see_owner(request, service))
 		return false;
 	if (request->trusted || !pkey)
 		return request_sees(request, service->host->end);
 	return policy_may_talk(sa->snapshot->policy, request->end, service->host->end, pkey);
 }
 
+static bool names_other_key(const struct request *request, const struct service *service)
+{
+	return request_has(request, HAS_KEY) &&
+	       memcmp(service->wire + KEY_AT, request->data + KEY_AT, KEY_SIZE) != 0;
+}
+
+/* The key guards a service against other programs of its owner, never against its own port. */
 static bool may_change(const struct request *request, const struct service *service)
 {
 	static const uint8_t no_key[KEY_SIZE];
 
-	if (!request_may_act_for(request, service->host->end, pkey_of(service->wire)))
+	if (!request_may_change(request, service->host->end, pkey_of(service->wire),
+				service->owner_guid))
 		return false;
-	return request->trusted || !memcmp(service->wire + KEY_AT, no_key, KEY_SIZE) ||
-	       (request_has(request, HAS_KEY) &&
-		!memcmp(service->wire + KEY_AT, request->data + KEY_AT, KEY_SIZE));
+	if (request->trusted || service->owner_guid != sa_end(request->sa, request->end)->guid ||
+	    !memcmp(service->wire + KEY_AT, no_key, KEY_SIZE))
+		return true;
+	/* Queries never return the key, and programs withdraw the record that a query gave them. */
+	return request_has(request, HAS_KEY) ? !names_other_key(request, service)
+					     : request->mad[SA_METHOD_AT] == UMAD_SA_METHOD_DELETE;
 }
 
 static uint16_t plan(struct query *query)
 {
-	query->compared &= ~(uint64_t)HAS_PKEY;
+	query->compared &= ~(uint64_t)(HAS_PKEY | HAS_KEY);
 	return query_plan_by_gid(query, HAS_GID, GID_AT);
 }
 
@@ -167,7 +186,8 @@ static void visit(struct query *query, uint32_t end, uint32_t other)
 	for (const struct service *service = host ? host->services : NULL; service;
 	     service = service->next) {
 		query->work++;
-		if (!may_see(request, service) || !in_named_partition(request, service))
+		if (!may_see(request, service) || !in_named_partition(request, service) ||
+		    names_other_key(request, service))
 			continue;
 		encode(request, service, record);
 		query_offer(query, record);
@@ -186,6 +206,29 @@ static struct service *find_same(const struct host *host, const uint8_t *wire)
 static bool is_in_partition(const struct sa *sa, uint32_t end, const uint8_t *wire)
 {
 	return !pkey_of(wire) || port_pkey(sa, end, pkey_of(wire));
+}
+
+/* What proxies register counts apart, so that they cannot crowd out the port's own. */
+static bool make_room(struct sa *sa, const struct host *host, bool own,
+		      const struct service *replaced)
+{
+	struct service *doubtful = NULL;
+	uint32_t count = 0;
+
+	for (struct service *service = host->services; service; service = service->next) {
+		if ((service->owner_guid == host->guid) != own)
+			continue;
+		if (service == replaced)
+			return true;
+		count++;
+		if (service->doubtful && !doubtful)
+			doubtful = service;
+	}
+	if (count < sa->snapshot->config->sa_max_services)
+		return true;
+	if (doubtful)
+		remove_service(sa, doubtful);
+	return doubtful != NULL;
 }
 
 static uint16_t set(const struct request *request, uint8_t *record)
@@ -207,24 +250,28 @@ static uint16_t set(const struct request *request, uint8_t *record)
 		put_be16(wire + PKEY_AT, 0);
 	if (!request_has(request, HAS_KEY))
 		memset(wire + KEY_AT, 0, KEY_SIZE);
-	if (!is_in_partition(sa, end, wire))
-		return SA_INVALID;
 	if (!request_may_act_for(request, end, pkey_of(wire)))
 		return SA_DENIED;
+	if (!is_in_partition(sa, end, wire))
+		return SA_INVALID;
 
 	struct host *host = port_host(sa, end);
 	struct service *earlier = find_same(host, wire);
+	/* Among tenants, a trusted requester speaks for the port: all who see that see its
+	 * services. */
+	uint64_t owner =
+		request->trusted && sa->hosts_apart ? host->guid : sa_end(sa, request->end)->guid;
 
 	if (earlier && !may_change(request, earlier))
 		return SA_DENIED;
-	if (!earlier && host->service_count >= sa->snapshot->config->sa_max_services) {
+	if (!make_room(sa, host, owner == host->guid, earlier)) {
 		client_complain(sa, end, COMPLAINT_CAP, "has reached sa_max_services");
 		return SA_NO_RESOURCES;
 	}
 	if (earlier)
 		remove_service(sa, earlier);
 	encode(request,
-	       add_service(sa, host, wire, sa_end(sa, request->end)->guid,
+	       add_service(sa, host, wire, owner,
 			   lease == FOR_EVER ? UINT64_MAX : lease * US_PER_S),
 	       record);
 	return SA_OK;
@@ -292,6 +339,12 @@ void services_review_host(struct sa *sa, struct host *host)
 			remove_service(sa, service);
 }
 
+void services_doubt_host(struct host *host)
+{
+	for (struct service *service = host->services; service; service = service->next)
+		service->doubtful = true;
+}
+
 void services_export_host(const struct sa *sa, const struct host *host, struct registry *registry)
 {
 	for (const struct service *service = host->services; service; service = service->next) {
@@ -306,19 +359,17 @@ void services_export_host(const struct sa *sa, const struct host *host, struct r
 	}
 }
 
-void services_import(struct sa *sa, const struct service_record *saved)
+void services_import(struct sa *sa, struct host *host, const struct service_record *saved)
 {
-	uint32_t end = port_by_guid(sa, guid_of(saved->wire));
 	int64_t now = loop_wall_ms(sa->loop);
 	uint64_t lease_us = UINT64_MAX;
 
-	if (end == LR_NONE || !is_in_partition(sa, end, saved->wire) ||
-	    (saved->expires_ms && saved->expires_ms <= now) ||
-	    find_same(port_host(sa, end), saved->wire))
+	if ((host->end != LR_NONE && !is_in_partition(sa, host->end, saved->wire)) ||
+	    (saved->expires_ms && saved->expires_ms <= now) || find_same(host, saved->wire))
 		return;
 	/* The wall clock may have been set back: no lease grows beyond what was granted. */
 	if (saved->expires_ms)
 		lease_us = US_PER_MS * LR_MIN((uint64_t)(saved->expires_ms - now),
 					      get_be32(saved->wire + LEASE_AT) * UINT64_C(1000));
-	add_service(sa, port_host(sa, end), saved->wire, saved->owner_guid, lease_us);
+	add_service(sa, host, saved->wire, saved->owner_guid, lease_us)->doubtful = true;
 }

@@ -6,6 +6,9 @@
 #include "sa/message.h"
 #include "sa/sa.h"
 
+#include <string.h>
+#include <uthash.h>
+
 enum { MLID_COUNT = 0xffff - LR_FIRST_MLID };
 
 /* Some ends, ports or MLIDs. */
@@ -17,9 +20,9 @@ struct span {
 /* What is registered for one port. It follows the port from one snapshot to the next. */
 struct host {
 	uint64_t guid;
-	uint32_t end; /* in the published snapshot */
-	uint32_t member_count;
-	uint32_t service_count;
+	uint32_t end;	       /* in the published snapshot; LR_NONE while the port is away */
+	uint32_t member_count; /* without those that a proxy made */
+	uint32_t proxied_count;
 	uint32_t subscription_count;
 	struct member *members;
 	struct service *services;
@@ -27,6 +30,8 @@ struct host {
 	struct alias *aliases;
 	struct guid_write *guid_writes;
 	uint32_t unwritten_blocks; /* of its GUID table, a bit each */
+	uint64_t left_us;	   /* these two while it is away */
+	UT_hash_handle hh;
 };
 
 /* What a base LID has been asking for. */
@@ -45,6 +50,7 @@ struct sa {
 	struct sa_counters counters;
 	struct snapshot *snapshot; /* NULL unless master */
 	struct host **hosts;	   /* by end; NULL where nothing was ever registered */
+	bool hosts_apart;	   /* the partitions keep some two hosts from talking */
 	struct walk_map *walk_map;
 	struct client *clients; /* by LID */
 	uint64_t complaints_since_us;
@@ -52,6 +58,13 @@ struct sa {
 	struct registry imported; /* waits for the next snapshot */
 	struct manager_record *managers;
 	uint32_t manager_count;
+
+	/* hosts.c */
+	struct host *away; /* by GUID */
+	struct loop_timer *away_timer;
+
+	/* port_reads.c */
+	struct port_read *port_reads;
 
 	/* scan.c */
 	struct scan *running;
@@ -95,6 +108,8 @@ struct request {
 	const uint8_t *mad;
 	const uint8_t *data;
 	const struct mad_address *from;
+	const uint8_t *read; /* what a port has answered for it, or NULL */
+	size_t length;
 	uint64_t mask;
 	uint32_t end; /* the requester */
 	bool trusted;
@@ -103,6 +118,26 @@ struct request {
 static inline bool request_has(const struct request *request, uint64_t components)
 {
 	return (request->mask & components) == components;
+}
+
+/* For a request that outlives its call: the copy points into `from` and `mad`. */
+static inline struct request request_copy(const struct request *request, struct mad_address *from,
+					  uint8_t *mad, size_t length)
+{
+	struct request copy = *request;
+
+	*from = *request->from;
+	copy.from = from;
+	copy.mad = memcpy(mad, request->mad, length);
+	copy.data = mad + SA_HEADER_SIZE;
+	copy.length = length;
+	return copy;
+}
+
+/* Whether there are tenants that the requester must not learn of. */
+static inline bool request_is_confined(const struct request *request)
+{
+	return request->sa->hosts_apart && !request->trusted;
 }
 
 static inline const struct lr_end *sa_end(const struct sa *sa, uint32_t end)

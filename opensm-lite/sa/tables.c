@@ -1,7 +1,7 @@
 #include "sa/tables.h"
 
 #include "sa/client.h"
-#include "sa/ports.h"
+#include "sa/trust.h"
 
 static const struct table *find_table(uint16_t attribute)
 {
@@ -15,6 +15,7 @@ static const struct table *find_table(uint16_t attribute)
 		&sa_sl2vl_records,	 &sa_vl_arbitration_records,
 		&sa_service_records,	 &sa_inform_info,
 		&sa_inform_info_records, &sa_guid_info_records,
+		&sa_multipath_records,
 	};
 
 	for (size_t i = 0; i < LR_COUNT(tables); i++)
@@ -25,9 +26,11 @@ static const struct table *find_table(uint16_t attribute)
 
 static uint16_t start_query(const struct request *request, const struct table *table)
 {
-	if (!table || !table->plan)
+	bool multi = request->mad[SA_METHOD_AT] == UMAD_SA_METHOD_GET_MULTI;
+
+	if (!table || !table->plan || multi != (table == &sa_multipath_records))
 		return SA_BAD_ATTRIBUTE;
-	if (table == &sa_path_records)
+	if (multi || table == &sa_path_records)
 		request->sa->counters.path_requests++;
 	scan_start(request, table);
 	return SA_ANSWER_LATER;
@@ -44,7 +47,8 @@ static void dispatch(const struct request *request)
 	if (mad[SA_BASE_VERSION_AT] != UMAD_BASE_VERSION ||
 	    mad[SA_CLASS_VERSION_AT] != UMAD_SA_CLASS_VERSION)
 		status = SA_BAD_VERSION;
-	else if (method == UMAD_METHOD_GET || method == UMAD_SA_METHOD_GET_TABLE)
+	else if (method == UMAD_METHOD_GET || method == UMAD_SA_METHOD_GET_TABLE ||
+		 method == UMAD_SA_METHOD_GET_MULTI)
 		status = start_query(request, table);
 	else if (method == UMAD_METHOD_SET)
 		status = table && table->set ? table->set(request, record) : SA_BAD_ATTRIBUTE;
@@ -71,35 +75,35 @@ void tables_serve(void *context, const struct mad_address *from, const uint8_t *
 		return;
 	sa->counters.requests++;
 
-	/* A port that we do not know yet asks again, whereas it would take an error as final. */
-	uint32_t end = port_by_lid(sa, from->lid);
-
-	if (length < MAD_SIZE || !expects_answer(mad[SA_METHOD_AT]) || end == LR_NONE) {
-		sa->counters.dropped++;
-		return;
-	}
-
-	uint64_t key = get_be64(mad + SA_KEY_AT);
 	struct request request = {
 		.sa = sa,
 		.mad = mad,
 		.data = mad + SA_HEADER_SIZE,
 		.from = from,
-		.mask = get_be64(mad + SA_MASK_AT),
-		.end = end,
-		.trusted = key != 0,
+		.length = LR_MIN(length, SA_LONGEST_REQUEST),
 	};
-	enum admission admission = client_admit(&request);
 
-	if (admission == ADMIT_DROP)
+	/* A port that we do not know yet asks again, whereas it would take an error as final. */
+	if (length < MAD_SIZE || !expects_answer(mad[SA_METHOD_AT]) || !trust_identify(&request)) {
+		sa->counters.dropped++;
 		return;
+	}
+	if (!client_admit(&request))
+		return;
+
+	uint64_t key = get_be64(mad + SA_KEY_AT);
+
 	if (key && key != sa->snapshot->config->sa_key) {
 		sa->counters.dropped++;
-		client_complain(sa, end, COMPLAINT_KEY,
+		client_complain(sa, request.end, COMPLAINT_KEY,
 				"sent the SA a key that is not sa_key; such requests are ignored");
-	} else if (admission == ADMIT_REFUSE) {
-		client_answer(&request, SA_NO_RESOURCES, NULL, 0);
-	} else {
-		dispatch(&request);
+		return;
 	}
+	if (key && !request.trusted)
+		client_complain(
+			sa, request.end, COMPLAINT_TRUST,
+			"sent the SA the default key, which counts as none where partitions keep "
+			"hosts apart: ask from the manager's port, or set sa_key");
+	request.mask = get_be64(mad + SA_MASK_AT);
+	dispatch(&request);
 }

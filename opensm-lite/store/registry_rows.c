@@ -31,7 +31,7 @@ static const struct column group_columns[] = {
 };
 static const struct column member_columns[] = {
 	COLUMN(member_row, mgid, GID), MEMBER(port_guid, GUID), MEMBER(guid, GUID),
-	MEMBER(join_state, UNSIGNED),  MEMBER(proxy, BOOL),
+	MEMBER(join_state, UNSIGNED),  MEMBER(proxy, UNSIGNED),
 };
 static const struct column service_columns[] = {
 	SERVICE(port_guid, GUID),
@@ -42,7 +42,7 @@ static const struct column service_columns[] = {
 static const struct column subscription_columns[] = {
 	SUBSCRIPTION(port_guid, GUID), SUBSCRIPTION(qp, UNSIGNED),
 	SUBSCRIPTION(qkey, UNSIGNED),  SUBSCRIPTION(pkey_index, UNSIGNED),
-	SUBSCRIPTION(sl, UNSIGNED),    SUBSCRIPTION(trusted, BOOL),
+	SUBSCRIPTION(sl, UNSIGNED),    SUBSCRIPTION(trusted, UNSIGNED),
 	SUBSCRIPTION(wire, BLOB),
 };
 static const struct column alias_columns[] = {

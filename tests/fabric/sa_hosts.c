@@ -171,7 +171,7 @@ static void class_port_info(void **state)
 	memcpy(&info, ask(host, request_new(GET, UMAD_ATTR_CLASS_PORT_INFO, 0)).data, sizeof(info));
 	assert_int_equal(info.base_ver, 1);
 	assert_int_equal(info.class_ver, 2);
-	assert_int_equal(be16toh(info.cap_mask), 1 << 9 | 1 << 13);
+	assert_int_equal(be16toh(info.cap_mask), 1 << 9 | 1 << 10 | 1 << 13);
 	assert_int_equal(umad_class_cap_mask2(&info), 1 << 3 | 1 << 5 | 1 << 6 | 1 << 7 | 1 << 10 |
 							      1 << 12 | 1 << 13 | 1 << 15 |
 							      1 << 17);

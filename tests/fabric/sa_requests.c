@@ -47,7 +47,9 @@ struct sa_answer answer_read(const uint8_t *mad, size_t length)
 		.mad = mad,
 		.data = mad + HEADER_SIZE,
 	};
-	bool table = mad[offsetof(struct umad_hdr, method)] == UMAD_SA_METHOD_GET_TABLE_RESP;
+	uint8_t method = mad[offsetof(struct umad_hdr, method)];
+	bool table =
+		method == UMAD_SA_METHOD_GET_TABLE_RESP || method == UMAD_SA_METHOD_GET_MULTI_RESP;
 
 	if (!answer.status && answer.stride)
 		answer.count = table ? (length - HEADER_SIZE) / answer.stride : 1;
@@ -70,10 +72,15 @@ union sa_request request_new(uint8_t method, uint16_t attribute, uint64_t mask)
 	return request;
 }
 
+union sa_request request_with_key(union sa_request request, uint64_t key)
+{
+	number_put(request.packet.sm_key, 0, 8, key);
+	return request;
+}
+
 union sa_request request_trusted(union sa_request request)
 {
-	number_put(request.packet.sm_key, 0, 8, 1);
-	return request;
+	return request_with_key(request, 1);
 }
 
 union sa_request request_by_lid(uint8_t method, uint16_t attribute, uint16_t lid)

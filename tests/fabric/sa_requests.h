@@ -67,6 +67,8 @@ void gid_put(uint8_t *gid, uint64_t guid);
 void mgid_put(uint8_t *gid, const char *text);
 
 union sa_request request_new(uint8_t method, uint16_t attribute, uint64_t mask);
+union sa_request request_with_key(union sa_request request, uint64_t key);
+/* With the default sa_key. */
 union sa_request request_trusted(union sa_request request);
 /* For the records that begin with a LID; 0 asks for all. */
 union sa_request request_by_lid(uint8_t method, uint16_t attribute, uint16_t lid);

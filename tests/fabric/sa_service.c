@@ -158,6 +158,30 @@ static void groups_survive_a_restart_and_strays_do_not(void **state)
 	test_folder_free(folder);
 }
 
+static void services_and_proxies_survive_a_restart_with_a_link_down(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+	char *folder = test_folder_new();
+	struct fake_port *server = host_port(&scene, 6);
+	struct fake_host *client = kernel_of(host_port(&scene, 1));
+	uint64_t other = host_port(&scene, 2)->guid;
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("state_dir", folder));
+	ask(kernel_of(server), request_service(SET, 5, server->guid, "nfs", UINT32_MAX));
+	ask(client, request_member(SET, MASK_JOIN, BROADCAST_MGID, other, JOIN_FULL));
+	fake_unplug(server);
+	scene_run(&scene, 10);
+	test_manager_kill(scene.sm);
+	scene_boot(&scene, SETTINGS("state_dir", folder));
+	fake_plug(server);
+	scene_run(&scene, 5);
+	ask(client, request_service(GET, 5, server->guid, "nfs", UINT32_MAX));
+	ask(client, request_member(DELETE, MASK_JOIN, BROADCAST_MGID, other, JOIN_FULL));
+	scene_end(&scene);
+	test_folder_free(folder);
+}
+
 /* As IPoIB does: a port that is told to reregister joins at once. */
 static bool rejoin_at_once(void *context)
 {
@@ -289,6 +313,7 @@ int main(void)
 		cmocka_unit_test(packets_reach_each_member_once_through_faults),
 		cmocka_unit_test(a_burst_of_joins_is_one_write_and_no_sweep),
 		cmocka_unit_test(groups_survive_a_restart_and_strays_do_not),
+		cmocka_unit_test(services_and_proxies_survive_a_restart_with_a_link_down),
 		cmocka_unit_test(the_sa_is_ready_before_hosts_are_told_to_rejoin),
 		cmocka_unit_test(a_host_can_join_the_moment_that_it_is_active),
 		cmocka_unit_test(paths_are_answered_while_an_engine_runs),

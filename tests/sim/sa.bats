@@ -100,3 +100,21 @@ has_multicast_route() {
 	[[ $(ask saquery -g) == *"ff12:401b:8123::ffff:ffff"* ]]
 	ask saquery --src-to-dst "$full:$limited" --pkey 0x8123 | grep -E '\ssl\.+0x2$'
 }
+
+@test "the default key opens no other tenant, and a lane table is read from its port" {
+	fabric fat-tree radix=4
+	cat >"$SIM_DIR/partitions.conf" <<-EOF
+		Default=0x7fff : ALL=limited;
+		Red=0x11, ipoib : $(guid_of node00005)=full, $(guid_of node00006)=full;
+		Blue=0x22, ipoib : $(guid_of node00001)=full, $(guid_of node00002)=full;
+	EOF
+	bring_up -P partitions.conf
+	local red blue
+	red=$(lid_of node00006) blue=$(lid_of node00001)
+	[[ $(ask saquery --smkey 1 NR "$red") == *node00006* ]]
+	[[ $(ask saquery --smkey 1 NR "$blue") != *node00001* ]]
+	[[ $(SIM_HOST=$(id_of node00000) sim_run saquery --smkey 1 PKTR "$blue") == *0x8022* ]]
+	[[ $(ask saquery --smkey 1 PKTR "$blue" 2>&1) != *0x8022* ]]
+	[[ $(ask smpquery sl2vl "$red") == *"| 0| 1| 2| 3| 4|"* ]]
+	[[ $(ask saquery SL2VL "$red") == *"VL: 0| 1| 2| 3| 4|"* ]]
+}

@@ -52,7 +52,7 @@ static inline uint32_t count_records(struct desk *desk, uint32_t host, union sa_
  * Only the manager is a full member of the default partition. Hosts 1 and 2 are full members of
  * 0x11, and 3 and 4 limited ones; 5 and 6 are full members of 0x22.
  */
-static inline void split_into_tenants(struct desk *desk)
+static inline void split_with(struct desk *desk, const char *const *pairs)
 {
 	char *text = lr_format(
 		"Default=0x7fff, ipoib : ALL=limited, SELF=full;\n"
@@ -62,8 +62,72 @@ static inline void split_into_tenants(struct desk *desk)
 		(unsigned long long)guid_of(desk, 3), (unsigned long long)guid_of(desk, 4),
 		(unsigned long long)guid_of(desk, 5), (unsigned long long)guid_of(desk, 6));
 
-	desk_configure(desk, NULL, text, NULL);
+	desk_configure(desk, pairs, text, NULL);
 	free(text);
+}
+
+static inline void split_into_tenants(struct desk *desk)
+{
+	split_with(desk, NULL);
+}
+
+static inline void settle(struct desk *desk)
+{
+	fake_clock_run(desk->clock, 10 * US_PER_S);
+}
+
+static inline void raise_trap(struct desk *desk, uint32_t host, uint16_t trap)
+{
+	uint8_t notice[SMP_DATA_SIZE] = { 0x84, 0, 0, 1 };
+
+	number_put(notice, 4, 2, trap);
+	number_put(notice, 6, 2, lid_of(desk, host));
+	sa_forward_trap(desk->sa, notice);
+}
+
+/* How many Reports such a trap causes. */
+static inline uint32_t reports_of(struct desk *desk, uint32_t host, uint16_t trap)
+{
+	settle(desk);
+
+	uint32_t before = desk->sent_count;
+
+	raise_trap(desk, host, trap);
+	settle(desk);
+	return desk->sent_count - before;
+}
+
+/* Stops the SA, and hands what it saved to the next snapshot. */
+static inline void stop_and_save(struct desk *desk)
+{
+	struct registry saved;
+
+	sa_export(desk->sa, &saved);
+	sa_publish(desk->sa, NULL);
+	sa_import(desk->sa, &saved);
+	registry_free(&saved);
+}
+
+static inline void restart(struct desk *desk)
+{
+	stop_and_save(desk);
+	sa_publish(desk->sa, desk->snapshot);
+}
+
+/* Returns the whole fabric, for desk_publish. */
+static inline struct lr_topology *unplug(struct desk *desk, uint32_t host)
+{
+	struct lr_topology *whole = lr_topology_ref(desk->snapshot->topology);
+
+	desk_publish(desk, desk_without(whole, host));
+	return whole;
+}
+
+static inline uint16_t leaf_lid(const struct desk *desk, uint32_t host)
+{
+	const struct lr_topology *topology = desk->snapshot->topology;
+
+	return topology->ends[topology->first_end[desk_host(desk, host)->sw]].lid;
 }
 
 #endif

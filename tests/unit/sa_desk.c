@@ -50,6 +50,8 @@ static void answer_sent(void *context)
 		struct desk_sent sent = desk->sent[desk->sent_answered++];
 		bool report = mad_header(sent.mad).method == UMAD_METHOD_REPORT;
 
+		if (sent.mad[3] == UMAD_METHOD_GET)
+			memset(sent.mad + SMP_DATA_OFFSET, desk->smp_fill, SMP_DATA_SIZE);
 		sent.mad[3] = report ? UMAD_METHOD_REPORT_RESP : UMAD_METHOD_GET_RESP;
 		number_put(sent.mad, 4, 2, report ? 0 : UMAD_SMP_DIRECTION | desk->smp_status);
 		if (!desk->mute)
@@ -286,12 +288,18 @@ const struct lr_end *desk_host(const struct desk *desk, uint32_t host)
 	return &topology->ends[lr_node_port(topology, find_host(topology, host), 1)->end];
 }
 
+static void deliver(struct desk *desk, uint16_t lid, const uint8_t *mad, size_t length)
+{
+	struct mad_address from = { .qp = desk->qp, .lid = lid, .has_grh = desk->source_guid };
+
+	gid_put(from.gid, desk->source_guid);
+	desk->transport.listener.received(desk->transport.listener.context, &from, mad, length,
+					  false);
+}
+
 void desk_send(struct desk *desk, uint16_t lid, const uint8_t *mad)
 {
-	struct mad_address from = { .qp = desk->qp, .lid = lid };
-
-	desk->transport.listener.received(desk->transport.listener.context, &from, mad, MAD_SIZE,
-					  false);
+	deliver(desk, lid, mad, MAD_SIZE);
 }
 
 static bool is_answered(void *context)
@@ -299,10 +307,15 @@ static bool is_answered(void *context)
 	return ((const struct desk *)context)->answer_count;
 }
 
-struct sa_answer desk_ask(struct desk *desk, uint32_t host, union sa_request request)
+struct sa_answer desk_ask_long(struct desk *desk, uint32_t host, const uint8_t *mad, size_t length)
 {
 	desk->answer_count = 0;
-	desk_send(desk, desk_host(desk, host)->lid, request.mad);
+	deliver(desk, desk_host(desk, host)->lid, mad, length);
 	fake_clock_run_until(desk->clock, is_answered, desk, US_PER_S);
 	return answer_read(desk->answer_count ? desk->answer : NULL, desk->answer_length);
+}
+
+struct sa_answer desk_ask(struct desk *desk, uint32_t host, union sa_request request)
+{
+	return desk_ask_long(desk, host, request.mad, MAD_SIZE);
 }

@@ -25,9 +25,11 @@ struct desk {
 	struct config *config;
 	struct snapshot *snapshot;
 
-	uint32_t qp; /* that requests come from; at first 1 */
-	bool mute;   /* Reports and SMPs get no answer */
+	uint32_t qp;	      /* that requests come from; at first 1 */
+	uint64_t source_guid; /* in the GRH of requests; 0 for no GRH */
+	bool mute;	      /* Reports and SMPs get no answer */
 	uint16_t smp_status;
+	uint8_t smp_fill; /* every byte of the answer to a Get */
 
 	uint8_t *answer; /* the latest */
 	size_t answer_length;
@@ -61,6 +63,8 @@ struct desk *desk_small(void);
 const struct lr_end *desk_host(const struct desk *desk, uint32_t host);
 
 void desk_send(struct desk *desk, uint16_t lid, const uint8_t *mad);
+/* For a request of any length, as RMPP brings it. */
+struct sa_answer desk_ask_long(struct desk *desk, uint32_t host, const uint8_t *mad, size_t length);
 /* Sends from that host, and runs the clock until the answer comes, for up to a second. */
 struct sa_answer desk_ask(struct desk *desk, uint32_t host, union sa_request request);
 

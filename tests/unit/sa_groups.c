@@ -150,13 +150,14 @@ static void a_proxy_stays_within_a_shared_partition(void **state)
 	assert_int_equal(desk_ask(desk, 1, in_red(join(desk, RED_BROADCAST, 3, JOIN_FULL)))
 				 .member->proxy_join,
 			 0x80);
-	assert_status(desk, 5, leave(desk, RED_BROADCAST, 3, JOIN_FULL), REQUEST_DENIED);
-	assert_status(desk, 2, leave(desk, RED_BROADCAST, 3, JOIN_FULL), 0);
+	assert_status(desk, 5, leave(desk, RED_BROADCAST, 3, JOIN_FULL), REQUEST_INVALID);
+	assert_status(desk, 2, leave(desk, RED_BROADCAST, 3, JOIN_FULL), REQUEST_INVALID);
+	assert_status(desk, 1, leave(desk, RED_BROADCAST, 3, JOIN_FULL), 0);
 
 	desk_configure(desk, PAIRS("sa_proxy_requests", "FALSE"), NULL, NULL);
 	assert_status(desk, 1, join(desk, GROUP, 3, JOIN_FULL), REQUEST_DENIED);
 	assert_status(desk, 1, request_trusted(join(desk, GROUP, 3, JOIN_FULL)), 0);
-	assert_status(desk, 1, leave(desk, GROUP, 3, JOIN_FULL), REQUEST_DENIED);
+	assert_status(desk, 1, leave(desk, GROUP, 3, JOIN_FULL), REQUEST_INVALID);
 }
 
 static void only_the_trusted_see_other_members(void **state)
@@ -168,7 +169,7 @@ static void only_the_trusted_see_other_members(void **state)
 	for (uint32_t host = 1; host <= 3; host++)
 		assert_status(desk, host, in_red(join(desk, RED_BROADCAST, host, JOIN_FULL)), 0);
 	assert_int_equal(count_records(desk, 7, all), 1);
-	assert_int_equal(count_records(desk, 7, request_trusted(all)), 5);
+	assert_int_equal(count_records(desk, 0, request_trusted(all)), 5);
 
 	struct sa_answer answer = desk_ask(desk, 1, all);
 
@@ -301,6 +302,71 @@ static void a_restart_keeps_what_still_fits(void **state)
 	assert_int_equal(tree_of(desk, 0xc002), 0x202);
 }
 
+static void by_default_a_port_may_send_to_every_neighbour(void **state)
+{
+	struct desk *desk = *state;
+	union sa_request request = join(desk, "ff12:601b:ffff::1:ff00:0", 1, JOIN_SEND_ONLY_FULL);
+	uint32_t joined = 0;
+
+	while (joined < 5000 && !desk_ask(desk, 1, numbered(request, joined)).status)
+		joined++;
+	assert_int_equal(joined, 1024 + 4 * (8 + 6));
+	desk_publish(desk, desk_fabric("fat-tree radix=36", 0));
+	gid_put(request.member.portgid, guid_of(desk, 2));
+	for (uint32_t address = 0; address < 4 * 648; address++)
+		assert_status(desk, 2, numbered(request, address), 0);
+}
+
+static union sa_request as_ipoib(const struct desk *desk, const char *mgid, uint32_t host)
+{
+	return request_member(SET, 0x173f7, mgid, guid_of(desk, host), JOIN_FULL);
+}
+
+static void an_ip_group_is_made_like_its_broadcast_group(void **state)
+{
+	static const char *const mgids[] = { GROUP, "ff12:601b:ffff::1" };
+	/* Q_Key, MTU, TClass, rate, SL, FlowLabel and HopLimit. */
+	static const struct {
+		uint8_t at, value;
+	} faults[] = { { 35, 0x34 }, { 38, 0x83 }, { 39, 1 }, { 42, 0x82 },
+		       { 44, 0x10 }, { 46, 1 },	   { 47, 1 } };
+	struct desk *desk = *state;
+
+	for (size_t m = 0; m < LR_COUNT(mgids); m++) {
+		for (size_t i = 0; i < LR_COUNT(faults); i++) {
+			union sa_request request = as_ipoib(desk, mgids[m], 1);
+
+			request.data[faults[i].at] = faults[i].value;
+			assert_status(desk, 1, request, REQUEST_INVALID);
+		}
+		/* This one leaves the MTU and the rate to the SA. */
+		assert_status(desk, 1, join(desk, mgids[m], 1, JOIN_FULL), 0);
+		assert_status(desk, 2, as_ipoib(desk, mgids[m], 2), 0);
+	}
+	assert_status(desk, 1, as_ipoib(desk, "ff15:401b:ffff::1", 1), REQUEST_INVALID);
+	assert_status(desk, 1, as_ipoib(desk, "ff15:401b:ffff::ffff:ffff", 1), 0);
+	assert_status(desk, 1, as_ipoib(desk, "ff15:401b:ffff::1", 1), 0);
+
+	union sa_request odd = as_ipoib(desk, "ff12:401b:ffff::2", 1);
+
+	odd.member.qkey = htobe32(0x1234);
+	desk_configure(desk, PAIRS("ipoib_mcgroup_creation_validation", "FALSE"), NULL, NULL);
+	assert_status(desk, 1, odd, 0);
+}
+
+static void hosts_that_joined_before_a_reload_still_make_groups(void **state)
+{
+	struct desk *desk = *state;
+	union sa_request request = as_ipoib(desk, GROUP, 1);
+
+	assert_status(desk, 1, as_ipoib(desk, BROADCAST_MGID, 1), 0);
+	desk_configure(desk, NULL, "Default=0x7fff, ipoib, mtu=5 : ALL=full;", NULL);
+	for (uint8_t mtu = 3; mtu <= 5; mtu++) {
+		request.member.mtu = 0x80 | mtu;
+		assert_status(desk, 1, numbered(request, mtu), mtu == 3 ? REQUEST_INVALID : 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -317,6 +383,9 @@ int main(void)
 		DESK_TEST(a_reload_takes_groups_and_members_along),
 		DESK_TEST(a_group_that_moves_to_another_partition_sheds_outsiders),
 		DESK_TEST(a_restart_keeps_what_still_fits),
+		DESK_TEST(by_default_a_port_may_send_to_every_neighbour),
+		DESK_TEST(an_ip_group_is_made_like_its_broadcast_group),
+		DESK_TEST(hosts_that_joined_before_a_reload_still_make_groups),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

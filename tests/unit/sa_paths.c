@@ -230,7 +230,7 @@ static void the_pkey_is_one_that_both_may_use(void **state)
 	assert_status(desk, 1, path(desk, BY_GIDS, 1, 5), NO_RECORDS);
 	assert_status(desk, 1, path(desk, BY_GIDS, 5, 6), NO_RECORDS);
 	assert_status(desk, 0, path(desk, BY_GIDS, 5, 6), NO_RECORDS);
-	assert_status(desk, 1, request_trusted(path(desk, BY_GIDS, 5, 6)), 0);
+	assert_status(desk, 0, request_trusted(path(desk, BY_GIDS, 5, 6)), 0);
 	assert_status(desk, 1, request, NO_RECORDS);
 	request.path.pkey = htobe16(0x8011);
 	assert_status(desk, 1, request, 0);
