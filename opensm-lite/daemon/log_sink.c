@@ -32,6 +32,7 @@ struct log_sink {
 
 	/* The writer's own. */
 	int fd;
+	int stderr_fd;	 /* -1 if it was closed at the start: its number is then someone else's */
 	bool journal;	 /* which adds the time itself, and reads a priority from each line */
 	bool mid_line;	 /* a write was cut short, as by a full disk */
 	uint64_t untold; /* lost lines that the log has yet to mention */
@@ -160,21 +161,25 @@ static bool is_journal(int fd)
 	return !strcmp(stream, own);
 }
 
+static void use_descriptor(struct log_sink *sink, int fd)
+{
+	if (sink->fd != sink->stderr_fd)
+		close(sink->fd);
+	sink->fd = fd;
+	sink->journal = is_journal(fd);
+}
+
 static void open_log(struct log_sink *sink, const char *path)
 {
 	int fd = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640)
-		      : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+		      : sink->stderr_fd;
 
 	if (fd < 0 && path)
 		log_say(&sink->log, LOG_WARNING,
 			"cannot open the log file %s: %s; the log stays where it is", path,
 			strerror(errno));
-	if (fd < 0)
-		return;
-	if (sink->fd >= 0)
-		close(sink->fd);
-	sink->fd = fd;
-	sink->journal = is_journal(fd);
+	else
+		use_descriptor(sink, fd);
 }
 
 static void *run_writer(void *context)
@@ -208,7 +213,7 @@ struct log *log_sink_new(const char *path)
 
 	sink->log.threshold = LOG_INFO;
 	sink->log.write = queue_line;
-	sink->fd = -1;
+	sink->fd = sink->stderr_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 	pthread_mutex_init(&sink->lock, NULL);
 	pthread_cond_init(&sink->woken, NULL);
 	open_log(sink, NULL);
@@ -246,8 +251,9 @@ void log_sink_free(struct log *log, uint32_t patience_s)
 		pthread_detach(sink->writer);
 		return;
 	}
-	if (sink->fd >= 0)
-		close(sink->fd);
+	open_log(sink, NULL);
+	if (sink->stderr_fd >= 0)
+		close(sink->stderr_fd);
 	pthread_cond_destroy(&sink->woken);
 	pthread_mutex_destroy(&sink->lock);
 	free(sink);

@@ -143,6 +143,25 @@ static void lines_that_a_full_disk_refused_are_counted(void **state)
 	fclose(file);
 }
 
+static void a_file_that_took_the_number_of_stderr_is_left_alone(void **state)
+{
+	int saved = dup(STDERR_FILENO), other = open("other", O_WRONLY | O_CREAT, 0600);
+
+	(void)state;
+	close(STDERR_FILENO);
+
+	struct log *log = log_sink_new(NULL);
+
+	dup2(other, STDERR_FILENO);
+	log_sink_switch(log, NULL);
+	say_lines(log, 1);
+	log_sink_free(log, PATIENCE_S);
+	dup2(saved, STDERR_FILENO);
+	assert_int_equal(lseek(other, 0, SEEK_END), 0);
+	close(other);
+	close(saved);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -150,6 +169,7 @@ int main(void)
 		scratch_test(a_stalled_log_keeps_its_backlog_and_counts_the_rest),
 		scratch_test(a_stalled_log_can_be_moved_with_its_backlog),
 		scratch_test(lines_that_a_full_disk_refused_are_counted),
+		scratch_test(a_file_that_took_the_number_of_stderr_is_left_alone),
 	};
 
 	signal(SIGXFSZ, SIG_IGN);
