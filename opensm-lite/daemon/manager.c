@@ -96,6 +96,20 @@ static void step_down(struct manager *manager)
 	publish_without_routes(manager);
 }
 
+/* A silent manager's last state may be anything by now, so the SA does not repeat it. */
+static void share_managers(void *context)
+{
+	struct manager *manager = context;
+	struct manager_record *records = NULL;
+	uint32_t count = manager_peers(manager, &records), answering = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		if (records[i].answers)
+			records[answering++] = records[i];
+	sa_set_managers(manager->sa, records, answering);
+	free(records);
+}
+
 static void state_changed(void *context, enum sm_state state, const char *reason)
 {
 	struct manager *manager = context;
@@ -107,6 +121,7 @@ static void state_changed(void *context, enum sm_state state, const char *reason
 	if (before == SM_MASTER)
 		step_down(manager);
 	if (state == SM_MASTER) {
+		share_managers(manager);
 		sa_import(manager->sa, &manager->stored_registry);
 		/* A discovery that has just ended is fresh enough; anything older is not. */
 		if (!manager->surveying || before != SM_DISCOVERING) {
@@ -189,9 +204,10 @@ static void open_features(struct manager *manager, const struct config *config)
 	manager->port =
 		mad_port_new(manager->loop, manager->transport, &limits, port_changed, manager);
 	mad_port_serve(manager->port, MAD_SERVE_TRAP, (struct mad_server){ traps_serve, manager });
-	manager->ha =
-		ha_new(manager->loop, manager->log, manager->port, manager->transport->port_guid,
-		       &election, &(struct ha_callbacks){ state_changed, sweep_wanted, manager });
+	manager->ha = ha_new(
+		manager->loop, manager->log, manager->port, manager->transport->port_guid,
+		&election,
+		&(struct ha_callbacks){ state_changed, sweep_wanted, share_managers, manager });
 	manager->sa = sa_new(manager->loop, manager->log, manager->port,
 			     &(struct sa_callbacks){ groups_changed, registry_changed, manager });
 	manager->tasks = tasks_new(&manager->fabric, manager->port);

@@ -177,15 +177,6 @@ static void come_to_rest(struct manager *manager)
 	announce(manager, &tally, up);
 }
 
-static void share_managers(struct manager *manager)
-{
-	struct manager_record *records = NULL;
-	uint32_t count = manager_peers(manager, &records);
-
-	sa_set_managers(manager->sa, records, count);
-	free(records);
-}
-
 /* What was written is checked and published before anything is claimed of it. */
 static uint32_t follow_up(const struct manager *manager)
 {
@@ -229,10 +220,8 @@ void schedule_sweep_ended(struct manager *manager)
 	publish_record(manager);
 	if (sweep->wanted != WANT_TREES)
 		come_to_rest(manager);
-	if (is_master(manager)) {
-		share_managers(manager);
+	if (is_master(manager))
 		ha_fabric_up(manager->ha);
-	}
 	manager_answer_waiters(manager);
 	if (manager->hooks.rested)
 		manager->hooks.rested(manager->hooks.context);

@@ -272,6 +272,7 @@ void ha_review(struct ha *ha)
 {
 	struct peer *peer;
 
+	ha->callbacks.managers_changed(ha->callbacks.context);
 	if (ha->resigned) {
 		continue_resigning(ha);
 		return;

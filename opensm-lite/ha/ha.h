@@ -38,6 +38,8 @@ struct ha_callbacks {
 	 * `foreign_writes`, another manager may have written since: forget what was acknowledged.
 	 */
 	void (*sweep_wanted)(void *context, const char *reason, bool foreign_writes);
+	/* ha_managers may have something new to say. */
+	void (*managers_changed)(void *context);
 	void *context; /* also that of each `done` */
 };
 

@@ -23,6 +23,7 @@ struct candidate {
 	struct ha_settings settings;
 	struct loop_timer *sweep;
 	uint32_t surveys, foreign_sweeps, errors;
+	uint32_t managers; /* as last announced */
 	bool resigned;
 };
 
@@ -77,6 +78,15 @@ static void on_state_changed(void *context, enum sm_state state, const char *rea
 	assert_true(*reason);
 }
 
+static void on_managers_changed(void *context)
+{
+	struct candidate *candidate = context;
+	struct manager_record *records;
+
+	candidate->managers = ha_managers(candidate->ha, 0, &records);
+	free(records);
+}
+
 /* Candidate n is on leaf n. */
 static struct candidate *start(struct field *field, uint32_t number, uint8_t priority)
 {
@@ -96,10 +106,10 @@ static struct candidate *start(struct field *field, uint32_t number, uint8_t pri
 	assert_int_equal(candidate->transport->ops->claim_sm(candidate->transport, &error), 0);
 	candidate->port =
 		mad_port_new(clock, candidate->transport, &field->probe->limits, NULL, NULL);
-	candidate->ha =
-		ha_new(clock, &candidate->log, candidate->port, candidate->home->guid,
-		       &candidate->settings,
-		       &(struct ha_callbacks){ on_state_changed, on_sweep_wanted, candidate });
+	candidate->ha = ha_new(clock, &candidate->log, candidate->port, candidate->home->guid,
+			       &candidate->settings,
+			       &(struct ha_callbacks){ on_state_changed, on_sweep_wanted,
+						       on_managers_changed, candidate });
 	on_sweep_wanted(candidate, "starting", false);
 	return candidate;
 }
