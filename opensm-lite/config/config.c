@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum { MAX_WINDOW = 1024, SLOW_TAKEOVER_MS = 10000 };
+enum { OPENSM_POLLING_MS = 10000, OPENSM_POLLING_RETRIES = 4 };
 
 static int read_file(struct config *config, const char *path,
 		     int (*reader)(struct config *config, struct lr_lines *lines),
@@ -175,16 +176,37 @@ static int parse_copy(struct config *config, const char *text,
 	return result;
 }
 
+/* The flag or line that gave the key its value; NULL if it has its default. */
+static struct setting *setting_in_force(const struct config *config, const char *key)
+{
+	const struct option_row *option = option_find(key);
+	struct setting *given = settings_find(&config->sources->flags, option);
+
+	if (!given)
+		given = settings_find(&config->sources->file, option);
+	return given && !option_means_default(given->value) ? given : NULL;
+}
+
+/* As long as OpenSM's own standby would wait, given the same keys. */
+static uint64_t foreign_patience_ms(const struct config *config)
+{
+	uint64_t interval_ms = setting_in_force(config, "sminfo_polling_timeout")
+				       ? config->sminfo_polling_timeout
+				       : OPENSM_POLLING_MS;
+	uint64_t retries = setting_in_force(config, "polling_retry_number")
+				   ? config->polling_retry_number
+				   : OPENSM_POLLING_RETRIES;
+
+	return interval_ms * (retries + 2);
+}
+
 static void settle_m_key_protection(struct config *config)
 {
-	const struct option_row *option = option_find("m_key_protection_level");
-	struct setting *given = settings_find(&config->sources->flags, option);
+	struct setting *given = setting_in_force(config, "m_key_protection_level");
 
 	if (!config->m_key || config->m_key_protection_level)
 		return;
-	if (!given)
-		given = settings_find(&config->sources->file, option);
-	if (!given || option_means_default(given->value)) {
+	if (!given) {
 		config->m_key_protection_level = 1;
 		return;
 	}
@@ -200,6 +222,7 @@ static void normalise(struct config *config)
 
 	foreign_map_engines(config);
 	settle_m_key_protection(config);
+	config->foreign_patience_ms = foreign_patience_ms(config);
 	if (config->no_partition_enforcement)
 		config->part_enforce = ENFORCE_OFF;
 	if (config->log_file &&

@@ -140,7 +140,8 @@ struct config {
 	uint32_t history_max_samples;
 
 	/* Derived from the above, and from the files. */
-	char *metrics_address; /* numeric; NULL is off */
+	uint64_t foreign_patience_ms; /* with a silent master that is not one of ours */
+	char *metrics_address;	      /* numeric; NULL is off */
 	uint16_t metrics_port;
 	char **engine_option_list; /* key, value, ..., NULL; lfts_file is among them */
 	uint32_t root_count;

@@ -24,7 +24,8 @@ static struct ha_settings election_of(const struct config *config)
 				     .polling_interval_ms = config->sminfo_polling_timeout,
 				     .polling_retries = config->polling_retry_number,
 				     .priority = config->sm_priority,
-				     .m_key_protection = config->m_key_protection_level };
+				     .m_key_protection = config->m_key_protection_level,
+				     .foreign_patience_ms = config->foreign_patience_ms };
 }
 
 /* Ports that were away keep an older key. A port whose key is 0 takes any. */

@@ -9,19 +9,31 @@
 
 #define HA_GUID "0x%016" PRIx64
 
+/* What a manager's port last said. */
+enum claim { CLAIM_IS_SM, CLAIM_UNREACHABLE, CLAIM_GONE };
+
+enum debt { DEBT_NONE, DEBT_END_PORTS, DEBT_EVERYTHING };
+
 struct peer {
 	struct peer *next;
 	struct ha *ha;
 	struct ha_peer place;
 	struct sm_info info;	   /* its last answer */
+	uint64_t heard_us;	   /* when that came, or we found the manager */
+	uint64_t called_us;	   /* when it last named itself in a Get */
 	uint64_t rival_since_us;   /* when we first found it master beside us, or 0 */
 	uint64_t shunned_until_us; /* it did not take a handover */
 	uint32_t misses;	   /* in a row */
-	bool listed;		   /* by the last survey */
+	uint32_t polls_unasked;
+	enum claim claim;
+	bool listed; /* by the last survey */
 	bool asking;
 	bool awaited; /* the survey needs its answer */
 	bool answers;
 	bool trusted;
+	bool ours;	 /* an opensm-lite, which answers however busy it is */
+	bool own_sm_lid; /* it is silent, and its port holds its own LID as the master's */
+	bool contested;	 /* a rival that has had its time to yield */
 };
 
 struct held_get {
@@ -44,14 +56,16 @@ struct ha {
 	struct held_get held;
 
 	struct loop_timer *poll_timer;
-	uint32_t polls;
 	uint32_t polls_without_master;
 	uint64_t leaderless_since_us;	   /* when a survey first found no master, or 0 */
 	uint64_t unlisted_master_until_us; /* a master that discovery cannot see polls us */
+	uint64_t unlisted_master;	   /* its GUID, until a survey lists it */
+	uint64_t notice_due_us;		   /* when we next tell the master our priority, or 0 */
 	uint64_t stranger_due_us; /* when polls from an unlisted manager next earn a sweep, or 0 */
 
 	struct loop_timer *step_timer; /* takes the next step outside the caller's call */
 	void (*done)(void *context);   /* of the survey, or of resigning */
+	enum debt debt;		       /* what to read again, because of another manager */
 	bool resigned;
 	bool settled;	    /* no sweep is under way */
 	bool owes_handover; /* the master has yet to hear that we were master too */
@@ -73,12 +87,38 @@ static inline uint64_t ha_patience_us(const struct ha *ha)
 	       US_PER_MS;
 }
 
+/* An SM_Key of 0 checks none. */
+static inline bool ha_accepts_key(const struct ha *ha, uint64_t key)
+{
+	return !ha->settings.sm_key || key == ha->settings.sm_key;
+}
+
+/* We accept its key, but it does not accept ours: it will neither yield nor take a handover. */
+static inline bool ha_is_ignored_by(const struct ha *ha, const struct sm_info *other)
+{
+	return !ha->settings.sm_key && other->key;
+}
+
+/* notice.c */
+void notice_send_priority(struct ha *ha);
+
+/* rivals.c: what other managers may have written behind a master's back. */
+/* From now on: what came before has been read, or cannot be timed. */
+void rivals_start_watching(struct ha *ha);
+void rivals_note_answer(const struct peer *peer);
+void rivals_note_departure(const struct peer *peer);
+/* Returns true while a lesser master deserves time to yield before we write over its work. */
+bool rivals_watch(struct ha *ha);
+
 /* peers.c */
 void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count);
 void peers_free(struct ha *ha);
 struct peer *peers_find_listed(const struct ha *ha, uint64_t guid);
 /* The best of those in that state that have a say. Only a master counts while it is shunned. */
 struct peer *peers_best(const struct ha *ha, enum sm_state state);
+/* One that is silent, but may be a master of another make that is only busy. */
+struct peer *peers_busy_master(const struct ha *ha);
+void peer_poll(struct peer *peer);
 void peer_ask(struct peer *peer);
 /* Whatever answer is on its way no longer counts. */
 void peer_ask_afresh(struct peer *peer);

@@ -12,11 +12,10 @@
 #include <utlist.h>
 
 enum {
-	SILENT_PEER_POLLS = 16, /* a silent peer is asked only at every such poll */
-	RIVAL_WAIT_MS = 5000,
 	RIVAL_POLL_MS = 100,
 	DISCOVERY_WAIT_S = 60, /* for a better manager to finish discovering a large fabric */
 	SHUN_S = 60,
+	NOTICE_PAUSE_S = 30, /* each costs OpenSM a heavy sweep */
 };
 
 struct sm_info ha_own_info(const struct ha *ha)
@@ -70,7 +69,10 @@ void ha_enter(struct ha *ha, enum sm_state state, const char *format, ...)
 	if (state == SM_MASTER) {
 		ha->leaderless_since_us = 0;
 		ha->owes_handover = false;
+		ha->notice_due_us = 0;
+		rivals_start_watching(ha);
 	}
+	ha->debt = DEBT_NONE;
 	LL_FOREACH (ha->peers, peer)
 		peer->rival_since_us = 0;
 	keep_polling(ha);
@@ -86,7 +88,7 @@ void ha_want_sweep(struct ha *ha, const char *reason, bool foreign_writes)
 void ha_yield(struct ha *ha, uint64_t winner)
 {
 	ha->owes_handover = true;
-	ha_enter(ha, SM_STANDBY, "manager " HA_GUID " is master too, and outranks us", winner);
+	ha_enter(ha, SM_STANDBY, "manager " HA_GUID " is master too, and prevails", winner);
 }
 
 void ha_heard(struct peer *peer, const struct sm_info *info)
@@ -94,7 +96,7 @@ void ha_heard(struct peer *peer, const struct sm_info *info)
 	struct ha *ha = peer->ha;
 	/* A master may show its key to none but another master, and is not to be fought for it. */
 	bool withheld = !info->key && info->state == SM_MASTER && ha->state != SM_MASTER;
-	bool trusted = info->key == ha->settings.sm_key || withheld;
+	bool trusted = ha_accepts_key(ha, info->key) || withheld;
 	bool news = !peer->info.guid || peer->trusted || peer->info.state != info->state;
 
 	if (!trusted && news && info->state != SM_DISCOVERING)
@@ -107,6 +109,9 @@ void ha_heard(struct peer *peer, const struct sm_info *info)
 	peer->info = *info;
 	peer->trusted = trusted;
 	peer->answers = true;
+	peer->own_sm_lid = false;
+	peer->claim = CLAIM_IS_SM;
+	peer->heard_us = loop_now_us(ha->loop);
 	peer->misses = 0;
 	if (trusted && info->state == SM_MASTER) {
 		ha->polls_without_master = 0;
@@ -133,6 +138,7 @@ static struct peer *worth_waiting_for(const struct ha *ha, enum sm_state state)
 static void elect(struct ha *ha)
 {
 	struct peer *master = peers_best(ha, SM_MASTER);
+	struct peer *busy = peers_busy_master(ha);
 
 	if (master) {
 		ha_enter(ha, SM_STANDBY,
@@ -144,6 +150,12 @@ static void elect(struct ha *ha)
 	}
 	if (hears_unlisted_master(ha)) {
 		ha_enter(ha, SM_STANDBY, "a master that discovery did not find is polling us");
+		return;
+	}
+	if (busy) {
+		ha_enter(ha, SM_STANDBY,
+			 "manager " HA_GUID " (LID %u) is silent, but may be a busy master",
+			 busy->place.port_guid, busy->place.lid);
 		return;
 	}
 	if (!ha->leaderless_since_us)
@@ -212,36 +224,14 @@ static void on_handover_answered(void *context, const struct mad_reply *reply)
 	}
 	if (ha->resigned) {
 		continue_resigning(ha);
+	} else if (!reply->error && ha->state == SM_STANDBY && heir->listed) {
+		/* It may be too busy to say so for a long time. */
+		heir->info.state = SM_MASTER;
+		peer_ask_afresh(heir);
 	} else if (reply->error && ha->state == SM_STANDBY) {
 		ha_enter(ha, SM_DISCOVERING, "the handover failed");
 		ha_want_sweep(ha, "the handover failed", true);
 	}
-}
-
-/* Returns true while a lesser master deserves time to yield before we write over its work. */
-static bool watch_rivals(struct ha *ha)
-{
-	uint64_t now_us = LR_MAX(loop_now_us(ha->loop), 1);
-	bool wait = false, gone = false;
-	struct peer *peer;
-
-	LL_FOREACH (ha->peers, peer) {
-		bool rival = peer->answers && peer->trusted && peer->info.state == SM_MASTER;
-
-		if (rival && !peer->rival_since_us) {
-			peer->rival_since_us = now_us;
-			log_say(ha->log, LOG_WARNING,
-				"manager " HA_GUID " (priority %u) is master too, and should yield",
-				peer->info.guid, peer->info.priority);
-		} else if (!rival && peer->rival_since_us) {
-			peer->rival_since_us = 0;
-			gone = true;
-		}
-		wait |= rival && now_us - peer->rival_since_us < RIVAL_WAIT_MS * US_PER_MS;
-	}
-	if (gone)
-		ha_want_sweep(ha, "a rival master is gone", true);
-	return wait;
 }
 
 /* Returns true if the survey should wait. */
@@ -249,17 +239,18 @@ static bool review_as_master(struct ha *ha)
 {
 	struct peer *rival = peers_best(ha, SM_MASTER);
 
-	if (outranks_us(ha, rival)) {
+	if (rival && (outranks_us(ha, rival) || ha_is_ignored_by(ha, &rival->info))) {
 		ha_yield(ha, rival->info.guid);
 		if (!ha->heir)
 			hand_over(ha, rival);
 		return false;
 	}
 
-	bool wait = watch_rivals(ha);
+	bool wait = rivals_watch(ha);
 	struct peer *heir = peers_best(ha, SM_STANDBY);
 
-	if ((ha->settled || ha->held.waiting) && !ha->heir && outranks_us(ha, heir)) {
+	if ((ha->settled || ha->held.waiting) && !ha->heir && outranks_us(ha, heir) &&
+	    !ha_is_ignored_by(ha, &heir->info)) {
 		ha_enter(ha, SM_STANDBY,
 			 "handing over to manager " HA_GUID " (LID %u, priority %u)",
 			 heir->info.guid, heir->place.lid, heir->info.priority);
@@ -302,19 +293,50 @@ static void on_step(void *context)
 	ha_review(ha);
 }
 
+/* Again and again while we outrank it: a trap can be lost, and OpenSM may never sweep unasked. */
+static void remind_master(struct ha *ha)
+{
+	const struct peer *master = peers_best(ha, SM_MASTER);
+	uint64_t now_us = loop_now_us(ha->loop);
+
+	if (ha->state != SM_STANDBY || !master || ha_is_ignored_by(ha, &master->info))
+		return;
+	if (ha->notice_due_us && now_us >= ha->notice_due_us) {
+		notice_send_priority(ha);
+		ha->notice_due_us = 0;
+	}
+	if (outranks_us(ha, master))
+		ha->notice_due_us = 0;
+	else if (!ha->notice_due_us)
+		ha->notice_due_us = now_us + NOTICE_PAUSE_S * US_PER_S;
+}
+
 static void watch_master(struct ha *ha)
 {
 	struct peer *master = peers_best(ha, SM_MASTER);
 
 	if (master && ha->owes_handover && !ha->heir)
 		hand_over(ha, master);
+	remind_master(ha);
 	if (hears_unlisted_master(ha) || worth_waiting_for(ha, SM_DISCOVERING))
 		ha->polls_without_master = 0;
 	/* With a short interval, the last question may not have had its time yet. */
 	if (++ha->polls_without_master <= ha->settings.polling_retries || master)
 		return;
+
+	const struct peer *busy = peers_busy_master(ha);
+
+	if (busy && ha->polls_without_master == ha->settings.polling_retries + 1)
+		log_say(ha->log, LOG_WARNING,
+			"manager " HA_GUID
+			" (LID %u) is silent, but its port still says IsSM: it gets %" PRIu64
+			" s to answer",
+			busy->place.port_guid, busy->place.lid,
+			ha->settings.foreign_patience_ms / 1000);
+	if (busy)
+		return;
 	ha_enter(ha, SM_DISCOVERING, "no master has answered for %" PRIu64 " ms",
-		 ha_patience_us(ha) / US_PER_MS);
+		 (uint64_t)ha->polls_without_master * ha->settings.polling_interval_ms);
 	ha_want_sweep(ha, "the master is lost", true);
 }
 
@@ -323,11 +345,9 @@ static void on_poll(void *context)
 	struct ha *ha = context;
 	struct peer *peer;
 
-	ha->polls++;
 	LL_FOREACH (ha->peers, peer)
-		if (peer->listed && (peer->misses <= ha->settings.polling_retries ||
-				     ha->polls % SILENT_PEER_POLLS == 0))
-			peer_ask(peer);
+		if (peer->listed)
+			peer_poll(peer);
 	if (ha->state == SM_STANDBY)
 		watch_master(ha);
 	keep_polling(ha);
@@ -347,6 +367,7 @@ struct ha *ha_new(struct loop *loop, struct log *log, struct mad_port *port, uin
 	ha->poll_timer = loop_timer_new(loop, on_poll, ha);
 	ha->step_timer = loop_timer_new(loop, on_step, ha);
 	ha->held.timer = loop_timer_new(loop, ha_answer_held, ha);
+	ha->settings.priority = settings->priority;
 	ha_set_settings(ha, settings);
 	mad_port_serve(port, MAD_SERVE_SM, (struct mad_server){ ha_serve, ha });
 	return ha;
@@ -367,12 +388,20 @@ void ha_free(struct ha *ha)
 
 void ha_set_settings(struct ha *ha, const struct ha_settings *settings)
 {
+	uint32_t old_interval_ms = ha->settings.polling_interval_ms;
+
+	if (settings->priority != ha->settings.priority && ha->state != SM_MASTER)
+		ha->notice_due_us = LR_MAX(loop_now_us(ha->loop), 1);
 	ha->settings = *settings;
 	/* OpenSM reads 0 as "never poll", which would leave the subnet without a master. */
 	if (!settings->polling_interval_ms)
 		ha->settings.polling_interval_ms = HA_DEFAULT_INTERVAL_MS;
-	loop_timer_stop(ha->poll_timer);
+	if (ha->settings.polling_interval_ms != old_interval_ms) {
+		loop_timer_stop(ha->poll_timer);
+		rivals_start_watching(ha);
+	}
 	keep_polling(ha);
+	remind_master(ha);
 }
 
 enum sm_state ha_state(const struct ha *ha)
@@ -431,9 +460,11 @@ uint32_t ha_managers(const struct ha *ha, uint16_t local_lid, struct manager_rec
 	*record = record_of(&own, ha->guid, local_lid);
 	record->answers = record->key_matches = record->local = true;
 	LL_FOREACH (ha->peers, peer) {
+		if (peer->claim != CLAIM_IS_SM)
+			continue;
 		*++record = record_of(&peer->info, peer->place.port_guid, peer->place.lid);
 		record->answers = peer->answers;
 		record->key_matches = peer->trusted;
 	}
-	return count + 1;
+	return record - *records + 1;
 }

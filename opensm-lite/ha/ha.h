@@ -1,6 +1,7 @@
 /*
  * Which of a subnet's managers is master: the SMInfo state machine. The higher priority wins, then
- * the lower GUID. A manager with another SM_Key is listed, but has no say.
+ * the lower GUID. A manager with another SM_Key is listed, but has no say, unless ours
+ * is 0.
  */
 #ifndef HA_HA_H
 #define HA_HA_H
@@ -9,7 +10,7 @@
 #include "mad/port.h"
 #include "model/records.h"
 
-/* These give a takeover within 5 s, even where the master's port still says IsSM. */
+/* These give a takeover within 5 s, even from one of ours whose port still says IsSM. */
 enum { HA_DEFAULT_INTERVAL_MS = 500, HA_DEFAULT_RETRIES = 3 };
 
 struct ha_settings {
@@ -20,6 +21,8 @@ struct ha_settings {
 	uint32_t polling_retries;
 	uint8_t priority;
 	uint8_t m_key_protection; /* 0 to 3, as in PortInfo */
+	/* For a silent master whose port says IsSM, unless it is known to be one of ours. */
+	uint64_t foreign_patience_ms;
 };
 
 /* Another port with IsSM set. */
@@ -49,6 +52,7 @@ struct ha;
 struct ha *ha_new(struct loop *loop, struct log *log, struct mad_port *port, uint64_t port_guid,
 		  const struct ha_settings *settings, const struct ha_callbacks *callbacks);
 void ha_free(struct ha *ha);
+/* A standby tells the master of a new priority. */
 void ha_set_settings(struct ha *ha, const struct ha_settings *settings);
 
 enum sm_state ha_state(const struct ha *ha);
@@ -67,7 +71,10 @@ void ha_fabric_up(struct ha *ha);
 /* For a clean stop: becomes SM_NOT_ACTIVE, and a master hands over to the best standby. */
 void ha_resign(struct ha *ha, void (*done)(void *context));
 
-/* Every manager seen, ours first, with `local_lid`. Returns the count; the caller frees. */
+/*
+ * Ours first, with `local_lid`; then those that answer, or whose port still says IsSM. Returns the
+ * count; the caller frees.
+ */
 uint32_t ha_managers(const struct ha *ha, uint16_t local_lid, struct manager_record **records);
 
 #endif

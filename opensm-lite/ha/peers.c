@@ -1,14 +1,16 @@
 /* The other managers, and the questions that we put to them. */
 #include "ha/election.h"
 
+#include "mad/attributes.h"
+
 #include <infiniband/umad_sm.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
 
 enum {
-	DEPARTED_LIMIT = 32,
-	SURVEY_ROUNDS = 2, /* a master that we miss gives the subnet two */
+	SILENT_PEER_POLLS = 16, /* a silent peer is asked only at every such poll */
+	SURVEY_ROUNDS = 2,	/* a master that we miss gives the subnet two */
 };
 
 static void peer_free(struct peer *peer)
@@ -56,6 +58,42 @@ struct peer *peers_best(const struct ha *ha, enum sm_state state)
 	return best;
 }
 
+/* OpenSM answers nothing while it routes, which on a large fabric takes tens of seconds. */
+static bool may_be_busy(const struct peer *peer)
+{
+	const struct ha *ha = peer->ha;
+
+	if (peer->answers || peer->ours || peer->claim != CLAIM_IS_SM ||
+	    (peer->info.guid && !peer->trusted))
+		return false;
+	return (peer->info.state == SM_MASTER || peer->own_sm_lid) &&
+	       loop_now_us(ha->loop) - peer->heard_us <
+		       ha->settings.foreign_patience_ms * US_PER_MS;
+}
+
+struct peer *peers_busy_master(const struct ha *ha)
+{
+	struct peer *peer = ha->peers;
+
+	while (peer && !may_be_busy(peer))
+		peer = peer->next;
+	return peer;
+}
+
+static void set_claim(struct peer *peer, enum claim claim)
+{
+	if (claim == CLAIM_GONE && peer->claim != CLAIM_GONE) {
+		rivals_note_departure(peer);
+		/* The next manager on that port may be any other. */
+		peer->info = (struct sm_info){ 0 };
+		peer->answers = peer->trusted = peer->ours = peer->own_sm_lid = false;
+	} else if (claim == CLAIM_IS_SM && peer->claim == CLAIM_GONE) {
+		peer->heard_us = loop_now_us(peer->ha->loop);
+	}
+	if (claim != CLAIM_UNREACHABLE || peer->claim != CLAIM_GONE)
+		peer->claim = claim;
+}
+
 static const struct ha_peer *place_of(const struct peer *peer, const struct ha_peer *places,
 				      uint32_t count)
 {
@@ -67,12 +105,10 @@ static const struct ha_peer *place_of(const struct peer *peer, const struct ha_p
 
 static void forget_departed(struct ha *ha)
 {
-	uint32_t departed = 0;
-
 	for (struct peer **link = &ha->peers; *link;) {
 		struct peer *peer = *link;
 
-		if (!peer->listed && ++departed > DEPARTED_LIMIT && peer != ha->heir) {
+		if (!peer->listed && peer != ha->heir) {
 			*link = peer->next;
 			peer_free(peer);
 		} else {
@@ -81,13 +117,35 @@ static void forget_departed(struct ha *ha)
 	}
 }
 
-/* If it was silent only for want of a route, it has missed us too, and may be master by now. */
-static bool was_cut_off(const struct peer *peer, const struct ha_peer *place)
+static bool is_same_route(const struct smp_route *one, const struct smp_route *other)
 {
-	const struct smp_route *old = &peer->place.route;
+	return one->hops == other->hops && !memcmp(one->port, other->port, one->hops);
+}
 
-	return !peer->answers && (old->hops != place->route.hops ||
-				  memcmp(old->port, place->route.port, old->hops) != 0);
+static void relist(struct peer *peer, const struct ha_peer *place)
+{
+	bool rerouted = !place || !is_same_route(&peer->place.route, &place->route);
+
+	/* If it was silent only for want of a route, it has missed us too, and may be master. */
+	peer->awaited = place && (peer->awaited || !peer->listed || peer->ha->state != SM_MASTER ||
+				  (rerouted && !peer->answers));
+	peer->listed = place != NULL;
+	/* A question on its way may be following a route that is gone. */
+	if (peer->asking && (rerouted || peer->awaited || !peer->answers)) {
+		mad_cancel(peer->ha->port, peer);
+		peer->asking = false;
+	}
+	if (!place) {
+		set_claim(peer, CLAIM_GONE);
+		return;
+	}
+	if (peer->awaited) {
+		/* A silence behind a port that answers has used up a round. */
+		peer->misses = peer->misses && !rerouted && peer->claim == CLAIM_IS_SM;
+		set_claim(peer, CLAIM_IS_SM);
+	}
+	peer->place = *place;
+	peer_ask(peer);
 }
 
 void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count)
@@ -100,28 +158,15 @@ void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count)
 		peer = lr_alloc(1, sizeof(*peer));
 		peer->ha = ha;
 		peer->place = places[i];
+		peer->claim = CLAIM_GONE;
+		peer->ours = peer->place.port_guid == ha->unlisted_master;
+		if (peer->ours)
+			ha->unlisted_master = 0;
 		LL_PREPEND(ha->peers, peer);
 		ha->stranger_due_us = 0;
 	}
-	LL_FOREACH (ha->peers, peer) {
-		const struct ha_peer *place = place_of(peer, places, count);
-
-		/* A question on its way may be following a route that is gone. */
-		if (peer->asking)
-			mad_cancel(ha->port, peer);
-		peer->asking = false;
-		peer->awaited = place && (peer->awaited || !peer->listed ||
-					  ha->state != SM_MASTER || was_cut_off(peer, place));
-		peer->listed = place != NULL;
-		if (peer->awaited)
-			peer->misses = 0;
-		if (place) {
-			peer->place = *place;
-			peer_ask(peer);
-		} else {
-			peer->answers = false;
-		}
-	}
+	LL_FOREACH (ha->peers, peer)
+		relist(peer, place_of(peer, places, count));
 	forget_departed(ha);
 }
 
@@ -138,28 +183,74 @@ static struct smp_request request_for(const struct peer *peer, const struct sm_i
 	return request;
 }
 
+/* The review may forget any peer. */
+static void conclude(struct ha *ha)
+{
+	ha_review(ha);
+	ha_answer_held(ha);
+}
+
+static void on_port_info(void *context, const struct mad_reply *reply)
+{
+	struct peer *peer = context;
+	struct port_info port;
+
+	if (!reply->error) {
+		port_info_decode(reply->data, NULL, &port);
+		peer->own_sm_lid = port.settings.lid && port.settings.lid == port.settings.sm_lid;
+		set_claim(peer, port.capabilities & PORT_IS_SM ? CLAIM_IS_SM : CLAIM_GONE);
+	} else if (!peer->awaited) {
+		/* Otherwise the discovery has only just read it. */
+		set_claim(peer, CLAIM_UNREACHABLE);
+	}
+	peer->asking = peer->awaited = false;
+	conclude(peer->ha);
+}
+
+/* Tells a manager that is gone from one that is slow. */
+static void ask_port(struct peer *peer)
+{
+	struct smp_request request = { .route = peer->place.route,
+				       .m_key = peer->ha->settings.m_key,
+				       .attribute = UMAD_SM_ATTR_PORT_INFO,
+				       .urgent = peer->awaited };
+
+	peer->asking = true;
+	mad_send_smp(peer->ha->port, &request, on_port_info, peer);
+}
+
+/* After a silence, or with a count that has started again, this may be another program. */
+static bool may_be_replaced(const struct peer *peer, const struct sm_info *info)
+{
+	const struct ha *ha = peer->ha;
+
+	return peer->info.guid && (!peer->answers || info->activity < peer->info.activity) &&
+	       loop_now_us(ha->loop) - peer->called_us > HA_DEFAULT_INTERVAL_MS * US_PER_MS;
+}
+
 static void on_answer(void *context, const struct mad_reply *reply)
 {
 	struct peer *peer = context;
 	struct sm_info info = reply->error ? (struct sm_info){ 0 } : sm_info_decode(reply->data);
 
 	peer->asking = false;
-	/* Another GUID means that the route now leads elsewhere. */
 	if (info.guid == peer->place.port_guid && info.state <= SM_MASTER) {
 		peer->awaited = false;
+		peer->ours &= info.state != SM_NOT_ACTIVE && !may_be_replaced(peer, &info);
+		rivals_note_answer(peer);
 		ha_heard(peer, &info);
 	} else if (++peer->misses < SURVEY_ROUNDS && peer->awaited) {
 		peer_ask(peer);
 		return;
+	} else if (info.guid && info.guid != peer->place.port_guid) {
+		/* The route now leads elsewhere. */
+		peer->awaited = peer->answers = false;
+		set_claim(peer, CLAIM_UNREACHABLE);
 	} else {
-		peer->awaited = false;
 		peer->answers = false;
+		ask_port(peer);
 	}
-
-	struct ha *ha = peer->ha; /* the review may forget the peer */
-
-	ha_review(ha);
-	ha_answer_held(ha);
+	conclude(peer->ha);
 }
 
 /* The Get carries our own SMInfo, which lets a master reveal its key and a rival see us. */
@@ -172,7 +263,18 @@ void peer_ask(struct peer *peer)
 	struct smp_request request = request_for(peer, &own);
 
 	peer->asking = true;
+	peer->polls_unasked = 0;
 	mad_send_smp(peer->ha->port, &request, on_answer, peer);
+}
+
+/* Questions pile up before a manager that is stuck, but its port answers without it. */
+void peer_poll(struct peer *peer)
+{
+	if (peer->misses <= peer->ha->settings.polling_retries ||
+	    ++peer->polls_unasked >= SILENT_PEER_POLLS)
+		peer_ask(peer);
+	else if (peer->claim == CLAIM_IS_SM && !peer->asking)
+		ask_port(peer);
 }
 
 void peer_ask_afresh(struct peer *peer)

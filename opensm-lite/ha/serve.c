@@ -13,7 +13,7 @@ enum {
 
 static bool may_obey(const struct ha *ha, uint32_t control, const struct sm_info *sender)
 {
-	if (sender->key != ha->settings.sm_key || ha->resigned)
+	if (!ha_accepts_key(ha, sender->key) || ha->resigned)
 		return false;
 	if (control == SM_ACKNOWLEDGE)
 		return true;
@@ -39,7 +39,9 @@ static void take_over(struct ha *ha, const struct sm_info *sender)
 
 	/* What we know of it is out of date, and so is any answer on its way. */
 	if (peer) {
-		peer->answers = false;
+		peer->answers = peer->own_sm_lid = false;
+		peer->info.state = SM_STANDBY;
+		peer->heard_us = loop_now_us(ha->loop);
 		peer->rival_since_us = 0;
 		peer_command(peer, SM_ACKNOWLEDGE, NULL);
 		peer_ask_afresh(peer);
@@ -81,9 +83,12 @@ static void note_caller(struct ha *ha, const struct sm_info *caller)
 	struct peer *peer = peers_find_listed(ha, caller->guid);
 
 	if (peer) {
+		peer->ours = true;
+		peer->called_us = loop_now_us(ha->loop);
 		if (!peer->answers || peer->info.state != caller->state)
 			peer_ask(peer);
 	} else if (caller->state == SM_MASTER) {
+		ha->unlisted_master = caller->guid;
 		ha->unlisted_master_until_us = loop_now_us(ha->loop) + ha_patience_us(ha);
 	}
 	if (ha->state != SM_MASTER || caller->state != SM_MASTER) {
@@ -92,7 +97,7 @@ static void note_caller(struct ha *ha, const struct sm_info *caller)
 		return;
 	}
 
-	bool outranked = sm_info_outranks(caller, &own);
+	bool outranked = sm_info_outranks(caller, &own) || ha_is_ignored_by(ha, caller);
 
 	if (outranked)
 		ha_yield(ha, caller->guid);
@@ -143,7 +148,7 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 		return;
 	if (!get)
 		obey(ha, be32toh(smp.attr_mod), &sender);
-	else if (sender.guid && sender.guid != ha->guid && sender.key == ha->settings.sm_key &&
+	else if (sender.guid && sender.guid != ha->guid && ha_accepts_key(ha, sender.key) &&
 		 ha->state != SM_NOT_ACTIVE)
 		note_caller(ha, &sender);
 }

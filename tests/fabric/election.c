@@ -12,7 +12,7 @@
 
 #include <cmocka.h>
 
-enum { CANDIDATES = 4, DISCOVERY_MS = 50 };
+enum { CANDIDATES = 4, DISCOVERY_MS = 50, FOREIGN_PATIENCE_MS = 60000 };
 
 struct candidate {
 	struct log log;
@@ -99,7 +99,8 @@ static struct candidate *start(struct field *field, uint32_t number, uint8_t pri
 	*candidate = (struct candidate){
 		.log = { LOG_INFO, count_errors },
 		.home = fake_port(field->fabric, name, 1),
-		.settings = { 1, 0, HA_DEFAULT_INTERVAL_MS, HA_DEFAULT_RETRIES, priority, 0 },
+		.settings = { 1, 0, HA_DEFAULT_INTERVAL_MS, HA_DEFAULT_RETRIES, priority, 0,
+			      FOREIGN_PATIENCE_MS },
 		.sweep = loop_timer_new(clock, sweep, candidate),
 	};
 	candidate->transport = fake_transport_open(candidate->home, true);
@@ -215,9 +216,11 @@ static void the_best_standby_succeeds_a_killed_master(void **state)
 	struct candidate *third = start(field, 2, 7);
 
 	run_ms(field, 1000);
+	assert_int_equal(third->managers, 3);
 	stop(&pair[0]);
 	run_ms(field, 2500);
 	assert_sole_master(field, third);
+	assert_int_equal(third->managers, 2);
 	assert_int_equal(field->fabric->counts.all_sets, 0);
 }
 

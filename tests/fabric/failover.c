@@ -172,6 +172,88 @@ static void a_hung_master_is_replaced_and_takes_the_fabric_back(void **state)
 	assert_int_equal(moved_lids(site), 0);
 }
 
+static void a_standby_that_has_just_started_knows_one_of_ours(void **state)
+{
+	struct site *site = *state;
+
+	start_both(site, "0");
+	test_manager_kill(site->second);
+	run_s(site, 20);
+	start_second(site, SETTINGS("sm_priority", "5"));
+	while (state_of(site->second) != SM_STANDBY)
+		fake_clock_run(site->fabric->clock, US_PER_MS);
+	fake_clock_run(site->fabric->clock, 20 * US_PER_MS);
+	fake_transport_freeze(site->first->transport, true);
+	assert_true(test_manager_wait_up(site->second, 5));
+}
+
+static void a_reign_that_the_master_never_saw_is_undone(void **state)
+{
+	struct site *site = *state;
+
+	start_first(site, SETTINGS("sm_priority", "10", "sweep_interval", "0"));
+	start_second(site, NULL);
+	run_s(site, 5);
+	fake_transport_freeze(site->first->transport, true);
+	run_s(site, 14);
+	assert_int_equal(state_of(site->second), SM_MASTER);
+	test_manager_kill(site->second);
+	site->second = NULL;
+	fake_transport_freeze(site->first->transport, false);
+	run_s(site, 25);
+	assert_rules(site->first, NULL);
+}
+
+static void a_new_priority_reaches_a_master_that_polls_seldom(void **state)
+{
+	struct site *site = *state;
+	char *folder = test_folder_new();
+	char *path = test_file_write(folder, "conf", "");
+	struct test_request request;
+
+	start_first(site, SETTINGS("sm_priority", "5", "sweep_interval", "0",
+				   "sminfo_polling_timeout", "600000"));
+	assert_true(test_manager_wait_up(site->first, 10));
+	start_second(site, SETTINGS("config_file", path));
+	run_s(site, 5);
+	assert_rules(site->first, site->second);
+	free(test_file_write(folder, "conf", "sm_priority 6"));
+	manager_reload(site->second->manager, test_reply(&request));
+	assert_string_equal(test_manager_await(site->second, &request), "");
+	run_s(site, 1);
+	assert_rules(site->second, site->first);
+	free(path);
+	test_folder_free(folder);
+}
+
+static void a_hidden_m_key_survives_takeover_restart_and_change(void **state)
+{
+	static const char *const keys[] = { "0x1234", "0x1234", "0x5678", "0" };
+	struct site *site = *state;
+	struct fake_port *host = fake_port(site->fabric, "node00003", 1);
+	char *folder = test_folder_new();
+
+	start_first(site, SETTINGS("sm_priority", "10", "m_key", keys[0]));
+	assert_true(test_manager_wait_up(site->first, 10));
+	for (size_t i = 0; i < LR_COUNT(keys); i++) {
+		uint64_t key = strtoull(keys[i], NULL, 0);
+
+		start_second(site, SETTINGS("state_dir", folder, "m_key", keys[i]));
+		if (site->first) {
+			run_s(site, 5);
+			assert_rules(site->first, site->second);
+			kill_first(site);
+		}
+		assert_true(test_manager_wait_up(site->second, i < 2 ? 5 : 60));
+		assert_rules(site->second, NULL);
+		assert_int_equal(host->m_key, key);
+		assert_int_equal(fake_port_field(host, IB_PORT_MKEY_PROT_BITS_F), key != 0);
+		test_manager_stop(site->second);
+		site->second = NULL;
+	}
+	test_folder_free(folder);
+}
+
 static void a_clean_stop_hands_over_and_a_return_takes_back(void **state)
 {
 	struct site *site = *state;
@@ -266,6 +348,10 @@ int main(void)
 		SITE_TEST(a_standby_writes_nothing_while_the_fabric_changes),
 		SITE_TEST(a_standby_takes_over_within_5_s_and_hosts_register_with_it),
 		SITE_TEST(a_hung_master_is_replaced_and_takes_the_fabric_back),
+		SITE_TEST(a_standby_that_has_just_started_knows_one_of_ours),
+		SITE_TEST(a_reign_that_the_master_never_saw_is_undone),
+		SITE_TEST(a_new_priority_reaches_a_master_that_polls_seldom),
+		SITE_TEST(a_hidden_m_key_survives_takeover_restart_and_change),
 		SITE_TEST(a_clean_stop_hands_over_and_a_return_takes_back),
 		SITE_TEST(a_manager_on_a_switch_wins_and_is_named),
 		SITE_TEST(a_split_and_a_merge_move_no_lid),

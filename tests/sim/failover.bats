@@ -90,6 +90,42 @@ passed_to() {
 	SIM_HOST=$OBSERVER live_tables_hold
 }
 
+@test "we bear with a stopped OpenSM, also when we start beside it" {
+	theirs "$FIRST" 10 'SUBNET UP'
+	local master=$SIM_PID
+	note_fabric 10
+	ours sm "$SECOND" 5 standby
+	kill -STOP "$master"
+	wait_until 30 logged sm 'still says IsSM'
+	ours late "$(id_of node00005)" 7 standby
+	sleep 6
+	kill -CONT "$master"
+	passed_to 10
+	run ! logged sm 'now master'
+	run ! logged late 'now master'
+}
+
+@test "a reload to a higher priority has an idle OpenSM hand over" {
+	SIM_HOST=$FIRST start_opensm opensm -p 5 -s 0
+	note_fabric 5
+	echo 'sm_priority 1' >"$SIM_DIR/sm.conf"
+	SIM_HOST=$SECOND start_daemon sm -F sm.conf
+	wait_until 30 in_state sm standby
+	sleep 1
+	echo 'sm_priority 10' >"$SIM_DIR/sm.conf"
+	kill -HUP "$SIM_PID"
+	passed_to 10
+	logged sm 'handed over'
+}
+
+@test "with sm_key 0 we stand by for OpenSM, whatever our rank" {
+	theirs "$FIRST" 5 'SUBNET UP'
+	note_fabric 5
+	SIM_HOST=$SECOND start_daemon sm -p 10 --sm_key 0
+	wait_until 30 in_state sm standby
+	run ! logged sm 'now master'
+}
+
 @test "OpenSM hands over to us, and we hand back when we stop" {
 	theirs "$FIRST" 5 'SUBNET UP'
 	note_fabric 5
