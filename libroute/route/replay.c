@@ -1,6 +1,7 @@
 #include "libroute/route/replay.h"
 
 #include "libroute/formats/dumps.h"
+#include "libroute/route/call.h"
 #include "libroute/topology/builder.h"
 
 #include <errno.h>
@@ -27,9 +28,12 @@ enum {
 		sizeof(struct lr_node) << 16 | sizeof(struct lr_port) << 8 | sizeof(struct lr_end)
 };
 
+enum { MOST_OPTIONS = 1 << 20 }; /* keys and values: more than a command line holds */
+
 /* FNV-1a, a word at a time: installed tables run to hundreds of megabytes. */
-static uint64_t checksum(const uint8_t *bytes, size_t size)
+uint64_t lr_replay_checksum(const void *section, size_t size)
 {
+	const uint8_t *bytes = section;
 	uint64_t sum = UINT64_C(0xcbf29ce484222325);
 
 	for (size_t at = 0; at < size; at += sizeof(sum)) {
@@ -43,7 +47,7 @@ static uint64_t checksum(const uint8_t *bytes, size_t size)
 
 static void put(FILE *file, const void *items, size_t count, size_t size)
 {
-	uint64_t sum = checksum(items, count * size);
+	uint64_t sum = lr_replay_checksum(items, count * size);
 
 	if (count)
 		fwrite(items, size, count, file);
@@ -126,41 +130,77 @@ int lr_replay_save(const struct lr_job *job, const char *engine, char **path,
 	return status;
 }
 
-/* After the first bad section it reads nothing more, so no count is used unchecked. */
+/* After the first bad section it reads nothing more. A right checksum proves no content right. */
 struct reader {
 	FILE *file;
 	struct lr_pool *pool;
 	bool damaged;
 };
 
-static void get_into(struct reader *reader, void *items, size_t bytes)
+static void get_checksum(struct reader *reader, const void *items, size_t bytes)
 {
 	uint64_t sum;
 
-	if (reader->damaged || fread(items, 1, bytes, reader->file) != bytes ||
-	    fread(&sum, sizeof(sum), 1, reader->file) != 1 || sum != checksum(items, bytes))
-		reader->damaged = true;
+	reader->damaged = reader->damaged || fread(&sum, sizeof(sum), 1, reader->file) != 1 ||
+			  sum != lr_replay_checksum(items, bytes);
 }
 
-static void *get(struct reader *reader, size_t count, size_t size)
+static void get_into(struct reader *reader, void *items, size_t bytes)
 {
-	void *items = lr_pool_alloc(reader->pool, reader->damaged ? 0 : count, size);
+	reader->damaged = reader->damaged || fread(items, 1, bytes, reader->file) != bytes;
+	get_checksum(reader, items, bytes);
+}
 
-	get_into(reader, items, count * size);
-	return items;
+/* Takes memory as the bytes arrive, so that a wrong count costs no more than the file's size. */
+static void *get(struct reader *reader, uint32_t count, size_t size)
+{
+	size_t bytes = count * size, done = 0;
+	uint8_t *items = lr_alloc(0, 1);
+
+	while (done < bytes && !reader->damaged) {
+		size_t more = LR_MIN(bytes - done, LR_MAX(done, BUFSIZ));
+
+		items = lr_resize(items, done + more, 1);
+		reader->damaged = fread(items + done, 1, more, reader->file) != more;
+		done += more;
+	}
+	get_checksum(reader, items, bytes);
+
+	void *kept = lr_pool_alloc(reader->pool, reader->damaged ? 0 : done, 1);
+
+	if (!reader->damaged)
+		memcpy(kept, items, done);
+	free(items);
+	return kept;
 }
 
 static const char *const *get_options(struct reader *reader, uint32_t count)
 {
-	const char **options = lr_pool_alloc(reader->pool, count + 1UL, sizeof(*options));
+	reader->damaged |= count % 2 || count > MOST_OPTIONS;
+	if (reader->damaged)
+		return NULL;
 
-	for (uint32_t i = 0; i < count; i++) {
+	const char **options = lr_pool_alloc(reader->pool, count + 1, sizeof(*options));
+
+	for (uint32_t i = 0; i < count && !reader->damaged; i++) {
 		uint32_t size = 0;
 
 		get_into(reader, &size, sizeof(size));
 		options[i] = get(reader, size, 1);
+		reader->damaged = reader->damaged || !size || options[i][size - 1];
 	}
 	return options;
+}
+
+static bool is_permutation(const uint32_t *order, uint32_t count)
+{
+	bool *seen = lr_alloc(count, sizeof(*seen));
+	uint32_t i = 0;
+
+	for (; i < count && order[i] < count && !seen[order[i]]; i++)
+		seen[order[i]] = true;
+	free(seen);
+	return i == count;
 }
 
 static void get_installed(struct reader *reader, const struct header *header,
@@ -174,7 +214,94 @@ static void get_installed(struct reader *reader, const struct header *header,
 	if (header->has_order) {
 		routes->switch_order = lr_alloc(switches, sizeof(*routes->switch_order));
 		get_into(reader, routes->switch_order, switches * sizeof(*routes->switch_order));
+		reader->damaged |= !is_permutation(routes->switch_order, switches);
 	}
+}
+
+static bool is_truth_value(const bool *flag)
+{
+	return *(const uint8_t *)flag <= 1;
+}
+
+static bool is_sound_node(const struct lr_node *node)
+{
+	return node->type >= LR_NODE_CA && node->type <= LR_NODE_ROUTER &&
+	       node->port_count <= LR_MAX_PORTS && is_truth_value(&node->enhanced_port0) &&
+	       is_truth_value(&node->aggregation);
+}
+
+static bool is_sound_port(const struct lr_topology *saved, uint32_t index)
+{
+	const struct lr_port *port = &saved->ports[index];
+
+	if (port->lmc > LR_MAX_LMC)
+		return false;
+	return port->peer == LR_NONE || (port->number && port->peer < saved->port_count &&
+					 saved->ports[port->peer].peer == index);
+}
+
+static bool is_sound_end(const struct lr_topology *saved, const struct lr_end *end)
+{
+	return end->lmc <= LR_MAX_LMC &&
+	       (end->port == LR_NONE ? end->sw < saved->node_count : end->port < saved->port_count);
+}
+
+/* What the builder and the engines take for granted. */
+static bool is_sound(const struct lr_topology *saved)
+{
+	uint32_t index = 0;
+
+	for (uint32_t n = 0; n < saved->node_count; n++) {
+		const struct lr_node *node = &saved->nodes[n];
+
+		if (!is_sound_node(node) || node->first_port != index ||
+		    node->port_count >= saved->port_count - index)
+			return false;
+		for (uint32_t number = 0; number <= node->port_count; number++, index++)
+			if (saved->ports[index].number != number || !is_sound_port(saved, index))
+				return false;
+	}
+	for (uint32_t e = 0; e < saved->end_count; e++)
+		if (!is_sound_end(saved, &saved->ends[e]))
+			return false;
+	return index == saved->port_count;
+}
+
+static bool has_distinct_lids(const struct lr_topology *topology)
+{
+	bool *taken = lr_alloc(LR_LID_LIMIT, sizeof(*taken));
+	bool distinct = true;
+
+	for (const struct lr_end *end = topology->ends; end < topology->ends + topology->end_count;
+	     end++)
+		for (uint32_t lid = end->lid;
+		     distinct && end->lid && lid < end->lid + (1U << end->lmc); lid++) {
+			distinct = lid < LR_LID_LIMIT && !taken[lid];
+			if (distinct)
+				taken[lid] = true;
+		}
+	free(taken);
+	return distinct;
+}
+
+static void clean_names(struct lr_topology *topology)
+{
+	for (uint32_t n = 0; n < topology->node_count; n++) {
+		struct lr_node saved = topology->nodes[n];
+
+		lr_clean_text(topology->nodes[n].name, sizeof(saved.name), saved.name,
+			      sizeof(saved.name));
+	}
+}
+
+/* No engine is asked about anything else. */
+static bool is_one_switched_subnet(const struct lr_topology *topology)
+{
+	uint32_t *subnet_of_end = lr_alloc(topology->end_count, sizeof(*subnet_of_end));
+	bool is = topology->switch_count && lr_find_subnets(topology, subnet_of_end) == 1;
+
+	free(subnet_of_end);
+	return is;
 }
 
 static int get_request(struct reader *reader, const struct header *header, struct lr_replay *replay,
@@ -194,14 +321,14 @@ static int get_request(struct reader *reader, const struct header *header, struc
 	request->proof = (struct lr_proof_options){ .manager_guid = header->manager_guid,
 						    .policy_sls = header->policy_sls,
 						    .threads = header->threads };
-	if (!reader->damaged) {
-		int status = lr_builder_finish(lr_builder_from(&saved), &request->topology, error);
-
-		if (status)
-			return status;
-		if (header->has_tables)
-			get_installed(reader, header, replay);
-	}
+	if (!reader->damaged)
+		clean_names(&saved);
+	reader->damaged = reader->damaged || !is_sound(&saved) ||
+			  lr_builder_finish(lr_builder_from(&saved), &request->topology, error) ||
+			  !is_one_switched_subnet(request->topology) ||
+			  !has_distinct_lids(request->topology);
+	if (!reader->damaged && header->has_tables)
+		get_installed(reader, header, replay);
 	return reader->damaged ? lr_fail(error, -EINVAL, "is damaged or cut short") : 0;
 }
 

@@ -12,6 +12,9 @@ struct lr_replay {
 	struct lr_pool pool;
 };
 
+/* What follows each section of the file. */
+uint64_t lr_replay_checksum(const void *section, size_t size);
+
 /* Returns 0 or a negative errno. */
 int lr_replay_write(FILE *file, const struct lr_job *job);
 
