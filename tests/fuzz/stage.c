@@ -1,20 +1,20 @@
 #include "tests/fuzz/stage.h"
 
-enum { ON_A_RING = 1, WITH_POLICY = 2, WITH_STANDBY = 4 };
+enum { PAUSES = 22 };
 
 struct stage stage_new(uint8_t variant)
 {
 	const char *shape =
-		variant & ON_A_RING ? "ring switches=3 hosts=1" : "fat-tree radix=4 pods=2";
+		variant & STAGE_ON_A_RING ? "ring switches=3 hosts=1" : "fat-tree radix=4 pods=2";
 	const char *const *plain = SETTINGS("engine_threads", "1", "sm_priority", "5");
 	const char *const *policy = SETTINGS("engine_threads", "1", "sm_priority", "5", "lmc", "1",
 					     "qos", "TRUE", "m_key", "7");
 	struct stage stage = { .fabric = fake_fabric_generate(shape, 1) };
-	const char *const *settings = variant & WITH_POLICY ? policy : plain;
+	const char *const *settings = variant & STAGE_WITH_POLICY ? policy : plain;
 
 	stage.home = fake_port(stage.fabric, "node00000", 1);
 	stage.sm = test_manager_start(stage.home, settings);
-	if (variant & WITH_STANDBY)
+	if (variant & STAGE_WITH_STANDBY)
 		stage.standby =
 			test_manager_start(fake_port(stage.fabric, "node00002", 1), settings);
 	return stage;
@@ -26,6 +26,17 @@ void stage_end(struct stage *stage)
 	if (stage->standby)
 		test_manager_stop(stage->standby);
 	fake_fabric_free(stage->fabric);
+}
+
+bool stage_next_step(const uint8_t **episode, size_t *size, struct stage_step *step)
+{
+	size_t taken = LR_MIN(*size, sizeof(*step));
+
+	*step = (struct stage_step){ 0 };
+	memcpy(step, *episode, taken);
+	*episode += taken;
+	*size -= taken;
+	return taken;
 }
 
 void stage_request(struct test_manager *manager, const struct stage_step *step, uint8_t method,
@@ -45,5 +56,5 @@ void stage_request(struct test_manager *manager, const struct stage_step *step, 
 	mad[step->flaw_offset % SMP_DATA_OFFSET] ^= step->flaw;
 	listener->received(listener->context, &(struct mad_address){ .lid = step->sender }, mad,
 			   sizeof(smp), false);
-	fake_clock_run(manager->port->node->fabric->clock, 10 * US_PER_MS * step->pause);
+	fake_clock_run(manager->port->node->fabric->clock, UINT64_C(1) << step->pause % PAUSES);
 }
