@@ -26,7 +26,6 @@ enum {
 	SA_MASK_AT = 48,
 	SA_HEADER_SIZE = 56,
 	SA_DATA_SIZE = MAD_SIZE - SA_HEADER_SIZE,
-	SA_LONGEST_REQUEST = 4 * MAD_SIZE, /* the inbox keeps no more of one that came by RMPP */
 };
 
 /* The status word of an answer. */

@@ -37,12 +37,10 @@ static uint16_t plan(struct query *query)
 	if (!request_has(request, HAS_GID_COUNTS) ||
 	    ((request->mask & HAS_BOTH_HALVES) && !request_has(request, HAS_BOTH_HALVES)))
 		return SA_TOO_FEW_COMPONENTS;
-	if (length > SA_LONGEST_REQUEST)
-		return SA_NO_RESOURCES;
 	if (!sources || !destinations || length > request->length)
 		return SA_INVALID;
 	for (uint32_t i = 0; i < sources + destinations; i++)
-		if (paths_port_by_gid(request, gid_at(request, i), i >= sources) == LR_NONE)
+		if (paths_port_by_gid(request, gid_at(request, i)) == LR_NONE)
 			return SA_INVALID_GID;
 	query->units.count = destinations;
 	query->others.count = sources;
@@ -77,8 +75,8 @@ static void visit(struct query *query, uint32_t round, uint32_t source)
 	single.data = data;
 	single.mask = (request->mask & COMMON_COMPONENTS) << COMMON_SHIFT | HAS_DGID | HAS_SGID |
 		      (request_has(request, HAS_BOTH_HALVES) ? HAS_SERVICE_ID : 0);
-	paths_offer(query, &single, paths_port_by_gid(request, sgid, false),
-		    paths_port_by_gid(request, dgid, true),
+	paths_offer(query, &single, paths_port_by_gid(request, sgid),
+		    paths_port_by_gid(request, dgid),
 		    paths_wanted(query, round * sources + source));
 }
 

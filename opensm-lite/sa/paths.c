@@ -60,16 +60,14 @@ static uint32_t find_router(const struct request *request)
 	return LR_NONE;
 }
 
-uint32_t paths_port_by_gid(const struct request *request, const uint8_t *gid, bool destination)
+uint32_t paths_port_by_gid(const struct request *request, const uint8_t *gid)
 {
 	const struct sa *sa = request->sa;
 	uint64_t guid = get_be64(gid + GID_GUID_AT);
 
-	if (is_on_subnet(sa, gid))
-		return guid == sa_end(sa, request->end)->guid ? request->end
-							      : port_by_guid(sa, guid);
-	return destination && get_be64(gid) && gid[0] != GID_MULTICAST ? find_router(request)
-								       : LR_NONE;
+	if (!is_on_subnet(sa, gid))
+		return LR_NONE;
+	return guid == sa_end(sa, request->end)->guid ? request->end : port_by_guid(sa, guid);
 }
 
 /* The ends that one side of the request names: one, none or all. */
@@ -88,7 +86,9 @@ static uint16_t plan_side(struct query *query, bool destination, struct span *en
 		return SA_OK;
 	}
 
-	uint32_t end = paths_port_by_gid(request, gid, destination);
+	uint32_t end = destination && !is_on_subnet(sa, gid) && get_be64(gid)
+			       ? find_router(request)
+			       : paths_port_by_gid(request, gid);
 
 	if (end == LR_NONE)
 		return SA_INVALID_GID;

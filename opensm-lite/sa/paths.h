@@ -45,8 +45,8 @@ enum {
 
 enum { MOST_PATHS = 0x7f }; /* what NumbPath can ask for */
 
-/* The end at which a unicast path to or from that GID ends, or LR_NONE. */
-uint32_t paths_port_by_gid(const struct request *request, const uint8_t *gid, bool destination);
+/* The port of this subnet that has the GID, or LR_NONE. */
+uint32_t paths_port_by_gid(const struct request *request, const uint8_t *gid);
 
 /* Adds to `query` up to `wanted` paths between two ends, as the path query `request` has them. */
 void paths_offer(struct query *query, const struct request *request, uint32_t source,

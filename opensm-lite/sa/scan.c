@@ -148,9 +148,8 @@ static void query_answer(struct query *query)
 	if (query->status == SA_NO_RESOURCES) {
 		request->sa->counters.throttled++;
 		client_complain(request->sa, request->end, COMPLAINT_SIZE,
-				"asked the SA for a table of more than %d MiB, or in more than %d "
-				"bytes, which is refused",
-				SCAN_ANSWER_LIMIT >> 20, SA_LONGEST_REQUEST);
+				"asked the SA for a table of more than %d MiB, which is refused",
+				SCAN_ANSWER_LIMIT >> 20);
 	}
 	if (query->status == SA_OK)
 		client_send(request, SA_OK, query->answer, query->table->stride,

@@ -80,7 +80,7 @@ void tables_serve(void *context, const struct mad_address *from, const uint8_t *
 		.mad = mad,
 		.data = mad + SA_HEADER_SIZE,
 		.from = from,
-		.length = LR_MIN(length, SA_LONGEST_REQUEST),
+		.length = length,
 	};
 
 	/* A port that we do not know yet asks again, whereas it would take an error as final. */

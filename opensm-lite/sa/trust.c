@@ -13,7 +13,12 @@ static bool is_host(const struct snapshot *snapshot, uint32_t end)
 	return snapshot->topology->ends[end].kind != LR_DEST_SWITCH && end != snapshot->local_end;
 }
 
-/* Counts each partition's hosts, by P_Key. Returns how many hosts there are. */
+static size_t index_of(const struct policy *policy, uint16_t pkey)
+{
+	return policy_partition(policy, pkey) - policy->partitions;
+}
+
+/* Counts each partition's hosts. Returns how many hosts there are. */
 static uint32_t count_hosts(const struct snapshot *snapshot, uint32_t *hosts_in)
 {
 	uint32_t hosts = 0;
@@ -27,7 +32,7 @@ static uint32_t count_hosts(const struct snapshot *snapshot, uint32_t *hosts_in)
 		hosts++;
 		for (uint32_t i = 0; i < count; i++)
 			if (!i || ((pkeys[i] ^ pkeys[i - 1]) & PKEY_BASE))
-				hosts_in[pkeys[i] & PKEY_BASE]++;
+				hosts_in[index_of(snapshot->policy, pkeys[i])]++;
 	}
 	return hosts;
 }
@@ -39,7 +44,7 @@ static bool reaches_all(const struct policy *policy, uint32_t end, const uint32_
 	const uint16_t *pkeys = policy_pkeys(policy, end, &count);
 
 	for (uint32_t i = 0; i < count; i++)
-		if ((pkeys[i] & PKEY_FULL) && hosts_in[pkeys[i] & PKEY_BASE] == hosts)
+		if ((pkeys[i] & PKEY_FULL) && hosts_in[index_of(policy, pkeys[i])] == hosts)
 			return true;
 	return false;
 }
@@ -76,7 +81,7 @@ static bool any_two_apart(struct policy *policy, uint32_t *ends, uint32_t count)
 bool trust_hosts_apart(const struct snapshot *snapshot)
 {
 	struct policy *policy = snapshot->policy;
-	uint32_t *hosts_in = lr_alloc(PKEY_BASE + 1, sizeof(*hosts_in));
+	uint32_t *hosts_in = lr_alloc(policy->partition_count, sizeof(*hosts_in));
 	uint32_t *others = lr_alloc(snapshot->topology->end_count, sizeof(*others));
 	uint32_t hosts = count_hosts(snapshot, hosts_in);
 	uint32_t other_count = 0;
@@ -93,7 +98,7 @@ bool trust_hosts_apart(const struct snapshot *snapshot)
 	/* Beside a limited default partition, one without hosts is a tenant that has yet to come.
 	 */
 	for (uint32_t i = 0; i < policy->partition_count; i++)
-		vacant |= !hosts_in[policy->partitions[i].pkey];
+		vacant |= !hosts_in[i];
 
 	bool apart = (limited && vacant) || any_two_apart(policy, others, other_count);
 

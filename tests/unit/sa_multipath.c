@@ -5,7 +5,7 @@ enum { NUMBER = 1 << 6, SOURCE_COUNT = 1 << 19, DESTINATION_COUNT = 1 << 20 };
 enum { COUNTS = SOURCE_COUNT | DESTINATION_COUNT, DATA_AT = 56, GIDS_AT = DATA_AT + 24 };
 
 struct multipath {
-	uint8_t mad[2048];
+	uint8_t mad[GIDS_AT + 2 * UINT8_MAX * GID_SIZE];
 	size_t length;
 };
 
@@ -82,24 +82,23 @@ static void few_paths_share_as_few_ports_as_they_can(void **state)
 	assert_int_equal(ask(desk, 1, multipath(desk, COUNTS, "12", "567")).count, 2 * 3 * 4);
 }
 
-static void a_request_holds_up_to_59_gids(void **state)
+static void a_request_may_span_many_segments(void **state)
 {
 	struct desk *desk = *state;
-	char many[60] = { 0 };
+	char many[UINT8_MAX + 1] = { 0 };
 
-	memset(many, '2', 57);
-	many[57] = '7';
+	memset(many, '2', 99);
+	many[99] = '7';
 
 	struct multipath request = multipath(desk, COUNTS, "1", many);
 	struct sa_answer answer = ask(desk, 1, request);
 
-	assert_int_equal(answer.count, 58);
-	assert_int_equal(be16toh(answer.path[57].dlid), lid_of(desk, 7));
+	assert_int_equal(answer.count, 100);
+	assert_int_equal(be16toh(answer.path[99].dlid), lid_of(desk, 7));
 	request.length--;
 	assert_int_equal(ask(desk, 1, request).status, REQUEST_INVALID);
-	assert_int_equal(ask(desk, 1, multipath(desk, COUNTS, "13", many)).status, NO_RESOURCES);
-	many[30] = '\0';
-	assert_int_equal(ask(desk, 1, multipath(desk, COUNTS, many + 1, many)).count, 127);
+	memset(many, '2', UINT8_MAX);
+	assert_int_equal(ask(desk, 1, multipath(desk, COUNTS, many, many)).count, 127);
 }
 
 static void bad_requests_are_refused(void **state)
@@ -148,7 +147,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		DESK_TEST(every_component_means_what_it_does_in_a_path_query),
 		DESK_TEST(few_paths_share_as_few_ports_as_they_can),
-		DESK_TEST(a_request_holds_up_to_59_gids),
+		DESK_TEST(a_request_may_span_many_segments),
 		DESK_TEST(bad_requests_are_refused),
 		DESK_TEST(a_tenant_gets_no_path_of_another),
 	};
