@@ -21,7 +21,9 @@ uint32_t *lr_far_switches(const struct lr_topology *topology, enum lr_cables cab
 
 		const struct lr_port *peer = &topology->ports[port->peer];
 
-		if (cables == LR_CABLES_ALL || LR_MIN(port->state, peer->state) >= LR_STATE_ARMED)
+		if (cables == LR_CABLES_ALL ||
+		    (LR_MIN(port->state, peer->state) >= LR_STATE_ARMED &&
+		     LR_MAX(port->state, peer->state) == LR_STATE_ACTIVE))
 			far[p] = peer->node;
 	}
 	return far;

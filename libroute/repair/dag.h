@@ -28,7 +28,7 @@ struct lr_turn {
 
 /* Which cables between switches count. */
 enum lr_cables {
-	LR_CABLES_LIVE, /* Armed or Active at both ends */
+	LR_CABLES_LIVE, /* Active at one end, and at least Armed at the other */
 	LR_CABLES_ALL,
 };
 

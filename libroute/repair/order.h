@@ -27,8 +27,7 @@ struct lr_schedule {
 };
 
 struct lr_order_request {
-	/* Port states say which cables carry traffic: those that are Armed or Active at both ends.
-	 */
+	/* Port states say which cables carry traffic: one end Active, the other at least Armed. */
 	const struct lr_routes *wanted;
 	/*
 	 * [switch]: what it holds now, in `held_blocks[switch]` blocks; it drops LIDs beyond them.

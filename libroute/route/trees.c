@@ -60,9 +60,10 @@ const struct lr_end *lr_member_end(const struct lr_topology *topology,
 
 static bool has_room(const struct nursery *job, uint32_t sw)
 {
-	uint16_t capacity = job->topology->nodes[sw].mft_capacity;
+	const struct lr_node *node = &job->topology->nodes[sw];
 
-	return !capacity || job->mlid - LR_FIRST_MLID < capacity;
+	return !node->no_multicast &&
+	       (!node->mft_capacity || job->mlid - LR_FIRST_MLID < node->mft_capacity);
 }
 
 static struct twig *add_switch(struct nursery *job, uint32_t sw)

@@ -60,6 +60,7 @@ struct lr_node {
 	uint8_t type;	       /* enum lr_node_type */
 	uint8_t port_count;
 	bool enhanced_port0;
+	bool no_multicast;	 /* trees must do without this switch */
 	bool aggregation;	 /* set by the builder, from the description */
 	char name[LR_NAME_SIZE]; /* the description or its node-name-map entry, as clean text */
 };

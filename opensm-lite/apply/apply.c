@@ -22,7 +22,7 @@ void applier_start(struct applier *applier, const struct goal *goal)
 {
 	applier->goal = *goal;
 	applier->waves_done = 0;
-	applier->derailed = applier->trunk_failed = false;
+	applier->derailed = applier->trunk_failed = applier->trunk_in_doubt = false;
 	applier->next_write = lr_resize(applier->next_write, goal->frozen->topology->switch_count,
 					sizeof(*applier->next_write));
 }
@@ -55,6 +55,19 @@ static void add_unsettled(struct applier *applier, const struct task_kind *kind,
 			tasks_add(applier->tasks, kind, applier, frozen->devices[node], 0);
 }
 
+static void forget_vl_refusals(struct applier *applier)
+{
+	struct fabric *fabric = tasks_fabric(applier->tasks);
+
+	FOR_EACH_DEVICE (fabric, device) {
+		for (uint32_t number = 0; !device->settled && number <= device->node.port_count;
+		     number++) {
+			fabric_limit(fabric, &device->ports[number], LIMIT_SL2VL, false);
+			fabric_limit(fabric, &device->ports[number], LIMIT_ARBITRATION, false);
+		}
+	}
+}
+
 static void add_wave(struct applier *applier)
 {
 	const struct lr_schedule *schedule = applier->goal.schedule;
@@ -79,9 +92,23 @@ void apply_step(struct applier *applier, enum apply_step step, void (*done)(void
 	applier->step = step;
 	switch (step) {
 	case APPLY_TEST_STUCK:
-		FOR_EACH_DEVICE (tasks_fabric(applier->tasks), device)
+		FOR_EACH_DEVICE (tasks_fabric(applier->tasks), device) {
 			if (device_is_stuck(device))
 				tasks_add(applier->tasks, &test_stuck_kind, applier, device, 0);
+			if (device->ports[0].limitations & LIMIT_MFT_REFUSED)
+				tasks_add(applier->tasks, &test_mft_kind, applier, device, 0);
+		}
+		break;
+	case APPLY_NEW_PKEYS:
+		if (applier->pkeys_deferred)
+			add_unsettled(applier, &new_pkeys_kind, false);
+		applier->pkeys_deferred = false;
+		break;
+	case APPLY_CONFIRM_TRUNKS:
+	case APPLY_CONFIRM_HOSTS:
+		add_unsettled(applier, &confirm_kind, true);
+		if (!device_is_switch(local))
+			tasks_add(applier->tasks, &confirm_kind, applier, local, 0);
 		break;
 	case APPLY_ADDRESSES:
 		add_unsettled(applier, &address_kind, false);
@@ -103,6 +130,8 @@ void apply_step(struct applier *applier, enum apply_step step, void (*done)(void
 		applier->engine_had_tables = applier->goal.routes->sl2vl != NULL;
 		if (policy_programs_vls(applier->goal.policy, applier->goal.routes))
 			add_unsettled(applier, &vl_tables_kind, false);
+		else
+			forget_vl_refusals(applier);
 		break;
 	case APPLY_WAVE:
 		add_wave(applier);

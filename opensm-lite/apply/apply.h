@@ -24,18 +24,21 @@ struct goal {
 
 /* In the order in which they are run. */
 enum apply_step {
-	APPLY_TEST_STUCK, /* whether switches that refused their LFT take it again; needs no goal */
-	APPLY_ADDRESSES,  /* P_Keys, LIDs, MTU and VLs */
-	APPLY_RETRAIN,	  /* restarts the links on which new VLs or a new MTU need that */
-	APPLY_RETRAIN_OWN,     /* the manager's comes last: all the others are reached through it */
+	APPLY_TEST_STUCK,  /* whether switches that refused a table take it again; needs no goal */
+	APPLY_ADDRESSES,   /* LIDs, MTU, VLs, and P_Keys but for those of APPLY_NEW_PKEYS */
+	APPLY_RETRAIN,	   /* restarts the links on which new VLs or a new MTU need that */
+	APPLY_RETRAIN_OWN, /* the manager's comes last: all the others are reached through it */
 	APPLY_PRUNE_MULTICAST, /* leaves what the old and the new trees share */
 	APPLY_VL_TABLES,
 	APPLY_WAVE,	/* the schedule's next */
 	APPLY_SWITCHES, /* SwitchInfo, where no wave has set it */
 	APPLY_ARM_TRUNKS,
+	APPLY_CONFIRM_TRUNKS, /* that what is armed is still the cable that was probed */
 	APPLY_ACTIVATE_TRUNKS,
 	APPLY_MULTICAST,
+	APPLY_NEW_PKEYS, /* an Active host joins a partition the moment that it has the key */
 	APPLY_ARM_HOSTS,
+	APPLY_CONFIRM_HOSTS,
 	/* Switch ports and the manager's own: a host asks the SA the moment that it is Active. */
 	APPLY_ACTIVATE_EDGE,
 	APPLY_ACTIVATE_HOSTS, /* also ClientReregister, and what is left on ports that were Active
@@ -50,8 +53,10 @@ struct applier {
 	uint32_t waves_done;
 	uint32_t *next_write; /* [switch], into the schedule */
 	bool engine_had_tables;
-	bool derailed;	   /* a write that the rest of the schedule relies on has failed */
-	bool trunk_failed; /* one that routes are to use has not come up */
+	bool pkeys_deferred; /* some wait for APPLY_NEW_PKEYS */
+	bool derailed;	     /* a write that the rest of the schedule relies on has failed */
+	bool trunk_failed;   /* one that routes are to use has not come up */
+	bool trunk_in_doubt; /* one that is armed may have been moved, and with it our SMPs */
 };
 
 void applier_start(struct applier *applier, const struct goal *goal);

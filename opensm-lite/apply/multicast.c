@@ -44,7 +44,9 @@ static uint16_t unpruned_ports(const struct device *device, uint32_t position)
 		const struct device *peer =
 			number <= device->node.port_count ? device->ports[number].peer : NULL;
 
-		if (peer && device_is_switch(peer) && (peer->mute || peer->ports[0].failed))
+		if (peer && device_is_switch(peer) &&
+		    (peer->mute || peer->ports[0].failed ||
+		     (peer->ports[0].limitations & LIMIT_MFT_REFUSED)))
 			mask |= 1U << bit;
 	}
 	return mask;
@@ -82,7 +84,7 @@ static bool top_next(struct task *task, bool pruning)
 	const struct device *device = task->device;
 	uint16_t top = LR_FIRST_MLID - 1 + mlids_wanted(task_goal(task), device);
 
-	if (!device_has_mft_top(device) || task->step++ ||
+	if (!fabric_uses_mft_top(tasks_fabric(task->tasks), device) || task->step++ ||
 	    (pruning && device->sw.mft_top && device->sw.mft_top <= top))
 		return false;
 	return switch_info_next(task, top);
@@ -97,11 +99,12 @@ static bool mft_next(struct task *task)
 			 MLIDS_PER_BLOCK * device_mft_positions(device);
 	uint8_t block[SMP_DATA_SIZE];
 
-	if (device->mute || device->ports[0].failed || !device->sw.mft_capacity)
+	if (device->mute || device->ports[0].failed || !device->sw.mft_capacity ||
+	    (device->ports[0].limitations & LIMIT_MFT_REFUSED))
 		return false;
 	if (pruning && top_next(task, true))
 		return true;
-	if (!device_has_mft_top(device))
+	if (!fabric_uses_mft_top(tasks_fabric(task->tasks), device))
 		count = device->mft_rest_empty ? LR_MAX(count, device->mft.count)
 					       : device_mft_blocks(device);
 	else if (pruning)
@@ -121,4 +124,52 @@ static bool mft_next(struct task *task)
 	return !pruning && top_next(task, false);
 }
 
-const struct task_kind mft_kind = { .next = mft_next };
+static void mft_failed(struct task *task, uint16_t status)
+{
+	struct fabric *fabric = tasks_fabric(task->tasks);
+	struct device *device = task->device;
+
+	if (!status) {
+		task_give_up(task, status);
+	} else if (task->request.attribute == IB_ATTR_SWITCH_INFO) {
+		fabric_limit(fabric, device->ports, LIMIT_MFT_TOP, true);
+	} else {
+		device->stuck_mft_modifier = task->request.modifier;
+		memcpy(device->stuck_mft_block, task->request.data, SMP_DATA_SIZE);
+		fabric_limit(fabric, device->ports, LIMIT_MFT_REFUSED, true);
+	}
+}
+
+static void mft_answered(struct task *task, const uint8_t *data)
+{
+	if (task->request.attribute == IB_ATTR_SWITCH_INFO
+		    ? attribute_get(data, IB_SW_MCAST_FDB_TOP_F) !=
+			      attribute_get(task->request.data, IB_SW_MCAST_FDB_TOP_F)
+		    : task->differs)
+		mft_failed(task, STATUS_IGNORED);
+}
+
+/* No tree leads into the switch by now, so the block that it did not take can do no harm. */
+static bool test_next(struct task *task)
+{
+	const struct device *device = task->device;
+
+	return !device->mute && !device->ports[0].failed &&
+	       !(device->ports[0].refused & LIMIT_MFT_REFUSED) && !task->step++ &&
+	       task_set(task, IB_ATTR_MULTICASTFORWTBL, device->stuck_mft_modifier,
+			device->stuck_mft_block);
+}
+
+static void test_answered(struct task *task, const uint8_t *data)
+{
+	(void)data;
+	fabric_limit(tasks_fabric(task->tasks), task->device->ports, LIMIT_MFT_REFUSED,
+		     task->differs);
+}
+
+const struct task_kind mft_kind = { .next = mft_next,
+				    .answered = mft_answered,
+				    .failed = mft_failed };
+const struct task_kind test_mft_kind = { .next = test_next,
+					 .answered = test_answered,
+					 .failed = mft_failed };

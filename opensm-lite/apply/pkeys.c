@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool is_external(const struct device *device, uint8_t number)
+{
+	return device_is_switch(device) && number;
+}
+
 /* The end whose keys the port holds, or LR_NONE. */
 static uint32_t end_served(const struct goal *goal, const struct device *device, uint8_t number)
 {
@@ -23,62 +28,151 @@ static uint64_t digest_of(const struct policy *policy, uint32_t end)
 	return digest_add(policy->index0[end], keys, count * sizeof(*keys));
 }
 
-/* Finds the first block that differs from the policy, and returns its index or LR_NONE. */
-static uint32_t find_difference(const struct policy *policy, uint32_t end, bool faces_end,
-				const struct blocks *held, uint32_t capacity,
-				uint16_t block[PKEYS_PER_BLOCK], uint32_t *left_out)
+/* A port's table beside the one that the policy wants. */
+struct comparison {
+	uint32_t left_out; /* for want of room */
+	uint32_t index;	   /* of the next block that differs, or LR_NONE */
+	uint16_t block[PKEYS_PER_BLOCK];
+	bool lacking;
+	bool in_excess;
+};
+
+static bool is_among(uint16_t key, const uint16_t *keys, uint32_t count)
 {
+	while (count && keys[count - 1] != key && keys[count - 1] != (key | PKEY_FULL))
+		count--;
+	return count || !(key & PKEY_BASE);
+}
+
+static struct comparison compare(const struct task *task, uint32_t end, uint32_t first_block)
+{
+	const struct policy *policy = task_goal(task)->policy;
+	const struct blocks *held = &task->device->ports[task->port].pkeys;
+	uint32_t capacity = device_pkey_capacity(task->device, task->port);
 	uint32_t slots = held->count * PKEYS_PER_BLOCK;
 	uint16_t *present = lr_alloc(2 * slots, sizeof(uint16_t));
 	uint16_t *wanted = present + slots;
-	uint32_t slot = 0;
+	struct comparison result = { .index = LR_NONE };
 
 	for (uint32_t i = 0; i < capacity; i++)
 		present[i] = held->data[2 * i] << 8 | held->data[2 * i + 1];
-	*left_out = faces_end ? policy_lay_switch_pkeys(policy, end, present, wanted, capacity)
-			      : policy_lay_pkeys(policy, end, present, wanted, capacity);
-	while (slot < capacity &&
-	       (present[slot] == wanted[slot] || !((present[slot] | wanted[slot]) & PKEY_BASE)))
-		slot++;
-	for (uint32_t i = 0; i < PKEYS_PER_BLOCK && slot < capacity; i++)
-		block[i] = htobe16(wanted[slot - slot % PKEYS_PER_BLOCK + i]);
+	result.left_out = is_external(task->device, task->port)
+				  ? policy_lay_switch_pkeys(policy, end, present, wanted, capacity)
+				  : policy_lay_pkeys(policy, end, present, wanted, capacity);
+	for (uint32_t slot = 0; slot < capacity; slot++) {
+		if (present[slot] == wanted[slot] || !((present[slot] | wanted[slot]) & PKEY_BASE))
+			continue;
+		if (slot / PKEYS_PER_BLOCK >= first_block)
+			result.index = LR_MIN(result.index, slot / PKEYS_PER_BLOCK);
+		result.lacking = result.lacking || !is_among(wanted[slot], present, capacity);
+		result.in_excess = result.in_excess || !is_among(present[slot], wanted, capacity);
+	}
+	for (uint32_t i = 0; i < PKEYS_PER_BLOCK && result.index != LR_NONE; i++)
+		result.block[i] = htobe16(wanted[result.index * PKEYS_PER_BLOCK + i]);
 	free(present);
-	return slot < capacity ? slot / PKEYS_PER_BLOCK : LR_NONE;
+	return result;
 }
 
+static void conclude(struct task *task, const struct comparison *comparison, bool refused)
+{
+	struct fabric *fabric = tasks_fabric(task->tasks);
+	struct device_port *port = &task->device->ports[task->port];
+	bool external = is_external(task->device, task->port);
+
+	fabric->changed |= port->pkeys_left_out != comparison->left_out;
+	port->pkeys_left_out = comparison->left_out;
+	port->pkeys_lacking = comparison->lacking || comparison->left_out;
+	port->pkeys_in_excess = comparison->in_excess;
+	fabric_limit(fabric, port, external ? LIMIT_UNENFORCED : LIMIT_PKEYS_LEFT_OUT,
+		     comparison->left_out);
+	fabric_limit(fabric, port, LIMIT_PKEYS_REFUSED, refused);
+}
+
+/* The SA must know of a partition before a host can ask about it. */
+static bool must_wait_for_sa(const struct task *task, const struct comparison *comparison)
+{
+	struct applier *applier = task->owner;
+	bool waits = applier->step != APPLY_NEW_PKEYS && comparison->lacking &&
+		     !is_external(task->device, task->port) &&
+		     task->device->ports[task->port].info.state == LR_STATE_ACTIVE;
+
+	applier->pkeys_deferred |= waits;
+	return waits;
+}
+
+/* task->cursor is the first block that has not been written. */
 bool pkeys_next(struct task *task)
 {
-	const struct goal *goal = task_goal(task);
+	const struct applier *applier = task->owner;
+	const struct goal *goal = &applier->goal;
 	struct device *device = task->device;
 	struct device_port *port = &device->ports[task->port];
 	uint32_t end = end_served(goal, device, task->port);
 	uint32_t capacity = device_pkey_capacity(device, task->port);
-	uint32_t count = (capacity + PKEYS_PER_BLOCK - 1) / PKEYS_PER_BLOCK;
 	uint32_t modifier = device_is_switch(device) ? task->port << 16 : 0;
-	uint32_t index = blocks_next_unknown(&port->pkeys, 0);
-	uint16_t block[PKEYS_PER_BLOCK];
-	uint32_t left_out = 0;
+	uint32_t unknown = blocks_next_unknown(&port->pkeys, 0);
 
-	if (end == LR_NONE || !capacity)
-		return false;
-	if (index < count) {
+	if (end == LR_NONE || !capacity) {
 		port->pkey_digest = 0;
-		return task_get(task, IB_ATTR_PKEY_TBL, modifier | index);
+		conclude(task, &(struct comparison){ 0 }, false);
+		return false;
+	}
+	if (port->refused & LIMIT_PKEYS_REFUSED)
+		return false;
+	if (unknown * PKEYS_PER_BLOCK < capacity) {
+		port->pkey_digest = 0;
+		return task_get(task, IB_ATTR_PKEY_TBL, modifier | unknown);
 	}
 	if (port->pkey_digest == digest_of(goal->policy, end))
 		return false;
-	index = find_difference(goal->policy, end, device_is_switch(device) && task->port,
-				&port->pkeys, capacity, block, &left_out);
-	if (index != LR_NONE && task->cursor++ < 2 * count)
-		return task_set(task, IB_ATTR_PKEY_TBL, modifier | index, (const uint8_t *)block);
-	port->pkey_digest = digest_of(goal->policy, end);
-	if (left_out > port->pkeys_left_out)
-		log_say(((const struct applier *)task->owner)->log, LOG_WARNING,
-			"%s has room for %u P_Keys, so %u of its partitions are left out",
-			lr_port_label(goal->frozen->topology,
-				      goal_port_index(goal, device, task->port))
-				.text,
-			capacity, left_out);
-	port->pkeys_left_out = left_out;
-	return false;
+
+	struct comparison comparison = compare(task, end, task->cursor);
+	bool refused = comparison.lacking || comparison.in_excess;
+
+	if (comparison.index == LR_NONE) {
+		port->pkey_digest = refused ? 0 : digest_of(goal->policy, end);
+		conclude(task, &comparison, refused);
+		return false;
+	}
+	if (must_wait_for_sa(task, &comparison))
+		return false;
+	port->pkey_digest = 0;
+	task->cursor = comparison.index + 1;
+	/* The snapshot that shows its table has been made already. */
+	tasks_fabric(task->tasks)->changed |=
+		applier->step == APPLY_NEW_PKEYS && !port->limitations;
+	return task_set(task, IB_ATTR_PKEY_TBL, modifier | comparison.index,
+			(const uint8_t *)comparison.block);
+}
+
+void pkeys_failed(struct task *task)
+{
+	const struct goal *goal = task_goal(task);
+	uint32_t end = end_served(goal, task->device, task->port);
+	uint32_t count = 0;
+	const uint16_t *keys = policy_pkeys(goal->policy, end, &count);
+
+	/* After a refused Set, the table is read to see what came of it. */
+	if (task->request.set)
+		return;
+	/* A table that cannot be read is taken to be as it leaves the factory. */
+	conclude(task,
+		 &(struct comparison){ .lacking = true,
+				       .in_excess = !is_among(PKEY_FULL | PKEY_BASE, keys, count) },
+		 true);
+}
+
+bool pkeys_leak(const struct goal *goal, struct device *device, uint8_t number)
+{
+	const struct device_port *port = &device->ports[number];
+
+	if (device_is_switch(device) || !port->pkeys_in_excess)
+		return false;
+	if (!is_external(port->peer, port->peer_number) || port_far_end(port)->pkeys_in_excess ||
+	    !port_in_goal(goal, port->peer, port->peer_number))
+		return true;
+
+	struct port_settings guard = settings_wanted(goal, port->peer, port->peer_number);
+
+	return !guard.enforce_inbound || !guard.enforce_outbound;
 }

@@ -97,7 +97,13 @@ static bool address_port(struct task *task, struct device_port *port)
 		port->registered &= !address_differs(&wanted, held);
 		return set_port(task, &wanted, LR_STATE_UNKNOWN, false);
 	}
-	return pkeys_next(task);
+	return fdr10_next(task) || pkeys_next(task);
+}
+
+static bool add_pkeys(struct task *task, struct device_port *port)
+{
+	(void)port;
+	return has_lid(task_goal(task), task->device, task->port) && pkeys_next(task);
 }
 
 /* The end nearer to the manager does it: the answer would not come back over a link that is Down.
@@ -115,8 +121,34 @@ static bool is_nearer_end(const struct task *task, const struct device_port *por
 	       (device == fabric->local || device->entry_port != task->port);
 }
 
+/* Only a trunk that is on hold, and that neither routes nor our own SMPs need. */
+static bool disable_port(struct task *task, struct device_port *port)
+{
+	const struct goal *goal = task_goal(task);
+	const struct lr_topology *topology = goal->frozen->topology;
+	struct device *device = task->device;
+
+	port->babbles = false;
+	if (!device_is_switch(device) || !device_is_switch(port->peer) ||
+	    device->entry_port == task->port)
+		return false;
+	for (uint32_t link = topology->first_link[device->index];
+	     link < topology->first_link[device->index + 1]; link++)
+		if (topology->link_port[link] == task->port)
+			return false;
+	log_say(((const struct applier *)task->owner)->log, LOG_WARNING,
+		"disabling %s, as babbling_port_policy asks; ibportstate can enable it again",
+		lr_port_label(topology, goal_port_index(goal, device, task->port)).text);
+	set_port(task, &port->info.settings, LR_STATE_DOWN, false);
+	port_info_encode_disabled(task->request.data);
+	task->memo = port->settings_digest;
+	return true;
+}
+
 static bool retrain_port(struct task *task, struct device_port *port)
 {
+	if (port->babbles && task->port && disable_port(task, port))
+		return true;
 	if (!task->port || !is_nearer_end(task, port))
 		return false;
 
@@ -128,6 +160,8 @@ static bool retrain_port(struct task *task, struct device_port *port)
 		return false;
 	port->bounced = far->bounced = RETRIES_TO_RETRAIN;
 	port->registered = far->registered = false;
+	port->fdr10_read = far->fdr10_read = false;
+	port_set_proof(port, LR_MIN(port->proof, CABLE_WATCHED));
 	/* Taken as read: it may not be reachable for a while, and it will be in Init. */
 	far->info.state = LR_STATE_INIT;
 	far->stale = true;
@@ -137,22 +171,24 @@ static bool retrain_port(struct task *task, struct device_port *port)
 }
 
 /* Whether this end lets traffic in without harm. */
-static bool is_ready(const struct goal *goal, const struct device *device, uint8_t number)
+static bool is_ready(const struct goal *goal, struct device *device, uint8_t number)
 {
 	return port_in_goal(goal, device, number) && has_lid(goal, device, number) &&
+	       !pkeys_leak(goal, device, number) &&
 	       (!device_is_switch(device) || switch_is_programmed(goal, device));
 }
 
 static uint8_t next_state(const struct task *task, const struct device_port *port, bool arming)
 {
 	const struct goal *goal = task_goal(task);
-	const struct device *device = task->device;
+	struct device *device = task->device;
 
 	if (port->info.state != (arming ? LR_STATE_INIT : LR_STATE_ARMED) ||
 	    !is_ready(goal, device, task->port) || (!task->port && !device->sw.enhanced_port0))
 		return LR_STATE_UNKNOWN;
-	if (task->port && (!is_ready(goal, port->peer, port->peer_number) ||
-			   (!arming && !port_is_live(port_far_end(port)))))
+	if (task->port &&
+	    (!is_ready(goal, port->peer, port->peer_number) ||
+	     (!arming && (!port_is_live(port_far_end(port)) || port->proof < CABLE_CONFIRMED))))
 		return LR_STATE_UNKNOWN;
 	return arming ? LR_STATE_ARMED : LR_STATE_ACTIVE;
 }
@@ -210,10 +246,14 @@ static void port_answered(struct task *task, const uint8_t *data)
 	struct device_port *port = &task->device->ports[task->port];
 
 	(void)data;
+	if (task->request.attribute == ATTR_EXT_PORT_INFO)
+		fdr10_answered(task);
 	if (!task->request.set || task->request.attribute != IB_ATTR_PORT_INFO)
 		return;
 	/* Until now its traps may have had nowhere to go. */
-	task->device->switch_stale = device_is_switch(task->device);
+	task->device->switch_stale |=
+		device_is_switch(task->device) && (!port->peer || device_is_switch(port->peer) ||
+						   port->peer == tasks_fabric(task->tasks)->local);
 	port->settings_digest = task->memo;
 	port->registered |= attribute_get(task->request.data, IB_PORT_CLIENT_REREG_F);
 	port->stale |= attribute_get(task->request.data, IB_PORT_STATE_F) == LR_STATE_DOWN;
@@ -223,6 +263,14 @@ static void port_failed(struct task *task, uint16_t status)
 {
 	struct applier *applier = task->owner;
 
+	if (task->request.attribute == ATTR_EXT_PORT_INFO) {
+		fdr10_failed(task);
+		return;
+	}
+	if (status && task->request.attribute == IB_ATTR_PKEY_TBL) {
+		pkeys_failed(task);
+		return;
+	}
 	/* The runner has marked it stale: what it then shows decides whether to try again. */
 	if (status && task->request.set && task->request.attribute == IB_ATTR_PORT_INFO &&
 	    task->step < SETS_PER_PORT)
@@ -238,6 +286,11 @@ static bool address_next(struct task *task)
 	return each_port(task, address_port);
 }
 
+static bool new_pkeys_next(struct task *task)
+{
+	return each_port(task, add_pkeys);
+}
+
 static bool retrain_next(struct task *task)
 {
 	return each_port(task, retrain_port);
@@ -248,6 +301,12 @@ static bool port_state_next(struct task *task)
 	return each_port(task, raise_port);
 }
 
-const struct task_kind address_kind = { address_next, port_answered, NULL, port_failed };
-const struct task_kind retrain_kind = { retrain_next, port_answered, NULL, port_failed };
-const struct task_kind port_state_kind = { port_state_next, port_answered, NULL, port_failed };
+#define PORT_KIND(function)                                                                        \
+	{                                                                                          \
+		.next = (function), .answered = port_answered, .failed = port_failed               \
+	}
+
+const struct task_kind address_kind = PORT_KIND(address_next);
+const struct task_kind new_pkeys_kind = PORT_KIND(new_pkeys_next);
+const struct task_kind retrain_kind = PORT_KIND(retrain_next);
+const struct task_kind port_state_kind = PORT_KIND(port_state_next);

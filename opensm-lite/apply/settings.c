@@ -45,9 +45,11 @@ static void want_switching(const struct config *config, const struct device *dev
 			   const struct device_port *port, struct port_settings *wanted)
 {
 	bool leaf = port->peer->node.type == LR_NODE_CA;
-	uint8_t enforce = device_is_switch(port->peer) || !device->sw.pkey_capacity
-				  ? ENFORCE_OFF
-				  : config->part_enforce;
+	/* A port that lacks some of its host's keys would drop those partitions. */
+	uint8_t enforce =
+		device_is_switch(port->peer) || !device->sw.pkey_capacity || port->pkeys_lacking
+			? ENFORCE_OFF
+			: config->part_enforce;
 
 	wanted->head_of_queue_life = device_is_switch(port->peer)
 					     ? config->head_of_queue_lifetime

@@ -5,6 +5,8 @@
 #include "apply/apply.h"
 
 extern const struct task_kind address_kind;
+extern const struct task_kind new_pkeys_kind;
+extern const struct task_kind confirm_kind;
 extern const struct task_kind retrain_kind;
 extern const struct task_kind port_state_kind;
 extern const struct task_kind vl_tables_kind;
@@ -12,9 +14,19 @@ extern const struct task_kind test_stuck_kind;
 extern const struct task_kind wave_kind;
 extern const struct task_kind switch_kind;
 extern const struct task_kind mft_kind;
+extern const struct task_kind test_mft_kind;
 
 /* Asks for the next P_Key block of task->port that must be read or written, if there is one. */
 bool pkeys_next(struct task *task);
+/* After a refusal, which may leave its table as anything. */
+void pkeys_failed(struct task *task);
+/* Whether an adapter's port could reach partitions that it is not in. */
+bool pkeys_leak(const struct goal *goal, struct device *device, uint8_t number);
+
+/* Likewise for the vendor's ExtPortInfo, where FDR10 is to be enabled or disabled. */
+bool fdr10_next(struct task *task);
+void fdr10_answered(struct task *task);
+void fdr10_failed(struct task *task);
 
 /* What a port should hold. Its end port must have a LID in the goal. */
 struct port_settings settings_wanted(const struct goal *goal, struct device *device,

@@ -19,6 +19,12 @@ static bool holds_every_block(const struct goal *goal, const struct device *devi
 	return blocks_next_unknown(&device->lft, 0) > top_wanted(goal, device) / LR_LFT_BLOCK;
 }
 
+static bool takes_top_first(const struct goal *goal, const struct device *device)
+{
+	return !device_is_live(device) ||
+	       (device->needs_top_first && device->sw.lft_top < top_wanted(goal, device));
+}
+
 bool switch_is_programmed(const struct goal *goal, const struct device *device)
 {
 	return !device->strikes && !device->ports[0].failed &&
@@ -37,9 +43,10 @@ bool switch_info_next(struct task *task, uint16_t mft_top)
 	/* Under traffic, it is raised only over blocks that are written: the others may hold
 	 * anything. */
 	if (applier->step != APPLY_PRUNE_MULTICAST &&
-	    (!device_is_live(device) || (holds_every_block(goal, device) &&
-					 (wanted.lft_top < top_wanted(goal, device) ||
-					  applier->waves_done == goal->schedule->wave_count))))
+	    (takes_top_first(goal, device) ||
+	     (holds_every_block(goal, device) &&
+	      (wanted.lft_top < top_wanted(goal, device) ||
+	       applier->waves_done == goal->schedule->wave_count))))
 		wanted.lft_top = top_wanted(goal, device);
 	wanted.life_time = goal->policy->config->packet_life_time;
 	wanted.mft_top = mft_top;
@@ -52,12 +59,26 @@ bool switch_info_next(struct task *task, uint16_t mft_top)
 	return task_set(task, IB_ATTR_SWITCH_INFO, 0, data);
 }
 
+static bool can_be_written(const struct device *device)
+{
+	return !device->mute && !device->ports[0].failed && !device_is_stuck(device);
+}
+
+static bool top_next(struct task *task)
+{
+	return can_be_written(task->device) && !task->step++ &&
+	       switch_info_next(task, task->device->sw.mft_top);
+}
+
+/* Then reads back what was written above the old top. */
 static bool switch_next(struct task *task)
 {
-	struct device *device = task->device;
+	const struct device *device = task->device;
+	uint32_t unknown = blocks_next_unknown(&device->lft, 0);
 
-	return !device->mute && !device->ports[0].failed && !device_is_stuck(device) &&
-	       !task->step++ && switch_info_next(task, device->sw.mft_top);
+	return top_next(task) || (can_be_written(device) && device_is_live(device) &&
+				  unknown < device_lft_blocks(device) &&
+				  task_get(task, IB_ATTR_LINEARFORWTBL, unknown));
 }
 
 static void strike(struct task *task, uint32_t block)
@@ -67,6 +88,7 @@ static void strike(struct task *task, uint32_t block)
 
 	applier->derailed = true;
 	device->stuck_block = block;
+	device->stuck_entry = LR_NONE;
 	device->strikes++;
 	device->settled = false;
 	task->cursor = LR_NONE;
@@ -94,7 +116,7 @@ static bool wave_next(struct task *task)
 		strike(task, write->block);
 		return false;
 	}
-	if (!task->cursor && !device_is_live(device) && switch_next(task))
+	if (takes_top_first(&applier->goal, device) && top_next(task))
 		return true;
 	if (device->lft.count < blocks_wanted(&applier->goal))
 		blocks_resize(&device->lft, blocks_wanted(&applier->goal), LR_NO_ROUTE);
@@ -102,13 +124,65 @@ static bool wave_next(struct task *task)
 	return task_set(task, IB_ATTR_LINEARFORWTBL, write->block, write->entries);
 }
 
+/* Returns whether the block is to be written again, once the top has been raised over it. */
+static bool retry_below_top(struct task *task)
+{
+	struct device *device = task->device;
+	const struct smp_request *request = &task->request;
+	uint32_t last_lid = (request->modifier + 1) * LR_LFT_BLOCK - 1;
+
+	if (request->attribute != IB_ATTR_LINEARFORWTBL || !request->set || task->step ||
+	    LR_MIN(last_lid, top_wanted(task_goal(task), device)) <= device->sw.lft_top)
+		return false;
+	device->needs_top_first = true;
+	task->cursor--;
+	return true;
+}
+
 static void switch_failed(struct task *task, uint16_t status)
 {
+	if (status && retry_below_top(task))
+		return;
 	task_give_up(task, status);
 	strike(task, task->request.attribute == IB_ATTR_LINEARFORWTBL ? task->request.modifier : 0);
 }
 
-/* Writes the block that failed as it is, or empty where it is not in use. */
+static void name_untaken(struct task *task)
+{
+	task->device->ports[0].failed = true;
+	fabric_trouble(tasks_fabric(task->tasks), task->device, 0, TROUBLE_SET_FAILED,
+		       "accepts a Set of %s, but does not take it",
+		       attribute_name(task->request.attribute));
+}
+
+static void switch_answered(struct task *task, const uint8_t *data)
+{
+	struct applier *applier = task->owner;
+	struct device *device = task->device;
+	const struct smp_request *request = &task->request;
+
+	if (request->attribute == IB_ATTR_SWITCH_INFO) {
+		if (device->sw.lft_top < attribute_get(request->data, IB_SW_LINEAR_FDB_TOP_F)) {
+			name_untaken(task);
+			strike(task, 0);
+		}
+	} else if (task->differs && !request->set) {
+		device->needs_top_first = applier->derailed = true;
+	} else if (task->differs && !retry_below_top(task)) {
+		uint32_t entry = LR_LFT_BLOCK - 1;
+
+		while (data[entry] == request->data[entry])
+			entry--;
+		name_untaken(task);
+		strike(task, request->modifier);
+		device->stuck_entry = entry;
+	}
+}
+
+/*
+ * Writes the block that failed as it is, or empty where it is not in use. A switch that ignores
+ * Sets would pass that test, so there the entry that it ignored is changed to one that drops.
+ */
 static bool test_stuck_next(struct task *task)
 {
 	struct device *device = task->device;
@@ -119,18 +193,29 @@ static bool test_stuck_next(struct task *task)
 	memset(entries, LR_NO_ROUTE, sizeof(entries));
 	if (blocks_known(&device->lft, device->stuck_block))
 		memcpy(entries, blocks_at(&device->lft, device->stuck_block), sizeof(entries));
+	if (device->stuck_entry != LR_NONE)
+		entries[device->stuck_entry] =
+			entries[device->stuck_entry] == LR_NO_ROUTE ? 0 : LR_NO_ROUTE;
 	return task_set(task, IB_ATTR_LINEARFORWTBL, device->stuck_block, entries);
 }
 
 static void test_stuck_answered(struct task *task, const uint8_t *data)
 {
 	(void)data;
+	if (task->differs) {
+		name_untaken(task);
+		return;
+	}
 	task->device->strikes = 0;
 	task->device->excluded = false;
 	tasks_fabric(task->tasks)->changed = true;
 }
 
-const struct task_kind wave_kind = { .next = wave_next, .failed = switch_failed };
-const struct task_kind switch_kind = { .next = switch_next, .failed = switch_failed };
+const struct task_kind wave_kind = { .next = wave_next,
+				     .answered = switch_answered,
+				     .failed = switch_failed };
+const struct task_kind switch_kind = { .next = switch_next,
+				       .answered = switch_answered,
+				       .failed = switch_failed };
 const struct task_kind test_stuck_kind = { .next = test_stuck_next,
 					   .answered = test_stuck_answered };

@@ -50,16 +50,18 @@ static void arbitration_block(const struct task *task, uint8_t block, struct vl_
 		     LR_MAX(goal->frozen->topology->ports[index].vls, 1), table->data);
 }
 
+static bool has_sl_mapping(const struct task *task)
+{
+	return task->device->ports[task->port].info.capabilities & PORT_HAS_SL_MAPPING;
+}
+
 static struct vl_table table_at(const struct task *task, uint32_t item)
 {
-	const struct port_info *info = &task->device->ports[task->port].info;
 	struct vl_table table = { .attribute = IB_ATTR_SLVL_TABLE };
-	bool external = device_is_switch(task->device) && task->port;
 
 	if (item < VL_ARBITRATION_BLOCKS) {
 		arbitration_block(task, item + 1, &table);
-	} else if ((info->capabilities & PORT_HAS_SL_MAPPING) ||
-		   (external && info->vl_capability > 1)) {
+	} else if (has_sl_mapping(task)) {
 		uint8_t in = item - VL_ARBITRATION_BLOCKS;
 		uint64_t map = map_for(task, in);
 
@@ -84,7 +86,7 @@ static uint32_t distinct_inputs(const struct task *task)
 
 static bool takes_one_map(const struct task *task)
 {
-	if (!task->device->sw.optimized_sl2vl)
+	if (!task->device->sw.optimized_sl2vl || task->device->needs_single_maps)
 		return false;
 	for (uint32_t in = 1; in < distinct_inputs(task); in++)
 		if (map_for(task, in) != map_for(task, 0))
@@ -127,6 +129,54 @@ static bool next_table(struct task *task)
 	return false;
 }
 
+/* Only buffers between switches can be part of a loop. */
+static bool proof_needs_maps(const struct task *task)
+{
+	const struct device_port *port = &task->device->ports[task->port];
+
+	return lr_uses_vls(task_goal(task)->routes) && device_is_switch(task->device) &&
+	       task->port && device_is_switch(port->peer) &&
+	       vl_code_count(port->info.settings.vls) > 1;
+}
+
+/* A trunk without the maps that were proven stays down, or else routes move off it. */
+static void do_without_maps(struct task *task)
+{
+	struct applier *applier = task->owner;
+	struct fabric *fabric = tasks_fabric(task->tasks);
+	struct device_port *port = &task->device->ports[task->port];
+	bool needed = proof_needs_maps(task);
+
+	fabric_limit(fabric, port, LIMIT_SL2VL,
+		     needed || !applier->goal.policy->config->suppress_sl2vl_mad_status_errors);
+	if (!needed)
+		return;
+	applier->derailed |= !port->trouble;
+	port->failed = true;
+	fabric_trouble(fabric, task->device, task->port, TROUBLE_SET_FAILED,
+		       "does not take the SLtoVLMappingTable that the routes need");
+}
+
+static void start_port(struct task *task, struct device_port *port)
+{
+	task->step = port_is_live(port) && !port->qos_digest ? STEP_READING : STEP_WRITING;
+	port->qos_digest = 0;
+	port->refused &= ~(LIMIT_SL2VL | LIMIT_ARBITRATION);
+	if (!has_sl_mapping(task) && task->port && port->info.vl_capability > 1 &&
+	    device_is_switch(task->device))
+		do_without_maps(task);
+}
+
+/* What it has not refused this time is over. */
+static void finish_port(struct task *task, struct device_port *port)
+{
+	struct fabric *fabric = tasks_fabric(task->tasks);
+
+	fabric_limit(fabric, port, LIMIT_SL2VL, port->refused & LIMIT_SL2VL);
+	fabric_limit(fabric, port, LIMIT_ARBITRATION, port->refused & LIMIT_ARBITRATION);
+	port->qos_digest = port->failed ? 0 : task->memo;
+}
+
 static bool vl_tables_next(struct task *task)
 {
 	struct device *device = task->device;
@@ -141,25 +191,52 @@ static bool vl_tables_next(struct task *task)
 			task->memo = digest_of(task);
 			if (port->qos_digest == task->memo)
 				continue;
-			task->step = port_is_live(port) && !port->qos_digest ? STEP_READING
-									     : STEP_WRITING;
-			port->qos_digest = 0;
+			start_port(task, port);
 		}
 		if (next_table(task))
 			return true;
-		port->qos_digest = task->memo;
+		finish_port(task, port);
 	}
 	return false;
+}
+
+static void vl_tables_failed(struct task *task, uint16_t status)
+{
+	const struct smp_request *request = &task->request;
+	struct device *device = task->device;
+
+	if (!status) {
+		task_give_up(task, status);
+	} else if (!request->set && status != STATUS_IGNORED) {
+		task->step = STEP_WRITING;
+	} else if (request->attribute == IB_ATTR_VL_ARBITRATION) {
+		fabric_limit(tasks_fabric(task->tasks), &device->ports[task->port],
+			     LIMIT_ARBITRATION, true);
+		task->cursor++;
+	} else if ((request->modifier & SL2VL_EVERY_INPUT) && !device->needs_single_maps) {
+		device->needs_single_maps = true;
+		device->ignored &= ~dispensable_bit(request->attribute);
+	} else {
+		do_without_maps(task);
+		task->cursor = VL_ARBITRATION_BLOCKS + input_count(task);
+	}
 }
 
 static void vl_tables_answered(struct task *task, const uint8_t *data)
 {
 	struct vl_table table = table_at(task, task->cursor);
+	bool differs = memcmp(data, table.data, table.size) != 0;
 
-	if (task->step == STEP_READING && memcmp(data, table.data, table.size) != 0)
+	if (differs && task->step == STEP_READING)
 		task->step = STEP_WRITING;
+	/* The answer to the optimized form stands for no one pair of ports. */
+	else if (differs && table.attribute == IB_ATTR_SLVL_TABLE &&
+		 !(task->request.modifier & SL2VL_EVERY_INPUT))
+		vl_tables_failed(task, STATUS_IGNORED);
 	else
 		task->cursor++;
 }
 
-const struct task_kind vl_tables_kind = { .next = vl_tables_next, .answered = vl_tables_answered };
+const struct task_kind vl_tables_kind = { .next = vl_tables_next,
+					  .answered = vl_tables_answered,
+					  .failed = vl_tables_failed };

@@ -104,13 +104,3 @@ uint32_t policy_lay_switch_pkeys(const struct policy *policy, uint32_t end, cons
 {
 	return lay(policy, end, true, present, wanted, capacity);
 }
-
-uint32_t policy_switch_pkey_count(const struct policy *policy, uint32_t end)
-{
-	uint32_t count, slots = 0;
-	const uint16_t *pkeys = policy_pkeys(policy, end, &count);
-
-	for (uint32_t i = 0; i < count; i++)
-		slots += needs_switch_slot(pkeys, i);
-	return slots;
-}

@@ -80,8 +80,6 @@ uint32_t policy_lay_pkeys(const struct policy *policy, uint32_t end, const uint1
 /* The same for the switch port that faces it, where a full key stands for the limited one too. */
 uint32_t policy_lay_switch_pkeys(const struct policy *policy, uint32_t end, const uint16_t *present,
 				 uint16_t *wanted, uint32_t capacity);
-/* The slots that such a switch port needs. */
-uint32_t policy_switch_pkey_count(const struct policy *policy, uint32_t end);
 
 struct value_range {
 	uint64_t first, last;

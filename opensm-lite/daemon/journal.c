@@ -90,7 +90,7 @@ static bool has_trouble(const struct snapshot *snapshot, const struct trouble *t
 		const struct trouble *other = &snapshot->details->troubles[i];
 
 		if (other->node_guid == trouble->node_guid && other->port == trouble->port &&
-		    other->kind == trouble->kind)
+		    other->kind == trouble->kind && other->limitation == trouble->limitation)
 			return true;
 	}
 	return false;
@@ -99,22 +99,20 @@ static bool has_trouble(const struct snapshot *snapshot, const struct trouble *t
 static void journal_troubles(struct manager *manager, const struct snapshot *before,
 			     const struct snapshot *after)
 {
-	static const char *const kinds[] = { [TROUBLE_MUTE] = "mute",
-					     [TROUBLE_DUPLICATE_GUID] = "duplicate_guid",
-					     [TROUBLE_SET_FAILED] = "set_failed",
-					     [TROUBLE_UNUSABLE] = "unusable" };
 	uint32_t said = 0;
 
 	for (uint32_t i = 0; i < LR_MIN(after->details->trouble_count, MOST_EVENTS); i++) {
 		const struct trouble *trouble = &after->details->troubles[i];
 		bool held = flaps_held(&manager->fabric.flaps, trouble->node_guid, trouble->port);
+		bool minor = trouble_keeps_subnet_up(trouble->kind);
+		int priority = minor ? LOG_WARNING : LOG_ERR;
 
 		if (has_trouble(before, trouble))
 			continue;
-		manager->announced_up &= held;
-		manager_event(manager, !held && said++ < MOST_LOGGED ? LOG_ERR : LOG_DEBUG,
-			      kinds[trouble->kind], trouble->node_guid, trouble->port, "%s",
-			      trouble->text);
+		manager->announced_up &= held || minor;
+		manager_event(manager, !held && said++ < MOST_LOGGED ? priority : LOG_DEBUG,
+			      trouble_kind_name(trouble->kind), trouble->node_guid, trouble->port,
+			      "%s", trouble->text);
 	}
 }
 
@@ -139,7 +137,7 @@ static void journal_trees(struct manager *manager, const struct lr_multicast *be
 	if (after && after->split_count && !(before && before->split_count))
 		manager_event(manager, LOG_WARNING, "multicast_split", 0, 0,
 			      "MLID %#x cannot reach all its members: a switch's multicast table "
-			      "is too small",
+			      "is too small, or cannot be written",
 			      after->split[0]);
 }
 
@@ -151,14 +149,15 @@ struct holds {
 static void journal_hold(void *context, uint64_t guid, uint8_t port)
 {
 	struct holds *holds = context;
+	bool errors = flaps_held_for_errors(&holds->manager->fabric.flaps, guid, port);
 
 	if (holds->said++ < MOST_EVENTS)
-		manager_event(
-			holds->manager, holds->said <= MOST_LOGGED ? LOG_WARNING : LOG_DEBUG,
-			"link_flapping", guid, port,
-			"the link at %s keeps going down; routes avoid it until it is steady, "
-			"unless it is the only way: check the cable",
-			journal_label(holds->manager, guid, port).text);
+		manager_event(holds->manager, holds->said <= MOST_LOGGED ? LOG_WARNING : LOG_DEBUG,
+			      errors ? "link_errors" : "link_flapping", guid, port,
+			      "the link at %s keeps %s; routes avoid it until it is steady, "
+			      "unless it is the only way: check the cable",
+			      journal_label(holds->manager, guid, port).text,
+			      errors ? "reporting errors" : "going down");
 }
 
 void journal_snapshot(struct manager *manager, const struct snapshot *before,

@@ -148,7 +148,10 @@ static void sweep_wanted(void *context, const char *reason, bool foreign_writes)
 
 static void port_changed(void *context)
 {
-	schedule_want(context, WANT_LOOK);
+	struct manager *manager = context;
+
+	tasks_note_link_change(manager->tasks, 0);
+	schedule_want(manager, WANT_LOOK);
 }
 
 static int import_leases(struct manager *manager, const struct config *config,
@@ -304,6 +307,7 @@ void manager_free(struct manager *manager)
 	plan_clear(&manager->plan);
 	fabric_forget(&manager->fabric);
 	flaps_clear(&manager->fabric.flaps);
+	error_traps_clear(manager);
 	registry_free(&manager->stored_registry);
 	config_unref(manager->config);
 	free(manager->drains);

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A reload does this too: operators send OpenSM a SIGHUP for just that. */
+enum { LOOK_AT_EVERYTHING = WANT_SWITCHES | WANT_ALL_PORTS | WANT_RETRY };
+
 static void reply_now(struct manager_reply reply, const struct lr_error *error)
 {
 	if (reply.done)
@@ -36,7 +39,7 @@ void manager_answer_waiters(struct manager *manager)
 
 void manager_sweep(struct manager *manager, struct manager_reply reply)
 {
-	reply_after_sweep(manager, WANT_SWITCHES | WANT_ALL_PORTS | WANT_RETRY, reply);
+	reply_after_sweep(manager, LOOK_AT_EVERYTHING, reply);
 }
 
 /* The drain that covers that cable, by either end, or that switch. */
@@ -224,11 +227,12 @@ static void adopt_configuration(void *context)
 			      "reload refused, the configuration in force stays: %s",
 			      reload->error.text);
 		reply_now(reload->reply, &reload->error);
+		schedule_want(manager, LOOK_AT_EVERYTHING);
 	} else if (!manager->freeing) {
 		manager->reroute |= reload->reroute;
 		manager_configure(manager, reload->next, reload->lmc);
 		manager_event(manager, LOG_NOTICE, "reload", 0, 0, "configuration reloaded");
-		reply_after_sweep(manager, WANT_PLAN | WANT_RETRY, reload->reply);
+		reply_after_sweep(manager, WANT_PLAN | LOOK_AT_EVERYTHING, reload->reply);
 	}
 	config_unref(reload->current);
 	config_unref(reload->next);

@@ -92,6 +92,7 @@ void schedule_close(struct manager *manager)
 struct tally {
 	uint32_t inactive;
 	uint32_t troubles;
+	uint32_t out_of_reach; /* silent, behind something that is in trouble */
 	uint32_t retraining;
 	uint32_t active;
 };
@@ -110,8 +111,16 @@ static struct tally take_tally(const struct fabric *fabric)
 			tally.active += port->info.state == LR_STATE_ACTIVE;
 			tally.retraining += port->bounced && port->info.state == LR_STATE_DOWN;
 		}
-		for (uint32_t number = 0; number <= device->node.port_count; number++)
-			tally.troubles += device->ports[number].trouble != NULL;
+		uint32_t limitations = 0;
+
+		for (uint32_t number = 0; number <= device->node.port_count; number++) {
+			const struct device_port *port = &device->ports[number];
+
+			tally.troubles += port_own_trouble(port) != NULL;
+			tally.out_of_reach += port->trouble && !port_own_trouble(port);
+			limitations |= port->limitations;
+		}
+		tally.troubles += __builtin_popcount(limitations & LIMITS_WITH_LOSS);
 	}
 	return tally;
 }
@@ -146,7 +155,8 @@ static void come_to_rest(struct manager *manager)
 {
 	struct tally tally = take_tally(&manager->fabric);
 	struct manager_status *status = &manager->status;
-	uint32_t unfinished = tally.inactive + tally.troubles + tally.retraining;
+	uint32_t unfinished =
+		tally.inactive + tally.troubles + tally.out_of_reach + tally.retraining;
 	bool retried = manager->retried;
 	bool cut_off = !fabric_has_link(&manager->fabric);
 	bool up = is_master(manager) && manager->plan_holds && !unfinished && !cut_off &&
@@ -185,10 +195,11 @@ static uint32_t follow_up(const struct manager *manager)
 	if (!is_master(manager))
 		return 0;
 	if (sweep->abandoned)
-		return tasks_halted(manager->tasks) ? WANT_PLAN | WANT_SWITCHES : WANT_PLAN;
+		return WANT_PLAN | WANT_SWITCHES;
 	if (sweep->programs && !sweep->was_master)
 		return WANT_SWITCHES;
-	return (sweep->programs || (sweep->trees && manager->plan_holds)) && manager->fabric.changed
+	return (sweep->programs || ((sweep->trees || sweep->touch_up) && manager->plan_holds)) &&
+			       manager->fabric.changed
 		       ? WANT_LOOK
 		       : 0;
 }

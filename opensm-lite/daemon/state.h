@@ -100,6 +100,7 @@ struct manager {
 	bool alerted;
 	uint8_t alerts[LR_LID_LIMIT];
 	uint8_t complaints[LR_LID_LIMIT]; /* a bit for each kind of trap that has been reported */
+	struct error_run *error_runs;
 	uint32_t complaint_count;
 	uint64_t complaints_until_us;
 
@@ -157,6 +158,11 @@ void publish_without_routes(struct manager *manager);
 /* traps.c */
 void traps_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length);
 void traps_mark_stale(struct manager *manager);
+
+/* error_traps.c: traps 129 to 131. The first touches no device, since a worker may have them. */
+void error_traps_note(struct manager *manager, uint64_t node_guid, uint8_t port);
+void error_traps_hold_links(struct manager *manager);
+void error_traps_clear(struct manager *manager);
 
 /* journal.c: says what a new snapshot changes, each thing once. */
 void journal_snapshot(struct manager *manager, const struct snapshot *before,

@@ -26,7 +26,7 @@ static void discover(struct manager *manager)
 {
 	manager->sweep.was_master = is_master(manager);
 	discover_fabric(&manager->discovery, manager->tasks,
-			is_master(manager) ? DISCOVER_AS_MASTER : DISCOVER_READ_ONLY, next_phase,
+			is_master(manager) ? DISCOVER_AS_MASTER : DISCOVER_FOR_ELECTION, next_phase,
 			manager);
 }
 
@@ -92,12 +92,13 @@ static void survey(struct manager *manager)
 	free(peers);
 }
 
-static void discover_as_new_master(struct manager *manager)
+static void finish_discovery(struct manager *manager)
 {
 	if (manager->sweep.was_master)
 		next_phase(manager);
 	else
-		discover_fabric(&manager->discovery, manager->tasks, DISCOVER_AS_NEW_MASTER,
+		discover_fabric(&manager->discovery, manager->tasks,
+				is_master(manager) ? DISCOVER_AS_NEW_MASTER : DISCOVER_READ_ONLY,
 				next_phase, manager);
 }
 
@@ -116,7 +117,9 @@ static bool has_untested_trouble(const struct fabric *fabric)
 {
 	FOR_EACH_DEVICE (fabric, device)
 		for (uint32_t number = 0; number <= device->node.port_count; number++)
-			if (device_trouble_is_over(device, number))
+			if (device_trouble_is_over(device, number) ||
+			    (device->ports[number].limitations & ~device->ports[number].refused &
+			     LIMIT_PKEYS_REFUSED))
 				return true;
 	return false;
 }
@@ -303,6 +306,15 @@ static void write_early_waves(struct manager *manager)
 	write_waves(manager);
 }
 
+/* Tables may have reached the wrong switches, so no trunk opens before the next look. */
+static void activate_trunks(struct manager *manager)
+{
+	if (manager->applier.trunk_in_doubt && manager->abandoned_in_a_row < TRUNK_DERAILMENTS)
+		end_sweep(manager, true);
+	else
+		apply_step(&manager->applier, APPLY_ACTIVATE_TRUNKS, next_phase, manager);
+}
+
 /* Routes are not moved onto a trunk that did not come up, unless that keeps happening. */
 static void write_late_waves(struct manager *manager)
 {
@@ -346,7 +358,7 @@ static const struct phase {
 } phases[] = {
 	{ DISCOVERING, .run = discover },
 	{ DISCOVERING, .run = survey },
-	{ DISCOVERING_MASTER, .run = discover_as_new_master },
+	{ DISCOVERING, .run = finish_discovery },
 	{ DISCOVERING_MASTER, .run = read_tables },
 	{ DISCOVERING_MASTER, .run = test_stuck_switches },
 	{ ALWAYS, .run = decide },
@@ -365,14 +377,17 @@ static const struct phase {
 	{ PROGRAMMING, .run = write_early_waves },
 	{ PROGRAMMING, .step = APPLY_SWITCHES },
 	{ PROGRAMMING, .step = APPLY_ARM_TRUNKS },
-	{ PROGRAMMING, .step = APPLY_ACTIVATE_TRUNKS },
+	{ PROGRAMMING, .step = APPLY_CONFIRM_TRUNKS },
+	{ PROGRAMMING, .run = activate_trunks },
 	{ PROGRAMMING, .run = write_late_waves },
 	{ PROGRAMMING, .step = APPLY_SWITCHES },
 	{ TREES, .step = APPLY_MULTICAST },
-	/* The SA must know a host before that host can ask it anything. */
+	/* The SA must know a host, or a partition, before it can be asked about them. */
 	{ PUBLISHING, .run = describe },
 	{ PUBLISHING, .run = publish },
+	{ PORT_TABLES, .step = APPLY_NEW_PKEYS },
 	{ PROGRAMMING, .step = APPLY_ARM_HOSTS },
+	{ PROGRAMMING, .step = APPLY_CONFIRM_HOSTS },
 	{ PROGRAMMING, .step = APPLY_ACTIVATE_EDGE },
 	{ PROGRAMMING, .step = APPLY_ACTIVATE_HOSTS },
 };

@@ -58,14 +58,18 @@ static void report(struct manager *manager, uint32_t number, uint16_t lid, const
 		manager->complaints_until_us = now_us + DAY_S * US_PER_S;
 		manager->complaint_count = 0;
 	}
-	if (!complaint(number) || (manager->complaints[lid] & bit) || end == LR_NONE ||
-	    snapshot->topology->ends[end].port == LR_NONE)
+	if (!complaint(number) || end == LR_NONE || snapshot->topology->ends[end].port == LR_NONE)
 		return;
 
 	const struct lr_port *port = &snapshot->topology->ports[snapshot->topology->ends[end].port];
 	uint64_t guid = snapshot->topology->nodes[port->node].guid;
-	uint8_t at = number <= TRAP_FLOW_CONTROL ? notice[TRAP_PORT_BYTE] : port->number;
+	bool of_link = number <= TRAP_FLOW_CONTROL;
+	uint8_t at = of_link && !port->number ? notice[TRAP_PORT_BYTE] : port->number;
 
+	if (of_link && at && at <= snapshot->topology->nodes[port->node].port_count)
+		error_traps_note(manager, guid, at);
+	if (manager->complaints[lid] & bit)
+		return;
 	manager->complaints[lid] |= bit;
 	manager_event(manager,
 		      manager->complaint_count++ < LOGGED_IN_A_DAY ? LOG_WARNING : LOG_DEBUG,
@@ -73,13 +77,48 @@ static void report(struct manager *manager, uint32_t number, uint16_t lid, const
 		      journal_label(manager, guid, at).text, complaint(number), number);
 }
 
+/* By the LID that the port holds, which need not be one of ours yet. */
+static const struct device_port *find_sender(const struct manager *manager, uint16_t lid)
+{
+	const struct snapshot *snapshot = manager->snapshot;
+	uint32_t end = snapshot && lid < LR_LID_LIMIT ? snapshot->end_by_lid[lid] : LR_NONE;
+	uint8_t number = 0;
+	const struct device *leased =
+		end == LR_NONE ? NULL
+			       : fabric_find_port(&manager->fabric,
+						  snapshot->topology->ends[end].guid, &number);
+
+	if (leased && leased->ports[number].info.settings.lid == lid)
+		return &leased->ports[number];
+	FOR_EACH_DEVICE (&manager->fabric, device)
+		for (uint32_t each = 0;
+		     each <= (device_is_switch(device) ? 0U : device->node.port_count); each++)
+			if (device->ports[each].guid &&
+			    device->ports[each].info.settings.lid == lid)
+				return &device->ports[each];
+	return NULL;
+}
+
+/* A source of 0 marks a trap of the local node. */
+static struct mad_address sender_of(const struct manager *manager, const struct mad_address *from)
+{
+	const struct fabric *fabric = &manager->fabric;
+	struct mad_address sender = *from;
+
+	if (!sender.lid && fabric->local)
+		sender.lid = fabric->local->ports[fabric->local_port].info.settings.lid;
+	return sender;
+}
+
+/* A port takes another key than its own for an attack, and answers with a further trap. */
 static void repress(struct manager *manager, const struct mad_address *from, const uint8_t *mad)
 {
+	const struct device_port *port = find_sender(manager, from->lid);
 	uint8_t answer[MAD_SIZE] = { 0 };
 
 	memcpy(answer, mad, SMP_DATA_OFFSET + SMP_DATA_SIZE);
 	answer[METHOD_BYTE] = UMAD_METHOD_TRAP_REPRESS;
-	mad_set_field64(answer, 0, IB_MAD_MKEY_F, manager->config->m_key);
+	mad_set_field64(answer, 0, IB_MAD_MKEY_F, port ? port->m_key : manager->config->m_key);
 	mad_send_response(manager->port, from, answer, sizeof(answer));
 }
 
@@ -89,18 +128,19 @@ void traps_serve(void *context, const struct mad_address *from, const uint8_t *m
 	const uint8_t *notice = mad + SMP_DATA_OFFSET;
 	uint32_t number = attribute_get(notice, IB_NOTICE_TRAP_NUMBER_F);
 	uint32_t lid = attribute_get(notice, IB_NOTICE_ISSUER_LID_F);
+	struct mad_address sender = sender_of(manager, from);
 	uint8_t alert = 0;
 
 	(void)length;
 	if (attribute_get(mad, IB_MAD_ATTRID_F) != UMAD_ATTR_NOTICE)
 		return;
 	manager->status.traps++;
-	repress(manager, from, mad);
+	repress(manager, &sender, mad);
 	/* The discovery that makes us master may already have passed that device. */
 	if (!attribute_get(notice, IB_NOTICE_IS_GENERIC_F) ||
 	    (!is_master(manager) && manager->status.state != SM_DISCOVERING))
 		return;
-	lid = lid ? lid : from->lid;
+	lid = lid ? lid : sender.lid;
 	if (lid >= LR_LID_LIMIT)
 		return;
 	if (number == TRAP_LINK_CHANGED)
@@ -114,6 +154,8 @@ void traps_serve(void *context, const struct mad_address *from, const uint8_t *m
 	manager->alerts[lid] |= alert;
 	manager->alerted = true;
 	manager->fruitless_retries = 0;
+	if (alert == ALERT_LINKS)
+		tasks_note_link_change(manager->tasks, manager->status.sweeping ? lid : 0);
 	/* If what is being written meets silence now, this is why. */
 	if (alert == ALERT_LINKS && manager->status.sweeping && manager->sweep.planning)
 		tasks_halt_after(manager->tasks, 1);

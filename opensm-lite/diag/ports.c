@@ -16,6 +16,18 @@ static const struct fault troubles[] = {
 				 "Reset the device, and update its firmware if that recurs." },
 	[TROUBLE_UNUSABLE] = { "unusable", SEVERITY_ERROR, "Devices cannot be used",
 			       "Reset, update or replace the device." },
+	[TROUBLE_SILENT_CABLE] = { "mute", SEVERITY_ERROR, "Cables have a link but drop packets",
+				   "Reseat or replace the cable. Routes return by themselves." },
+	[TROUBLE_LIMITED] = { "limited", SEVERITY_WARNING, "Devices do without a feature",
+			      "Their links are in service. Update the firmware, or ask less of "
+			      "the device." },
+	[TROUBLE_SLOW] = { "slow", SEVERITY_WARNING, "Devices answer late",
+			   "If that lasts, reset the device or raise transaction_timeout." },
+	[TROUBLE_ADAPTIVE_ROUTING] = { "adaptive_routing", SEVERITY_ERROR,
+				       "Switches do not forward by their LFT",
+				       "Have the manager that turned it on route with a plain "
+				       "engine "
+				       "such as updn, or reboot the switch." },
 };
 static const struct fault inactive = {
 	"port_not_active", SEVERITY_ERROR, "Links are up but not Active",
@@ -50,6 +62,11 @@ static const struct fault flapping[] = {
 	  "Reseat or replace the cable. Routes return by themselves once it is steady." },
 };
 
+static const struct fault erring = {
+	"error_traps", SEVERITY_ERROR, "Links keep reporting errors, and are on hold",
+	"Reseat or replace the cable. Routes return by themselves once it is quiet."
+};
+
 static uint32_t find_port(const struct lr_topology *topology, uint64_t node_guid, uint8_t number)
 {
 	uint32_t node = lr_find_node(topology, node_guid);
@@ -71,7 +88,7 @@ static void check_troubles(json_t *diagnosis, const struct view *view, bool *tro
 
 		if (port != LR_NONE) {
 			places_add_cable(places, view->topology, port);
-			troubled[port] = true;
+			troubled[port] |= !trouble_keeps_subnet_up(trouble->kind);
 		}
 	}
 }
@@ -195,6 +212,7 @@ static void check_flaps(json_t *diagnosis, const struct view *view)
 	const struct lr_topology *topology = view->topology;
 
 	findings_checked(diagnosis, "flapping");
+	findings_checked(diagnosis, erring.check);
 	for (uint32_t index = 0; index < topology->port_count; index++) {
 		const struct lr_port *port = &topology->ports[index];
 		uint32_t far = port->peer == LR_NONE ? index : port->peer;
@@ -202,7 +220,11 @@ static void check_flaps(json_t *diagnosis, const struct view *view)
 					view->snapshot->details->ports[far].flaps);
 		bool held = (port->avoid | topology->ports[far].avoid) & LR_PORT_FLAPPING;
 
-		if (far <= index && (held || flaps > FLAPS_OF_A_REBOOT))
+		if (far <= index && view->snapshot->details->ports[index].held_for_errors)
+			places_add_cable(findings_add(diagnosis, &erring, "%s",
+						      cable_phrase(topology, index).text),
+					 topology, index);
+		else if (far <= index && (held || flaps > FLAPS_OF_A_REBOOT))
 			places_add_cable(findings_add(diagnosis, &flapping[held],
 						      "%s went down %u times lately",
 						      cable_phrase(topology, index).text, flaps),

@@ -31,6 +31,41 @@ static bool settle_sightings(struct discovery *discovery)
 	return unsettled;
 }
 
+static void forget_probes(struct device *device, bool keeps_sightings)
+{
+	for (uint32_t number = 1; number <= device->node.port_count; number++) {
+		struct device_port *port = &device->ports[number];
+
+		port->sighted_guid = keeps_sightings ? port->sighted_guid : 0;
+		port->probed = port->sighted_guid != 0;
+		port->doubts = 0;
+		port->deferred = false;
+	}
+}
+
+/* Comes last, when the routes are as right as they can be made. */
+static bool read_again(struct discovery *discovery)
+{
+	struct fabric *fabric = discovery->fabric;
+	enum distrust distrust = fabric->distrust;
+
+	fabric->distrust = DISTRUST_NONE;
+	if (discovery->mode != DISCOVER_AS_MASTER ||
+	    (distrust <= discovery->distrusted && distrust != DISTRUST_OWN_SMPS))
+		return false;
+	discovery->distrusted = distrust;
+	FOR_EACH_DEVICE (fabric, device) {
+		for (uint32_t number = 0; number <= device->node.port_count; number++)
+			device->ports[number].stale |= device->ports[number].guid != 0;
+		if (distrust == DISTRUST_END_PORTS)
+			continue;
+		device_revive(device);
+		forget_probes(device, false);
+		audit_device(fabric, device);
+	}
+	return true;
+}
+
 static bool find_work(struct discovery *discovery)
 {
 	if (add_tasks(discovery))
@@ -40,7 +75,8 @@ static bool find_work(struct discovery *discovery)
 		discovery->follows_init_links = true;
 		return true;
 	}
-	return settle_sightings(discovery);
+	return discovery->mode != DISCOVER_FOR_ELECTION &&
+	       (settle_sightings(discovery) || read_again(discovery));
 }
 
 static void make_pass(void *context)
@@ -81,26 +117,23 @@ static void local_failed(struct task *task, uint16_t status)
 	(void)status;
 }
 
-static const struct task_kind local_kind = { local_next, local_answered, NULL, local_failed };
+static const struct task_kind local_kind = { .next = local_next,
+					     .answered = local_answered,
+					     .failed = local_failed };
 
 void discover_fabric(struct discovery *discovery, struct tasks *tasks, enum discovery_mode mode,
 		     void (*done)(void *context), void *context)
 {
 	struct fabric *fabric = tasks_fabric(tasks);
+	bool continues = discovery->mode == DISCOVER_FOR_ELECTION;
 
 	*discovery = (struct discovery){
 		.tasks = tasks, .fabric = fabric, .mode = mode, .done = done, .context = context
 	};
 	FOR_EACH_DEVICE (fabric, device) {
-		device->answered = device->answered && mode == DISCOVER_AS_NEW_MASTER;
+		device->answered = device->answered && continues;
 		device->suspected = device->detoured = false;
-		for (uint32_t number = 1; number <= device->node.port_count; number++) {
-			struct device_port *port = &device->ports[number];
-
-			port->probed = false;
-			port->sighted_guid = 0;
-			port->doubts = 0;
-		}
+		forget_probes(device, continues);
 	}
 	if (!fabric->local)
 		tasks_add(tasks, &local_kind, discovery, NULL, 0);

@@ -6,8 +6,13 @@
 
 enum discovery_mode {
 	DISCOVER_READ_ONLY, /* sends no Set */
+	/*
+	 * The same, but a trunk in Init is probed from one end only. The discovery that must follow
+	 * probes from the other, which as master it would have to do anyway.
+	 */
+	DISCOVER_FOR_ELECTION,
 	DISCOVER_AS_MASTER, /* clears PortStateChange before it reads a switch's ports */
-	/* The same, right after a read-only discovery: ports in Init are about to be set anyway. */
+	/* The same, right after an election: ports in Init are about to be set anyway. */
 	DISCOVER_AS_NEW_MASTER,
 };
 
@@ -16,12 +21,13 @@ struct discovery {
 	struct fabric *fabric;
 	enum discovery_mode mode;
 	bool follows_init_links;
+	enum distrust distrusted; /* the most that it has already read again */
 	uint32_t passes;
 	void (*done)(void *context);
 	void *context;
 };
 
-/* fabric->local stays NULL if even the local node does not answer. */
+/* `discovery` is zeroed, or the last one. fabric->local stays NULL if even that does not answer. */
 void discover_fabric(struct discovery *discovery, struct tasks *tasks, enum discovery_mode mode,
 		     void (*done)(void *context), void *context);
 

@@ -7,7 +7,7 @@ enum { STEP_START, STEP_SWITCH_READ, STEP_CLEARED };
 
 static bool must_clear(const struct discovery *discovery, const struct device *device)
 {
-	return device->sw.port_state_change && discovery->mode != DISCOVER_READ_ONLY;
+	return device->sw.port_state_change && discovery_is_masters(discovery);
 }
 
 static uint32_t first_stale_port(const struct device *device)
@@ -15,6 +15,22 @@ static uint32_t first_stale_port(const struct device *device)
 	for (uint32_t number = 0; number <= device->node.port_count; number++)
 		if (device->ports[number].stale && !device->ports[number].failed)
 			return number;
+	return LR_NONE;
+}
+
+static uint32_t first_port_at_qdr(const struct fabric *fabric, const struct device *device)
+{
+	/* Without the capabilities of its port 0, a switch's faster links look like QDR too. */
+	if (!fabric->fdr10 || !vendor_has_ext_port_info(&device->node) ||
+	    (device_is_switch(device) && !device->ports[0].known))
+		return LR_NONE;
+	for (uint32_t number = 1; number <= device->node.port_count; number++) {
+		const struct device_port *port = &device->ports[number];
+
+		if ((port->info.speed == LR_QDR || port->info.speed == LR_FDR10) &&
+		    port->info.state > LR_STATE_DOWN && !port->fdr10_read && !port->failed)
+			return number;
+	}
 	return LR_NONE;
 }
 
@@ -34,10 +50,6 @@ static void doubt_ports(const struct discovery *discovery, struct device *device
 
 		if (port->info.state != LR_STATE_INIT || discovery->mode != DISCOVER_AS_NEW_MASTER)
 			port->stale = true;
-		/* Nothing shows that a link which was in Init before is still the same cable. */
-		if (port->info.state == LR_STATE_INIT && discovery->mode == DISCOVER_AS_MASTER &&
-		    port->peer && !port->probed)
-			port->reprobe = true;
 	}
 }
 
@@ -69,10 +81,11 @@ static bool look_next(struct task *task)
 			return true;
 		if ((task->port = first_stale_port(device)) != LR_NONE)
 			return task_get_port_info(task);
+		if ((task->port = first_port_at_qdr(tasks_fabric(task->tasks), device)) != LR_NONE)
+			return task_get(task, ATTR_EXT_PORT_INFO, task->port);
 		if (device->description_stale && (task->port = way_in(device)) != LR_NONE)
 			return task_get(task, IB_ATTR_NODE_DESC, 0);
 	}
-	device->looking = false;
 	return false;
 }
 
@@ -96,23 +109,11 @@ static void look_answered(struct task *task, const uint8_t *data)
 	}
 }
 
-void look_along_route(struct task *task)
+void look_around(struct task *task)
 {
 	struct discovery *discovery = task->owner;
 	struct device *device = task->device;
-	struct device *at = discovery->fabric->local;
-	const struct smp_route route = task->request.route;
 
-	if (device->suspected)
-		return;
-	device->suspected = true;
-	for (uint32_t hop = 0; hop < route.hops && at && route.port[hop] <= at->node.port_count;
-	     hop++) {
-		at->ports[route.port[hop]].stale = true;
-		look_at(discovery, at);
-		at = at->ports[route.port[hop]].peer;
-	}
-	/* If it has died, all its neighbours can say so at once. */
 	for (uint32_t number = 1; number <= device->node.port_count && !device->answered;
 	     number++) {
 		struct device_port *port = &device->ports[number];
@@ -136,26 +137,36 @@ static void look_failed(struct task *task, uint16_t status)
 	}
 	if (status && task->request.attribute == IB_ATTR_NODE_DESC) {
 		device->description_stale = false;
-		return;
-	}
-	task_give_up(task, status);
-	/* It may be the last cable that loses them: try one other. */
-	if (device->mute && !device->detoured) {
-		device->detoured = true;
-		device->shunned_port = device->entry_port;
+		fabric_limit(tasks_fabric(task->tasks), port, LIMIT_NAMELESS, true);
+	} else if (task->request.attribute == ATTR_EXT_PORT_INFO) {
+		port->fdr10_read = true;
+	} else {
+		task_give_up(task, status);
 	}
 }
 
-static const struct task_kind look_kind = { look_next, look_answered, look_along_route,
-					    look_failed };
+static void look_ended(struct task *task)
+{
+	task->device->looking = false;
+}
+
+static const struct task_kind look_kind = { .next = look_next,
+					    .answered = look_answered,
+					    .late = look_around,
+					    .failed = look_failed,
+					    .ended = look_ended };
+
+bool look_awaits_switch_info(const struct discovery *discovery, const struct device *device)
+{
+	return device_is_switch(device) && !device->ports[0].failed &&
+	       (device->switch_stale || must_clear(discovery, device));
+}
 
 bool look_at(struct discovery *discovery, struct device *device)
 {
-	bool switch_wanted = device_is_switch(device) && !device->ports[0].failed &&
-			     (device->switch_stale || must_clear(discovery, device));
-
 	if (device->looking || device->mute ||
-	    (!switch_wanted && first_stale_port(device) == LR_NONE &&
+	    (!look_awaits_switch_info(discovery, device) && first_stale_port(device) == LR_NONE &&
+	     first_port_at_qdr(discovery->fabric, device) == LR_NONE &&
 	     !(device->description_stale && way_in(device) != LR_NONE)))
 		return false;
 	device->looking = true;

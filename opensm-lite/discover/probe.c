@@ -17,6 +17,7 @@ static void give_up(struct task *task, enum trouble_kind kind, const char *text)
 
 static bool probe_next(struct task *task)
 {
+	struct fabric *fabric = tasks_fabric(task->tasks);
 	struct device_port *port = &task->device->ports[task->port];
 
 	/* The silence may only mean that the link has gone down again. */
@@ -24,8 +25,13 @@ static bool probe_next(struct task *task)
 		task->beyond = false;
 		return task_get_port_info(task);
 	}
-	if (task->step++ || (port->peer && !port->reprobe))
+	if (task->step++ || (port->peer ? !port->reprobe : port->deferred))
 		return false;
+	/* Routes are not kept the shortest, so there may be a better one. */
+	if (task->device->detail.route.hops == SMP_MAX_HOPS) {
+		fabric->routes_stale = true;
+		fabric_update_routes(fabric);
+	}
 	if (task->device->detail.route.hops == SMP_MAX_HOPS) {
 		give_up(task, TROUBLE_UNUSABLE, "leads beyond the 63 hops that an SMP can travel");
 		return false;
@@ -34,11 +40,20 @@ static bool probe_next(struct task *task)
 	return task_get(task, IB_ATTR_NODE_INFO, 0);
 }
 
+static void note_proof(struct device_port *port)
+{
+	if (port_is_live(port))
+		port_set_proof(port, CABLE_PROVEN);
+	else if (port->probed)
+		port_set_proof(port, CABLE_WATCHED);
+}
+
 static void join(struct task *task, struct device *peer, uint8_t entry)
 {
 	struct discovery *discovery = task->owner;
 
 	fabric_connect(discovery->fabric, task->device, task->port, peer, entry);
+	note_proof(&task->device->ports[task->port]);
 	if (!device_is_switch(peer)) {
 		peer->ports[entry].stale = true;
 		peer->ports[entry].extended = task->device->ports[task->port].info.speed >= LR_FDR;
@@ -64,6 +79,26 @@ static void sight(struct task *task, const struct device *holder, uint8_t number
 	task->device->ports[task->port].sighted_port = number;
 }
 
+static void meet_switch(struct task *task, struct device *known, uint8_t entry)
+{
+	const struct discovery *discovery = task->owner;
+	struct device_port *far = &known->ports[entry];
+
+	if (!far->peer && far->sighted_guid == task->device->node.guid &&
+	    far->sighted_port == task->port) {
+		join(task, known, entry);
+	} else if (!far->peer && known->detail.route.hops == SMP_MAX_HOPS) {
+		/* It can agree only once this very cable has shortened its route. */
+		join(task, known, entry);
+		far->reprobe = true;
+		far->probed = false;
+	} else {
+		sight(task, known, entry);
+		far->deferred |= discovery->mode == DISCOVER_FOR_ELECTION && !far->sighted_guid &&
+				 !port_is_live(&task->device->ports[task->port]);
+	}
+}
+
 static void meet_known(struct task *task, struct device *known, const struct node_info *node)
 {
 	struct fabric *fabric = tasks_fabric(task->tasks);
@@ -79,11 +114,7 @@ static void meet_known(struct task *task, struct device *known, const struct nod
 	struct device *holder = fabric_find_port(fabric, node->port_guid, &number);
 
 	if (device_is_switch(known)) {
-		if (!far->peer && far->sighted_guid == task->device->node.guid &&
-		    far->sighted_port == task->port)
-			join(task, known, entry);
-		else
-			sight(task, known, entry);
+		meet_switch(task, known, entry);
 	} else if (far->guid) {
 		sight(task, known, entry);
 	} else if (holder) {
@@ -94,6 +125,41 @@ static void meet_known(struct task *task, struct device *known, const struct nod
 	}
 }
 
+static void meet_peer_again(struct fabric *fabric, struct device_port *port,
+			    const struct node_info *node, const uint8_t *data)
+{
+	struct device_port *far = port_far_end(port);
+
+	fabric->changed |= port->peer->node.system_guid != node->system_guid || port->silent_cable;
+	port->peer->node.system_guid = node->system_guid;
+	memcpy(port->peer->detail.node_info, data, NODE_INFO_SIZE);
+	if (port->silent_cable)
+		fabric_untrouble(fabric, port);
+	port->silent_cable = false;
+	/* The link may have been down, and the adapter behind it reset. */
+	if (port->proof == CABLE_UNPROVEN) {
+		fabric->changed = true;
+		if (!device_is_switch(port->peer)) {
+			blocks_doubt_all(&far->pkeys);
+			far->qos_digest = far->settings_digest = 0;
+		}
+	}
+	note_proof(port);
+}
+
+/*
+ * SMPs that were meant for one host and reached another do no lasting harm: both are read afresh
+ * where they are found. With a switch on either side, they may have reached anything.
+ */
+static void check_for_strays(struct fabric *fabric, struct device_port *port,
+			     const struct node_info *node)
+{
+	if (port->former_guid && (port->former_is_switch || node->type == LR_NODE_SWITCH) &&
+	    (port->former_guid != node->guid || port->former_port != node->entry_port))
+		fabric->distrust = DISTRUST_OWN_SMPS;
+	port->former_guid = 0;
+}
+
 static void probe_answered(struct task *task, const uint8_t *data)
 {
 	struct fabric *fabric = tasks_fabric(task->tasks);
@@ -102,27 +168,27 @@ static void probe_answered(struct task *task, const uint8_t *data)
 	struct node_info node;
 	uint8_t number = 0;
 
-	port->reprobe = false;
 	if (!task->beyond)
 		return;
+	port->reprobe = false;
 	if (!node_info_decode(data, &node) || !node.entry_port) {
 		give_up(task, TROUBLE_UNUSABLE, "leads to a device whose NodeInfo makes no sense");
 		return;
 	}
 	if (port->peer && port->peer->node.guid == node.guid &&
 	    port->peer_number == node.entry_port) {
-		fabric->changed |= port->peer->node.system_guid != node.system_guid;
-		port->peer->node.system_guid = node.system_guid;
-		memcpy(port->peer->detail.node_info, data, NODE_INFO_SIZE);
+		meet_peer_again(fabric, port, &node, data);
 		return;
 	}
 	if (port->peer || port->stale || port->info.state == LR_STATE_DOWN) {
 		/* What it leads to has changed, perhaps while we asked: start from the port again.
 		 */
 		fabric_cut(fabric, device, task->port);
+		check_for_strays(fabric, port, &node);
 		port->probed = false;
 		return;
 	}
+	check_for_strays(fabric, port, &node);
 	fabric_update_routes(fabric);
 	if (device->gone)
 		return;
@@ -143,31 +209,57 @@ static void probe_answered(struct task *task, const uint8_t *data)
 
 static void probe_failed(struct task *task, uint16_t status)
 {
+	struct fabric *fabric = tasks_fabric(task->tasks);
+	struct device_port *port = &task->device->ports[task->port];
+
 	if (!task->beyond)
 		return;
-	if (status)
+	if (status) {
 		give_up(task, TROUBLE_UNUSABLE, "leads to a device that refuses a Get of NodeInfo");
-	else
+	} else if (port->peer && device_is_switch(port->peer) && !port->behind_silence) {
+		/* It is the cable's fault if that switch answers by another way. */
+		give_up(task, TROUBLE_SILENT_CABLE,
+			"has a link, but the switch behind it does not answer through it: check "
+			"the "
+			"cable; routes avoid it");
+		fabric->routes_stale |= !port->silent_cable;
+		port->silent_cable = port->peer->switch_stale = true;
+	} else {
 		give_up(task, TROUBLE_MUTE,
 			"has a link, but the device behind it does not answer: check that device");
+	}
 }
 
-static const struct task_kind probe_kind = { probe_next, probe_answered, look_along_route,
-					     probe_failed };
+static const struct task_kind probe_kind = {
+	.next = probe_next, .answered = probe_answered, .late = look_around, .failed = probe_failed
+};
+
+/* A probe from either end will do. */
+static bool lacks_proof(const struct discovery *discovery, const struct device_port *port)
+{
+	const struct device_port *far = port_far_end(port);
+
+	return discovery_is_masters(discovery) && port->proof == CABLE_UNPROVEN &&
+	       (!far->reprobe || far->failed || port->peer->mute) &&
+	       LR_MIN(port->info.state, far->info.state) < LR_STATE_ACTIVE;
+}
 
 bool probe_port(struct discovery *discovery, struct device *device, uint8_t number)
 {
 	const struct fabric *fabric = discovery->fabric;
 	struct device_port *port = &device->ports[number];
 
-	if (port->probed || (port->peer && !port->reprobe) || port->info.state <= LR_STATE_DOWN ||
-	    port->stale || port->failed || device->mute)
+	if (port->probed || port->info.state <= LR_STATE_DOWN || port->stale || port->failed ||
+	    device->mute || look_awaits_switch_info(discovery, device))
+		return false;
+	if (port->peer && (port->peer->silent || !(port->reprobe || lacks_proof(discovery, port))))
 		return false;
 	if (!device_is_switch(device) && (device != fabric->local || number != fabric->local_port))
 		return false;
 	if (!port_is_live(port) && !discovery->follows_init_links)
 		return false;
 	port->probed = true;
+	port->reprobe = port->peer != NULL;
 	tasks_add(discovery->tasks, &probe_kind, discovery, device, number);
 	return true;
 }

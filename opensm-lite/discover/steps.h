@@ -8,8 +8,19 @@
 bool look_at(struct discovery *discovery, struct device *device);
 bool probe_port(struct discovery *discovery, struct device *device, uint8_t number);
 
-/* Has the cables on the way to a silent device checked. */
-void look_along_route(struct task *task);
+/* If a silent switch has died, all its neighbours can say so at once. */
+void look_around(struct task *task);
+
+/* Whether the switch's PortStateChange is yet to be read or cleared. */
+bool look_awaits_switch_info(const struct discovery *discovery, const struct device *device);
+
+/* Marks all that is known of a device as stale. Returns the SMPs that reading it will take. */
+uint32_t audit_device(struct fabric *fabric, struct device *device);
+
+static inline bool discovery_is_masters(const struct discovery *discovery)
+{
+	return discovery->mode >= DISCOVER_AS_MASTER;
+}
 
 /* Takes the next step to tell a cable that has moved from a duplicate GUID; false at the end. */
 bool probe_settle(struct discovery *discovery, struct device *device, uint8_t number);

@@ -1,5 +1,5 @@
 /* Reads forwarding tables back: at a takeover, after a lost answer, and in the audit. */
-#include "discover/discover.h"
+#include "discover/steps.h"
 #include "model/absorb.h"
 
 static bool is_empty(const uint8_t *block)
@@ -12,11 +12,11 @@ static bool is_empty(const uint8_t *block)
 }
 
 /* Without MulticastFDBTop the whole MFT counts, but only its used part need be kept. */
-static void trim_mft(struct device *device)
+static void trim_mft(const struct fabric *fabric, struct device *device)
 {
 	uint32_t count = device->mft.count;
 
-	if (device_has_mft_top(device) || device->mft_rest_empty)
+	if (fabric_uses_mft_top(fabric, device) || device->mft_rest_empty)
 		return;
 	while (count && is_empty(blocks_at(&device->mft, count - 1)))
 		count--;
@@ -29,8 +29,38 @@ static bool device_refuses_sets(const struct device *device)
 	return device->ports[0].trouble && device->ports[0].trouble->kind == TROUBLE_SET_FAILED;
 }
 
+/* A switch that no manager has given an LFT has not been given adaptive routing either. */
+static bool routing_mode_next(struct task *task)
+{
+	struct device *device = task->device;
+
+	if (device->routing_mode_read)
+		return false;
+	if (device->sw.lft_top && vendor_has_adaptive_routing(&device->node))
+		return task_get(task, task->memo ? task->memo : ATTR_ADAPTIVE_ROUTING_INFO, 0);
+	device->routing_mode_read = true;
+	fabric_limit(tasks_fabric(task->tasks), device->ports, LIMIT_ADAPTIVE_ROUTING, false);
+	return false;
+}
+
+/* `data` is NULL after a refusal. */
+static void note_routing_mode(struct task *task, const uint8_t *data)
+{
+	struct device *device = task->device;
+	bool overridden = data && vendor_overrides_lft(task->request.attribute, data);
+
+	if (!overridden && task->request.attribute == ATTR_ADAPTIVE_ROUTING_INFO) {
+		task->memo = ATTR_PRIVATE_LFT_INFO;
+		return;
+	}
+	device->routing_mode_read = true;
+	device->lft_is_ours &= overridden;
+	fabric_limit(tasks_fabric(task->tasks), device->ports, LIMIT_ADAPTIVE_ROUTING, overridden);
+}
+
 static bool read_next(struct task *task)
 {
+	const struct fabric *fabric = tasks_fabric(task->tasks);
 	struct device *device = task->device;
 	uint32_t mft_blocks =
 		device->mft_rest_empty ? device->mft.count : device_mft_blocks(device);
@@ -38,6 +68,8 @@ static bool read_next(struct task *task)
 	/* One that only refuses Sets still forwards, so its tables must be known. */
 	if (device->mute || (device->ports[0].failed && !device_refuses_sets(device)))
 		return false;
+	if (routing_mode_next(task))
+		return true;
 	if (device_is_live(device)) {
 		task->cursor = blocks_next_unknown(&device->lft, task->cursor);
 		if (task->cursor < device_lft_blocks(device)) {
@@ -45,20 +77,49 @@ static bool read_next(struct task *task)
 				blocks_resize(&device->lft, device_lft_blocks(device), LR_NO_ROUTE);
 			return task_get(task, IB_ATTR_LINEARFORWTBL, task->cursor);
 		}
-	} else if (device_has_mft_top(device)) {
+	} else if (fabric_uses_mft_top(fabric, device)) {
 		return false; /* it is cheaper to write the few blocks below the top */
 	} else if (!device->sw.lft_top && !device->mft.count) {
 		device->mft_rest_empty = true; /* no manager has been here since it booted */
 		return false;
 	}
+	if (device->ports[0].refused & LIMIT_MFT_UNREAD)
+		return false;
 	task->step = blocks_next_unknown(&device->mft, task->step);
 	if (task->step < mft_blocks)
 		return task_get(task, IB_ATTR_MULTICASTFORWTBL, mft_modifier(device, task->step));
-	trim_mft(device);
+	trim_mft(fabric, device);
 	return false;
 }
 
-static const struct task_kind read_kind = { .next = read_next };
+static void read_answered(struct task *task, const uint8_t *data)
+{
+	if (task->request.attribute >= ATTR_FIRST_OF_VENDORS)
+		note_routing_mode(task, data);
+	else if (task->request.attribute == IB_ATTR_MULTICASTFORWTBL)
+		fabric_limit(tasks_fabric(task->tasks), task->device->ports, LIMIT_MFT_UNREAD,
+			     false);
+}
+
+static void read_failed(struct task *task, uint16_t status)
+{
+	uint16_t attribute = task->request.attribute;
+
+	/* Silence is no news: a switch that had it on may only have lost the SMP. */
+	if (attribute >= ATTR_FIRST_OF_VENDORS && status == STATUS_IGNORED)
+		task->device->routing_mode_read = true;
+	else if (attribute >= ATTR_FIRST_OF_VENDORS)
+		note_routing_mode(task, NULL);
+	else if (status && attribute == IB_ATTR_MULTICASTFORWTBL)
+		fabric_limit(tasks_fabric(task->tasks), task->device->ports, LIMIT_MFT_UNREAD,
+			     true);
+	else
+		task_give_up(task, status);
+}
+
+static const struct task_kind read_kind = { .next = read_next,
+					    .answered = read_answered,
+					    .failed = read_failed };
 
 void discover_tables(struct tasks *tasks, void (*done)(void *context), void *context)
 {
@@ -68,18 +129,22 @@ void discover_tables(struct tasks *tasks, void (*done)(void *context), void *con
 	tasks_run(tasks, done, context);
 }
 
-static uint32_t audit_device(struct fabric *fabric, struct device *device)
+uint32_t audit_device(struct fabric *fabric, struct device *device)
 {
 	uint32_t cost = 1 + device_lft_blocks(device) + device_mft_blocks(device);
 
 	device->description_stale = true;
 	device->switch_stale = device_is_switch(device);
+	device->routing_mode_read = false;
+	device->slow_ms = 0;
 	for (uint32_t number = 0; number <= device->node.port_count; number++) {
 		struct device_port *port = &device->ports[number];
 
 		if (!port->known)
 			continue;
 		port->stale = true;
+		port->fdr10_read = false;
+		fabric_limit(fabric, port, LIMIT_SLOW, false);
 		port->reprobe = device_is_switch(device) && port->peer;
 		cost += 1 + port->reprobe + port->pkeys.count;
 		if (port->qos_digest)

@@ -83,10 +83,12 @@ struct scanner *scanner_start(struct loop *loop, struct transport *transport,
 	struct scanner *scan = lr_alloc(1, sizeof(*scan));
 
 	*result = (struct scan_result){ .stage = "Discovering the fabric" };
-	*scan = (struct scanner){ .loop = loop,
-				  .config = config,
-				  .result = result,
-				  .fabric = { .loop = loop, .m_key = config->m_key } };
+	*scan = (struct scanner){
+		.loop = loop,
+		.config = config,
+		.result = result,
+		.fabric = { .loop = loop, .m_key = config->m_key, .fdr10 = config->fdr10 }
+	};
 	scan->port = mad_port_new(loop, transport, &limits, ignore_port_change, NULL);
 	scan->pause = loop_timer_new(loop, resume, scan);
 	scan->tasks = tasks_new(&scan->fabric, scan->port);

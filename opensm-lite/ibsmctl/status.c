@@ -113,6 +113,8 @@ static void print_status(const json_t *status)
 		print_daemon(status);
 	json_array_foreach (json_object_get(status, "troubles"), i, entry)
 		print_coloured(RED, "Trouble   %s\n", json_text_at(entry, "text"));
+	json_array_foreach (json_object_get(status, "limitations"), i, entry)
+		print_coloured(YELLOW, "Limited   %s\n", json_text_at(entry, "text"));
 	json_array_foreach (json_object_get(status, "held_links"), i, entry)
 		print_coloured(YELLOW, "Held      %s -- %s is %s\n",
 			       place_label(json_object_get(entry, "from")).text,

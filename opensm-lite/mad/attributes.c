@@ -9,6 +9,7 @@ enum {
 	SPEED2_SUPPORTED_XDR = 0x18,
 	SPEED2_ENABLED = 0x07,
 	STATE_ACTIVE_DEFER = 5,
+	PHYSICAL_DISABLED = 3,
 };
 
 bool node_info_decode(const uint8_t *data, struct node_info *info)
@@ -165,6 +166,11 @@ void port_info_encode(const struct port_settings *settings, uint8_t state, bool 
 	PORT_SETTINGS(PUT_SETTING)
 	mad_set_field(data, 0, IB_PORT_STATE_F, state);
 	mad_set_field(data, 0, IB_PORT_CLIENT_REREG_F, reregister);
+}
+
+void port_info_encode_disabled(uint8_t *data)
+{
+	mad_set_field(data, 0, IB_PORT_PHYS_STATE_F, PHYSICAL_DISABLED);
 }
 
 uint16_t mtu_code_bytes(uint8_t code)

@@ -114,6 +114,9 @@ void port_info_decode(const uint8_t *data, const struct port_info *port0, struct
 void port_info_encode(const struct port_settings *settings, uint8_t state, bool reregister,
 		      uint8_t *data);
 
+/* Then makes it one that also switches the link off, until someone enables it again. */
+void port_info_encode_disabled(uint8_t *data);
+
 /* Both give 0 for a code that means nothing. */
 uint16_t mtu_code_bytes(uint8_t code);
 uint8_t vl_code_count(uint8_t code);

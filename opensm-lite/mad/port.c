@@ -579,15 +579,11 @@ static void withdraw(struct request **queue, const void *context, struct request
 			enqueue(withdrawn, dequeue(queue, request));
 }
 
-void mad_cancel(struct mad_port *port, void *context)
+static void drop_waiting(struct mad_port *port, void *context)
 {
 	struct request *withdrawn = NULL;
 	struct request *request, *next;
 
-	/* What is on the wire keeps its place in the window until it is answered. */
-	DL_FOREACH (port->queues[IN_FLIGHT], request)
-		if (request->context == context)
-			request->done = NULL;
 	for (int queue = 0; queue < IN_FLIGHT; queue++)
 		withdraw(&port->queues[queue], context, &withdrawn);
 	for (uint32_t i = 0; i < port->target_count; i++)
@@ -596,11 +592,23 @@ void mad_cancel(struct mad_port *port, void *context)
 		leave_target(port, request);
 		request_free(port, request);
 	}
+}
+
+void mad_cancel(struct mad_port *port, void *context)
+{
+	struct request *request;
+
+	/* What is on the wire keeps its place in the window until it is answered. */
+	DL_FOREACH (port->queues[IN_FLIGHT], request)
+		if (request->context == context)
+			request->done = NULL;
+	drop_waiting(port, context);
 	fill_window(port);
 }
 
 void mad_abandon(struct mad_port *port, void *context)
 {
+	uint64_t now_us = loop_now_us(port->loop);
 	struct request *request, *next;
 
 	DL_FOREACH_SAFE (port->queues[IN_FLIGHT], request, next) {
@@ -609,7 +617,9 @@ void mad_abandon(struct mad_port *port, void *context)
 		land(port, request);
 		enqueue(&port->queues[RESTING], request);
 	}
-	mad_cancel(port, context);
+	drop_waiting(port, context);
+	/* Not refilled at once: what waits may be about to be abandoned too. */
+	set_alarm(port, now_us, now_us);
 }
 
 /* With a timeout, the kernel would not repeat a lost RMPP segment, and never end the transfer. */

@@ -1,5 +1,7 @@
 #include "model/absorb.h"
 
+#include "config/config.h"
+
 #include <string.h>
 
 enum { POSITION_SHIFT = 28 };
@@ -30,6 +32,19 @@ static struct blocks *table_of(struct device *device, uint8_t number,
 	}
 }
 
+static void doubt_cables(struct device *device)
+{
+	for (uint32_t number = 1; number <= device->node.port_count; number++) {
+		struct device_port *port = &device->ports[number];
+
+		if (!port->peer || port->proof == CABLE_PROVEN ||
+		    LR_MIN(port->info.state, port_far_end(port)->info.state) == LR_STATE_ACTIVE)
+			continue;
+		port_set_proof(port, CABLE_UNPROVEN);
+		port->probed = port_far_end(port)->probed = false;
+	}
+}
+
 static void absorb_switch_info(struct fabric *fabric, struct device *device, bool set,
 			       const uint8_t *data)
 {
@@ -46,6 +61,13 @@ static void absorb_switch_info(struct fabric *fabric, struct device *device, boo
 		device_doubt_tables(device);
 		device->ports[0].stale = true;
 	}
+	/* Nothing says that a switch keeps what is written above its top, so that is read back. */
+	if (set && device->sw.lft_top > before.lft_top && device_is_live(device))
+		for (uint32_t block = (before.lft_top + 1) / LR_LFT_BLOCK;
+		     block < device_lft_blocks(device); block++)
+			blocks_doubt(&device->lft, block);
+	if (device->sw.port_state_change)
+		doubt_cables(device);
 	fabric->changed |= !device->switch_known || before.lft_top != device->sw.lft_top ||
 			   before.mft_top != device->sw.mft_top ||
 			   before.life_time != device->sw.life_time;
@@ -64,6 +86,7 @@ static void lose_link(struct fabric *fabric, struct device *device, uint8_t numb
 	port->sighted_guid = 0;
 	port->probed = false;
 	port->failed = false;
+	port->fdr10_read = port->fdr10.active = false;
 	blocks_doubt_all(&port->pkeys);
 	fabric_untrouble(fabric, port);
 	if (device_is_switch(device) && !device_is_live(device))
@@ -80,6 +103,37 @@ static void lose_link(struct fabric *fabric, struct device *device, uint8_t numb
 	port->stale = false;
 }
 
+static void show_fdr10(const struct fabric *fabric, struct device_port *port)
+{
+	struct port_info *info = &port->info;
+
+	if (info->speed == LR_QDR || info->speed == LR_FDR10)
+		info->speed = port->fdr10.active ? LR_FDR10 : LR_QDR;
+	if (port->fdr10.supported && fabric->fdr10 == FDR10_ENABLE)
+		info->best_speed = LR_MAX(info->best_speed, LR_FDR10);
+}
+
+static void absorb_ext_port_info(struct fabric *fabric, struct device_port *port,
+				 const uint8_t *data)
+{
+	struct fdr10 fdr10 = ext_port_info_decode(data);
+
+	fabric->changed |= memcmp(&fdr10, &port->fdr10, sizeof(fdr10)) != 0;
+	port->fdr10 = fdr10;
+	port->fdr10_read = true;
+	show_fdr10(fabric, port);
+}
+
+/* Whoever has made itself a port's manager has hardly stopped at that one. */
+static void check_sm_lid(struct fabric *fabric, const struct device *device, uint16_t sm_lid)
+{
+	if (sm_lid && !fabric->has_rival &&
+	    sm_lid != device_end_port(fabric->local, fabric->local_port)->info.settings.lid)
+		fabric->distrust =
+			LR_MAX(fabric->distrust,
+			       device_is_switch(device) ? DISTRUST_EVERYTHING : DISTRUST_END_PORTS);
+}
+
 static void absorb_port_info(struct fabric *fabric, struct device *device, uint8_t number,
 			     const struct smp_request *request, const uint8_t *data)
 {
@@ -91,6 +145,7 @@ static void absorb_port_info(struct fabric *fabric, struct device *device, uint8
 
 	memcpy(port->raw, data, SMP_DATA_SIZE);
 	port_info_decode(data, external ? &device->ports[0].info : NULL, info);
+	show_fdr10(fabric, port);
 	/* A protected port hides its key from a Get with another; an open one shows it. */
 	if (!external && (request->set || info->settings.m_key))
 		port->m_key = request->set ? attribute_get64(request->data, IB_PORT_MKEY_F)
@@ -109,8 +164,17 @@ static void absorb_port_info(struct fabric *fabric, struct device *device, uint8
 		if (port->peer)
 			port->peer->settled = false;
 	}
+	/* A switch's other ports were read by these. */
+	if (!number && ((before.capabilities ^ info->capabilities) & ~PORT_IS_SM))
+		for (uint32_t other = 1; other <= device->node.port_count; other++)
+			device->ports[other].stale = true;
 	if (info->state == LR_STATE_ACTIVE)
 		port->bounced = 0;
+	if (info->state == LR_STATE_DOWN)
+		port->former_guid = 0;
+	if (was_known && !external && !request->set &&
+	    before.settings.sm_lid != info->settings.sm_lid)
+		check_sm_lid(fabric, device, info->settings.sm_lid);
 	if (resettled && !request->set) {
 		port->settings_digest = 0;
 		port->registered &= before.settings.sm_lid == info->settings.sm_lid;
@@ -124,19 +188,48 @@ static void absorb_port_info(struct fabric *fabric, struct device *device, uint8
 		lose_link(fabric, device, number);
 }
 
-void fabric_absorb(struct fabric *fabric, struct device *device, uint8_t number,
+/* No packet goes by the entry for LID 0, or by one beyond the table: switches show anything. */
+static void blank_unused_entries(const struct device *device, uint32_t index, uint8_t *entries)
+{
+	uint32_t first = index * LR_LFT_BLOCK;
+
+	if (!first)
+		entries[0] = LR_NO_ROUTE;
+	for (uint32_t lid = LR_MAX(first, device->sw.lft_capacity); lid < first + LR_LFT_BLOCK;
+	     lid++)
+		entries[lid - first] = LR_NO_ROUTE;
+}
+
+static bool absorb_block(struct fabric *fabric, struct device *device, struct blocks *table,
+			 uint32_t index, const struct smp_request *request, const uint8_t *data)
+{
+	uint8_t held[SMP_DATA_SIZE], sent[SMP_DATA_SIZE];
+
+	memcpy(held, data, SMP_DATA_SIZE);
+	memcpy(sent, request->data, SMP_DATA_SIZE);
+	if (table == &device->lft) {
+		blank_unused_entries(device, index, held);
+		blank_unused_entries(device, index, sent);
+	}
+
+	bool differs = blocks_store(table, index, held, table == &device->lft ? LR_NO_ROUTE : 0);
+
+	fabric->changed |= differs && !request->set;
+	return request->set ? memcmp(held, sent, SMP_DATA_SIZE) != 0 : differs;
+}
+
+bool fabric_absorb(struct fabric *fabric, struct device *device, uint8_t number,
 		   const struct smp_request *request, const uint8_t *data)
 {
 	uint32_t index = 0;
 	struct blocks *table = table_of(device, number, request, &index);
 
-	if (table) {
-		bool differs = blocks_store(table, index, request->set ? request->data : data,
-					    table == &device->lft ? LR_NO_ROUTE : 0);
-
-		fabric->changed |= differs && !request->set;
-	} else if (request->attribute == IB_ATTR_PORT_INFO) {
+	if (table)
+		return absorb_block(fabric, device, table, index, request, data);
+	if (request->attribute == IB_ATTR_PORT_INFO) {
 		absorb_port_info(fabric, device, number, request, data);
+	} else if (request->attribute == ATTR_EXT_PORT_INFO) {
+		absorb_ext_port_info(fabric, &device->ports[number], data);
 	} else if (request->attribute == IB_ATTR_SWITCH_INFO) {
 		absorb_switch_info(fabric, device, request->set, data);
 	} else if (request->attribute == IB_ATTR_NODE_DESC) {
@@ -145,7 +238,10 @@ void fabric_absorb(struct fabric *fabric, struct device *device, uint8_t number,
 		memcpy(device->detail.description, data, SMP_DATA_SIZE);
 		device->described = true;
 		device->description_stale = false;
+		for (uint32_t each = 0; each <= device->node.port_count; each++)
+			fabric_limit(fabric, &device->ports[each], LIMIT_NAMELESS, false);
 	}
+	return false;
 }
 
 void fabric_doubt_set(struct device *device, uint8_t number, const struct smp_request *request)

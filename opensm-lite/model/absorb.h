@@ -4,8 +4,11 @@
 
 #include "model/fabric.h"
 
-/* A good answer, about port `number` of the device. */
-void fabric_absorb(struct fabric *fabric, struct device *device, uint8_t number,
+/*
+ * A good answer, about port `number` of the device. Returns whether it is a block of a table that
+ * differs from the one that was sent, or after a Get from the one that was known.
+ */
+bool fabric_absorb(struct fabric *fabric, struct device *device, uint8_t number,
 		   const struct smp_request *request, const uint8_t *data);
 
 /* A Set without a good answer may have been carried out, in whole or in part. */

@@ -81,13 +81,26 @@ struct device *fabric_add(struct fabric *fabric, const struct node_info *node, c
 	return device;
 }
 
+static void note_former_peer(struct device_port *port)
+{
+	if (!port->peer || port->info.state == LR_STATE_DOWN)
+		return;
+	port->former_guid = port->peer->node.guid;
+	port->former_port = port->peer_number;
+	port->former_is_switch = device_is_switch(port->peer);
+}
+
 /* What is left of a cable at the end that stays. */
 static void detach(struct fabric *fabric, struct device *device, uint8_t number)
 {
 	struct device_port *port = &device->ports[number];
 
+	note_former_peer(port);
 	device->settled = false;
 	port->peer = NULL;
+	port->proof = CABLE_UNPROVEN;
+	port->silent_cable = false;
+	port->limitations = 0;
 	port->probed = false;
 	port->failed = false;
 	port->stale = true;
@@ -159,6 +172,14 @@ void fabric_connect(struct fabric *fabric, struct device *device, uint8_t number
 	attach(fabric, &device->ports[number], peer, peer_number);
 	attach(fabric, &peer->ports[peer_number], device, number);
 	device->settled = peer->settled = false;
+	/* Near the limit of a directed route, a shorter one may bring more switches within reach.
+	 */
+	if (device_is_switch(device) && device_is_switch(peer)) {
+		uint8_t near = device->detail.route.hops, far = peer->detail.route.hops;
+
+		fabric->routes_stale |= LR_MAX(near, far) > SMP_MAX_HOPS / 2 &&
+					LR_MAX(near, far) - LR_MIN(near, far) > 1;
+	}
 	fabric->changed = true;
 }
 
@@ -178,6 +199,9 @@ void fabric_cut(struct fabric *fabric, struct device *device, uint8_t number)
 		fabric->routes_stale = true;
 	/* It may have rebooted, and its trap may have been routed over this very cable. */
 	peer->switch_stale = device_is_switch(peer);
+	fabric->cuts++;
+	/* The far end may go with its cable, and must not take this one along. */
+	note_former_peer(&device->ports[number]);
 	device->ports[number].peer = NULL;
 	detach(fabric, peer, peer_number);
 	if (!device->gone)
@@ -207,15 +231,40 @@ void fabric_untrouble(struct fabric *fabric, struct device_port *port)
 	fabric->changed |= port->trouble != NULL;
 	free(port->trouble);
 	port->trouble = NULL;
+	port->behind_silence = false;
+}
+
+const struct trouble *port_own_trouble(const struct device_port *port)
+{
+	const struct trouble *trouble = port->trouble;
+
+	if (trouble && trouble->kind == TROUBLE_SILENT_CABLE)
+		return port_has_silent_cable(port) ? trouble : NULL;
+	return trouble && trouble->kind == TROUBLE_MUTE && port->behind_silence ? NULL : trouble;
+}
+
+void fabric_limit(struct fabric *fabric, struct device_port *port, enum limitation limitation,
+		  bool holds)
+{
+	fabric->changed |= holds != !!(port->limitations & limitation);
+	port->limitations =
+		holds ? port->limitations | limitation : port->limitations & ~limitation;
+	port->refused = holds ? port->refused | limitation : port->refused & ~limitation;
 }
 
 void fabric_conclude(struct fabric *fabric)
 {
 	FOR_EACH_DEVICE (fabric, device) {
-		if (device->settled)
+		if (device->settled && !device_needs_whole_lft(device))
 			continue;
 		if (!device_is_stuck(device))
 			device->strikes = 0;
+		/* Some switches end adaptive routing when their LFT is written. */
+		if (device_needs_whole_lft(device) && device->index != LR_NONE &&
+		    !device->strikes) {
+			device->lft_is_ours = fabric->changed = true;
+			device->routing_mode_read = false;
+		}
 		device->settled = device->index != LR_NONE && !device->strikes;
 		for (uint32_t number = 0; number <= device->node.port_count; number++) {
 			struct device_port *port = &device->ports[number];
@@ -224,6 +273,7 @@ void fabric_conclude(struct fabric *fabric)
 			if (device_trouble_is_over(device, number))
 				fabric_untrouble(fabric, port);
 			if (port->trouble || port->stale ||
+			    (port->limitations & LIMITS_WITH_LOSS) ||
 			    (linked && port->info.state != LR_STATE_ACTIVE) ||
 			    (port->peer && port->peer->index == LR_NONE))
 				device->settled = false;
@@ -252,12 +302,18 @@ void device_doubt_tables(struct device *device)
 void device_revive(struct device *device)
 {
 	device->switch_stale |= device->mute;
-	device->mute = device->unaddressed = false;
+	/* Its SM LID shows whether another manager has been at work meanwhile. */
+	device->ports[0].stale |= device->mute;
+	device->mute = device->silent = device->unaddressed = false;
+	device->ignored = 0;
 	for (uint32_t number = 0; number <= device->node.port_count; number++) {
 		struct device_port *port = &device->ports[number];
 
 		port->stale |= port->failed;
 		port->failed = false;
+		port->refused = 0;
+		device->description_stale |= port->limitations & LIMIT_NAMELESS;
+		device->routing_mode_read &= !(port->limitations & LIMIT_ADAPTIVE_ROUTING);
 	}
 }
 
@@ -309,7 +365,7 @@ uint32_t device_mft_blocks(const struct device *device)
 	uint32_t mlids = device->sw.mft_capacity;
 
 	/* A top of 0 is no top. */
-	if (device_has_mft_top(device) && device->sw.mft_top)
+	if ((device->ports[0].info.capabilities & PORT_HAS_MULTICAST_TOP) && device->sw.mft_top)
 		mlids = LR_MIN(mlids,
 			       LR_MAX(device->sw.mft_top + 1U, LR_FIRST_MLID) - LR_FIRST_MLID);
 	return (mlids + MLIDS_PER_BLOCK - 1) / MLIDS_PER_BLOCK * device_mft_positions(device);

@@ -5,15 +5,26 @@
 #ifndef MODEL_FABRIC_H
 #define MODEL_FABRIC_H
 
-#include "mad/attributes.h"
+#include "mad/vendor.h"
 #include "model/blocks.h"
 #include "model/flaps.h"
-#include "model/snapshot.h"
+#include "model/limitations.h"
 
 #include <uthash.h>
 
 struct device;
 struct port_claim;
+
+/*
+ * How sure it is that a link which is not Active yet is still the cable that was probed. Nothing in
+ * PortInfo shows that a link in Init has been down; only its switch's PortStateChange does.
+ */
+enum cable_proof {
+	CABLE_UNPROVEN,
+	CABLE_WATCHED,	 /* probed in Init, and neither switch has shown a change since */
+	CABLE_CONFIRMED, /* still so after it was armed */
+	CABLE_PROVEN,	 /* probed while Armed or Active, from which any change drops it to Init */
+};
 
 struct device_port {
 	uint8_t raw[SMP_DATA_SIZE];
@@ -29,10 +40,25 @@ struct device_port {
 	 */
 	uint64_t settings_digest;
 	uint64_t qos_digest;
+	uint64_t checked_us;  /* when its state was last asked for, and told */
 	uint64_t pkey_digest; /* of the memberships that `pkeys` were last laid out for */
 	/* Who a probe found behind it, while that cannot be taken as a cable. */
 	uint64_t sighted_guid;
 	uint8_t sighted_port;
+	/* Who was behind it, if it has lost that link without being seen Down; or 0. */
+	uint64_t former_guid;
+	uint8_t former_port;
+	bool former_is_switch;
+	uint8_t proof;	      /* enum cable_proof; the same at both ends */
+	uint16_t limitations; /* LIMIT_*; those of a whole switch are on port 0 */
+	uint16_t refused;     /* those of them that are left alone until the next retry */
+	struct fdr10 fdr10;
+	bool fdr10_read;	 /* since the link came up */
+	bool pkeys_lacking;	 /* it does not hold all keys that it should */
+	bool pkeys_in_excess;	 /* it may hold one that it should not */
+	bool silent_cable;	 /* the last probe of its known cable got no answer */
+	bool behind_silence;	 /* if it is mute, a switch on the way to it is too */
+	bool babbles;		 /* disable it, if routes can do without its cable */
 	uint8_t doubts;		 /* how far discovery has gone to settle that */
 	uint16_t pkeys_left_out; /* for want of room in its table */
 	uint8_t peer_number;
@@ -42,6 +68,7 @@ struct device_port {
 	bool extended;	 /* ask with PORT_INFO_EXTENDED */
 	bool reprobe;	 /* check who is at the other end */
 	bool probed;	 /* in this discovery */
+	bool deferred;	 /* its probe waits for the discovery after the election */
 	bool failed;	 /* it refused something; left alone until the next retry */
 	bool retrain;	 /* its MTU or VLs changed, and take effect when the link restarts */
 	bool registered; /* it has been told to reregister */
@@ -58,7 +85,12 @@ struct device {
 	struct blocks mft; /* [block * positions + position] */
 	uint64_t heard_us; /* its last answer since it was known to be the same, and running */
 	uint32_t index;	   /* in the topology last frozen, or LR_NONE */
+	uint32_t slow_ms;  /* it has taken up to this long to answer; 0 if within the timeout */
 	uint32_t stuck_block;
+	uint32_t stuck_entry; /* in it, one that a Set left as it was; LR_NONE after a refusal */
+	uint32_t stuck_mft_modifier;
+	uint8_t stuck_mft_block[SMP_DATA_SIZE]; /* which it did not take */
+	uint16_t ignored; /* dispensable attributes that are not asked again until the next retry */
 	uint8_t strikes;
 	uint8_t entry_port;   /* where its route comes in */
 	uint8_t shunned_port; /* SMPs that came in here got no answer, or 0 */
@@ -66,12 +98,18 @@ struct device {
 	bool description_stale;
 	bool switch_known;
 	bool switch_stale;
-	bool mft_rest_empty; /* beyond `mft`, the switch holds nothing */
-	bool answered;	     /* in this sweep */
-	bool suspected;	     /* in this sweep, the way to it has been checked */
-	bool detoured;	     /* in this sweep, another route has been tried */
-	bool mute;	     /* left alone until the next retry */
-	bool looking;	     /* discovery has a task for it */
+	bool mft_rest_empty;	/* beyond `mft`, the switch holds nothing */
+	bool answered;		/* in this sweep */
+	bool suspected;		/* in this sweep, the way to it has been checked */
+	bool detoured;		/* in this sweep, another route has been tried */
+	bool mute;		/* left alone until the next retry */
+	bool silent;		/* mute to every SMP, so it may not pass them on either */
+	bool checking;		/* a check of a route has a task for it */
+	bool needs_top_first;	/* it takes no LFT block above LinearFDBTop */
+	bool needs_single_maps; /* it refuses the optimized form of SLtoVLMappingTable */
+	bool routing_mode_read; /* whether adaptive routing is on */
+	bool lft_is_ours;	/* all of it has been written since that was found on */
+	bool looking;		/* discovery has a task for it */
 	bool routed;
 	bool settled;	  /* its ports are Active and as planned, and nothing about them has changed
 			     since */
@@ -83,6 +121,14 @@ struct device {
 	struct device_port ports[];
 };
 
+/* How much must be read again, because of writes that we know nothing of. */
+enum distrust {
+	DISTRUST_NONE,
+	DISTRUST_END_PORTS,  /* another manager has been at a host */
+	DISTRUST_EVERYTHING, /* at a switch */
+	DISTRUST_OWN_SMPS,   /* a cable has moved under ours, which then reached other devices */
+};
+
 struct fabric {
 	struct loop *loop;
 	struct device *devices; /* by node GUID, in order of discovery */
@@ -92,6 +138,11 @@ struct fabric {
 	uint8_t local_port;
 	struct flaps flaps;
 	uint64_t m_key;
+	uint32_t cuts; /* cables lost so far */
+	enum distrust distrust;
+	bool has_rival; /* another master is known to be at work */
+	uint8_t fdr10;	/* these two are settings */
+	bool shuns_mft_top;
 	bool routes_stale;
 	bool changed; /* since it was last frozen */
 	bool audited; /* some P_Key and QoS tables wait to be compared */
@@ -129,6 +180,10 @@ bool fabric_route(const struct fabric *fabric, const struct device *device, uint
 void fabric_trouble(struct fabric *fabric, struct device *device, uint8_t number,
 		    enum trouble_kind kind, const char *format, ...) LR_PRINTF(5, 6);
 void fabric_untrouble(struct fabric *fabric, struct device_port *port);
+/* Its trouble, unless that is only the consequence of another; or NULL. */
+const struct trouble *port_own_trouble(const struct device_port *port);
+void fabric_limit(struct fabric *fabric, struct device_port *port, enum limitation limitation,
+		  bool holds);
 
 /* After a sweep that carried its plan out: closes the troubles that it did not meet again. */
 void fabric_conclude(struct fabric *fabric);
@@ -158,9 +213,18 @@ static inline bool device_is_switch(const struct device *device)
 	return device->node.type == LR_NODE_SWITCH;
 }
 
-static inline bool device_has_mft_top(const struct device *device)
+/* Whether we move its MulticastFDBTop. One that is set already would cut off later groups. */
+static inline bool fabric_uses_mft_top(const struct fabric *fabric, const struct device *device)
 {
-	return device->ports[0].info.capabilities & PORT_HAS_MULTICAST_TOP;
+	return (device->ports[0].info.capabilities & PORT_HAS_MULTICAST_TOP) &&
+	       !(device->ports[0].limitations & LIMIT_MFT_TOP) &&
+	       (!fabric->shuns_mft_top || device->sw.mft_top);
+}
+
+/* Whether its LFT may hold what we know, and yet not be what it has been forwarding by. */
+static inline bool device_needs_whole_lft(const struct device *device)
+{
+	return (device->ports[0].limitations & LIMIT_ADAPTIVE_ROUTING) && !device->lft_is_ours;
 }
 
 static inline bool device_is_stuck(const struct device *device)
@@ -177,6 +241,17 @@ static inline struct device_port *device_end_port(struct device *device, uint8_t
 static inline struct device_port *port_far_end(const struct device_port *port)
 {
 	return &port->peer->ports[port->peer_number];
+}
+
+static inline void port_set_proof(struct device_port *port, enum cable_proof proof)
+{
+	port->proof = port_far_end(port)->proof = proof;
+}
+
+/* Whether the cable in it drops what crosses it, although the switch behind it answers. */
+static inline bool port_has_silent_cable(const struct device_port *port)
+{
+	return port->silent_cable && port->peer && !port->peer->mute;
 }
 
 static inline bool port_is_live(const struct device_port *port)

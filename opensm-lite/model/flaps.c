@@ -15,6 +15,7 @@ struct flap {
 	uint64_t calm_from_us; /* the last flap, or the end of its hold */
 	uint32_t count;
 	bool held;
+	bool for_errors;
 	bool news;
 	UT_hash_handle hh;
 };
@@ -29,8 +30,7 @@ static struct flap *find(const struct flaps *flaps, uint64_t node_guid, uint8_t 
 	return flap;
 }
 
-void flaps_note(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near_end,
-		uint64_t now_us)
+static struct flap *find_or_add(struct flaps *flaps, uint64_t node_guid, uint8_t port)
 {
 	struct flap *flap = find(flaps, node_guid, port);
 
@@ -39,16 +39,49 @@ void flaps_note(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near
 		flap->key = (struct flap_key){ node_guid, port };
 		HASH_ADD(hh, flaps->by_port, key, sizeof(flap->key), flap);
 	}
+	return flap;
+}
+
+void flaps_note(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near_end,
+		uint64_t now_us)
+{
+	struct flap *flap = find_or_add(flaps, node_guid, port);
+
 	if (now_us > flap->calm_from_us + flaps->window_us)
 		flap->count = 0;
+	flap->count++;
+
+	bool flapping = flap->count >= flaps->threshold && flaps->threshold;
+
+	if (flap->for_errors && !flapping)
+		return;
 	flap->calm_from_us = now_us;
-	flap->held = ++flap->count >= flaps->threshold && flaps->threshold;
+	flap->held = flapping;
+	flap->for_errors = false;
 	flap->news |= near_end && flap->count == flaps->threshold;
 	if (flap->held) {
 		uint32_t doublings = LR_MIN(flap->count - flaps->threshold, 16);
 
 		flap->calm_from_us += LR_MIN(flaps->hold_us << doublings, flaps->longest_hold_us);
 	}
+}
+
+void flaps_note_errors(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near_end,
+		       uint64_t last_error_us)
+{
+	struct flap *flap = find_or_add(flaps, node_guid, port);
+
+	flap->news |= near_end && !flap->held;
+	flap->for_errors |= !flap->held;
+	flap->held = true;
+	flap->calm_from_us = LR_MAX(flap->calm_from_us, last_error_us + flaps->hold_us);
+}
+
+bool flaps_held_for_errors(const struct flaps *flaps, uint64_t node_guid, uint8_t port)
+{
+	const struct flap *flap = find(flaps, node_guid, port);
+
+	return flap && flap->for_errors;
 }
 
 uint32_t flaps_count(const struct flaps *flaps, uint64_t node_guid, uint8_t port)
@@ -83,7 +116,7 @@ bool flaps_expire(struct flaps *flaps, uint64_t now_us)
 
 	HASH_ITER (hh, flaps->by_port, flap, next) {
 		if (flap->held && now_us >= flap->calm_from_us) {
-			flap->held = false;
+			flap->held = flap->for_errors = false;
 			released = true;
 		}
 		if (now_us > flap->calm_from_us + flaps->window_us) {

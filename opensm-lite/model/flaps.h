@@ -1,4 +1,5 @@
-/* Remembers which links keep going down, and for how long routes must stay off them. */
+/* Remembers which links keep going down or reporting errors, and for how long routes must stay off
+ * them. */
 #ifndef MODEL_FLAPS_H
 #define MODEL_FLAPS_H
 
@@ -17,6 +18,10 @@ struct flaps {
 
 void flaps_note(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near_end,
 		uint64_t now_us);
+/* Holds a link that keeps reporting errors until it has been quiet for one hold. */
+void flaps_note_errors(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near_end,
+		       uint64_t last_error_us);
+bool flaps_held_for_errors(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 uint32_t flaps_count(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 bool flaps_held(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 

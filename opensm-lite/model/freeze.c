@@ -46,7 +46,8 @@ static uint8_t reasons_to_avoid(const struct fabric *fabric, const struct device
 	if (flaps_held(&fabric->flaps, device->node.guid, number))
 		avoid |= LR_PORT_FLAPPING;
 	/* A cable that may not come up gets no routes before it has. */
-	if (device_is_stuck(device) ||
+	if (device_is_stuck(device) || port_has_silent_cable(port) ||
+	    (port->trouble && (port->limitations & LIMIT_SL2VL)) ||
 	    (port->info.state != LR_STATE_ACTIVE &&
 	     (port->trouble || device->mute || device->ports[0].trouble)))
 		avoid |= LR_PORT_FAULTY;
@@ -67,6 +68,7 @@ static void add_device(const struct fabric *fabric, struct lr_builder *builder,
 		.type = device->node.type,
 		.port_count = device->node.port_count,
 		.enhanced_port0 = device->sw.enhanced_port0,
+		.no_multicast = device->ports[0].limitations & LIMIT_MFT_REFUSED,
 	};
 
 	name_device(device, NULL, node.name);
@@ -225,6 +227,8 @@ static void describe_ports(const struct frozen *frozen, const struct fabric *fab
 		memset(detail->port_info, 0, sizeof(live->m_key));
 		detail->known = live->known;
 		detail->flaps = flaps_count(&fabric->flaps, device->node.guid, port->number);
+		detail->held_for_errors =
+			flaps_held_for_errors(&fabric->flaps, device->node.guid, port->number);
 		detail->first_pkey = used;
 		detail->pkey_count = pkeys_in_use(&live->pkeys);
 		for (const uint8_t *key = live->pkeys.data;
@@ -248,20 +252,49 @@ static struct lr_label label_port(const struct device *device, uint8_t number,
 }
 
 /* An adapter that is sick may not even have told its name, so its switch port is given too. */
-static struct trouble describe_trouble(const struct device *device, uint8_t number,
-				       const struct config *config)
+static struct trouble place_trouble(struct trouble trouble, const struct device *device,
+				    uint8_t number, uint32_t more_ports,
+				    const struct config *config)
 {
 	const struct device_port *port = &device->ports[number];
-	struct trouble trouble = *port->trouble;
 	bool behind = !device_is_switch(device) && port->peer;
-	char *text = lr_format("%s%s%s%s %s", label_port(device, number, config).text,
+	char more[48] = "";
+
+	if (more_ports)
+		snprintf(more, sizeof(more), "; likewise %u more of its ports", more_ports);
+
+	char *text = lr_format("%s%s%s%s %s%s", label_port(device, number, config).text,
 			       behind ? ", behind " : "",
 			       behind ? label_port(port->peer, port->peer_number, config).text : "",
-			       behind ? "," : "", trouble.text);
+			       behind ? "," : "", trouble.text, more);
 
+	trouble.node_guid = device->node.guid;
+	trouble.port = number;
 	lr_clean_text(trouble.text, sizeof(trouble.text), text, strlen(text));
 	free(text);
 	return trouble;
+}
+
+static void add_trouble(struct details *details, uint32_t *capacity, struct trouble trouble)
+{
+	details->troubles = lr_grow(details->troubles, details->trouble_count, capacity,
+				    sizeof(*details->troubles));
+	details->troubles[details->trouble_count++] = trouble;
+}
+
+/* Once for each device, by the first port that has it. */
+static struct trouble describe_limitation(const struct device *device, enum limitation limitation,
+					  const struct config *config)
+{
+	uint32_t first = 0;
+	uint32_t count = 0;
+
+	for (uint32_t number = 0; number <= device->node.port_count; number++)
+		if ((device->ports[number].limitations & limitation) && !count++)
+			first = number;
+	return place_trouble(limitation_describe(limitation, device_pkey_capacity(device, first),
+						 device->ports[first].pkeys_left_out),
+			     device, first, count - 1, config);
 }
 
 static void describe_troubles(const struct fabric *fabric, const struct config *config,
@@ -270,15 +303,30 @@ static void describe_troubles(const struct fabric *fabric, const struct config *
 	uint32_t capacity = 0;
 
 	FOR_EACH_DEVICE (fabric, device) {
+		uint32_t limitations = 0;
+
 		for (uint32_t number = 0; number <= device->node.port_count; number++) {
-			if (!device->ports[number].trouble)
-				continue;
-			details->troubles = lr_grow(details->troubles, details->trouble_count,
-						    &capacity, sizeof(*details->troubles));
-			details->troubles[details->trouble_count++] =
-				describe_trouble(device, number, config);
+			const struct trouble *trouble = port_own_trouble(&device->ports[number]);
+
+			limitations |= device->ports[number].limitations;
+			if (trouble)
+				add_trouble(details, &capacity,
+					    place_trouble(*trouble, device, number, 0, config));
 		}
+		for (uint32_t bit = 1; bit <= limitations; bit <<= 1)
+			if (limitations & bit)
+				add_trouble(details, &capacity,
+					    describe_limitation(device, bit, config));
 	}
+}
+
+struct trouble device_first_trouble(const struct device *device, const struct config *config)
+{
+	for (uint32_t number = 0; number <= device->node.port_count; number++)
+		if (device->ports[number].trouble)
+			return place_trouble(*device->ports[number].trouble, device, number, 0,
+					     config);
+	return (struct trouble){ 0 };
 }
 
 struct details *frozen_details(const struct frozen *frozen, const struct fabric *fabric,

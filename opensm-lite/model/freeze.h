@@ -32,6 +32,9 @@ bool frozen_refresh(struct frozen *frozen);
 struct details *frozen_details(const struct frozen *frozen, const struct fabric *fabric,
 			       const struct config *config);
 
+/* With the device's name; the text is "" if it has none. */
+struct trouble device_first_trouble(const struct device *device, const struct config *config);
+
 /* What the switches hold, as far as it is known. NULL if they hold nothing. */
 struct lr_routes *frozen_routes(const struct frozen *frozen);
 struct lr_multicast *frozen_multicast(const struct frozen *frozen);

@@ -4,6 +4,22 @@
 
 #include <stdlib.h>
 
+const char *trouble_kind_name(enum trouble_kind kind)
+{
+	static const char *const names[] = {
+		[TROUBLE_MUTE] = "mute",
+		[TROUBLE_DUPLICATE_GUID] = "duplicate_guid",
+		[TROUBLE_SET_FAILED] = "set_failed",
+		[TROUBLE_UNUSABLE] = "unusable",
+		[TROUBLE_SILENT_CABLE] = "mute",
+		[TROUBLE_LIMITED] = "limited",
+		[TROUBLE_SLOW] = "slow",
+		[TROUBLE_ADAPTIVE_ROUTING] = "adaptive_routing",
+	};
+
+	return names[kind];
+}
+
 struct details *details_new(const struct lr_topology *topology)
 {
 	struct details *details = lr_alloc(1, sizeof(*details));

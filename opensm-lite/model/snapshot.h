@@ -24,21 +24,36 @@ struct port_detail {
 	uint16_t pkey_count; /* the table without its trailing empty slots */
 	uint16_t flaps;	     /* recent ones */
 	bool known;
+	bool held_for_errors; /* and not for flaps */
 };
 
 enum trouble_kind {
 	TROUBLE_MUTE,		/* the link is up, and what is behind it does not answer */
 	TROUBLE_DUPLICATE_GUID, /* what is behind it claims a GUID that is in use */
 	TROUBLE_SET_FAILED,
-	TROUBLE_UNUSABLE, /* too far away, malformed answers, or no linear forwarding table */
+	TROUBLE_UNUSABLE,     /* too far away, malformed answers, or no linear forwarding table */
+	TROUBLE_SILENT_CABLE, /* both ends answer, but not through it */
+	/* From here on, the subnet is up all the same. */
+	TROUBLE_LIMITED,
+	TROUBLE_SLOW,
+	TROUBLE_ADAPTIVE_ROUTING,
 };
+
+static inline bool trouble_keeps_subnet_up(enum trouble_kind kind)
+{
+	return kind >= TROUBLE_LIMITED;
+}
+
+/* For JSON and events. */
+const char *trouble_kind_name(enum trouble_kind kind);
 
 /* Something that discovery or programming had to leave out. */
 struct trouble {
 	enum trouble_kind kind;
 	uint64_t node_guid; /* with `port`: the last good place on the way to it */
 	uint8_t port;
-	char text[400];
+	uint16_t limitation; /* its LIMIT_ bit, or 0 */
+	char text[512];
 };
 
 /* What only a live fabric tells. */

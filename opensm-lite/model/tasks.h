@@ -8,7 +8,21 @@
 
 #include "model/fabric.h"
 
-enum { MAX_M_KEYS = 8 };
+enum {
+	MAX_M_KEYS = 8,
+	/* In place of a refusal: the device is there, but says nothing to this attribute. */
+	STATUS_IGNORED = UINT16_MAX,
+};
+
+/* Non-zero for what a device can serve without. A task that asks for it needs a `failed`. */
+static inline uint16_t dispensable_bit(uint16_t attribute)
+{
+	bool dispensable = attribute == IB_ATTR_NODE_DESC || attribute == IB_ATTR_PKEY_TBL ||
+			   attribute == IB_ATTR_SLVL_TABLE || attribute == IB_ATTR_VL_ARBITRATION ||
+			   attribute == IB_ATTR_MULTICASTFORWTBL;
+
+	return dispensable ? 1U << (attribute - IB_ATTR_NODE_DESC) : 0;
+}
 
 struct task;
 
@@ -17,10 +31,27 @@ struct task_kind {
 	bool (*next)(struct task *task);
 	/* Optional. After a good answer is recorded. */
 	void (*answered)(struct task *task, const uint8_t *data);
-	/* Optional. At the first timeout of an SMP, before it is retried. */
+	/* Optional. At a device's first timeout in a sweep, before the SMP is retried. */
 	void (*late)(struct task *task);
 	/* Optional. `status` is 0 for silence. Without it, task_give_up names the failure. */
 	void (*failed)(struct task *task, uint16_t status);
+	/* Optional. However it ended. */
+	void (*ended)(struct task *task);
+	bool only_looks; /* its answers are not recorded in the fabric */
+};
+
+/* The runner's record of the SMP at hand. */
+struct exchange {
+	enum { EXCHANGE_NONE, EXCHANGE_SENT, EXCHANGE_HELD } stage;
+	uint64_t started_us;
+	uint64_t sent_us;    /* of the last try */
+	uint64_t doubted_us; /* each cable of its route is to be read after this time; or 0 */
+	uint32_t attempts;
+	uint32_t excused;     /* those of them that were lost on the way */
+	uint16_t refusal;     /* the status of a Set, while its route is checked */
+	uint8_t shunned_port; /* by which the earlier tries came in, after a detour */
+	bool waits;	      /* for the check of its route, before the next try */
+	bool heard;	      /* since its first loss, the device has answered something else */
 };
 
 struct task {
@@ -33,11 +64,12 @@ struct task {
 	uint64_t memo;
 	bool beyond; /* its SMPs are for whatever lies behind the port */
 	struct smp_request request;
+	uint8_t answer[SMP_DATA_SIZE]; /* the last good one */
+	bool differs;		       /* it is a block, and not the one that was sent or known */
 
 	struct tasks *tasks;
 	struct task *next_idle;
-	uint32_t attempts;
-	bool rerouted; /* the last attempt took another route than the one before */
+	struct exchange exchange;
 };
 
 struct task_settings {
@@ -67,6 +99,12 @@ void tasks_halt_after(struct tasks *tasks, uint32_t silences);
 bool tasks_halted(const struct tasks *tasks);
 /* Undoes both. */
 void tasks_resume(struct tasks *tasks);
+
+/*
+ * A link has gone down or come up, so an SMP that is slow to return may have met a dead cable. With
+ * a switch's LID, its cables are also read before the next SMP crosses them. Touches no device.
+ */
+void tasks_note_link_change(struct tasks *tasks, uint16_t lid);
 
 /* Both return true. */
 bool task_get(struct task *task, uint16_t attribute, uint32_t modifier);

@@ -25,6 +25,19 @@ static void set_aside_switches(struct plan *plan)
 	}
 }
 
+static int fail_without_link(struct plan *plan)
+{
+	const struct device *peer = plan->fabric->local->ports[plan->fabric->local_port].peer;
+	struct trouble trouble =
+		peer ? device_first_trouble(peer, plan->config) : (struct trouble){ 0 };
+
+	if (trouble.text[0])
+		return lr_fail(&plan->error, -ENETDOWN,
+			       "the local port leads to nothing usable: %s", trouble.text);
+	return lr_fail(&plan->error, -ENETDOWN,
+		       "the local port has no usable link: check its cable and what it leads to");
+}
+
 int plan_topology(struct plan *plan)
 {
 	struct lr_builder *builder = lr_builder_new();
@@ -47,9 +60,7 @@ int plan_topology(struct plan *plan)
 		return lr_fail(&plan->error, -EIO,
 			       "the local port cannot be read: check its adapter or switch");
 	if (plan->frozen.local_end == LR_NONE)
-		return lr_fail(
-			&plan->error, -ENETDOWN,
-			"the local port has no usable link: check its cable and what it leads to");
+		return fail_without_link(plan);
 	plan->policy = policy_new(plan->config, plan->frozen.topology,
 				  plan->frozen.topology->ends[plan->frozen.local_end].guid);
 	return 0;
@@ -78,8 +89,13 @@ static void log_engine(void *context, uint32_t level, const char *text)
 static struct lr_routes *inherit_routes(const struct plan *plan)
 {
 	const struct lr_topology *topology = plan->frozen.topology;
-	struct lr_routes *routes = frozen_routes(&plan->frozen);
 	uint32_t count = 0;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		if (device_needs_whole_lft(plan->frozen.devices[sw]))
+			return NULL;
+
+	struct lr_routes *routes = frozen_routes(&plan->frozen);
 
 	if (!routes)
 		return NULL;

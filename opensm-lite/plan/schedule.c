@@ -48,6 +48,7 @@ static bool strike_unread(const struct plan *plan)
 			device->strikes++;
 			device->settled = false;
 			device->stuck_block = unknown;
+			device->stuck_entry = LR_NONE;
 			struck = true;
 		}
 	}
@@ -164,8 +165,12 @@ static void order_writes(struct plan *plan, const struct lr_routes *wanted)
 					    .previous = plan->in_force };
 
 	for (uint32_t sw = 0; sw < switch_count; sw++) {
-		held[sw] = plan->frozen.devices[sw]->lft.data;
-		held_blocks[sw] = device_held_blocks(plan->frozen.devices[sw]);
+		const struct device *device = plan->frozen.devices[sw];
+
+		held[sw] = device->lft.data;
+		held_blocks[sw] = device_needs_whole_lft(device) && !device_is_stuck(device)
+					  ? 0
+					  : device_held_blocks(device);
 	}
 	lr_order_writes(&request, &plan->schedule);
 	lr_multicast_unref(trees);

@@ -27,28 +27,38 @@ static json_t *list_managers(const struct view *view)
 	return list;
 }
 
-static json_t *list_troubles(const struct view *view)
+static json_t *list_troubles(const struct view *view, bool limitations)
 {
-	static const char *const kinds[] = { [TROUBLE_MUTE] = "mute",
-					     [TROUBLE_DUPLICATE_GUID] = "duplicate_guid",
-					     [TROUBLE_SET_FAILED] = "set_failed",
-					     [TROUBLE_UNUSABLE] = "unusable" };
 	const struct details *details = view->snapshot ? view->snapshot->details : NULL;
 	json_t *list = json_array();
 
-	for (uint32_t i = 0; details && i < LR_MIN(details->trouble_count, MOST_LISTED); i++) {
+	for (uint32_t i = 0;
+	     details && i < details->trouble_count && json_array_size(list) < MOST_LISTED; i++) {
 		const struct trouble *trouble = &details->troubles[i];
 
+		if (trouble_keeps_subnet_up(trouble->kind) != limitations)
+			continue;
 		json_array_append_new(
-			list, json_pack("{s:s, s:o, s:o}", "kind", kinds[trouble->kind], "at",
-					view_json_place(view, trouble->node_guid, trouble->port),
-					"text", json_text(trouble->text)));
+			list,
+			json_pack("{s:s, s:o, s:o}", "kind", trouble_kind_name(trouble->kind), "at",
+				  view_json_place(view, trouble->node_guid, trouble->port), "text",
+				  json_text(trouble->text)));
 	}
 	return list;
 }
 
-static json_t *list_held_links(const struct lr_topology *topology, int *count)
+static const char *reason_for_hold(const struct view *view, uint32_t port, uint8_t avoid)
 {
+	const struct details *details = view->snapshot->details;
+
+	if (details && details->ports[port].held_for_errors)
+		return "reporting errors";
+	return avoid & LR_PORT_FLAPPING ? "flapping" : "faulty";
+}
+
+static json_t *list_held_links(const struct view *view, int *count)
+{
+	const struct lr_topology *topology = view->topology;
 	json_t *list = json_array();
 
 	for (uint32_t port = 0; topology && port < topology->port_count; port++) {
@@ -60,11 +70,10 @@ static json_t *list_held_links(const struct lr_topology *topology, int *count)
 		uint8_t avoid = topology->ports[port].avoid | topology->ports[peer].avoid;
 
 		if (avoid & (LR_PORT_FLAPPING | LR_PORT_FAULTY) && ++*count <= MOST_LISTED)
-			json_array_append_new(
-				list,
-				json_pack("{s:o, s:o, s:s}", "from", json_port(topology, port),
-					  "to", json_port(topology, peer), "reason",
-					  avoid & LR_PORT_FLAPPING ? "flapping" : "faulty"));
+			json_array_append_new(list, json_pack("{s:o, s:o, s:s}", "from",
+							      json_port(topology, port), "to",
+							      json_port(topology, peer), "reason",
+							      reason_for_hold(view, port, avoid)));
 	}
 	return list;
 }
@@ -86,10 +95,11 @@ int query_status(const struct view *view, const json_t *arguments, json_t **resu
 		json_object_update(status, view->daemon);
 	json_object_update_new(status,
 			       json_pack("{s:o, s:o, s:o, s:o}", "managers", list_managers(view),
-					 "troubles", list_troubles(view), "drains",
+					 "troubles", list_troubles(view, false), "drains",
 					 query_list_drains(view), "held_links",
-					 list_held_links(view->topology, &held)));
+					 list_held_links(view, &held)));
 	json_object_set_new(status, "held_link_count", json_integer(held));
+	json_object_set_new(status, "limitations", list_troubles(view, true));
 	*result = status;
 	return 0;
 }

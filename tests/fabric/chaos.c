@@ -201,11 +201,6 @@ static void swap_cables(struct chaos *chaos)
 		return;
 	tell(chaos, "swap %s[%u] and %s[%u]", one->node->facts.name, one->number,
 	     other->node->facts.name, other->number);
-	fake_unplug(one);
-	fake_unplug(other);
-	/* Its traps may be lost, and then only a sweep can tell that routes lead elsewhere. */
-	pass_time(chaos, STAY_S * US_PER_S + roll(chaos, 10 * US_PER_S));
-	tell(chaos, "swapped");
 	fake_connect(one, other_peer);
 	fake_connect(other, one_peer);
 }

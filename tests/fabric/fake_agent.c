@@ -8,7 +8,11 @@ enum {
 	ALL_OUTPUTS = 1 << 16,
 	OPTIMIZED_SL2VL_TIMEOUT_MS = 500,
 	VENDOR_SPEED_SUPPORTED = 7, /* bytes of the vendor's ExtendedPortInfo */
+	VENDOR_SPEED_ENABLED = 11,
 	VENDOR_SPEED_ACTIVE = 15,
+	VENDOR_MODE = 3, /* also where a Set of that says what is to change */
+	PRIVATE_LFT_INFO = 0xff10,
+	ADAPTIVE_ROUTING_INFO = 0xff20,
 	M_KEY_HIDES_GETS = 2,
 };
 
@@ -77,6 +81,8 @@ static uint16_t set_switch_info(struct fake_node *node, void *asked)
 	if (mft_top && (mft_top < LR_LID_LIMIT - 1 ||
 			mft_top >= (uint32_t)LR_LID_LIMIT + node->facts.mft_capacity))
 		return fake_violation(node->ports, "MulticastFDBTop %#x is out of range", mft_top);
+	if (node->refuses_mft_top && mft_top != node->mft_top)
+		return FAKE_INVALID;
 	node->lft_top = lft_top;
 	node->mft_top = mft_top;
 	node->life_time = mad_get_field(asked, 0, IB_SW_LIFE_TIME_F);
@@ -96,7 +102,7 @@ static uint16_t switch_info(const struct fake_smp *smp)
 	mad_set_field(smp->data, 0, IB_SW_LIFE_TIME_F, node->life_time);
 	mad_set_field(smp->data, 0, IB_SW_STATE_CHANGE_F, node->port_state_change);
 	mad_set_field(smp->data, 0, IB_SW_OPT_SLTOVL_MAPPING_F, node->optimized_sl2vl);
-	mad_set_field(smp->data, 0, IB_SW_PARTITION_ENFORCE_CAP_F, FAKE_SWITCH_PKEYS);
+	mad_set_field(smp->data, 0, IB_SW_PARTITION_ENFORCE_CAP_F, node->switch_pkeys);
 	mad_set_field(smp->data, 0, IB_SW_PARTITION_ENF_INB_F, 1);
 	mad_set_field(smp->data, 0, IB_SW_PARTITION_ENF_OUTB_F, 1);
 	mad_set_field(smp->data, 0, IB_SW_ENHANCED_PORT0_F, node->facts.enhanced_port0);
@@ -153,7 +159,7 @@ static uint16_t pkey_table(const struct fake_smp *smp)
 	struct fake_port *port = addressed_port(smp, smp->modifier >> 16);
 	uint32_t first = (smp->modifier & 0xffff) * PER_BLOCK;
 
-	if (!port || first >= (port == fake_end_port(port) ? FAKE_PKEYS : FAKE_SWITCH_PKEYS))
+	if (!port || first >= (port == fake_end_port(port) ? FAKE_PKEYS : smp->node->switch_pkeys))
 		return bad_modifier(smp, "P_KeyTable");
 	for (uint32_t i = 0; i < PER_BLOCK; i++)
 		exchange_word(smp, i, &port->pkeys[first + i]);
@@ -176,6 +182,8 @@ static uint16_t sl2vl_table(const struct fake_smp *smp)
 		return fake_violation(out, "a base port 0 has no SL-to-VL table");
 	if (all && !node->optimized_sl2vl)
 		return fake_violation(out, "optimized SL2VL programming is not advertised");
+	if (all && node->refuses_optimized_sl2vl)
+		return FAKE_INVALID;
 	if (all && smp->timeout_ms < OPTIMIZED_SL2VL_TIMEOUT_MS)
 		fake_violation(out, "optimized SL2VL programming needs a longer timeout");
 
@@ -205,8 +213,19 @@ static uint16_t linear_table(const struct fake_smp *smp)
 {
 	if ((uint64_t)smp->modifier * LR_LFT_BLOCK >= smp->node->facts.lft_capacity)
 		return bad_modifier(smp, "LinearForwardingTable");
-	exchange_bytes(smp, fake_lft(smp->node, smp->modifier * LR_LFT_BLOCK), LR_LFT_BLOCK);
-	return 0;
+
+	struct fake_node *node = smp->node;
+	uint8_t *block = fake_lft(node, smp->modifier * LR_LFT_BLOCK);
+	enum fake_above_top fate = smp->asked && smp->modifier * LR_LFT_BLOCK > node->lft_top
+					   ? node->above_top
+					   : FAKE_KEEPS;
+
+	if (fate == FAKE_KEEPS)
+		exchange_bytes(smp, block, LR_LFT_BLOCK);
+	else
+		memcpy(smp->data, fate == FAKE_DROPS ? block : smp->asked, LR_LFT_BLOCK);
+	node->adaptive_routing &= !(smp->asked && node->lft_ends_adaptive_routing);
+	return fate == FAKE_REFUSES ? FAKE_INVALID : 0;
 }
 
 static uint16_t multicast_table(const struct fake_smp *smp)
@@ -223,12 +242,27 @@ static uint16_t multicast_table(const struct fake_smp *smp)
 
 static uint16_t vendor_port_info(const struct fake_smp *smp)
 {
-	const struct fake_port *port = addressed_port(smp, smp->modifier);
+	struct fake_port *port = addressed_port(smp, smp->modifier);
 
 	if (!port)
 		return bad_modifier(smp, "ExtendedPortInfo");
+	if (smp->asked && smp->asked[VENDOR_MODE] & 1)
+		port->fdr10_disabled = !(smp->asked[VENDOR_SPEED_ENABLED] & 1);
 	smp->data[VENDOR_SPEED_SUPPORTED] = port->best_speed >= LR_FDR10;
+	smp->data[VENDOR_SPEED_ENABLED] = port->best_speed >= LR_FDR10 && !port->fdr10_disabled;
 	smp->data[VENDOR_SPEED_ACTIVE] = port->speed == LR_FDR10;
+	return 0;
+}
+
+static uint16_t adaptive_routing_info(const struct fake_smp *smp)
+{
+	smp->data[VENDOR_MODE] = smp->node->adaptive_routing;
+	return 0;
+}
+
+static uint16_t private_lft_info(const struct fake_smp *smp)
+{
+	smp->data[VENDOR_MODE] = smp->node->private_lfts ? 2 : 0;
 	return 0;
 }
 
@@ -249,7 +283,9 @@ static uint16_t dispatch(const struct fake_smp *smp, uint16_t attribute)
 		{ sl2vl_table, UMAD_SM_ATTR_SLVL_TABLE, true, false },
 		{ arbitration_table, UMAD_SM_ATTR_VL_ARB_TABLE, true, false },
 		{ multicast_table, UMAD_SM_ATTR_MCAST_FT, true, true },
-		{ vendor_port_info, UMAD_SM_ATTR_MLNX_EXT_PORT_INFO, false, false },
+		{ vendor_port_info, UMAD_SM_ATTR_MLNX_EXT_PORT_INFO, true, false },
+		{ adaptive_routing_info, ADAPTIVE_ROUTING_INFO, false, true },
+		{ private_lft_info, PRIVATE_LFT_INFO, false, true },
 	};
 	uint16_t failing = smp->node->failing_attribute;
 
@@ -261,7 +297,11 @@ static uint16_t dispatch(const struct fake_smp *smp, uint16_t attribute)
 			break;
 		if (smp->asked && (failing == attribute || failing == UINT16_MAX))
 			return FAKE_INVALID;
-		return row->handle(smp);
+
+		struct fake_smp taken = *smp;
+
+		taken.asked = smp->node->frozen_attribute == attribute ? NULL : smp->asked;
+		return row->handle(&taken);
 	}
 	if (smp->asked)
 		fake_violation(smp->entry, "attribute %#x cannot be set here", attribute);

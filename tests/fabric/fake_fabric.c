@@ -27,6 +27,8 @@ uint16_t fake_violation(const struct fake_port *where, const char *format, ...)
 	char text[200];
 	va_list arguments;
 
+	if (fabric->serving_stray)
+		return FAKE_INVALID;
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
@@ -62,6 +64,9 @@ static void on_trained(void *context)
 {
 	struct fake_port *port = context;
 
+	if (port->best_speed == LR_FDR10 && port->peer->best_speed == LR_FDR10)
+		port->speed = port->peer->speed =
+			port->fdr10_disabled || port->peer->fdr10_disabled ? LR_QDR : LR_FDR10;
 	change_link(port, LR_STATE_INIT);
 	change_link(port->peer, LR_STATE_INIT);
 }
@@ -117,6 +122,7 @@ void fake_connect(struct fake_port *port, struct fake_port *other)
 	}
 	port->peer = other;
 	other->peer = port;
+	port->unprobed_by = other->unprobed_by = UINT64_MAX;
 	fake_plug(port);
 }
 
@@ -129,6 +135,7 @@ static void forget(struct fake_node *node)
 	node->lft_size = node->mft_size = 0;
 	node->lft_top = node->mft_top = node->life_time = 0;
 	node->port_state_change = true;
+	node->adaptive_routing = node->private_lfts = false;
 	for (uint32_t number = 0; number <= node->facts.port_count; number++) {
 		fake_traps_free(&node->ports[number]);
 		fake_port_reset(&node->ports[number]);
@@ -285,6 +292,7 @@ static void build_node(struct fake_fabric *fabric, const struct lr_topology *top
 	node->facts = topology->nodes[index];
 	node->ports = &fabric->ports[node->facts.first_port];
 	node->extended_counters = true;
+	node->switch_pkeys = FAKE_SWITCH_PKEYS;
 	if (!node->facts.lft_capacity)
 		node->facts.lft_capacity = LR_LID_LIMIT;
 	if (!node->facts.mft_capacity)

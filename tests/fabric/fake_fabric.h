@@ -36,12 +36,14 @@ struct fake_port {
 	uint64_t guid;
 	uint8_t number;
 	bool plugged, disabled;
-	uint8_t state; /* enum lr_port_state */
+	bool drops_all; /* its link stays up, and nothing enters by it */
+	uint8_t state;	/* enum lr_port_state */
 
 	/* What it can do. MTUs and VLs are PortInfo's codes. */
 	uint32_t capabilities;
 	uint8_t mtu_capability, vl_capability;
 	uint8_t lanes, speed, best_lanes, best_speed;
+	bool fdr10_disabled; /* it then trains at QDR */
 
 	/* What it was told. fake_port_field() reads the rest of PortInfo. */
 	uint64_t m_key, prefix;
@@ -57,12 +59,16 @@ struct fake_port {
 
 	/* The fake's own. */
 	uint64_t counters[FAKE_COUNTERS];
+	uint64_t unprobed_by; /* a bit for each agent that cannot know that its cable has moved */
 	uint64_t m_key_lapses_us;
 	struct loop_timer *training;
 	struct fake_traps *traps;
 	struct fake_transport *transports;
 	struct fake_host *hosts;
 };
+
+/* What a switch does with an LFT block above LinearFDBTop. No source says. */
+enum fake_above_top { FAKE_KEEPS, FAKE_REFUSES, FAKE_DROPS, FAKE_ECHOES_AND_DROPS };
 
 struct fake_node {
 	struct fake_fabric *fabric;
@@ -71,11 +77,18 @@ struct fake_node {
 	bool optimized_sl2vl;
 	bool extended_counters;
 	bool wide_error_counters; /* offered; it has them only with extended_counters */
+	uint16_t switch_pkeys;	  /* on each external port; at first FAKE_SWITCH_PKEYS */
+	bool adaptive_routing, private_lfts;
+	bool lft_ends_adaptive_routing;
 
 	/* Faults. */
 	bool off;
 	bool mute;		    /* it forwards, and answers nothing */
 	uint16_t failing_attribute; /* Sets of it are refused; UINT16_MAX for all, 0 for none */
+	uint16_t frozen_attribute;  /* Sets of it succeed, and change nothing */
+	uint16_t ignored_attribute; /* no SMP for it is answered */
+	enum fake_above_top above_top;
+	bool refuses_mft_top, refuses_optimized_sl2vl;
 	uint8_t loss_percent;	    /* of the packets addressed to it */
 	uint32_t delay_ms;	    /* of its answers */
 	uint16_t delayed_attribute; /* or 0 for all */
@@ -96,6 +109,7 @@ struct fake_counts {
 	uint64_t all_gets, all_sets;
 	uint64_t pma, traps, represses;
 	uint64_t refused;   /* answered with an error, whether or not it was a violation */
+	uint64_t strays;    /* SMPs over a cable that had moved without their sender's knowledge */
 	uint64_t overflows; /* lost to a full VL15 buffer */
 	uint32_t most_in_flight;
 };
@@ -141,6 +155,7 @@ struct fake_fabric {
 	/* The fake's own. */
 	uint64_t random;
 	uint32_t last_agent;
+	bool serving_stray; /* it was meant for another device, so a refusal is no violation */
 	struct fake_packet *packets;
 };
 
@@ -186,6 +201,7 @@ void fake_rename(struct fake_node *node, const char *description);
 void fake_copy_guids(struct fake_node *node, const struct fake_node *original);
 /* 128 to 131, 144, 145 or 256 to 259, about that port. */
 void fake_raise_trap(struct fake_port *port, uint16_t number);
+uint64_t fake_trap_tid(const struct fake_port *end); /* of the one that it is repeating */
 
 /* Tables and counters, to read or to tamper with. The pointers last until the next SMP or call. */
 uint8_t *fake_lft(struct fake_node *node, uint16_t lid);

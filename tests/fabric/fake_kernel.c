@@ -20,6 +20,7 @@ struct pending {
 	struct mad_address to;
 	struct umad_hdr header;
 	uint64_t sent_us;
+	bool at_dead_end; /* a link that is Down: it takes up no buffer */
 };
 
 struct fake_transport {
@@ -101,7 +102,7 @@ static uint32_t count_in_flight(const struct fake_transport *self)
 	uint32_t count = 0;
 
 	DL_FOREACH (self->pending, pending)
-		count += !mad_header_is_response(&pending->header) &&
+		count += !mad_header_is_response(&pending->header) && !pending->at_dead_end &&
 			 now_us - pending->sent_us < ON_THE_WIRE_MS * US_PER_MS;
 	return count;
 }
@@ -288,7 +289,7 @@ void fake_kernel_receive(struct fake_port *end, const struct mad_address *from,
 	}
 }
 
-void fake_kernel_bounce(const struct fake_packet *packet)
+void fake_kernel_note_loss(const struct fake_packet *packet, bool at_dead_end)
 {
 	struct umad_hdr header = mad_header(packet->mad);
 	struct fake_transport *self;
@@ -296,7 +297,10 @@ void fake_kernel_bounce(const struct fake_packet *packet)
 	LL_FOREACH (packet->source->transports, self) {
 		struct pending *pending = find_pending(self, &header, false);
 
-		if (pending)
+		if (!pending)
+			continue;
+		pending->at_dead_end = at_dead_end;
+		if (self->port->node->fabric->faults.instant_bounce)
 			loop_timer_start(pending->timer, 0);
 	}
 }

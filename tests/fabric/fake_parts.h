@@ -70,7 +70,7 @@ void fake_traps_free(struct fake_port *end);
 /* fake_kernel.c */
 void fake_kernel_receive(struct fake_port *end, const struct mad_address *from,
 			 const struct fake_packet *packet);
-void fake_kernel_bounce(const struct fake_packet *packet);
+void fake_kernel_note_loss(const struct fake_packet *packet, bool at_dead_end);
 void fake_kernel_port_changed(struct fake_port *port);
 void fake_kernel_kill_all(struct fake_port *port);
 

@@ -143,6 +143,11 @@ void fake_trap_repressed(struct fake_port *end, uint64_t tid)
 	schedule(end);
 }
 
+uint64_t fake_trap_tid(const struct fake_port *end)
+{
+	return end->traps->tid;
+}
+
 bool fake_trap_pending(const struct fake_port *end)
 {
 	return end->traps && end->traps->count;

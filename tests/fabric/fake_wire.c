@@ -46,7 +46,24 @@ static struct fake_port *cross(struct fake_node *node, uint8_t number)
 {
 	if (!number || number > node->facts.port_count)
 		return NULL;
-	return node->ports[number].state > LR_STATE_DOWN ? node->ports[number].peer : NULL;
+
+	struct fake_port *peer = node->ports[number].peer;
+
+	return node->ports[number].state > LR_STATE_DOWN && !peer->drops_all ? peer : NULL;
+}
+
+/* An agent learns where a cable leads from the answer to a NodeInfo that ends with it. */
+static void note_crossing(struct fake_port *entry, const struct umad_smp *smp, uint32_t hop)
+{
+	uint64_t agent = UINT64_C(1) << (be64toh(smp->tid) >> 32) % 64;
+	bool returning = be16toh(smp->status) & UMAD_SMP_DIRECTION;
+	bool probe = be16toh(smp->attr_id) == UMAD_SM_ATTR_NODE_INFO &&
+		     hop == (returning ? 1 : smp->hop_cnt);
+
+	if (probe && returning)
+		entry->peer->unprobed_by = entry->unprobed_by &= ~agent;
+	else if (!probe && !returning)
+		entry->node->fabric->serving_stray |= entry->unprobed_by & agent;
 }
 
 /* Notes the way back in the SMP, and returns the port by which it enters the last node. */
@@ -60,6 +77,8 @@ static struct fake_port *follow_route(struct fake_port *source, struct umad_smp 
 			return NULL;
 		at = cross(at->node, returning ? smp->return_path[smp->hop_cnt + 1 - hop]
 					       : smp->initial_path[hop]);
+		if (at)
+			note_crossing(at, smp, hop);
 		if (at && !returning)
 			smp->return_path[hop] = at->number;
 	}
@@ -80,7 +99,7 @@ struct fake_port *fake_next_port(struct fake_node *node, uint16_t lid)
 bool fake_carries_data(const struct fake_port *out)
 {
 	return out && out->peer && out->state == LR_STATE_ACTIVE &&
-	       out->peer->state >= LR_STATE_ARMED;
+	       out->peer->state >= LR_STATE_ARMED && !out->peer->drops_all;
 }
 
 static bool has_lid(const struct fake_port *end, uint16_t lid)
@@ -198,7 +217,8 @@ static enum fate deliver(struct fake_packet *packet, struct fake_port *entry, bo
 	}
 	/* SMInfo goes to the manager, which has to check the M_Key for itself. */
 	if (query && smp && be16toh(header.attr_id) != UMAD_SM_ATTR_SM_INFO) {
-		if (!fake_agent_accepts_key(entry, (struct umad_smp *)packet->mad))
+		if (!fake_agent_accepts_key(entry, (struct umad_smp *)packet->mad) ||
+		    be16toh(header.attr_id) == entry->node->ignored_attribute)
 			return LOST;
 		return answer(packet, entry, &from) ? ANSWERED : LOST;
 	}
@@ -223,8 +243,10 @@ static void arrive(void *context)
 	    !fake_chance(fabric, fabric->faults.loss_percent) &&
 	    !fake_chance(fabric, entry->node->loss_percent))
 		fate = deliver(packet, entry, directed);
-	if (fate == LOST && fabric->faults.instant_bounce)
-		fake_kernel_bounce(packet);
+	fabric->counts.strays += fabric->serving_stray;
+	fabric->serving_stray = false;
+	if (fate == LOST)
+		fake_kernel_note_loss(packet, !entry);
 	if (fate != ANSWERED)
 		fake_packet_free(packet);
 }

@@ -2,6 +2,7 @@
 
 #include "libroute/formats/topology_file.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct scene scene_new(const char *shape)
@@ -41,6 +42,50 @@ void scene_assert_works(struct scene *scene)
 	assert_string_equal(scene->fabric->violations, "");
 }
 
+static uint32_t active_hosts(const struct scene *scene)
+{
+	uint32_t count = 0;
+
+	for (uint32_t node = scene->fabric->switch_count; node < scene->fabric->node_count; node++)
+		count += scene->fabric->nodes[node].ports[1].state == LR_STATE_ACTIVE;
+	return count;
+}
+
+/* Follows the tables that the switches really hold. */
+static bool arrives(struct fake_port *from, const struct fake_port *to)
+{
+	struct fake_port *at = from;
+
+	for (uint32_t hops = 0; hops < 16 && at->plugged && at->state == LR_STATE_ACTIVE; hops++) {
+		struct fake_node *next = at->peer->node;
+		uint8_t out = fake_is_switch(next) && to->lid <= next->lft_top
+				      ? *fake_lft(next, to->lid)
+				      : 0;
+
+		if (!out || out > next->facts.port_count)
+			return at->peer == to;
+		at = &next->ports[out];
+	}
+	return false;
+}
+
+void scene_assert_hosts_talk(const struct scene *scene, uint32_t count)
+{
+	struct fake_fabric *fabric = scene->fabric;
+
+	assert_int_equal(active_hosts(scene), count);
+	for (uint32_t a = fabric->switch_count; a < fabric->node_count; a++) {
+		for (uint32_t b = fabric->switch_count; b < fabric->node_count; b++) {
+			struct fake_port *from = &fabric->nodes[a].ports[1];
+			struct fake_port *to = &fabric->nodes[b].ports[1];
+
+			if (a != b && from->state == LR_STATE_ACTIVE &&
+			    to->state == LR_STATE_ACTIVE)
+				assert_true(arrives(from, to));
+		}
+	}
+}
+
 void scene_boot(struct scene *scene, const char *const *pairs)
 {
 	scene->sm = test_manager_start(scene->home, pairs);
@@ -63,6 +108,27 @@ void scene_recount(struct scene *scene)
 uint32_t scene_log_count(const struct scene *scene, const char *text)
 {
 	return test_manager_log_count(scene->sm, text);
+}
+
+void scene_assert_names_only(const struct scene *scene, const char *name, const char *text)
+{
+	const struct details *details = manager_snapshot(scene->sm->manager)->details;
+	char *quoted = lr_format("\"%s", name);
+
+	assert_int_equal(details->trouble_count, 1);
+	assert_memory_equal(details->troubles[0].text, quoted, strlen(quoted));
+	if (!strstr(details->troubles[0].text, text))
+		fail_msg("expected \"%s\" in: %s", text, details->troubles[0].text);
+	assert_int_equal(scene_log_count(scene, text), 1);
+	free(quoted);
+}
+
+const char *scene_reload(struct scene *scene)
+{
+	static struct test_request request;
+
+	manager_reload(scene->sm->manager, test_reply(&request));
+	return test_manager_await(scene->sm, &request);
 }
 
 static uint32_t entries_to(struct fake_port *port)

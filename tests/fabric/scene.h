@@ -24,6 +24,12 @@ void scene_end(struct scene *scene);
 /* Starts the manager, and asserts that the subnet comes up and works. */
 void scene_boot(struct scene *scene, const char *const *pairs);
 void scene_assert_works(struct scene *scene);
+/* That so many hosts are Active, and reach each other by the tables that the switches hold. */
+void scene_assert_hosts_talk(const struct scene *scene, uint32_t count);
+/* That the one trouble or limitation is of that node, says `text`, and was logged once. */
+void scene_assert_names_only(const struct scene *scene, const char *name, const char *text);
+/* As SIGHUP. Returns the error, or "". */
+const char *scene_reload(struct scene *scene);
 void scene_run(struct scene *scene, uint32_t seconds);
 /* Zeroes the fabric's counts of SMPs. */
 void scene_recount(struct scene *scene);

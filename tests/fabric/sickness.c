@@ -3,50 +3,6 @@
 
 #define TREE "fat-tree levels=3 radix=4"
 
-static uint32_t active_hosts(const struct scene *scene)
-{
-	uint32_t count = 0;
-
-	for (uint32_t node = scene->fabric->switch_count; node < scene->fabric->node_count; node++)
-		count += scene->fabric->nodes[node].ports[1].state == LR_STATE_ACTIVE;
-	return count;
-}
-
-/* Follows the tables that the switches really hold. */
-static bool arrives(struct fake_port *from, const struct fake_port *to)
-{
-	struct fake_port *at = from;
-
-	for (uint32_t hops = 0; hops < 16 && at->plugged && at->state == LR_STATE_ACTIVE; hops++) {
-		struct fake_node *next = at->peer->node;
-		uint8_t out = fake_is_switch(next) && to->lid <= next->lft_top
-				      ? *fake_lft(next, to->lid)
-				      : 0;
-
-		if (!out || out > next->facts.port_count)
-			return at->peer == to;
-		at = &next->ports[out];
-	}
-	return false;
-}
-
-static void assert_active_hosts_talk(const struct scene *scene, uint32_t count)
-{
-	struct fake_fabric *fabric = scene->fabric;
-
-	assert_int_equal(active_hosts(scene), count);
-	for (uint32_t a = fabric->switch_count; a < fabric->node_count; a++) {
-		for (uint32_t b = fabric->switch_count; b < fabric->node_count; b++) {
-			struct fake_port *from = &fabric->nodes[a].ports[1];
-			struct fake_port *to = &fabric->nodes[b].ports[1];
-
-			if (a != b && from->state == LR_STATE_ACTIVE &&
-			    to->state == LR_STATE_ACTIVE)
-				assert_true(arrives(from, to));
-		}
-	}
-}
-
 static void start_and_wait(struct scene *scene)
 {
 	scene->sm = test_manager_start(scene->home, NULL);
@@ -68,7 +24,7 @@ static void a_mute_host_keeps_its_lid(void **state)
 	scene_run(&scene, 120);
 	assert_false(manager_status(scene.sm->manager)->subnet_up);
 	assert_int_equal(scene_log_count(&scene, "the device behind it does not answer"), 1);
-	assert_active_hosts_talk(&scene, 15);
+	scene_assert_hosts_talk(&scene, 15);
 	host->node->mute = false;
 	scene_assert_works(&scene);
 	assert_int_equal(host->lid, lid);
@@ -82,7 +38,7 @@ static void a_mute_switch_is_left_out(void **state)
 	(void)state;
 	fake_node(scene.fabric, "spine3")->mute = true;
 	start_and_wait(&scene);
-	assert_active_hosts_talk(&scene, 16);
+	scene_assert_hosts_talk(&scene, 16);
 	fake_node(scene.fabric, "spine3")->mute = false;
 	scene_assert_works(&scene);
 	scene_end(&scene);
@@ -98,7 +54,7 @@ static void a_switch_that_falls_mute_does_not_block_repairs(void **state)
 	spine->mute = true;
 	fake_unplug(fake_port_to(spine, fake_node(scene.fabric, "leaf4")));
 	scene_run(&scene, 20);
-	assert_active_hosts_talk(&scene, 18);
+	scene_assert_hosts_talk(&scene, 18);
 	spine->mute = false;
 	scene_run(&scene, 20);
 	scene_assert_works(&scene);
@@ -124,7 +80,7 @@ static void refused_sets_affect_only_that_node(void **state)
 
 		node->failing_attribute = cases[i].attribute;
 		start_and_wait(&scene);
-		assert_active_hosts_talk(&scene, cases[i].hosts_up);
+		scene_assert_hosts_talk(&scene, cases[i].hosts_up);
 		assert_int_not_equal(scene_log_count(&scene, "refuses a Set"), 0);
 
 		size_t logged = scene.sm->log_length;
@@ -172,7 +128,7 @@ static void duplicate_guids_are_named_and_left_out(void **state)
 		fake_copy_guids(fake_node(scene.fabric, cases[i].copy),
 				fake_node(scene.fabric, cases[i].original));
 		start_and_wait(&scene);
-		assert_active_hosts_talk(&scene, cases[i].hosts_up);
+		scene_assert_hosts_talk(&scene, cases[i].hosts_up);
 		assert_in_range(scene_log_count(&scene, "duplicate GUID"), 1, 4);
 		scene_end(&scene);
 	}
@@ -192,7 +148,7 @@ static void the_twin_in_service_keeps_its_guid(void **state)
 	test_manager_stop(scene.sm);
 	start_and_wait(&scene);
 	assert_int_equal(far->state, LR_STATE_ACTIVE);
-	assert_active_hosts_talk(&scene, 15);
+	scene_assert_hosts_talk(&scene, 15);
 	scene_end(&scene);
 }
 
@@ -235,7 +191,7 @@ static void a_small_switch_moves_no_lid(void **state)
 	scene_run(&scene, 60);
 	assert_int_equal(scene_lids(&scene), lids);
 	assert_int_equal(scene_log_count(&scene, "holds 64 LIDs"), 1);
-	assert_active_hosts_talk(&scene, 16);
+	scene_assert_hosts_talk(&scene, 16);
 	scene_end(&scene);
 }
 
@@ -274,7 +230,7 @@ static void hosts_with_a_foreign_key_hold_nobody_up(void **state)
 		locked++;
 	}
 	start_and_wait(&scene);
-	assert_active_hosts_talk(&scene, 96);
+	scene_assert_hosts_talk(&scene, 96);
 	fake_unplug(trunk);
 	scene_run(&scene, 3);
 	assert_int_equal(scene_routes_over(trunk), 0);

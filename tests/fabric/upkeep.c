@@ -293,11 +293,8 @@ static void drains_hold_refuse_and_survive_a_restart(void **state)
 
 static const char *reload(struct scene *scene, const char *folder, const char *text)
 {
-	static struct test_request request;
-
 	free(test_file_write(folder, "opensm.conf", text));
-	manager_reload(scene->sm->manager, test_reply(&request));
-	return test_manager_await(scene->sm, &request);
+	return scene_reload(scene);
 }
 
 static void a_reload_applies_whole_or_not_at_all(void **state)

@@ -236,7 +236,6 @@ static void a_switch_port_needs_one_slot_for_each_partition(void **state)
 	uint16_t laid[3];
 
 	(void)state;
-	assert_int_equal(policy_switch_pkey_count(policy, HOST), 3);
 	assert_int_equal(policy_lay_switch_pkeys(policy, HOST, present, laid, 3), 0);
 	assert_memory_equal(laid, wanted, sizeof(laid));
 	assert_int_equal(policy_lay_switch_pkeys(policy, HOST, present, laid, 2), 1);

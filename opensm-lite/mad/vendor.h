@@ -1,0 +1,32 @@
+/* Mellanox's attributes, as far as public sources give them. None has been tried on hardware. */
+#ifndef MAD_VENDOR_H
+#define MAD_VENDOR_H
+
+#include "mad/attributes.h"
+
+enum {
+	ATTR_FIRST_OF_VENDORS = 0xff00,
+	ATTR_PRIVATE_LFT_INFO = 0xff10,
+	ATTR_ADAPTIVE_ROUTING_INFO = 0xff20,
+	ATTR_EXT_PORT_INFO = 0xff90,
+};
+
+/* On another maker's device, the same numbers mean something else. */
+bool vendor_has_ext_port_info(const struct node_info *node);
+bool vendor_has_adaptive_routing(const struct node_info *node);
+
+/* PortInfo shows FDR10 as QDR. */
+struct fdr10 {
+	bool supported;
+	bool enabled;
+	bool active;
+};
+
+struct fdr10 ext_port_info_decode(const uint8_t *data);
+/* Turns the answer to a Get into a Set. It takes effect when the link next trains. */
+void ext_port_info_encode(bool enable_fdr10, uint8_t *data);
+
+/* Of AdaptiveRoutingInfo or PrivateLFTInfo: whether the switch forwards by other than its LFT. */
+bool vendor_overrides_lft(uint16_t attribute, const uint8_t *data);
+
+#endif

@@ -1,0 +1,28 @@
+/* What a device does without, while its links stay in service. */
+#ifndef MODEL_LIMITATIONS_H
+#define MODEL_LIMITATIONS_H
+
+#include "model/snapshot.h"
+
+enum limitation {
+	LIMIT_PKEYS_REFUSED = 1 << 0,
+	LIMIT_MFT_REFUSED = 1 << 1,
+	LIMIT_MFT_UNREAD = 1 << 2,
+	LIMIT_MFT_TOP = 1 << 3,
+	LIMIT_PKEYS_LEFT_OUT = 1 << 4,
+	LIMIT_UNENFORCED = 1 << 5,
+	LIMIT_SL2VL = 1 << 6,
+	LIMIT_ARBITRATION = 1 << 7,
+	LIMIT_FDR10 = 1 << 8,
+	LIMIT_NAMELESS = 1 << 9,
+	LIMIT_SLOW = 1 << 10,
+	LIMIT_ADAPTIVE_ROUTING = 1 << 11,
+	/* Some traffic is lost, so these count as troubles, and are tried again like them. */
+	LIMITS_WITH_LOSS = LIMIT_PKEYS_REFUSED | LIMIT_MFT_REFUSED,
+};
+
+/* The text follows the port's name. `pkey_capacity` is that port's. */
+struct trouble limitation_describe(enum limitation limitation, uint32_t pkey_capacity,
+				   uint32_t pkeys_left_out);
+
+#endif
