@@ -195,7 +195,9 @@ static uint32_t follow_up(const struct manager *manager)
 	if (!is_master(manager))
 		return 0;
 	if (sweep->abandoned)
-		return WANT_PLAN | WANT_SWITCHES;
+		return tasks_halted(manager->tasks) || manager->applier.derailed
+			       ? WANT_PLAN | WANT_SWITCHES
+			       : WANT_PLAN;
 	if (sweep->programs && !sweep->was_master)
 		return WANT_SWITCHES;
 	return (sweep->programs || ((sweep->trees || sweep->touch_up) && manager->plan_holds)) &&

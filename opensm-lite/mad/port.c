@@ -40,6 +40,7 @@ struct request {
 	uint32_t losses;
 	uint8_t refusals; /* BUSY answers */
 	bool admitted;	  /* it counts against its target */
+	bool overdue;	  /* its last try has timed out, and the next has not left */
 	bool reprieved;	  /* this try's deadline has been put off */
 	struct smp_request smp;
 };
@@ -242,16 +243,21 @@ static uint32_t next_tid(struct mad_port *port, uint32_t before)
 	return port->last_number << TRY_BITS;
 }
 
+static void take_off(struct mad_port *port, struct request *request)
+{
+	enqueue(&port->queues[IN_FLIGHT], request);
+	port->in_flight++;
+	port->routed_in_flight += request->routed != NULL;
+}
+
 static void transmit(struct mad_port *port, struct request *request)
 {
 	uint32_t timeout_ms = LR_MAX(port->limits.timeout_ms, request->smp.timeout_ms);
 	uint32_t heard_ms = timeout_ms * (port->limits.retries + 1);
 
 	request->tid = next_tid(port, request->tid);
-	request->reprieved = false;
-	enqueue(&port->queues[IN_FLIGHT], request);
-	port->in_flight++;
-	port->routed_in_flight += request->routed != NULL;
+	request->reprieved = request->overdue = false;
+	take_off(port, request);
 
 	int failed = request->routed ? send_routed(port, request, heard_ms)
 				     : send_directed(port, request, heard_ms);
@@ -326,6 +332,7 @@ static void handle_loss(struct mad_port *port, struct request *request)
 		return;
 	}
 	port->counters.retries++;
+	request->overdue = true;
 	resume(port, request);
 }
 
@@ -356,7 +363,8 @@ static void handle_reply(struct mad_port *port, struct request *request, const u
 	       (struct mad_reply){ .error = status ? -EREMOTEIO : 0,
 				   .status = status,
 				   .retried = request->losses > 0,
-				   .later_tries = (uint8_t)(request->tid - mad_header_tid(&header)),
+				   .later_tries = (uint8_t)(request->tid - mad_header_tid(&header) +
+							    request->overdue),
 				   .mad = mad,
 				   .data = mad + SMP_DATA_OFFSET });
 }
@@ -394,12 +402,12 @@ static void on_alarm(void *context)
 }
 
 /* Answers come mostly in order, so the search ends early. */
-static struct request *find_in_flight(const struct mad_port *port, const struct umad_hdr *header)
+static struct request *find_in(struct request *queue, const struct umad_hdr *header)
 {
 	struct request *request;
 
-	DL_FOREACH (port->queues[IN_FLIGHT], request)
-		if (!((request->tid ^ mad_header_tid(header)) >> TRY_BITS))
+	DL_FOREACH (queue, request)
+		if (request->tid && !((request->tid ^ mad_header_tid(header)) >> TRY_BITS))
 			break;
 	if (!request)
 		return NULL;
@@ -422,6 +430,29 @@ static bool answers(const struct umad_hdr *header, const struct request *request
 	return header->method == UMAD_METHOD_GET_RESP &&
 	       be16toh(header->attr_id) == request->smp.attribute &&
 	       (be32toh(header->attr_mod) | flag) == (request->smp.modifier | flag);
+}
+
+static struct request *take_off_early(struct mad_port *port, struct request **queue,
+				      const struct umad_hdr *header)
+{
+	struct request *request = find_in(*queue, header);
+
+	if (!request || !answers(header, request))
+		return NULL;
+	take_off(port, dequeue(queue, request));
+	return request;
+}
+
+/* A late answer may come while the next try still waits for its turn. */
+static struct request *find_answered(struct mad_port *port, const struct umad_hdr *header)
+{
+	struct request *request = find_in(port->queues[IN_FLIGHT], header);
+
+	for (int queue = 0; !request && queue < IN_FLIGHT; queue++)
+		request = take_off_early(port, &port->queues[queue], header);
+	for (uint32_t i = 0; !request && i < port->target_count; i++)
+		request = take_off_early(port, &port->targets[i].parked, header);
+	return request;
 }
 
 static void serve(struct mad_port *port, const struct mad_address *from, const uint8_t *mad,
@@ -456,7 +487,8 @@ static void on_received(void *context, const struct mad_address *from, const uin
 		return;
 	}
 
-	struct request *request = find_in_flight(port, &header);
+	struct request *request = timed_out ? find_in(port->queues[IN_FLIGHT], &header)
+					    : find_answered(port, &header);
 
 	if (!request || (timed_out && request->tid != mad_header_tid(&header)))
 		return;
@@ -553,6 +585,7 @@ void mad_send_smp(struct mad_port *port, const struct smp_request *request,
 	assert(request->route.hops <= SMP_MAX_HOPS);
 	copy->smp = *request;
 	copy->tid = request->earlier_tid;
+	copy->overdue = request->earlier_tid != 0;
 	enqueue(&port->queues[request->urgent ? URGENT : FRESH], copy);
 	fill_window(port);
 }

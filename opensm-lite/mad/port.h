@@ -33,7 +33,7 @@ struct mad_reply {
 	/* 0; -ETIMEDOUT after all retries, BUSY included; or -EREMOTEIO with `status`. */
 	int error;
 	uint32_t tid;		       /* of the last try */
-	uint8_t later_tries;	       /* those sent after the one that was answered */
+	uint8_t later_tries;	       /* those begun after the one that was answered */
 	uint16_t status;	       /* without the direction bit */
 	bool retried;		       /* an earlier copy may have been carried out */
 	const uint8_t *mad;	       /* MAD_SIZE bytes; NULL after a timeout */

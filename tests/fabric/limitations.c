@@ -59,6 +59,21 @@ static void a_slow_device_is_served_and_named(void **state)
 	}
 }
 
+/* There are more conversations than places in the window, so retries have to queue. */
+static void a_slow_fabric_comes_up_without_a_false_alarm(void **state)
+{
+	(void)state;
+	for (uint32_t delay_ms = 210; delay_ms < 800; delay_ms += 90) {
+		struct scene scene = scene_new("fat-tree radix=12 pods=4");
+
+		for (uint32_t node = 0; node < scene.fabric->node_count; node++)
+			scene.fabric->nodes[node].delay_ms = delay_ms;
+		scene_boot(&scene, NULL);
+		assert_int_equal(scene_log_count(&scene, "does not answer"), 0);
+		scene_end(&scene);
+	}
+}
+
 static void a_slow_fabric_comes_up_with_an_old_key_and_recovers(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -488,6 +503,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_slow_device_is_served_and_named),
+		cmocka_unit_test(a_slow_fabric_comes_up_without_a_false_alarm),
 		cmocka_unit_test(a_slow_fabric_comes_up_with_an_old_key_and_recovers),
 		cmocka_unit_test(refused_qos_tables_keep_no_link_down),
 		cmocka_unit_test(maps_go_only_where_and_as_they_are_taken),
