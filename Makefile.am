@@ -43,9 +43,12 @@ AM_TESTS_ENVIRONMENT = export OPENSM_LITE_ENGINE_DIR='$(abs_top_builddir)/lib/op
 include libroute/module.am
 include libroute/topology/module.am
 include libroute/formats/module.am
-include libroute/route/module.am
+include libroute/tables/module.am
+include libroute/proof/module.am
+include libroute/engine/module.am
 include libroute/repair/module.am
-include libroute/verify/module.am
+include libroute/multicast/module.am
+include libroute/transition/module.am
 include plugins/module.am
 include plugins/updn/module.am
 include plugins/ftree/module.am

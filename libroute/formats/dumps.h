@@ -2,7 +2,7 @@
 #ifndef LIBROUTE_DUMPS_H
 #define LIBROUTE_DUMPS_H
 
-#include "libroute/route/multicast.h"
+#include "libroute/tables/multicast.h"
 
 #include <stdio.h>
 

@@ -3,8 +3,8 @@
 #define LIBROUTE_LFTS_H
 
 #include "libroute/formats/lines.h"
-#include "libroute/route/routes.h"
-#include "libroute/verify/gaps.h"
+#include "libroute/tables/gaps.h"
+#include "libroute/tables/routes.h"
 
 /*
  * Fills lft[switch * lid_count + LID], preset to LR_NO_ROUTE, from a file or a folder of them,

@@ -2,7 +2,7 @@
 #ifndef LIBROUTE_CARRY_H
 #define LIBROUTE_CARRY_H
 
-#include "libroute/route/routes.h"
+#include "libroute/tables/routes.h"
 
 /* [link of `from`]: whether `to` has a link from the same port to the same switch. Free it. */
 bool *lr_match_links(const struct lr_topology *from, const struct lr_topology *to);

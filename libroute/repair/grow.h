@@ -5,7 +5,7 @@
 #ifndef LIBROUTE_GROW_H
 #define LIBROUTE_GROW_H
 
-#include "libroute/repair/dag.h"
+#include "libroute/proof/dag.h"
 
 struct lr_grower;
 

@@ -1,6 +1,6 @@
 #include "libroute/repair/paths.h"
 
-#include "libroute/repair/dag.h"
+#include "libroute/proof/dag.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #ifndef LIBROUTE_PATHS_H
 #define LIBROUTE_PATHS_H
 
-#include "libroute/route/routes.h"
+#include "libroute/tables/routes.h"
 
 /*
  * Switches do not hold path LIDs, so inherited tables come without. Gives each pair of a switch

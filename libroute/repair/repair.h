@@ -2,7 +2,7 @@
 #ifndef LIBROUTE_REPAIR_H
 #define LIBROUTE_REPAIR_H
 
-#include "libroute/route/routes.h"
+#include "libroute/tables/routes.h"
 
 struct lr_repair {
 	struct lr_topology *topology; /* connected, with at least one switch */

@@ -1,7 +1,7 @@
 #include "libroute/repair/rule.h"
 
+#include "libroute/proof/verify.h"
 #include "libroute/topology/sets.h"
-#include "libroute/verify/verify.h"
 
 #include <stdlib.h>
 #include <string.h>

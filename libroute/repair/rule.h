@@ -2,7 +2,7 @@
 #ifndef LIBROUTE_RULE_H
 #define LIBROUTE_RULE_H
 
-#include "libroute/route/routes.h"
+#include "libroute/tables/routes.h"
 
 /*
  * Makes an order of the switches of `old` valid for a connected `topology`, turning few links

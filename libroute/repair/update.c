@@ -4,7 +4,7 @@
 #include "libroute/repair/paths.h"
 #include "libroute/repair/repair.h"
 #include "libroute/repair/rule.h"
-#include "libroute/verify/score.h"
+#include "libroute/tables/score.h"
 
 #include <stdlib.h>
 #include <string.h>

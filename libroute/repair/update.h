@@ -2,7 +2,7 @@
 #ifndef LIBROUTE_UPDATE_H
 #define LIBROUTE_UPDATE_H
 
-#include "libroute/route/route.h"
+#include "libroute/engine/route.h"
 
 enum lr_update_kind { LR_UPDATE_FRESH, LR_UPDATE_KEPT, LR_UPDATE_REPAIRED };
 

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "config/policy.h"
-#include "libroute/repair/order.h"
+#include "libroute/transition/order.h"
 #include "model/freeze.h"
 #include "model/tasks.h"
 

@@ -6,7 +6,7 @@
 #define CONFIG_POLICY_H
 
 #include "config/config.h"
-#include "libroute/route/routes.h"
+#include "libroute/tables/routes.h"
 #include "model/registry.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include "daemon/log_sink.h"
 #include "daemon/notify.h"
 #include "daemon/services.h"
-#include "libroute/route/route.h"
+#include "libroute/engine/route.h"
 #include "mad/umad.h"
 
 #include <errno.h>

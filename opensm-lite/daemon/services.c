@@ -6,7 +6,7 @@
 #include "daemon/facts.h"
 #include "daemon/history.h"
 #include "daemon/secrets.h"
-#include "libroute/verify/score.h"
+#include "libroute/tables/score.h"
 #include "query/query.h"
 
 #include <errno.h>

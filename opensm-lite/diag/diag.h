@@ -3,7 +3,7 @@
 #ifndef DIAG_DIAG_H
 #define DIAG_DIAG_H
 
-#include "libroute/verify/gaps.h"
+#include "libroute/tables/gaps.h"
 #include "model/view.h"
 
 enum diag_broadcast {

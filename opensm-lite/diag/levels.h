@@ -2,7 +2,7 @@
 #ifndef DIAG_LEVELS_H
 #define DIAG_LEVELS_H
 
-#include "libroute/verify/turns.h"
+#include "libroute/proof/turns.h"
 
 struct levels {
 	const struct lr_topology *topology;

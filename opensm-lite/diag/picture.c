@@ -1,7 +1,7 @@
 /* The fabric as data for a drawing. Cables are rows, not objects: there may be 100,000. */
 #include "diag/checks.h"
 #include "diag/levels.h"
-#include "libroute/verify/score.h"
+#include "libroute/tables/score.h"
 
 static json_t *describe_node(const struct levels *levels, uint32_t index)
 {

@@ -1,6 +1,6 @@
 /* Whether everything reaches everything, and safely. */
 #include "diag/checks.h"
-#include "libroute/verify/verify.h"
+#include "libroute/proof/verify.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,10 +4,10 @@
 #include "control/client.h"
 #include "ibsmctl/inputs.h"
 #include "ibsmctl/source.h"
+#include "libroute/engine/route.h"
 #include "libroute/formats/guid_files.h"
 #include "libroute/formats/topology_file.h"
-#include "libroute/route/lids.h"
-#include "libroute/route/route.h"
+#include "libroute/topology/lids.h"
 #include "store/store.h"
 
 #include <errno.h>

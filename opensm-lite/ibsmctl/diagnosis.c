@@ -5,9 +5,9 @@
 #include "ibsmctl/inputs.h"
 #include "ibsmctl/scan.h"
 #include "ibsmctl/source.h"
+#include "libroute/engine/route.h"
 #include "libroute/formats/lane_dumps.h"
-#include "libroute/route/lids.h"
-#include "libroute/route/route.h"
+#include "libroute/topology/lids.h"
 #include "mad/umad.h"
 
 #include <event2/event.h>

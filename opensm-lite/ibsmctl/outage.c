@@ -1,10 +1,10 @@
 #include "ibsmctl/outage.h"
 
 #include "ibsmctl/verdict.h"
-#include "libroute/repair/order.h"
 #include "libroute/repair/update.h"
-#include "libroute/route/lids.h"
 #include "libroute/topology/builder.h"
+#include "libroute/topology/lids.h"
+#include "libroute/transition/order.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define IBSMCTL_OUTAGE_H
 
 #include "ibsmctl/output.h"
-#include "libroute/route/route.h"
+#include "libroute/engine/route.h"
 #include "libroute/topology/names.h"
 
 struct outage {

@@ -5,8 +5,8 @@
 #include "ibsmctl/source.h"
 #include "ibsmctl/verdict.h"
 #include "libroute/formats/guid_files.h"
-#include "libroute/route/lids.h"
 #include "libroute/topology/builder.h"
+#include "libroute/topology/lids.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "ibsmctl/verdict.h"
 
-#include "libroute/verify/score.h"
+#include "libroute/tables/score.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define IBSMCTL_VERDICT_H
 
 #include "ibsmctl/output.h"
-#include "libroute/verify/verify.h"
+#include "libroute/proof/verify.h"
 
 /* Adds `verified`, the counts of unreachable pairs, the kinds of loop, and `faults`. */
 void json_add_verdict(json_t *object, const struct lr_topology *topology,

@@ -2,7 +2,7 @@
 #ifndef MODEL_SNAPSHOT_H
 #define MODEL_SNAPSHOT_H
 
-#include "libroute/route/multicast.h"
+#include "libroute/tables/multicast.h"
 #include "mad/port.h"
 
 struct config;

@@ -1,6 +1,6 @@
 #include "plan/leases.h"
 
-#include "libroute/route/lids.h"
+#include "libroute/topology/lids.h"
 
 #include <stdlib.h>
 #include <uthash.h>

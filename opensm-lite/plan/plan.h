@@ -7,8 +7,8 @@
 
 #include "base/log.h"
 #include "config/policy.h"
-#include "libroute/repair/order.h"
 #include "libroute/repair/update.h"
+#include "libroute/transition/order.h"
 #include "model/freeze.h"
 #include "plan/leases.h"
 

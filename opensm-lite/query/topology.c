@@ -1,7 +1,7 @@
 /* The nodes and the cables. */
 #include "libroute/formats/topology_file.h"
+#include "libroute/tables/score.h"
 #include "libroute/topology/sets.h"
-#include "libroute/verify/score.h"
 #include "query/query.h"
 #include "query/selection.h"
 

@@ -1,6 +1,6 @@
 #include "config/policy.h"
+#include "libroute/tables/score.h"
 #include "libroute/topology/names.h"
-#include "libroute/verify/score.h"
 #include "query/query.h"
 #include "query/selection.h"
 

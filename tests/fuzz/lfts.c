@@ -2,7 +2,7 @@
 #include "libroute/formats/lfts.h"
 
 #include "libroute/formats/topology_file.h"
-#include "libroute/verify/verify.h"
+#include "libroute/proof/verify.h"
 #include "tests/fuzz/memory_file.h"
 #include "tests/fuzz/target.h"
 

@@ -3,14 +3,14 @@
  * structs as they lie in memory, so an input is no file but a byte of flags, then edits to a good
  * file. Checksums are mended afterwards, unless a flag says not to.
  */
-#include "libroute/route/replay.h"
+#include "libroute/engine/replay.h"
 
+#include "libroute/engine/accept.h"
+#include "libroute/engine/call.h"
+#include "libroute/engine/engines.h"
 #include "libroute/formats/generate.h"
-#include "libroute/route/accept.h"
-#include "libroute/route/call.h"
-#include "libroute/route/engines.h"
-#include "libroute/route/lids.h"
 #include "libroute/topology/builder.h"
+#include "libroute/topology/lids.h"
 #include "tests/fuzz/target.h"
 
 #include <err.h>

@@ -1,7 +1,7 @@
 #include "tests/unit/ftree_fabric.h"
 
 #include "libroute/formats/generate.h"
-#include "libroute/route/lids.h"
+#include "libroute/topology/lids.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,9 +2,9 @@
 #ifndef TESTS_FTREE_FABRIC_H
 #define TESTS_FTREE_FABRIC_H
 
-#include "libroute/route/route.h"
+#include "libroute/engine/route.h"
+#include "libroute/tables/score.h"
 #include "libroute/topology/builder.h"
-#include "libroute/verify/score.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

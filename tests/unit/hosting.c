@@ -1,6 +1,6 @@
 /* Engine lists, and engines from outside that work or go wrong. */
+#include "libroute/engine/replay.h"
 #include "libroute/formats/dumps.h"
-#include "libroute/route/replay.h"
 #include "tests/unit/routed.h"
 
 #include <errno.h>

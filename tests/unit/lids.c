@@ -1,4 +1,4 @@
-#include "libroute/route/lids.h"
+#include "libroute/topology/lids.h"
 #include "tests/unit/routed.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Routes that follow a changing fabric. site_settle checks each step and each write. */
 #include "libroute/repair/repair.h"
 #include "libroute/repair/rule.h"
-#include "libroute/verify/score.h"
+#include "libroute/tables/score.h"
 #include "tests/unit/site.h"
 
 #include <stdlib.h>

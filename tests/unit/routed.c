@@ -1,7 +1,7 @@
 #include "tests/unit/routed.h"
 
 #include "libroute/formats/generate.h"
-#include "libroute/route/lids.h"
+#include "libroute/topology/lids.h"
 #include "libroute/topology/sets.h"
 
 #include <stdlib.h>

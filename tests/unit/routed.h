@@ -2,7 +2,7 @@
 #ifndef TESTS_ROUTED_H
 #define TESTS_ROUTED_H
 
-#include "libroute/route/route.h"
+#include "libroute/engine/route.h"
 #include "libroute/topology/builder.h"
 
 #include <setjmp.h>

@@ -1,8 +1,8 @@
 #include "tests/unit/sa_desk.h"
 
+#include "libroute/engine/route.h"
 #include "libroute/formats/generate.h"
-#include "libroute/route/lids.h"
-#include "libroute/route/route.h"
+#include "libroute/topology/lids.h"
 #include "mad/header.h"
 
 #include <err.h>

@@ -1,4 +1,4 @@
-#include "libroute/verify/score.h"
+#include "libroute/tables/score.h"
 
 #include "tests/unit/routed.h"
 

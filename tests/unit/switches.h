@@ -2,7 +2,7 @@
 #ifndef TESTS_SWITCHES_H
 #define TESTS_SWITCHES_H
 
-#include "libroute/repair/order.h"
+#include "libroute/transition/order.h"
 #include "tests/unit/routed.h"
 
 struct played {

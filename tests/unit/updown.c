@@ -1,9 +1,9 @@
 /* The updn and renamed engines, loaded as plugins. */
+#include "libroute/engine/route.h"
 #include "libroute/formats/generate.h"
-#include "libroute/route/lids.h"
-#include "libroute/route/route.h"
+#include "libroute/tables/score.h"
 #include "libroute/topology/builder.h"
-#include "libroute/verify/score.h"
+#include "libroute/topology/lids.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,0 +1,205 @@
+#include "libroute/engine/accept.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool has_placed_neighbour(const struct lr_input *input, uint32_t sw, const bool *placed)
+{
+	for (uint32_t l = input->first_link[sw]; l < input->first_link[sw + 1]; l++)
+		if (placed[input->link_peer[l]])
+			return true;
+	return false;
+}
+
+static int check_switch_order(const struct lr_job *job, const struct lr_routes *routes,
+			      struct lr_error *error)
+{
+	const struct lr_input *input = &job->input;
+	bool *placed = lr_alloc(input->switch_count, sizeof(*placed));
+	int status = 0;
+
+	for (uint32_t i = 0; i < input->switch_count && !status; i++) {
+		uint32_t sw = routes->switch_order[i];
+
+		if (sw >= input->switch_count || placed[sw])
+			status = lr_fail(error, -EINVAL,
+					 "entry %u of its switch order is no switch, or a repeat",
+					 i);
+		else if (i && !has_placed_neighbour(input, sw, placed))
+			status = lr_fail(error, -EINVAL,
+					 "%s has no earlier neighbour in its switch order",
+					 lr_node_label(routes->topology, sw).text);
+		else
+			placed[sw] = true;
+	}
+	free(placed);
+	return status;
+}
+
+static int take_host_order(const struct lr_job *job, struct lr_routes *routes,
+			   struct lr_error *error)
+{
+	const struct lr_input *input = &job->input;
+
+	if (routes->host_order_count > input->dest_count)
+		return lr_fail(error, -EINVAL, "its host order has %u entries for %u destinations",
+			       routes->host_order_count, input->dest_count);
+
+	bool *listed = lr_alloc(input->dest_count, sizeof(*listed));
+	uint32_t i = 0;
+
+	for (; i < routes->host_order_count; i++) {
+		uint32_t d = routes->host_order[i];
+
+		if (d >= input->dest_count || input->dest_kind[d] != LR_DEST_HOST || listed[d])
+			break;
+		listed[d] = true;
+		routes->host_order[i] = job->dest_end[d];
+	}
+	free(listed);
+	if (i < routes->host_order_count)
+		return lr_fail(error, -EINVAL, "entry %u of its host order is no host, or a repeat",
+			       i);
+	return 0;
+}
+
+/* Checks the path LIDs or the path SLs, and indexes them by end. */
+static int take_paths(const struct lr_job *job, uint8_t **table, bool lids, struct lr_error *error)
+{
+	const struct lr_topology *topology = job->request->topology;
+	const struct lr_input *input = &job->input;
+	const uint8_t *choice = *table;
+
+	for (uint32_t sw = 0; sw < input->switch_count; sw++)
+		for (uint32_t d = 0; d < input->dest_count; d++, choice++)
+			if (*choice >= (lids ? 1 << input->dest_lmc[d] : LR_SL_COUNT))
+				return lr_fail(
+					error, -EINVAL,
+					"its path from %s to %s has %s %u, which is out of range",
+					lr_node_label(topology, sw).text,
+					lr_end_label(topology, job->dest_end[d]).text,
+					lids ? "LID offset" : "SL", *choice);
+	if (input->dest_count == topology->end_count)
+		return 0;
+
+	uint8_t *by_end = lr_alloc(input->switch_count, topology->end_count);
+
+	choice = *table;
+	for (size_t sw = 0; sw < input->switch_count; sw++)
+		for (uint32_t d = 0; d < input->dest_count; d++)
+			by_end[sw * topology->end_count + job->dest_end[d]] = *choice++;
+	free(*table);
+	*table = by_end;
+	return 0;
+}
+
+/* Path SLs hold only with the tables that they were proven on, so those must be programmed. */
+static void map_sls_to_same_vls(struct lr_routes *routes)
+{
+	const struct lr_topology *topology = routes->topology;
+
+	lr_routes_add_sl2vl(routes);
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		for (uint32_t out = 0; out <= topology->nodes[sw].port_count; out++) {
+			uint8_t vls = lr_cable_vls(topology, lr_node_port(topology, sw, out));
+			uint64_t map = 0;
+
+			for (uint64_t sl = 0; sl < LR_SL_COUNT; sl++)
+				map |= sl % vls << 4 * sl;
+			for (uint32_t in = 0; in <= topology->nodes[sw].port_count; in++)
+				*lr_sl2vl(routes, sw, in, out) = map;
+		}
+	}
+}
+
+static int check_port_vls(const struct lr_routes *routes, const struct lr_port *port,
+			  struct lr_error *error)
+{
+	const struct lr_topology *topology = routes->topology;
+	uint8_t vls = lr_cable_vls(topology, port);
+
+	for (uint32_t in = 0; in <= topology->nodes[port->node].port_count; in++) {
+		for (uint32_t sl = 0; sl < LR_SL_COUNT; sl++) {
+			uint8_t vl = lr_vl(routes, port->node, in, port->number, sl);
+
+			if (vl >= vls && vl != LR_VL_DROP)
+				return lr_fail(
+					error, -EINVAL,
+					"it maps SL %u to VL %u on %s, which has %u data VL%s", sl,
+					vl, lr_port_label(topology, port - topology->ports).text,
+					vls, vls == 1 ? "" : "s");
+		}
+	}
+	return 0;
+}
+
+static int check_vls(const struct lr_routes *routes, struct lr_error *error)
+{
+	const struct lr_topology *topology = routes->topology;
+	int status = 0;
+
+	for (uint32_t p = 0; p < topology->port_count && !status; p++) {
+		const struct lr_port *port = &topology->ports[p];
+
+		if (port->node < topology->switch_count && port->peer != LR_NONE)
+			status = check_port_vls(routes, port, error);
+	}
+	return status;
+}
+
+/* The proof covers the LIDs in use, so no other entry may reach a switch. */
+static void drop_unused_lids(struct lr_routes *routes)
+{
+	uint32_t *owner = lr_ends_by_lid(routes->topology);
+
+	owner[0] = LR_NONE;
+	for (uint32_t first = 0, end = 0; first < routes->lid_count; first = ++end) {
+		while (end < routes->lid_count && owner[end] == LR_NONE)
+			end++;
+		for (uint32_t sw = 0; end > first && sw < routes->topology->switch_count; sw++)
+			memset(lr_lft(routes, sw) + first, LR_NO_ROUTE, end - first);
+	}
+	free(owner);
+}
+
+static int take_tables(const struct lr_job *job, struct lr_routes *routes, struct lr_error *error)
+{
+	if (!routes->host_order)
+		routes->host_order_count = 0;
+	if (routes->path_sl && !routes->sl2vl)
+		map_sls_to_same_vls(routes);
+	drop_unused_lids(routes);
+	if ((routes->switch_order && check_switch_order(job, routes, error)) ||
+	    (routes->host_order && take_host_order(job, routes, error)) ||
+	    (routes->path_lid && take_paths(job, &routes->path_lid, true, error)) ||
+	    (routes->path_sl && take_paths(job, &routes->path_sl, false, error)) ||
+	    (routes->sl2vl && check_vls(routes, error)))
+		return -EINVAL;
+	return 0;
+}
+
+int lr_accept(const struct lr_job *job, struct lr_routes *routes, struct lr_verdict *verdict,
+	      struct lr_error *error)
+{
+	struct lr_error cause;
+
+	if (take_tables(job, routes, &cause))
+		return lr_fail(error, -EINVAL, "gave malformed tables: %s", cause.text);
+	routes->policy_sls = job->request->proof.policy_sls;
+	lr_verdict_clear(verdict);
+	lr_job_progress(job, "verifying", 0, 1);
+	lr_verify(routes, &job->request->proof, verdict);
+	lr_job_progress(job, "verifying", 1, 1);
+	if (!verdict->verified)
+		return lr_fail(error, -EINVAL, "refused by the verifier: %s",
+			       verdict->faults[0].text);
+	if (verdict->breaks_order) {
+		lr_job_log(job, LR_LOG_WARNING,
+			   "%s: its routes break its own switch order, which is therefore ignored",
+			   routes->engine);
+		free(routes->switch_order);
+		routes->switch_order = NULL;
+	}
+	return 0;
+}

@@ -1,0 +1,263 @@
+#include "libroute/engine/input.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Files rarely say how many VLs a port has, and every switch in use has at least these. */
+enum { USUAL_VLS = 4 };
+
+void *lr_pool_alloc(struct lr_pool *pool, size_t count, size_t size)
+{
+	pool->blocks = lr_grow(pool->blocks, pool->count, &pool->capacity, sizeof(*pool->blocks));
+	return pool->blocks[pool->count++] = lr_alloc(count, size);
+}
+
+void lr_pool_clear(struct lr_pool *pool)
+{
+	while (pool->count)
+		free(pool->blocks[--pool->count]);
+	free(pool->blocks);
+	*pool = (struct lr_pool){ 0 };
+}
+
+static uint8_t port_vls(const struct lr_port *port)
+{
+	if (port->vls)
+		return port->vls;
+	return port->vl_capability ? port->vl_capability : USUAL_VLS;
+}
+
+uint8_t lr_cable_vls(const struct lr_topology *topology, const struct lr_port *port)
+{
+	if (port->peer == LR_NONE)
+		return port_vls(port);
+	return LR_MIN(port_vls(port), port_vls(&topology->ports[port->peer]));
+}
+
+/* Either end may be the one that knows the width or the speed. */
+static uint32_t cable_mbps(const struct lr_topology *topology, const struct lr_port *port)
+{
+	const struct lr_port *peer = port->peer == LR_NONE ? port : &topology->ports[port->peer];
+
+	return lr_link_mbps(LR_MAX(port->lanes, peer->lanes), LR_MAX(port->speed, peer->speed));
+}
+
+static void add_switches(struct lr_job *job, const struct lr_topology *topology)
+{
+	uint32_t count = topology->switch_count;
+	uint64_t *guid = lr_pool_alloc(&job->pool, count, sizeof(*guid));
+	const char **name = lr_pool_alloc(&job->pool, count, sizeof(*name));
+	uint8_t *ports = lr_pool_alloc(&job->pool, count, sizeof(*ports));
+
+	for (uint32_t sw = 0; sw < count; sw++) {
+		guid[sw] = topology->nodes[sw].guid;
+		name[sw] = topology->nodes[sw].name;
+		ports[sw] = topology->nodes[sw].port_count;
+	}
+	job->input.switch_count = count;
+	job->input.switch_guid = guid;
+	job->input.switch_name = name;
+	job->input.switch_ports = ports;
+}
+
+static void add_links(struct lr_job *job, const struct lr_topology *topology)
+{
+	uint32_t *mbps = lr_pool_alloc(&job->pool, topology->link_count, sizeof(*mbps));
+	uint8_t *vls = lr_pool_alloc(&job->pool, topology->link_count, sizeof(*vls));
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
+			const struct lr_port *port =
+				lr_node_port(topology, sw, topology->link_port[l]);
+
+			mbps[l] = cable_mbps(topology, port);
+			vls[l] = lr_cable_vls(topology, port);
+		}
+	}
+	job->input.link_count = topology->link_count;
+	job->input.first_link = topology->first_link;
+	job->input.link_peer = topology->link_peer;
+	job->input.link_reverse = topology->link_reverse;
+	job->input.link_port = topology->link_port;
+	job->input.link_mbps = mbps;
+	job->input.link_vls = vls;
+}
+
+static void list_destinations(struct lr_job *job, const struct lr_topology *topology)
+{
+	uint32_t *first = lr_pool_alloc(&job->pool, topology->switch_count + 1, sizeof(*first));
+	uint32_t *ends = lr_pool_alloc(&job->pool, topology->end_count, sizeof(*ends));
+	uint32_t count = 0;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		for (uint32_t e = topology->first_end[sw]; e < topology->first_end[sw + 1]; e++)
+			if (topology->ends[e].lid)
+				ends[count++] = e;
+		first[sw + 1] = count;
+	}
+	job->dest_end = ends;
+	job->input.first_dest = first;
+	job->input.dest_count = count;
+	job->input.lid_count = (lr_top_lid(topology) / LR_LFT_BLOCK + 1) * LR_LFT_BLOCK;
+}
+
+static void describe_destinations(struct lr_job *job, const struct lr_topology *topology)
+{
+	uint32_t count = job->input.dest_count;
+	uint64_t *guid = lr_pool_alloc(&job->pool, count, sizeof(*guid));
+	uint32_t *sw = lr_pool_alloc(&job->pool, count, sizeof(*sw));
+	uint32_t *mbps = lr_pool_alloc(&job->pool, count, sizeof(*mbps));
+	uint16_t *lid = lr_pool_alloc(&job->pool, count, sizeof(*lid));
+	uint8_t *lmc = lr_pool_alloc(&job->pool, count, sizeof(*lmc));
+	uint8_t *port = lr_pool_alloc(&job->pool, count, sizeof(*port));
+	uint8_t *kind = lr_pool_alloc(&job->pool, count, sizeof(*kind));
+
+	for (uint32_t d = 0; d < count; d++) {
+		const struct lr_end *end = &topology->ends[job->dest_end[d]];
+
+		guid[d] = end->guid;
+		sw[d] = end->sw;
+		mbps[d] = end->port == LR_NONE ? lr_link_mbps(0, LR_SPEED_UNKNOWN)
+					       : cable_mbps(topology, &topology->ports[end->port]);
+		lid[d] = end->lid;
+		lmc[d] = end->lmc;
+		port[d] = end->switch_port;
+		kind[d] = end->kind;
+	}
+	job->input.dest_guid = guid;
+	job->input.dest_switch = sw;
+	job->input.dest_mbps = mbps;
+	job->input.dest_lid = lid;
+	job->input.dest_lmc = lmc;
+	job->input.dest_port = port;
+	job->input.dest_kind = kind;
+}
+
+static void add_roots(struct lr_job *job, const struct lr_topology *topology)
+{
+	const struct lr_route_request *request = job->request;
+	uint32_t *roots = lr_pool_alloc(&job->pool, topology->switch_count, sizeof(*roots));
+	bool *named = lr_pool_alloc(&job->pool, topology->switch_count, sizeof(*named));
+
+	for (uint32_t i = 0; i < request->root_count; i++) {
+		uint32_t sw = lr_find_switch(topology, request->root_guids[i]);
+
+		if (sw == LR_NONE) {
+			lr_job_log(job, LR_LOG_INFO,
+				   "root 0x%016" PRIx64 " is no switch of this fabric: ignored",
+				   request->root_guids[i]);
+		} else if (!named[sw]) {
+			named[sw] = true;
+			roots[job->input.root_count++] = sw;
+		}
+	}
+	job->input.roots = roots;
+}
+
+static bool same_switches(const struct lr_topology *a, const struct lr_topology *b)
+{
+	if (a->switch_count != b->switch_count)
+		return false;
+	for (uint32_t sw = 0; sw < a->switch_count; sw++)
+		if (a->nodes[sw].guid != b->nodes[sw].guid)
+			return false;
+	return true;
+}
+
+static const uint8_t *carry_tables(struct lr_job *job, const struct lr_routes *installed)
+{
+	const struct lr_topology *topology = job->request->topology;
+	size_t row = job->input.lid_count;
+
+	if (installed->lid_count == row && same_switches(topology, installed->topology))
+		return installed->lft;
+
+	uint8_t *lft = lr_pool_alloc(&job->pool, topology->switch_count, row);
+
+	memset(lft, LR_NO_ROUTE, topology->switch_count * row);
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint32_t old = lr_find_switch(installed->topology, topology->nodes[sw].guid);
+
+		if (old != LR_NONE)
+			memcpy(lft + sw * row, lr_lft(installed, old),
+			       LR_MIN(row, installed->lid_count));
+	}
+	return lft;
+}
+
+/* Switches that are gone drop out of the order, and new ones go last. */
+static const uint32_t *carry_order(struct lr_job *job, const struct lr_routes *installed)
+{
+	const struct lr_topology *topology = job->request->topology;
+	const struct lr_topology *old = installed->topology;
+	uint32_t *order = lr_pool_alloc(&job->pool, topology->switch_count, sizeof(*order));
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < old->switch_count; i++) {
+		uint32_t sw = lr_find_switch(topology, old->nodes[installed->switch_order[i]].guid);
+
+		if (sw != LR_NONE)
+			order[count++] = sw;
+	}
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		if (lr_find_switch(old, topology->nodes[sw].guid) == LR_NONE)
+			order[count++] = sw;
+	return order;
+}
+
+int lr_job_init(struct lr_job *job, const struct lr_route_request *request, struct lr_error *error)
+{
+	static const char *const no_options[] = { NULL };
+	const struct lr_topology *topology = request->topology;
+	const struct lr_routes *installed = request->installed;
+
+	*job = (struct lr_job){ .request = request, .input.size = sizeof(job->input) };
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		if (!topology->ends[topology->first_end[sw]].lid)
+			return lr_fail(error, -EINVAL, "switch %s has no LID: assign LIDs first",
+				       lr_node_label(topology, sw).text);
+	add_switches(job, topology);
+	add_links(job, topology);
+	list_destinations(job, topology);
+	describe_destinations(job, topology);
+	add_roots(job, topology);
+	if (installed)
+		job->input.installed_lft = carry_tables(job, installed);
+	if (installed && installed->switch_order)
+		job->input.installed_order = carry_order(job, installed);
+	job->input.options = request->options ? request->options : no_options;
+	return 0;
+}
+
+void lr_job_clear(struct lr_job *job)
+{
+	lr_pool_clear(&job->pool);
+}
+
+bool lr_job_cancelled(const struct lr_job *job)
+{
+	return job->request->cancel && atomic_load(job->request->cancel);
+}
+
+void lr_job_log(const struct lr_job *job, uint32_t level, const char *format, ...)
+{
+	char text[2048];
+	va_list arguments;
+
+	if (!job->request->log)
+		return;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	job->request->log(job->request->context, level, text);
+}
+
+void lr_job_progress(const struct lr_job *job, const char *stage, uint32_t done, uint32_t total)
+{
+	if (job->request->progress)
+		job->request->progress(job->request->context, stage, LR_MIN(done, total), total);
+}

@@ -1,0 +1,354 @@
+#include "libroute/engine/replay.h"
+
+#include "libroute/engine/call.h"
+#include "libroute/formats/dumps.h"
+#include "libroute/topology/builder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAGIC "opensm-lite " PACKAGE_VERSION " engine input\n"
+
+/* The file holds our structs as they lie in memory, in sections with a checksum each. */
+struct header {
+	char magic[64];
+	uint64_t manager_guid;
+	uint32_t struct_sizes;
+	uint32_t node_count, port_count, end_count;
+	uint32_t root_count, option_count;
+	uint32_t threads;
+	uint16_t policy_sls;
+	uint8_t has_tables, has_order;
+};
+
+enum {
+	STRUCT_SIZES =
+		sizeof(struct lr_node) << 16 | sizeof(struct lr_port) << 8 | sizeof(struct lr_end)
+};
+
+enum { MOST_OPTIONS = 1 << 20 }; /* keys and values: more than a command line holds */
+
+/* FNV-1a, a word at a time: installed tables run to hundreds of megabytes. */
+uint64_t lr_replay_checksum(const void *section, size_t size)
+{
+	const uint8_t *bytes = section;
+	uint64_t sum = UINT64_C(0xcbf29ce484222325);
+
+	for (size_t at = 0; at < size; at += sizeof(sum)) {
+		uint64_t word = 0;
+
+		memcpy(&word, bytes + at, LR_MIN(sizeof(word), size - at));
+		sum = (sum ^ word) * UINT64_C(0x100000001b3);
+	}
+	return sum;
+}
+
+static void put(FILE *file, const void *items, size_t count, size_t size)
+{
+	uint64_t sum = lr_replay_checksum(items, count * size);
+
+	if (count)
+		fwrite(items, size, count, file);
+	fwrite(&sum, sizeof(sum), 1, file);
+}
+
+int lr_replay_write(FILE *file, const struct lr_job *job)
+{
+	const struct lr_route_request *request = job->request;
+	const struct lr_topology *topology = request->topology;
+	const struct lr_input *input = &job->input;
+	struct header header = {
+		.magic = MAGIC,
+		.manager_guid = request->proof.manager_guid,
+		.struct_sizes = STRUCT_SIZES,
+		.node_count = topology->node_count,
+		.port_count = topology->port_count,
+		.end_count = topology->end_count,
+		.root_count = request->root_count,
+		.threads = request->proof.threads,
+		.policy_sls = request->proof.policy_sls,
+		.has_tables = input->installed_lft != NULL,
+		.has_order = input->installed_order != NULL,
+	};
+
+	while (input->options[header.option_count])
+		header.option_count++;
+	put(file, &header, 1, sizeof(header));
+	put(file, topology->nodes, topology->node_count, sizeof(*topology->nodes));
+	put(file, topology->ports, topology->port_count, sizeof(*topology->ports));
+	put(file, topology->ends, topology->end_count, sizeof(*topology->ends));
+	put(file, request->root_guids, request->root_count, sizeof(*request->root_guids));
+	for (uint32_t i = 0; i < header.option_count; i++) {
+		uint32_t size = strlen(input->options[i]) + 1;
+
+		put(file, &size, 1, sizeof(size));
+		put(file, input->options[i], size, 1);
+	}
+	if (input->installed_lft)
+		put(file, input->installed_lft, input->switch_count, input->lid_count);
+	if (input->installed_order)
+		put(file, input->installed_order, input->switch_count, sizeof(uint32_t));
+	return fflush(file) || ferror(file) ? -errno : 0;
+}
+
+static int write_file(const char *path, const struct lr_job *job)
+{
+	FILE *file = fopen(path, "we");
+
+	if (!file)
+		return -errno;
+
+	int status = lr_replay_write(file, job);
+
+	return fclose(file) && !status ? -errno : status;
+}
+
+int lr_replay_save(const struct lr_job *job, const char *engine, char **path,
+		   struct lr_error *error)
+{
+	const char *slash = strrchr(engine, '/');
+
+	*path = lr_format("%s/%s.replay", job->request->replay_dir, slash ? slash + 1 : engine);
+
+	int status = lr_make_folder(job->request->replay_dir, error);
+
+	if (status)
+		return status;
+
+	char *draft = lr_format("%s.new", *path);
+
+	status = write_file(draft, job);
+	if (!status && rename(draft, *path))
+		status = -errno;
+	if (status) {
+		lr_error_set(error, "cannot write %s: %s", *path, strerror(-status));
+		unlink(draft);
+	}
+	free(draft);
+	return status;
+}
+
+/* After the first bad section it reads nothing more. A right checksum proves no content right. */
+struct reader {
+	FILE *file;
+	struct lr_pool *pool;
+	bool damaged;
+};
+
+static void get_checksum(struct reader *reader, const void *items, size_t bytes)
+{
+	uint64_t sum;
+
+	reader->damaged = reader->damaged || fread(&sum, sizeof(sum), 1, reader->file) != 1 ||
+			  sum != lr_replay_checksum(items, bytes);
+}
+
+static void get_into(struct reader *reader, void *items, size_t bytes)
+{
+	reader->damaged = reader->damaged || fread(items, 1, bytes, reader->file) != bytes;
+	get_checksum(reader, items, bytes);
+}
+
+/* Takes memory as the bytes arrive, so that a wrong count costs no more than the file's size. */
+static void *get(struct reader *reader, uint32_t count, size_t size)
+{
+	size_t bytes = count * size, done = 0;
+	uint8_t *items = lr_alloc(0, 1);
+
+	while (done < bytes && !reader->damaged) {
+		size_t more = LR_MIN(bytes - done, LR_MAX(done, BUFSIZ));
+
+		items = lr_resize(items, done + more, 1);
+		reader->damaged = fread(items + done, 1, more, reader->file) != more;
+		done += more;
+	}
+	get_checksum(reader, items, bytes);
+
+	void *kept = lr_pool_alloc(reader->pool, reader->damaged ? 0 : done, 1);
+
+	if (!reader->damaged)
+		memcpy(kept, items, done);
+	free(items);
+	return kept;
+}
+
+static const char *const *get_options(struct reader *reader, uint32_t count)
+{
+	reader->damaged |= count % 2 || count > MOST_OPTIONS;
+	if (reader->damaged)
+		return NULL;
+
+	const char **options = lr_pool_alloc(reader->pool, count + 1, sizeof(*options));
+
+	for (uint32_t i = 0; i < count && !reader->damaged; i++) {
+		uint32_t size = 0;
+
+		get_into(reader, &size, sizeof(size));
+		options[i] = get(reader, size, 1);
+		reader->damaged = reader->damaged || !size || options[i][size - 1];
+	}
+	return options;
+}
+
+static bool is_permutation(const uint32_t *order, uint32_t count)
+{
+	bool *seen = lr_alloc(count, sizeof(*seen));
+	uint32_t i = 0;
+
+	for (; i < count && order[i] < count && !seen[order[i]]; i++)
+		seen[order[i]] = true;
+	free(seen);
+	return i == count;
+}
+
+static void get_installed(struct reader *reader, const struct header *header,
+			  struct lr_replay *replay)
+{
+	struct lr_routes *routes = lr_routes_new(replay->request.topology, 0);
+	size_t switches = routes->topology->switch_count;
+
+	replay->request.installed = replay->installed = routes;
+	get_into(reader, routes->lft, switches * routes->lid_count);
+	if (header->has_order) {
+		routes->switch_order = lr_alloc(switches, sizeof(*routes->switch_order));
+		get_into(reader, routes->switch_order, switches * sizeof(*routes->switch_order));
+		reader->damaged |= !is_permutation(routes->switch_order, switches);
+	}
+}
+
+static bool is_truth_value(const bool *flag)
+{
+	return *(const uint8_t *)flag <= 1;
+}
+
+static bool is_sound_node(const struct lr_node *node)
+{
+	return node->type >= LR_NODE_CA && node->type <= LR_NODE_ROUTER &&
+	       node->port_count <= LR_MAX_PORTS && is_truth_value(&node->enhanced_port0) &&
+	       is_truth_value(&node->aggregation);
+}
+
+static bool is_sound_port(const struct lr_topology *saved, uint32_t index)
+{
+	const struct lr_port *port = &saved->ports[index];
+
+	if (port->lmc > LR_MAX_LMC)
+		return false;
+	return port->peer == LR_NONE || (port->number && port->peer < saved->port_count &&
+					 saved->ports[port->peer].peer == index);
+}
+
+static bool is_sound_end(const struct lr_topology *saved, const struct lr_end *end)
+{
+	return end->lmc <= LR_MAX_LMC &&
+	       (end->port == LR_NONE ? end->sw < saved->node_count : end->port < saved->port_count);
+}
+
+/* What the builder and the engines take for granted. */
+static bool is_sound(const struct lr_topology *saved)
+{
+	uint32_t index = 0;
+
+	for (uint32_t n = 0; n < saved->node_count; n++) {
+		const struct lr_node *node = &saved->nodes[n];
+
+		if (!is_sound_node(node) || node->first_port != index ||
+		    node->port_count >= saved->port_count - index)
+			return false;
+		for (uint32_t number = 0; number <= node->port_count; number++, index++)
+			if (saved->ports[index].number != number || !is_sound_port(saved, index))
+				return false;
+	}
+	for (uint32_t e = 0; e < saved->end_count; e++)
+		if (!is_sound_end(saved, &saved->ends[e]))
+			return false;
+	return index == saved->port_count;
+}
+
+static bool has_distinct_lids(const struct lr_topology *topology)
+{
+	bool *taken = lr_alloc(LR_LID_LIMIT, sizeof(*taken));
+	bool distinct = true;
+
+	for (const struct lr_end *end = topology->ends; end < topology->ends + topology->end_count;
+	     end++)
+		for (uint32_t lid = end->lid;
+		     distinct && end->lid && lid < end->lid + (1U << end->lmc); lid++) {
+			distinct = lid < LR_LID_LIMIT && !taken[lid];
+			if (distinct)
+				taken[lid] = true;
+		}
+	free(taken);
+	return distinct;
+}
+
+static void clean_names(struct lr_topology *topology)
+{
+	for (uint32_t n = 0; n < topology->node_count; n++) {
+		struct lr_node saved = topology->nodes[n];
+
+		lr_clean_text(topology->nodes[n].name, sizeof(saved.name), saved.name,
+			      sizeof(saved.name));
+	}
+}
+
+/* No engine is asked about anything else. */
+static bool is_one_switched_subnet(const struct lr_topology *topology)
+{
+	uint32_t *subnet_of_end = lr_alloc(topology->end_count, sizeof(*subnet_of_end));
+	bool is = topology->switch_count && lr_find_subnets(topology, subnet_of_end) == 1;
+
+	free(subnet_of_end);
+	return is;
+}
+
+static int get_request(struct reader *reader, const struct header *header, struct lr_replay *replay,
+		       struct lr_error *error)
+{
+	struct lr_route_request *request = &replay->request;
+	struct lr_topology saved = { .node_count = header->node_count,
+				     .port_count = header->port_count,
+				     .end_count = header->end_count };
+
+	saved.nodes = get(reader, saved.node_count, sizeof(*saved.nodes));
+	saved.ports = get(reader, saved.port_count, sizeof(*saved.ports));
+	saved.ends = get(reader, saved.end_count, sizeof(*saved.ends));
+	request->root_count = header->root_count;
+	request->root_guids = get(reader, header->root_count, sizeof(*request->root_guids));
+	request->options = get_options(reader, header->option_count);
+	request->proof = (struct lr_proof_options){ .manager_guid = header->manager_guid,
+						    .policy_sls = header->policy_sls,
+						    .threads = header->threads };
+	if (!reader->damaged)
+		clean_names(&saved);
+	reader->damaged = reader->damaged || !is_sound(&saved) ||
+			  lr_builder_finish(lr_builder_from(&saved), &request->topology, error) ||
+			  !is_one_switched_subnet(request->topology) ||
+			  !has_distinct_lids(request->topology);
+	if (!reader->damaged && header->has_tables)
+		get_installed(reader, header, replay);
+	return reader->damaged ? lr_fail(error, -EINVAL, "is damaged or cut short") : 0;
+}
+
+int lr_replay_read(FILE *file, struct lr_replay *replay, struct lr_error *error)
+{
+	struct reader reader = { .file = file, .pool = &replay->pool };
+	struct header header = { 0 };
+
+	*replay = (struct lr_replay){ 0 };
+	get_into(&reader, &header, sizeof(header));
+	if (reader.damaged || memcmp(header.magic, MAGIC, sizeof(MAGIC)) != 0 ||
+	    header.struct_sizes != STRUCT_SIZES)
+		return lr_fail(error, -EINVAL,
+			       "is no engine input saved by opensm-lite " PACKAGE_VERSION);
+	return get_request(&reader, &header, replay, error);
+}
+
+void lr_replay_clear(struct lr_replay *replay)
+{
+	lr_routes_unref(replay->installed);
+	lr_topology_unref(replay->request.topology);
+	lr_pool_clear(&replay->pool);
+}

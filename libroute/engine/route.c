@@ -1,0 +1,208 @@
+#include "libroute/engine/route.h"
+
+#include "libroute/engine/accept.h"
+#include "libroute/engine/call.h"
+#include "libroute/engine/child.h"
+#include "libroute/engine/engines.h"
+#include "libroute/engine/replay.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *or_auto(const char *engines)
+{
+	return engines && *engines ? engines : "auto";
+}
+
+static int check_one_subnet(const struct lr_topology *topology, struct lr_error *error)
+{
+	uint32_t *subnet = lr_alloc(topology->end_count, sizeof(*subnet));
+	uint32_t count = lr_find_subnets(topology, subnet);
+	uint32_t example[2] = { 0 };
+
+	for (uint32_t e = topology->end_count; e--;)
+		if (subnet[e] < LR_COUNT(example))
+			example[subnet[e]] = e;
+	free(subnet);
+	if (count <= 1)
+		return 0;
+	return lr_fail(error, -EINVAL,
+		       "the topology holds %u separate subnets (no cable leads from %s to %s): "
+		       "route each on its own",
+		       count, lr_end_label(topology, example[0]).text,
+		       lr_end_label(topology, example[1]).text);
+}
+
+static bool hosts_have_several_lids(const struct lr_topology *topology)
+{
+	for (uint32_t e = 0; e < topology->end_count; e++)
+		if (topology->ends[e].kind == LR_DEST_HOST && topology->ends[e].lmc)
+			return true;
+	return false;
+}
+
+static int try_engine(const struct lr_engine_list *list, const struct lr_candidate *candidate,
+		      const struct lr_job *job, struct lr_routes **result,
+		      struct lr_verdict *verdict, struct lr_error *error)
+{
+	int status = lr_candidate_check_file(candidate, error);
+
+	if (status)
+		return status;
+
+	struct lr_routes *routes = lr_routes_new(job->request->topology, 0);
+
+	status = candidate->ours
+			 ? lr_plugin_call(candidate->path, job, routes, error)
+			 : lr_child_call(list->directory, candidate->path, job, routes, error);
+	if (!status)
+		status = lr_accept(job, routes, verdict, error);
+	if (status)
+		lr_routes_unref(routes);
+	else
+		*result = routes;
+	return status;
+}
+
+/* Returns what to say after the outcome, for the caller to free. */
+static char *save_input(const struct lr_candidate *candidate, const struct lr_job *job, int status)
+{
+	struct lr_error error;
+	char *path;
+
+	if (!job->request->replay_dir || status == -ENOTSUP || status == -ENOENT)
+		return lr_format("%s", "");
+
+	char *remark = lr_replay_save(job, candidate->name, &path, &error)
+			       ? lr_format(" (input not saved: %s)", error.text)
+			       : lr_format(" (input saved for engine-runner in %s)", path);
+
+	free(path);
+	return remark;
+}
+
+/* A credit loop can be long. It is cut, so that the engines after it still get their say. */
+static void add_story(struct lr_error *story, uint32_t engines_left, const char *name,
+		      const char *outcome, const char *remark)
+{
+	size_t used = strlen(story->text);
+	size_t share = (sizeof(story->text) - used) / engines_left;
+	size_t frame = strlen("; : ...") + strlen(name) + strlen(remark);
+	char shown[sizeof(story->text)];
+
+	lr_clean_text(shown, LR_MAX(share, frame + 80) - frame, outcome, strlen(outcome));
+
+	char *text = lr_format("%s%s: %s%s%s", used ? "; " : "", name, shown,
+			       strlen(shown) < strlen(outcome) ? "..." : "", remark);
+
+	lr_clean_text(story->text + used, sizeof(story->text) - used, text, strlen(text));
+	free(text);
+}
+
+static int try_engines(const struct lr_engine_list *list, const struct lr_job *job,
+		       struct lr_routes **routes, struct lr_verdict *verdict,
+		       struct lr_error *error)
+{
+	struct lr_error story = { "" };
+	int status = 0;
+
+	for (uint32_t i = 0; i < list->count; i++) {
+		const struct lr_candidate *candidate = &list->candidates[i];
+		struct lr_error outcome;
+
+		status = try_engine(list, candidate, job, routes, verdict, &outcome);
+		if (!status) {
+			snprintf((*routes)->why, sizeof((*routes)->why), "%s", story.text);
+			return 0;
+		}
+		if (lr_job_cancelled(job))
+			return lr_fail(error, -ECANCELED, "routing was cancelled");
+
+		char *remark = save_input(candidate, job, status);
+
+		add_story(&story, list->count - i, candidate->name, outcome.text, remark);
+		if (i + 1 < list->count)
+			lr_job_log(job, LR_LOG_DEBUG, "engine %s: %s%s; trying %s", candidate->name,
+				   outcome.text, remark, candidate[1].name);
+		free(remark);
+	}
+	*error = story;
+	return status;
+}
+
+static int route_subnet(const struct lr_engine_list *list, const struct lr_route_request *request,
+			struct lr_routes **routes, struct lr_verdict *verdict,
+			struct lr_error *error)
+{
+	struct lr_job job;
+
+	if (!request->topology->switch_count) {
+		*routes = lr_routes_new(request->topology, 0);
+		snprintf((*routes)->engine, sizeof((*routes)->engine), "none");
+		verdict->verified = true;
+		return 0;
+	}
+
+	int status = lr_job_init(&job, request, error);
+
+	if (!status)
+		status = try_engines(list, &job, routes, verdict, error);
+	lr_job_clear(&job);
+	return status;
+}
+
+int lr_route(const struct lr_route_request *request, struct lr_routes **routes,
+	     struct lr_verdict *verdict, struct lr_error *error)
+{
+	const char *asked = or_auto(request->engines);
+	struct lr_engine_list list;
+
+	*routes = NULL;
+	*verdict = (struct lr_verdict){ 0 };
+
+	int status = lr_engine_list_parse(&list, asked, hosts_have_several_lids(request->topology),
+					  request->fall_back, error);
+
+	if (!status)
+		status = check_one_subnet(request->topology, error);
+	if (!status)
+		status = route_subnet(&list, request, routes, verdict, error);
+	if (!status)
+		lr_clean_text((*routes)->asked, sizeof((*routes)->asked), asked, strlen(asked));
+	lr_engine_list_clear(&list);
+	return status;
+}
+
+static int inspect(const struct lr_engine_list *list, const struct lr_candidate *candidate,
+		   uint8_t *default_lmc, struct lr_error *error)
+{
+	int status = lr_candidate_check_file(candidate, error);
+
+	if (status)
+		return status;
+	return candidate->ours
+		       ? lr_plugin_inspect(candidate->path, default_lmc, error)
+		       : lr_child_inspect(list->directory, candidate->path, default_lmc, error);
+}
+
+int lr_check_engines(const char *engines, uint8_t *default_lmc, struct lr_error *error)
+{
+	struct lr_engine_list list;
+	int status = lr_engine_list_parse(&list, or_auto(engines), false, false, error);
+
+	*default_lmc = 0;
+	for (uint32_t i = 0; i < list.count && !status; i++) {
+		struct lr_error cause;
+		uint8_t lmc = 0;
+
+		status = inspect(&list, &list.candidates[i], &lmc, &cause);
+		if (status)
+			lr_error_set(error, "engine %s: %s", list.candidates[i].name, cause.text);
+		else if (!i)
+			*default_lmc = lmc;
+	}
+	lr_engine_list_clear(&list);
+	return status;
+}

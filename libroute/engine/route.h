@@ -1,0 +1,36 @@
+/* Runs engines until one gives tables that the verifier accepts. */
+#ifndef LIBROUTE_ROUTE_H
+#define LIBROUTE_ROUTE_H
+
+#include "libroute/proof/verify.h"
+
+struct lr_route_request {
+	struct lr_topology *topology; /* with its LIDs */
+	const char *engines;	      /* names and paths, separated by commas; NULL is "auto" */
+	bool fall_back;		      /* try updn past the list, unless it ends in no_fallback */
+	const struct lr_routes *installed; /* NULL, or tables of this or an earlier topology */
+	const uint64_t *root_guids;
+	uint32_t root_count;
+	const char *const *options; /* for the engine: key, value, ..., NULL; or NULL */
+	struct lr_proof_options proof;
+	uint32_t timeout_ms;	/* for an engine from outside; 0 is the default */
+	const char *replay_dir; /* where the input of an engine that failed is saved; or NULL */
+	const atomic_bool *cancel;
+
+	/* Optional; called on the calling thread. */
+	void (*log)(void *context, uint32_t level, const char *text);
+	void (*progress)(void *context, const char *stage, uint32_t done, uint32_t total);
+	void *context;
+};
+
+/*
+ * On success `verdict` holds any warnings. On failure `error` says what became of each engine,
+ * and `verdict` is that of the last tables refused. The caller clears it either way.
+ */
+int lr_route(const struct lr_route_request *request, struct lr_routes **routes,
+	     struct lr_verdict *verdict, struct lr_error *error);
+
+/* Checks that every engine of the list loads; gives the LMC that the first one asks for. */
+int lr_check_engines(const char *engines, uint8_t *default_lmc, struct lr_error *error);
+
+#endif

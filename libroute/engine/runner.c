@@ -1,0 +1,174 @@
+/* engine-runner: runs one engine, as the child of a manager or to replay a saved input. */
+#include "libroute/engine/accept.h"
+#include "libroute/engine/call.h"
+#include "libroute/engine/child.h"
+#include "libroute/engine/engines.h"
+#include "libroute/engine/replay.h"
+
+#include <err.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum { EXIT_PROBLEM = 1, EXIT_USAGE = 2 };
+
+static void send_note(const struct lr_child_note *note)
+{
+	if (write(LR_CHILD_NOTES_FD, note, sizeof(*note)) != sizeof(*note))
+		err(EXIT_PROBLEM, "cannot reach the manager");
+}
+
+static void send_log(void *context, uint32_t level, const char *text)
+{
+	struct lr_child_note note = { .level = level };
+
+	(void)context;
+	snprintf(note.text, sizeof(note.text), "%s", text);
+	send_note(&note);
+}
+
+static void send_progress(void *context, const char *stage, uint32_t done, uint32_t total)
+{
+	(void)context;
+	(void)stage;
+	send_note(&(struct lr_child_note){ .done = done, .total = total });
+}
+
+static void print_log(void *context, uint32_t level, const char *text)
+{
+	(void)context;
+	(void)level;
+	warnx("%s", text);
+}
+
+static void load(FILE *file, const char *name, struct lr_replay *replay, struct lr_job *job)
+{
+	struct lr_error error;
+
+	if (lr_replay_read(file, replay, &error) || lr_job_init(job, &replay->request, &error))
+		errx(EXIT_USAGE, "%s %s", name, error.text);
+}
+
+static void send_routes(FILE *file, const struct lr_job *job, struct lr_routes *routes,
+			struct lr_child_answer *answer)
+{
+	const void *tables[LR_TABLE_COUNT];
+	size_t bytes[LR_TABLE_COUNT];
+
+	for (uint32_t which = 0; which < LR_TABLE_COUNT; which++) {
+		tables[which] = lr_output_table(job, routes, which, false, &bytes[which]);
+		answer->tables |= (tables[which] != NULL) << which;
+	}
+	answer->host_order_count = routes->host_order_count;
+	answer->figure_count = routes->figure_count;
+	memcpy(answer->figures, routes->figures, sizeof(answer->figures));
+	memcpy(answer->engine, routes->engine, sizeof(answer->engine));
+	fwrite(answer, sizeof(*answer), 1, file);
+	if (answer->status)
+		return;
+	fwrite(routes->lft, routes->lid_count, job->input.switch_count, file);
+	for (uint32_t which = 0; which < LR_TABLE_COUNT; which++)
+		if (tables[which])
+			fwrite(tables[which], 1, bytes[which], file);
+}
+
+static void route_for_parent(const char *path, FILE *file)
+{
+	struct lr_child_answer answer = { 0 };
+	struct lr_replay replay;
+	struct lr_job job;
+
+	load(stdin, "the manager's request", &replay, &job);
+	replay.request.log = send_log;
+	replay.request.progress = send_progress;
+
+	struct lr_routes *routes = lr_routes_new(replay.request.topology, 0);
+
+	answer.status = lr_plugin_call(path, &job, routes, &answer.error);
+	send_routes(file, &job, routes, &answer);
+}
+
+static void inspect_for_parent(const char *path, FILE *file)
+{
+	struct lr_child_answer answer = { 0 };
+	uint8_t default_lmc = 0;
+
+	answer.status = lr_plugin_inspect(path, &default_lmc, &answer.error);
+	answer.default_lmc = default_lmc;
+	fwrite(&answer, sizeof(answer), 1, file);
+}
+
+static _Noreturn void serve(void (*task)(const char *path, FILE *file), const char *path)
+{
+	FILE *file = fdopen(LR_CHILD_ANSWER_FD, "w");
+
+	if (!file)
+		errx(EXIT_USAGE, "this option is for the manager's own use");
+	/* An engine that hangs must not outlive a manager that is killed. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	task(path, file);
+	fflush(stdout);
+	if (fflush(file) || ferror(file))
+		err(EXIT_PROBLEM, "cannot write the answer");
+	/* The answer is complete; the engine's exit handlers can only spoil it. */
+	_exit(EXIT_SUCCESS);
+}
+
+static int judge(const struct lr_candidate *candidate, const struct lr_job *job)
+{
+	struct lr_routes *routes = lr_routes_new(job->request->topology, 0);
+	struct lr_verdict verdict = { 0 };
+	struct lr_error error;
+	int status = lr_plugin_call(candidate->path, job, routes, &error);
+
+	if (!status)
+		status = lr_accept(job, routes, &verdict, &error);
+	printf("%s: %s\n", candidate->name, status ? error.text : "verified");
+	for (uint32_t i = 0; i < verdict.fault_count; i++)
+		printf("%s: %s\n", verdict.faults[i].refusal ? "refusal" : "warning",
+		       verdict.faults[i].text);
+	lr_verdict_clear(&verdict);
+	lr_routes_unref(routes);
+	return status ? EXIT_PROBLEM : EXIT_SUCCESS;
+}
+
+/* The engine runs in this process, where a debugger finds it. */
+static int replay_file(const char *engine, const char *path)
+{
+	FILE *file = fopen(path, "re");
+	struct lr_engine_list list;
+	struct lr_replay replay;
+	struct lr_error error;
+	struct lr_job job;
+
+	if (!file)
+		err(EXIT_USAGE, "%s", path);
+	load(file, path, &replay, &job);
+	fclose(file);
+	replay.request.log = print_log;
+	if (lr_engine_list_parse(&list, engine, false, false, &error) ||
+	    lr_candidate_check_file(&list.candidates[0], &error))
+		errx(EXIT_USAGE, "%s", error.text);
+	if (list.count > 1)
+		errx(EXIT_USAGE, "name one engine, not \"%s\"", engine);
+
+	int status = judge(&list.candidates[0], &job);
+
+	lr_engine_list_clear(&list);
+	lr_job_clear(&job);
+	lr_replay_clear(&replay);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 3)
+		errx(EXIT_USAGE, "usage: engine-runner ENGINE FILE.replay; see libroute-engine(3)");
+	if (!strcmp(argv[1], LR_CHILD_ROUTE))
+		serve(route_for_parent, argv[2]);
+	if (!strcmp(argv[1], LR_CHILD_INSPECT))
+		serve(inspect_for_parent, argv[2]);
+	return replay_file(argv[1], argv[2]);
+}

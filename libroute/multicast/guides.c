@@ -1,0 +1,134 @@
+#include "libroute/multicast/guides.h"
+
+#include "libroute/proof/dag.h"
+#include "libroute/topology/sets.h"
+
+#include <stdlib.h>
+
+static void follow_order(struct lr_guide *guide, const struct lr_routes *routes)
+{
+	const struct lr_topology *topology = routes->topology;
+
+	guide->rank = lr_ranks(routes->switch_order, topology->switch_count);
+	guide->leads_up = lr_alloc(topology->link_count, sizeof(bool));
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
+			guide->leads_up[l] = guide->rank[topology->link_peer[l]] < guide->rank[sw];
+}
+
+/* The switches farthest from any host come first: in a tree, that is the top level. */
+static struct lr_keyed *list_roots(const struct lr_topology *topology)
+{
+	struct lr_keyed *roots = lr_alloc(topology->switch_count, sizeof(*roots));
+	uint32_t *queue = lr_alloc(topology->switch_count, sizeof(*queue));
+	uint32_t count = 0;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		roots[sw].index = sw;
+		if (lr_count_hosts(topology, sw)) {
+			roots[sw].key = topology->switch_count;
+			queue[count++] = sw;
+		}
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t sw = queue[i];
+
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
+			if (roots[topology->link_peer[l]].key)
+				continue;
+			roots[topology->link_peer[l]].key = roots[sw].key - 1;
+			queue[count++] = topology->link_peer[l];
+		}
+	}
+	lr_sort_keyed(roots, topology->switch_count);
+	free(queue);
+	return roots;
+}
+
+/* Admits the turns, both ways, between a link and those that its switch has in the tree. */
+static bool admit_link(struct lr_dag *dag, const struct lr_guide *guide, uint32_t sw, uint32_t link)
+{
+	const struct lr_topology *topology = dag->topology;
+	uint32_t first_port = topology->nodes[sw].first_port;
+	uint32_t port = first_port + topology->link_port[link];
+	struct lr_turn turns[2 * LR_MAX_PORTS];
+	uint32_t count = 0;
+
+	for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
+		uint32_t other = first_port + topology->link_port[l];
+
+		if (!guide->leads_up[l] && !guide->leads_up[topology->link_reverse[l]])
+			continue;
+		turns[count++] = (struct lr_turn){ topology->ports[other].peer, port };
+		turns[count++] = (struct lr_turn){ topology->ports[port].peer, other };
+	}
+	return lr_dag_admit_all(dag, turns, count);
+}
+
+static bool span(struct lr_guide *guide, const struct lr_topology *topology, struct lr_dag *dag,
+		 const bool *needed, uint32_t root)
+{
+	uint32_t *queue = lr_alloc(topology->switch_count, sizeof(*queue));
+	uint32_t count = 0, missing = 0;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		missing += needed[sw] && sw != root;
+	guide->rank = lr_none_array(topology->switch_count);
+	guide->leads_up = lr_alloc(topology->link_count, sizeof(bool));
+	guide->rank[root] = count;
+	queue[count++] = root;
+	for (uint32_t i = 0; i < count && missing; i++) {
+		uint32_t sw = queue[i];
+
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
+			uint32_t peer = topology->link_peer[l];
+
+			if (guide->rank[peer] != LR_NONE || (dag && !admit_link(dag, guide, sw, l)))
+				continue;
+			guide->leads_up[topology->link_reverse[l]] = true;
+			guide->rank[peer] = count;
+			queue[count++] = peer;
+			missing -= needed[peer];
+		}
+	}
+	free(queue);
+	return !missing;
+}
+
+static void drop_last(struct lr_guides *guides)
+{
+	guides->count--;
+	free(guides->guide[guides->count].rank);
+	free(guides->guide[guides->count].leads_up);
+}
+
+bool lr_guides_init(struct lr_guides *guides, const struct lr_routes *routes, const bool *needed,
+		    uint32_t attempt)
+{
+	const struct lr_topology *topology = routes->topology;
+
+	guides->count = 1;
+	if (routes->switch_order || !topology->switch_count) {
+		follow_order(guides->guide, routes);
+		return true;
+	}
+
+	/* Where the routes have a cycle on one VL, only the verifier can judge a tree. */
+	struct lr_dag *dag = lr_dag_of_routes(routes);
+	struct lr_keyed *roots = list_roots(topology);
+	bool complete = span(guides->guide, topology, dag, needed, roots[attempt].index);
+
+	for (uint32_t i = attempt + 1;
+	     dag && complete && i < LR_MIN(attempt + LR_MAX_GUIDES, topology->switch_count); i++)
+		if (!span(&guides->guide[guides->count++], topology, dag, needed, roots[i].index))
+			drop_last(guides);
+	free(roots);
+	lr_dag_free(dag);
+	return complete;
+}
+
+void lr_guides_clear(struct lr_guides *guides)
+{
+	while (guides->count)
+		drop_last(guides);
+}

@@ -1,0 +1,22 @@
+/* A quick proof for one VL: reads the tables row by row, and follows each entry one hop. */
+#ifndef LIBROUTE_ROWS_H
+#define LIBROUTE_ROWS_H
+
+#include "libroute/proof/turns.h"
+
+enum { LR_OWNER_NONE, LR_OWNER_ABSENT, LR_OWNER_PRESENT };
+
+/*
+ * Fills owners[lid_count], zeroed, with LR_OWNER_*. Returns whether every LID lies within the
+ * tables, has one owner, and is delivered by that owner's switch unless the owner is away.
+ */
+bool lr_check_owners(const struct lr_routes *routes, uint8_t *owners);
+
+/*
+ * Adds to a graph of one VL the turns that any LID makes from any switch. Returns whether every
+ * entry leads to a switch or to the owner of the LID. If so, and the graph has no cycle, no packet
+ * can go on for ever, so all arrive: the tables are free of every kind of fault.
+ */
+bool lr_scan_rows(const struct lr_routes *routes, uint32_t workers, struct lr_turns *turns);
+
+#endif

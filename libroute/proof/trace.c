@@ -1,0 +1,362 @@
+#include "libroute/proof/trace.h"
+
+#include "libroute/base/parallel.h"
+#include "libroute/topology/sets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { ENDS_PER_TASK = 128 };
+
+enum fate { UNKNOWN, PENDING, ARRIVES, DROPPED, LOOPS };
+
+/* Ends whose packets all fare alike. */
+struct source {
+	uint32_t end; /* the first of them */
+	uint32_t sw;
+	uint32_t count;
+	uint8_t port;
+	bool host;
+};
+
+/* What is known of packets with one LID and SL that leave a switch. */
+struct memo {
+	uint16_t recorded_vls; /* the turns that follow are in a graph already */
+	uint8_t fate;
+};
+
+/* Where a switch sends one LID. */
+struct hop {
+	uint32_t next; /* a switch, or LR_NONE */
+	uint32_t port;
+	uint8_t number;
+};
+
+struct shared {
+	struct lr_trace *trace;
+	struct source *sources; /* hosts first */
+	uint32_t source_count;
+	uint32_t *source_of;	  /* [end] */
+	struct lr_keyed *targets; /* ends by LID, so that each block is copied once */
+	uint32_t target_count;
+	struct tracer *tracers;
+};
+
+/* One worker, at one LID. */
+struct tracer {
+	const struct lr_routes *routes;
+	const struct lr_end *target;
+	uint32_t block;
+	uint8_t (*entries)[LR_LFT_BLOCK]; /* [switch]: that block of its table */
+	struct hop *hops;		  /* [switch] */
+	struct memo *memos;		  /* [SL * switch_count + switch] */
+	uint32_t sls_begun;		  /* those whose memos belong to this LID */
+	uint32_t *path;
+	bool *lost;		/* [source], for any LID of the target */
+	uint64_t lost_pairs[2]; /* [between hosts] */
+};
+
+static void add_sources(struct shared *shared, bool hosts)
+{
+	const struct lr_trace *trace = shared->trace;
+	const struct lr_topology *topology = trace->routes->topology;
+	struct source *open = NULL;
+
+	for (uint32_t e = 0; e < topology->first_end[topology->switch_count]; e++) {
+		const struct lr_end *end = &topology->ends[e];
+
+		if (!end->lid || end->kind == LR_DEST_ABSENT ||
+		    (end->kind == LR_DEST_HOST) != hosts)
+			continue;
+		/* SL-to-VL tables, and paths back, tell the ports of a switch apart. */
+		if (!open || open->sw != end->sw || trace->routes->sl2vl || trace->reply_sls ||
+		    e == trace->manager || open->end == trace->manager) {
+			open = &shared->sources[shared->source_count++];
+			*open = (struct source){ e, end->sw, 0, end->switch_port, hosts };
+		}
+		open->count++;
+		shared->source_of[e] = open - shared->sources;
+	}
+}
+
+/* A column of the tables has a cache line for each switch; a copy of one block of them is dense. */
+static void copy_block(struct tracer *tracer, uint32_t block)
+{
+	const struct lr_routes *routes = tracer->routes;
+
+	tracer->block = block;
+	for (uint32_t sw = 0; sw < routes->topology->switch_count; sw++) {
+		if (block < routes->lid_count / LR_LFT_BLOCK)
+			memcpy(tracer->entries[sw], lr_lft(routes, sw) + block * LR_LFT_BLOCK,
+			       LR_LFT_BLOCK);
+		else
+			memset(tracer->entries[sw], LR_NO_ROUTE, LR_LFT_BLOCK);
+	}
+}
+
+static void begin_lid(struct tracer *tracer, const struct lr_turns *turns, uint32_t lid)
+{
+	const struct lr_topology *topology = tracer->routes->topology;
+
+	if (tracer->block != lid / LR_LFT_BLOCK)
+		copy_block(tracer, lid / LR_LFT_BLOCK);
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint8_t number = tracer->entries[sw][lid % LR_LFT_BLOCK];
+
+		tracer->hops[sw] = (struct hop){
+			.next = lr_turns_follow(turns, sw, number),
+			.port = topology->nodes[sw].first_port + number,
+			.number = number,
+		};
+	}
+	tracer->sls_begun = 0;
+}
+
+static struct memo *memos_of(struct tracer *tracer, uint8_t sl)
+{
+	uint32_t count = tracer->routes->topology->switch_count;
+	struct memo *memos = tracer->memos + sl * count;
+
+	if (!(tracer->sls_begun >> sl & 1))
+		memset(memos, 0, count * sizeof(*memos));
+	tracer->sls_begun |= 1U << sl;
+	return memos;
+}
+
+/* Port 0 has no VLs to choose from, and a port that does not exist drops the packet anyway. */
+static uint8_t leaving_vl(const struct tracer *tracer, uint32_t sw, uint8_t in, uint8_t sl)
+{
+	uint8_t out = tracer->hops[sw].number;
+
+	if (!tracer->routes->sl2vl)
+		return sl;
+	if (!out || out > tracer->routes->topology->nodes[sw].port_count)
+		return 0;
+	return lr_vl(tracer->routes, sw, in, out, sl);
+}
+
+/* The VL on which the packet leaves the switch after this one. */
+static uint8_t onward_vl(const struct tracer *tracer, const struct hop *hop, uint8_t sl)
+{
+	const struct lr_port *ports = tracer->routes->topology->ports;
+
+	if (!tracer->routes->sl2vl)
+		return sl;
+	return leaving_vl(tracer, hop->next, ports[ports[hop->port].peer].number, sl);
+}
+
+static enum fate fate_from(struct tracer *tracer, struct memo *memos, uint32_t sw, uint8_t sl)
+{
+	uint32_t depth = 0;
+	enum fate fate;
+
+	while ((fate = memos[sw].fate) == UNKNOWN) {
+		const struct hop *hop = &tracer->hops[sw];
+
+		memos[sw].fate = PENDING;
+		tracer->path[depth++] = sw;
+		if (hop->next == LR_NONE || onward_vl(tracer, hop, sl) == LR_VL_DROP) {
+			bool home = sw == tracer->target->sw &&
+				    hop->number == tracer->target->switch_port;
+
+			fate = home ? ARRIVES : DROPPED;
+			break;
+		}
+		sw = hop->next;
+	}
+	if (fate == PENDING)
+		fate = LOOPS;
+	while (depth)
+		memos[tracer->path[--depth]].fate = fate;
+	return fate;
+}
+
+static void record_turns(const struct tracer *tracer, struct memo *memos, uint32_t sw, uint8_t vl,
+			 uint8_t sl, struct lr_turns *turns)
+{
+	while (!(memos[sw].recorded_vls >> vl & 1)) {
+		const struct hop *hop = &tracer->hops[sw];
+
+		memos[sw].recorded_vls |= 1U << vl;
+		if (hop->next == LR_NONE || tracer->hops[hop->next].next == LR_NONE)
+			return;
+
+		uint8_t onward = onward_vl(tracer, hop, sl);
+
+		if (onward == LR_VL_DROP)
+			return;
+		lr_turns_add(turns, (struct lr_lane){ hop->port, vl },
+			     tracer->hops[hop->next].number, onward);
+		sw = hop->next;
+		vl = onward;
+	}
+}
+
+/* A packet that is dropped holds buffers on its way there, so its turns count too. */
+static enum fate send_packet(struct tracer *tracer, const struct source *source, uint8_t sl,
+			     struct lr_turns *turns)
+{
+	uint8_t vl = leaving_vl(tracer, source->sw, source->port, sl);
+
+	if (vl == LR_VL_DROP)
+		return DROPPED;
+
+	struct memo *memos = memos_of(tracer, sl);
+	enum fate fate = fate_from(tracer, memos, source->sw, sl);
+
+	if (fate != LOOPS)
+		record_turns(tracer, memos, source->sw, vl, sl, turns);
+	return fate;
+}
+
+static uint32_t pair_count(const struct shared *shared, uint32_t source, uint32_t to)
+{
+	return shared->sources[source].count - (shared->source_of[to] == source);
+}
+
+/* A member of the source other than the destination itself. */
+static uint32_t example_sender(const struct shared *shared, uint32_t source, uint32_t to)
+{
+	uint32_t end = shared->sources[source].end;
+
+	while (end == to || shared->source_of[end] != source)
+		end++;
+	return end;
+}
+
+static void trace_source(const struct shared *shared, struct tracer *tracer, uint32_t s,
+			 uint32_t to, uint16_t lid)
+{
+	struct lr_trace *trace = shared->trace;
+	const struct source *source = &shared->sources[s];
+	bool absent = tracer->target->kind == LR_DEST_ABSENT;
+	bool hosts = source->host && (absent || tracer->target->kind == LR_DEST_HOST);
+	uint32_t sls = trace->fixed_sls;
+
+	if (trace->path_sls)
+		sls |= 1U << lr_path_sl(trace->routes, source->end, to);
+	if (trace->reply_sls)
+		sls |= 1U << lr_path_sl(trace->routes, to, source->end);
+	for (; sls; sls &= sls - 1) {
+		uint8_t sl = __builtin_ctz(sls);
+		enum fate fate = send_packet(tracer, source, sl,
+					     hosts ? &trace->host_turns : &trace->other_turns);
+
+		if (fate == ARRIVES || (absent && fate == DROPPED))
+			continue;
+
+		bool managing = !absent && (source->end == trace->manager || to == trace->manager);
+		struct lr_loss *loss = &trace->losses[to].first[fate == LOOPS][hosts || managing];
+
+		if (!loss->lid)
+			*loss = (struct lr_loss){ example_sender(shared, s, to), to, lid, sl };
+		if (!absent && !tracer->lost[s])
+			tracer->lost_pairs[hosts] += pair_count(shared, s, to);
+		tracer->lost[s] = true;
+	}
+}
+
+/* Hosts go first, so that a turn which both kinds of source make is counted as theirs. */
+static void trace_end(const struct shared *shared, struct tracer *tracer, uint32_t to)
+{
+	const struct lr_end *end = &tracer->routes->topology->ends[to];
+
+	tracer->target = end;
+	memset(tracer->lost, 0, shared->source_count * sizeof(*tracer->lost));
+	for (uint32_t lid = end->lid; lid < end->lid + (1U << end->lmc); lid++) {
+		begin_lid(tracer, &shared->trace->host_turns, lid);
+		for (uint32_t s = 0; s < shared->source_count; s++)
+			if (pair_count(shared, s, to))
+				trace_source(shared, tracer, s, to, lid);
+	}
+}
+
+static void trace_ends(void *context, uint32_t task, uint32_t worker)
+{
+	const struct shared *shared = context;
+	uint32_t beyond = LR_MIN((task + 1) * ENDS_PER_TASK, shared->target_count);
+	struct tracer tracer = shared->tracers[worker]; /* off the cache lines of the others */
+
+	for (uint32_t i = task * ENDS_PER_TASK; i < beyond; i++)
+		trace_end(shared, &tracer, shared->targets[i].index);
+	shared->tracers[worker] = tracer;
+}
+
+static uint32_t count_vls(const struct lr_trace *trace)
+{
+	const struct lr_routes *routes = trace->routes;
+	uint32_t vls = 1;
+
+	if (!routes->sl2vl)
+		return routes->path_sl ? LR_VL_DROP : 1;
+	for (size_t i = 0; i < routes->first_sl2vl[routes->topology->switch_count]; i++)
+		for (uint64_t map = routes->sl2vl[i]; map; map >>= 4)
+			vls |= 1U << (map & 15);
+	return 32 - __builtin_clz(vls & ~(1U << LR_VL_DROP));
+}
+
+static void run_tracers(struct shared *shared)
+{
+	struct lr_trace *trace = shared->trace;
+	const struct lr_topology *topology = trace->routes->topology;
+	uint32_t switches = topology->switch_count;
+
+	for (uint32_t w = 0; w < trace->workers; w++)
+		shared->tracers[w] = (struct tracer){
+			.routes = trace->routes,
+			.block = LR_NONE,
+			.entries = lr_alloc(switches, LR_LFT_BLOCK),
+			.hops = lr_alloc(switches, sizeof(struct hop)),
+			.memos = lr_alloc(LR_SL_COUNT * switches, sizeof(struct memo)),
+			.path = lr_alloc(switches, sizeof(uint32_t)),
+			.lost = lr_alloc(shared->source_count, sizeof(bool)),
+		};
+	lr_parallel_for(trace->workers, (shared->target_count + ENDS_PER_TASK - 1) / ENDS_PER_TASK,
+			trace_ends, shared);
+	for (uint32_t w = 0; w < trace->workers; w++) {
+		struct tracer *tracer = &shared->tracers[w];
+
+		trace->lost_host_pairs += tracer->lost_pairs[true];
+		trace->lost_other_pairs += tracer->lost_pairs[false];
+		free(tracer->entries);
+		free(tracer->hops);
+		free(tracer->memos);
+		free(tracer->path);
+		free(tracer->lost);
+	}
+}
+
+void lr_trace_run(struct lr_trace *trace)
+{
+	const struct lr_topology *topology = trace->routes->topology;
+	struct shared shared = {
+		.trace = trace,
+		.sources = lr_alloc(topology->end_count, sizeof(*shared.sources)),
+		.source_of = lr_none_array(topology->end_count),
+		.targets = lr_alloc(topology->end_count, sizeof(*shared.targets)),
+		.tracers = lr_alloc(trace->workers, sizeof(*shared.tracers)),
+	};
+
+	lr_turns_init(&trace->host_turns, topology, count_vls(trace));
+	lr_turns_init(&trace->other_turns, topology, trace->host_turns.vl_count);
+	trace->losses = lr_alloc(topology->end_count, sizeof(*trace->losses));
+	add_sources(&shared, true);
+	add_sources(&shared, false);
+	for (uint32_t e = 0; e < topology->first_end[topology->switch_count]; e++)
+		if (topology->ends[e].lid)
+			shared.targets[shared.target_count++] =
+				(struct lr_keyed){ topology->ends[e].lid, e };
+	lr_sort_keyed(shared.targets, shared.target_count);
+	run_tracers(&shared);
+	free(shared.targets);
+	free(shared.sources);
+	free(shared.source_of);
+	free(shared.tracers);
+}
+
+void lr_trace_clear(struct lr_trace *trace)
+{
+	lr_turns_clear(&trace->host_turns);
+	lr_turns_clear(&trace->other_turns);
+	free(trace->losses);
+}

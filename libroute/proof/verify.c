@@ -1,0 +1,239 @@
+#include "libroute/proof/verify.h"
+
+#include "libroute/base/parallel.h"
+#include "libroute/proof/faults.h"
+#include "libroute/proof/ranks.h"
+#include "libroute/proof/rows.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { EXAMPLES_OF_A_KIND = 3 };
+
+static bool breaks_order(const struct lr_routes *routes, const struct lr_turns *turns)
+{
+	return routes->switch_order && !lr_turns_obey(turns, routes->switch_order);
+}
+
+static bool trees_obey_order(const struct lr_routes *routes, const struct lr_multicast *multicast)
+{
+	struct lr_turns turns;
+
+	lr_turns_init(&turns, routes->topology, 1);
+	lr_turns_add_multicast(&turns, routes, multicast, 1);
+
+	bool obeyed = lr_turns_obey(&turns, routes->switch_order);
+
+	lr_turns_clear(&turns);
+	return obeyed;
+}
+
+static bool is_flawless_by_order(const struct lr_routes *routes,
+				 const struct lr_proof_options *options)
+{
+	return routes->switch_order &&
+	       (!options->multicast || trees_obey_order(routes, options->multicast)) &&
+	       lr_prove_by_order(routes, lr_workers(options->threads));
+}
+
+static bool is_flawless_by_turns(const struct lr_routes *routes,
+				 const struct lr_proof_options *options, struct lr_verdict *verdict)
+{
+	struct lr_turns turns;
+
+	lr_turns_init(&turns, routes->topology, 1);
+
+	bool flawless = lr_scan_rows(routes, lr_workers(options->threads), &turns);
+
+	verdict->breaks_order = breaks_order(routes, &turns);
+	if (options->multicast)
+		lr_turns_add_multicast(&turns, routes, options->multicast, 1);
+	flawless = flawless && !lr_turns_find_cycle(&turns, NULL);
+	lr_turns_clear(&turns);
+	return flawless;
+}
+
+static void report_losses(const struct lr_trace *trace, bool loops, bool refusal,
+			  struct lr_verdict *verdict)
+{
+	uint32_t shown = 0;
+
+	for (uint32_t e = 0; e < trace->routes->topology->end_count; e++) {
+		const struct lr_loss *loss = &trace->losses[e].first[loops][refusal];
+
+		if (loss->lid && shown++ < EXAMPLES_OF_A_KIND)
+			lr_report_loss(verdict, trace->routes, loss, refusal);
+	}
+	verdict->forwarding_loop |= loops && shown;
+}
+
+static void find_faults(const struct lr_routes *routes, const struct lr_proof_options *options,
+			struct lr_verdict *verdict)
+{
+	struct lr_trace trace = {
+		.routes = routes,
+		.workers = lr_workers(options->threads),
+		.manager = options->manager_guid
+				   ? lr_find_end(routes->topology, options->manager_guid)
+				   : LR_NONE,
+		.path_sls = routes->path_sl,
+		.fixed_sls = (lr_uses_vls(routes) ? options->policy_sls : 0) | !routes->path_sl,
+	};
+
+	lr_trace_run(&trace);
+	verdict->unreachable = trace.lost_host_pairs;
+	verdict->unreachable_switch = trace.lost_other_pairs;
+	for (int loops = 0; loops < 2; loops++) {
+		report_losses(&trace, loops, true, verdict);
+		report_losses(&trace, loops, false, verdict);
+	}
+
+	lr_turns_merge(&trace.other_turns, &trace.host_turns);
+	verdict->breaks_order |= breaks_order(routes, &trace.other_turns);
+	verdict->credit_loop = lr_report_cycle(verdict, &trace.host_turns, "credit loop", true);
+	if (options->multicast && !verdict->credit_loop) {
+		lr_turns_add_multicast(&trace.host_turns, routes, options->multicast,
+				       trace.fixed_sls | 1);
+		lr_turns_merge(&trace.other_turns, &trace.host_turns);
+		verdict->credit_loop = lr_report_cycle(verdict, &trace.host_turns,
+						       "credit loop with multicast", true);
+	}
+	verdict->credit_loop_switch =
+		verdict->credit_loop ||
+		lr_report_cycle(verdict, &trace.other_turns,
+				"credit loop with routes from or to switches", false);
+	lr_trace_clear(&trace);
+}
+
+static uint32_t sls_of_paths(const struct lr_routes *routes)
+{
+	size_t count = (size_t)routes->topology->switch_count * routes->topology->end_count;
+	uint32_t sls = 0;
+
+	for (size_t i = 0; i < count; i++)
+		sls |= 1U << routes->path_sl[i];
+	return sls;
+}
+
+static bool warn_of_loop(struct lr_trace trace, uint32_t threads, const char *heading,
+			 struct lr_verdict *verdict)
+{
+	trace.workers = lr_workers(threads);
+	trace.manager = LR_NONE;
+	lr_trace_run(&trace);
+
+	bool found = lr_report_cycle(verdict, &trace.host_turns, heading, false);
+
+	lr_trace_clear(&trace);
+	return found;
+}
+
+/* NCCL and UCX take their SL from their own settings, most often 0, and never ask the SA. */
+static void warn_of_fixed_sls(const struct lr_routes *routes, uint32_t threads,
+			      struct lr_verdict *verdict)
+{
+	for (uint32_t sls = sls_of_paths(routes) | 1; sls; sls &= sls - 1) {
+		struct lr_trace trace = { .routes = routes, .fixed_sls = sls & -sls };
+		char heading[96];
+
+		snprintf(heading, sizeof(heading),
+			 "credit loop if applications use SL %d instead of asking the SA",
+			 __builtin_ctz(sls));
+		if (warn_of_loop(trace, threads, heading, verdict))
+			return;
+	}
+}
+
+/* A connection uses one SL both ways, whatever the engine chose for the way back. */
+static void warn_of_reply_sls(const struct lr_routes *routes, uint32_t threads,
+			      struct lr_verdict *verdict)
+{
+	struct lr_trace trace = { .routes = routes, .path_sls = true, .reply_sls = true };
+
+	warn_of_loop(trace, threads, "credit loop if replies use the SL of their request", verdict);
+}
+
+static bool has_refusal(const struct lr_verdict *verdict)
+{
+	return verdict->fault_count && verdict->faults[0].refusal;
+}
+
+void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *options,
+	       struct lr_verdict *verdict)
+{
+	static const struct lr_proof_options defaults = { 0 };
+
+	*verdict = (struct lr_verdict){ 0 };
+	if (!options)
+		options = &defaults;
+	/* What has no cycle on one VL has none on any VLs that a QoS policy may choose. */
+	if (lr_uses_vls(routes) || !(is_flawless_by_order(routes, options) ||
+				     is_flawless_by_turns(routes, options, verdict)))
+		find_faults(routes, options, verdict);
+	verdict->verified = !has_refusal(verdict);
+	if (verdict->verified && routes->path_sl) {
+		warn_of_fixed_sls(routes, options->threads, verdict);
+		warn_of_reply_sls(routes, options->threads, verdict);
+	}
+}
+
+void lr_verdict_clear(struct lr_verdict *verdict)
+{
+	for (uint32_t i = 0; i < verdict->fault_count; i++) {
+		free(verdict->faults[i].lanes);
+		free(verdict->faults[i].text);
+	}
+	free(verdict->faults);
+	*verdict = (struct lr_verdict){ 0 };
+}
+
+const struct lr_turns *lr_routes_turns(const struct lr_routes *routes)
+{
+	struct lr_turns *kept = routes->turns;
+
+	if (kept)
+		return kept;
+
+	struct lr_turns *turns = lr_alloc(1, sizeof(*turns));
+
+	lr_turns_init(turns, routes->topology, 1);
+	lr_scan_rows(routes, lr_workers(0), turns);
+	if (atomic_compare_exchange_strong(&((struct lr_routes *)routes)->turns, &kept, turns))
+		return turns;
+	lr_turns_clear(turns);
+	free(turns);
+	return kept;
+}
+
+static bool is_safe_on_one_vl(const struct lr_routes *routes, const struct lr_multicast *multicast)
+{
+	struct lr_turns turns;
+
+	lr_turns_init(&turns, routes->topology, 1);
+	lr_turns_merge(&turns, lr_routes_turns(routes));
+	lr_turns_add_multicast(&turns, routes, multicast, 1);
+
+	bool safe = !lr_turns_find_cycle(&turns, NULL);
+
+	lr_turns_clear(&turns);
+	return safe;
+}
+
+int lr_verify_multicast(const struct lr_routes *routes, const struct lr_multicast *multicast,
+			struct lr_error *error)
+{
+	struct lr_proof_options options = { .multicast = multicast,
+					    .policy_sls = routes->policy_sls };
+	struct lr_verdict verdict = { 0 };
+	int status = 0;
+
+	if (!lr_uses_vls(routes) &&
+	    (is_flawless_by_order(routes, &options) || is_safe_on_one_vl(routes, multicast)))
+		return 0;
+	find_faults(routes, &options, &verdict);
+	if (has_refusal(&verdict))
+		status = lr_fail(error, -EINVAL, "%s", verdict.faults[0].text);
+	lr_verdict_clear(&verdict);
+	return status;
+}

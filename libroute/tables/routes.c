@@ -1,0 +1,140 @@
+#include "libroute/tables/routes.h"
+
+#include "libroute/base/parallel.h"
+#include "libroute/proof/turns.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE = 2 << 20, PART_BYTES = 2 * HUGE_PAGE };
+
+/* Faulting in a large table page by page takes longer than routing it. */
+static void ask_for_huge_pages(uint8_t *table, size_t bytes)
+{
+	size_t skipped = -(uintptr_t)table % HUGE_PAGE;
+
+	if (bytes >= skipped + HUGE_PAGE)
+		madvise(table + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+static void empty_part(void *context, uint32_t part, uint32_t worker)
+{
+	const struct lr_routes *routes = context;
+	size_t bytes = (size_t)routes->topology->switch_count * routes->lid_count;
+	size_t first = (size_t)part * PART_BYTES;
+
+	(void)worker;
+	memset(routes->lft + first, LR_NO_ROUTE, LR_MIN(PART_BYTES, bytes - first));
+}
+
+struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lids)
+{
+	struct lr_routes *routes = lr_alloc(1, sizeof(*routes));
+	uint32_t lids = LR_MAX(lr_top_lid(topology) + 1U, least_lids);
+
+	atomic_init(&routes->references, 1);
+	routes->topology = lr_topology_ref(topology);
+	routes->lid_count = (lids + LR_LFT_BLOCK - 1) / LR_LFT_BLOCK * LR_LFT_BLOCK;
+
+	size_t bytes = (size_t)topology->switch_count * routes->lid_count;
+
+	routes->lft = lr_resize(NULL, bytes, 1);
+	ask_for_huge_pages(routes->lft, bytes);
+	lr_parallel_for(lr_workers(0), (bytes + PART_BYTES - 1) / PART_BYTES, empty_part, routes);
+	return routes;
+}
+
+struct lr_routes *lr_routes_ref(struct lr_routes *routes)
+{
+	atomic_fetch_add(&routes->references, 1);
+	return routes;
+}
+
+void lr_routes_unref(struct lr_routes *routes)
+{
+	if (!routes || atomic_fetch_sub(&routes->references, 1) != 1)
+		return;
+	if (routes->turns)
+		lr_turns_clear(routes->turns);
+	free(routes->turns);
+	free(routes->loads);
+	lr_topology_unref(routes->topology);
+	free(routes->lft);
+	free(routes->path_lid);
+	free(routes->path_sl);
+	free(routes->sl2vl);
+	free(routes->first_sl2vl);
+	free(routes->host_order);
+	free(routes->switch_order);
+	free(routes);
+}
+
+void lr_routes_add_sl2vl(struct lr_routes *routes)
+{
+	const struct lr_topology *topology = routes->topology;
+	uint32_t *first = lr_alloc(topology->switch_count + 1, sizeof(*first));
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint32_t side = topology->nodes[sw].port_count + 1;
+
+		first[sw + 1] = first[sw] + side * side;
+	}
+	routes->first_sl2vl = first;
+	routes->sl2vl = lr_alloc(first[topology->switch_count], sizeof(*routes->sl2vl));
+}
+
+static uint8_t path_choice(const struct lr_topology *topology, const uint8_t *table, uint32_t from,
+			   uint32_t to)
+{
+	uint32_t sw = topology->ends[from].sw;
+
+	return table && sw != LR_NONE ? table[(size_t)sw * topology->end_count + to] : 0;
+}
+
+uint16_t lr_path_dlid(const struct lr_routes *routes, uint32_t from, uint32_t to)
+{
+	return routes->topology->ends[to].lid +
+	       path_choice(routes->topology, routes->path_lid, from, to);
+}
+
+uint8_t lr_path_sl(const struct lr_routes *routes, uint32_t from, uint32_t to)
+{
+	return path_choice(routes->topology, routes->path_sl, from, to);
+}
+
+bool lr_walk(const struct lr_routes *routes, uint32_t from, uint32_t to, uint16_t dlid,
+	     uint32_t exits[LR_MAX_HOPS], uint32_t *exit_count)
+{
+	const struct lr_topology *topology = routes->topology;
+	const struct lr_end *source = &topology->ends[from];
+	const struct lr_end *target = &topology->ends[to];
+
+	*exit_count = 0;
+	if (source->port == LR_NONE || target->port == LR_NONE)
+		return false;
+	if (from == to)
+		return true;
+	if (source->kind != LR_DEST_SWITCH)
+		exits[(*exit_count)++] = source->port;
+	if (source->sw == LR_NONE)
+		return topology->ports[source->port].peer == target->port;
+
+	for (uint32_t sw = source->sw; dlid < routes->lid_count && *exit_count < LR_MAX_HOPS;) {
+		uint8_t number = lr_lft(routes, sw)[dlid];
+
+		if (!number)
+			return target->kind == LR_DEST_SWITCH && target->sw == sw;
+		if (number > topology->nodes[sw].port_count)
+			return false;
+
+		uint32_t port = topology->nodes[sw].first_port + number;
+		uint32_t peer = topology->ports[port].peer;
+
+		exits[(*exit_count)++] = port;
+		if (peer == LR_NONE || topology->ports[peer].node >= topology->switch_count)
+			return peer == target->port;
+		sw = topology->ports[peer].node;
+	}
+	return false;
+}

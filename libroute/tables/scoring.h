@@ -1,0 +1,40 @@
+/* What the link loads of score.c and the traffic patterns of patterns.c share. */
+#ifndef LIBROUTE_SCORING_H
+#define LIBROUTE_SCORING_H
+
+#include "libroute/tables/routes.h"
+
+struct scoring {
+	const struct lr_routes *routes;
+	const struct lr_topology *topology;
+	uint32_t workers;
+	bool wants_stretch;
+	uint32_t *leads_to;   /* [port]: a switch, or LR_NONE */
+	uint32_t *first_port; /* [switch_count + 1]: denser than the nodes */
+	uint32_t *hosts_on;   /* [switch] */
+	uint32_t *hosts;      /* by GUID */
+	uint32_t host_count;
+	struct tally *tallies;
+};
+
+/* The port that a LID leaves a switch by; port 0 if it has no route. */
+static inline uint32_t exit_port(const struct scoring *scoring, uint32_t sw, uint32_t lid)
+{
+	uint8_t number = lid < scoring->routes->lid_count ? lr_lft(scoring->routes, sw)[lid] : 0;
+	uint32_t port = scoring->first_port[sw] + number;
+
+	return port < scoring->first_port[sw + 1] ? port : scoring->first_port[sw];
+}
+
+static inline uint32_t last_port(const struct scoring *scoring, uint32_t host)
+{
+	const struct lr_end *end = &scoring->topology->ends[host];
+
+	return scoring->first_port[end->sw] + end->switch_port;
+}
+
+/* Shuffles scoring->hosts. */
+double lr_bisection_bandwidth(struct scoring *scoring);
+double lr_shift_bandwidth(const struct scoring *scoring);
+
+#endif

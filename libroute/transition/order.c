@@ -1,0 +1,514 @@
+/*
+ * While a wave is in flight, an entry may have either of two values. The turns of all those
+ * values together are kept free of cycles, so any subset of the wave is safe. Blocks wait until
+ * their turns fit. What never fits is withdrawn for one wave.
+ */
+#include "libroute/transition/order.h"
+
+#include "libroute/proof/dag.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+	MAX_WAVES = 64,
+	MAX_INTERIM_WRITES = 3, /* for each block to write, before withdrawing is the lesser evil */
+};
+
+struct block {
+	uint32_t sw;
+	uint32_t number;
+	bool whole; /* in this wave, it goes out as wanted */
+};
+
+struct ordering {
+	const struct lr_order_request *request;
+	const struct lr_topology *topology;
+	struct lr_schedule *schedule;
+	uint32_t write_count, write_capacity, interim_count, interim_capacity;
+
+	struct block *pending;
+	uint32_t pending_count;
+
+	/* By switch. Where nothing changes, all three are the same row. */
+	uint32_t lid_count;
+	uint8_t **wanted;
+	uint8_t **sure;	 /* the values whose turns always count */
+	uint8_t **maybe; /* the other value of an entry, or the same */
+	uint8_t *storage;
+
+	enum lr_cables cables;
+	uint32_t *far;
+	struct lr_dag *dag;
+};
+
+static uint8_t *entries_of(uint8_t *const *rows, const struct block *block)
+{
+	return rows[block->sw] + (size_t)block->number * LR_LFT_BLOCK;
+}
+
+/* Interim entries are copied, and found by lr_order_writes once they have stopped moving. */
+static void emit(struct ordering *job, const struct block *block, const uint8_t *interim)
+{
+	const struct lr_routes *wanted = job->request->wanted;
+	struct lr_schedule *schedule = job->schedule;
+	struct lr_write write = { block->sw, block->number, NULL };
+	size_t at = (size_t)block->number * LR_LFT_BLOCK;
+
+	if (!interim && at < wanted->lid_count) {
+		write.entries = lr_lft(wanted, block->sw) + at;
+	} else {
+		schedule->interim = lr_grow(schedule->interim, job->interim_count,
+					    &job->interim_capacity, LR_LFT_BLOCK);
+
+		uint8_t *copy = schedule->interim + (size_t)job->interim_count++ * LR_LFT_BLOCK;
+
+		if (interim)
+			memcpy(copy, interim, LR_LFT_BLOCK);
+		else
+			memset(copy, LR_NO_ROUTE, LR_LFT_BLOCK);
+	}
+	schedule->writes =
+		lr_grow(schedule->writes, job->write_count, &job->write_capacity, sizeof(write));
+	schedule->writes[job->write_count++] = write;
+}
+
+static void close_wave(struct ordering *job)
+{
+	struct lr_schedule *schedule = job->schedule;
+
+	if (job->write_count > schedule->first_write[schedule->wave_count])
+		schedule->first_write[++schedule->wave_count] = job->write_count;
+}
+
+static void write_the_rest(struct ordering *job)
+{
+	for (uint32_t i = 0; i < job->pending_count; i++)
+		emit(job, &job->pending[i], NULL);
+	job->pending_count = 0;
+	close_wave(job);
+}
+
+static bool has_trunk(const struct ordering *job, uint32_t sw)
+{
+	const struct lr_node *node = &job->topology->nodes[sw];
+
+	for (uint32_t number = 1; number <= node->port_count; number++)
+		if (job->far[node->first_port + number] != LR_NONE)
+			return true;
+	return false;
+}
+
+static bool is_empty(const uint8_t *entries)
+{
+	return entries[0] == LR_NO_ROUTE && !memcmp(entries, entries + 1, LR_LFT_BLOCK - 1);
+}
+
+static bool must_write(const struct lr_order_request *request, const struct block *block)
+{
+	size_t at = (size_t)block->number * LR_LFT_BLOCK;
+
+	if (block->number >= request->held_blocks[block->sw])
+		return true;
+	if (at >= request->wanted->lid_count)
+		return !is_empty(request->held[block->sw] + at);
+	return memcmp(request->held[block->sw] + at, lr_lft(request->wanted, block->sw) + at,
+		      LR_LFT_BLOCK) != 0;
+}
+
+/* A switch without a live trunk is out of everybody's way, and is written at once. */
+static void list_pending(struct ordering *job)
+{
+	const struct lr_order_request *request = job->request;
+	uint32_t wanted_blocks = request->wanted->lid_count / LR_LFT_BLOCK;
+	uint32_t capacity = 0;
+
+	job->lid_count = request->wanted->lid_count;
+	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++) {
+		uint32_t count = LR_MAX(wanted_blocks, request->held_blocks[sw]);
+		bool isolated = !has_trunk(job, sw);
+
+		for (struct block block = { .sw = sw }; block.number < count; block.number++) {
+			if (!must_write(request, &block))
+				continue;
+			if (isolated) {
+				emit(job, &block, NULL);
+				continue;
+			}
+			job->pending =
+				lr_grow(job->pending, job->pending_count, &capacity, sizeof(block));
+			job->pending[job->pending_count++] = block;
+			job->lid_count = LR_MAX(job->lid_count, (block.number + 1) * LR_LFT_BLOCK);
+		}
+	}
+}
+
+static uint32_t trunk_of(const struct ordering *job, uint32_t sw, uint8_t entry)
+{
+	return lr_trunk_of_entry(job->topology, job->far, sw, entry);
+}
+
+/* If not, every mix is a part of the wanted tables. */
+static bool moves_live_route(const struct ordering *job)
+{
+	const struct lr_order_request *request = job->request;
+
+	for (uint32_t i = 0; i < job->pending_count; i++) {
+		uint32_t sw = job->pending[i].sw, first = job->pending[i].number * LR_LFT_BLOCK;
+
+		if (job->pending[i].number >= request->held_blocks[sw])
+			continue;
+		for (uint32_t lid = first; lid < first + LR_LFT_BLOCK; lid++)
+			if (trunk_of(job, sw, request->held[sw][lid]) != LR_NONE &&
+			    (lid >= request->wanted->lid_count ||
+			     request->held[sw][lid] != lr_lft(request->wanted, sw)[lid]))
+				return true;
+	}
+	return false;
+}
+
+static uint8_t *copy_row(const struct ordering *job, uint8_t **room, const uint8_t *row,
+			 uint32_t length)
+{
+	uint8_t *copy = *room;
+
+	length = LR_MIN(length, job->lid_count);
+	if (length)
+		memcpy(copy, row, length);
+	memset(copy + length, LR_NO_ROUTE, job->lid_count - length);
+	*room += job->lid_count;
+	return copy;
+}
+
+static void make_rows(struct ordering *job)
+{
+	const struct lr_order_request *request = job->request;
+	uint32_t switch_count = job->topology->switch_count;
+	bool widen = job->lid_count > request->wanted->lid_count;
+
+	job->wanted = lr_alloc(switch_count, sizeof(*job->wanted));
+	job->sure = lr_alloc(switch_count, sizeof(*job->sure));
+	job->maybe = lr_alloc(switch_count, sizeof(*job->maybe));
+	job->storage = lr_resize(NULL, (widen ? 3 : 2) * (size_t)switch_count, job->lid_count);
+
+	uint8_t *room = job->storage;
+
+	for (uint32_t sw = 0; sw < switch_count; sw++) {
+		uint8_t *row = lr_lft(request->wanted, sw);
+
+		if (widen)
+			row = copy_row(job, &room, row, request->wanted->lid_count);
+		job->wanted[sw] = job->sure[sw] = job->maybe[sw] = row;
+	}
+	for (uint32_t i = 0; i < job->pending_count; i++) {
+		uint32_t sw = job->pending[i].sw, length = request->held_blocks[sw] * LR_LFT_BLOCK;
+
+		if (job->sure[sw] != job->wanted[sw])
+			continue;
+		job->sure[sw] = copy_row(job, &room, request->held[sw], length);
+		job->maybe[sw] = copy_row(job, &room, request->held[sw], length);
+	}
+}
+
+/* The turns that one value of an entry makes with all values of the entries around it. */
+static uint32_t list_turns(const struct ordering *job, uint32_t port, uint32_t lid,
+			   struct lr_turn *list)
+{
+	const struct lr_port *ports = job->topology->ports;
+	const struct lr_node *node = &job->topology->nodes[ports[port].node];
+	uint32_t next = job->far[port];
+	uint32_t sure = trunk_of(job, next, job->sure[next][lid]);
+	uint32_t maybe = trunk_of(job, next, job->maybe[next][lid]);
+	uint32_t count = 0;
+
+	if (sure != LR_NONE)
+		list[count++] = (struct lr_turn){ port, sure };
+	if (maybe != LR_NONE && maybe != sure)
+		list[count++] = (struct lr_turn){ port, maybe };
+	for (uint32_t in = node->first_port + 1; in <= node->first_port + node->port_count; in++) {
+		uint32_t before = job->far[in];
+
+		if (before == LR_NONE)
+			continue;
+
+		uint8_t number = ports[ports[in].peer].number;
+
+		if (job->sure[before][lid] == number || job->maybe[before][lid] == number)
+			list[count++] = (struct lr_turn){ ports[in].peer, port };
+	}
+	return count;
+}
+
+/* Lets an entry have a second value, if that closes no cycle. */
+static bool admit(struct ordering *job, uint32_t sw, uint32_t lid, uint8_t entry)
+{
+	struct lr_turn list[LR_MAX_PORTS + 2];
+	uint32_t port = trunk_of(job, sw, entry);
+
+	if (port != LR_NONE &&
+	    (!job->dag || job->far[port] == sw ||
+	     !lr_dag_admit_all(job->dag, list, list_turns(job, port, lid, list))))
+		return false;
+	job->maybe[sw][lid] = entry;
+	return true;
+}
+
+/* Leaves an entry with one of its two values. */
+static void settle(struct ordering *job, uint32_t sw, uint32_t lid, bool written)
+{
+	uint8_t sure = job->sure[sw][lid], maybe = job->maybe[sw][lid];
+	struct lr_turn list[LR_MAX_PORTS + 2];
+
+	if (sure == maybe)
+		return;
+
+	uint32_t port = trunk_of(job, sw, written ? sure : maybe);
+	uint32_t count = port == LR_NONE ? 0 : list_turns(job, port, lid, list);
+
+	for (uint32_t i = 0; i < count; i++)
+		lr_dag_release(job->dag, list[i].from, list[i].to);
+	job->sure[sw][lid] = job->maybe[sw][lid] = written ? maybe : sure;
+}
+
+static void settle_block(struct ordering *job, const struct block *block, bool written)
+{
+	for (uint32_t i = 0; i < LR_LFT_BLOCK; i++)
+		settle(job, block->sw, block->number * LR_LFT_BLOCK + i, written);
+}
+
+/* Returns whether all entries fit. If not, those that do stay in only if `partly`. */
+static bool admit_block(struct ordering *job, const struct block *block, bool partly)
+{
+	const uint8_t *wanted = entries_of(job->wanted, block);
+	const uint8_t *sure = entries_of(job->sure, block);
+	bool whole = true;
+
+	for (uint32_t i = 0; i < LR_LFT_BLOCK && (whole || partly); i++)
+		if (wanted[i] != sure[i])
+			whole &= admit(job, block->sw, block->number * LR_LFT_BLOCK + i, wanted[i]);
+	if (!whole && !partly)
+		settle_block(job, block, false);
+	return whole;
+}
+
+/* Returns whether anything could be written. */
+static bool plan_wave(struct ordering *job)
+{
+	uint32_t first_write = job->write_count;
+	uint32_t whole = 0, left = 0;
+
+	for (uint32_t i = 0; i < job->pending_count; i++)
+		whole += job->pending[i].whole = admit_block(job, &job->pending[i], false);
+
+	/* Blocks can wait for each other over different LIDs: then some must be written twice. */
+	bool partly = whole * 16 < job->pending_count;
+
+	for (uint32_t i = 0; i < job->pending_count && partly; i++)
+		if (!job->pending[i].whole)
+			job->pending[i].whole = admit_block(job, &job->pending[i], true);
+	for (uint32_t i = 0; i < job->pending_count; i++) {
+		struct block block = job->pending[i];
+		const uint8_t *maybe = entries_of(job->maybe, &block);
+
+		if (block.whole || memcmp(maybe, entries_of(job->sure, &block), LR_LFT_BLOCK) != 0)
+			emit(job, &block, block.whole ? NULL : maybe);
+		settle_block(job, &block, true);
+		if (!block.whole)
+			job->pending[left++] = block;
+	}
+	job->pending_count = left;
+	close_wave(job);
+	lr_dag_reconsider(job->dag);
+	return job->write_count > first_write;
+}
+
+static bool has_own_lanes(const struct lr_routes *routes)
+{
+	return routes && (routes->path_sl || routes->sl2vl);
+}
+
+/*
+ * Tables that rely on SLs, and those with a cycle that the verifier only warns of, get no turns.
+ * Then all that changes is withdrawn, which leaves a part of the old tables and of the new ones.
+ */
+static void collect_turns(struct ordering *job, uint8_t *const *rows, enum lr_cables cables)
+{
+	const struct lr_order_request *request = job->request;
+
+	lr_dag_free(job->dag);
+	job->dag = NULL;
+	if (!has_own_lanes(request->wanted) && !has_own_lanes(request->previous))
+		job->dag = lr_dag_new(job->topology, cables, (const uint8_t *const *)rows,
+				      job->lid_count, request->multicast);
+}
+
+/* Works back from the wanted tables: an old entry that does not fit beside them is withdrawn. */
+static void withdraw_conflicts(struct ordering *job)
+{
+	uint8_t(*held)[LR_LFT_BLOCK] = lr_alloc(job->pending_count, sizeof(*held));
+	uint32_t left = 0;
+
+	collect_turns(job, job->wanted, job->cables);
+	for (uint32_t i = 0; i < job->pending_count; i++) {
+		const struct block *block = &job->pending[i];
+
+		memcpy(held[i], entries_of(job->sure, block), LR_LFT_BLOCK);
+		memcpy(entries_of(job->sure, block), entries_of(job->wanted, block), LR_LFT_BLOCK);
+		memcpy(entries_of(job->maybe, block), entries_of(job->wanted, block), LR_LFT_BLOCK);
+	}
+	for (uint32_t i = 0; i < job->pending_count; i++) {
+		struct block block = job->pending[i];
+		const uint8_t *wanted = entries_of(job->wanted, &block);
+		bool withdrawn = false;
+
+		for (uint32_t j = 0; j < LR_LFT_BLOCK; j++) {
+			if (held[i][j] == wanted[j] ||
+			    admit(job, block.sw, block.number * LR_LFT_BLOCK + j, held[i][j]))
+				continue;
+			held[i][j] = LR_NO_ROUTE;
+			withdrawn = true;
+		}
+		if (withdrawn)
+			emit(job, &block, held[i]);
+		if (!withdrawn || memcmp(held[i], wanted, LR_LFT_BLOCK) != 0)
+			job->pending[left++] = block;
+	}
+	job->pending_count = left;
+	close_wave(job);
+	free(held);
+}
+
+/* Collects the turns in force, with the trunks that are not up yet if that is safe. */
+static void try_trunks_early(struct ordering *job)
+{
+	uint32_t *far = lr_far_switches(job->topology, LR_CABLES_ALL);
+	bool waiting =
+		memcmp(far, job->far, lr_switch_port_count(job->topology) * sizeof(*far)) != 0;
+
+	collect_turns(job, job->sure, LR_CABLES_ALL);
+	if (job->dag) {
+		free(job->far);
+		job->far = far;
+		job->cables = LR_CABLES_ALL;
+		job->schedule->waves_before_trunks = job->schedule->wave_count;
+		return;
+	}
+	free(far);
+	if (waiting)
+		collect_turns(job, job->sure, LR_CABLES_LIVE);
+}
+
+static void plan_waves(struct ordering *job)
+{
+	make_rows(job);
+	try_trunks_early(job);
+
+	uint64_t interim_limit = (uint64_t)MAX_INTERIM_WRITES * job->pending_count;
+
+	while (job->dag && job->pending_count && job->schedule->wave_count < MAX_WAVES - 2 &&
+	       job->interim_count <= interim_limit && plan_wave(job))
+		;
+	if (job->pending_count)
+		withdraw_conflicts(job);
+	lr_dag_free(job->dag);
+	free(job->storage);
+	free(job->maybe);
+	free(job->sure);
+	free(job->wanted);
+}
+
+static bool leads_out_of_sight(const struct lr_topology *topology, uint32_t sw, uint8_t number)
+{
+	if (!number || number > topology->nodes[sw].port_count)
+		return false;
+
+	const struct lr_port *port = lr_node_port(topology, sw, number);
+
+	return port->peer == LR_NONE && port->state >= LR_STATE_ARMED;
+}
+
+bool lr_has_port_out_of_sight(const struct lr_topology *topology, uint32_t sw)
+{
+	for (uint32_t number = 1; number <= topology->nodes[sw].port_count; number++)
+		if (leads_out_of_sight(topology, sw, number))
+			return true;
+	return false;
+}
+
+/*
+ * A switch that the topology leaves out still forwards, and may close any loop while routes lead
+ * into it, so those go first. Returns the row as it then is, or NULL for a switch without such a
+ * port.
+ */
+static uint8_t *withdraw_out_of_sight(struct ordering *job, uint32_t sw)
+{
+	const struct lr_order_request *request = job->request;
+	const struct lr_routes *wanted = request->wanted;
+
+	if (!lr_has_port_out_of_sight(job->topology, sw))
+		return NULL;
+
+	uint8_t *row = lr_copy(request->held[sw], request->held_blocks[sw], LR_LFT_BLOCK);
+
+	for (struct block block = { .sw = sw }; block.number < request->held_blocks[sw];
+	     block.number++) {
+		uint32_t first = block.number * LR_LFT_BLOCK;
+
+		for (uint32_t lid = first; lid < first + LR_LFT_BLOCK; lid++)
+			if (leads_out_of_sight(job->topology, sw, row[lid]) &&
+			    (lid >= wanted->lid_count || row[lid] != lr_lft(wanted, sw)[lid]))
+				row[lid] = LR_NO_ROUTE;
+		if (memcmp(row + first, request->held[sw] + first, LR_LFT_BLOCK) != 0)
+			emit(job, &block, row + first);
+	}
+	return row;
+}
+
+void lr_order_writes(const struct lr_order_request *request, struct lr_schedule *schedule)
+{
+	uint32_t switch_count = request->wanted->topology->switch_count;
+	uint8_t **copies = lr_alloc(switch_count, sizeof(*copies));
+	const uint8_t **held = lr_alloc(switch_count, sizeof(*held));
+	struct lr_order_request rest = *request;
+	struct ordering job = {
+		.request = request,
+		.topology = request->wanted->topology,
+		.schedule = schedule,
+		.cables = LR_CABLES_LIVE,
+		.far = lr_far_switches(request->wanted->topology, LR_CABLES_LIVE),
+	};
+
+	*schedule =
+		(struct lr_schedule){ .first_write = lr_alloc(MAX_WAVES + 1, sizeof(uint32_t)) };
+	for (uint32_t sw = 0; sw < switch_count; sw++) {
+		copies[sw] = withdraw_out_of_sight(&job, sw);
+		held[sw] = copies[sw] ? copies[sw] : request->held[sw];
+	}
+	close_wave(&job);
+	rest.held = held;
+	job.request = &rest;
+	list_pending(&job);
+	close_wave(&job);
+	if (moves_live_route(&job))
+		plan_waves(&job);
+	write_the_rest(&job);
+	if (job.cables == LR_CABLES_LIVE)
+		schedule->waves_before_trunks = schedule->wave_count;
+	for (size_t i = 0, used = 0; i < job.write_count; i++)
+		if (!schedule->writes[i].entries)
+			schedule->writes[i].entries = schedule->interim + used++ * LR_LFT_BLOCK;
+	for (uint32_t sw = 0; sw < switch_count; sw++)
+		free(copies[sw]);
+	free(copies);
+	free(held);
+	free(job.pending);
+	free(job.far);
+}
+
+void lr_schedule_clear(struct lr_schedule *schedule)
+{
+	free(schedule->first_write);
+	free(schedule->writes);
+	free(schedule->interim);
+	*schedule = (struct lr_schedule){ 0 };
+}

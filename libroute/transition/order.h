@@ -1,0 +1,50 @@
+/* Orders LFT writes so that no mix of old and new tables loops or deadlocks. */
+#ifndef LIBROUTE_ORDER_H
+#define LIBROUTE_ORDER_H
+
+#include "libroute/tables/multicast.h"
+
+struct lr_write {
+	uint32_t sw;
+	uint32_t block;
+	const uint8_t *entries; /* LR_LFT_BLOCK of them, owned by the schedule or by `wanted` */
+};
+
+/*
+ * The writes of one wave may land in any order, or not at all; a wave starts when all of the one
+ * before are acknowledged. Within a wave they are sorted by switch and block.
+ */
+struct lr_schedule {
+	uint32_t wave_count;
+	uint32_t *first_write; /* [wave_count + 1] */
+	struct lr_write *writes;
+	/*
+	 * The trunks that are not Active yet may come up once this many waves are done. It is
+	 * early where that is safe, so that no route moves onto a cable that still drops packets.
+	 */
+	uint32_t waves_before_trunks;
+	uint8_t *interim; /* blocks that are neither the old nor the new ones */
+};
+
+struct lr_order_request {
+	/* Port states say which cables carry traffic: one end Active, the other at least Armed. */
+	const struct lr_routes *wanted;
+	/*
+	 * [switch]: what it holds now, in `held_blocks[switch]` blocks; it drops LIDs beyond them.
+	 * Blocks of `wanted` beyond them are always written, and the others where they differ.
+	 * Blocks beyond those of `wanted` are emptied.
+	 */
+	const uint8_t *const *held;
+	const uint32_t *held_blocks;
+	const struct lr_multicast *multicast; /* in force throughout, safe with both; or NULL */
+	const struct lr_routes *previous; /* whose SL-to-VL tables and SLs are in force; or NULL */
+};
+
+/* Whether it has a live link to something that the topology leaves out, such as a mute switch. */
+bool lr_has_port_out_of_sight(const struct lr_topology *topology, uint32_t sw);
+
+/* Loops in what is held go first; where no order is safe, routes are withdrawn and put back. */
+void lr_order_writes(const struct lr_order_request *request, struct lr_schedule *schedule);
+void lr_schedule_clear(struct lr_schedule *schedule);
+
+#endif
