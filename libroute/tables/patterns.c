@@ -56,7 +56,7 @@ static struct crossing *follow_flows(const struct scoring *scoring, struct flow 
 
 	for (uint32_t i = 0; i < flow_count; i++) {
 		crossings[count] = (struct crossing){ i, flows[i].port };
-		count += scoring->leads_to[flows[i].port] != LR_NONE;
+		count += scoring->peer_switch[flows[i].port] != LR_NONE;
 	}
 	for (uint32_t hops = 0; done < count && hops < LR_MAX_HOPS; hops++) {
 		uint32_t first = done;
@@ -66,13 +66,13 @@ static struct crossing *follow_flows(const struct scoring *scoring, struct flow 
 			struct crossing last = crossings[done];
 			struct flow *flow = &flows[last.flow];
 
-			flow->port = exit_port(scoring, scoring->leads_to[last.port], flow->lid);
+			flow->port = exit_port(scoring, scoring->peer_switch[last.port], flow->lid);
 		}
 		for (uint32_t i = first; i < done; i++) {
 			uint32_t flow = crossings[i].flow;
 
 			crossings[count] = (struct crossing){ flow, flows[flow].port };
-			count += scoring->leads_to[flows[flow].port] != LR_NONE;
+			count += scoring->peer_switch[flows[flow].port] != LR_NONE;
 		}
 	}
 	*crossing_count = count;

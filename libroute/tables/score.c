@@ -1,7 +1,6 @@
 #include "libroute/tables/score.h"
 
 #include "libroute/base/parallel.h"
-#include "libroute/proof/turns.h"
 #include "libroute/tables/scoring.h"
 #include "libroute/topology/sets.h"
 
@@ -41,7 +40,7 @@ static void scoring_init(struct scoring *scoring, const struct lr_routes *routes
 		.routes = routes,
 		.topology = topology,
 		.workers = lr_workers(threads),
-		.leads_to = lr_none_array(topology->port_count),
+		.peer_switch = topology->peer_switch,
 		.first_port = lr_alloc(topology->switch_count + 1, sizeof(uint32_t)),
 		.hosts_on = lr_alloc(topology->switch_count, sizeof(uint32_t)),
 		.hosts = lr_alloc(topology->end_count, sizeof(uint32_t)),
@@ -49,8 +48,6 @@ static void scoring_init(struct scoring *scoring, const struct lr_routes *routes
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
 		scoring->first_port[sw + 1] =
 			scoring->first_port[sw] + topology->nodes[sw].port_count + 1;
-	for (uint32_t p = 0; p < lr_switch_port_count(topology); p++)
-		scoring->leads_to[p] = lr_switch_behind(topology, &topology->ports[p]);
 	for (uint32_t i = 0; i < topology->end_count; i++) {
 		uint32_t e = topology->ends_by_guid[i];
 
@@ -63,7 +60,6 @@ static void scoring_init(struct scoring *scoring, const struct lr_routes *routes
 
 static void scoring_clear(struct scoring *scoring)
 {
-	free(scoring->leads_to);
 	free(scoring->first_port);
 	free(scoring->hosts_on);
 	free(scoring->hosts);
@@ -80,7 +76,7 @@ static void measure_distances(const struct scoring *scoring, uint32_t from, stru
 		const struct lr_node *node = &topology->nodes[queue[head]];
 
 		for (uint32_t number = 1; number <= node->port_count; number++) {
-			uint32_t next = scoring->leads_to[node->first_port + number];
+			uint32_t next = scoring->peer_switch[node->first_port + number];
 
 			if (next != LR_NONE && tally->distance[next] == UNSEEN)
 				tally->distance[queue[tail++] = next] =
@@ -97,7 +93,7 @@ static uint32_t settle(const struct scoring *scoring, struct tally *tally, uint3
 	uint32_t sw = from;
 
 	for (; sw != LR_NONE && tally->depth[sw] == UNSEEN;
-	     sw = scoring->leads_to[tally->exit[sw]]) {
+	     sw = scoring->peer_switch[tally->exit[sw]]) {
 		tally->depth[sw] = LOST;
 		tally->exit[sw] = exit_port(scoring, sw, lid);
 		tally->path[length++] = sw;
@@ -157,7 +153,7 @@ static void load_lid(const struct scoring *scoring, struct tally *tally, uint32_
 
 		tally->loads[tally->exit[sw]] += tally->flow[sw];
 		if (tally->depth[sw])
-			tally->flow[scoring->leads_to[tally->exit[sw]]] += tally->flow[sw];
+			tally->flow[scoring->peer_switch[tally->exit[sw]]] += tally->flow[sw];
 	}
 }
 
@@ -265,8 +261,8 @@ void lr_score(const struct lr_routes *routes, uint32_t threads, struct lr_score 
 		.shift_bw = lr_shift_bandwidth(&scoring),
 		.loads = sum.loads,
 	};
-	for (uint32_t p = 0; p < topology->port_count; p++)
-		if (scoring.leads_to[p] != LR_NONE)
+	for (uint32_t p = 0; p < lr_switch_port_count(topology); p++)
+		if (scoring.peer_switch[p] != LR_NONE)
 			score->max_load = LR_MAX(score->max_load, sum.loads[p]);
 	scoring_clear(&scoring);
 }

@@ -9,10 +9,10 @@ struct scoring {
 	const struct lr_topology *topology;
 	uint32_t workers;
 	bool wants_stretch;
-	uint32_t *leads_to;   /* [port]: a switch, or LR_NONE */
-	uint32_t *first_port; /* [switch_count + 1]: denser than the nodes */
-	uint32_t *hosts_on;   /* [switch] */
-	uint32_t *hosts;      /* by GUID */
+	const uint32_t *peer_switch; /* the topology's */
+	uint32_t *first_port;	     /* [switch_count + 1]: denser than the nodes */
+	uint32_t *hosts_on;	     /* [switch] */
+	uint32_t *hosts;	     /* by GUID */
 	uint32_t host_count;
 	struct tally *tallies;
 };

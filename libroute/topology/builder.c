@@ -219,12 +219,14 @@ static int freeze_nodes(const struct lr_builder *builder, struct lr_topology *to
 	return status;
 }
 
-/* The switch that a port's cable leads to, or LR_NONE. */
-static uint32_t peer_switch(const struct lr_topology *topology, const struct lr_port *port)
+static void find_peer_switches(struct lr_topology *topology)
 {
-	if (port->peer == LR_NONE || topology->ports[port->peer].node >= topology->switch_count)
-		return LR_NONE;
-	return topology->ports[port->peer].node;
+	uint32_t switch_ports = lr_switch_port_count(topology);
+
+	topology->peer_switch = lr_none_array(topology->port_count);
+	for (uint32_t p = 0; p < switch_ports; p++)
+		if (topology->ports[p].peer != LR_NONE)
+			topology->peer_switch[topology->ports[p].peer] = topology->ports[p].node;
 }
 
 static uint32_t list_present_ends(const struct lr_topology *topology, struct lr_end *ends)
@@ -244,7 +246,7 @@ static uint32_t list_present_ends(const struct lr_topology *topology, struct lr_
 			end.sw = port->node;
 			end.kind = LR_DEST_SWITCH;
 		} else {
-			end.sw = peer_switch(topology, port);
+			end.sw = topology->peer_switch[p];
 			end.switch_port = topology->ports[port->peer].number;
 			end.kind = topology->nodes[port->node].aggregation ? LR_DEST_AGGREGATION
 									   : LR_DEST_HOST;
@@ -266,8 +268,7 @@ static uint32_t list_absent_ends(const struct lr_builder *builder,
 		if (end.sw == LR_NONE)
 			continue;
 		if (!end.switch_port || end.switch_port > topology->nodes[end.sw].port_count ||
-		    peer_switch(topology, lr_node_port(topology, end.sw, end.switch_port)) !=
-			    LR_NONE)
+		    lr_next_switch(topology, end.sw, end.switch_port) != LR_NONE)
 			end.switch_port = LR_NO_ROUTE;
 		ends[count++] = end;
 	}
@@ -356,7 +357,7 @@ static bool *choose_cables(const struct lr_topology *topology, uint32_t switch_p
 
 	for (uint32_t p = 0; p < switch_ports; p++) {
 		const struct lr_port *port = &topology->ports[p];
-		uint32_t peer = peer_switch(topology, port);
+		uint32_t peer = topology->peer_switch[p];
 
 		if (peer != LR_NONE && peer > port->node)
 			cables[count++] =
@@ -367,7 +368,8 @@ static bool *choose_cables(const struct lr_topology *topology, uint32_t switch_p
 	for (uint32_t i = 0; i < count; i++) {
 		const struct lr_port *port = &topology->ports[cables[i].index];
 
-		if (lr_sets_join(sets, port->node, peer_switch(topology, port)) || !cables[i].key)
+		if (lr_sets_join(sets, port->node, topology->peer_switch[cables[i].index]) ||
+		    !cables[i].key)
 			usable[cables[i].index] = usable[port->peer] = true;
 	}
 	free(sets);
@@ -395,7 +397,7 @@ static void freeze_links(struct lr_topology *topology)
 
 		if (!usable[p])
 			continue;
-		topology->link_peer[link_of_port[p]] = peer_switch(topology, port);
+		topology->link_peer[link_of_port[p]] = topology->peer_switch[p];
 		topology->link_reverse[link_of_port[p]] = link_of_port[port->peer];
 		topology->link_port[link_of_port[p]] = port->number;
 	}
@@ -411,8 +413,10 @@ int lr_builder_finish(struct lr_builder *builder, struct lr_topology **topology,
 
 	atomic_init(&frozen->references, 1);
 	status = freeze_nodes(builder, frozen, error);
-	if (!status)
+	if (!status) {
+		find_peer_switches(frozen);
 		status = freeze_ends(builder, frozen, error);
+	}
 	lr_builder_free(builder);
 	if (status) {
 		lr_topology_unref(frozen);

@@ -22,6 +22,7 @@ void lr_topology_unref(struct lr_topology *topology)
 	free(topology->ends);
 	free(topology->first_end);
 	free(topology->ends_by_guid);
+	free(topology->peer_switch);
 	free(topology->first_link);
 	free(topology->link_peer);
 	free(topology->link_reverse);
@@ -49,6 +50,7 @@ struct lr_topology *lr_topology_copy(const struct lr_topology *topology)
 	copy->ends = lr_copy(topology->ends, copy->end_count, sizeof(*copy->ends));
 	copy->first_end = lr_copy(topology->first_end, firsts, sizeof(uint32_t));
 	copy->ends_by_guid = lr_copy(topology->ends_by_guid, copy->end_count, sizeof(uint32_t));
+	copy->peer_switch = lr_copy(topology->peer_switch, copy->port_count, sizeof(uint32_t));
 	copy->first_link = lr_copy(topology->first_link, firsts, sizeof(uint32_t));
 	copy->link_peer = lr_copy(topology->link_peer, copy->link_count, sizeof(uint32_t));
 	copy->link_reverse = lr_copy(topology->link_reverse, copy->link_count, sizeof(uint32_t));

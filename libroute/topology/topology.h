@@ -112,6 +112,7 @@ struct lr_topology {
 	struct lr_end *ends; /* by switch, then port; those without a switch come last */
 	uint32_t *first_end; /* [switch_count + 1]; a switch's own end is its first */
 	uint32_t *ends_by_guid;
+	uint32_t *peer_switch; /* [port]: the switch that its cable leads to, or LR_NONE */
 
 	/*
 	 * The links that routes may use, as in struct lr_input. A cable from a switch to itself is
@@ -149,6 +150,16 @@ static inline const struct lr_port *lr_node_port(const struct lr_topology *topol
 						 uint32_t number)
 {
 	return &topology->ports[topology->nodes[node].first_port + number];
+}
+
+/* The switch behind the port with that number, or LR_NONE. Takes any LFT entry. */
+static inline uint32_t lr_next_switch(const struct lr_topology *topology, uint32_t sw,
+				      uint32_t number)
+{
+	const struct lr_node *node = &topology->nodes[sw];
+
+	return number <= node->port_count ? topology->peer_switch[node->first_port + number]
+					  : LR_NONE;
 }
 
 /* The ports of switches come first in `ports`; this is their number. */
