@@ -2,8 +2,8 @@
 #ifndef CONFIG_CONFIG_H
 #define CONFIG_CONFIG_H
 
+#include "base/records.h"
 #include "libroute/base/base.h"
-#include "model/records.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

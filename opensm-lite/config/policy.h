@@ -5,9 +5,9 @@
 #ifndef CONFIG_POLICY_H
 #define CONFIG_POLICY_H
 
+#include "base/registry.h"
 #include "config/config.h"
 #include "libroute/tables/routes.h"
-#include "model/registry.h"
 
 enum {
 	PKEY_FULL = 0x8000,

@@ -7,8 +7,8 @@
 #define HA_HA_H
 
 #include "base/log.h"
+#include "base/records.h"
 #include "mad/port.h"
-#include "model/records.h"
 
 /* These give a takeover within 5 s, even from one of ours whose port still says IsSM. */
 enum { HA_DEFAULT_INTERVAL_MS = 500, HA_DEFAULT_RETRIES = 3 };

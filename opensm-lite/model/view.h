@@ -2,10 +2,10 @@
 #ifndef MODEL_VIEW_H
 #define MODEL_VIEW_H
 
+#include "base/records.h"
+#include "base/registry.h"
 #include "model/counters.h"
 #include "model/json.h"
-#include "model/records.h"
-#include "model/registry.h"
 #include "model/snapshot.h"
 
 /* It owns all of its parts, and each may be NULL or empty. */

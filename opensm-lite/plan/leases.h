@@ -2,8 +2,8 @@
 #ifndef PLAN_LEASES_H
 #define PLAN_LEASES_H
 
+#include "base/records.h"
 #include "libroute/topology/builder.h"
-#include "model/records.h"
 
 struct lease;
 

@@ -1,6 +1,6 @@
 #include "sa/message.h"
 
-#include "model/registry.h"
+#include "base/registry.h"
 
 #include <string.h>
 

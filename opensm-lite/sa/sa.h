@@ -3,8 +3,8 @@
 #define SA_SA_H
 
 #include "base/log.h"
-#include "model/records.h"
-#include "model/registry.h"
+#include "base/records.h"
+#include "base/registry.h"
 #include "model/snapshot.h"
 
 /* These may be called once for each request, or from inside any sa_ call: only take note. */

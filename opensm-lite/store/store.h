@@ -4,9 +4,9 @@
 
 #include "base/log.h"
 #include "base/loop.h"
+#include "base/records.h"
+#include "base/registry.h"
 #include "libroute/topology/topology.h"
-#include "model/records.h"
-#include "model/registry.h"
 
 #define STORE_FILE_NAME "fabric.db"
 #define STORE_NOW INT64_MAX

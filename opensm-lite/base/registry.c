@@ -1,4 +1,4 @@
-#include "model/registry.h"
+#include "base/registry.h"
 
 #include "libroute/base/base.h"
 

@@ -1,6 +1,6 @@
 /* What hosts have registered with the SA, as plain records. GIDs are in wire order. */
-#ifndef MODEL_REGISTRY_H
-#define MODEL_REGISTRY_H
+#ifndef BASE_REGISTRY_H
+#define BASE_REGISTRY_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* Plain records that features hand to each other through the daemon. */
-#ifndef MODEL_RECORDS_H
-#define MODEL_RECORDS_H
+#ifndef BASE_RECORDS_H
+#define BASE_RECORDS_H
 
 #include <stdbool.h>
 #include <stdint.h>
