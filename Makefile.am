@@ -49,6 +49,7 @@ include libroute/engine/module.am
 include libroute/repair/module.am
 include libroute/multicast/module.am
 include libroute/transition/module.am
+include libroute/plan/module.am
 include plugins/module.am
 include plugins/updn/module.am
 include plugins/ftree/module.am

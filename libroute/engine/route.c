@@ -59,6 +59,8 @@ static int try_engine(const struct lr_engine_list *list, const struct lr_candida
 			 : lr_child_call(list->directory, candidate->path, job, routes, error);
 	if (!status)
 		status = lr_accept(job, routes, verdict, error);
+	if (!status)
+		status = lr_check_qos(&job->request->qos, routes, error);
 	if (status)
 		lr_routes_unref(routes);
 	else

@@ -4,6 +4,18 @@
 
 #include "libroute/proof/verify.h"
 
+/* Refuses proven tables that the site's QoS settings would break. `check` may be NULL. */
+struct lr_qos_check {
+	int (*check)(void *context, const struct lr_routes *routes, struct lr_error *error);
+	void *context;
+};
+
+static inline int lr_check_qos(const struct lr_qos_check *qos, const struct lr_routes *routes,
+			       struct lr_error *error)
+{
+	return qos->check ? qos->check(qos->context, routes, error) : 0;
+}
+
 struct lr_route_request {
 	struct lr_topology *topology; /* with its LIDs */
 	const char *engines;	      /* names and paths, separated by commas; NULL is "auto" */
@@ -13,6 +25,7 @@ struct lr_route_request {
 	uint32_t root_count;
 	const char *const *options; /* for the engine: key, value, ..., NULL; or NULL */
 	struct lr_proof_options proof;
+	struct lr_qos_check qos;
 	uint32_t timeout_ms;	/* for an engine from outside; 0 is the default */
 	const char *replay_dir; /* where the input of an engine that failed is saved; or NULL */
 	const atomic_bool *cancel;

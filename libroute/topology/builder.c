@@ -151,7 +151,7 @@ static void copy_node(const struct lr_builder *builder, uint32_t origin,
 	*node = *from;
 	node->origin = origin;
 	node->first_port = topology->port_count;
-	node->aggregation =
+	node->aggregation |=
 		node->type != LR_NODE_SWITCH && strcasestr(node->name, "Aggregation Node");
 	for (uint32_t number = 0; number <= node->port_count; number++) {
 		struct lr_port *port = &topology->ports[topology->port_count];
@@ -377,12 +377,17 @@ static bool *choose_cables(const struct lr_topology *topology, uint32_t switch_p
 	return usable;
 }
 
-static void freeze_links(struct lr_topology *topology)
+void lr_choose_links(struct lr_topology *topology)
 {
 	uint32_t switch_ports = lr_switch_port_count(topology);
 	bool *usable = choose_cables(topology, switch_ports);
 	uint32_t *link_of_port = lr_alloc(switch_ports, sizeof(*link_of_port));
 
+	free(topology->first_link);
+	free(topology->link_peer);
+	free(topology->link_reverse);
+	free(topology->link_port);
+	topology->link_count = 0;
 	topology->first_link = lr_alloc(topology->switch_count + 1, sizeof(uint32_t));
 	for (uint32_t p = 0; p < switch_ports; p++) {
 		link_of_port[p] = topology->link_count;
@@ -423,7 +428,7 @@ int lr_builder_finish(struct lr_builder *builder, struct lr_topology **topology,
 		*topology = NULL;
 		return status;
 	}
-	freeze_links(frozen);
+	lr_choose_links(frozen);
 	*topology = frozen;
 	return 0;
 }

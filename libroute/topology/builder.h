@@ -35,4 +35,7 @@ void lr_builder_add_absent(struct lr_builder *builder, uint64_t port_guid, uint1
 int lr_builder_finish(struct lr_builder *builder, struct lr_topology **topology,
 		      struct lr_error *error);
 
+/* Settles anew which links routes may use, after `avoid` changed in a topology not yet shared. */
+void lr_choose_links(struct lr_topology *topology);
+
 #endif

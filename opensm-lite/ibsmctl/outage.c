@@ -1,7 +1,7 @@
 #include "ibsmctl/outage.h"
 
 #include "ibsmctl/verdict.h"
-#include "libroute/repair/update.h"
+#include "libroute/plan/update.h"
 #include "libroute/topology/builder.h"
 #include "libroute/topology/lids.h"
 #include "libroute/transition/order.h"

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "config/policy.h"
-#include "libroute/repair/update.h"
+#include "libroute/plan/update.h"
 #include "libroute/transition/order.h"
 #include "model/freeze.h"
 #include "plan/leases.h"

@@ -2,7 +2,7 @@
 #ifndef TESTS_SITE_H
 #define TESTS_SITE_H
 
-#include "libroute/repair/update.h"
+#include "libroute/plan/update.h"
 #include "tests/unit/switches.h"
 
 struct site {

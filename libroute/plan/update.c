@@ -1,4 +1,4 @@
-#include "libroute/repair/update.h"
+#include "libroute/plan/update.h"
 
 #include "libroute/repair/carry.h"
 #include "libroute/repair/paths.h"
@@ -103,12 +103,15 @@ static struct candidate try_repair(const struct lr_update_request *request,
 {
 	struct candidate repaired = { .routes = lr_repair(repair) };
 	const struct lr_verdict *verdict = &repaired.verdict;
+	struct lr_error refusal;
 
 	if (!repaired.routes)
 		return repaired;
 	lr_verify(repaired.routes, &request->route.proof, &repaired.verdict);
 	if (!verdict->verified || verdict->breaks_order || verdict->unreachable_switch ||
-	    (verdict->credit_loop_switch && !lr_turns_find_cycle(lr_routes_turns(standard), NULL)))
+	    (verdict->credit_loop_switch &&
+	     !lr_turns_find_cycle(lr_routes_turns(standard), NULL)) ||
+	    lr_check_qos(&request->route.qos, repaired.routes, &refusal))
 		drop(&repaired);
 	return repaired;
 }

@@ -1,0 +1,16 @@
+/* What is left of a fabric after a failure. */
+#ifndef LIBROUTE_OUTAGE_H
+#define LIBROUTE_OUTAGE_H
+
+#include "libroute/topology/names.h"
+
+/*
+ * As a manager would find it: the victims gone, where a port stands for its cable; all other links
+ * up; and LIDs kept for the ports that are away. It is the part around the port `manager_guid`, or
+ * the largest if that is none of what is left.
+ */
+struct lr_topology *lr_topology_after(const struct lr_topology *whole,
+				      const struct lr_thing *victims, uint32_t count,
+				      uint64_t manager_guid);
+
+#endif

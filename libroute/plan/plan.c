@@ -1,0 +1,173 @@
+#include "libroute/plan/plan.h"
+
+#include "libroute/plan/address.h"
+#include "libroute/plan/writes.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* The arguments, none of them NULL. */
+struct problem {
+	const struct lr_policy *policy;
+	const struct lr_installed *installed;
+	const struct lr_plan_options *options;
+};
+
+static struct lr_proof_options proof_of(const struct problem *problem)
+{
+	return (struct lr_proof_options){ .manager_guid = problem->policy->manager_guid,
+					  .policy_sls = problem->policy->sls,
+					  .threads = problem->options->threads };
+}
+
+static int route_unicast(struct lr_plan *plan, const struct problem *problem,
+			 struct lr_error *error)
+{
+	const struct lr_policy *policy = problem->policy;
+	const struct lr_plan_options *options = problem->options;
+	struct lr_update_request request = { .route = {
+						     .topology = plan->topology,
+						     .engines = policy->engines,
+						     .fall_back = policy->fall_back,
+						     .root_guids = policy->root_guids,
+						     .root_count = policy->root_count,
+						     .options = policy->engine_options,
+						     .proof = proof_of(problem),
+						     .qos = policy->qos,
+						     .timeout_ms = policy->engine_timeout_ms,
+						     .replay_dir = options->replay_dir,
+						     .cancel = options->cancel,
+						     .log = options->log,
+						     .progress = options->progress,
+						     .context = options->context,
+					     } };
+	struct lr_update update;
+
+	if (options->mode == LR_REPAIR) {
+		request.route.installed = problem->installed->routes;
+		request.home = problem->installed->baseline;
+		request.inherited = problem->installed->inherited;
+	}
+
+	int status = lr_update_routes(&request, &update, error);
+
+	plan->kind = update.kind;
+	plan->routes = update.routes;
+	plan->baseline = update.home;
+	plan->verdict = update.verdict;
+	return status;
+}
+
+/* Unicast must not wait for multicast, so the lack of trees is only a shortfall. */
+static void route_multicast(struct lr_plan *plan, const struct problem *problem)
+{
+	const struct lr_installed *installed = problem->installed;
+	struct lr_error cause;
+	int status = lr_route_multicast(
+		plan->routes, problem->policy->groups, problem->policy->group_count,
+		installed->multicast ? installed->multicast : installed->mfts, &plan->multicast,
+		&cause);
+
+	if (!status)
+		return;
+	plan->multicast = lr_multicast_new(plan->topology, NULL, 0);
+	plan->shortfall = status;
+	plan->shortfall_reason = cause;
+}
+
+static int keep_routes(struct lr_plan *plan, struct lr_topology *topology,
+		       const struct problem *problem, struct lr_error *error)
+{
+	const struct lr_installed *installed = problem->installed;
+	struct lr_proof_options proof = proof_of(problem);
+
+	if (!installed->routes || installed->routes->topology != topology)
+		return lr_fail(error, -EINVAL, "no tables of this topology are installed");
+	plan->topology = lr_topology_ref(topology);
+	plan->kind = LR_UPDATE_KEPT;
+	plan->routes = lr_routes_ref(installed->routes);
+	plan->baseline = lr_routes_ref(installed->baseline ? installed->baseline : plan->routes);
+	plan->written = lr_routes_ref(installed->written ? installed->written : plan->routes);
+	proof.multicast = installed->multicast;
+	if (problem->options->mode == LR_VERIFY_ONLY)
+		lr_verify(plan->routes, &proof, &plan->verdict);
+	else
+		route_multicast(plan, problem);
+	return 0;
+}
+
+static int solve(struct lr_plan *plan, struct lr_topology *topology, const struct problem *problem,
+		 struct lr_error *error)
+{
+	const struct lr_plan_options *options = problem->options;
+
+	if (options->mode == LR_VERIFY_ONLY || options->mode == LR_MULTICAST_ONLY)
+		return keep_routes(plan, topology, problem, error);
+
+	int status = lr_plan_ports(plan, topology, problem->policy, problem->installed,
+				   options->flags, error);
+
+	if (status || options->mode == LR_LIDS_ONLY)
+		return status;
+	status = route_unicast(plan, problem, error);
+	if (status)
+		return status;
+	route_multicast(plan, problem);
+	if (!(options->flags & LR_WITHOUT_WRITES))
+		return lr_plan_writes(plan, problem->policy, problem->installed, error);
+	plan->written = lr_routes_ref(plan->routes);
+	return 0;
+}
+
+int lr_plan_make(struct lr_topology *topology, const struct lr_policy *policy,
+		 const struct lr_installed *installed, const struct lr_plan_options *options,
+		 struct lr_plan **plan, struct lr_error *error)
+{
+	struct problem problem = { policy ? policy : &(struct lr_policy){ 0 },
+				   installed ? installed : &(struct lr_installed){ 0 },
+				   options ? options : &(struct lr_plan_options){ 0 } };
+	struct lr_plan *made = lr_alloc(1, sizeof(*made));
+	struct lr_error cause;
+
+	atomic_init(&made->references, 1);
+
+	int status = solve(made, topology, &problem, &cause);
+
+	*plan = status ? NULL : made;
+	if (!status) {
+		made->installed = (struct lr_installed){ .routes = made->routes,
+							 .baseline = made->baseline,
+							 .written = made->written,
+							 .multicast = made->multicast };
+		return 0;
+	}
+	*error = cause;
+	if (problem.options->refused) {
+		*problem.options->refused = made->verdict;
+		problem.options->refused->verified = false;
+		made->verdict = (struct lr_verdict){ 0 };
+	}
+	lr_plan_unref(made);
+	return status;
+}
+
+struct lr_plan *lr_plan_ref(struct lr_plan *plan)
+{
+	atomic_fetch_add(&plan->references, 1);
+	return plan;
+}
+
+void lr_plan_unref(struct lr_plan *plan)
+{
+	if (!plan || atomic_fetch_sub(&plan->references, 1) != 1)
+		return;
+	lr_schedule_clear(&plan->schedule);
+	lr_verdict_clear(&plan->verdict);
+	lr_multicast_unref(plan->multicast);
+	lr_routes_unref(plan->written);
+	lr_routes_unref(plan->baseline);
+	lr_routes_unref(plan->routes);
+	lr_topology_unref(plan->topology);
+	free(plan->left_out);
+	free(plan);
+}

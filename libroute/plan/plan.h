@@ -1,0 +1,121 @@
+/*
+ * The planner: what a fabric should hold, and how it gets there safely. It reads no clock, device
+ * or setting, and changes none of its arguments.
+ */
+#ifndef LIBROUTE_PLAN_H
+#define LIBROUTE_PLAN_H
+
+#include "libroute/plan/drains.h"
+#include "libroute/plan/update.h"
+#include "libroute/topology/lids.h"
+#include "libroute/transition/order.h"
+
+/* What the site asks for. All zero is the default, and every array is borrowed. */
+struct lr_policy {
+	const char *engines; /* names and paths, separated by commas; NULL is "auto" */
+	bool fall_back;	     /* try updn past the list, unless it ends in no_fallback */
+	const char *const *engine_options; /* key, value, ..., NULL; or NULL */
+	uint32_t engine_timeout_ms;	   /* for an engine from outside; 0 is the default */
+	const uint64_t *root_guids;
+	uint32_t root_count;
+
+	uint8_t lmc;
+	bool lmc_set; /* otherwise the first engine chooses */
+	bool reassign_lids;
+	const struct lr_lease *leases; /* oldest first */
+	uint32_t lease_count;
+
+	const struct lr_drain *drains;
+	uint32_t drain_count;
+
+	uint8_t max_vls; /* data VLs on any link; 0 is no limit */
+	uint16_t sls;	 /* a bit for each SL above 0 that the site hands out */
+	struct lr_qos_check qos;
+
+	const struct lr_group *groups;
+	uint32_t group_count;
+	uint64_t manager_guid; /* a port that must reach, and be reached by, every other; or 0 */
+};
+
+/* What one switch forwards by. */
+struct lr_installed_lft {
+	const uint8_t *entries;
+	uint32_t blocks; /* it drops the LIDs beyond them */
+	bool read_only;	 /* it refuses writes */
+};
+
+/* What the fabric holds. Any member may be NULL, and all are for a cold fabric. */
+struct lr_installed {
+	/* From an earlier plan, of this or an earlier topology. */
+	struct lr_routes *routes;
+	struct lr_routes *baseline; /* where routes return to when faults heal */
+	struct lr_routes *written;  /* whose SLs and SL-to-VL tables are in force */
+	struct lr_multicast *multicast;
+
+	/* Read from the switches of this topology. Without `lfts`, they hold the earlier plan. */
+	const struct lr_installed_lft *lfts; /* [switch] */
+	const struct lr_multicast *mfts;
+	const struct lr_routes *inherited; /* counts only without `routes`: see lr_update_request */
+};
+
+enum lr_mode {
+	LR_REPAIR,	   /* keep what is installed where that is safe and balanced */
+	LR_FRESH,	   /* start from the engine */
+	LR_MULTICAST_ONLY, /* trees for the installed routes, which belong to this topology */
+	LR_LIDS_ONLY,
+	LR_VERIFY_ONLY, /* a verdict on the installed routes and trees; a refusal is no failure */
+};
+
+enum {
+	LR_PORTS_AS_FOUND = 1 << 0, /* LIDs and VLs have been set: take them from the topology */
+	LR_WITHOUT_WRITES = 1 << 1, /* only the tables are of interest */
+};
+
+struct lr_plan_options {
+	enum lr_mode mode;
+	uint32_t flags;
+	uint32_t threads;	/* 0: one for each CPU */
+	const char *replay_dir; /* where the input of an engine that failed is saved; or NULL */
+	const atomic_bool *cancel;
+	/* Optional. After a failure, the verdict on the last tables refused; the caller clears it.
+	 */
+	struct lr_verdict *refused;
+
+	/* Optional; called on the calling thread. */
+	void (*log)(void *context, uint32_t level, const char *text);
+	void (*progress)(void *context, const char *stage, uint32_t done, uint32_t total);
+	void *context;
+};
+
+/* Immutable and counted. What the mode does not ask for is NULL or empty. */
+struct lr_plan {
+	atomic_uint references;
+	struct lr_topology
+		*topology; /* with LIDs, drains and VLs; its indexes are the given one's */
+	enum lr_update_kind kind;
+	struct lr_routes *routes;
+	struct lr_routes *baseline;
+	struct lr_verdict verdict; /* on `routes` */
+	struct lr_multicast *multicast;
+	struct lr_schedule schedule;
+	struct lr_routes *written; /* where the writes lead: `routes`, but for read-only switches */
+	struct lr_installed installed; /* once they are done: the start of the next plan */
+
+	/* Read-only switches that the routes would loop with. If any, plan again without them. */
+	uint32_t *left_out;
+	uint32_t left_out_count;
+
+	/* A negative errno if the plan serves only in part: newcomers lack LIDs, or groups trees.
+	 */
+	int shortfall;
+	struct lr_error shortfall_reason;
+};
+
+/* `policy`, `installed` and `options` may each be NULL. After a failure, `*plan` is NULL. */
+int lr_plan_make(struct lr_topology *topology, const struct lr_policy *policy,
+		 const struct lr_installed *installed, const struct lr_plan_options *options,
+		 struct lr_plan **plan, struct lr_error *error);
+struct lr_plan *lr_plan_ref(struct lr_plan *plan);
+void lr_plan_unref(struct lr_plan *plan);
+
+#endif

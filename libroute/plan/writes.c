@@ -1,0 +1,199 @@
+#include "libroute/plan/writes.h"
+
+#include "libroute/repair/carry.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What stays of the old trees, which may be of an earlier topology, while the LFTs change. */
+static struct lr_multicast *shared_trees(const struct lr_multicast *old,
+					 const struct lr_multicast *wanted)
+{
+	if (!old)
+		return NULL;
+
+	struct lr_branch *branches = lr_alloc(wanted->branch_count, sizeof(*branches));
+	uint32_t *was = lr_match_switches(wanted->topology, old->topology);
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < wanted->branch_count; i++) {
+		struct lr_branch branch = wanted->branches[i];
+		const struct lr_branch *held =
+			was[branch.sw] == LR_NONE
+				? NULL
+				: lr_find_branch(old, was[branch.sw], branch.mlid);
+		uint64_t any = 0;
+
+		for (size_t word = 0; held && word < LR_COUNT(branch.ports); word++)
+			any |= branch.ports[word] &= held->ports[word];
+		if (any)
+			branches[count++] = branch;
+	}
+	free(was);
+	return lr_multicast_new(wanted->topology, branches, count);
+}
+
+/* Gives the plan tables to change, if `written` is still its routes. */
+static void part_from_routes(struct lr_plan *plan)
+{
+	const struct lr_routes *routes = plan->routes;
+	const struct lr_topology *topology = plan->topology;
+
+	if (plan->written != routes)
+		return;
+
+	struct lr_routes *copy = lr_routes_new(plan->topology, routes->lid_count);
+
+	memcpy(copy->lft, routes->lft, (size_t)topology->switch_count * routes->lid_count);
+	lr_carry_labels(copy, routes);
+	lr_carry_path_lids(copy, routes);
+	copy->policy_sls = routes->policy_sls;
+	if (routes->path_sl)
+		copy->path_sl =
+			lr_copy(routes->path_sl, topology->switch_count, topology->end_count);
+	if (routes->sl2vl) {
+		copy->first_sl2vl =
+			lr_copy(routes->first_sl2vl, topology->switch_count + 1, sizeof(uint32_t));
+		copy->sl2vl = lr_copy(routes->sl2vl, routes->first_sl2vl[topology->switch_count],
+				      sizeof(uint64_t));
+	}
+	lr_routes_unref(plan->written);
+	plan->written = copy;
+}
+
+static void keep_read_only_lfts(struct lr_plan *plan, const struct lr_installed_lft *lfts)
+{
+	uint32_t lid_count = plan->routes->lid_count;
+
+	for (uint32_t sw = 0; sw < plan->topology->switch_count; sw++) {
+		if (!lfts[sw].read_only)
+			continue;
+		part_from_routes(plan);
+		memset(lr_lft(plan->written, sw), LR_NO_ROUTE, lid_count);
+		if (lfts[sw].blocks)
+			memcpy(lr_lft(plan->written, sw), lfts[sw].entries,
+			       LR_MIN(lfts[sw].blocks * LR_LFT_BLOCK, lid_count));
+	}
+}
+
+static bool loops(const struct lr_plan *plan)
+{
+	struct lr_verdict verdict = { 0 };
+
+	lr_verify(plan->written, &(struct lr_proof_options){ .multicast = plan->multicast },
+		  &verdict);
+
+	bool any = verdict.forwarding_loop || verdict.credit_loop || verdict.credit_loop_switch;
+
+	lr_verdict_clear(&verdict);
+	return any;
+}
+
+/* With nothing routed to it, no loop passes through a switch, whatever it holds. */
+static int leave_out_read_only(struct lr_plan *plan, const struct lr_policy *policy,
+			       const struct lr_installed_lft *lfts, struct lr_error *error)
+{
+	const struct lr_topology *topology = plan->topology;
+
+	plan->left_out = lr_alloc(topology->switch_count, sizeof(*plan->left_out));
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		if (lfts[sw].read_only &&
+		    topology->ends[topology->first_end[sw]].guid != policy->manager_guid)
+			plan->left_out[plan->left_out_count++] = sw;
+	if (plan->left_out_count)
+		return 0;
+	return lr_fail(error, -EIO,
+		       "the switch that this manager runs on refuses its forwarding table, and the "
+		       "new routes would loop with its old ones: reboot it");
+}
+
+/*
+ * Tables keep the entries of LIDs that have left, to save writes. Beside a switch that is read-only
+ * or left out, nothing proves those free of loops.
+ */
+static void drop_departed_lids(struct lr_plan *plan, const struct lr_installed_lft *lfts)
+{
+	const struct lr_topology *topology = plan->topology;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		if (lr_has_port_out_of_sight(topology, sw))
+			part_from_routes(plan);
+	if (plan->written == plan->routes)
+		return;
+
+	uint32_t *end_by_lid = lr_ends_by_lid(topology);
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint8_t *lft = lr_lft(plan->written, sw);
+
+		for (uint32_t lid = 0; !lfts[sw].read_only && lid < plan->written->lid_count; lid++)
+			if (end_by_lid[lid] == LR_NONE)
+				lft[lid] = LR_NO_ROUTE;
+	}
+	free(end_by_lid);
+}
+
+static void order_writes(struct lr_plan *plan, const struct lr_installed *installed,
+			 const struct lr_installed_lft *lfts)
+{
+	uint32_t switch_count = plan->topology->switch_count;
+	const uint8_t **held = lr_alloc(switch_count, sizeof(*held));
+	uint32_t *held_blocks = lr_alloc(switch_count, sizeof(*held_blocks));
+	struct lr_multicast *trees = shared_trees(
+		installed->lfts ? installed->mfts : installed->multicast, plan->multicast);
+	struct lr_order_request request = { .wanted = plan->written,
+					    .held = held,
+					    .held_blocks = held_blocks,
+					    .multicast = trees,
+					    .previous = installed->written };
+
+	for (uint32_t sw = 0; sw < switch_count; sw++) {
+		held[sw] = lfts[sw].entries;
+		held_blocks[sw] = lfts[sw].blocks;
+	}
+	lr_order_writes(&request, &plan->schedule);
+	lr_multicast_unref(trees);
+	free(held_blocks);
+	free(held);
+}
+
+/* The caller frees the result. */
+static struct lr_installed_lft *list_lfts(const struct lr_topology *topology,
+					  const struct lr_installed *installed)
+{
+	if (installed->lfts)
+		return lr_copy(installed->lfts, topology->switch_count, sizeof(*installed->lfts));
+
+	struct lr_installed_lft *lfts = lr_alloc(topology->switch_count, sizeof(*lfts));
+	const struct lr_routes *written = installed->written;
+
+	for (uint32_t sw = 0; written && sw < topology->switch_count; sw++) {
+		uint32_t was = lr_find_switch(written->topology, topology->nodes[sw].guid);
+
+		if (was != LR_NONE)
+			lfts[sw] = (struct lr_installed_lft){
+				.entries = lr_lft(written, was),
+				.blocks = written->lid_count / LR_LFT_BLOCK,
+			};
+	}
+	return lfts;
+}
+
+int lr_plan_writes(struct lr_plan *plan, const struct lr_policy *policy,
+		   const struct lr_installed *installed, struct lr_error *error)
+{
+	struct lr_installed_lft *lfts = list_lfts(plan->topology, installed);
+	int status = 0;
+
+	plan->written = lr_routes_ref(plan->routes);
+	keep_read_only_lfts(plan, lfts);
+	if (plan->written != plan->routes && loops(plan)) {
+		status = leave_out_read_only(plan, policy, lfts, error);
+	} else {
+		drop_departed_lids(plan, lfts);
+		order_writes(plan, installed, lfts);
+	}
+	free(lfts);
+	return status;
+}
