@@ -81,11 +81,12 @@ static json_t *describe_daemon(const struct manager *manager, const struct perf 
 			       const char *port_name)
 {
 	const struct manager_status *status = manager_status(manager);
-	json_t *facts = json_pack(
-		"{s:s, s:b, s:b, s:b, s:o, s:o, s:s}", "state", sm_state_name(status->state),
-		"subnet_up", status->subnet_up, "sweeping", status->sweeping, "config_in_force",
-		status->state == SM_MASTER, "problem", json_text(status->problem.text), "port",
-		json_text(port_name), "version", PACKAGE_VERSION);
+	json_t *facts =
+		json_pack("{s:s, s:b, s:b, s:b, s:o, s:o, s:s}", "state",
+			  sm_state_name(status->state), "subnet_up", status->subnet == SUBNET_UP,
+			  "sweeping", status->phase != PHASE_IDLE, "config_in_force",
+			  status->state == SM_MASTER, "problem", json_text(status->problem.text),
+			  "port", json_text(port_name), "version", PACKAGE_VERSION);
 
 	set_count(facts, "pid", getpid());
 	set_count(facts, "started_ms", status->started_ms);

@@ -1,5 +1,4 @@
-/* Says what has changed, by name, and each thing once. */
-#include "daemon/state.h"
+#include "daemon/journal.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -9,7 +8,7 @@
 /* For one sweep. What is not logged is still an event, and beyond that the history has it. */
 enum { MOST_LOGGED = 32, MOST_EVENTS = 4096 };
 
-void manager_event(struct manager *manager, int priority, const char *kind, uint64_t node_guid,
+void journal_event(struct subnet *subnet, int priority, const char *kind, uint64_t node_guid,
 		   uint8_t port, const char *format, ...)
 {
 	struct event_record event = { .node_guid = node_guid,
@@ -21,18 +20,18 @@ void manager_event(struct manager *manager, int priority, const char *kind, uint
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	log_say(manager->log, priority, "%s", text);
+	log_say(subnet->log, priority, "%s", text);
 	snprintf(event.kind, sizeof(event.kind), "%s", kind);
 	lr_clean_text(event.text, sizeof(event.text), text, sizeof(text));
-	event.wall_ms = loop_wall_ms(manager->loop);
-	store_add_event(manager->store, &event);
-	if (manager->hooks.event)
-		manager->hooks.event(manager->hooks.context, &event);
+	event.wall_ms = loop_wall_ms(subnet->loop);
+	store_add_event(subnet->store, &event);
+	if (subnet->hooks.event)
+		subnet->hooks.event(subnet->hooks.context, &event);
 }
 
-struct lr_label journal_label(const struct manager *manager, uint64_t node_guid, uint8_t port)
+struct lr_label journal_label(const struct subnet *subnet, uint64_t node_guid, uint8_t port)
 {
-	const struct lr_topology *topology = manager->snapshot ? manager->snapshot->topology : NULL;
+	const struct lr_topology *topology = subnet->snapshot ? subnet->snapshot->topology : NULL;
 	uint32_t node = topology ? lr_find_node(topology, node_guid) : LR_NONE;
 	struct lr_label label;
 
@@ -43,7 +42,7 @@ struct lr_label journal_label(const struct manager *manager, uint64_t node_guid,
 	return label;
 }
 
-static void journal_difference(struct manager *manager, const struct snapshot *before,
+static void journal_difference(struct subnet *subnet, const struct snapshot *before,
 			       const struct snapshot *after, const struct lr_difference *difference,
 			       bool logged)
 {
@@ -68,20 +67,27 @@ static void journal_difference(struct manager *manager, const struct snapshot *b
 			    : port->node < topology->switch_count ? "link"
 								  : "host";
 	/* A link on hold has been named once, and its further flaps are not news. */
-	bool quiet = !logged || flaps_held(&manager->fabric.flaps, guid, port->number);
+	bool quiet = !logged || flaps_held(&subnet->fabric.flaps, guid, port->number);
 	int priority = quiet ? LOG_DEBUG : wording[difference->kind].priority;
 	const char *verb = wording[difference->kind].verb;
 	char kind[sizeof(((struct event_record *)0)->kind)];
 
 	snprintf(kind, sizeof(kind), "%s_%s", thing, wording[difference->kind].suffix);
 	if (!port->number || port->peer == LR_NONE)
-		manager_event(manager, priority, kind, guid, 0, "%s %s %s", thing,
+		journal_event(subnet, priority, kind, guid, 0, "%s %s %s", thing,
 			      lr_node_label(topology, port->node).text, verb);
 	else
-		manager_event(manager, priority, kind, guid, port->number, "%s %s to %s %s (%ux%s)",
+		journal_event(subnet, priority, kind, guid, port->number, "%s %s to %s %s (%ux%s)",
 			      thing, lr_port_label(topology, index).text,
 			      lr_port_label(topology, port->peer).text, verb, port->lanes,
 			      lr_speed_name(port->speed));
+}
+
+/* So that it is said again when the trouble is over. */
+static void withdraw_subnet_up(struct subnet *subnet)
+{
+	if (subnet->announced == SUBNET_UP)
+		subnet->announced = SUBNET_RETRYING;
 }
 
 static bool has_trouble(const struct snapshot *snapshot, const struct trouble *trouble)
@@ -96,27 +102,28 @@ static bool has_trouble(const struct snapshot *snapshot, const struct trouble *t
 	return false;
 }
 
-static void journal_troubles(struct manager *manager, const struct snapshot *before,
+static void journal_troubles(struct subnet *subnet, const struct snapshot *before,
 			     const struct snapshot *after)
 {
 	uint32_t said = 0;
 
 	for (uint32_t i = 0; i < LR_MIN(after->details->trouble_count, MOST_EVENTS); i++) {
 		const struct trouble *trouble = &after->details->troubles[i];
-		bool held = flaps_held(&manager->fabric.flaps, trouble->node_guid, trouble->port);
+		bool held = flaps_held(&subnet->fabric.flaps, trouble->node_guid, trouble->port);
 		bool minor = trouble_keeps_subnet_up(trouble->kind);
 		int priority = minor ? LOG_WARNING : LOG_ERR;
 
 		if (has_trouble(before, trouble))
 			continue;
-		manager->announced_up &= held || minor;
-		manager_event(manager, !held && said++ < MOST_LOGGED ? priority : LOG_DEBUG,
+		if (!held && !minor)
+			withdraw_subnet_up(subnet);
+		journal_event(subnet, !held && said++ < MOST_LOGGED ? priority : LOG_DEBUG,
 			      trouble_kind_name(trouble->kind), trouble->node_guid, trouble->port,
 			      "%s", trouble->text);
 	}
 }
 
-static void journal_policy(struct manager *manager, const struct policy *before,
+static void journal_policy(struct subnet *subnet, const struct policy *before,
 			   const struct policy *after)
 {
 	for (uint32_t i = 0; i < after->warning_count; i++) {
@@ -126,67 +133,63 @@ static void journal_policy(struct manager *manager, const struct policy *before,
 		     before && before->config == after->config && j < before->warning_count; j++)
 			old |= !strcmp(before->warnings[j], after->warnings[i]);
 		if (!old)
-			manager_event(manager, LOG_WARNING, "policy", 0, 0, "%s",
+			journal_event(subnet, LOG_WARNING, "policy", 0, 0, "%s",
 				      after->warnings[i]);
 	}
 }
 
-static void journal_trees(struct manager *manager, const struct lr_multicast *before,
+static void journal_trees(struct subnet *subnet, const struct lr_multicast *before,
 			  const struct lr_multicast *after)
 {
 	if (after && after->split_count && !(before && before->split_count))
-		manager_event(manager, LOG_WARNING, "multicast_split", 0, 0,
+		journal_event(subnet, LOG_WARNING, "multicast_split", 0, 0,
 			      "MLID %#x cannot reach all its members: a switch's multicast table "
 			      "is too small, or cannot be written",
 			      after->split[0]);
 }
 
 struct holds {
-	struct manager *manager;
+	struct subnet *subnet;
 	uint32_t said;
 };
 
 static void journal_hold(void *context, uint64_t guid, uint8_t port)
 {
 	struct holds *holds = context;
-	bool errors = flaps_held_for_errors(&holds->manager->fabric.flaps, guid, port);
+	bool errors = flaps_held_for_errors(&holds->subnet->fabric.flaps, guid, port);
 
 	if (holds->said++ < MOST_EVENTS)
-		manager_event(holds->manager, holds->said <= MOST_LOGGED ? LOG_WARNING : LOG_DEBUG,
+		journal_event(holds->subnet, holds->said <= MOST_LOGGED ? LOG_WARNING : LOG_DEBUG,
 			      errors ? "link_errors" : "link_flapping", guid, port,
 			      "the link at %s keeps %s; routes avoid it until it is steady, "
 			      "unless it is the only way: check the cable",
-			      journal_label(holds->manager, guid, port).text,
+			      journal_label(holds->subnet, guid, port).text,
 			      errors ? "reporting errors" : "going down");
 }
 
-void journal_snapshot(struct manager *manager, const struct snapshot *before,
-		      const struct snapshot *after)
+void journal_snapshot(struct subnet *subnet, const struct snapshot *before,
+		      const struct snapshot *after, const struct lr_difference *differences,
+		      uint32_t count)
 {
-	const struct sweep *sweep = &manager->sweep;
-	uint32_t count = sweep->differences ? sweep->difference_count : 0;
-
 	for (uint32_t i = 0; i < LR_MIN(count, MOST_EVENTS); i++)
-		journal_difference(manager, before, after, &sweep->differences[i], i < MOST_LOGGED);
+		journal_difference(subnet, before, after, &differences[i], i < MOST_LOGGED);
 	if (count > MOST_LOGGED)
-		log_say(manager->log, LOG_NOTICE, "%u more changes: see ibsmctl events",
+		log_say(subnet->log, LOG_NOTICE, "%u more changes: see ibsmctl events",
 			count - MOST_LOGGED);
-	flaps_tell_news(&manager->fabric.flaps, journal_hold,
-			&(struct holds){ .manager = manager });
+	flaps_tell_news(&subnet->fabric.flaps, journal_hold, &(struct holds){ .subnet = subnet });
 	if (!before || before->details != after->details)
-		journal_troubles(manager, before, after);
+		journal_troubles(subnet, before, after);
 	if (!after->routes)
 		return;
-	journal_policy(manager, before && before->routes ? before->policy : NULL, after->policy);
-	journal_trees(manager, before ? before->multicast : NULL, after->multicast);
+	journal_policy(subnet, before && before->routes ? before->policy : NULL, after->policy);
+	journal_trees(subnet, before ? before->multicast : NULL, after->multicast);
 }
 
-void journal_routing(struct manager *manager)
+void journal_routing(struct subnet *subnet, const struct plan *plan)
 {
 	static const char *const verbs[] = { [LR_UPDATE_FRESH] = "computed",
 					     [LR_UPDATE_KEPT] = "kept",
 					     [LR_UPDATE_REPAIRED] = "repaired" };
-	const struct plan *plan = &manager->plan;
 	const struct lr_routes *routes = plan->update.routes;
 	const struct lr_routes *before = plan->in_force;
 	uint32_t writes = plan->schedule.wave_count
@@ -196,22 +199,23 @@ void journal_routing(struct manager *manager)
 			  strcmp(before->asked, routes->asked) != 0;
 
 	if (new_engine && routes->why[0])
-		manager_event(manager, strcmp(routes->asked, "auto") ? LOG_WARNING : LOG_NOTICE,
+		journal_event(subnet, strcmp(routes->asked, "auto") ? LOG_WARNING : LOG_NOTICE,
 			      "fallback", 0, 0, "asked for %s, routing with %s: %s", routes->asked,
 			      routes->engine, routes->why);
 	if (new_engine || writes)
-		manager_event(manager, LOG_INFO, "routes", 0, 0,
+		journal_event(subnet, LOG_INFO, "routes", 0, 0,
 			      "routes %s (%s) and proven in %" PRIu64 " ms; %u LFT blocks to write",
 			      verbs[plan->update.kind], routes->engine,
-			      manager->status.last_routing_us / US_PER_MS, writes);
+			      subnet->status.last_routing_us / US_PER_MS, writes);
 	for (uint32_t i = 0; i < plan->update.verdict.fault_count && new_engine; i++)
-		log_say(manager->log, LOG_WARNING, "%s", plan->update.verdict.faults[i].text);
+		log_say(subnet->log, LOG_WARNING, "%s", plan->update.verdict.faults[i].text);
 }
 
-void journal_problem(struct manager *manager, const struct lr_error *problem)
+void journal_problem(struct subnet *subnet, const struct lr_error *problem)
 {
-	if (problem->text[0] && strcmp(problem->text, manager->status.problem.text) != 0)
-		manager_event(manager, LOG_ERR, "problem", 0, 0, "%s", problem->text);
-	manager->announced_up &= !problem->text[0];
-	manager->status.problem = *problem;
+	if (problem->text[0] && strcmp(problem->text, subnet->status.problem.text) != 0)
+		journal_event(subnet, LOG_ERR, "problem", 0, 0, "%s", problem->text);
+	if (problem->text[0])
+		withdraw_subnet_up(subnet);
+	subnet->status.problem = *problem;
 }

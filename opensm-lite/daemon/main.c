@@ -76,12 +76,12 @@ static void rested(void *context)
 
 	notifier_describe(&daemon->notifier, daemon->manager);
 	services_rested(daemon->services);
-	if (!daemon->config->once || daemon->stopping || status->retrying ||
+	if (!daemon->config->once || daemon->stopping || status->subnet == SUBNET_RETRYING ||
 	    (status->state == SM_DISCOVERING && !status->problem.text[0]))
 		return;
 	if (status->state == SM_STANDBY)
 		log_say(daemon->log, LOG_ERR, "another manager is master, so nothing was set");
-	stop(daemon, status->subnet_up ? EXIT_SUCCESS : EXIT_FABRIC);
+	stop(daemon, status->subnet == SUBNET_UP ? EXIT_SUCCESS : EXIT_FABRIC);
 }
 
 static void reopen_log(struct daemon *daemon)

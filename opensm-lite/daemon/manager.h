@@ -3,6 +3,7 @@
 #define DAEMON_MANAGER_H
 
 #include "config/config.h"
+#include "daemon/states.h"
 #include "ha/ha.h"
 #include "sa/sa.h"
 #include "store/store.h"
@@ -26,9 +27,8 @@ struct manager_options {
 
 struct manager_status {
 	enum sm_state state;
-	bool subnet_up; /* master; every cabled port is Active, and nothing is in trouble */
-	bool sweeping;
-	bool retrying;		 /* something is unfinished, and will be tried again soon */
+	enum subnet_state subnet;
+	enum phase phase;
 	uint32_t inactive_ports; /* with a link, but not Active */
 	uint32_t troubles;
 	struct lr_error problem; /* why the last plan failed, in whole or in part; or "" */
@@ -59,6 +59,11 @@ void manager_free(struct manager *manager);
 
 /* Looks at every switch and every port now. */
 void manager_sweep(struct manager *manager, struct manager_reply reply);
+/*
+ * A standby gets no traps, so its snapshot is only as new as its last sweep. Returns false, and
+ * does not reply, if this is the master or that sweep has only just ended.
+ */
+bool manager_look_afresh(struct manager *manager, struct manager_reply reply);
 /* Reads the configuration again, and applies it whole or not at all. */
 void manager_reload(struct manager *manager, struct manager_reply reply);
 /* `port` 0 is a whole switch. A refusal is replied at once. */
@@ -78,9 +83,5 @@ struct store *manager_store(const struct manager *manager);
 struct sa *manager_sa(const struct manager *manager);
 /* Every manager seen, this one first. The caller frees them. */
 uint32_t manager_peers(const struct manager *manager, struct manager_record **records);
-
-/* Logs it, stores it and tells the hook. */
-void manager_event(struct manager *manager, int priority, const char *kind, uint64_t node_guid,
-		   uint8_t port, const char *format, ...) LR_PRINTF(6, 7);
 
 #endif

@@ -60,7 +60,8 @@ void notifier_describe(struct notifier *notifier, const struct manager *manager)
 	else
 		snprintf(text, sizeof(text),
 			 "master, subnet %s: %u switches, %u end ports, routed by %s",
-			 status->subnet_up ? "up" : "incomplete", snapshot->topology->switch_count,
-			 snapshot->topology->end_port_count, snapshot->routes->engine);
+			 status->subnet == SUBNET_UP ? "up" : "incomplete",
+			 snapshot->topology->switch_count, snapshot->topology->end_port_count,
+			 snapshot->routes->engine);
 	notifier_status(notifier, text);
 }

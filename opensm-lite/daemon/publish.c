@@ -1,11 +1,18 @@
-/* Makes the snapshot of a sweep, and hands it to those who answer from it. */
-#include "daemon/state.h"
+#include "daemon/publish.h"
 
-static struct snapshot *make_snapshot(struct manager *manager, const struct snapshot *before,
-				      bool routed)
+#include <stdlib.h>
+
+static bool has_new_topology(const struct publication *publication)
 {
-	const struct plan *plan = &manager->plan;
-	bool same_ports = before && !manager->sweep.planning;
+	return publication->kind & (SWEEP_OBSERVE | SWEEP_ROUTE);
+}
+
+void publish_prepare(struct publication *publication)
+{
+	const struct plan *plan = publication->plan;
+	const struct snapshot *before = publication->before;
+	bool routed = publication->kind & SWEEP_MULTICAST;
+	bool same_ports = before && !has_new_topology(publication);
 	struct snapshot parts = {
 		.generation = before ? before->generation + 1 : 1,
 		.wall_ms = plan->wall_ms,
@@ -18,76 +25,59 @@ static struct snapshot *make_snapshot(struct manager *manager, const struct snap
 		.policy = plan->policy,
 		.local_end = plan->frozen.local_end,
 	};
-	struct snapshot *snapshot = snapshot_new(&parts);
 
-	if (!same_ports)
-		details_unref(parts.details);
-	return snapshot;
+	publication->snapshot = snapshot_new(&parts);
+	if (same_ports)
+		return;
+	details_unref(parts.details);
+	if (before)
+		publication->differences = lr_compare_topologies(before->topology, parts.topology,
+								 &publication->difference_count);
 }
 
-static void replace_snapshot(struct manager *manager, struct snapshot *snapshot)
+static void replace_snapshot(struct subnet *subnet, struct snapshot *snapshot)
 {
-	snapshot_unref(manager->snapshot);
-	manager->snapshot = snapshot;
+	snapshot_unref(subnet->snapshot);
+	subnet->snapshot = snapshot;
 	if (snapshot->routes)
-		sa_publish(manager->sa, snapshot);
+		sa_publish(subnet->sa, snapshot);
 }
 
-void publish_prepare(void *context)
+static void tell_sa_of_resets(struct subnet *subnet, const struct snapshot *before)
 {
-	struct manager *manager = context;
-	struct sweep *sweep = &manager->sweep;
-
-	sweep->snapshot =
-		make_snapshot(manager, sweep->before, sweep->as_master || !sweep->planning);
-	if (sweep->before && sweep->planning)
-		sweep->differences =
-			lr_compare_topologies(sweep->before->topology, sweep->snapshot->topology,
-					      &sweep->difference_count);
-}
-
-static void tell_sa_of_resets(struct manager *manager, const struct snapshot *before)
-{
-	const struct lr_topology *topology = manager->snapshot->topology;
+	const struct lr_topology *topology = subnet->snapshot->topology;
 
 	for (const struct lr_end *end = topology->ends; end < topology->ends + topology->end_count;
 	     end++)
 		if (end->port != LR_NONE && topology->ports[end->port].state == LR_STATE_INIT &&
 		    lr_find_end(before->topology, end->guid) != LR_NONE)
-			sa_port_reset(manager->sa, end->guid);
+			sa_port_reset(subnet->sa, end->guid);
 }
 
-void publish_finish(struct manager *manager)
+void publish_finish(struct subnet *subnet, const struct publication *publication)
 {
-	struct sweep *sweep = &manager->sweep;
-
-	replace_snapshot(manager, snapshot_ref(sweep->snapshot));
-	journal_snapshot(manager, sweep->before, sweep->snapshot);
-	journal_problem(manager, &manager->plan.error);
-	manager->unrecorded |= sweep->planning;
-	if (sweep->planning && sweep->before && sweep->snapshot->routes)
-		tell_sa_of_resets(manager, sweep->before);
+	replace_snapshot(subnet, snapshot_ref(publication->snapshot));
+	journal_snapshot(subnet, publication->before, publication->snapshot,
+			 publication->differences, publication->difference_count);
+	journal_problem(subnet, &publication->plan->error);
+	if (publication->before && (publication->kind & SWEEP_ROUTE))
+		tell_sa_of_resets(subnet, publication->before);
 }
 
-void publish_record(struct manager *manager)
+void publication_clear(struct publication *publication)
 {
-	if (manager->unrecorded)
-		store_record_topology(manager->store, manager->snapshot->topology);
-	manager->unrecorded = false;
+	snapshot_unref(publication->before);
+	snapshot_unref(publication->snapshot);
+	free(publication->differences);
+	*publication = (struct publication){ 0 };
 }
 
-void publish_unrouted(struct manager *manager)
+void publish_without_routes(struct subnet *subnet)
 {
-	replace_snapshot(manager, make_snapshot(manager, NULL, false));
-	journal_snapshot(manager, NULL, manager->snapshot);
-}
-
-void publish_without_routes(struct manager *manager)
-{
-	const struct snapshot *old = manager->snapshot;
+	const struct snapshot *old = subnet->snapshot;
 
 	if (old)
-		replace_snapshot(manager,
+		replace_snapshot(subnet,
 				 snapshot_new(&(struct snapshot){ .generation = old->generation + 1,
 								  .wall_ms = old->wall_ms,
 								  .topology = old->topology,

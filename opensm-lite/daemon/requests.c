@@ -1,5 +1,5 @@
 /* What an operator can ask of a running manager. */
-#include "daemon/state.h"
+#include "daemon/wiring.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,38 +14,29 @@ static void reply_now(struct manager_reply reply, const struct lr_error *error)
 		reply.done(reply.context, error);
 }
 
-static void reply_after_sweep(struct manager *manager, uint32_t wanted, struct manager_reply reply)
-{
-	manager->waiters =
-		lr_resize(manager->waiters, manager->waiter_count + 1, sizeof(*manager->waiters));
-	manager->waiters[manager->waiter_count++] =
-		(struct waiter){ reply, manager->status.sweeps };
-	schedule_want(manager, wanted);
-}
-
-void manager_answer_waiters(struct manager *manager)
-{
-	const struct lr_error *problem = &manager->status.problem;
-
-	/* A reply may bring a new request, which then waits for a later sweep. */
-	while (manager->waiter_count && manager->waiters[0].after_sweep < manager->status.sweeps) {
-		struct manager_reply reply = manager->waiters[0].reply;
-
-		memmove(manager->waiters, manager->waiters + 1,
-			--manager->waiter_count * sizeof(*manager->waiters));
-		reply_now(reply, problem->text[0] ? problem : NULL);
-	}
-}
-
 void manager_sweep(struct manager *manager, struct manager_reply reply)
 {
-	reply_after_sweep(manager, LOOK_AT_EVERYTHING, reply);
+	scheduler_await(&manager->scheduler, LOOK_AT_EVERYTHING, reply);
+}
+
+bool manager_look_afresh(struct manager *manager, struct manager_reply reply)
+{
+	const struct subnet *subnet = &manager->subnet;
+	uint64_t age_us = loop_now_us(subnet->loop) - manager->sweep.started_us;
+
+	/* Anybody may ask, so most of the time is left free of such sweeps. */
+	if (is_master(subnet) ||
+	    (!is_sweeping(subnet) && age_us < US_PER_S + 4 * subnet->status.last_sweep_us))
+		return false;
+	scheduler_await(&manager->scheduler, is_sweeping(subnet) ? 0 : WANT_LOOK, reply);
+	return true;
 }
 
 /* The drain that covers that cable, by either end, or that switch. */
 static uint32_t find_drain(const struct manager *manager, uint64_t node_guid, uint8_t port)
 {
-	const struct lr_topology *topology = manager->snapshot ? manager->snapshot->topology : NULL;
+	const struct lr_topology *topology =
+		manager->subnet.snapshot ? manager->subnet.snapshot->topology : NULL;
 	uint32_t node = topology ? lr_find_node(topology, node_guid) : LR_NONE;
 	struct drain_record far = { .node_guid = node_guid, .port = port };
 
@@ -57,8 +48,8 @@ static uint32_t find_drain(const struct manager *manager, uint64_t node_guid, ui
 		far = (struct drain_record){ .node_guid = topology->nodes[peer->node].guid,
 					     .port = peer->number };
 	}
-	for (uint32_t i = 0; i < manager->drain_count; i++) {
-		const struct drain_record *drain = &manager->drains[i];
+	for (uint32_t i = 0; i < manager->subnet.drain_count; i++) {
+		const struct drain_record *drain = &manager->subnet.drains[i];
 
 		if ((drain->node_guid == node_guid && drain->port == port) ||
 		    (drain->node_guid == far.node_guid && drain->port == far.port))
@@ -70,20 +61,20 @@ static uint32_t find_drain(const struct manager *manager, uint64_t node_guid, ui
 static int check_drain(const struct manager *manager, const struct drain_record *drain,
 		       struct lr_error *error)
 {
-	const struct snapshot *snapshot = manager->snapshot;
-	const struct config *config = manager->config;
+	const struct snapshot *snapshot = manager->subnet.snapshot;
+	const struct config *config = manager->subnet.config;
 
 	if (!snapshot || snapshot->local_end == LR_NONE)
 		return lr_fail(error, -EAGAIN, "the fabric has not been discovered yet");
 
 	const struct lr_topology *topology = snapshot->topology;
 	uint32_t node = lr_find_node(topology, drain->node_guid);
-	uint32_t count = manager->drain_count;
+	uint32_t count = manager->subnet.drain_count;
 
 	if (node == LR_NONE || drain->port > topology->nodes[node].port_count)
 		return lr_fail(error, -ENOENT, "the fabric has no such node or port");
 
-	struct drain_record *all = lr_resize(lr_copy(manager->drains, count, sizeof(*all)),
+	struct drain_record *all = lr_resize(lr_copy(manager->subnet.drains, count, sizeof(*all)),
 					     count + config->drain_count + 1, sizeof(*all));
 
 	for (uint32_t i = 0; i < config->drain_count; i++)
@@ -99,26 +90,27 @@ static int check_drain(const struct manager *manager, const struct drain_record 
 static void drains_changed(struct manager *manager, const char *kind, uint64_t node_guid,
 			   uint8_t port, struct manager_reply reply)
 {
-	manager_event(manager, LOG_NOTICE, kind, node_guid, port, "%s: %s", kind,
-		      journal_label(manager, node_guid, port).text);
-	store_save_drains(manager->store, manager->drains, manager->drain_count);
-	reply_after_sweep(manager, WANT_PLAN, reply);
+	journal_event(&manager->subnet, LOG_NOTICE, kind, node_guid, port, "%s: %s", kind,
+		      journal_label(&manager->subnet, node_guid, port).text);
+	store_save_drains(manager->subnet.store, manager->subnet.drains,
+			  manager->subnet.drain_count);
+	scheduler_await(&manager->scheduler, WANT_PLAN, reply);
 }
 
 void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
 		   struct manager_reply reply)
 {
-	struct drain_record drain = { node_guid, loop_wall_ms(manager->loop), port };
+	struct drain_record drain = { node_guid, loop_wall_ms(manager->subnet.loop), port };
 	struct lr_error error;
 
 	if (find_drain(manager, node_guid, port) != LR_NONE) {
-		reply_after_sweep(manager, WANT_LOOK, reply);
+		scheduler_await(&manager->scheduler, WANT_LOOK, reply);
 	} else if (check_drain(manager, &drain, &error)) {
 		reply_now(reply, &error);
 	} else {
-		manager->drains =
-			lr_resize(manager->drains, manager->drain_count + 1, sizeof(drain));
-		manager->drains[manager->drain_count++] = drain;
+		manager->subnet.drains = lr_resize(manager->subnet.drains,
+						   manager->subnet.drain_count + 1, sizeof(drain));
+		manager->subnet.drains[manager->subnet.drain_count++] = drain;
 		drains_changed(manager, "drain", node_guid, port, reply);
 	}
 }
@@ -133,21 +125,12 @@ void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
 		lr_error_set(
 			&error,
 			"%s is not drained, or only by the configuration or as part of a switch",
-			journal_label(manager, node_guid, port).text);
+			journal_label(&manager->subnet, node_guid, port).text);
 		reply_now(reply, &error);
 		return;
 	}
-	manager->drains[index] = manager->drains[--manager->drain_count];
+	manager->subnet.drains[index] = manager->subnet.drains[--manager->subnet.drain_count];
 	drains_changed(manager, "undrain", node_guid, port, reply);
-}
-
-int manager_check_engines(const struct config *config, uint8_t *lmc, struct lr_error *error)
-{
-	uint8_t engine_lmc = 0;
-	int result = lr_check_engines(config->routing_engine, &engine_lmc, error);
-
-	*lmc = config->lmc_set ? config->lmc : engine_lmc;
-	return result;
 }
 
 struct reload {
@@ -181,6 +164,12 @@ static int check_against_fabric(struct reload *reload)
 {
 	const struct snapshot *snapshot = reload->snapshot;
 
+	/* Also on a standby, which would move them when it takes over. */
+	if (reload->lmc != reload->manager_lmc)
+		return lr_fail(
+			&reload->error, -EINVAL,
+			"the LMC would change from %u to %u, which moves LIDs: set lmc, or restart",
+			reload->manager_lmc, reload->lmc);
 	if (!snapshot || !snapshot->routes)
 		return 0;
 
@@ -196,11 +185,6 @@ static int check_against_fabric(struct reload *reload)
 			     : policy_check_routes(policy, snapshot->routes, &reload->error);
 
 	policy_unref(policy);
-	if (!result && reload->lmc != reload->manager_lmc)
-		return lr_fail(
-			&reload->error, -EINVAL,
-			"the LMC would change from %u to %u, which moves LIDs: set lmc, or restart",
-			reload->manager_lmc, reload->lmc);
 	return result;
 }
 
@@ -210,7 +194,7 @@ static void read_configuration(void *context)
 
 	reload->result = config_reload(reload->current, &reload->next, &reload->error);
 	if (!reload->result)
-		reload->result = manager_check_engines(reload->next, &reload->lmc, &reload->error);
+		reload->result = subnet_check_engines(reload->next, &reload->lmc, &reload->error);
 	if (reload->result)
 		return;
 	reload->reroute = !routes_alike(reload->current, reload->next);
@@ -222,17 +206,19 @@ static void adopt_configuration(void *context)
 	struct reload *reload = context;
 	struct manager *manager = reload->manager;
 
-	if (!manager->freeing && reload->result) {
-		manager_event(manager, LOG_ERR, "reload_refused", 0, 0,
+	if (manager->subnet.life != LIFE_FREEING && reload->result) {
+		journal_event(&manager->subnet, LOG_ERR, "reload_refused", 0, 0,
 			      "reload refused, the configuration in force stays: %s",
 			      reload->error.text);
 		reply_now(reload->reply, &reload->error);
-		schedule_want(manager, LOOK_AT_EVERYTHING);
-	} else if (!manager->freeing) {
-		manager->reroute |= reload->reroute;
-		manager_configure(manager, reload->next, reload->lmc);
-		manager_event(manager, LOG_NOTICE, "reload", 0, 0, "configuration reloaded");
-		reply_after_sweep(manager, WANT_PLAN | LOOK_AT_EVERYTHING, reload->reply);
+		scheduler_want(&manager->scheduler, LOOK_AT_EVERYTHING);
+	} else if (manager->subnet.life != LIFE_FREEING) {
+		manager->sweep.reroute |= reload->reroute;
+		subnet_configure(&manager->subnet, reload->next, reload->lmc);
+		scheduler_start_periodic(&manager->scheduler);
+		journal_event(&manager->subnet, LOG_NOTICE, "reload", 0, 0,
+			      "configuration reloaded");
+		scheduler_await(&manager->scheduler, WANT_PLAN | LOOK_AT_EVERYTHING, reload->reply);
 	}
 	config_unref(reload->current);
 	config_unref(reload->next);
@@ -246,8 +232,9 @@ void manager_reload(struct manager *manager, struct manager_reply reply)
 
 	reload->manager = manager;
 	reload->reply = reply;
-	reload->current = config_ref(manager->config);
-	reload->snapshot = manager->snapshot ? snapshot_ref(manager->snapshot) : NULL;
-	reload->manager_lmc = manager->lmc;
-	loop_run(manager->loop, LANE_REPORT, read_configuration, adopt_configuration, reload);
+	reload->current = config_ref(manager->subnet.config);
+	reload->snapshot = manager->subnet.snapshot ? snapshot_ref(manager->subnet.snapshot) : NULL;
+	reload->manager_lmc = manager->subnet.lmc;
+	loop_run(manager->subnet.loop, LANE_REPORT, read_configuration, adopt_configuration,
+		 reload);
 }

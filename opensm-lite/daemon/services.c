@@ -274,7 +274,7 @@ static void prepare_loads(void *context)
 	const struct snapshot *snapshot = manager_snapshot(services->manager);
 
 	if (snapshot && snapshot->routes && !snapshot->routes->loads &&
-	    !manager_status(services->manager)->sweeping)
+	    manager_status(services->manager)->phase == PHASE_IDLE)
 		loop_run(services->loop, LANE_REPORT, count_loads, loads_counted,
 			 lr_routes_ref(snapshot->routes));
 }

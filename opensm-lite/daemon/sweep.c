@@ -1,33 +1,36 @@
-/* The phases of a sweep, in order. Each ends by calling next_phase, at once or later. */
-#include "daemon/state.h"
+/* The steps of a sweep, in order. Each ends in sweep_next, at once or later. */
+#include "daemon/sweep.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 /* While writing, so many silent devices mean a broken cable rather than sick devices. */
-enum { SILENCES_TO_LOOK_AGAIN = 8, TRUNK_DERAILMENTS = 3 };
+enum { SILENCES_TO_LOOK_AGAIN = 8, RESTARTS_FOR_TRUNKS = 3 };
 
-static void next_phase(void *context);
-static void end_sweep(struct manager *manager, bool abandoned);
+static void sweep_next(struct sweep *sweep, enum sweep_outcome outcome);
 
-static void start_goal(struct manager *manager)
+static void step_done(void *context)
 {
-	const struct plan *plan = &manager->plan;
-
-	applier_start(&manager->applier, &(struct goal){ .frozen = &plan->frozen,
-							 .policy = plan->policy,
-							 .routes = plan->update.routes,
-							 .multicast = plan->multicast,
-							 .schedule = &plan->schedule,
-							 .mft_blocks = plan->mft_blocks });
+	sweep_next(context, SWEEP_DONE);
 }
 
-static void discover(struct manager *manager)
+static void start_goal(struct sweep *sweep)
 {
-	manager->sweep.was_master = is_master(manager);
-	discover_fabric(&manager->discovery, manager->tasks,
-			is_master(manager) ? DISCOVER_AS_MASTER : DISCOVER_FOR_ELECTION, next_phase,
-			manager);
+	const struct plan *plan = &sweep->plan;
+
+	applier_start(&sweep->applier, &(struct goal){ .frozen = &plan->frozen,
+						       .policy = plan->policy,
+						       .routes = plan->update.routes,
+						       .multicast = plan->multicast,
+						       .schedule = &plan->schedule,
+						       .mft_blocks = plan->mft_blocks });
+}
+
+static void discover(struct sweep *sweep)
+{
+	discover_fabric(&sweep->discovery, sweep->subnet->tasks,
+			sweep->role == SM_MASTER ? DISCOVER_AS_MASTER : DISCOVER_FOR_ELECTION,
+			step_done, sweep);
 }
 
 static uint32_t list_peers(const struct fabric *fabric, struct ha_peer **peers)
@@ -56,60 +59,50 @@ static uint32_t list_peers(const struct fabric *fabric, struct ha_peer **peers)
 	return count;
 }
 
-static void surveyed(void *context)
+static void survey(struct sweep *sweep)
 {
-	struct manager *manager = context;
-
-	manager->surveying = false;
-	next_phase(manager);
-}
-
-static void survey(struct manager *manager)
-{
-	const struct fabric *fabric = &manager->fabric;
+	struct subnet *subnet = sweep->subnet;
+	const struct fabric *fabric = &subnet->fabric;
 	struct ha_peer *peers = NULL;
 	struct lr_error error;
 
 	/* Alone, a manager has nobody to manage and nobody to win against. */
 	if (!fabric_has_link(fabric)) {
-		manager->plan_holds = false;
+		sweep->plan_holds = false;
 		lr_error_set(&error,
 			     "port %s has no link, or nothing behind it answers: check its cable",
-			     manager->transport->name);
+			     subnet->transport->name);
 		if (!fabric->local || !fabric->local->ports[fabric->local_port].bounced)
-			journal_problem(manager, &error);
-		end_sweep(manager, false);
+			journal_problem(subnet, &error);
+		sweep_next(sweep, SWEEP_FAILED);
 		return;
 	}
 	if (!(fabric->local->ports[fabric->local_port].info.capabilities & PORT_IS_SM) &&
-	    manager->transport->ops->claim_sm(manager->transport, &error))
-		log_say(manager->log, LOG_DEBUG, "%s", error.text);
+	    subnet->transport->ops->claim_sm(subnet->transport, &error))
+		log_say(subnet->log, LOG_DEBUG, "%s", error.text);
 
 	uint32_t count = list_peers(fabric, &peers);
 
-	manager->surveying = true;
-	ha_survey(manager->ha, peers, count, surveyed);
+	ha_survey(subnet->ha, peers, count, step_done, sweep);
 	free(peers);
 }
 
-static void finish_discovery(struct manager *manager)
+static void finish_discovery(struct sweep *sweep)
 {
-	if (manager->sweep.was_master)
-		next_phase(manager);
+	bool master = is_master(sweep->subnet);
+
+	sweep->kind = master ? SWEEP_CHECK : SWEEP_OBSERVE;
+	if (sweep->role == SM_MASTER)
+		sweep_next(sweep, SWEEP_DONE);
 	else
-		discover_fabric(&manager->discovery, manager->tasks,
-				is_master(manager) ? DISCOVER_AS_NEW_MASTER : DISCOVER_READ_ONLY,
-				next_phase, manager);
+		discover_fabric(&sweep->discovery, sweep->subnet->tasks,
+				master ? DISCOVER_AS_NEW_MASTER : DISCOVER_READ_ONLY, step_done,
+				sweep);
 }
 
-static void read_tables(struct manager *manager)
+static void read_tables(struct sweep *sweep)
 {
-	discover_tables(manager->tasks, next_phase, manager);
-}
-
-static void test_stuck_switches(struct manager *manager)
-{
-	apply_step(&manager->applier, APPLY_TEST_STUCK, next_phase, manager);
+	discover_tables(sweep->subnet->tasks, step_done, sweep);
 }
 
 /* A trouble that discovery did not meet again was programming's, or is over. */
@@ -124,373 +117,393 @@ static bool has_untested_trouble(const struct fabric *fabric)
 	return false;
 }
 
-static void decide(struct manager *manager)
+static enum sweep_kind masters_work(const struct sweep *sweep)
 {
-	struct sweep *sweep = &manager->sweep;
-	struct fabric *fabric = &manager->fabric;
+	const struct fabric *fabric = &sweep->subnet->fabric;
 
-	sweep->planning = fabric->changed || (sweep->wanted & WANT_PLAN) ||
-			  ((sweep->wanted & WANT_RETRY) &&
-			   (!manager->plan_holds || has_untested_trouble(fabric)));
-	sweep->trees = sweep->planning || (manager->plan_holds && (sweep->wanted & WANT_TREES));
-	sweep->touch_up = sweep->planning || (manager->plan_holds && fabric->audited);
-	fabric->audited = false;
-	if (!sweep->planning && manager->plan_holds)
-		start_goal(manager);
-	tasks_halt_after(manager->tasks, SILENCES_TO_LOOK_AGAIN);
-	next_phase(manager);
+	if (fabric->changed || (sweep->wanted & WANT_PLAN) ||
+	    ((sweep->wanted & WANT_RETRY) && (!sweep->plan_holds || has_untested_trouble(fabric))))
+		return SWEEP_ROUTE | SWEEP_MULTICAST | SWEEP_PORT_TABLES;
+	if (!sweep->plan_holds)
+		return 0;
+	return (sweep->wanted & WANT_TREES ? SWEEP_MULTICAST : 0) |
+	       (fabric->audited ? SWEEP_PORT_TABLES : 0);
+}
+
+static void choose_kind(struct sweep *sweep)
+{
+	struct subnet *subnet = sweep->subnet;
+
+	sweep->kind = masters_work(sweep);
+	subnet->fabric.audited = false;
+	if (!(sweep->kind & SWEEP_ROUTE) && sweep->plan_holds)
+		start_goal(sweep);
+	tasks_halt_after(subnet->tasks, SILENCES_TO_LOOK_AGAIN);
+	sweep_next(sweep, SWEEP_DONE);
+}
+
+static void prepare_publication(void *context)
+{
+	publish_prepare(&((struct sweep *)context)->publication);
 }
 
 static void worker_returned(void *context)
 {
-	struct manager *manager = context;
+	struct sweep *sweep = context;
+	struct subnet *subnet = sweep->subnet;
 
-	if (manager->freeing)
+	if (subnet->life == LIFE_FREEING)
 		return;
-	if (!manager->sweep.result || tasks_halted(manager->tasks)) {
-		next_phase(manager);
-	} else if (manager->sweep.result == -EAGAIN) {
-		end_sweep(manager, true);
+	if (!sweep->result || tasks_halted(subnet->tasks)) {
+		sweep_next(sweep, SWEEP_DONE);
+	} else if (sweep->result == -EAGAIN) {
+		sweep_next(sweep, SWEEP_AGAIN);
 	} else {
 		/* The switches keep what they hold; the operator still gets to see the fabric. */
-		journal_problem(manager, &manager->plan.error);
-		if (!manager->snapshot && manager->plan.policy)
-			publish_unrouted(manager);
-		end_sweep(manager, false);
+		journal_problem(subnet, &sweep->plan.error);
+		if (!subnet->snapshot && sweep->plan.policy) {
+			sweep->publication =
+				(struct publication){ .plan = &sweep->plan, .kind = SWEEP_OBSERVE };
+			publish_prepare(&sweep->publication);
+			publish_finish(subnet, &sweep->publication);
+		}
+		sweep_next(sweep, SWEEP_FAILED);
 	}
 }
 
 static void work_on_topology(void *context)
 {
-	struct manager *manager = context;
+	struct sweep *sweep = context;
 
-	manager->sweep.result = plan_topology(&manager->plan);
-	if (!manager->sweep.result && manager->sweep.as_master)
-		manager->sweep.result = plan_lids(&manager->plan);
+	sweep->result = plan_topology(&sweep->plan);
+	if (!sweep->result && (sweep->kind & SWEEP_ROUTE))
+		sweep->result = plan_lids(&sweep->plan);
 }
 
-static void freeze(struct manager *manager)
+static void freeze(struct sweep *sweep)
 {
-	struct plan *plan = &manager->plan;
+	struct subnet *subnet = sweep->subnet;
+	struct plan *plan = &sweep->plan;
 
-	manager->plan_holds = false;
-	manager->sweep.as_master = is_master(manager);
-	if (plan->config != manager->config)
-		fabric_unsettle(&manager->fabric);
+	sweep->plan_holds = false;
+	if (plan->config != subnet->config)
+		fabric_unsettle(&subnet->fabric);
 	config_unref(plan->config);
-	plan->config = config_ref(manager->config);
-	plan->lmc = manager->lmc;
-	plan->reroute |= manager->reroute;
-	manager->reroute = false;
-	plan->wall_ms = loop_wall_ms(manager->loop);
+	plan->config = config_ref(subnet->config);
+	plan->lmc = subnet->lmc;
+	plan->reroute |= sweep->reroute;
+	sweep->reroute = false;
+	plan->wall_ms = loop_wall_ms(subnet->loop);
 	free(plan->drains);
-	plan->drains = lr_copy(manager->drains, manager->drain_count, sizeof(*plan->drains));
-	plan->drain_count = manager->drain_count;
-	loop_run(manager->loop, LANE_ROUTING, work_on_topology, worker_returned, manager);
+	plan->drains = lr_copy(subnet->drains, subnet->drain_count, sizeof(*plan->drains));
+	plan->drain_count = subnet->drain_count;
+	loop_run(subnet->loop, LANE_ROUTING, work_on_topology, worker_returned, sweep);
 }
 
 /* A full disk does not stop the fabric: the store has said so, and keeps trying. */
 static void saved(void *context, int status)
 {
-	struct manager *manager = context;
+	struct sweep *sweep = context;
 
 	(void)status;
-	if (!manager->freeing)
-		next_phase(manager);
+	if (sweep->subnet->life != LIFE_FREEING)
+		sweep_next(sweep, SWEEP_DONE);
 }
 
 /* Returns whether `done` will be called. */
-static bool store_leases(struct manager *manager, void (*done)(void *context, int status))
+static bool store_leases(struct sweep *sweep, void (*done)(void *context, int status))
 {
-	struct lease_changes *changes = &manager->plan.lease_changes;
+	struct lease_changes *changes = &sweep->plan.lease_changes;
 	bool waits = done && changes->new_lids;
 
 	if (changes->saved_count || changes->removed_count)
-		store_save_leases(manager->store, changes->saved, changes->saved_count,
+		store_save_leases(sweep->subnet->store, changes->saved, changes->saved_count,
 				  changes->removed, changes->removed_count, waits ? done : NULL,
-				  manager);
+				  sweep);
 	lease_changes_clear(changes);
 	return waits;
 }
 
-static void save_leases(struct manager *manager)
+static void save_leases(struct sweep *sweep)
 {
-	if (!store_leases(manager, saved))
-		next_phase(manager);
+	if (!store_leases(sweep, saved))
+		sweep_next(sweep, SWEEP_DONE);
 }
 
-static void save_m_key(struct manager *manager)
+static void save_m_key(struct sweep *sweep)
 {
-	uint64_t key = manager->plan.config->m_key;
+	uint64_t key = sweep->plan.config->m_key;
 
-	if (!key || key == manager->saved_m_key) {
-		next_phase(manager);
+	if (!key || key == sweep->saved_m_key) {
+		sweep_next(sweep, SWEEP_DONE);
 		return;
 	}
-	manager->saved_m_key = key;
-	store_save_m_key(manager->store, key, saved, manager);
+	sweep->saved_m_key = key;
+	store_save_m_key(sweep->subnet->store, key, saved, sweep);
 }
 
 static void work_on_routes(void *context)
 {
-	struct manager *manager = context;
+	struct sweep *sweep = context;
 
-	if (manager->sweep.planning)
-		manager->sweep.result = plan_routes(&manager->plan);
+	if (sweep->kind & SWEEP_ROUTE)
+		sweep->result = plan_routes(&sweep->plan);
 	else
-		plan_multicast(&manager->plan);
+		plan_multicast(&sweep->plan);
 }
 
-static void route(struct manager *manager)
+static void route(struct sweep *sweep)
 {
-	struct plan *plan = &manager->plan;
+	struct subnet *subnet = sweep->subnet;
+	struct plan *plan = &sweep->plan;
 
-	if (manager->fabric.gone) {
-		end_sweep(manager, true);
+	if (subnet->fabric.gone) {
+		sweep_next(sweep, SWEEP_AGAIN);
 		return;
 	}
-	manager->wanted &= ~WANT_TREES;
+	sweep->due &= ~WANT_TREES;
 	sa_multicast_groups_free(plan->groups, plan->group_count);
-	plan->groups = sa_multicast_groups(manager->sa, &plan->group_count);
+	plan->groups = sa_multicast_groups(subnet->sa, &plan->group_count);
 	lr_routes_unref(plan->in_force);
-	plan->in_force = manager->snapshot && manager->snapshot->routes
-				 ? lr_routes_ref(manager->snapshot->routes)
+	plan->in_force = subnet->snapshot && subnet->snapshot->routes
+				 ? lr_routes_ref(subnet->snapshot->routes)
 				 : NULL;
-	manager->sweep.job_started_us = loop_now_us(manager->loop);
-	loop_run(manager->loop, LANE_ROUTING, work_on_routes, worker_returned, manager);
+	sweep->job_started_us = loop_now_us(subnet->loop);
+	loop_run(subnet->loop, LANE_ROUTING, work_on_routes, worker_returned, sweep);
 }
 
-static void aim(struct manager *manager)
+static void aim(struct sweep *sweep)
 {
-	start_goal(manager);
-	next_phase(manager);
+	start_goal(sweep);
+	sweep_next(sweep, SWEEP_DONE);
 }
 
-static void note_routes(struct manager *manager)
+static void note_routes(struct sweep *sweep)
 {
-	struct plan *plan = &manager->plan;
+	struct subnet *subnet = sweep->subnet;
+	struct plan *plan = &sweep->plan;
 
-	manager->sweep.programs = true;
-	manager->status.plans++;
-	manager->status.last_routing_us =
-		loop_now_us(manager->loop) - manager->sweep.job_started_us;
-	journal_routing(manager);
+	subnet->status.plans++;
+	subnet->status.last_routing_us = loop_now_us(subnet->loop) - sweep->job_started_us;
+	journal_routing(subnet, plan);
 	if (plan->order_changed)
-		store_save_switch_order(manager->store, plan->switch_order,
-					plan->switch_order_count, plan->stored_engines);
+		store_save_switch_order(subnet->store, plan->switch_order, plan->switch_order_count,
+					plan->stored_engines);
 	plan->order_changed = false;
-	next_phase(manager);
+	sweep_next(sweep, SWEEP_DONE);
 }
 
 static void write_waves(void *context)
 {
-	struct manager *manager = context;
-	struct applier *applier = &manager->applier;
-	const struct lr_schedule *schedule = &manager->plan.schedule;
-	uint32_t last =
-		manager->sweep.trunks_up ? schedule->wave_count : schedule->waves_before_trunks;
+	struct sweep *sweep = context;
+	struct subnet *subnet = sweep->subnet;
+	struct applier *applier = &sweep->applier;
 
 	if (applier->step == APPLY_WAVE)
-		manager->status.last_repair_us =
-			loop_now_us(manager->loop) - manager->sweep.started_us;
-	if (applier->derailed || manager->fabric.gone || tasks_halted(manager->tasks))
-		end_sweep(manager, true);
-	else if (applier->waves_done < last)
-		apply_step(applier, APPLY_WAVE, write_waves, manager);
+		subnet->status.last_repair_us = loop_now_us(subnet->loop) - sweep->started_us;
+	if (applier->derailed || subnet->fabric.gone || tasks_halted(subnet->tasks))
+		sweep_next(sweep, SWEEP_AGAIN);
+	else if (applier->waves_done < sweep->last_wave)
+		apply_step(applier, APPLY_WAVE, write_waves, sweep);
 	else
-		next_phase(manager);
+		sweep_next(sweep, SWEEP_DONE);
 }
 
-static void write_early_waves(struct manager *manager)
+static void write_early_waves(struct sweep *sweep)
 {
-	write_waves(manager);
+	sweep->last_wave = sweep->plan.schedule.waves_before_trunks;
+	write_waves(sweep);
 }
 
 /* Tables may have reached the wrong switches, so no trunk opens before the next look. */
-static void activate_trunks(struct manager *manager)
+static void activate_trunks(struct sweep *sweep)
 {
-	if (manager->applier.trunk_in_doubt && manager->abandoned_in_a_row < TRUNK_DERAILMENTS)
-		end_sweep(manager, true);
+	if (sweep->applier.trunk_in_doubt && sweep->restarts < RESTARTS_FOR_TRUNKS)
+		sweep_next(sweep, SWEEP_AGAIN);
 	else
-		apply_step(&manager->applier, APPLY_ACTIVATE_TRUNKS, next_phase, manager);
+		apply_step(&sweep->applier, APPLY_ACTIVATE_TRUNKS, step_done, sweep);
 }
 
 /* Routes are not moved onto a trunk that did not come up, unless that keeps happening. */
-static void write_late_waves(struct manager *manager)
+static void write_late_waves(struct sweep *sweep)
 {
-	struct applier *applier = &manager->applier;
+	struct applier *applier = &sweep->applier;
 
-	applier->derailed |= applier->trunk_failed &&
-			     manager->abandoned_in_a_row < TRUNK_DERAILMENTS &&
-			     applier->waves_done < manager->plan.schedule.wave_count;
-	manager->sweep.trunks_up = true;
-	write_waves(manager);
+	sweep->last_wave = sweep->plan.schedule.wave_count;
+	applier->derailed |= applier->trunk_failed && sweep->restarts < RESTARTS_FOR_TRUNKS &&
+			     applier->waves_done < sweep->last_wave;
+	write_waves(sweep);
 }
 
-static void describe(struct manager *manager)
+static void describe(struct sweep *sweep)
 {
-	manager->sweep.before = manager->snapshot ? snapshot_ref(manager->snapshot) : NULL;
-	manager->plan.wall_ms = loop_wall_ms(manager->loop);
-	loop_run(manager->loop, LANE_ROUTING, publish_prepare, worker_returned, manager);
+	struct subnet *subnet = sweep->subnet;
+
+	sweep->publication = (struct publication){
+		.plan = &sweep->plan,
+		.kind = sweep->kind,
+		.before = subnet->snapshot ? snapshot_ref(subnet->snapshot) : NULL,
+	};
+	sweep->plan.wall_ms = loop_wall_ms(subnet->loop);
+	loop_run(subnet->loop, LANE_ROUTING, prepare_publication, worker_returned, sweep);
 }
 
-static void publish(struct manager *manager)
+static void publish(struct sweep *sweep)
 {
-	publish_finish(manager);
-	next_phase(manager);
+	publish_finish(sweep->subnet, &sweep->publication);
+	sweep_next(sweep, SWEEP_DONE);
 }
 
-enum condition {
-	ALWAYS,
-	DISCOVERING,
-	DISCOVERING_MASTER,
-	PLANNING,
-	PROGRAMMING,
-	PORT_TABLES,
-	TREES,
-	PUBLISHING
-};
-
-static const struct phase {
-	enum condition when;
-	enum apply_step step; /* if there is nothing to run */
-	void (*run)(struct manager *manager);
-} phases[] = {
-	{ DISCOVERING, .run = discover },
-	{ DISCOVERING, .run = survey },
-	{ DISCOVERING, .run = finish_discovery },
-	{ DISCOVERING_MASTER, .run = read_tables },
-	{ DISCOVERING_MASTER, .run = test_stuck_switches },
-	{ ALWAYS, .run = decide },
-	{ PLANNING, .run = freeze },
-	{ PROGRAMMING, .run = save_leases },
-	{ PROGRAMMING, .run = save_m_key },
-	{ PROGRAMMING, .run = aim },
-	{ PORT_TABLES, .step = APPLY_ADDRESSES },
-	{ PROGRAMMING, .step = APPLY_RETRAIN },
-	{ PROGRAMMING, .step = APPLY_RETRAIN_OWN },
-	{ TREES, .run = route },
-	{ TREES, .run = aim },
-	{ PROGRAMMING, .run = note_routes },
-	{ TREES, .step = APPLY_PRUNE_MULTICAST },
-	{ PORT_TABLES, .step = APPLY_VL_TABLES },
-	{ PROGRAMMING, .run = write_early_waves },
-	{ PROGRAMMING, .step = APPLY_SWITCHES },
-	{ PROGRAMMING, .step = APPLY_ARM_TRUNKS },
-	{ PROGRAMMING, .step = APPLY_CONFIRM_TRUNKS },
-	{ PROGRAMMING, .run = activate_trunks },
-	{ PROGRAMMING, .run = write_late_waves },
-	{ PROGRAMMING, .step = APPLY_SWITCHES },
-	{ TREES, .step = APPLY_MULTICAST },
+static const struct step {
+	enum phase phase;
+	enum sweep_kind kinds; /* any of which needs it */
+	enum apply_step apply; /* if there is nothing to run */
+	void (*run)(struct sweep *sweep);
+} steps[] = {
+	{ PHASE_DISCOVER, SWEEP_OBSERVE | SWEEP_CHECK, .run = discover },
+	{ PHASE_ELECT, SWEEP_OBSERVE | SWEEP_CHECK, .run = survey },
+	{ PHASE_READ_TABLES, SWEEP_OBSERVE | SWEEP_CHECK, .run = finish_discovery },
+	{ PHASE_READ_TABLES, SWEEP_CHECK, .run = read_tables },
+	{ PHASE_READ_TABLES, SWEEP_CHECK, .apply = APPLY_TEST_STUCK },
+	{ PHASE_READ_TABLES, SWEEP_CHECK | SWEEP_MULTICAST, .run = choose_kind },
+	{ PHASE_ADDRESS, SWEEP_OBSERVE | SWEEP_ROUTE, .run = freeze },
+	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = save_leases },
+	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = save_m_key },
+	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = aim },
+	{ PHASE_ADDRESS, SWEEP_PORT_TABLES, .apply = APPLY_ADDRESSES },
+	{ PHASE_ADDRESS, SWEEP_ROUTE, .apply = APPLY_RETRAIN },
+	{ PHASE_ADDRESS, SWEEP_ROUTE, .apply = APPLY_RETRAIN_OWN },
+	{ PHASE_PLAN, SWEEP_MULTICAST, .run = route },
+	{ PHASE_PLAN, SWEEP_MULTICAST, .run = aim },
+	{ PHASE_PLAN, SWEEP_ROUTE, .run = note_routes },
+	{ PHASE_PROGRAM, SWEEP_MULTICAST, .apply = APPLY_PRUNE_MULTICAST },
+	{ PHASE_PROGRAM, SWEEP_PORT_TABLES, .apply = APPLY_VL_TABLES },
+	{ PHASE_PROGRAM, SWEEP_ROUTE, .run = write_early_waves },
+	{ PHASE_PROGRAM, SWEEP_ROUTE, .apply = APPLY_SWITCHES },
+	{ PHASE_PROGRAM, SWEEP_ROUTE, .apply = APPLY_ARM_TRUNKS },
+	{ PHASE_PROGRAM, SWEEP_ROUTE, .apply = APPLY_CONFIRM_TRUNKS },
+	{ PHASE_PROGRAM, SWEEP_ROUTE, .run = activate_trunks },
+	{ PHASE_PROGRAM, SWEEP_ROUTE, .run = write_late_waves },
+	{ PHASE_PROGRAM, SWEEP_ROUTE, .apply = APPLY_SWITCHES },
+	{ PHASE_PROGRAM, SWEEP_MULTICAST, .apply = APPLY_MULTICAST },
 	/* The SA must know a host, or a partition, before it can be asked about them. */
-	{ PUBLISHING, .run = describe },
-	{ PUBLISHING, .run = publish },
-	{ PORT_TABLES, .step = APPLY_NEW_PKEYS },
-	{ PROGRAMMING, .step = APPLY_ARM_HOSTS },
-	{ PROGRAMMING, .step = APPLY_CONFIRM_HOSTS },
-	{ PROGRAMMING, .step = APPLY_ACTIVATE_EDGE },
-	{ PROGRAMMING, .step = APPLY_ACTIVATE_HOSTS },
+	{ PHASE_PUBLISH, SWEEP_OBSERVE | SWEEP_MULTICAST, .run = describe },
+	{ PHASE_PUBLISH, SWEEP_OBSERVE | SWEEP_MULTICAST, .run = publish },
+	{ PHASE_ACTIVATE, SWEEP_PORT_TABLES, .apply = APPLY_NEW_PKEYS },
+	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_ARM_HOSTS },
+	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_CONFIRM_HOSTS },
+	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_ACTIVATE_EDGE },
+	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_ACTIVATE_HOSTS },
 };
 
-static bool is_due(const struct manager *manager, enum condition when)
+/* What was written is checked and published before anything is claimed of it. */
+static uint32_t sequel_of(const struct sweep *sweep, enum sweep_outcome outcome)
 {
-	const struct sweep *sweep = &manager->sweep;
-	bool discovering = sweep->wanted != WANT_TREES;
-	bool master = is_master(manager);
-
-	switch (when) {
-	case DISCOVERING:
-		return discovering;
-	case DISCOVERING_MASTER:
-		return discovering && master;
-	case PLANNING:
-		return sweep->planning;
-	case PROGRAMMING:
-		return sweep->planning && master;
-	case PORT_TABLES:
-		return sweep->touch_up && master;
-	case TREES:
-		return sweep->trees && master;
-	case PUBLISHING:
-		return sweep->planning || (sweep->trees && master);
-	default:
-		return true;
-	}
+	if (!is_master(sweep->subnet) || outcome == SWEEP_FAILED)
+		return 0;
+	if (outcome == SWEEP_CANCELLED || sweep->applier.derailed)
+		return WANT_PLAN | WANT_SWITCHES;
+	if (outcome == SWEEP_AGAIN)
+		return WANT_PLAN;
+	if ((sweep->kind & SWEEP_ROUTE) && sweep->role != SM_MASTER)
+		return WANT_SWITCHES;
+	return sweep->kind && sweep->subnet->fabric.changed ? WANT_LOOK : 0;
 }
 
-static void next_phase(void *context)
+static void end_sweep(struct sweep *sweep, enum sweep_outcome outcome)
 {
-	struct manager *manager = context;
-	struct sweep *sweep = &manager->sweep;
-
-	while (sweep->phase < LR_COUNT(phases) && !is_due(manager, phases[sweep->phase].when))
-		sweep->phase++;
-	if (tasks_halted(manager->tasks) || sweep->phase == LR_COUNT(phases)) {
-		end_sweep(manager, tasks_halted(manager->tasks) || manager->applier.derailed);
-		return;
-	}
-
-	const struct phase *phase = &phases[sweep->phase++];
-
-	if (phase->run)
-		phase->run(manager);
-	else
-		apply_step(&manager->applier, phase->step, next_phase, manager);
-}
-
-static void end_sweep(struct manager *manager, bool abandoned)
-{
-	struct sweep *sweep = &manager->sweep;
+	struct subnet *subnet = sweep->subnet;
 
 	/* However it ended, the leases that it made are the manager's from now on. */
-	store_leases(manager, NULL);
-	sweep->abandoned = abandoned;
-	if (sweep->programs && !abandoned) {
-		manager->plan_holds = true;
-		fabric_conclude(&manager->fabric);
+	store_leases(sweep, NULL);
+	if (outcome == SWEEP_DONE && (sweep->kind & SWEEP_ROUTE)) {
+		sweep->plan_holds = true;
+		fabric_conclude(&subnet->fabric);
 	}
-	sweep_clear(manager);
-	manager->status.sweeping = false;
-	manager->status.last_sweep_us = loop_now_us(manager->loop) - sweep->started_us;
-	schedule_sweep_ended(manager);
+	sweep->restarts =
+		outcome == SWEEP_AGAIN || outcome == SWEEP_CANCELLED ? sweep->restarts + 1 : 0;
+	publication_clear(&sweep->publication);
+	subnet->status.phase = PHASE_IDLE;
+	subnet->status.last_sweep_us = loop_now_us(subnet->loop) - sweep->started_us;
+	sweep->ended(sweep->context, sequel_of(sweep, outcome));
 }
 
-void sweep_start(struct manager *manager, uint32_t wanted)
+static void sweep_next(struct sweep *sweep, enum sweep_outcome outcome)
 {
-	if (wanted == WANT_TREES && (!is_master(manager) || !manager->plan_holds))
+	while (sweep->step < LR_COUNT(steps) && !(steps[sweep->step].kinds & sweep->kind))
+		sweep->step++;
+	if (tasks_halted(sweep->subnet->tasks)) {
+		end_sweep(sweep, SWEEP_CANCELLED);
+	} else if (outcome != SWEEP_DONE) {
+		end_sweep(sweep, outcome);
+	} else if (sweep->step == LR_COUNT(steps)) {
+		end_sweep(sweep, sweep->applier.derailed ? SWEEP_AGAIN : SWEEP_DONE);
+	} else {
+		const struct step *step = &steps[sweep->step++];
+
+		sweep->subnet->status.phase = step->phase;
+		if (step->run)
+			step->run(sweep);
+		else
+			apply_step(&sweep->applier, step->apply, step_done, sweep);
+	}
+}
+
+static void mark_stale(struct sweep *sweep)
+{
+	struct subnet *subnet = sweep->subnet;
+
+	/* Whoever is not master gets no traps, and cannot know what has changed. */
+	if ((sweep->wanted & WANT_FORGET) || !is_master(subnet)) {
+		sweep->plan_holds = false;
+		plan_forget(&sweep->plan);
+		fabric_forget(&subnet->fabric);
+	}
+	stale_mark(subnet, sweep->traps, sweep->wanted);
+	if ((sweep->wanted & WANT_AUDIT) && sweep->plan_holds)
+		stale_mark_for_audit(subnet, &sweep->audit);
+}
+
+void sweep_start(struct sweep *sweep)
+{
+	struct subnet *subnet = sweep->subnet;
+	uint32_t wanted = sweep->due;
+
+	sweep->due = 0;
+	if (wanted == WANT_TREES && (!is_master(subnet) || !sweep->plan_holds))
 		return;
 	/* Reviving what has just failed would keep a chain of sweeps from ever getting past it. */
-	if (manager->abandoned_in_a_row)
+	if (sweep->restarts)
 		wanted &= ~WANT_RETRY;
-	if (manager->fabric.changed)
-		wanted |= WANT_LOOK;
-	manager->sweep =
-		(struct sweep){ .wanted = wanted, .started_us = loop_now_us(manager->loop) };
-	manager->status.sweeping = true;
-	manager->status.sweeps++;
-	manager->applier.derailed = false;
-	atomic_store(&manager->plan.cancel, false);
-	tasks_resume(manager->tasks);
-	if (wanted != WANT_TREES)
-		stale_mark(manager, wanted);
-	next_phase(manager);
+	sweep->wanted = subnet->fabric.changed ? wanted | WANT_LOOK : wanted;
+	sweep->role = subnet->status.state;
+	sweep->kind = sweep->wanted == WANT_TREES ? SWEEP_MULTICAST
+		      : is_master(subnet)	  ? SWEEP_CHECK
+						  : SWEEP_OBSERVE;
+	sweep->step = 0;
+	sweep->result = 0;
+	sweep->started_us = loop_now_us(subnet->loop);
+	sweep->applier.derailed = false;
+	subnet->status.sweeps++;
+	atomic_store(&sweep->plan.cancel, false);
+	tasks_resume(subnet->tasks);
+	if (sweep->kind != SWEEP_MULTICAST)
+		mark_stale(sweep);
+	sweep_next(sweep, SWEEP_DONE);
 }
 
-void sweep_interrupt(struct manager *manager)
+void sweep_interrupt(struct sweep *sweep)
 {
-	if (!manager->status.sweeping)
+	if (!is_sweeping(sweep->subnet))
 		return;
-	tasks_halt(manager->tasks);
-	atomic_store(&manager->plan.cancel, true);
+	tasks_halt(sweep->subnet->tasks);
+	atomic_store(&sweep->plan.cancel, true);
 }
 
-void sweep_clear(struct manager *manager)
+void sweep_clear(struct sweep *sweep)
 {
-	struct sweep *sweep = &manager->sweep;
-
-	snapshot_unref(sweep->before);
-	snapshot_unref(sweep->snapshot);
-	free(sweep->differences);
-	sweep->before = sweep->snapshot = NULL;
-	sweep->differences = NULL;
+	publication_clear(&sweep->publication);
+	applier_clear(&sweep->applier);
+	sa_multicast_groups_free(sweep->plan.groups, sweep->plan.group_count);
+	plan_clear(&sweep->plan);
 }

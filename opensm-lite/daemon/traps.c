@@ -1,5 +1,6 @@
-/* Represses traps, and notes which devices the next sweep must look at. */
-#include "daemon/state.h"
+#include "daemon/traps.h"
+
+#include "daemon/journal.h"
 
 #include <infiniband/umad_types.h>
 #include <string.h>
@@ -22,6 +23,9 @@ enum {
 	LOGGED_IN_A_DAY = 100,
 };
 
+/* What traps have said about a LID. */
+enum { ALERT_LINKS = 1, ALERT_IDENTITY = 2 };
+
 static const char *complaint(uint32_t number)
 {
 	switch (number) {
@@ -43,20 +47,21 @@ static const char *complaint(uint32_t number)
 	}
 }
 
-static void report(struct manager *manager, uint32_t number, uint16_t lid, const uint8_t *notice)
+static void report(struct traps *traps, uint32_t number, uint16_t lid, const uint8_t *notice)
 {
-	const struct snapshot *snapshot = manager->snapshot;
+	struct subnet *subnet = traps->subnet;
+	const struct snapshot *snapshot = subnet->snapshot;
 	uint32_t end = snapshot ? snapshot->end_by_lid[lid] : LR_NONE;
-	uint64_t now_us = loop_now_us(manager->loop);
+	uint64_t now_us = loop_now_us(subnet->loop);
 
 	uint8_t bit =
 		1U << (number < TRAP_BAD_M_KEY ? number - TRAP_LINK_INTEGRITY : (number & 3) + 3) %
 			      8;
 
-	if (now_us >= manager->complaints_until_us) {
-		memset(manager->complaints, 0, sizeof(manager->complaints));
-		manager->complaints_until_us = now_us + DAY_S * US_PER_S;
-		manager->complaint_count = 0;
+	if (now_us >= traps->complaints_until_us) {
+		memset(traps->complaints, 0, sizeof(traps->complaints));
+		traps->complaints_until_us = now_us + DAY_S * US_PER_S;
+		traps->complaint_count = 0;
 	}
 	if (!complaint(number) || end == LR_NONE || snapshot->topology->ends[end].port == LR_NONE)
 		return;
@@ -66,31 +71,31 @@ static void report(struct manager *manager, uint32_t number, uint16_t lid, const
 	bool of_link = number <= TRAP_FLOW_CONTROL;
 	uint8_t at = of_link && !port->number ? notice[TRAP_PORT_BYTE] : port->number;
 
-	if (of_link && at && at <= snapshot->topology->nodes[port->node].port_count)
-		error_traps_note(manager, guid, at);
-	if (manager->complaints[lid] & bit)
+	if (of_link && at && at <= snapshot->topology->nodes[port->node].port_count &&
+	    error_traps_note(&traps->error_runs, guid, at, now_us))
+		traps->sweep_wanted(traps->context);
+	if (traps->complaints[lid] & bit)
 		return;
-	manager->complaints[lid] |= bit;
-	manager_event(manager,
-		      manager->complaint_count++ < LOGGED_IN_A_DAY ? LOG_WARNING : LOG_DEBUG,
+	traps->complaints[lid] |= bit;
+	journal_event(subnet, traps->complaint_count++ < LOGGED_IN_A_DAY ? LOG_WARNING : LOG_DEBUG,
 		      "trap", guid, at, "%s reports %s (trap %u)",
-		      journal_label(manager, guid, at).text, complaint(number), number);
+		      journal_label(subnet, guid, at).text, complaint(number), number);
 }
 
 /* By the LID that the port holds, which need not be one of ours yet. */
-static const struct device_port *find_sender(const struct manager *manager, uint16_t lid)
+static const struct device_port *find_sender(const struct subnet *subnet, uint16_t lid)
 {
-	const struct snapshot *snapshot = manager->snapshot;
+	const struct snapshot *snapshot = subnet->snapshot;
 	uint32_t end = snapshot && lid < LR_LID_LIMIT ? snapshot->end_by_lid[lid] : LR_NONE;
 	uint8_t number = 0;
 	const struct device *leased =
 		end == LR_NONE ? NULL
-			       : fabric_find_port(&manager->fabric,
+			       : fabric_find_port(&subnet->fabric,
 						  snapshot->topology->ends[end].guid, &number);
 
 	if (leased && leased->ports[number].info.settings.lid == lid)
 		return &leased->ports[number];
-	FOR_EACH_DEVICE (&manager->fabric, device)
+	FOR_EACH_DEVICE (&subnet->fabric, device)
 		for (uint32_t each = 0;
 		     each <= (device_is_switch(device) ? 0U : device->node.port_count); each++)
 			if (device->ports[each].guid &&
@@ -100,9 +105,9 @@ static const struct device_port *find_sender(const struct manager *manager, uint
 }
 
 /* A source of 0 marks a trap of the local node. */
-static struct mad_address sender_of(const struct manager *manager, const struct mad_address *from)
+static struct mad_address sender_of(const struct subnet *subnet, const struct mad_address *from)
 {
-	const struct fabric *fabric = &manager->fabric;
+	const struct fabric *fabric = &subnet->fabric;
 	struct mad_address sender = *from;
 
 	if (!sender.lid && fabric->local)
@@ -111,34 +116,35 @@ static struct mad_address sender_of(const struct manager *manager, const struct 
 }
 
 /* A port takes another key than its own for an attack, and answers with a further trap. */
-static void repress(struct manager *manager, const struct mad_address *from, const uint8_t *mad)
+static void repress(struct subnet *subnet, const struct mad_address *from, const uint8_t *mad)
 {
-	const struct device_port *port = find_sender(manager, from->lid);
+	const struct device_port *port = find_sender(subnet, from->lid);
 	uint8_t answer[MAD_SIZE] = { 0 };
 
 	memcpy(answer, mad, SMP_DATA_OFFSET + SMP_DATA_SIZE);
 	answer[METHOD_BYTE] = UMAD_METHOD_TRAP_REPRESS;
-	mad_set_field64(answer, 0, IB_MAD_MKEY_F, port ? port->m_key : manager->config->m_key);
-	mad_send_response(manager->port, from, answer, sizeof(answer));
+	mad_set_field64(answer, 0, IB_MAD_MKEY_F, port ? port->m_key : subnet->config->m_key);
+	mad_send_response(subnet->port, from, answer, sizeof(answer));
 }
 
 void traps_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length)
 {
-	struct manager *manager = context;
+	struct traps *traps = context;
+	struct subnet *subnet = traps->subnet;
 	const uint8_t *notice = mad + SMP_DATA_OFFSET;
 	uint32_t number = attribute_get(notice, IB_NOTICE_TRAP_NUMBER_F);
 	uint32_t lid = attribute_get(notice, IB_NOTICE_ISSUER_LID_F);
-	struct mad_address sender = sender_of(manager, from);
+	struct mad_address sender = sender_of(subnet, from);
 	uint8_t alert = 0;
 
 	(void)length;
 	if (attribute_get(mad, IB_MAD_ATTRID_F) != UMAD_ATTR_NOTICE)
 		return;
-	manager->status.traps++;
-	repress(manager, &sender, mad);
+	subnet->status.traps++;
+	repress(subnet, &sender, mad);
 	/* The discovery that makes us master may already have passed that device. */
 	if (!attribute_get(notice, IB_NOTICE_IS_GENERIC_F) ||
-	    (!is_master(manager) && manager->status.state != SM_DISCOVERING))
+	    (!is_master(subnet) && subnet->status.state != SM_DISCOVERING))
 		return;
 	lid = lid ? lid : sender.lid;
 	if (lid >= LR_LID_LIMIT)
@@ -147,19 +153,18 @@ void traps_serve(void *context, const struct mad_address *from, const uint8_t *m
 		alert = ALERT_LINKS;
 	else if (number == TRAP_CAPABILITIES_CHANGED || number == TRAP_SYSTEM_GUID_CHANGED)
 		alert = ALERT_IDENTITY;
-	report(manager, number, lid, notice);
-	sa_forward_trap(manager->sa, notice);
-	if (!alert || !manager->config->sweep_on_trap)
+	report(traps, number, lid, notice);
+	sa_forward_trap(subnet->sa, notice);
+	if (!alert || !subnet->config->sweep_on_trap)
 		return;
-	manager->alerts[lid] |= alert;
-	manager->alerted = true;
-	manager->fruitless_retries = 0;
+	traps->alerts[lid] |= alert;
+	traps->alert_count++;
 	if (alert == ALERT_LINKS)
-		tasks_note_link_change(manager->tasks, manager->status.sweeping ? lid : 0);
+		tasks_note_link_change(subnet->tasks, is_sweeping(subnet) ? lid : 0);
 	/* If what is being written meets silence now, this is why. */
-	if (alert == ALERT_LINKS && manager->status.sweeping && manager->sweep.planning)
-		tasks_halt_after(manager->tasks, 1);
-	schedule_want(manager, WANT_LOOK);
+	if (alert == ALERT_LINKS && subnet->status.phase >= PHASE_ADDRESS)
+		tasks_halt_after(subnet->tasks, 1);
+	traps->sweep_wanted(traps->context);
 }
 
 static void mark_port(struct device *device, uint8_t number, uint8_t alert)
@@ -182,21 +187,21 @@ static void mark_port(struct device *device, uint8_t number, uint8_t alert)
 		device->ports[other].stale = true;
 }
 
-void traps_mark_stale(struct manager *manager)
+void traps_mark_stale(struct traps *traps)
 {
-	if (!manager->alerted)
+	error_traps_hold_links(&traps->error_runs, traps->subnet);
+	if (!traps->alert_count)
 		return;
-	FOR_EACH_DEVICE (&manager->fabric, device) {
+	FOR_EACH_DEVICE (&traps->subnet->fabric, device) {
 		for (uint32_t number = 0;
 		     number <= (device_is_switch(device) ? 0U : device->node.port_count);
 		     number++) {
 			uint16_t lid = device->ports[number].info.settings.lid;
 
-			if (device->ports[number].guid && lid < LR_LID_LIMIT &&
-			    manager->alerts[lid])
-				mark_port(device, number, manager->alerts[lid]);
+			if (device->ports[number].guid && lid < LR_LID_LIMIT && traps->alerts[lid])
+				mark_port(device, number, traps->alerts[lid]);
 		}
 	}
-	memset(manager->alerts, 0, sizeof(manager->alerts));
-	manager->alerted = false;
+	memset(traps->alerts, 0, sizeof(traps->alerts));
+	traps->alert_count = 0;
 }

@@ -53,6 +53,7 @@ struct ha {
 	uint32_t answers_given;
 	enum sm_state state;
 	struct peer *peers;
+	void (*peer_changed)(struct ha *ha); /* after each answer, or silence */
 	struct held_get held;
 
 	struct loop_timer *poll_timer;
@@ -65,20 +66,24 @@ struct ha {
 
 	struct loop_timer *step_timer; /* takes the next step outside the caller's call */
 	void (*done)(void *context);   /* of the survey, or of resigning */
-	enum debt debt;		       /* what to read again, because of another manager */
+	void *done_context;
+	enum debt debt; /* what to read again, because of another manager */
 	bool resigned;
 	bool settled;	    /* no sweep is under way */
 	bool owes_handover; /* the master has yet to hear that we were master too */
 	struct peer *heir;  /* a handover to it is in flight */
 };
 
-/* ha.c */
+/* Each of these files calls only those above it, and ha.c calls all. */
+
+/* role.c */
 struct sm_info ha_own_info(const struct ha *ha);
 void ha_enter(struct ha *ha, enum sm_state state, const char *format, ...) LR_PRINTF(3, 4);
 void ha_want_sweep(struct ha *ha, const char *reason, bool foreign_writes);
 void ha_yield(struct ha *ha, uint64_t winner);
-void ha_heard(struct peer *peer, const struct sm_info *info);
-void ha_review(struct ha *ha);
+void ha_keep_polling(struct ha *ha);
+/* From now on: what came before has been read, or cannot be timed. */
+void ha_start_watching(struct ha *ha);
 
 /* How long a standby bears with a silent master. */
 static inline uint64_t ha_patience_us(const struct ha *ha)
@@ -103,8 +108,6 @@ static inline bool ha_is_ignored_by(const struct ha *ha, const struct sm_info *o
 void notice_send_priority(struct ha *ha);
 
 /* rivals.c: what other managers may have written behind a master's back. */
-/* From now on: what came before has been read, or cannot be timed. */
-void rivals_start_watching(struct ha *ha);
 void rivals_note_answer(const struct peer *peer);
 void rivals_note_departure(const struct peer *peer);
 /* Returns true while a lesser master deserves time to yield before we write over its work. */

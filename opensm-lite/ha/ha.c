@@ -6,8 +6,6 @@
 #include "ha/election.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -18,105 +16,11 @@ enum {
 	NOTICE_PAUSE_S = 30, /* each costs OpenSM a heavy sweep */
 };
 
-struct sm_info ha_own_info(const struct ha *ha)
-{
-	const struct mad_counters *sent = mad_port_counters(ha->port);
-
-	return (struct sm_info){
-		.guid = ha->guid,
-		.key = ha->settings.sm_key,
-		.activity = (uint32_t)(sent->gets + sent->sets) + ha->answers_given,
-		.priority = ha->settings.priority,
-		.state = (uint8_t)ha->state,
-	};
-}
-
 static bool outranks_us(const struct ha *ha, const struct peer *peer)
 {
 	struct sm_info own = ha_own_info(ha);
 
 	return peer && sm_info_outranks(&peer->info, &own);
-}
-
-static void keep_polling(struct ha *ha)
-{
-	bool wanted = ha->state == SM_STANDBY;
-	struct peer *peer;
-
-	LL_FOREACH (ha->peers, peer)
-		wanted |= peer->listed && ha->state == SM_MASTER;
-	if (!wanted)
-		loop_timer_stop(ha->poll_timer);
-	else if (!loop_timer_pending(ha->poll_timer))
-		loop_timer_start(ha->poll_timer, ha->settings.polling_interval_ms * US_PER_MS);
-}
-
-void ha_enter(struct ha *ha, enum sm_state state, const char *format, ...)
-{
-	static const char *const names[] = { "not active", "discovering", "standby", "master" };
-	struct peer *peer;
-	char reason[200];
-	va_list arguments;
-
-	if (state == ha->state)
-		return;
-	va_start(arguments, format);
-	vsnprintf(reason, sizeof(reason), format, arguments);
-	va_end(arguments);
-	ha->state = state;
-	ha->settled = false;
-	ha->polls_without_master = 0;
-	if (state == SM_MASTER) {
-		ha->leaderless_since_us = 0;
-		ha->owes_handover = false;
-		ha->notice_due_us = 0;
-		rivals_start_watching(ha);
-	}
-	ha->debt = DEBT_NONE;
-	LL_FOREACH (ha->peers, peer)
-		peer->rival_since_us = 0;
-	keep_polling(ha);
-	log_say(ha->log, LOG_NOTICE, "now %s: %s", names[state], reason);
-	ha->callbacks.state_changed(ha->callbacks.context, state, reason);
-}
-
-void ha_want_sweep(struct ha *ha, const char *reason, bool foreign_writes)
-{
-	ha->callbacks.sweep_wanted(ha->callbacks.context, reason, foreign_writes);
-}
-
-void ha_yield(struct ha *ha, uint64_t winner)
-{
-	ha->owes_handover = true;
-	ha_enter(ha, SM_STANDBY, "manager " HA_GUID " is master too, and prevails", winner);
-}
-
-void ha_heard(struct peer *peer, const struct sm_info *info)
-{
-	struct ha *ha = peer->ha;
-	/* A master may show its key to none but another master, and is not to be fought for it. */
-	bool withheld = !info->key && info->state == SM_MASTER && ha->state != SM_MASTER;
-	bool trusted = ha_accepts_key(ha, info->key) || withheld;
-	bool news = !peer->info.guid || peer->trusted || peer->info.state != info->state;
-
-	if (!trusted && news && info->state != SM_DISCOVERING)
-		log_say(ha->log, info->state == SM_MASTER ? LOG_ERR : LOG_WARNING,
-			"manager " HA_GUID " (LID %u) has another SM_Key and %s: stop it, or give "
-			"both the same sm_key",
-			info->guid, peer->place.lid,
-			info->state == SM_MASTER ? "acts as master, so it may overwrite our work"
-						 : "cannot take over");
-	peer->info = *info;
-	peer->trusted = trusted;
-	peer->answers = true;
-	peer->own_sm_lid = false;
-	peer->claim = CLAIM_IS_SM;
-	peer->heard_us = loop_now_us(ha->loop);
-	peer->misses = 0;
-	if (trusted && info->state == SM_MASTER) {
-		ha->polls_without_master = 0;
-		ha->leaderless_since_us = 0;
-	}
 }
 
 static bool hears_unlisted_master(const struct ha *ha)
@@ -186,7 +90,7 @@ static void finish(struct ha *ha)
 
 	ha->done = NULL;
 	loop_timer_stop(ha->step_timer);
-	done(ha->callbacks.context);
+	done(ha->done_context);
 }
 
 static void continue_resigning(struct ha *ha)
@@ -259,7 +163,7 @@ static bool review_as_master(struct ha *ha)
 	return wait;
 }
 
-void ha_review(struct ha *ha)
+static void review(struct ha *ha)
 {
 	struct peer *peer;
 
@@ -282,6 +186,12 @@ void ha_review(struct ha *ha)
 		finish(ha);
 }
 
+static void on_peer_changed(struct ha *ha)
+{
+	review(ha);
+	ha_answer_held(ha);
+}
+
 static void on_step(void *context)
 {
 	struct ha *ha = context;
@@ -290,7 +200,7 @@ static void on_step(void *context)
 	LL_FOREACH (ha->peers, peer)
 		if (peer->rival_since_us && peer->listed)
 			peer_ask(peer);
-	ha_review(ha);
+	review(ha);
 }
 
 /* Again and again while we outrank it: a trap can be lost, and OpenSM may never sweep unasked. */
@@ -350,7 +260,7 @@ static void on_poll(void *context)
 			peer_poll(peer);
 	if (ha->state == SM_STANDBY)
 		watch_master(ha);
-	keep_polling(ha);
+	ha_keep_polling(ha);
 }
 
 struct ha *ha_new(struct loop *loop, struct log *log, struct mad_port *port, uint64_t port_guid,
@@ -363,6 +273,7 @@ struct ha *ha_new(struct loop *loop, struct log *log, struct mad_port *port, uin
 	ha->port = port;
 	ha->guid = port_guid;
 	ha->callbacks = *callbacks;
+	ha->peer_changed = on_peer_changed;
 	ha->state = SM_DISCOVERING;
 	ha->poll_timer = loop_timer_new(loop, on_poll, ha);
 	ha->step_timer = loop_timer_new(loop, on_step, ha);
@@ -398,9 +309,9 @@ void ha_set_settings(struct ha *ha, const struct ha_settings *settings)
 		ha->settings.polling_interval_ms = HA_DEFAULT_INTERVAL_MS;
 	if (ha->settings.polling_interval_ms != old_interval_ms) {
 		loop_timer_stop(ha->poll_timer);
-		rivals_start_watching(ha);
+		ha_start_watching(ha);
 	}
-	keep_polling(ha);
+	ha_keep_polling(ha);
 	remind_master(ha);
 }
 
@@ -410,14 +321,15 @@ enum sm_state ha_state(const struct ha *ha)
 }
 
 void ha_survey(struct ha *ha, const struct ha_peer *peers, uint32_t count,
-	       void (*done)(void *context))
+	       void (*done)(void *context), void *context)
 {
 	if (ha->resigned)
 		return;
 	ha->done = done;
+	ha->done_context = context;
 	ha->settled = false;
 	peers_relist(ha, peers, count);
-	keep_polling(ha);
+	ha_keep_polling(ha);
 	loop_timer_start(ha->step_timer, 0);
 }
 
@@ -427,11 +339,12 @@ void ha_fabric_up(struct ha *ha)
 	loop_timer_start(ha->step_timer, 0);
 }
 
-void ha_resign(struct ha *ha, void (*done)(void *context))
+void ha_resign(struct ha *ha, void (*done)(void *context), void *context)
 {
 	ha->owes_handover = ha->state == SM_MASTER;
 	ha->resigned = true;
 	ha->done = done;
+	ha->done_context = context;
 	ha_enter(ha, SM_NOT_ACTIVE, "stopping");
 	loop_timer_start(ha->step_timer, 0);
 }

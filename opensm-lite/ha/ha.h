@@ -43,7 +43,7 @@ struct ha_callbacks {
 	void (*sweep_wanted)(void *context, const char *reason, bool foreign_writes);
 	/* ha_managers may have something new to say. */
 	void (*managers_changed)(void *context);
-	void *context; /* also that of each `done` */
+	void *context;
 };
 
 struct ha;
@@ -63,13 +63,13 @@ enum sm_state ha_state(const struct ha *ha);
  * briefly for a rival to yield, so a dead standby does not delay each repair.
  */
 void ha_survey(struct ha *ha, const struct ha_peer *peers, uint32_t count,
-	       void (*done)(void *context));
+	       void (*done)(void *context), void *context);
 
 /* A master's sweep has ended, well or not: until the next survey is the time to hand over. */
 void ha_fabric_up(struct ha *ha);
 
 /* For a clean stop: becomes SM_NOT_ACTIVE, and a master hands over to the best standby. */
-void ha_resign(struct ha *ha, void (*done)(void *context));
+void ha_resign(struct ha *ha, void (*done)(void *context), void *context);
 
 /*
  * Ours first, with `local_lid`; then those that answer, or whose port still says IsSM. Returns the

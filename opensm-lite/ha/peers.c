@@ -186,8 +186,7 @@ static struct smp_request request_for(const struct peer *peer, const struct sm_i
 /* The review may forget any peer. */
 static void conclude(struct ha *ha)
 {
-	ha_review(ha);
-	ha_answer_held(ha);
+	ha->peer_changed(ha);
 }
 
 static void on_port_info(void *context, const struct mad_reply *reply)
@@ -228,6 +227,34 @@ static bool may_be_replaced(const struct peer *peer, const struct sm_info *info)
 	       loop_now_us(ha->loop) - peer->called_us > HA_DEFAULT_INTERVAL_MS * US_PER_MS;
 }
 
+static void note_answer(struct peer *peer, const struct sm_info *info)
+{
+	struct ha *ha = peer->ha;
+	/* A master may show its key to none but another master, and is not to be fought for it. */
+	bool withheld = !info->key && info->state == SM_MASTER && ha->state != SM_MASTER;
+	bool trusted = ha_accepts_key(ha, info->key) || withheld;
+	bool news = !peer->info.guid || peer->trusted || peer->info.state != info->state;
+
+	if (!trusted && news && info->state != SM_DISCOVERING)
+		log_say(ha->log, info->state == SM_MASTER ? LOG_ERR : LOG_WARNING,
+			"manager " HA_GUID " (LID %u) has another SM_Key and %s: stop it, or give "
+			"both the same sm_key",
+			info->guid, peer->place.lid,
+			info->state == SM_MASTER ? "acts as master, so it may overwrite our work"
+						 : "cannot take over");
+	peer->info = *info;
+	peer->trusted = trusted;
+	peer->answers = true;
+	peer->own_sm_lid = false;
+	peer->claim = CLAIM_IS_SM;
+	peer->heard_us = loop_now_us(ha->loop);
+	peer->misses = 0;
+	if (trusted && info->state == SM_MASTER) {
+		ha->polls_without_master = 0;
+		ha->leaderless_since_us = 0;
+	}
+}
+
 static void on_answer(void *context, const struct mad_reply *reply)
 {
 	struct peer *peer = context;
@@ -238,7 +265,7 @@ static void on_answer(void *context, const struct mad_reply *reply)
 		peer->awaited = false;
 		peer->ours &= info.state != SM_NOT_ACTIVE && !may_be_replaced(peer, &info);
 		rivals_note_answer(peer);
-		ha_heard(peer, &info);
+		note_answer(peer, &info);
 	} else if (++peer->misses < SURVEY_ROUNDS && peer->awaited) {
 		peer_ask(peer);
 		return;

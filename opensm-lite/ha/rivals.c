@@ -23,15 +23,6 @@ static bool was_out_of_touch(const struct peer *peer)
 	       ((uint64_t)ha->settings.polling_interval_ms + POLL_SLACK_MS) * US_PER_MS;
 }
 
-void rivals_start_watching(struct ha *ha)
-{
-	struct peer *peer;
-
-	LL_FOREACH (ha->peers, peer)
-		if (peer->answers)
-			peer->heard_us = loop_now_us(ha->loop);
-}
-
 void rivals_note_answer(const struct peer *peer)
 {
 	if (peer->claim != CLAIM_GONE && was_out_of_touch(peer))

@@ -329,7 +329,7 @@ static struct lr_error judge_seat(const struct chaos *chaos, const struct seat *
 			     status->state);
 	else if (due == SM_MASTER)
 		verdict = fake_check_subnet(seat->port);
-	if (due == SM_MASTER && !verdict.text[0] && !status->subnet_up)
+	if (due == SM_MASTER && !verdict.text[0] && status->subnet != SUBNET_UP)
 		lr_error_set(&verdict, "the subnet works, but %s does not say so",
 			     seat->port->node->facts.name);
 	if (due == SM_MASTER && !verdict.text[0] && !fake_traps_repressed(seat->port))

@@ -60,7 +60,7 @@ static void sweep(void *context)
 			peers[count++] =
 				(struct ha_peer){ ends[i]->guid,
 						  fake_route(candidate->home, ends[i]), 0 };
-	ha_survey(candidate->ha, peers, count, on_surveyed);
+	ha_survey(candidate->ha, peers, count, on_surveyed, candidate);
 }
 
 static void on_sweep_wanted(void *context, const char *reason, bool foreign_writes)
@@ -253,7 +253,7 @@ static void a_clean_stop_hands_over_past_a_dead_standby(void **state)
 	struct candidate *pair = start_pair(field);
 
 	stop(third);
-	ha_resign(pair[0].ha, on_resigned);
+	ha_resign(pair[0].ha, on_resigned, &pair[0]);
 	assert_false(pair[0].resigned);
 	run_ms(field, 900);
 	assert_true(pair[0].resigned);

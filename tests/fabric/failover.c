@@ -89,7 +89,7 @@ static uint32_t moved_lids(struct site *site)
 static void assert_rules(struct test_manager *master, const struct test_manager *standby)
 {
 	assert_int_equal(state_of(master), SM_MASTER);
-	assert_true(manager_status(master->manager)->subnet_up);
+	assert_int_equal(manager_status(master->manager)->subnet, SUBNET_UP);
 	assert_string_equal(fake_check_subnet(master->port).text, "");
 	if (standby)
 		assert_int_equal(state_of(standby), SM_STANDBY);

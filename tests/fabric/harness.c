@@ -109,7 +109,7 @@ static bool is_up(void *context)
 {
 	const struct manager_status *status = manager_status(context);
 
-	return status->subnet_up && !status->sweeping;
+	return status->subnet == SUBNET_UP && status->phase == PHASE_IDLE;
 }
 
 bool test_manager_wait_up(struct test_manager *manager, uint32_t limit_s)

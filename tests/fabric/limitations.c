@@ -143,7 +143,7 @@ static void a_trunk_stays_down_without_maps_that_the_proof_needs(void **state)
 	(void)state;
 	node->failing_attribute = IB_ATTR_SLVL_TABLE;
 	start_and_run(&scene, SETTINGS("routing_engine", engines));
-	assert_false(manager_status(scene.sm->manager)->subnet_up);
+	assert_int_not_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
 	assert_int_equal(fake_port_to(node, fake_node(scene.fabric, "sw4"))->state, LR_STATE_INIT);
 	scene_end(&scene);
 	free(engines);
@@ -221,7 +221,7 @@ static void a_pkey_table_that_is_not_taken_is_named(void **state)
 		start_and_run(&scene, SETTINGS("partition_config_file", path, "part_enforce",
 					       cases[i].part_enforce));
 		scene_assert_hosts_talk(&scene, cases[i].hosts_up);
-		assert_false(manager_status(scene.sm->manager)->subnet_up);
+		assert_int_not_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
 		assert_false(cases[i].of_switch && enforces(host->peer));
 		assert_at_rest(&scene);
 		scene_assert_names_only(&scene, node->facts.name, "does not take its P_KeyTable");
@@ -296,7 +296,7 @@ static void an_lft_that_is_not_taken_is_named(void **state)
 		spine->frozen_attribute = IB_ATTR_LINEARFORWTBL;
 		scene_run(&scene, 100);
 		scene_assert_hosts_talk(&scene, HOSTS);
-		assert_false(manager_status(scene.sm->manager)->subnet_up);
+		assert_int_not_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
 		assert_at_rest(&scene);
 		scene_assert_names_only(&scene, "spine1", "does not take it");
 		spine->frozen_attribute = 0;

@@ -249,7 +249,7 @@ static void paths_are_answered_while_an_engine_runs(void **state)
 		ask(kernel_of(port),
 		    request_path(MASK_IPOIB_PATH, port->guid, host_port(&scene, 7)->guid));
 		assert_true(loop_now_us(scene.fabric->clock) - asked < US_PER_MS);
-		assert_true(manager_status(scene.sm->manager)->sweeping);
+		assert_int_not_equal(manager_status(scene.sm->manager)->phase, PHASE_IDLE);
 	}
 	scene_assert_works(&scene);
 	scene_end(&scene);

@@ -22,7 +22,7 @@ static void a_mute_host_keeps_its_lid(void **state)
 	fake_reboot(host->node);
 	host->node->mute = true;
 	scene_run(&scene, 120);
-	assert_false(manager_status(scene.sm->manager)->subnet_up);
+	assert_int_not_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
 	assert_int_equal(scene_log_count(&scene, "the device behind it does not answer"), 1);
 	scene_assert_hosts_talk(&scene, 15);
 	host->node->mute = false;
@@ -206,7 +206,7 @@ static void the_managers_own_link_goes_and_returns(void **state)
 
 	fake_unplug(scene.home);
 	scene_run(&scene, 100);
-	assert_false(manager_status(scene.sm->manager)->subnet_up);
+	assert_int_not_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
 	assert_int_equal(scene_log_count(&scene, "has no link"), 1);
 	fake_plug(scene.home);
 	scene_assert_works(&scene);

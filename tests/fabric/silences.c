@@ -117,7 +117,7 @@ static void a_cable_that_drops_everything_is_named_and_avoided(void **state)
 		assert_int_equal(scene_log_count(&scene, "does not answer"), 2);
 		scene_run(&scene, 120);
 		assert_string_equal(scene.sm->log_text + logged, "");
-		assert_false(manager_status(scene.sm->manager)->subnet_up);
+		assert_int_not_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
 		assert_int_equal(scene_routes_over(cable), 0);
 		assert_string_equal(fake_check_subnet(scene.home).text, "");
 		cable->drops_all = cable->peer->drops_all = false;
@@ -146,7 +146,7 @@ static void nothing_is_blamed_for_the_silence_of_a_switch_before_it(void **state
 		scene.fabric->faults.instant_bounce = i % 2;
 		set_dropping(node, true);
 		scene_run(&scene, 200);
-		assert_false(manager_status(scene.sm->manager)->subnet_up);
+		assert_int_not_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
 		assert_int_equal(manager_status(scene.sm->manager)->troubles, 1);
 		scene_assert_names_only(&scene, switches[i / 2], "does not answer");
 		set_dropping(node, false);

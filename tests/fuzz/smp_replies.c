@@ -234,7 +234,7 @@ static void play(void *context, const uint8_t *episode, size_t size)
 		return;
 	learn_lies(liar, episode + 1, size - 1);
 	liar->answers = 0;
-	if (!manager_status(liar->stage.sm->manager)->sweeping)
+	if (manager_status(liar->stage.sm->manager)->phase == PHASE_IDLE)
 		happen(&liar->stage, episode[0]);
 	fake_clock_run_until(liar->stage.fabric->clock, is_over, liar, 20 * US_PER_S);
 }

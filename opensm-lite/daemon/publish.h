@@ -1,0 +1,26 @@
+/* Makes the snapshot of a sweep, and hands it to those who answer from it. */
+#ifndef DAEMON_PUBLISH_H
+#define DAEMON_PUBLISH_H
+
+#include "daemon/journal.h"
+
+struct publication {
+	/* Given. */
+	const struct plan *plan;
+	enum sweep_kind kind;
+	struct snapshot *before; /* or NULL */
+	/* Made. */
+	struct snapshot *snapshot;
+	struct lr_difference *differences;
+	uint32_t difference_count;
+};
+
+/* On a worker. */
+void publish_prepare(struct publication *publication);
+void publish_finish(struct subnet *subnet, const struct publication *publication);
+void publication_clear(struct publication *publication);
+
+/* For a manager that is no longer master. */
+void publish_without_routes(struct subnet *subnet);
+
+#endif

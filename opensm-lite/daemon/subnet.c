@@ -1,0 +1,77 @@
+#include "daemon/subnet.h"
+
+#include "libroute/engine/route.h"
+
+struct mad_limits limits_of(const struct config *config)
+{
+	return (struct mad_limits){ config->max_wire_smps, config->max_smps_per_switch,
+				    config->transaction_timeout, config->transaction_retries };
+}
+
+struct store_limits history_of(const struct config *config)
+{
+	return (struct store_limits){ config->history_days, config->history_max_events,
+				      config->history_max_changes, config->history_max_samples };
+}
+
+struct ha_settings election_of(const struct config *config)
+{
+	return (struct ha_settings){ .sm_key = config->sm_key,
+				     .m_key = config->m_key,
+				     .polling_interval_ms = config->sminfo_polling_timeout,
+				     .polling_retries = config->polling_retry_number,
+				     .priority = config->sm_priority,
+				     .m_key_protection = config->m_key_protection_level,
+				     .foreign_patience_ms = config->foreign_patience_ms };
+}
+
+/* Ports that were away keep an older key. A port whose key is 0 takes any. */
+static void put_key_first(struct subnet *subnet, uint64_t key)
+{
+	struct task_settings *settings = &subnet->task_settings;
+	struct task_settings before = *settings;
+
+	settings->keys[0] = key;
+	settings->key_count = 1;
+	for (uint32_t i = 0; i < before.key_count && settings->key_count < MAX_M_KEYS; i++)
+		if (before.keys[i] && before.keys[i] != key)
+			settings->keys[settings->key_count++] = before.keys[i];
+}
+
+void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc)
+{
+	struct mad_limits limits = limits_of(config);
+	struct store_limits history = history_of(config);
+	struct ha_settings election = election_of(config);
+
+	config_ref(config);
+	config_unref(subnet->config);
+	subnet->config = config;
+	subnet->lmc = lmc;
+	for (uint32_t i = 0; i < config->warning_count; i++)
+		log_say(subnet->log, LOG_WARNING, "%s", config->warnings[i]);
+	mad_port_set_limits(subnet->port, &limits);
+	store_set_limits(subnet->store, &history);
+	ha_set_settings(subnet->ha, &election);
+	put_key_first(subnet, config->m_key);
+	subnet->task_settings.window = limits.window;
+	subnet->task_settings.retries = limits.retries;
+}
+
+int subnet_check_engines(const struct config *config, uint8_t *lmc, struct lr_error *error)
+{
+	uint8_t engine_lmc = 0;
+	int result = lr_check_engines(config->routing_engine, &engine_lmc, error);
+
+	*lmc = config->lmc_set ? config->lmc : engine_lmc;
+	return result;
+}
+
+uint32_t subnet_managers(const struct subnet *subnet, struct manager_record **records)
+{
+	const struct snapshot *snapshot = subnet->snapshot;
+	bool known = snapshot && snapshot->local_end != LR_NONE;
+
+	return ha_managers(subnet->ha,
+			   known ? snapshot->topology->ends[snapshot->local_end].lid : 0, records);
+}

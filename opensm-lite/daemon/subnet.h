@@ -1,0 +1,55 @@
+/* A subnet as one manager has it: the fabric, the settings, and the features that act on them. */
+#ifndef DAEMON_SUBNET_H
+#define DAEMON_SUBNET_H
+
+#include "daemon/manager.h"
+#include "model/tasks.h"
+
+struct subnet {
+	struct loop *loop;
+	struct log *log;
+	struct transport *transport;
+	struct manager_hooks hooks;
+	enum lifecycle life;
+	struct manager_status status;
+	enum subnet_state announced; /* by the last event, if that still stands */
+
+	struct config *config;
+	uint8_t lmc;
+	struct task_settings task_settings;
+	struct drain_record *drains;
+	uint32_t drain_count;
+
+	struct mad_port *port;
+	struct store *store;
+	struct ha *ha;
+	struct sa *sa;
+	struct tasks *tasks;
+	struct fabric fabric;
+	struct snapshot *snapshot; /* NULL before the first */
+};
+
+static inline bool is_master(const struct subnet *subnet)
+{
+	return subnet->status.state == SM_MASTER;
+}
+
+static inline bool is_sweeping(const struct subnet *subnet)
+{
+	return subnet->status.phase != PHASE_IDLE;
+}
+
+/* What the features make of a configuration. */
+struct mad_limits limits_of(const struct config *config);
+struct store_limits history_of(const struct config *config);
+struct ha_settings election_of(const struct config *config);
+
+/* Also gives the LMC that the configuration comes to. */
+int subnet_check_engines(const struct config *config, uint8_t *lmc, struct lr_error *error);
+/* Hands the configuration to each feature. */
+void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc);
+
+/* Every manager seen, this one first. The caller frees them. */
+uint32_t subnet_managers(const struct subnet *subnet, struct manager_record **records);
+
+#endif
