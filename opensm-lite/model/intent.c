@@ -1,0 +1,122 @@
+#include "model/intent.h"
+
+#include "libroute/topology/sets.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct intent *intent_new(void)
+{
+	return lr_copy(&(struct intent){ .references = 1 }, 1, sizeof(struct intent));
+}
+
+struct intent *intent_ref(struct intent *intent)
+{
+	atomic_fetch_add(&intent->references, 1);
+	return intent;
+}
+
+void intent_unref(struct intent *intent)
+{
+	if (!intent || atomic_fetch_sub(&intent->references, 1) > 1)
+		return;
+	free(intent->leases);
+	free(intent->drains);
+	free(intent->switch_order);
+	free(intent);
+}
+
+/* The index of the last item with this key, or UINT32_MAX. */
+static uint32_t last_with(const struct lr_keyed *sorted, uint32_t count, uint64_t key)
+{
+	uint32_t low = 0, high = count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (sorted[middle].key <= key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && sorted[low - 1].key == key ? sorted[low - 1].index : UINT32_MAX;
+}
+
+static void change_leases(struct intent *next, const struct intent *intent,
+			  const struct intent_change *change)
+{
+	const struct lease_record *saved = change->leases.saved;
+	uint32_t saved_count = change->leases.saved_count, count = 0;
+	struct lr_keyed *named =
+		lr_alloc((size_t)change->leases.removed_count + saved_count, sizeof(*named));
+
+	for (; count < change->leases.removed_count; count++)
+		named[count].key = change->leases.removed[count];
+	for (uint32_t i = 0; i < saved_count; i++)
+		named[count++] = (struct lr_keyed){ saved[i].port_guid, i };
+	lr_sort_keyed(named, count);
+	next->leases = lr_resize(NULL, (size_t)intent->lease_count + saved_count, sizeof(*saved));
+	for (uint32_t i = 0; i < intent->lease_count; i++)
+		if (last_with(named, count, intent->leases[i].port_guid) == UINT32_MAX)
+			next->leases[next->lease_count++] = intent->leases[i];
+	for (uint32_t i = 0; i < saved_count; i++)
+		if (last_with(named, count, saved[i].port_guid) == i)
+			next->leases[next->lease_count++] = saved[i];
+	free(named);
+}
+
+static void change_drains(struct intent *next, const struct intent *intent,
+			  const struct intent_change *change)
+{
+	bool found = false;
+
+	next->drains = lr_alloc(intent->drain_count + 1, sizeof(*next->drains));
+	for (uint32_t i = 0; i < intent->drain_count; i++) {
+		const struct drain_record *drain = &intent->drains[i];
+		bool named = (change->kind == INTENT_DRAIN || change->kind == INTENT_UNDRAIN) &&
+			     drain->node_guid == change->drain.node_guid &&
+			     drain->port == change->drain.port;
+
+		found |= named;
+		if (!named || change->kind == INTENT_DRAIN)
+			next->drains[next->drain_count++] = *drain;
+	}
+	if (change->kind == INTENT_DRAIN && !found)
+		next->drains[next->drain_count++] = change->drain;
+}
+
+static void change_m_keys(struct intent *next, const struct intent *intent,
+			  const struct intent_change *change)
+{
+	if (change->kind == INTENT_M_KEY)
+		next->m_keys[next->m_key_count++] = change->m_key;
+	for (uint32_t i = 0; i < intent->m_key_count && next->m_key_count < INTENT_MAX_M_KEYS; i++)
+		if (change->kind != INTENT_M_KEY || intent->m_keys[i] != change->m_key)
+			next->m_keys[next->m_key_count++] = intent->m_keys[i];
+}
+
+static void set_order(struct intent *next, const uint64_t *guids, uint32_t count,
+		      const char *engines)
+{
+	next->switch_order = lr_copy(guids, count, sizeof(*guids));
+	next->order_count = count;
+	snprintf(next->engines, sizeof(next->engines), "%s", engines);
+}
+
+struct intent *intent_apply(struct intent *intent, const struct intent_change *change)
+{
+	struct intent *next = intent_new();
+
+	next->sequence = intent->sequence + 1;
+	change_leases(next, intent,
+		      change->kind == INTENT_LEASES ? change : &(struct intent_change){ 0 });
+	change_drains(next, intent, change);
+	change_m_keys(next, intent, change);
+	if (change->kind == INTENT_SWITCH_ORDER)
+		set_order(next, change->order.guids, change->order.count, change->order.engines);
+	else
+		set_order(next, intent->switch_order, intent->order_count, intent->engines);
+	intent_unref(intent);
+	return next;
+}

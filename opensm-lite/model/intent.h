@@ -1,0 +1,62 @@
+/*
+ * What the manager has decided or been told, and must remember: the fabric cannot tell it again.
+ * Immutable and counted, so any thread may read it. Only intent_apply makes the next one.
+ */
+#ifndef MODEL_INTENT_H
+#define MODEL_INTENT_H
+
+#include "base/records.h"
+
+#include <stdatomic.h>
+
+enum { INTENT_MAX_M_KEYS = 8, INTENT_ENGINES_SIZE = 256 };
+
+struct intent {
+	atomic_uint references;
+	uint64_t sequence; /* the number of the change that made it */
+	uint32_t lease_count;
+	uint32_t drain_count;
+	uint32_t order_count;
+	uint32_t m_key_count;
+	struct lease_record *leases; /* longest unseen first */
+	struct drain_record *drains;
+	uint64_t *switch_order;		    /* node GUIDs */
+	char engines[INTENT_ENGINES_SIZE];  /* the list that gave that order, or "" */
+	uint64_t m_keys[INTENT_MAX_M_KEYS]; /* newest first; the rest are 0 */
+};
+
+enum intent_change_kind {
+	INTENT_LEASES,
+	INTENT_DRAIN,
+	INTENT_UNDRAIN,
+	INTENT_M_KEY,
+	INTENT_SWITCH_ORDER,
+};
+
+/* The arrays are borrowed. To apply a change again right away alters nothing. */
+struct intent_change {
+	enum intent_change_kind kind;
+	union {
+		struct {
+			const struct lease_record *saved; /* they become the last seen */
+			const uint64_t *removed;	  /* port GUIDs */
+			uint32_t saved_count;
+			uint32_t removed_count;
+		} leases;
+		struct drain_record drain;
+		uint64_t m_key; /* it becomes the newest */
+		struct {
+			const uint64_t *guids;
+			uint32_t count;
+			const char *engines;
+		} order;
+	};
+};
+
+struct intent *intent_new(void);
+/* Returns the next one, and gives up the caller's reference to `intent`. */
+struct intent *intent_apply(struct intent *intent, const struct intent_change *change);
+struct intent *intent_ref(struct intent *intent);
+void intent_unref(struct intent *intent); /* takes NULL */
+
+#endif
