@@ -1,11 +1,11 @@
 /* The fabric as data for a drawing. Cables are rows, not objects: there may be 100,000. */
 #include "diag/checks.h"
-#include "diag/levels.h"
 #include "libroute/tables/score.h"
+#include "libroute/topology/shape.h"
 
-static json_t *describe_node(const struct levels *levels, uint32_t index)
+static json_t *describe_node(const struct lr_shape *shape, uint32_t index)
 {
-	const struct lr_topology *topology = levels->topology;
+	const struct lr_topology *topology = shape->topology;
 	const struct lr_node *node = &topology->nodes[index];
 	json_t *lids = json_array();
 	json_t *object = json_node(topology, index);
@@ -19,21 +19,21 @@ static json_t *describe_node(const struct levels *levels, uint32_t index)
 	}
 	if (node->aggregation)
 		json_object_set_new(object, "aggregation", json_true());
-	if (levels->layered && index < topology->switch_count) {
-		json_object_set_new(object, "level", json_integer(levels->level[index]));
-		json_object_set_new(object, "family", json_integer(levels->family[index]));
+	if (shape->layered && index < topology->switch_count) {
+		json_object_set_new(object, "level", json_integer(shape->level[index]));
+		json_object_set_new(object, "family", json_integer(shape->family[index]));
 	}
 	return object;
 }
 
 json_t *diag_picture(const struct lr_topology *topology, const struct lr_routes *routes)
 {
-	struct levels levels = levels_find(topology);
+	struct lr_shape shape = lr_shape_find(topology);
 	const uint64_t *loads = routes ? lr_routes_loads(routes) : NULL;
 	json_t *nodes = json_array(), *cables = json_array();
 
 	for (uint32_t node = 0; node < topology->node_count; node++)
-		json_array_append_new(nodes, describe_node(&levels, node));
+		json_array_append_new(nodes, describe_node(&shape, node));
 	for (uint32_t index = 0; index < topology->port_count; index++) {
 		const struct lr_port *port = &topology->ports[index];
 
@@ -51,9 +51,9 @@ json_t *diag_picture(const struct lr_topology *topology, const struct lr_routes 
 
 	json_t *picture =
 		json_pack("{s:i, s:b, s:s?, s:o, s:o}", "switches", topology->switch_count,
-			  "layered", levels.layered, "engine", routes ? routes->engine : NULL,
+			  "layered", shape.layered, "engine", routes ? routes->engine : NULL,
 			  "nodes", nodes, "cables", cables);
 
-	levels_clear(&levels);
+	lr_shape_clear(&shape);
 	return picture;
 }

@@ -3,8 +3,8 @@
  * many cables lead to each parent.
  */
 #include "diag/checks.h"
-#include "diag/levels.h"
 #include "libroute/topology/sets.h"
+#include "libroute/topology/shape.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,7 +24,7 @@ enum { SLIPS = 2 }; /* so many wrong cables on one switch are never taken for a 
 
 struct family {
 	json_t *diagnosis;
-	const struct levels *levels;
+	const struct lr_shape *shape;
 	const struct lr_keyed *members;
 	uint32_t member_count;
 	uint32_t *column; /* [switch]: its place in `parents`, or LR_NONE */
@@ -58,19 +58,19 @@ static uint8_t commonest(const uint32_t votes[LR_MAX_PORTS + 1])
 
 static void take_vote(struct family *family)
 {
-	const struct levels *levels = family->levels;
+	const struct lr_shape *shape = family->shape;
 
 	family->parent_count = 0;
 	for (uint32_t i = 0; i < family->member_count; i++)
-		FOR_EACH_TRUNK (levels->topology, family->members[i].index, port, peer)
-			if (is_parent(levels, family->members[i].index, peer) &&
+		LR_FOR_EACH_TRUNK (shape->topology, family->members[i].index, port, peer)
+			if (lr_is_parent(shape, family->members[i].index, peer) &&
 			    family->column[peer] == LR_NONE) {
 				family->column[peer] = family->parent_count;
 				family->parents[family->parent_count++] = peer;
 			}
 	family->cables = lr_alloc(family->member_count, family->parent_count);
 	for (uint32_t i = 0; i < family->member_count; i++)
-		FOR_EACH_TRUNK (levels->topology, family->members[i].index, port, peer)
+		LR_FOR_EACH_TRUNK (shape->topology, family->members[i].index, port, peer)
 			if (family->column[peer] != LR_NONE)
 				cables_of(family, i)[family->column[peer]]++;
 	for (uint32_t parent = 0; parent < family->parent_count; parent++) {
@@ -80,7 +80,7 @@ static void take_vote(struct family *family)
 			votes[cables_of(family, i)[parent]]++;
 		family->usual[parent] = commonest(votes);
 		/* One with hosts may be a side branch that only a few leaves are meant to reach. */
-		if (levels->hosts[family->parents[parent]] && 3 * votes[0] > family->member_count)
+		if (shape->hosts[family->parents[parent]] && 3 * votes[0] > family->member_count)
 			family->usual[parent] = 0;
 	}
 }
@@ -106,11 +106,11 @@ static struct standing standing_of(const struct family *family, uint32_t member)
 /* The free port of `sw` that other members use for that parent, or LR_NONE. */
 static uint32_t likely_port(const struct family *family, uint32_t sw, uint32_t parent)
 {
-	const struct lr_topology *topology = family->levels->topology;
+	const struct lr_topology *topology = family->shape->topology;
 	uint32_t votes[LR_MAX_PORTS + 1] = { 0 };
 
 	for (uint32_t i = 0; i < family->member_count; i++)
-		FOR_EACH_TRUNK (topology, family->members[i].index, port, peer) {
+		LR_FOR_EACH_TRUNK (topology, family->members[i].index, port, peer) {
 			uint8_t number = topology->ports[port].number;
 
 			votes[number] += peer == parent &&
@@ -126,7 +126,7 @@ static uint32_t likely_port(const struct family *family, uint32_t sw, uint32_t p
 
 static void report_missing(const struct family *family, uint32_t member, uint32_t column)
 {
-	const struct lr_topology *topology = family->levels->topology;
+	const struct lr_topology *topology = family->shape->topology;
 	uint32_t sw = family->members[member].index, parent = family->parents[column];
 	uint32_t port = likely_port(family, sw, parent), have = cables_of(family, member)[column];
 	char hint[48] = "";
@@ -146,10 +146,10 @@ static void report_missing(const struct family *family, uint32_t member, uint32_
 /* Of parallel cables, the one on a port that most members use for another parent. */
 static void report_extra(const struct family *family, uint32_t member, uint32_t column)
 {
-	const struct lr_topology *topology = family->levels->topology;
+	const struct lr_topology *topology = family->shape->topology;
 	uint32_t sw = family->members[member].index, odd = 0, fewest = UINT32_MAX;
 
-	FOR_EACH_TRUNK (topology, sw, port, peer) {
+	LR_FOR_EACH_TRUNK (topology, sw, port, peer) {
 		uint32_t alike = 0, number = topology->ports[port].number;
 
 		if (peer != family->parents[column])
@@ -157,9 +157,7 @@ static void report_extra(const struct family *family, uint32_t member, uint32_t 
 		for (uint32_t i = 0; i < family->member_count; i++) {
 			uint32_t other = family->members[i].index;
 
-			alike += number <= topology->nodes[other].port_count &&
-				 lr_switch_behind(topology,
-						  lr_node_port(topology, other, number)) == peer;
+			alike += lr_next_switch(topology, other, number) == peer;
 		}
 		if (alike < fewest) {
 			fewest = alike;
@@ -176,12 +174,12 @@ static void report_extra(const struct family *family, uint32_t member, uint32_t 
 /* Whether most of a parent's other children are of another family. */
 static bool is_foreign(const struct family *family, uint32_t parent)
 {
-	const struct levels *levels = family->levels;
+	const struct lr_shape *shape = family->shape;
 	uint32_t own = 0, others = 0;
 
-	FOR_EACH_TRUNK (levels->topology, parent, port, peer)
-		if (is_parent(levels, peer, parent))
-			*(levels->family[peer] == family->members->key ? &own : &others) += 1;
+	LR_FOR_EACH_TRUNK (shape->topology, parent, port, peer)
+		if (lr_is_parent(shape, peer, parent))
+			*(shape->family[peer] == family->members->key ? &own : &others) += 1;
 	return others > own;
 }
 
@@ -212,7 +210,7 @@ static void hold_against_vote(const struct family *family, uint32_t member)
 
 static void hold_against_total(const struct family *family, uint32_t member, uint32_t usual)
 {
-	const struct lr_topology *topology = family->levels->topology;
+	const struct lr_topology *topology = family->shape->topology;
 	struct standing standing = standing_of(family, member);
 	uint32_t sw = family->members[member].index;
 
@@ -253,18 +251,18 @@ static void check_family(struct family *family)
 	free(family->cables);
 }
 
-static void check_families(json_t *diagnosis, const struct levels *levels)
+static void check_families(json_t *diagnosis, const struct lr_shape *shape)
 {
-	uint32_t count = levels->topology->switch_count;
+	uint32_t count = shape->topology->switch_count;
 	struct lr_keyed *order = lr_alloc(count, sizeof(*order));
 	struct family family = { .diagnosis = diagnosis,
-				 .levels = levels,
+				 .shape = shape,
 				 .column = lr_none_array(count),
 				 .parents = lr_alloc(count, sizeof(uint32_t)),
 				 .usual = lr_alloc(count, 1) };
 
 	for (uint32_t sw = 0; sw < count; sw++)
-		order[sw] = (struct lr_keyed){ levels->family[sw], sw };
+		order[sw] = (struct lr_keyed){ shape->family[sw], sw };
 	lr_sort_keyed(order, count);
 	for (uint32_t first = 0, next = 0; first < count; first = next) {
 		while (next < count && order[next].key == order[first].key)
@@ -279,18 +277,18 @@ static void check_families(json_t *diagnosis, const struct levels *levels)
 	free(order);
 }
 
-static void check_strays(json_t *diagnosis, const struct levels *levels)
+static void check_strays(json_t *diagnosis, const struct lr_shape *shape)
 {
-	const struct lr_topology *topology = levels->topology;
+	const struct lr_topology *topology = shape->topology;
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
-		FOR_EACH_TRUNK (topology, sw, port, peer) {
-			const char *how = levels->level[sw] != levels->level[peer] ? "skips a level"
-					  : levels->level[sw] ? "joins two switches of one level"
-							      : "joins two leaves";
+		LR_FOR_EACH_TRUNK (topology, sw, port, peer) {
+			const char *how = shape->level[sw] != shape->level[peer] ? "skips a level"
+					  : shape->level[sw] ? "joins two switches of one level"
+							     : "joins two leaves";
 
-			if (peer > sw && !is_parent(levels, sw, peer) &&
-			    !is_parent(levels, peer, sw))
+			if (peer > sw && !lr_is_parent(shape, sw, peer) &&
+			    !lr_is_parent(shape, peer, sw))
 				places_add_cable(findings_add(diagnosis, &miswired, "%s %s",
 							      cable_phrase(topology, port).text,
 							      how),
@@ -300,13 +298,13 @@ static void check_strays(json_t *diagnosis, const struct levels *levels)
 
 void check_tree(json_t *diagnosis, const struct lr_topology *topology)
 {
-	struct levels levels = levels_find(topology);
+	struct lr_shape shape = lr_shape_find(topology);
 
-	if (levels.tree) {
+	if (shape.tree) {
 		findings_checked(diagnosis, missing.check);
 		findings_checked(diagnosis, miswired.check);
-		check_strays(diagnosis, &levels);
-		check_families(diagnosis, &levels);
+		check_strays(diagnosis, &shape);
+		check_families(diagnosis, &shape);
 	}
-	levels_clear(&levels);
+	lr_shape_clear(&shape);
 }

@@ -1,7 +1,7 @@
 /* Slurm's topology.conf for topology/tree, where a switch has either nodes or switches below. */
 #include "ibsmctl/export.h"
 #include "libroute/topology/names.h"
-#include "libroute/topology/sets.h"
+#include "libroute/topology/shape.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -21,7 +21,7 @@ struct tree {
 	const struct lr_topology *topology;
 	struct word *names; /* [switch] */
 	uint32_t *hosts;    /* [switch]: those that have a host name */
-	uint32_t *level;    /* [switch]: 0 for a leaf; LR_NONE in a subnet without hosts */
+	uint32_t *level;    /* [switch]: 0 for a leaf; LR_NONE if no such host is below it */
 	uint32_t *by_level;
 	uint32_t ranked_count;
 };
@@ -104,41 +104,6 @@ static void name_switches(struct tree *tree)
 	free(sorted);
 }
 
-/* A spine may hold a few hosts too, but most of its neighbours then hold more. */
-static bool is_leaf(const struct tree *tree, uint32_t sw)
-{
-	const struct lr_topology *topology = tree->topology;
-	uint32_t first = topology->first_link[sw], last = topology->first_link[sw + 1], fuller = 0;
-
-	for (uint32_t link = first; link < last; link++)
-		fuller += tree->hosts[topology->link_peer[link]] > tree->hosts[sw];
-	return tree->hosts[sw] && 2 * fuller <= last - first;
-}
-
-static void rank_switches(struct tree *tree)
-{
-	const struct lr_topology *topology = tree->topology;
-
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		if (is_leaf(tree, sw)) {
-			tree->level[sw] = 0;
-			tree->by_level[tree->ranked_count++] = sw;
-		}
-	}
-	for (uint32_t i = 0; i < tree->ranked_count; i++) {
-		uint32_t sw = tree->by_level[i];
-
-		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
-			uint32_t peer = topology->link_peer[l];
-
-			if (tree->level[peer] == LR_NONE) {
-				tree->level[peer] = tree->level[sw] + 1;
-				tree->by_level[tree->ranked_count++] = peer;
-			}
-		}
-	}
-}
-
 static int compare_places(const void *one, const void *other, void *context)
 {
 	const struct tree *tree = context;
@@ -147,6 +112,27 @@ static int compare_places(const void *one, const void *other, void *context)
 	if (tree->level[a] != tree->level[b])
 		return tree->level[a] < tree->level[b] ? -1 : 1;
 	return compare_words(&tree->names[a], &tree->names[b]);
+}
+
+/* Slurm takes no switch that has nothing below it. */
+static void rank_switches(struct tree *tree)
+{
+	const struct lr_topology *topology = tree->topology;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		tree->by_level[sw] = sw;
+	qsort_r(tree->by_level, topology->switch_count, sizeof(uint32_t), compare_places, tree);
+	for (uint32_t i = 0; i < topology->switch_count; i++) {
+		uint32_t sw = tree->by_level[i];
+		bool serves = tree->hosts[sw];
+
+		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
+			serves |= tree->level[topology->link_peer[l]] < tree->level[sw];
+		if (serves)
+			tree->by_level[tree->ranked_count++] = sw;
+		else
+			tree->level[sw] = LR_NONE;
+	}
 }
 
 static void write_switch(FILE *file, const struct tree *tree, uint32_t sw, bool *has_parent)
@@ -219,10 +205,11 @@ static void write_roots(FILE *file, const struct tree *tree, const bool *has_par
 void export_slurm(FILE *file, const struct lr_topology *topology)
 {
 	uint32_t count = topology->switch_count, nameless = topology->host_count;
+	struct lr_shape shape = lr_shape_find(topology);
 	struct tree tree = { .topology = topology,
 			     .names = lr_alloc(count, sizeof(*tree.names)),
 			     .hosts = lr_alloc(count, sizeof(*tree.hosts)),
-			     .level = lr_none_array(count),
+			     .level = shape.level,
 			     .by_level = lr_alloc(count, sizeof(*tree.by_level)) };
 	bool *has_parent = lr_alloc(count, sizeof(*has_parent));
 	char host[LR_NAME_SIZE];
@@ -235,7 +222,6 @@ void export_slurm(FILE *file, const struct lr_topology *topology)
 	}
 	name_switches(&tree);
 	rank_switches(&tree);
-	qsort_r(tree.by_level, tree.ranked_count, sizeof(*tree.by_level), compare_places, &tree);
 	fputs("# topology.conf for TopologyPlugin=topology/tree, written by ibsmctl\n", file);
 	if (nameless)
 		fprintf(file, "# Ports left out for want of a switch or a host name: %u\n",
@@ -246,7 +232,7 @@ void export_slurm(FILE *file, const struct lr_topology *topology)
 		write_roots(file, &tree, has_parent);
 	free(has_parent);
 	free(tree.by_level);
-	free(tree.level);
+	lr_shape_clear(&shape);
 	free(tree.hosts);
 	free(tree.names);
 }

@@ -143,6 +143,15 @@ same_fabric() {
 	[[ ${lines[-1]} == "SwitchName=whole-subnet-1 Switches=sw0,twin_0002"*,twin_0002* ]]
 }
 
+@test "export slurm sees the levels that diag sees" {
+	ibsmctl gen fat-tree levels=3 radix=4 >whole.topo
+	# A leaf whose hosts have no names is still a leaf, and no parent of the spines.
+	sed -E 's/"node0000[01] mlx5_0"/"MT4123 ConnectX6 Mellanox Technologies"/' whole.topo >nameless.topo
+	run -0 ibsmctl export slurm nameless.topo
+	says "SwitchName=leaf1 Nodes="
+	[[ $output != *leaf0* ]]
+}
+
 @test "a hostile description stays text in every export" {
 	sed 's/"node00000 mlx5_0"/"=1+1,\\"<b>\&lt;\x1b]0;x\x07 Nodes=y"/' "$INPUTS/clean.topo" >hostile.topo
 	run -0 ibsmctl export json hostile.topo

@@ -1,10 +1,10 @@
 /* Sees a tree in the cabling, if there is one, in spite of a few wrong or missing cables. */
-#ifndef DIAG_LEVELS_H
-#define DIAG_LEVELS_H
+#ifndef LIBROUTE_SHAPE_H
+#define LIBROUTE_SHAPE_H
 
-#include "libroute/proof/turns.h"
+#include "libroute/topology/topology.h"
 
-struct levels {
+struct lr_shape {
 	const struct lr_topology *topology;
 	uint32_t *level; /* [switch]; leaves are 0 */
 	/* [switch]: the first of the switches that have much the same parents, such as a pod's
@@ -16,28 +16,28 @@ struct levels {
 	bool tree;    /* and hardly a cable stays within a level */
 };
 
-struct levels levels_find(const struct lr_topology *topology);
-void levels_clear(struct levels *levels);
+struct lr_shape lr_shape_find(const struct lr_topology *topology);
+void lr_shape_clear(struct lr_shape *shape);
 
 /* Each cable from `sw` to another switch: `port` is its index, `peer` that switch. */
-#define FOR_EACH_TRUNK(topology, sw, port, peer)                                                   \
+#define LR_FOR_EACH_TRUNK(topology, sw, port, peer)                                                \
 	for (uint32_t port = (topology)->nodes[sw].first_port, peer;                               \
-	     next_trunk(topology, sw, &(port), &(peer));)
+	     lr_next_trunk(topology, sw, &(port), &(peer));)
 
-static inline bool next_trunk(const struct lr_topology *topology, uint32_t sw, uint32_t *port,
-			      uint32_t *peer)
+static inline bool lr_next_trunk(const struct lr_topology *topology, uint32_t sw, uint32_t *port,
+				 uint32_t *peer)
 {
 	while (++*port <= topology->nodes[sw].first_port + topology->nodes[sw].port_count) {
-		*peer = lr_switch_behind(topology, &topology->ports[*port]);
+		*peer = topology->peer_switch[*port];
 		if (*peer != LR_NONE && *peer != sw)
 			return true;
 	}
 	return false;
 }
 
-static inline bool is_parent(const struct levels *levels, uint32_t sw, uint32_t peer)
+static inline bool lr_is_parent(const struct lr_shape *shape, uint32_t sw, uint32_t peer)
 {
-	return levels->level[peer] == levels->level[sw] + 1;
+	return shape->level[peer] == shape->level[sw] + 1;
 }
 
 #endif

@@ -1,4 +1,4 @@
-#include "diag/levels.h"
+#include "libroute/topology/shape.h"
 
 #include "libroute/topology/sets.h"
 
@@ -7,7 +7,7 @@
 enum { MAX_LEVELS = 8 };
 
 struct climb {
-	struct levels *levels;
+	struct lr_shape *shape;
 	uint32_t *depth; /* [switch]: layers from the full leaves, or LR_NONE */
 	uint32_t *queue; /* by depth */
 	uint32_t count;
@@ -17,27 +17,27 @@ struct climb {
 	uint32_t mark;
 };
 
-static bool has_more_hosts_than_neighbours(const struct levels *levels, uint32_t sw)
+static bool has_more_hosts_than_neighbours(const struct lr_shape *shape, uint32_t sw)
 {
 	uint32_t theirs = 0, trunks = 0;
 
-	FOR_EACH_TRUNK (levels->topology, sw, port, peer) {
-		theirs += levels->hosts[peer];
+	LR_FOR_EACH_TRUNK (shape->topology, sw, port, peer) {
+		theirs += shape->hosts[peer];
 		trunks++;
 	}
-	return levels->hosts[sw] * trunks > theirs;
+	return shape->hosts[sw] * trunks > theirs;
 }
 
 /* How many hosts the switch of the median host has. */
-static uint32_t count_hosts(struct levels *levels)
+static uint32_t count_hosts(struct lr_shape *shape)
 {
-	const struct lr_topology *topology = levels->topology;
+	const struct lr_topology *topology = shape->topology;
 	uint32_t on_such[LR_MAX_PORTS + 1] = { 0 }, usual = 0;
 
 	for (uint32_t end = 0; end < topology->first_end[topology->switch_count]; end++)
-		levels->hosts[topology->ends[end].sw] += topology->ends[end].kind == LR_DEST_HOST;
+		shape->hosts[topology->ends[end].sw] += topology->ends[end].kind == LR_DEST_HOST;
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
-		on_such[levels->hosts[sw]] += levels->hosts[sw];
+		on_such[shape->hosts[sw]] += shape->hosts[sw];
 	for (uint32_t sum = 0; 2 * sum < topology->host_count && usual < LR_MAX_PORTS;)
 		sum += on_such[++usual];
 	return usual;
@@ -48,7 +48,7 @@ static bool belongs_higher(const struct climb *climb, uint32_t sw)
 {
 	uint32_t beside = 0, below = 0;
 
-	FOR_EACH_TRUNK (climb->levels->topology, sw, port, peer) {
+	LR_FOR_EACH_TRUNK (climb->shape->topology, sw, port, peer) {
 		beside += climb->depth[peer] == climb->depth[sw];
 		below += climb->depth[peer] < climb->depth[sw];
 	}
@@ -61,7 +61,7 @@ static void add_layer(struct climb *climb, uint32_t first)
 	uint32_t start = climb->count, kept = start;
 
 	for (uint32_t i = first; i < start; i++)
-		FOR_EACH_TRUNK (climb->levels->topology, climb->queue[i], port, peer)
+		LR_FOR_EACH_TRUNK (climb->shape->topology, climb->queue[i], port, peer)
 			if (climb->depth[peer] == LR_NONE) {
 				climb->depth[peer] = climb->depth[climb->queue[i]] + 1;
 				climb->queue[climb->count++] = peer;
@@ -87,7 +87,7 @@ static uint32_t neighbours(struct climb *climb, const uint32_t *rank, uint32_t s
 	uint32_t count = 0;
 
 	climb->mark++;
-	FOR_EACH_TRUNK (climb->levels->topology, sw, port, peer)
+	LR_FOR_EACH_TRUNK (climb->shape->topology, sw, port, peer)
 		if (rank[peer] == rank[sw] + step && climb->seen[peer] != climb->mark) {
 			climb->seen[peer] = climb->mark;
 			found[count++] = peer;
@@ -111,7 +111,7 @@ static uint32_t most_shared(struct climb *climb, const uint32_t *rank, const uin
 			    ++climb->shared[below[j]] > *shared)
 				*shared = climb->shared[best = below[j]];
 	for (uint32_t i = 0; i < via_count; i++)
-		FOR_EACH_TRUNK (climb->levels->topology, via[i], port, peer)
+		LR_FOR_EACH_TRUNK (climb->shape->topology, via[i], port, peer)
 			climb->shared[peer] = 0;
 	return best;
 }
@@ -119,7 +119,7 @@ static uint32_t most_shared(struct climb *climb, const uint32_t *rank, const uin
 /* A switch that only joins what something below has joined already stands beside that. */
 static void place(struct climb *climb, uint32_t sw)
 {
-	uint32_t *level = climb->levels->level;
+	uint32_t *level = climb->shape->level;
 	uint32_t before[LR_MAX_PORTS], hanging = 0, shared, from = 0;
 	uint32_t count = climb->depth[sw] ? neighbours(climb, climb->depth, sw, -1, before) : 0;
 
@@ -134,79 +134,79 @@ static void place(struct climb *climb, uint32_t sw)
 }
 
 /* Small switches for management hosts get a few uplinks by design. */
-static bool is_full_member(const struct levels *levels, uint32_t sw)
+static bool is_full_member(const struct lr_shape *shape, uint32_t sw)
 {
-	return levels->level[sw] || 2 * levels->hosts[sw] >= levels->usual_hosts;
+	return shape->level[sw] || 2 * shape->hosts[sw] >= shape->usual_hosts;
 }
 
 /* Those with the most parents found the families, since damage only takes parents away. */
 static void find_families(struct climb *climb)
 {
-	struct levels *levels = climb->levels;
-	uint32_t count = levels->topology->switch_count, parents[LR_MAX_PORTS], shared;
+	struct lr_shape *shape = climb->shape;
+	uint32_t count = shape->topology->switch_count, parents[LR_MAX_PORTS], shared;
 	struct lr_keyed *order = lr_alloc(count, sizeof(*order));
 	uint32_t *parent_count = lr_alloc(count, sizeof(*parent_count));
 
 	for (uint32_t sw = 0; sw < count; sw++) {
-		parent_count[sw] = neighbours(climb, levels->level, sw, 1, parents);
+		parent_count[sw] = neighbours(climb, shape->level, sw, 1, parents);
 		order[sw] = (struct lr_keyed){ LR_MAX_PORTS - parent_count[sw], sw };
 	}
 	lr_sort_keyed(order, count);
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t sw = order[i].index;
-		uint32_t own = neighbours(climb, levels->level, sw, 1, parents);
+		uint32_t own = neighbours(climb, shape->level, sw, 1, parents);
 		uint32_t head =
-			most_shared(climb, levels->level, parents, own, levels->family, &shared);
+			most_shared(climb, shape->level, parents, own, shape->family, &shared);
 		bool joins = head != LR_NONE && (2 * shared >= parent_count[head] ||
-						 (shared == own && is_full_member(levels, sw)));
+						 (shared == own && is_full_member(shape, sw)));
 
-		levels->family[sw] = joins ? head : sw;
+		shape->family[sw] = joins ? head : sw;
 	}
 	free(parent_count);
 	free(order);
 }
 
-static void judge_shape(struct levels *levels)
+static void judge_shape(struct lr_shape *shape)
 {
-	const struct lr_topology *topology = levels->topology;
+	const struct lr_topology *topology = shape->topology;
 	uint32_t trunks = 0, astray = 0, between_leaves = 0, leaf_hosts = 0, top = 0;
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		top = LR_MAX(top, levels->level[sw]);
-		leaf_hosts += levels->level[sw] ? 0 : levels->hosts[sw];
-		FOR_EACH_TRUNK (topology, sw, port, peer) {
+		top = LR_MAX(top, shape->level[sw]);
+		leaf_hosts += shape->level[sw] ? 0 : shape->hosts[sw];
+		LR_FOR_EACH_TRUNK (topology, sw, port, peer) {
 			if (peer < sw)
 				continue;
 			trunks++;
-			astray += !is_parent(levels, sw, peer) && !is_parent(levels, peer, sw);
-			between_leaves += !levels->level[sw] && !levels->level[peer];
+			astray += !lr_is_parent(shape, sw, peer) && !lr_is_parent(shape, peer, sw);
+			between_leaves += !shape->level[sw] && !shape->level[peer];
 		}
 	}
 
 	uint32_t few = LR_MAX(trunks / 16, LR_MIN(trunks / 5, 2));
 
-	levels->layered = top && top < MAX_LEVELS && between_leaves <= few &&
-			  4 * leaf_hosts >= 3 * topology->host_count;
-	levels->tree = levels->layered && astray <= few;
+	shape->layered = top && top < MAX_LEVELS && between_leaves <= few &&
+			 4 * leaf_hosts >= 3 * topology->host_count;
+	shape->tree = shape->layered && astray <= few;
 }
 
-struct levels levels_find(const struct lr_topology *topology)
+struct lr_shape lr_shape_find(const struct lr_topology *topology)
 {
 	uint32_t count = topology->switch_count;
-	struct levels levels = { .topology = topology,
-				 .level = lr_alloc(count, sizeof(uint32_t)),
-				 .family = lr_none_array(count),
-				 .hosts = lr_alloc(count, sizeof(uint32_t)) };
-	struct climb climb = { .levels = &levels,
+	struct lr_shape shape = { .topology = topology,
+				  .level = lr_alloc(count, sizeof(uint32_t)),
+				  .family = lr_none_array(count),
+				  .hosts = lr_alloc(count, sizeof(uint32_t)) };
+	struct climb climb = { .shape = &shape,
 			       .depth = lr_none_array(count),
 			       .queue = lr_alloc(count, sizeof(uint32_t)),
 			       .hanging = lr_alloc(count, sizeof(bool)),
 			       .shared = lr_alloc(count, sizeof(uint32_t)),
 			       .seen = lr_alloc(count, sizeof(uint32_t)) };
 
-	levels.usual_hosts = count_hosts(&levels);
+	shape.usual_hosts = count_hosts(&shape);
 	for (uint32_t sw = 0; sw < count; sw++)
-		if (is_full_member(&levels, sw) && has_more_hosts_than_neighbours(&levels, sw)) {
+		if (is_full_member(&shape, sw) && has_more_hosts_than_neighbours(&shape, sw)) {
 			climb.depth[sw] = 0;
 			climb.queue[climb.count++] = sw;
 		}
@@ -218,20 +218,20 @@ struct levels levels_find(const struct lr_topology *topology)
 	}
 	for (uint32_t i = 0; i < climb.count; i++)
 		place(&climb, climb.queue[i]);
-	judge_shape(&levels);
-	if (levels.layered)
+	judge_shape(&shape);
+	if (shape.layered)
 		find_families(&climb);
 	free(climb.seen);
 	free(climb.shared);
 	free(climb.hanging);
 	free(climb.queue);
 	free(climb.depth);
-	return levels;
+	return shape;
 }
 
-void levels_clear(struct levels *levels)
+void lr_shape_clear(struct lr_shape *shape)
 {
-	free(levels->level);
-	free(levels->family);
-	free(levels->hosts);
+	free(shape->level);
+	free(shape->family);
+	free(shape->hosts);
 }
