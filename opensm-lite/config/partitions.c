@@ -2,7 +2,9 @@
 #include "config/rules.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +20,11 @@ struct group_flags {
 	bool has_qkey;
 };
 
+struct indexed {
+	uint8_t key[POLICY_NAME_SIZE];
+	uint32_t value;
+};
+
 struct parser {
 	struct config *config;
 	struct partition_rules *rules;
@@ -26,6 +33,7 @@ struct parser {
 	bool generated[PKEY_BASE + 1];
 	uint32_t wildcards;
 	uint16_t next_pkey;
+	void *pkey_by_name, *group_by_mgid; /* trees of struct indexed */
 
 	/* The definition being read. */
 	enum { BETWEEN, IN_HEADER, IN_MEMBERS } state;
@@ -37,6 +45,36 @@ struct parser {
 	struct group_flags flags;
 };
 
+static int compare_entries(const void *left, const void *right)
+{
+	return memcmp(left, right, POLICY_NAME_SIZE);
+}
+
+/* The value under a key, which starts as 0. */
+static uint32_t *look_up(void **tree, const void *key, size_t size)
+{
+	struct indexed *entry = lr_alloc(1, sizeof(*entry));
+
+	memcpy(entry->key, key, size);
+
+	struct indexed **found = tsearch(entry, tree, compare_entries);
+
+	if (!found)
+		abort();
+	if (*found != entry)
+		free(entry);
+	return &(*found)->value;
+}
+
+static uint32_t *pkey_named(struct parser *parser, const char *name)
+{
+	char lower[POLICY_NAME_SIZE] = "";
+
+	for (size_t i = 0; name[i] && i + 1 < sizeof(lower); i++)
+		lower[i] = tolower((unsigned char)name[i]);
+	return look_up(&parser->pkey_by_name, lower, sizeof(lower));
+}
+
 static struct partition_rule *current(struct parser *parser)
 {
 	return &parser->rules->partitions[parser->slot_of_pkey[parser->pkey] - 1];
@@ -45,7 +83,10 @@ static struct partition_rule *current(struct parser *parser)
 static void add_partition(struct parser *parser, const char *name)
 {
 	struct partition_rules *rules = parser->rules;
+	uint32_t *named = pkey_named(parser, name);
 
+	if (*name && !*named)
+		*named = parser->pkey;
 	rules->partitions = lr_grow(rules->partitions, rules->count, &rules->capacity,
 				    sizeof(*rules->partitions));
 	rules->partitions[rules->count] = (struct partition_rule){ .partition.pkey = parser->pkey };
@@ -143,12 +184,11 @@ static bool is_broadcast(const uint8_t *mgid)
 static int add_group(struct parser *parser, const struct group_record *group)
 {
 	struct partition_rules *rules = parser->rules;
+	uint32_t *number = look_up(&parser->group_by_mgid, group->mgid, GID_SIZE);
 
-	for (uint32_t i = 0; i < rules->group_count; i++) {
-		const struct group_record *other = &rules->groups[i];
+	if (*number) {
+		const struct group_record *other = &rules->groups[*number - 1];
 
-		if (memcmp(other->mgid, group->mgid, GID_SIZE) != 0)
-			continue;
 		if (other->pkey != group->pkey)
 			return lr_lines_fail(parser->lines,
 					     "partition 0x%04x already has this mgid",
@@ -166,6 +206,7 @@ static int add_group(struct parser *parser, const struct group_record *group)
 	rules->groups =
 		lr_grow(rules->groups, rules->group_count, &rules->group_capacity, sizeof(*group));
 	rules->groups[rules->group_count++] = *group;
+	*number = rules->group_count;
 	current(parser)->partition.ipoib |= is_broadcast(group->mgid);
 	return 0;
 }
@@ -252,12 +293,9 @@ static int take_header_item(struct parser *parser, char *item)
 /* Without a P_Key, a definition extends the partition of its name, or gets the lowest free one. */
 static int choose_pkey(struct parser *parser)
 {
-	for (uint32_t i = 0; *parser->name && i < parser->rules->count; i++) {
-		if (!strcasecmp(parser->rules->partitions[i].partition.name, parser->name)) {
-			parser->pkey = parser->rules->partitions[i].partition.pkey;
-			return 0;
-		}
-	}
+	parser->pkey = *pkey_named(parser, parser->name);
+	if (parser->pkey)
+		return 0;
 	while (parser->next_pkey < PKEY_DEFAULT && parser->slot_of_pkey[parser->next_pkey])
 		parser->next_pkey++;
 	if (parser->next_pkey == PKEY_DEFAULT)
@@ -413,6 +451,13 @@ static struct parser *parser_new(struct config *config, struct lr_lines *lines, 
 	return parser;
 }
 
+static void parser_free(struct parser *parser)
+{
+	tdestroy(parser->pkey_by_name, free);
+	tdestroy(parser->group_by_mgid, free);
+	free(parser);
+}
+
 static int compare_partitions(const void *left, const void *right)
 {
 	const struct partition_rule *a = left, *b = right;
@@ -431,7 +476,7 @@ int partitions_read(struct config *config, struct lr_lines *lines)
 		result = lr_lines_fail_at(
 			lines, parser->first_line,
 			"this partition does not end with ';': is the file cut short?");
-	free(parser);
+	parser_free(parser);
 	if (!result && !rules->defined) {
 		warn_of(config,
 			"%s defines no partition, so every port is a full member of the default "
@@ -462,7 +507,7 @@ void partitions_open_to_all(struct config *config)
 	begin_definition(parser);
 	parser->pkey = PKEY_DEFAULT;
 	add_broadcast(parser);
-	free(parser);
+	parser_free(parser);
 }
 
 void partitions_free(struct partition_rules *rules)

@@ -21,19 +21,6 @@ struct resolver {
 	uint32_t grant_count, grant_capacity;
 };
 
-uint8_t policy_end_kind(const struct lr_topology *topology, uint32_t end, uint64_t manager_guid)
-{
-	const struct lr_end *found = &topology->ends[end];
-	uint8_t self = found->guid == manager_guid ? WHO_SELF : 0;
-
-	if (found->kind == LR_DEST_SWITCH)
-		return self | WHO_SWITCH;
-	bool router = found->port != LR_NONE &&
-		      topology->nodes[topology->ports[found->port].node].type == LR_NODE_ROUTER;
-
-	return self | (router ? WHO_ROUTER : WHO_CA);
-}
-
 static void admit(struct resolver *resolver, uint32_t end, uint16_t pkey,
 		  const struct member_rule *member)
 {

@@ -46,8 +46,8 @@ struct policy {
 
 	uint32_t *first_pkey; /* [end_count + 1] */
 	uint16_t *pkeys;
-	uint16_t *index0;	 /* [end]: the partition that has indx0, or 0 */
-	uint8_t *in_port_groups; /* one bitmap of ends for each port group of the QoS policy */
+	uint16_t *index0;	  /* [end]: the partition that has indx0, or 0 */
+	uint64_t *in_port_groups; /* for each end, a bitmap of the QoS policy's port groups */
 };
 
 /* Takes its own references. `manager_guid` is the port that SELF means, or 0. */

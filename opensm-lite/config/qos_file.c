@@ -457,9 +457,6 @@ static void prepare(struct qos_rules *rules)
 	     group++) {
 		range_set_finish(&group->guids);
 		range_set_finish(&group->pkeys);
-		if (group->name_count)
-			qsort(group->names, group->name_count, sizeof(*group->names),
-			      port_name_compare);
 	}
 	for (uint32_t i = 0; i < rules->level_count; i++)
 		range_set_finish(&rules->levels[i].pkeys);

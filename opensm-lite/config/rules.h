@@ -46,7 +46,7 @@ struct port_group {
 	struct range_set guids;
 	struct range_set pkeys;
 	uint32_t name_count, name_capacity;
-	struct port_name *names; /* sorted by port_name_compare */
+	struct port_name *names;
 };
 
 /* An empty set matches anything. The first three hold numbers of port groups. */

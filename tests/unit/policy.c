@@ -282,6 +282,52 @@ static void the_first_rule_that_matches_wins(void **state)
 	policy_unref(policy);
 }
 
+/* For service n, the members of group n get SL 1. */
+static void every_kind_of_member_is_found_among_many_groups(void **state)
+{
+	enum { GROUPS = 150 };
+	static const struct {
+		const char *line;
+		uint8_t ends; /* a bit each */
+	} kinds[] = {
+		{ "pkey: 1-2", 1 << HOST | 1 << FAR_HOST },
+		{ "pkey: 0x8001", 1 << HOST },
+		{ "partition: TWO", 1 << FAR_HOST },
+		{ "port-guid: 0x11, 0x13-0xffffffffffffffff", 1 << SELF | 1 << FAR_HOST },
+		{ "port-name: node3 HCA-1/P1", 1 << HOST },
+		{ "node-type: SWITCH", 1 << SWITCH | 1 << FAR_SWITCH },
+		{ "node-type: SELF", 1 << SELF },
+	};
+	char *qos;
+	size_t size;
+	FILE *file = open_memstream(&qos, &size);
+
+	(void)state;
+	fputs("qos-levels\nqos-level\nname: default\nsl: 0\nend-qos-level\n"
+	      "qos-level\nname: member\nsl: 1\nend-qos-level\nend-qos-levels\n",
+	      file);
+	for (size_t group = 0; group < GROUPS; group++)
+		fprintf(file,
+			"port-groups\nport-group\nname: g%zu\n%s\nend-port-group\nend-port-groups\n"
+			"qos-match-rules\nqos-match-rule\nsource: g%zu\nservice-id: %zu\n"
+			"qos-level-name: member\nend-qos-match-rule\nend-qos-match-rules\n",
+			group, kinds[group % LR_COUNT(kinds)].line, group, group);
+	fclose(file);
+
+	struct policy *policy = resolve("", "one : 0x12; two : ; Two : 0x13;", qos);
+
+	assert_int_equal(policy->partition_count, 3);
+	for (uint32_t group = 0; group < GROUPS; group++)
+		for (uint32_t end = SWITCH; end <= FAR_HOST; end++) {
+			struct qos_query query = { end, SELF, group, .has_service_id = true };
+
+			assert_int_equal(policy_match(policy, &query)->sl,
+					 kinds[group % LR_COUNT(kinds)].ends >> end & 1);
+		}
+	policy_unref(policy);
+	free(qos);
+}
+
 static void tables_are_folded_to_the_link(void **state)
 {
 	struct policy *policy = resolve("qos_high_limit 6\nqos_ca_sl2vl 7,15,2\nqos_vlarb_low "
@@ -341,6 +387,7 @@ int main(void)
 		scratch_test(index_0_is_right_after_any_history),
 		scratch_test(a_switch_port_needs_one_slot_for_each_partition),
 		scratch_test(the_first_rule_that_matches_wins),
+		scratch_test(every_kind_of_member_is_found_among_many_groups),
 		scratch_test(tables_are_folded_to_the_link),
 		scratch_test(a_policy_cannot_break_the_proof),
 	};
