@@ -22,15 +22,6 @@ enum {
 	FIRST_GUID_COMPONENT = 4,
 };
 
-struct alias {
-	uint64_t guid;
-	struct host *host;
-	uint8_t index;
-	bool acknowledged;	   /* by the port */
-	struct alias *prev, *next; /* of the host */
-	UT_hash_handle hh;
-};
-
 /* A Set of one block in flight. There is at most one for each block, so that none overtakes. */
 struct guid_write {
 	struct sa *sa;
@@ -43,21 +34,6 @@ struct guid_write {
 	struct guid_write *prev, *next; /* of the host */
 };
 
-static struct alias *find_guid(const struct sa *sa, uint64_t guid)
-{
-	struct alias *alias;
-
-	HASH_FIND(hh, sa->aliases, &guid, sizeof(guid), alias);
-	return alias;
-}
-
-uint32_t aliases_find(const struct sa *sa, uint64_t guid)
-{
-	const struct alias *alias = find_guid(sa, guid);
-
-	return alias ? alias->host->end : LR_NONE;
-}
-
 static struct alias *find_index(const struct host *host, uint32_t index)
 {
 	struct alias *alias = host->aliases;
@@ -69,7 +45,7 @@ static struct alias *find_index(const struct host *host, uint32_t index)
 
 static bool is_taken(const struct sa *sa, uint64_t guid)
 {
-	return find_guid(sa, guid) || lr_find_end(sa->snapshot->topology, guid) != LR_NONE;
+	return port_alias(sa, guid) || lr_find_end(sa->snapshot->topology, guid) != LR_NONE;
 }
 
 static uint32_t table_size(const struct sa *sa, uint32_t end)
@@ -354,7 +330,7 @@ void aliases_drop_host(struct sa *sa, const struct snapshot *snapshot, struct ho
 
 void aliases_yield(struct sa *sa, uint64_t guid)
 {
-	struct alias *alias = find_guid(sa, guid);
+	struct alias *alias = port_alias(sa, guid);
 
 	if (alias)
 		remove_alias(sa, alias);

@@ -4,9 +4,6 @@
 
 #include "sa/state.h"
 
-/* Returns the end that has that alias, or LR_NONE. */
-uint32_t aliases_find(const struct sa *sa, uint64_t guid);
-
 /* Leaves the aliases' services. `snapshot` is the one that the host's end belongs to. */
 void aliases_drop_host(struct sa *sa, const struct snapshot *snapshot, struct host *host);
 /* A port has appeared with this GUID, so no alias may keep it. */

@@ -1,7 +1,5 @@
 #include "sa/ports.h"
 
-#include "sa/aliases.h"
-
 bool port_is_addressable(const struct snapshot *snapshot, uint32_t end)
 {
 	return end != LR_NONE && snapshot->topology->ends[end].port != LR_NONE &&
@@ -15,12 +13,21 @@ uint32_t port_by_lid(const struct sa *sa, uint16_t lid)
 	return port_is_addressable(sa->snapshot, end) ? end : LR_NONE;
 }
 
+struct alias *port_alias(const struct sa *sa, uint64_t guid)
+{
+	struct alias *alias;
+
+	HASH_FIND(hh, sa->aliases, &guid, sizeof(guid), alias);
+	return alias;
+}
+
 uint32_t port_by_guid(const struct sa *sa, uint64_t guid)
 {
 	uint32_t end = lr_find_end(sa->snapshot->topology, guid);
+	const struct alias *alias = end == LR_NONE ? port_alias(sa, guid) : NULL;
 
-	if (end == LR_NONE)
-		end = aliases_find(sa, guid);
+	if (alias)
+		end = alias->host->end;
 	return port_is_addressable(sa->snapshot, end) ? end : LR_NONE;
 }
 

@@ -15,6 +15,7 @@ bool port_is_addressable(const struct snapshot *snapshot, uint32_t end);
 /* Each returns an addressable end, or LR_NONE. A GUID may be an alias. */
 uint32_t port_by_lid(const struct sa *sa, uint16_t lid);
 uint32_t port_by_guid(const struct sa *sa, uint64_t guid);
+struct alias *port_alias(const struct sa *sa, uint64_t guid); /* or NULL */
 
 void port_put_gid(const struct sa *sa, uint8_t *gid, uint64_t guid);
 const uint8_t *port_info_of(const struct snapshot *snapshot, uint32_t end);

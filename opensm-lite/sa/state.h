@@ -17,6 +17,16 @@ struct span {
 	uint32_t count;
 };
 
+/* A further GUID of a port. */
+struct alias {
+	uint64_t guid;
+	struct host *host;
+	uint8_t index;
+	bool acknowledged;	   /* by the port */
+	struct alias *prev, *next; /* of the host */
+	UT_hash_handle hh;
+};
+
 /* What is registered for one port. It follows the port from one snapshot to the next. */
 struct host {
 	uint64_t guid;
