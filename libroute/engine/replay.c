@@ -54,6 +54,28 @@ static void put(FILE *file, const void *items, size_t count, size_t size)
 	fwrite(&sum, sizeof(sum), 1, file);
 }
 
+/* Padding, and what follows the end of a name, holds whatever was in memory before. */
+static void put_topology(FILE *file, const struct lr_topology *topology)
+{
+	struct lr_node *nodes = lr_alloc(topology->node_count, sizeof(*nodes));
+	struct lr_port *ports = lr_alloc(topology->port_count, sizeof(*ports));
+	struct lr_end *ends = lr_alloc(topology->end_count, sizeof(*ends));
+
+	for (uint32_t n = 0; n < topology->node_count; n++)
+		memcpy(&nodes[n], &topology->nodes[n],
+		       offsetof(struct lr_node, name) + strlen(topology->nodes[n].name));
+	for (uint32_t p = 0; p < topology->port_count; p++)
+		memcpy(&ports[p], &topology->ports[p], offsetof(struct lr_port, avoid) + 1);
+	for (uint32_t e = 0; e < topology->end_count; e++)
+		memcpy(&ends[e], &topology->ends[e], offsetof(struct lr_end, kind) + 1);
+	put(file, nodes, topology->node_count, sizeof(*nodes));
+	put(file, ports, topology->port_count, sizeof(*ports));
+	put(file, ends, topology->end_count, sizeof(*ends));
+	free(ends);
+	free(ports);
+	free(nodes);
+}
+
 int lr_replay_write(FILE *file, const struct lr_job *job)
 {
 	const struct lr_route_request *request = job->request;
@@ -76,9 +98,7 @@ int lr_replay_write(FILE *file, const struct lr_job *job)
 	while (input->options[header.option_count])
 		header.option_count++;
 	put(file, &header, 1, sizeof(header));
-	put(file, topology->nodes, topology->node_count, sizeof(*topology->nodes));
-	put(file, topology->ports, topology->port_count, sizeof(*topology->ports));
-	put(file, topology->ends, topology->end_count, sizeof(*topology->ends));
+	put_topology(file, topology);
 	put(file, request->root_guids, request->root_count, sizeof(*request->root_guids));
 	for (uint32_t i = 0; i < header.option_count; i++) {
 		uint32_t size = strlen(input->options[i]) + 1;

@@ -387,6 +387,42 @@ static void saved_input_is_replayed_unless_it_is_damaged(void **state)
 	free(path);
 }
 
+/* Saves the input after filling the bytes that belong to no member. The caller frees it. */
+static char *save_over(struct run *run, uint8_t filler, size_t *size)
+{
+	const struct lr_topology *topology = run->request.topology;
+	struct lr_job job;
+	char *bytes;
+	FILE *file = open_memstream(&bytes, size);
+
+	for (struct lr_node *node = topology->nodes; node < topology->nodes + topology->node_count;
+	     node++) {
+		char *unused = strchr(node->name, '\0') + 1;
+
+		memset(unused, filler, (char *)(node + 1) - unused);
+	}
+	for (uint32_t p = 0; p < topology->port_count; p++)
+		((uint8_t *)&topology->ports[p + 1])[-1] = filler;
+	for (uint32_t e = 0; e < topology->end_count; e++)
+		((uint8_t *)&topology->ends[e + 1])[-1] = filler;
+	assert_int_equal(lr_job_init(&job, &run->request, &run->error), 0);
+	assert_int_equal(lr_replay_write(file, &job), 0);
+	fclose(file);
+	lr_job_clear(&job);
+	return bytes;
+}
+
+static void saved_input_holds_no_stray_bytes(void **state)
+{
+	size_t size, other_size;
+	char *one = save_over(*state, 1, &size), *other = save_over(*state, 2, &other_size);
+
+	assert_int_equal(size, other_size);
+	assert_memory_equal(one, other, size);
+	free(other);
+	free(one);
+}
+
 static void load_dump_of(struct run *run, struct lr_routes *routes, bool safe)
 {
 	char *path = lr_format("%s/opensm-lfts.dump", run->folder);
@@ -437,6 +473,7 @@ int main(void)
 		TEST(cancelling_stops_an_engine_that_hangs),
 		TEST(engines_are_checked_without_running_them_here),
 		TEST(saved_input_is_replayed_unless_it_is_damaged),
+		TEST(saved_input_holds_no_stray_bytes),
 		TEST(file_engine_loads_a_dump_and_is_verified),
 	};
 
