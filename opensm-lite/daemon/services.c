@@ -155,6 +155,22 @@ static void parse(void *context)
 	free(job->text);
 }
 
+/* `error` is that of a standby's look at the fabric. */
+static void start_query(void *context, const struct lr_error *error)
+{
+	struct job *job = context;
+	struct services *services = job->services;
+
+	if (!services->manager) {
+		end_job(job);
+	} else if (error) {
+		refuse(job, FAULT_FABRIC, error->text);
+	} else {
+		take_view(services, job->command->needs, &job->view);
+		loop_run(services->loop, job->command->lane, run_query, queried, job);
+	}
+}
+
 static void parsed(void *context)
 {
 	struct job *job = context;
@@ -172,9 +188,10 @@ static void parsed(void *context)
 	} else if (command->needs & NEEDS_FABRIC && !manager_snapshot(services->manager)) {
 		refuse(job, FAULT_FABRIC,
 		       "the daemon has not discovered the fabric yet: see ibsmctl status");
-	} else {
-		take_view(services, command->needs, &job->view);
-		loop_run(services->loop, command->lane, run_query, queried, job);
+	} else if (!(command->needs & NEEDS_FABRIC) ||
+		   !manager_look_afresh(services->manager,
+					(struct manager_reply){ start_query, job })) {
+		start_query(job, NULL);
 	}
 }
 

@@ -342,6 +342,31 @@ static void halves_that_began_apart_move_only_the_lids_that_clash(void **state)
 
 #define SITE_TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
+static void a_standby_refuses_a_reload_that_would_move_lids(void **state)
+{
+	struct site *site = *state;
+	char *folder = test_folder_new();
+	char *path = test_file_write(folder, "opensm.conf", "");
+	struct test_request request;
+
+	start_first(site, SETTINGS("sm_priority", "10"));
+	run_s(site, 5);
+	start_second(site, SETTINGS("config_file", path));
+	run_s(site, 5);
+	assert_rules(site->first, site->second);
+	moved_lids(site);
+	free(test_file_write(folder, "opensm.conf", "routing_engine renamed\n"));
+	manager_reload(site->second->manager, test_reply(&request));
+	assert_non_null(strstr(test_manager_await(site->second, &request), "LMC would change"));
+	test_manager_stop(site->first);
+	site->first = NULL;
+	run_s(site, 5);
+	assert_rules(site->second, NULL);
+	assert_int_equal(moved_lids(site), 0);
+	free(path);
+	test_folder_free(folder);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -356,6 +381,7 @@ int main(void)
 		SITE_TEST(a_manager_on_a_switch_wins_and_is_named),
 		SITE_TEST(a_split_and_a_merge_move_no_lid),
 		SITE_TEST(halves_that_began_apart_move_only_the_lids_that_clash),
+		SITE_TEST(a_standby_refuses_a_reload_that_would_move_lids),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

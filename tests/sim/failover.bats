@@ -66,6 +66,22 @@ passed_to() {
 	in_state second standby
 }
 
+# standby_misses_the_leaf: diag finds it gone, where the plan has it.
+standby_misses_the_leaf() {
+	"$IBSMCTL" diag --state-dir "$SIM_DIR/second" --expect "$TOPOLOGY" >"$SIM_DIR/diag"
+	(($? == 1)) && grep -q leaf2 "$SIM_DIR/diag"
+}
+
+@test "a standby looks at the fabric before it answers" {
+	ours first "$FIRST" 10 master
+	note_fabric 10
+	ours second "$SECOND" 5 standby
+	wait_until 30 "$IBSMCTL" diag --state-dir "$SIM_DIR/second" --expect "$TOPOLOGY"
+	sim_console "Unlink \"$(id_of leaf2)\""
+	wait_until 30 standby_misses_the_leaf
+	in_state second standby
+}
+
 @test "a clean stop hands over" {
 	ours first "$FIRST" 10 master
 	local master=$SIM_PID
