@@ -99,18 +99,37 @@ static void map_sls_to_same_vls(struct lr_routes *routes)
 {
 	const struct lr_topology *topology = routes->topology;
 
-	lr_routes_add_sl2vl(routes);
+	routes->vl_map = lr_vl_map_new(routes->topology);
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		for (uint32_t out = 0; out <= topology->nodes[sw].port_count; out++) {
+		uint32_t side = topology->nodes[sw].port_count + 1;
+		uint64_t *pairs = lr_alloc(lr_port_pairs(topology, sw), sizeof(*pairs));
+
+		for (uint32_t out = 0; out < side; out++) {
 			uint8_t vls = lr_cable_vls(topology, lr_node_port(topology, sw, out));
 			uint64_t map = 0;
 
 			for (uint64_t sl = 0; sl < LR_SL_COUNT; sl++)
 				map |= sl % vls << 4 * sl;
-			for (uint32_t in = 0; in <= topology->nodes[sw].port_count; in++)
-				*lr_sl2vl(routes, sw, in, out) = map;
+			for (uint32_t in = 0; in < side; in++)
+				pairs[in * side + out] = map;
 		}
+		lr_vl_map_set(routes->vl_map, sw, pairs);
+		free(pairs);
 	}
+}
+
+static void take_sl2vl(struct lr_routes *routes)
+{
+	const uint64_t *pairs = routes->sl2vl;
+
+	lr_vl_map_unref(routes->vl_map);
+	routes->vl_map = lr_vl_map_new(routes->topology);
+	for (uint32_t sw = 0; sw < routes->topology->switch_count; sw++) {
+		lr_vl_map_set(routes->vl_map, sw, pairs);
+		pairs += lr_port_pairs(routes->topology, sw);
+	}
+	free(routes->sl2vl);
+	routes->sl2vl = NULL;
 }
 
 static int check_port_vls(const struct lr_routes *routes, const struct lr_port *port,
@@ -121,7 +140,7 @@ static int check_port_vls(const struct lr_routes *routes, const struct lr_port *
 
 	for (uint32_t in = 0; in <= topology->nodes[port->node].port_count; in++) {
 		for (uint32_t sl = 0; sl < LR_SL_COUNT; sl++) {
-			uint8_t vl = lr_vl(routes, port->node, in, port->number, sl);
+			uint8_t vl = lr_hop_vl(routes->vl_map, port->node, in, port->number, sl);
 
 			if (vl >= vls && vl != LR_VL_DROP)
 				return lr_fail(
@@ -167,14 +186,16 @@ static int take_tables(const struct lr_job *job, struct lr_routes *routes, struc
 {
 	if (!routes->host_order)
 		routes->host_order_count = 0;
-	if (routes->path_sl && !routes->sl2vl)
+	if (routes->sl2vl)
+		take_sl2vl(routes);
+	if (routes->path_sl && !routes->vl_map)
 		map_sls_to_same_vls(routes);
 	drop_unused_lids(routes);
 	if ((routes->switch_order && check_switch_order(job, routes, error)) ||
 	    (routes->host_order && take_host_order(job, routes, error)) ||
 	    (routes->path_lid && take_paths(job, &routes->path_lid, true, error)) ||
 	    (routes->path_sl && take_paths(job, &routes->path_sl, false, error)) ||
-	    (routes->sl2vl && check_vls(routes, error)))
+	    (routes->vl_map && check_vls(routes, error)))
 		return -EINVAL;
 	return 0;
 }

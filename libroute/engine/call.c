@@ -101,10 +101,10 @@ void *lr_output_table(const struct lr_job *job, struct lr_routes *routes, uint32
 	case LR_TABLE_PATH_SL:
 		return routes->path_sl = or_new(routes->path_sl, create, *bytes);
 	case LR_TABLE_SL2VL:
-		if (create && !routes->sl2vl)
-			lr_routes_add_sl2vl(routes);
-		*bytes = routes->sl2vl ? routes->first_sl2vl[switches] * sizeof(uint64_t) : 0;
-		return routes->sl2vl;
+		*bytes = 0;
+		for (uint32_t sw = 0; sw < switches; sw++)
+			*bytes += lr_port_pairs(routes->topology, sw) * sizeof(uint64_t);
+		return routes->sl2vl = or_new(routes->sl2vl, create, *bytes);
 	case LR_TABLE_HOST_ORDER:
 		*bytes = job->input.dest_count * sizeof(uint32_t);
 		return routes->host_order = or_new(routes->host_order, create, *bytes);

@@ -212,10 +212,8 @@ static void write_subnet_list(FILE *file, const struct lr_dump *dump)
 static void write_sl2vl_row(FILE *file, const struct lr_dump *dump, uint32_t sw, uint32_t in,
 			    uint32_t out)
 {
-	const struct lr_routes *routes = dump->routes;
-	uint32_t ports = routes->topology->nodes[sw].port_count + 1;
 	uint64_t map = dump->sl2vl ? dump->sl2vl(dump->context, sw, in, out)
-				   : routes->sl2vl[routes->first_sl2vl[sw] + in * ports + out];
+				   : lr_sl2vl(dump->routes->vl_map, sw, in, out);
 	char vls[16 * 3 + 1] = "";
 
 	for (uint32_t sl = 0; sl < 16; sl++)
@@ -291,7 +289,7 @@ bool lr_dump_applies(const struct lr_dump *dump, enum lr_dump_file file)
 
 	switch (file) {
 	case LR_DUMP_SL2VL:
-		return dump->sl2vl || routes->sl2vl;
+		return dump->sl2vl || routes->vl_map;
 	case LR_DUMP_HOST_ORDER:
 		return routes->host_order_count;
 	case LR_DUMP_PATHS:

@@ -12,8 +12,9 @@
 struct parser {
 	struct lr_routes *routes;
 	struct lr_lines lines;
-	uint32_t sw;  /* whose SL-to-VL table this is, or LR_NONE */
-	bool *mapped; /* [switch] */
+	uint32_t sw;	 /* whose SL-to-VL table this is, or LR_NONE */
+	uint64_t *pairs; /* that table */
+	bool *mapped;	 /* [switch] */
 };
 
 /* 1   2   : 0  1  2 ... */
@@ -31,9 +32,18 @@ static int parse_map(struct parser *parser, const char *at)
 		map |= (uint64_t)vl << 4 * sl;
 	if (sl < LR_SL_COUNT || *at)
 		return lr_lines_fail(&parser->lines, "expected 16 VLs from 0 to 15");
-	*lr_sl2vl(parser->routes, parser->sw, in, out) = map;
+	parser->pairs[in * (ports + 1) + out] = map;
 	parser->mapped[parser->sw] = true;
 	return 0;
+}
+
+static void turn_to_switch(struct parser *parser, uint32_t sw)
+{
+	if (parser->sw != LR_NONE)
+		lr_vl_map_set(parser->routes->vl_map, parser->sw, parser->pairs);
+	if (sw != LR_NONE)
+		lr_vl_map_get(parser->routes->vl_map, sw, parser->pairs);
+	parser->sw = sw;
 }
 
 /* An adapter's table has no bearing on the buffers between switches. */
@@ -43,9 +53,9 @@ static int parse_sl2vl_line(struct parser *parser, const char *at)
 
 	if (is_digit(*at))
 		return parser->sw == LR_NONE ? 0 : parse_map(parser, at);
-	parser->sw = scan_word(&at, "switch") && scan_hex(&at, &guid)
-			     ? lr_dumped_switch(parser->routes->topology, guid)
-			     : LR_NONE;
+	turn_to_switch(parser, scan_word(&at, "switch") && scan_hex(&at, &guid)
+				       ? lr_dumped_switch(parser->routes->topology, guid)
+				       : LR_NONE);
 	return 0;
 }
 
@@ -134,7 +144,7 @@ static void note_lane_gaps(const struct parser *parser, struct lr_remarks *remar
 	const struct lr_routes *routes = parser->routes;
 	const bool *unmapped = memchr(parser->mapped, false, routes->topology->switch_count);
 
-	if (!routes->sl2vl) {
+	if (!routes->vl_map) {
 		lr_gaps_add(&remarks->gaps, LR_GAP_VLS, routes->path_sl, "virtual lanes",
 			    "there is no opensm-sl2vl.dump, so %s",
 			    routes->path_sl ? "each SL was taken to have a VL of its own"
@@ -145,7 +155,7 @@ static void note_lane_gaps(const struct parser *parser, struct lr_remarks *remar
 			    "VL 0 alone",
 			    lr_node_label(routes->topology, unmapped - parser->mapped).text);
 	}
-	if (routes->sl2vl && !routes->path_sl)
+	if (routes->vl_map && !routes->path_sl)
 		lr_gaps_add(&remarks->gaps, LR_GAP_VLS, true,
 			    "the virtual lanes of SLs other than 0",
 			    "no paths.dump says which routes use them");
@@ -175,8 +185,11 @@ int lr_read_lane_dumps(const char *tables, struct lr_routes *routes, struct lr_r
 	int result = 0;
 
 	if (maps) {
-		lr_routes_add_sl2vl(routes);
+		routes->vl_map = lr_vl_map_new(routes->topology);
+		parser.pairs = lr_alloc(LR_MAX_PORTS + 1, sizeof(uint64_t[LR_MAX_PORTS + 1]));
 		result = read_file(&parser, maps, parse_sl2vl_line, error);
+		turn_to_switch(&parser, LR_NONE);
+		free(parser.pairs);
 	}
 	if (!result && paths)
 		result = read_file(&parser, paths, parse_path_line, error);

@@ -71,7 +71,7 @@ static char *take_hop(const struct lr_routes *routes, const struct lr_loss *loss
 
 	uint32_t port = topology->nodes[sw].first_port + number;
 	uint32_t peer = topology->ports[port].peer;
-	uint8_t vl = lr_vl(routes, sw, (*in)->number, number, loss->sl);
+	uint8_t vl = lr_hop_vl(routes->vl_map, sw, (*in)->number, number, loss->sl);
 
 	fault->lanes[fault->lane_count++] = (struct lr_lane){ port, vl };
 	name = lr_port_label(topology, port);

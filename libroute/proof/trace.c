@@ -69,7 +69,7 @@ static void add_sources(struct shared *shared, bool hosts)
 		    (end->kind == LR_DEST_HOST) != hosts)
 			continue;
 		/* SL-to-VL tables, and paths back, tell the ports of a switch apart. */
-		if (!open || open->sw != end->sw || trace->routes->sl2vl || trace->reply_sls ||
+		if (!open || open->sw != end->sw || trace->routes->vl_map || trace->reply_sls ||
 		    e == trace->manager || open->end == trace->manager) {
 			open = &shared->sources[shared->source_count++];
 			*open = (struct source){ e, end->sw, 0, end->switch_port, hosts };
@@ -128,11 +128,11 @@ static uint8_t leaving_vl(const struct tracer *tracer, uint32_t sw, uint8_t in, 
 {
 	uint8_t out = tracer->hops[sw].number;
 
-	if (!tracer->routes->sl2vl)
+	if (!tracer->routes->vl_map)
 		return sl;
 	if (!out || out > tracer->routes->topology->nodes[sw].port_count)
 		return 0;
-	return lr_vl(tracer->routes, sw, in, out, sl);
+	return lr_hop_vl(tracer->routes->vl_map, sw, in, out, sl);
 }
 
 /* The VL on which the packet leaves the switch after this one. */
@@ -140,7 +140,7 @@ static uint8_t onward_vl(const struct tracer *tracer, const struct hop *hop, uin
 {
 	const struct lr_port *ports = tracer->routes->topology->ports;
 
-	if (!tracer->routes->sl2vl)
+	if (!tracer->routes->vl_map)
 		return sl;
 	return leaving_vl(tracer, hop->next, ports[ports[hop->port].peer].number, sl);
 }
@@ -287,11 +287,15 @@ static uint32_t count_vls(const struct lr_trace *trace)
 	const struct lr_routes *routes = trace->routes;
 	uint32_t vls = 1;
 
-	if (!routes->sl2vl)
+	if (!routes->vl_map)
 		return routes->path_sl ? LR_VL_DROP : 1;
-	for (size_t i = 0; i < routes->first_sl2vl[routes->topology->switch_count]; i++)
-		for (uint64_t map = routes->sl2vl[i]; map; map >>= 4)
-			vls |= 1U << (map & 15);
+	for (uint32_t sw = 0; sw < routes->topology->switch_count; sw++) {
+		const struct lr_switch_maps *own = &routes->vl_map->switches[sw];
+
+		for (uint32_t i = 0; i < own->class_count * own->class_count; i++)
+			for (uint64_t map = own->maps[i]; map; map >>= 4)
+				vls |= 1U << (map & 15);
+	}
 	return 32 - __builtin_clz(vls & ~(1U << LR_VL_DROP));
 }
 

@@ -56,11 +56,11 @@ static uint32_t vls_leaving(const struct lr_routes *routes, const struct lr_port
 {
 	uint32_t vls = 0;
 
-	if (!routes->sl2vl)
+	if (!routes->vl_map)
 		return 1U << sl;
 	for (uint32_t in = 0; in <= routes->topology->nodes[port->node].port_count; in++)
 		if (in != port->number)
-			vls |= 1U << lr_vl(routes, port->node, in, port->number, sl);
+			vls |= 1U << lr_hop_vl(routes->vl_map, port->node, in, port->number, sl);
 	return vls;
 }
 
@@ -72,7 +72,7 @@ static void add_fan_out(struct lr_turns *turns, const struct lr_routes *routes, 
 	uint32_t in = ports[ports[port].peer].number;
 
 	for (uint32_t out = 0; (out = next_trunk(turns, onward, out));) {
-		uint8_t vl = lr_vl(routes, onward->sw, in, out, sl);
+		uint8_t vl = lr_hop_vl(routes->vl_map, onward->sw, in, out, sl);
 
 		for (uint32_t rest = vls; rest && out != in && vl != LR_VL_DROP; rest &= rest - 1)
 			lr_turns_add(turns, (struct lr_lane){ port, __builtin_ctz(rest) }, out, vl);

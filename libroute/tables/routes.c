@@ -64,24 +64,10 @@ void lr_routes_unref(struct lr_routes *routes)
 	free(routes->path_lid);
 	free(routes->path_sl);
 	free(routes->sl2vl);
-	free(routes->first_sl2vl);
+	lr_vl_map_unref(routes->vl_map);
 	free(routes->host_order);
 	free(routes->switch_order);
 	free(routes);
-}
-
-void lr_routes_add_sl2vl(struct lr_routes *routes)
-{
-	const struct lr_topology *topology = routes->topology;
-	uint32_t *first = lr_alloc(topology->switch_count + 1, sizeof(*first));
-
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		uint32_t side = topology->nodes[sw].port_count + 1;
-
-		first[sw + 1] = first[sw] + side * side;
-	}
-	routes->first_sl2vl = first;
-	routes->sl2vl = lr_alloc(first[topology->switch_count], sizeof(*routes->sl2vl));
 }
 
 static uint8_t path_choice(const struct lr_topology *topology, const uint8_t *table, uint32_t from,

@@ -2,9 +2,9 @@
 #ifndef LIBROUTE_ROUTES_H
 #define LIBROUTE_ROUTES_H
 
-#include "libroute/topology/topology.h"
+#include "libroute/tables/vl_map.h"
 
-enum { LR_MAX_FIGURES = 16, LR_MAX_HOPS = 256, LR_SL_COUNT = 16, LR_VL_DROP = 15 };
+enum { LR_MAX_FIGURES = 16, LR_MAX_HOPS = 256 };
 
 struct lr_figure {
 	char name[48];
@@ -22,12 +22,12 @@ struct lr_routes {
 	/* Optional, laid out as the LR_TABLE_* of engine.h, with ends as destinations. */
 	uint8_t *path_lid;
 	uint8_t *path_sl;
-	uint64_t *sl2vl;
-	uint32_t *first_sl2vl; /* [switch_count + 1], with sl2vl */
+	uint64_t *sl2vl; /* only until the engine's tables are accepted: then vl_map has them */
 	uint32_t *host_order;
 	uint32_t host_order_count;
 	uint32_t *switch_order;
-	uint16_t policy_sls; /* with SL-to-VL tables: the SLs proven besides the engine's */
+	struct lr_vl_map *vl_map; /* or NULL */
+	uint16_t policy_sls;	  /* with SL-to-VL tables: the SLs proven besides the engine's */
 
 	struct lr_turns *_Atomic turns; /* kept by lr_routes_turns */
 	uint64_t *_Atomic loads;	/* kept by lr_routes_loads */
@@ -52,26 +52,7 @@ static inline uint8_t *lr_lft(const struct lr_routes *routes, uint32_t sw)
 /* If so, the proof holds only for the SLs that it was made for. */
 static inline bool lr_uses_vls(const struct lr_routes *routes)
 {
-	return routes->sl2vl || routes->path_sl;
-}
-
-/* Gives the routes SL-to-VL tables, all zero. */
-void lr_routes_add_sl2vl(struct lr_routes *routes);
-
-/* Only for routes with SL-to-VL tables, and ports that the switch has. */
-static inline uint64_t *lr_sl2vl(const struct lr_routes *routes, uint32_t sw, uint32_t in,
-				 uint32_t out)
-{
-	uint32_t side = routes->topology->nodes[sw].port_count + 1;
-
-	return &routes->sl2vl[routes->first_sl2vl[sw] + in * side + out];
-}
-
-/* The VL on which a packet leaves a switch: its SL, unless the routes have tables. */
-static inline uint8_t lr_vl(const struct lr_routes *routes, uint32_t sw, uint32_t in, uint32_t out,
-			    uint8_t sl)
-{
-	return routes->sl2vl ? *lr_sl2vl(routes, sw, in, out) >> 4 * sl & 15 : sl;
+	return routes->vl_map || routes->path_sl;
 }
 
 /* The DLID and SL that the engine chose between two ends. */

@@ -324,7 +324,7 @@ static bool plan_wave(struct ordering *job)
 
 static bool has_own_lanes(const struct lr_routes *routes)
 {
-	return routes && (routes->path_sl || routes->sl2vl);
+	return routes && (routes->path_sl || routes->vl_map);
 }
 
 /*

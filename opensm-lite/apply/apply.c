@@ -125,9 +125,9 @@ void apply_step(struct applier *applier, enum apply_step step, void (*done)(void
 		break;
 	case APPLY_VL_TABLES:
 		/* An engine's tables may change anywhere with its routes. */
-		if (applier->goal.routes->sl2vl || applier->engine_had_tables)
+		if (applier->goal.routes->vl_map || applier->engine_had_tables)
 			fabric_unsettle(tasks_fabric(applier->tasks));
-		applier->engine_had_tables = applier->goal.routes->sl2vl != NULL;
+		applier->engine_had_tables = applier->goal.routes->vl_map != NULL;
 		if (policy_programs_vls(applier->goal.policy, applier->goal.routes))
 			add_unsettled(applier, &vl_tables_kind, false);
 		else

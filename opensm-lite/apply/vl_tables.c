@@ -81,7 +81,7 @@ static uint32_t input_count(const struct task *task)
 /* Only an engine's tables tell one input port from another. */
 static uint32_t distinct_inputs(const struct task *task)
 {
-	return task_goal(task)->routes->sl2vl ? input_count(task) : 1;
+	return task_goal(task)->routes->vl_map ? input_count(task) : 1;
 }
 
 static bool takes_one_map(const struct task *task)

@@ -88,13 +88,9 @@ uint64_t policy_sl2vl(const struct policy *policy, const struct lr_routes *route
 	const struct lr_topology *topology = policy->topology;
 	const struct lr_port *out = &topology->ports[port];
 
-	if (routes && routes->sl2vl && out->node < topology->switch_count) {
-		uint32_t width = topology->nodes[out->node].port_count + 1;
+	if (routes && routes->vl_map && out->node < topology->switch_count)
+		return fold_map(lr_sl2vl(routes->vl_map, out->node, in_number, out->number), vls);
 
-		return fold_map(routes->sl2vl[routes->first_sl2vl[out->node] + in_number * width +
-					      out->number],
-				vls);
-	}
 	struct lanes lanes = lanes_of(policy, port);
 
 	return fold_map(lanes.map, LR_MIN(vls, lanes.max_vls));
@@ -215,7 +211,7 @@ static int check_port(const struct policy *policy, const struct lr_routes *route
 	const struct lr_topology *topology = policy->topology;
 	uint32_t node = topology->ports[port].node,
 		 peer = topology->ports[topology->ports[port].peer].node;
-	bool from_engine = routes->sl2vl && node < topology->switch_count;
+	bool from_engine = routes->vl_map && node < topology->switch_count;
 	bool trunk = node < topology->switch_count && peer < topology->switch_count;
 	uint8_t vls = policy_link_vls(policy, port);
 	uint16_t served = served_vls(policy, port, vls);

@@ -32,9 +32,9 @@ static void print_result(const struct lr_topology *topology, json_t *result)
 static const char *describe_lanes(const struct lr_routes *routes)
 {
 	if (routes->path_sl)
-		return routes->sl2vl ? "the SLs of paths.dump, on the VLs of opensm-sl2vl.dump"
-				     : "the SLs of paths.dump, each on a VL of its own";
-	return routes->sl2vl ? "SL 0, on the VLs of opensm-sl2vl.dump" : "one VL";
+		return routes->vl_map ? "the SLs of paths.dump, on the VLs of opensm-sl2vl.dump"
+				      : "the SLs of paths.dump, each on a VL of its own";
+	return routes->vl_map ? "SL 0, on the VLs of opensm-sl2vl.dump" : "one VL";
 }
 
 static int judge(struct call *call, const struct lr_routes *routes,

@@ -107,7 +107,7 @@ static void fold_maps(json_t *distinct, const struct policy *policy, const struc
 	uint64_t maps[LR_MAX_PORTS + 1];
 	uint32_t count = 0;
 
-	for (uint32_t in = 0; in <= (routes->sl2vl ? node->port_count : 0); in++) {
+	for (uint32_t in = 0; in <= (routes->vl_map ? node->port_count : 0); in++) {
 		uint32_t known = 0;
 
 		maps[count] = policy_sl2vl(policy, routes, port, in, vls);

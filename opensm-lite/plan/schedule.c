@@ -64,12 +64,7 @@ static struct lr_routes *copy_tables(const struct lr_routes *routes)
 	if (routes->path_sl)
 		copy->path_sl =
 			lr_copy(routes->path_sl, topology->switch_count, topology->end_count);
-	if (routes->sl2vl) {
-		copy->first_sl2vl =
-			lr_copy(routes->first_sl2vl, topology->switch_count + 1, sizeof(uint32_t));
-		copy->sl2vl = lr_copy(routes->sl2vl, routes->first_sl2vl[topology->switch_count],
-				      sizeof(uint64_t));
-	}
+	copy->vl_map = lr_vl_map_ref(routes->vl_map);
 	return copy;
 }
 

@@ -173,7 +173,7 @@ static void two_vls_make_shortest_paths_safe_on_a_ring(void **state)
 	struct run *run = *state;
 
 	expect_engine(run, DATELINE, "dateline");
-	assert_int_equal(lr_vl(run->routes, 2, 1, 2, 4), 1);
+	assert_int_equal(lr_hop_vl(run->routes->vl_map, 2, 1, 2, 4), 1);
 	assert_mentions(run->log, "<6>dateline: going?round\n");
 	assert_int_equal(run->verdict.fault_count, 1);
 	assert_mentions(run->verdict.faults[0].text, "if applications use SL 0");
@@ -214,8 +214,8 @@ static void path_sls_alone_get_tables(void **state)
 	for (uint32_t p = 0; p < topology->port_count; p++)
 		topology->ports[p].vls = 8;
 	expect_engine(run, DATELINE, "dateline");
-	assert_non_null(run->routes->sl2vl);
-	assert_int_equal(lr_vl(run->routes, 2, 1, 2, 4), 4);
+	assert_non_null(run->routes->vl_map);
+	assert_int_equal(lr_hop_vl(run->routes->vl_map, 2, 1, 2, 4), 4);
 	for (uint32_t p = 0; p < topology->port_count; p++)
 		topology->ports[p].vls = 4;
 	assert_int_not_equal(route(run, DATELINE), 0);

@@ -368,9 +368,8 @@ static void a_policy_cannot_break_the_proof(void **state)
 		assert_int_equal(!policy_check_routes(policy, routes, &error), !cases[i][1]);
 		if (cases[i][1])
 			assert_contains(error.text, cases[i][1]);
-		routes->sl2vl = lr_alloc(50, sizeof(uint64_t));
-		routes->first_sl2vl = lr_copy((uint32_t[]){ 0, 25, 50 }, 3, sizeof(uint32_t));
-		routes->sl2vl[2 * 5 + 1] = 0x33;
+		routes->vl_map = lr_vl_map_new(policy->topology);
+		lr_vl_map_set(routes->vl_map, 0, (uint64_t[25]){ [2 * 5 + 1] = 0x33 });
 		assert_int_equal(policy_sl2vl(policy, routes, 1, 2, 8), 0x33);
 		lr_routes_unref(routes);
 		policy_unref(policy);

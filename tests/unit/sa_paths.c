@@ -274,7 +274,7 @@ static void the_engines_sl_cannot_be_overridden(void **state)
 	struct lr_routes *routes = desk->snapshot->routes;
 	size_t size = (size_t)routes->topology->switch_count * routes->topology->end_count;
 
-	lr_routes_add_sl2vl(routes);
+	routes->vl_map = lr_vl_map_new(routes->topology);
 
 	union sa_request unproven = path(desk, BY_GIDS | SL, 1, 6);
 

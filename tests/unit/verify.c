@@ -207,8 +207,13 @@ static void multicast_is_proven_on_the_sls_of_the_policy(void **state)
 		open_ring(topology, topology->first_link[routes->switch_order[0]]);
 	struct lr_error error;
 
-	lr_routes_add_sl2vl(routes);
-	*lr_sl2vl(routes, last, left, right) = *lr_sl2vl(routes, last, right, left) = LR_VL_DROP;
+	uint32_t side = topology->nodes[last].port_count + 1;
+	uint64_t *pairs = lr_alloc(lr_port_pairs(topology, last), sizeof(*pairs));
+
+	pairs[left * side + right] = pairs[right * side + left] = LR_VL_DROP;
+	routes->vl_map = lr_vl_map_new(topology);
+	lr_vl_map_set(routes->vl_map, last, pairs);
+	free(pairs);
 	assert_int_equal(lr_verify_multicast(routes, multicast, &error), 0);
 	routes->policy_sls = 1 << 1;
 	assert_int_not_equal(lr_verify_multicast(routes, multicast, &error), 0);
@@ -220,10 +225,9 @@ static void policy_sl_that_the_tables_drop_is_refused(void **state)
 {
 	struct bench *bench = safe_ring(state, 0);
 	struct lr_routes *routes = bench->routes;
+	uint64_t map = LR_VL_DROP << 4 * 3;
 
-	lr_routes_add_sl2vl(routes);
-	for (uint32_t i = 0; i < routes->first_sl2vl[RING]; i++)
-		routes->sl2vl[i] = LR_VL_DROP << 4 * 3;
+	routes->vl_map = lr_vl_map_by_kind(routes->topology, (uint64_t[]){ map, map, map, map });
 	bench->options.policy_sls = 1 << 2;
 	assert_int_equal(verify(bench)->fault_count, 0);
 	bench->options.policy_sls = 1 << 3;

@@ -30,7 +30,7 @@ static enum fate follow(const struct lr_routes *routes, uint32_t from, uint32_t 
 			return DROPPED;
 
 		const struct lr_port *port = lr_node_port(topology, sw, out);
-		uint8_t vl = lr_vl(routes, sw, in, out, lr_path_sl(routes, from, to));
+		uint8_t vl = lr_hop_vl(routes->vl_map, sw, in, out, lr_path_sl(routes, from, to));
 
 		if (port->peer == LR_NONE || vl == LR_VL_DROP)
 			return DROPPED;
@@ -147,12 +147,18 @@ static void scatter_vls(struct lr_routes *routes, unsigned short seed[3])
 	routes->path_sl = lr_alloc(topology->switch_count, topology->end_count);
 	for (uint32_t i = 0; i < topology->switch_count * topology->end_count; i++)
 		routes->path_sl[i] = routed_random(seed, 3);
-	lr_routes_add_sl2vl(routes);
-	for (uint32_t i = 0; i < routes->first_sl2vl[topology->switch_count]; i++)
-		for (uint32_t sl = 0; sl < 3; sl++)
-			routes->sl2vl[i] |=
-				(routed_random(seed, 2000) ? routed_random(seed, VLS) : LR_VL_DROP)
-				<< 4 * sl;
+	routes->vl_map = lr_vl_map_new(routes->topology);
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint64_t *pairs = lr_alloc(lr_port_pairs(topology, sw), sizeof(*pairs));
+
+		for (uint32_t i = 0; i < lr_port_pairs(topology, sw); i++)
+			for (uint32_t sl = 0; sl < 3; sl++)
+				pairs[i] |= (routed_random(seed, 2000) ? routed_random(seed, VLS)
+								       : LR_VL_DROP)
+					    << 4 * sl;
+		lr_vl_map_set(routes->vl_map, sw, pairs);
+		free(pairs);
+	}
 }
 
 static void assert_loop_is_real(const struct naive *naive, const struct lr_fault *fault)

@@ -185,7 +185,7 @@ static void tables_with_their_own_sls_are_withdrawn_first(void **state)
 
 	for (uint32_t i = 0; i < topology->switch_count * old->lid_count; i++)
 		changes += old->lft[i] != new->lft[i];
-	lr_routes_add_sl2vl(new);
+	new->vl_map = lr_vl_map_new(topology);
 	assert_true(changes > 0);
 	assert_int_equal(play(hold(old), new, seed).withdrawn, changes);
 	lr_routes_unref(old);

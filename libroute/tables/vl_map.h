@@ -1,0 +1,52 @@
+/*
+ * The SL-to-VL tables of all switches. A switch has a map for each pair of ports, 4 bits an SL, but
+ * its ports that map alike share a class: one VL takes one class. Immutable once shared.
+ */
+#ifndef LIBROUTE_VL_MAP_H
+#define LIBROUTE_VL_MAP_H
+
+#include "libroute/topology/topology.h"
+
+enum { LR_SL_COUNT = 16, LR_VL_DROP = 15 };
+
+struct lr_switch_maps {
+	uint32_t class_count;
+	uint64_t *maps; /* [class of the input * class_count + class of the output] */
+};
+
+struct lr_vl_map {
+	atomic_uint references;
+	struct lr_topology *topology;
+	uint8_t *port_class; /* [switch port] */
+	struct lr_switch_maps *switches;
+};
+
+/* Every SL on VL0. */
+struct lr_vl_map *lr_vl_map_new(struct lr_topology *topology);
+/* From `maps[the input is a trunk][the output is a trunk]`. */
+struct lr_vl_map *lr_vl_map_by_kind(struct lr_topology *topology, const uint64_t maps[4]);
+struct lr_vl_map *lr_vl_map_ref(struct lr_vl_map *map);
+void lr_vl_map_unref(struct lr_vl_map *map);
+
+/* A switch's `pairs` are at [in * (its ports + 1) + out], as in LR_TABLE_SL2VL. */
+size_t lr_port_pairs(const struct lr_topology *topology, uint32_t sw);
+void lr_vl_map_set(struct lr_vl_map *map, uint32_t sw, const uint64_t *pairs);
+void lr_vl_map_get(const struct lr_vl_map *map, uint32_t sw, uint64_t *pairs);
+
+/* Only for ports that the switch has. */
+static inline uint64_t lr_sl2vl(const struct lr_vl_map *map, uint32_t sw, uint32_t in, uint32_t out)
+{
+	const uint8_t *port_class = &map->port_class[map->topology->nodes[sw].first_port];
+	const struct lr_switch_maps *own = &map->switches[sw];
+
+	return own->maps[port_class[in] * own->class_count + port_class[out]];
+}
+
+/* The VL on which a packet leaves a switch. Without a map, each SL has the VL of its number. */
+static inline uint8_t lr_hop_vl(const struct lr_vl_map *map, uint32_t sw, uint32_t in, uint32_t out,
+				uint8_t sl)
+{
+	return map ? lr_sl2vl(map, sw, in, out) >> 4 * sl & 15 : sl;
+}
+
+#endif
