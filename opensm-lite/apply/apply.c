@@ -1,28 +1,12 @@
 #include "apply/steps.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-uint64_t digest_add(uint64_t digest, const void *data, size_t size)
-{
-	for (const uint8_t *bytes = data; size;) {
-		size_t taken = LR_MIN(size, sizeof(uint64_t));
-		uint64_t word = 0;
-
-		memcpy(&word, bytes, taken);
-		digest = (digest ^ word) * UINT64_C(0x9e3779b97f4a7c15) + 1;
-		digest ^= digest >> 29;
-		bytes += taken;
-		size -= taken;
-	}
-	return digest ? digest : 1;
-}
 
 void applier_start(struct applier *applier, const struct goal *goal)
 {
 	applier->goal = *goal;
 	applier->waves_done = 0;
-	applier->derailed = applier->trunk_failed = applier->trunk_in_doubt = false;
+	applier->setback = SETBACK_NONE;
 	applier->next_write = lr_resize(applier->next_write, goal->frozen->topology->switch_count,
 					sizeof(*applier->next_write));
 }

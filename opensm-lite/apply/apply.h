@@ -45,6 +45,14 @@ enum apply_step {
 			       */
 };
 
+/* The worst that has happened to the goal. */
+enum setback {
+	SETBACK_NONE,
+	SETBACK_TRUNK_DOWN,	/* one that routes are to use has not come up */
+	SETBACK_TRUNK_IN_DOUBT, /* one that is armed may have been moved, and with it our SMPs */
+	SETBACK_WRITE_FAILED,	/* the later waves rely on it */
+};
+
 struct applier {
 	struct tasks *tasks;
 	struct log *log;
@@ -54,9 +62,7 @@ struct applier {
 	uint32_t *next_write; /* [switch], into the schedule */
 	bool engine_had_tables;
 	bool pkeys_deferred; /* some wait for APPLY_NEW_PKEYS */
-	bool derailed;	     /* a write that the rest of the schedule relies on has failed */
-	bool trunk_failed;   /* one that routes are to use has not come up */
-	bool trunk_in_doubt; /* one that is armed may have been moved, and with it our SMPs */
+	enum setback setback;
 };
 
 void applier_start(struct applier *applier, const struct goal *goal);

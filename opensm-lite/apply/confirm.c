@@ -49,7 +49,8 @@ static void confirm_answered(struct task *task, const uint8_t *data)
 			continue;
 		if (port->proof == CABLE_UNPROVEN) {
 			tasks_fabric(task->tasks)->changed = true;
-			applier->trunk_in_doubt |= device_is_switch(port->peer);
+			if (device_is_switch(port->peer))
+				applier_note(applier, SETBACK_TRUNK_IN_DOUBT);
 		} else {
 			port_set_proof(port, CABLE_CONFIRMED);
 		}

@@ -15,7 +15,8 @@ bool fdr10_next(struct task *task)
 	const struct smp_request *last = &task->request;
 	uint8_t data[SMP_DATA_SIZE];
 
-	if (!fabric->fdr10 || !port->fdr10.supported || port->fdr10.enabled == is_wanted(task)) {
+	if (!fabric->config->fdr10 || !port->fdr10.supported ||
+	    port->fdr10.enabled == is_wanted(task)) {
 		fabric_limit(fabric, port, LIMIT_FDR10, false);
 		return false;
 	}

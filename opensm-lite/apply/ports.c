@@ -218,9 +218,10 @@ static bool raise_port(struct task *task, struct device_port *port)
 	bool finishing = last && (state || port->info.state == LR_STATE_ACTIVE);
 
 	if (!state && !finishing) {
-		applier->trunk_failed |= applier->step == APPLY_ACTIVATE_TRUNKS && task->port &&
-					 !goal_port(goal, task->device, task->port)->avoid &&
-					 !goal_port(goal, port->peer, port->peer_number)->avoid;
+		if (applier->step == APPLY_ACTIVATE_TRUNKS && task->port &&
+		    !goal_port(goal, task->device, task->port)->avoid &&
+		    !goal_port(goal, port->peer, port->peer_number)->avoid)
+			applier_note(applier, SETBACK_TRUNK_DOWN);
 		return false;
 	}
 
@@ -237,7 +238,8 @@ static bool raise_port(struct task *task, struct device_port *port)
 	if (task->step < SETS_PER_PORT)
 		return set_port(task, &wanted, state, reregister);
 	refuse(task, "its new state");
-	applier->trunk_failed |= trunks_only;
+	if (trunks_only)
+		applier_note(applier, SETBACK_TRUNK_DOWN);
 	return false;
 }
 
@@ -276,9 +278,9 @@ static void port_failed(struct task *task, uint16_t status)
 	    task->step < SETS_PER_PORT)
 		return;
 	task_give_up(task, status);
-	applier->trunk_failed |=
-		task->port && !goal_port(&applier->goal, task->device, task->port)->avoid &&
-		(applier->step == APPLY_ARM_TRUNKS || applier->step == APPLY_ACTIVATE_TRUNKS);
+	if (task->port && !goal_port(&applier->goal, task->device, task->port)->avoid &&
+	    (applier->step == APPLY_ARM_TRUNKS || applier->step == APPLY_ACTIVATE_TRUNKS))
+		applier_note(applier, SETBACK_TRUNK_DOWN);
 }
 
 static bool address_next(struct task *task)

@@ -4,6 +4,8 @@
 
 #include "apply/apply.h"
 
+#include <string.h>
+
 extern const struct task_kind address_kind;
 extern const struct task_kind new_pkeys_kind;
 extern const struct task_kind confirm_kind;
@@ -37,7 +39,25 @@ bool switch_info_next(struct task *task, uint16_t mft_top);
 bool switch_is_programmed(const struct goal *goal, const struct device *device);
 
 /* Never 0. */
-uint64_t digest_add(uint64_t digest, const void *data, size_t size);
+static inline uint64_t digest_add(uint64_t digest, const void *data, size_t size)
+{
+	for (const uint8_t *bytes = data; size;) {
+		size_t taken = LR_MIN(size, sizeof(uint64_t));
+		uint64_t word = 0;
+
+		memcpy(&word, bytes, taken);
+		digest = (digest ^ word) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+		digest ^= digest >> 29;
+		bytes += taken;
+		size -= taken;
+	}
+	return digest ? digest : 1;
+}
+
+static inline void applier_note(struct applier *applier, enum setback setback)
+{
+	applier->setback = LR_MAX(applier->setback, setback);
+}
 
 static inline const struct goal *task_goal(const struct task *task)
 {

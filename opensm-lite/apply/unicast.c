@@ -86,7 +86,7 @@ static void strike(struct task *task, uint32_t block)
 	struct applier *applier = task->owner;
 	struct device *device = task->device;
 
-	applier->derailed = true;
+	applier_note(applier, SETBACK_WRITE_FAILED);
 	device->stuck_block = block;
 	device->stuck_entry = LR_NONE;
 	device->strikes++;
@@ -167,7 +167,8 @@ static void switch_answered(struct task *task, const uint8_t *data)
 			strike(task, 0);
 		}
 	} else if (task->differs && !request->set) {
-		device->needs_top_first = applier->derailed = true;
+		device->needs_top_first = true;
+		applier_note(applier, SETBACK_WRITE_FAILED);
 	} else if (task->differs && !retry_below_top(task)) {
 		uint32_t entry = LR_LFT_BLOCK - 1;
 

@@ -151,7 +151,8 @@ static void do_without_maps(struct task *task)
 		     needed || !applier->goal.policy->config->suppress_sl2vl_mad_status_errors);
 	if (!needed)
 		return;
-	applier->derailed |= !port->trouble;
+	if (!port->trouble)
+		applier_note(applier, SETBACK_WRITE_FAILED);
 	port->failed = true;
 	fabric_trouble(fabric, task->device, task->port, TROUBLE_SET_FAILED,
 		       "does not take the SLtoVLMappingTable that the routes need");

@@ -65,8 +65,6 @@ void stale_mark(struct subnet *subnet, struct traps *traps, uint32_t wanted)
 
 	tasks_configure(subnet->tasks, &subnet->task_settings);
 	fabric->has_rival = has_rival(subnet);
-	fabric->fdr10 = config->fdr10;
-	fabric->shuns_mft_top = !config->use_mfttop;
 	fabric->flaps.threshold = config->flap_threshold;
 	fabric->flaps.window_us = config->flap_window * US_PER_S;
 	fabric->flaps.hold_us = config->flap_hold * US_PER_S;

@@ -46,7 +46,7 @@ void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc)
 
 	config_ref(config);
 	config_unref(subnet->config);
-	subnet->config = config;
+	subnet->fabric.config = subnet->config = config;
 	subnet->lmc = lmc;
 	for (uint32_t i = 0; i < config->warning_count; i++)
 		log_say(subnet->log, LOG_WARNING, "%s", config->warnings[i]);

@@ -14,6 +14,11 @@ static void step_done(void *context)
 	sweep_next(context, SWEEP_DONE);
 }
 
+static bool write_has_failed(const struct sweep *sweep)
+{
+	return sweep->applier.setback == SETBACK_WRITE_FAILED;
+}
+
 static void start_goal(struct sweep *sweep)
 {
 	const struct plan *plan = &sweep->plan;
@@ -301,7 +306,7 @@ static void write_waves(void *context)
 
 	if (applier->step == APPLY_WAVE)
 		subnet->status.last_repair_us = loop_now_us(subnet->loop) - sweep->started_us;
-	if (applier->derailed || subnet->fabric.gone || tasks_halted(subnet->tasks))
+	if (write_has_failed(sweep) || subnet->fabric.gone || tasks_halted(subnet->tasks))
 		sweep_next(sweep, SWEEP_AGAIN);
 	else if (applier->waves_done < sweep->last_wave)
 		apply_step(applier, APPLY_WAVE, write_waves, sweep);
@@ -318,7 +323,8 @@ static void write_early_waves(struct sweep *sweep)
 /* Tables may have reached the wrong switches, so no trunk opens before the next look. */
 static void activate_trunks(struct sweep *sweep)
 {
-	if (sweep->applier.trunk_in_doubt && sweep->restarts < RESTARTS_FOR_TRUNKS)
+	if (sweep->applier.setback >= SETBACK_TRUNK_IN_DOUBT &&
+	    sweep->restarts < RESTARTS_FOR_TRUNKS)
 		sweep_next(sweep, SWEEP_AGAIN);
 	else
 		apply_step(&sweep->applier, APPLY_ACTIVATE_TRUNKS, step_done, sweep);
@@ -330,8 +336,9 @@ static void write_late_waves(struct sweep *sweep)
 	struct applier *applier = &sweep->applier;
 
 	sweep->last_wave = sweep->plan.schedule.wave_count;
-	applier->derailed |= applier->trunk_failed && sweep->restarts < RESTARTS_FOR_TRUNKS &&
-			     applier->waves_done < sweep->last_wave;
+	if (applier->setback && sweep->restarts < RESTARTS_FOR_TRUNKS &&
+	    applier->waves_done < sweep->last_wave)
+		applier->setback = SETBACK_WRITE_FAILED;
 	write_waves(sweep);
 }
 
@@ -401,7 +408,7 @@ static uint32_t sequel_of(const struct sweep *sweep, enum sweep_outcome outcome)
 {
 	if (!is_master(sweep->subnet) || outcome == SWEEP_FAILED)
 		return 0;
-	if (outcome == SWEEP_CANCELLED || sweep->applier.derailed)
+	if (outcome == SWEEP_CANCELLED || write_has_failed(sweep))
 		return WANT_PLAN | WANT_SWITCHES;
 	if (outcome == SWEEP_AGAIN)
 		return WANT_PLAN;
@@ -437,7 +444,7 @@ static void sweep_next(struct sweep *sweep, enum sweep_outcome outcome)
 	} else if (outcome != SWEEP_DONE) {
 		end_sweep(sweep, outcome);
 	} else if (sweep->step == LR_COUNT(steps)) {
-		end_sweep(sweep, sweep->applier.derailed ? SWEEP_AGAIN : SWEEP_DONE);
+		end_sweep(sweep, write_has_failed(sweep) ? SWEEP_AGAIN : SWEEP_DONE);
 	} else {
 		const struct step *step = &steps[sweep->step++];
 
@@ -483,7 +490,7 @@ void sweep_start(struct sweep *sweep)
 	sweep->step = 0;
 	sweep->result = 0;
 	sweep->started_us = loop_now_us(subnet->loop);
-	sweep->applier.derailed = false;
+	sweep->applier.setback = SETBACK_NONE;
 	subnet->status.sweeps++;
 	atomic_store(&sweep->plan.cancel, false);
 	tasks_resume(subnet->tasks);

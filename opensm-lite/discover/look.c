@@ -21,7 +21,7 @@ static uint32_t first_stale_port(const struct device *device)
 static uint32_t first_port_at_qdr(const struct fabric *fabric, const struct device *device)
 {
 	/* Without the capabilities of its port 0, a switch's faster links look like QDR too. */
-	if (!fabric->fdr10 || !vendor_has_ext_port_info(&device->node) ||
+	if (!fabric->config->fdr10 || !vendor_has_ext_port_info(&device->node) ||
 	    (device_is_switch(device) && !device->ports[0].known))
 		return LR_NONE;
 	for (uint32_t number = 1; number <= device->node.port_count; number++) {

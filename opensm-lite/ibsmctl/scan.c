@@ -87,7 +87,7 @@ struct scanner *scanner_start(struct loop *loop, struct transport *transport,
 		.loop = loop,
 		.config = config,
 		.result = result,
-		.fabric = { .loop = loop, .m_key = config->m_key, .fdr10 = config->fdr10 }
+		.fabric = { .loop = loop, .m_key = config->m_key, .config = config }
 	};
 	scan->port = mad_port_new(loop, transport, &limits, ignore_port_change, NULL);
 	scan->pause = loop_timer_new(loop, resume, scan);

@@ -1,7 +1,5 @@
 #include "model/absorb.h"
 
-#include "config/config.h"
-
 #include <string.h>
 
 enum { POSITION_SHIFT = 28 };
@@ -109,7 +107,7 @@ static void show_fdr10(const struct fabric *fabric, struct device_port *port)
 
 	if (info->speed == LR_QDR || info->speed == LR_FDR10)
 		info->speed = port->fdr10.active ? LR_FDR10 : LR_QDR;
-	if (port->fdr10.supported && fabric->fdr10 == FDR10_ENABLE)
+	if (port->fdr10.supported && fabric->config->fdr10 == FDR10_ENABLE)
 		info->best_speed = LR_MAX(info->best_speed, LR_FDR10);
 }
 

@@ -5,6 +5,7 @@
 #ifndef MODEL_FABRIC_H
 #define MODEL_FABRIC_H
 
+#include "config/config.h"
 #include "mad/vendor.h"
 #include "model/blocks.h"
 #include "model/flaps.h"
@@ -131,7 +132,8 @@ enum distrust {
 
 struct fabric {
 	struct loop *loop;
-	struct device *devices; /* by node GUID, in order of discovery */
+	const struct config *config; /* borrowed; for fdr10 and use_mfttop */
+	struct device *devices;	     /* by node GUID, in order of discovery */
 	struct port_claim *claims;
 	struct device *gone;
 	struct device *local;
@@ -141,8 +143,6 @@ struct fabric {
 	uint32_t cuts; /* cables lost so far */
 	enum distrust distrust;
 	bool has_rival; /* another master is known to be at work */
-	uint8_t fdr10;	/* these two are settings */
-	bool shuns_mft_top;
 	bool routes_stale;
 	bool changed; /* since it was last frozen */
 	bool audited; /* some P_Key and QoS tables wait to be compared */
@@ -218,7 +218,7 @@ static inline bool fabric_uses_mft_top(const struct fabric *fabric, const struct
 {
 	return (device->ports[0].info.capabilities & PORT_HAS_MULTICAST_TOP) &&
 	       !(device->ports[0].limitations & LIMIT_MFT_TOP) &&
-	       (!fabric->shuns_mft_top || device->sw.mft_top);
+	       (fabric->config->use_mfttop || device->sw.mft_top);
 }
 
 /* Whether its LFT may hold what we know, and yet not be what it has been forwarding by. */
