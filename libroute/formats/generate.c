@@ -1,7 +1,7 @@
 #include "libroute/formats/generate.h"
 
-#include "libroute/formats/scan.h"
 #include "libroute/topology/builder.h"
+#include "libroute/topology/scan.h"
 #include "libroute/topology/sets.h"
 
 #include <errno.h>

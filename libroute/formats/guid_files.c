@@ -1,6 +1,6 @@
 #include "libroute/formats/guid_files.h"
 
-#include "libroute/formats/scan.h"
+#include "libroute/topology/scan.h"
 
 #include <stdlib.h>
 #include <string.h>

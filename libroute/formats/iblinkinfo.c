@@ -4,7 +4,7 @@
  * one that describes the same cable the other way round.
  */
 #include "libroute/formats/draft.h"
-#include "libroute/formats/scan.h"
+#include "libroute/topology/scan.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Reads ibnetdiscover's records, plain or with -g or -f, and ibsim's short form of them. */
 #include "libroute/formats/draft.h"
-#include "libroute/formats/scan.h"
+#include "libroute/topology/scan.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 
 #include "libroute/formats/dumps.h"
 #include "libroute/formats/lft_dump.h"
-#include "libroute/formats/scan.h"
+#include "libroute/topology/scan.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "libroute/formats/lft_dump.h"
 
-#include "libroute/formats/scan.h"
+#include "libroute/topology/scan.h"
 
 #include <dirent.h>
 #include <stdlib.h>

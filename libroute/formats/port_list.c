@@ -3,7 +3,7 @@
  * of its own, under the port's GUID.
  */
 #include "libroute/formats/draft.h"
-#include "libroute/formats/scan.h"
+#include "libroute/topology/scan.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Reads the .lst files of OpenSM and ibdiagnet: a cable a line, from one end or from both. */
 #include "libroute/formats/draft.h"
-#include "libroute/formats/scan.h"
+#include "libroute/topology/scan.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "libroute/topology/names.h"
 
-#include "libroute/formats/scan.h"
+#include "libroute/topology/scan.h"
 
 #include <errno.h>
 #include <fnmatch.h>

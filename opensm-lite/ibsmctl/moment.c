@@ -1,6 +1,6 @@
 #include "ibsmctl/moment.h"
 
-#include "libroute/formats/scan.h"
+#include "libroute/topology/scan.h"
 
 #include <string.h>
 #include <time.h>

@@ -1,6 +1,6 @@
 #include "mad/local_port.h"
 
-#include "libroute/formats/scan.h"
+#include "libroute/topology/scan.h"
 
 #include <errno.h>
 #include <infiniband/umad.h>

@@ -1,4 +1,4 @@
-#include "libroute/formats/scan.h"
+#include "libroute/topology/scan.h"
 
 #include "libroute/topology/topology.h"
 
