@@ -65,8 +65,8 @@ include opensm-lite/ha/module.am
 include opensm-lite/perf/module.am
 include opensm-lite/store/module.am
 include opensm-lite/control/module.am
-include opensm-lite/query/module.am
 include opensm-lite/diag/module.am
+include opensm-lite/command/module.am
 include opensm-lite/daemon/module.am
 include opensm-lite/ibsmctl/module.am
 include etc/module.am

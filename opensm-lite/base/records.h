@@ -53,4 +53,39 @@ struct event_record {
 	char text[512];
 };
 
+struct sa_counters {
+	uint64_t requests;
+	uint64_t path_requests;
+	uint64_t joins;
+	uint64_t leaves;
+	uint64_t errors;    /* answered with a status other than "no records" */
+	uint64_t throttled; /* dropped or refused because the requester asked too much */
+	uint64_t dropped;   /* malformed, from an unknown LID, or with a wrong key */
+	uint64_t reports;
+	uint64_t reports_lost;
+
+	/* What is registered now. */
+	uint32_t groups;
+	uint32_t members;
+	uint32_t services;
+	uint32_t subscriptions;
+	uint32_t aliases;
+};
+
+struct store_health {
+	bool failing;	    /* changes are waiting in memory */
+	uint32_t set_aside; /* damaged files, in this run */
+	uint64_t dropped;   /* events and samples that were lost while it was failing */
+	char problem[400];  /* why it is failing, or "" */
+};
+
+struct perf_status {
+	bool polling;
+	uint64_t rounds;
+	uint64_t queries;
+	uint64_t failures;
+	uint64_t resets;
+	uint64_t last_round_us;
+};
+
 #endif

@@ -1,6 +1,6 @@
 #include "control/client.h"
 
-#include "model/json.h"
+#include "base/json.h"
 
 #include <dirent.h>
 #include <errno.h>

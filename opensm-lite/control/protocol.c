@@ -1,6 +1,6 @@
 #include "control/protocol.h"
 
-#include "model/json.h"
+#include "base/json.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,7 +46,7 @@ int control_parse_request(const char *text, size_t length, json_t **request, str
 				 "this daemon speaks version %d of the control protocol, not %lld: "
 				 "use the ibsmctl that came with it",
 				 CONTROL_VERSION, version);
-	else if (!parsed || json_unpack_ex(parsed, &problem, 0, "{s:I, s:s, s?o}", "version",
+	else if (!parsed || json_unpack_ex(parsed, &problem, 0, "{s:I, s:s, s?o !}", "version",
 					   &version, "command", &command, "arguments", &arguments))
 		result = lr_fail(error, -EINVAL, "malformed request: %s", problem.text);
 	else if (arguments && !json_is_object(arguments))

@@ -7,6 +7,6 @@
 
 /* Fills an empty view with what every query gets. On the loop's thread. */
 void facts_gather(const struct manager *manager, const struct perf *perf, const char *port_name,
-		  struct view *view);
+		  int64_t now_ms, struct view *view);
 
 #endif

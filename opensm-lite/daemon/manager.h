@@ -3,8 +3,8 @@
 #define DAEMON_MANAGER_H
 
 #include "config/config.h"
-#include "daemon/states.h"
 #include "ha/ha.h"
+#include "model/states.h"
 #include "sa/sa.h"
 #include "store/store.h"
 
@@ -23,22 +23,6 @@ struct manager_options {
 	struct config *config;
 	enum store_mode store_mode;
 	struct manager_hooks hooks;
-};
-
-struct manager_status {
-	enum sm_state state;
-	enum subnet_state subnet;
-	enum phase phase;
-	uint32_t inactive_ports; /* with a link, but not Active */
-	uint32_t troubles;
-	struct lr_error problem; /* why the last plan failed, in whole or in part; or "" */
-	int64_t started_ms;
-	uint64_t sweeps;
-	uint64_t plans; /* sweeps that found a change */
-	uint64_t traps;
-	uint64_t last_sweep_us;
-	uint64_t last_routing_us;
-	uint64_t last_repair_us; /* from the start of a sweep to its last LFT write */
 };
 
 /* Called once: with NULL when the request has taken effect, or with why it did not. */

@@ -1,15 +1,11 @@
 #include "daemon/services.h"
 
+#include "base/json.h"
 #include "control/http.h"
 #include "control/server.h"
-#include "daemon/commands.h"
 #include "daemon/facts.h"
-#include "daemon/history.h"
-#include "daemon/secrets.h"
 #include "libroute/tables/score.h"
-#include "query/query.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +28,7 @@ struct services {
 	struct counter_sample samples[SAMPLE_BATCH];
 	uint32_t sample_count;
 	struct job *jobs;
-	struct event_record events[HISTORY_KEPT_EVENTS]; /* a ring */
+	struct event_record events[VIEW_KEPT_EVENTS]; /* a ring */
 	uint64_t event_count;
 };
 
@@ -44,24 +40,26 @@ struct job {
 	enum control_rank rank;
 	char *text;
 	size_t length;
-	json_t *request;
-	const struct daemon_command *command;
+	json_t *message; /* the request borrows from it */
+	struct request request;
 	struct view view;
 	json_t *result;
+	struct change change;
 	char *reply;
 };
 
 static void take_view(const struct services *services, uint32_t needs, struct view *view)
 {
-	facts_gather(services->manager, services->perf, services->port_name, view);
+	facts_gather(services->manager, services->perf, services->port_name,
+		     loop_wall_ms(services->loop), view);
 	if (needs & NEEDS_REGISTRY)
 		sa_export(manager_sa(services->manager), &view->registry);
 	if (needs & NEEDS_EVENTS) {
-		view->event_count = LR_MIN(services->event_count, HISTORY_KEPT_EVENTS);
+		view->event_count = LR_MIN(services->event_count, VIEW_KEPT_EVENTS);
 		view->events = lr_alloc(view->event_count, sizeof(*view->events));
 		for (uint64_t i = 0, first = services->event_count - view->event_count;
 		     i < view->event_count; i++)
-			view->events[i] = services->events[(first + i) % HISTORY_KEPT_EVENTS];
+			view->events[i] = services->events[(first + i) % VIEW_KEPT_EVENTS];
 	}
 }
 
@@ -72,7 +70,7 @@ static void end_job(struct job *job)
 		job->reply = NULL;
 	}
 	DL_DELETE(job->services->jobs, job);
-	json_decref(job->request);
+	json_decref(job->message);
 	json_decref(job->result);
 	free(job->reply);
 	free(job);
@@ -96,32 +94,35 @@ static void acted(void *context, const struct lr_error *error)
 static void run_query(void *context)
 {
 	struct job *job = context;
-	const json_t *arguments = json_object_get(job->request, "arguments");
 	struct lr_error error;
-	int result = 0;
+	int failure = command_run(&job->request, &job->view, &job->result, &job->change, &error);
 
-	view_rename(&job->view, json_object_get(arguments, "names"));
-	if (job->command->query)
-		result = job->command->query(&job->view, arguments, &job->result, &error);
-	else
-		job->result = json_object();
-	if (!result && job->rank == RANK_GUEST && job->command->hide_secrets)
-		job->command->hide_secrets(&job->view, job->result);
-	if (result) {
+	if (failure) {
 		job->reply = control_format_error(
-			result == -EAGAIN || result == -EPERM ? FAULT_FABRIC : FAULT_REQUEST,
-			error.text);
-	} else if (!job->command->act) {
+			command_blames_fabric(failure) ? FAULT_FABRIC : FAULT_REQUEST, error.text);
+	} else if (!job->change.kind) {
 		job->reply = control_format_result(job->result);
 		job->result = NULL;
 	}
 	/* These can take long to free. */
 	view_clear(&job->view);
-	json_decref(job->request);
-	job->request = NULL;
+	json_decref(job->message);
+	job->message = NULL;
 	/* The JSON of a long reply took ten times its length, which the heap would keep. */
 	if (job->reply && strnlen(job->reply, LONG_REPLY) == LONG_REPLY)
 		malloc_trim(0);
+}
+
+void services_make_change(struct manager *manager, struct change change, struct manager_reply reply)
+{
+	if (change.kind == CHANGE_SWEEP)
+		manager_sweep(manager, reply);
+	else if (change.kind == CHANGE_RELOAD)
+		manager_reload(manager, reply);
+	else if (change.kind == CHANGE_DRAIN)
+		manager_drain(manager, change.node_guid, change.port, reply);
+	else
+		manager_undrain(manager, change.node_guid, change.port, reply);
 }
 
 static void queried(void *context)
@@ -132,7 +133,7 @@ static void queried(void *context)
 	if (job->reply || !manager)
 		end_job(job);
 	else
-		job->command->act(manager, job->result, (struct manager_reply){ acted, job });
+		services_make_change(manager, job->change, (struct manager_reply){ acted, job });
 }
 
 static void parse(void *context)
@@ -140,17 +141,13 @@ static void parse(void *context)
 	struct job *job = context;
 	struct lr_error error;
 
-	if (!control_parse_request(job->text, job->length, &job->request, &error)) {
-		const char *name = json_text_at(job->request, "command");
-
-		job->command = daemon_command_find(name);
-		lr_error_set(&error, "this daemon (" PACKAGE_STRING ") has no command \"%.64s\"",
-			     name);
-	}
-	if (!job->command) {
+	if (control_parse_request(job->text, job->length, &job->message, &error) ||
+	    command_parse(json_text_at(job->message, "command"),
+			  json_object_get(job->message, "arguments"), job->rank, &job->request,
+			  &error)) {
 		job->reply = control_format_error(FAULT_REQUEST, error.text);
-		json_decref(job->request);
-		job->request = NULL;
+		json_decref(job->message);
+		job->message = NULL;
 	}
 	free(job->text);
 }
@@ -166,33 +163,21 @@ static void start_query(void *context, const struct lr_error *error)
 	} else if (error) {
 		refuse(job, FAULT_FABRIC, error->text);
 	} else {
-		take_view(services, job->command->needs, &job->view);
-		loop_run(services->loop, job->command->lane, run_query, queried, job);
+		take_view(services, job->request.command->needs, &job->view);
+		loop_run(services->loop, job->request.command->lane, run_query, queried, job);
 	}
 }
 
 static void parsed(void *context)
 {
 	struct job *job = context;
-	struct services *services = job->services;
-	const struct daemon_command *command = job->command;
+	struct manager *manager = job->services->manager;
 
-	if (!command || !services->manager) {
+	if (job->reply || !manager)
 		end_job(job);
-	} else if (command->act && job->rank != RANK_OWNER) {
-		refuse(job, FAULT_REQUEST,
-		       "permission denied: only the daemon's owner or root may change anything");
-	} else if (command->needs & NEEDS_SECRETS && job->rank == RANK_GUEST) {
-		refuse(job, FAULT_REQUEST,
-		       "permission denied: partitions and groups are only for " SECRETS_READERS);
-	} else if (command->needs & NEEDS_FABRIC && !manager_snapshot(services->manager)) {
-		refuse(job, FAULT_FABRIC,
-		       "the daemon has not discovered the fabric yet: see ibsmctl status");
-	} else if (!(command->needs & NEEDS_FABRIC) ||
-		   !manager_look_afresh(services->manager,
-					(struct manager_reply){ start_query, job })) {
+	else if (!(job->request.command->needs & NEEDS_FABRIC) || !manager_snapshot(manager) ||
+		 !manager_look_afresh(manager, (struct manager_reply){ start_query, job }))
 		start_query(job, NULL);
-	}
 }
 
 static void serve(void *context, struct control_client *client, char *request, size_t length)
@@ -223,7 +208,7 @@ static void write_metrics(void *context)
 
 	if (!out)
 		abort(); /* out of memory */
-	query_write_metrics(&scrape->view, out);
+	command_write_metrics(&scrape->view, out);
 	fclose(out);
 	view_clear(&scrape->view);
 }
@@ -373,5 +358,5 @@ void services_rested(struct services *services)
 
 void services_note_event(struct services *services, const struct event_record *event)
 {
-	services->events[services->event_count++ % HISTORY_KEPT_EVENTS] = *event;
+	services->events[services->event_count++ % VIEW_KEPT_EVENTS] = *event;
 }

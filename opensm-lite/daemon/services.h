@@ -2,6 +2,7 @@
 #ifndef DAEMON_SERVICES_H
 #define DAEMON_SERVICES_H
 
+#include "command/command.h"
 #include "daemon/manager.h"
 
 struct event_base;
@@ -13,6 +14,10 @@ struct services *services_new(struct event_base *base, struct loop *loop, struct
 void services_start(struct services *services, struct manager *manager, const char *port_name);
 void services_stop(struct services *services);
 void services_free(struct services *services);
+
+/* What a command has asked for. */
+void services_make_change(struct manager *manager, struct change change,
+			  struct manager_reply reply);
 
 /* From the manager's hooks, at any time. */
 void services_rested(struct services *services);

@@ -3,16 +3,15 @@
 #define DIAG_CHECKS_H
 
 #include "diag/diag.h"
-#include "diag/findings.h"
 
 enum { FLAPS_OF_A_REBOOT = 2 }; /* firmware and driver each reset the link */
 
-void check_duplicates(json_t *diagnosis, const struct lr_topology *topology);
-void check_ports(json_t *diagnosis, const struct view *view);
-void check_counters(json_t *diagnosis, const struct view *view);
-void check_rates(json_t *diagnosis, const struct lr_topology *topology);
-void check_routes(json_t *diagnosis, const struct view *view, struct diag_hearsay hearsay);
-void check_tree(json_t *diagnosis, const struct lr_topology *topology);
+void check_duplicates(struct diagnosis *diagnosis, const struct lr_topology *topology);
+void check_ports(struct diagnosis *diagnosis, const struct view *view);
+void check_counters(struct diagnosis *diagnosis, const struct view *view);
+void check_rates(struct diagnosis *diagnosis, const struct lr_topology *topology);
+void check_routes(struct diagnosis *diagnosis, const struct view *view);
+void check_tree(struct diagnosis *diagnosis, const struct lr_topology *topology);
 
 /* A link inside a switch is like no other, and a cable from a switch to itself carries nothing. */
 static inline bool is_working_cable(const struct lr_topology *topology, uint32_t port)

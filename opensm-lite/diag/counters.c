@@ -5,7 +5,7 @@
 
 enum { MANY_ERRORS = 100 };
 
-static const struct fault rising[] = {
+static const struct check rising[] = {
 	{ "error_counters", SEVERITY_WARNING, "Error counters are rising",
 	  "If errors keep rising, clean, reseat or replace the cable. "
 	  "Discards and drops point to congestion or a stuck receiver instead." },
@@ -26,7 +26,7 @@ static bool blames_the_cable(enum counter counter)
 	       counter == COUNTER_LINK_RECOVERIES || counter == COUNTER_LINK_INTEGRITY_ERRORS;
 }
 
-static void check_port(json_t *diagnosis, const struct view *view, uint32_t port,
+static void check_port(struct diagnosis *diagnosis, const struct view *view, uint32_t port,
 		       const uint32_t *recent)
 {
 	const struct lr_topology *topology = view->topology;
@@ -53,9 +53,9 @@ static void check_port(json_t *diagnosis, const struct view *view, uint32_t port
 			topology, port);
 }
 
-void check_counters(json_t *diagnosis, const struct view *view)
+void check_counters(struct diagnosis *diagnosis, const struct view *view)
 {
-	findings_checked(diagnosis, rising->check);
+	findings_checked(diagnosis, rising->name);
 	for (uint32_t port = 0; port < view->topology->port_count; port++) {
 		const struct port_counters *counters =
 			counters_find(view->counters, view->topology, port);

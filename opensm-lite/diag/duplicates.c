@@ -5,16 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct fault same_lid = {
+static const struct check same_lid = {
 	"duplicate_lid", SEVERITY_ERROR, "Ports share a LID",
 	"Only one of them gets its packets. Make the master sweep, and look for a second manager."
 };
-static const struct fault same_description = {
+static const struct check same_description = {
 	"duplicate_description", SEVERITY_WARNING, "Nodes share a description",
 	"Run rdma-ndd on those hosts, name the switches, or tell them apart in a node-name map."
 };
 
-static void check_lids(json_t *diagnosis, const struct lr_topology *topology)
+static void check_lids(struct diagnosis *diagnosis, const struct lr_topology *topology)
 {
 	uint32_t *holder = lr_none_array(LR_LID_LIMIT);
 
@@ -27,13 +27,13 @@ static void check_lids(json_t *diagnosis, const struct lr_topology *topology)
 				holder[lid] = index;
 				continue;
 			}
-			json_t *places = findings_add(
+			struct finding_case *found = findings_add(
 				diagnosis, &same_lid, "LID %u is on %s and on %s", lid,
 				lr_end_label(topology, topology->ports[holder[lid]].end).text,
 				lr_end_label(topology, port->end).text);
 
-			places_add(places, topology, holder[lid]);
-			places_add(places, topology, index);
+			places_add(found, topology, holder[lid]);
+			places_add(found, topology, index);
 			break;
 		}
 	}
@@ -58,7 +58,7 @@ static bool are_one_device(const struct lr_node *one, const struct lr_node *next
 	       one->port_count != next->port_count;
 }
 
-static void report_namesakes(json_t *diagnosis, const struct lr_topology *topology,
+static void report_namesakes(struct diagnosis *diagnosis, const struct lr_topology *topology,
 			     const uint32_t *nodes, uint32_t count)
 {
 	uint32_t devices = 1, other = 0;
@@ -71,16 +71,16 @@ static void report_namesakes(json_t *diagnosis, const struct lr_topology *topolo
 	if (devices == 1)
 		return;
 
-	json_t *places = findings_add(diagnosis, &same_description, "%u nodes%s %s and %s", devices,
-				      devices > 2 ? ", such as" : ":",
-				      lr_node_label(topology, nodes[0]).text,
-				      lr_node_label(topology, other).text);
+	struct finding_case *found = findings_add(
+		diagnosis, &same_description, "%u nodes%s %s and %s", devices,
+		devices > 2 ? ", such as" : ":", lr_node_label(topology, nodes[0]).text,
+		lr_node_label(topology, other).text);
 
 	for (uint32_t i = 0; i < count; i++)
-		places_add(places, topology, topology->nodes[nodes[i]].first_port);
+		places_add(found, topology, topology->nodes[nodes[i]].first_port);
 }
 
-static void check_descriptions(json_t *diagnosis, const struct lr_topology *topology)
+static void check_descriptions(struct diagnosis *diagnosis, const struct lr_topology *topology)
 {
 	uint32_t *order = lr_alloc(topology->node_count, sizeof(*order));
 	uint32_t count = 0;
@@ -98,7 +98,7 @@ static void check_descriptions(json_t *diagnosis, const struct lr_topology *topo
 	free(order);
 }
 
-void check_duplicates(json_t *diagnosis, const struct lr_topology *topology)
+void check_duplicates(struct diagnosis *diagnosis, const struct lr_topology *topology)
 {
 	findings_checked(diagnosis, "duplicate_lid");
 	check_lids(diagnosis, topology);

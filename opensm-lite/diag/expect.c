@@ -7,18 +7,18 @@
 #include <string.h>
 #include <uthash.h>
 
-static const struct fault lost = { "plan_missing", SEVERITY_ERROR, "Parts of the plan are missing",
+static const struct check lost = { "plan_missing", SEVERITY_ERROR, "Parts of the plan are missing",
 				   "Power the device, and reseat or replace the cable. If the "
 				   "change is meant, save a new plan." };
-static const struct fault moved = {
+static const struct check moved = {
 	"plan_miswired", SEVERITY_ERROR, "Cables lead elsewhere than planned",
 	"Move each cable back. If the change is meant, save a new plan."
 };
-static const struct fault slowed = {
+static const struct check slowed = {
 	"plan_slower", SEVERITY_ERROR, "Links are slower than planned",
 	"Reseat or replace the cable, then reset the port so that it trains again."
 };
-static const struct fault added = { "plan_extra", SEVERITY_WARNING,
+static const struct check added = { "plan_extra", SEVERITY_WARNING,
 				    "The fabric has parts that the plan lacks",
 				    "Remove them, or save a new plan." };
 
@@ -66,13 +66,14 @@ static void take_guids(struct lr_builder *builder, uint32_t planned,
  * A plan made before delivery, or before a repair, has other GUIDs: where a GUID has no match but
  * the description has exactly one, that is the same node. NULL if that makes GUIDs clash.
  */
-static struct lr_topology *match_by_name(const struct lr_topology *plan,
+static struct lr_topology *match_by_name(const struct lr_topology *expected,
 					 const struct lr_topology *topology)
 {
-	struct named *entries = lr_alloc(plan->node_count + topology->node_count, sizeof(*entries));
-	struct named *planned = index_unmatched(plan, topology, entries), *twin;
-	struct named *real = index_unmatched(topology, plan, entries + plan->node_count);
-	struct lr_builder *builder = lr_builder_from(plan);
+	struct named *entries =
+		lr_alloc(expected->node_count + topology->node_count, sizeof(*entries));
+	struct named *planned = index_unmatched(expected, topology, entries), *twin;
+	struct named *real = index_unmatched(topology, expected, entries + expected->node_count);
+	struct lr_builder *builder = lr_builder_from(expected);
 	struct lr_topology *matched = NULL;
 	struct lr_error error;
 
@@ -81,7 +82,7 @@ static struct lr_topology *match_by_name(const struct lr_topology *plan,
 			continue;
 		HASH_FIND_STR(real, entry->node->name, twin);
 		if (twin && twin->node && twin->node->type == entry->node->type)
-			take_guids(builder, entry->node - plan->nodes, topology, twin->node);
+			take_guids(builder, entry->node - expected->nodes, topology, twin->node);
 	}
 	HASH_CLEAR(hh, planned);
 	HASH_CLEAR(hh, real);
@@ -89,24 +90,25 @@ static struct lr_topology *match_by_name(const struct lr_topology *plan,
 	return lr_builder_finish(builder, &matched, &error) ? NULL : matched;
 }
 
-static void report_part(json_t *diagnosis, const struct fault *fault,
+static void report_part(struct diagnosis *diagnosis, const struct check *check,
 			const struct lr_topology *topology, uint32_t index)
 {
 	const struct lr_port *port = &topology->ports[index];
-	json_t *places = port->number ? findings_add(diagnosis, fault, "the cable %s",
-						     cable_phrase(topology, index).text)
-				      : findings_add(diagnosis, fault, "the switch %s",
-						     lr_node_label(topology, port->node).text);
+	struct finding_case *found =
+		port->number ? findings_add(diagnosis, check, "the cable %s",
+					    cable_phrase(topology, index).text)
+			     : findings_add(diagnosis, check, "the switch %s",
+					    lr_node_label(topology, port->node).text);
 
-	places_add_cable(places, topology, index);
+	places_add_cable(found, topology, index);
 }
 
-static void report_difference(json_t *diagnosis, const struct lr_topology *plan,
+static void report_difference(struct diagnosis *diagnosis, const struct lr_topology *expected,
 			      const struct lr_topology *topology,
 			      const struct lr_difference *difference)
 {
 	if (difference->kind == LR_LOST) {
-		report_part(diagnosis, &lost, plan, difference->before);
+		report_part(diagnosis, &lost, expected, difference->before);
 		return;
 	}
 	if (difference->kind == LR_ADDED) {
@@ -114,40 +116,39 @@ static void report_difference(json_t *diagnosis, const struct lr_topology *plan,
 		return;
 	}
 
-	const struct lr_port *then = &plan->ports[difference->before];
+	const struct lr_port *then = &expected->ports[difference->before];
 	const struct lr_port *now = &topology->ports[difference->after];
-	json_t *places = NULL;
+	struct finding_case *found = NULL;
 
 	if (difference->kind == LR_MOVED)
-		places = findings_add(diagnosis, &moved, "%s leads to %s instead of %s",
-				      lr_port_label(topology, difference->after).text,
-				      lr_port_label(topology, now->peer).text,
-				      lr_port_label(plan, then->peer).text);
+		found = findings_add(diagnosis, &moved, "%s leads to %s instead of %s",
+				     lr_port_label(topology, difference->after).text,
+				     lr_port_label(topology, now->peer).text,
+				     lr_port_label(expected, then->peer).text);
 	if (difference->kind == LR_SLOWED)
-		places = findings_add(diagnosis, &slowed, "%s runs at %s instead of %s",
-				      cable_phrase(topology, difference->after).text,
-				      rate_label(now).text, rate_label(then).text);
-	places_add_cable(places, topology, difference->after);
+		found = findings_add(diagnosis, &slowed, "%s runs at %s instead of %s",
+				     cable_phrase(topology, difference->after).text,
+				     rate_label(now).text, rate_label(then).text);
+	places_add_cable(found, topology, difference->after);
 }
 
-void diag_expect(json_t *diagnosis, const struct lr_topology *plan,
+void diag_expect(struct diagnosis *diagnosis, const struct lr_topology *expected,
 		 const struct lr_topology *topology)
 {
-	const struct fault *const faults[] = { &lost, &moved, &slowed, &added };
-	struct lr_topology *matched = match_by_name(plan, topology);
+	const struct check *const checks[] = { &lost, &moved, &slowed, &added };
+	struct lr_topology *matched = match_by_name(expected, topology);
 	uint32_t count;
 
-	plan = matched ? matched : plan;
+	expected = matched ? matched : expected;
 
-	struct lr_difference *differences = lr_compare_topologies(plan, topology, &count);
+	struct lr_difference *differences = lr_compare_topologies(expected, topology, &count);
 
 	findings_drop(diagnosis, "missing_cable");
 	findings_drop(diagnosis, "miswired_cable");
-	for (size_t i = 0; i < LR_COUNT(faults); i++)
-		findings_checked(diagnosis, faults[i]->check);
+	for (size_t i = 0; i < LR_COUNT(checks); i++)
+		findings_checked(diagnosis, checks[i]->name);
 	for (uint32_t i = 0; i < count; i++)
-		report_difference(diagnosis, plan, topology, &differences[i]);
-	findings_conclude(diagnosis);
+		report_difference(diagnosis, expected, topology, &differences[i]);
 	free(differences);
 	lr_topology_unref(matched);
 }

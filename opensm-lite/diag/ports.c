@@ -5,7 +5,7 @@
 
 enum { IPOIB_MTU = 2048 };
 
-static const struct fault troubles[] = {
+static const struct check troubles[] = {
 	[TROUBLE_MUTE] = { "mute", SEVERITY_ERROR, "Devices do not answer",
 			   "Reset the device or reload its driver. If it has an M_Key, "
 			   "the manager and the scan need the same." },
@@ -29,40 +29,40 @@ static const struct fault troubles[] = {
 				       "engine "
 				       "such as updn, or reboot the switch." },
 };
-static const struct fault inactive = {
+static const struct check inactive = {
 	"port_not_active", SEVERITY_ERROR, "Links are up but not Active",
 	"They carry no traffic. See that a manager is master, make it sweep, and read its log."
 };
-static const struct fault looped = {
+static const struct check looped = {
 	"looped_cable", SEVERITY_WARNING, "Switches are cabled to themselves",
 	"No route uses such a cable. Move one end to where it belongs, or remove it."
 };
-static const struct fault mtus_differ = {
+static const struct check mtus_differ = {
 	"mtu_mismatch", SEVERITY_ERROR, "The ends of a link disagree on its MTU",
 	"Large packets are dropped. Reset the port, so that the manager sets both ends again."
 };
-static const struct fault small_mtu = {
+static const struct check small_mtu = {
 	"mtu_mismatch", SEVERITY_WARNING, "Links have a smaller MTU than the rest",
 	"Paths over them are slower, and may not carry the broadcast group. Reset the port; "
 	"if that does not help, raise the limit in the device's firmware settings."
 };
-static const struct fault vls_differ = {
+static const struct check vls_differ = {
 	"vl_mismatch", SEVERITY_ERROR, "The ends of a link disagree on its virtual lanes",
 	"Packets on the extra lanes are dropped. "
 	"Reset the port, so that the manager sets both ends again."
 };
-static const struct fault few_vls = {
+static const struct check few_vls = {
 	"vl_mismatch", SEVERITY_WARNING, "Links have fewer virtual lanes than the rest",
 	"Service levels share lanes there. Reset the port, so that the manager sets it again."
 };
-static const struct fault flapping[] = {
+static const struct check flapping[] = {
 	{ "flapping", SEVERITY_WARNING, "Links have gone down several times",
 	  "Unless someone was working there, reseat or replace the cable." },
 	{ "flapping", SEVERITY_ERROR, "Links keep going down, and are on hold",
 	  "Reseat or replace the cable. Routes return by themselves once it is steady." },
 };
 
-static const struct fault erring = {
+static const struct check erring = {
 	"error_traps", SEVERITY_ERROR, "Links keep reporting errors, and are on hold",
 	"Reseat or replace the cable. Routes return by themselves once it is quiet."
 };
@@ -76,18 +76,18 @@ static uint32_t find_port(const struct lr_topology *topology, uint64_t node_guid
 	return topology->nodes[node].first_port + number;
 }
 
-static void check_troubles(json_t *diagnosis, const struct view *view, bool *troubled)
+static void check_troubles(struct diagnosis *diagnosis, const struct view *view, bool *troubled)
 {
 	for (size_t kind = 0; kind < LR_COUNT(troubles); kind++)
-		findings_checked(diagnosis, troubles[kind].check);
+		findings_checked(diagnosis, troubles[kind].name);
 	for (uint32_t i = 0; i < view->snapshot->details->trouble_count; i++) {
 		const struct trouble *trouble = &view->snapshot->details->troubles[i];
 		uint32_t port = find_port(view->topology, trouble->node_guid, trouble->port);
-		json_t *places =
+		struct finding_case *found =
 			findings_add(diagnosis, &troubles[trouble->kind], "%s", trouble->text);
 
 		if (port != LR_NONE) {
-			places_add_cable(places, view->topology, port);
+			places_add_cable(found, view->topology, port);
 			troubled[port] |= !trouble_keeps_subnet_up(trouble->kind);
 		}
 	}
@@ -98,7 +98,7 @@ static bool is_waiting(const struct lr_port *port)
 	return port->state == LR_STATE_INIT || port->state == LR_STATE_ARMED;
 }
 
-static void check_states(json_t *diagnosis, const struct lr_topology *topology,
+static void check_states(struct diagnosis *diagnosis, const struct lr_topology *topology,
 			 const bool *troubled)
 {
 	bool known = false;
@@ -123,7 +123,7 @@ static void check_states(json_t *diagnosis, const struct lr_topology *topology,
 				 topology, index);
 	}
 	if (known)
-		findings_checked(diagnosis, inactive.check);
+		findings_checked(diagnosis, inactive.name);
 }
 
 /* The MTU or the VLs of a cable. */
@@ -136,7 +136,7 @@ struct quantity {
 	struct agreement (*of)(const struct lr_port *near, const struct lr_port *far);
 	const char *unit;
 	uint32_t needed; /* less is a fault even where the ends can do no more */
-	const struct fault *differs, *small;
+	const struct check *differs, *small;
 };
 
 static struct agreement mtu_of(const struct lr_port *near, const struct lr_port *far)
@@ -182,37 +182,37 @@ static uint32_t usual_amount(const struct lr_topology *topology, const struct qu
 	return 0;
 }
 
-static void check_agreement(json_t *diagnosis, const struct lr_topology *topology,
+static void check_agreement(struct diagnosis *diagnosis, const struct lr_topology *topology,
 			    const struct quantity *quantity)
 {
 	uint32_t usual = usual_amount(topology, quantity);
 	struct agreement cable;
 
-	findings_checked(diagnosis, quantity->differs->check);
+	findings_checked(diagnosis, quantity->differs->name);
 	for (uint32_t index = 0; index < topology->port_count; index++) {
-		json_t *places = NULL;
+		struct finding_case *found = NULL;
 
 		if (!is_in_force(topology, index, quantity, &cable))
 			continue;
 		if (cable.near != cable.far)
-			places = findings_add(diagnosis, quantity->differs, "%s: %u and %u %s",
-					      cable_phrase(topology, index).text, cable.near,
-					      cable.far, quantity->unit);
+			found = findings_add(diagnosis, quantity->differs, "%s: %u and %u %s",
+					     cable_phrase(topology, index).text, cable.near,
+					     cable.far, quantity->unit);
 		else if (cable.near < LR_MIN(usual, LR_MAX(cable.possible, quantity->needed)))
-			places = findings_add(diagnosis, quantity->small,
-					      "%s: %u %s, where most links have %u",
-					      cable_phrase(topology, index).text, cable.near,
-					      quantity->unit, usual);
-		places_add_cable(places, topology, index);
+			found = findings_add(diagnosis, quantity->small,
+					     "%s: %u %s, where most links have %u",
+					     cable_phrase(topology, index).text, cable.near,
+					     quantity->unit, usual);
+		places_add_cable(found, topology, index);
 	}
 }
 
-static void check_flaps(json_t *diagnosis, const struct view *view)
+static void check_flaps(struct diagnosis *diagnosis, const struct view *view)
 {
 	const struct lr_topology *topology = view->topology;
 
 	findings_checked(diagnosis, "flapping");
-	findings_checked(diagnosis, erring.check);
+	findings_checked(diagnosis, erring.name);
 	for (uint32_t index = 0; index < topology->port_count; index++) {
 		const struct lr_port *port = &topology->ports[index];
 		uint32_t far = port->peer == LR_NONE ? index : port->peer;
@@ -232,9 +232,9 @@ static void check_flaps(json_t *diagnosis, const struct view *view)
 	}
 }
 
-static void check_loops(json_t *diagnosis, const struct lr_topology *topology)
+static void check_loops(struct diagnosis *diagnosis, const struct lr_topology *topology)
 {
-	findings_checked(diagnosis, looped.check);
+	findings_checked(diagnosis, looped.name);
 	for (uint32_t index = 0; index < lr_switch_port_count(topology); index++)
 		if (names_a_cable(topology, index) &&
 		    topology->ports[topology->ports[index].peer].node ==
@@ -244,7 +244,7 @@ static void check_loops(json_t *diagnosis, const struct lr_topology *topology)
 					 topology, index);
 }
 
-void check_ports(json_t *diagnosis, const struct view *view)
+void check_ports(struct diagnosis *diagnosis, const struct view *view)
 {
 	static const struct quantity mtu = { mtu_of, "bytes", IPOIB_MTU, &mtus_differ, &small_mtu };
 	static const struct quantity vls = { vls_of, "VLs", 0, &vls_differ, &few_vls };

@@ -13,12 +13,12 @@ enum aspect { WIDTH, SPEED };
 
 #define RETRAIN "Reseat or replace the cable, then reset the port so that it trains again."
 
-static const struct fault degraded[] = {
+static const struct check degraded[] = {
 	[WIDTH] = { "link_width", SEVERITY_ERROR, "Links are narrower than they should be",
 		    "Lanes have failed. " RETRAIN },
 	[SPEED] = { "link_speed", SEVERITY_ERROR, "Links are slower than they should be", RETRAIN },
 };
-static const struct fault doubtful[] = {
+static const struct check doubtful[] = {
 	[WIDTH] = { "link_width", SEVERITY_WARNING, "Links are narrower than they could be",
 		    "Split cables and adapters with fewer lanes do this. If these are "
 		    "neither: " RETRAIN },
@@ -28,7 +28,7 @@ static const struct fault doubtful[] = {
 };
 
 struct survey {
-	json_t *diagnosis;
+	struct diagnosis *diagnosis;
 	const struct lr_topology *topology;
 	enum aspect aspect;
 	bool claims_hold; /* what ports say that they support can be reached */
@@ -162,7 +162,7 @@ static void judge_peers(const struct survey *survey, const struct lr_keyed *cabl
 			judge(survey, cables[i].index, usual, counts);
 }
 
-void check_rates(json_t *diagnosis, const struct lr_topology *topology)
+void check_rates(struct diagnosis *diagnosis, const struct lr_topology *topology)
 {
 	struct survey survey = { diagnosis, topology, WIDTH, claims_hold(topology) };
 	struct lr_keyed *cables = lr_alloc(topology->cable_count, sizeof(*cables));
@@ -175,7 +175,7 @@ void check_rates(json_t *diagnosis, const struct lr_topology *topology)
 						   index };
 	lr_sort_keyed(cables, count);
 	for (; survey.aspect <= SPEED; survey.aspect++) {
-		findings_checked(diagnosis, degraded[survey.aspect].check);
+		findings_checked(diagnosis, degraded[survey.aspect].name);
 		for (uint32_t first = 0, next = 0; first < count; first = next) {
 			while (next < count && cables[next].key == cables[first].key)
 				next++;

@@ -9,12 +9,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct fault missing = {
+static const struct check missing = {
 	"missing_cable", SEVERITY_WARNING, "Cables are missing from the tree",
 	"Hosts below them have less bandwidth. Reseat or replace each cable; "
 	"if the tree is meant to be so, give the plan with --expect."
 };
-static const struct fault miswired = {
+static const struct check miswired = {
 	"miswired_cable", SEVERITY_WARNING, "Cables do not fit the tree",
 	"Move each to where its neighbours lead, which a missing cable often shows; "
 	"if the tree is meant to be so, give the plan with --expect."
@@ -23,7 +23,7 @@ static const struct fault miswired = {
 enum { SLIPS = 2 }; /* so many wrong cables on one switch are never taken for a design */
 
 struct family {
-	json_t *diagnosis;
+	struct diagnosis *diagnosis;
 	const struct lr_shape *shape;
 	const struct lr_keyed *members;
 	uint32_t member_count;
@@ -134,13 +134,13 @@ static void report_missing(const struct family *family, uint32_t member, uint32_
 	if (port != LR_NONE)
 		snprintf(hint, sizeof(hint), "; its port %u is down", topology->ports[port].number);
 
-	json_t *places = findings_add(
+	struct finding_case *found = findings_add(
 		family->diagnosis, &missing, "%s has %u cable%s to %s, where its peers have %u%s",
 		lr_node_label(topology, sw).text, have, have == 1 ? "" : "s",
 		lr_node_label(topology, parent).text, family->usual[column], hint);
 
-	places_add(places, topology, port == LR_NONE ? topology->nodes[sw].first_port : port);
-	places_add(places, topology, topology->nodes[parent].first_port);
+	places_add(found, topology, port == LR_NONE ? topology->nodes[sw].first_port : port);
+	places_add(found, topology, topology->nodes[parent].first_port);
 }
 
 /* Of parallel cables, the one on a port that most members use for another parent. */
@@ -251,7 +251,7 @@ static void check_family(struct family *family)
 	free(family->cables);
 }
 
-static void check_families(json_t *diagnosis, const struct lr_shape *shape)
+static void check_families(struct diagnosis *diagnosis, const struct lr_shape *shape)
 {
 	uint32_t count = shape->topology->switch_count;
 	struct lr_keyed *order = lr_alloc(count, sizeof(*order));
@@ -277,7 +277,7 @@ static void check_families(json_t *diagnosis, const struct lr_shape *shape)
 	free(order);
 }
 
-static void check_strays(json_t *diagnosis, const struct lr_shape *shape)
+static void check_strays(struct diagnosis *diagnosis, const struct lr_shape *shape)
 {
 	const struct lr_topology *topology = shape->topology;
 
@@ -296,13 +296,13 @@ static void check_strays(json_t *diagnosis, const struct lr_shape *shape)
 		}
 }
 
-void check_tree(json_t *diagnosis, const struct lr_topology *topology)
+void check_tree(struct diagnosis *diagnosis, const struct lr_topology *topology)
 {
 	struct lr_shape shape = lr_shape_find(topology);
 
 	if (shape.tree) {
-		findings_checked(diagnosis, missing.check);
-		findings_checked(diagnosis, miswired.check);
+		findings_checked(diagnosis, missing.name);
+		findings_checked(diagnosis, miswired.name);
 		check_strays(diagnosis, &shape);
 		check_families(diagnosis, &shape);
 	}

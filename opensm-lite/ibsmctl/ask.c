@@ -1,5 +1,6 @@
 #include "ibsmctl/ask.h"
 
+#include "command/command.h"
 #include "config/policy.h"
 #include "control/client.h"
 #include "ibsmctl/inputs.h"
@@ -104,7 +105,7 @@ static int refuse_routing_options(struct call *call)
 	return EXIT_FINE;
 }
 
-int ask_daemon(struct call *call, const char *command, json_t *arguments, json_t **result)
+static int ask_daemon(struct call *call, const char *command, json_t *arguments, json_t **result)
 {
 	const char *map = option_value(call, "node-name-map");
 
@@ -147,7 +148,7 @@ static int route_file(struct call *call, struct snapshot *parts)
 	return failure ? EXIT_PROBLEM : EXIT_FINE;
 }
 
-static int prepare_file(struct call *call, enum ask_depth depth, struct snapshot *parts)
+static int prepare_file(struct call *call, uint32_t needs, struct snapshot *parts)
 {
 	struct lr_lid_request lids = { .reassign = parts->config->reassign_lids };
 
@@ -159,16 +160,16 @@ static int prepare_file(struct call *call, enum ask_depth depth, struct snapshot
 		return EXIT_PROBLEM;
 	parts->policy = policy_new(parts->config, parts->topology, 0);
 
-	int status = depth == ASK_ADDRESSED ? EXIT_FINE : route_file(call, parts);
+	int status = needs & (NEEDS_ROUTES | WANTS_ROUTES) ? route_file(call, parts) : EXIT_FINE;
 
-	if (!status || depth == ASK_ROUTED)
+	if (!status || needs & NEEDS_ROUTES)
 		return status;
 	print_message("warning: no routes: %s", call->error.text);
 	call->error.text[0] = '\0';
 	return EXIT_FINE;
 }
 
-static int view_file(struct call *call, enum ask_depth depth, struct view *view)
+static int view_file(struct call *call, uint32_t needs, struct view *view)
 {
 	struct snapshot parts = { .local_end = LR_NONE };
 	int status = source_load_config(call, &view->config);
@@ -177,7 +178,7 @@ static int view_file(struct call *call, enum ask_depth depth, struct view *view)
 	if (!status)
 		status = source_load(call, NULL, &parts.topology);
 	if (!status)
-		status = prepare_file(call, depth, &parts);
+		status = prepare_file(call, needs, &parts);
 	if (!status) {
 		struct snapshot *snapshot = snapshot_new(&parts);
 
@@ -190,20 +191,43 @@ static int view_file(struct call *call, enum ask_depth depth, struct view *view)
 	return status;
 }
 
-int ask(struct call *call, const char *command, query_function *query, enum ask_depth depth,
-	json_t *arguments, json_t **result)
+int ask_view(struct call *call, const char *command, json_t *arguments, struct view *view,
+	     json_t **result)
+{
+	struct request request;
+	struct change change;
+	int failure = command_parse(command, arguments, RANK_GROUP, &request, &call->error);
+
+	if (!failure)
+		failure = command_run(&request, view, result, &change, &call->error);
+	json_decref(arguments);
+	return command_blames_fabric(failure) ? EXIT_PROBLEM : failure ? EXIT_USAGE : EXIT_FINE;
+}
+
+int ask(struct call *call, const char *command, json_t *arguments, json_t **result)
 {
 	if (!option_value(call, "topology"))
 		return ask_daemon(call, command, arguments, result);
 
 	struct view view = { 0 };
-	int status = view_file(call, depth, &view);
-	int failure = status ? 0 : query(&view, arguments, result, &call->error);
+	int status = view_file(call, command_find(command)->needs, &view);
 
-	if (failure)
-		status = failure == -EAGAIN || failure == -EPERM ? EXIT_PROBLEM : EXIT_USAGE;
+	if (status)
+		json_decref(arguments);
+	else
+		status = ask_view(call, command, arguments, &view, result);
 	view_clear(&view);
-	json_decref(arguments);
+	return status;
+}
+
+int ask_and_print(struct call *call, const char *command, json_t *arguments,
+		  void (*print_text)(const json_t *result))
+{
+	json_t *result;
+	int status = ask(call, command, arguments, &result);
+
+	if (!status)
+		print_answer(call, result, print_text);
 	return status;
 }
 

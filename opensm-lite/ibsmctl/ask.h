@@ -3,7 +3,6 @@
 #define IBSMCTL_ASK_H
 
 #include "ibsmctl/output.h"
-#include "model/view.h"
 
 #define NAME_HELP "Name a node by description, glob, GUID or LID, and a port as NODE:PORT.\n"
 
@@ -12,17 +11,16 @@ enum { QUERY_TIMEOUT_S = 30, CHANGE_TIMEOUT_S = 600 };
 
 /* Each returns EXIT_*. `arguments` may be NULL; the reference is taken. */
 
-/* A command of daemon/commands.c, with the names of --node-name-map. */
-int ask_daemon(struct call *call, const char *command, json_t *arguments, json_t **result);
+/* A command of the table: to the daemon; with --topology, on that file as a dry run treats it. */
+int ask(struct call *call, const char *command, json_t *arguments, json_t **result);
+/* On a view that the caller has made. */
+int ask_view(struct call *call, const char *command, json_t *arguments, struct view *view,
+	     json_t **result);
+/* Prints the answer as print_answer does. */
+int ask_and_print(struct call *call, const char *command, json_t *arguments,
+		  void (*print_text)(const json_t *result));
 /* The daemon's fabric, with the daemon's names. */
 int ask_topology(struct call *call, struct lr_topology **topology);
-
-/* What a query needs of a saved file: LIDs and a policy, or routes too. */
-enum ask_depth { ASK_ADDRESSED, ASK_ROUTED_IF_POSSIBLE, ASK_ROUTED };
-
-/* The daemon; with --topology, `query` on that file as the dry run would treat it. */
-int ask(struct call *call, const char *command, query_function *query, enum ask_depth depth,
-	json_t *arguments, json_t **result);
 
 /* Arguments from the names on the command line, and from --members. */
 json_t *ask_selection(const struct call *call);

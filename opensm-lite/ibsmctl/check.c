@@ -1,4 +1,3 @@
-#include "diag/diag.h"
 #include "ibsmctl/source.h"
 #include "ibsmctl/verdict.h"
 #include "libroute/formats/lane_dumps.h"
@@ -57,7 +56,7 @@ static int judge(struct call *call, const struct lr_routes *routes,
 			json_array_append_new(warnings, json_text(text));
 		free(text);
 	}
-	json_object_set_new(result, "unjudged", diag_json_gaps(&remarks->gaps));
+	json_object_set_new(result, "unjudged", json_gaps(&remarks->gaps));
 	json_object_set_new(result, "warnings", warnings);
 	if (option_value(call, "score"))
 		json_object_set_new(result, "score", json_score(routes));

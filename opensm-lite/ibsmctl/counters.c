@@ -100,22 +100,15 @@ static void print_samples(const json_t *result)
 static int show_history(struct call *call)
 {
 	int64_t since_ms = 0;
-	json_t *result;
 
 	if (option_moment(call, "since", &since_ms))
 		return EXIT_USAGE;
 	if (call->argument_count > 1)
 		return lr_fail(&call->error, EXIT_USAGE, "--since takes one name at most");
-
-	int status =
-		ask_daemon(call, "samples",
-			   json_pack("{s:I, s:o}", "since_ms", (json_int_t)since_ms, "name",
-				     json_text(call->argument_count ? call->arguments[0] : "")),
-			   &result);
-
-	if (!status)
-		print_answer(call, result, print_samples);
-	return status;
+	return ask_and_print(call, "samples",
+			     json_pack("{s:I, s:o}", "since_ms", (json_int_t)since_ms, "name",
+				       json_text(call->argument_count ? call->arguments[0] : "")),
+			     print_samples);
 }
 
 static int run_counters(struct call *call)
@@ -123,15 +116,10 @@ static int run_counters(struct call *call)
 	if (option_value(call, "since"))
 		return show_history(call);
 
-	json_t *arguments = ask_selection(call), *result;
+	json_t *arguments = ask_selection(call);
 
 	json_object_set_new(arguments, "all", json_boolean(option_value(call, "all")));
-
-	int status = ask_daemon(call, "counters", arguments, &result);
-
-	if (!status)
-		print_answer(call, result, print_counters);
-	return status;
+	return ask_and_print(call, "counters", arguments, print_counters);
 }
 
 static const struct command_option options[] = {

@@ -24,9 +24,9 @@ static const struct {
 
 struct examination {
 	struct call *call;
-	const struct lr_topology *plan; /* or NULL */
 	bool with_picture;
 	json_t *diagnosis;
+	struct lr_topology *topology; /* what was examined; NULL for a daemon */
 };
 
 /* The routes that the daemon would install, for their loads; or NULL. */
@@ -46,23 +46,23 @@ static struct lr_routes *plan_routes(const struct lr_topology *topology)
 	return routes;
 }
 
-static void examine_view(struct examination *examination, const struct view *view,
-			 struct diag_hearsay hearsay)
+static int examine_view(struct examination *examination, struct view *view)
 {
 	const struct snapshot *snapshot = view->snapshot;
+	bool plans = examination->with_picture && !snapshot->routes && !snapshot->details;
+	int status = ask_view(examination->call, "diag",
+			      json_pack("{s:b}", "picture", examination->with_picture && !plans),
+			      view, &examination->diagnosis);
 
-	examination->diagnosis = diag_examine(view, hearsay);
-	if (examination->plan)
-		diag_expect(examination->diagnosis, examination->plan, view->topology);
-	if (!examination->with_picture)
-		return;
+	examination->topology = lr_topology_ref(view->topology);
+	if (!status && plans) {
+		struct lr_routes *planned = plan_routes(view->topology);
 
-	struct lr_routes *planned =
-		snapshot->routes || snapshot->details ? NULL : plan_routes(view->topology);
-
-	json_object_set_new(examination->diagnosis, "picture",
-			    diag_picture(view->topology, planned ? planned : snapshot->routes));
-	lr_routes_unref(planned);
+		json_object_set_new(examination->diagnosis, "picture",
+				    json_picture(view->topology, planned));
+		lr_routes_unref(planned);
+	}
+	return status;
 }
 
 static int examine_file(struct examination *examination)
@@ -80,11 +80,12 @@ static int examine_file(struct examination *examination)
 		status = EXIT_USAGE;
 	if (!status) {
 		struct view view = { .snapshot = snapshot_new(&parts),
-				     .topology = lr_topology_ref(parts.topology) };
+				     .topology = lr_topology_ref(parts.topology),
+				     .gaps = lr_copy(&remarks.gaps, 1, sizeof(remarks.gaps)) };
 
 		for (uint32_t i = 0; i < remarks.count; i++)
 			print_message("warning: %s", remarks.remarks[i].text);
-		examine_view(examination, &view, (struct diag_hearsay){ .gaps = &remarks.gaps });
+		status = examine_view(examination, &view);
 		view_clear(&view);
 	}
 	lr_routes_unref(parts.routes);
@@ -151,25 +152,9 @@ static int examine_by_scan(struct examination *examination)
 		print_message("warning: many ports did not answer for their counters, "
 			      "so not all were asked");
 	if (!status)
-		examine_view(examination, &result.view, result.hearsay);
+		status = examine_view(examination, &result.view);
 	view_clear(&result.view);
 	config_unref(config);
-	return status;
-}
-
-static int examine_daemon(struct examination *examination)
-{
-	struct call *call = examination->call;
-	struct lr_topology *topology = NULL;
-	int status = examination->plan ? source_load(call, NULL, &topology) : EXIT_FINE;
-
-	if (!status)
-		status = ask_daemon(call, "diag",
-				    json_pack("{s:b}", "picture", examination->with_picture),
-				    &examination->diagnosis);
-	if (!status && examination->plan)
-		diag_expect(examination->diagnosis, examination->plan, topology);
-	lr_topology_unref(topology);
 	return status;
 }
 
@@ -210,18 +195,26 @@ int diagnosis_make(struct call *call, bool with_picture, json_t **diagnosis)
 	if (!status && expected)
 		status = source_read(call, expected, &plan);
 
-	struct examination examination = { call, plan, with_picture, NULL };
+	struct examination examination = { .call = call, .with_picture = with_picture };
 
 	if (!status)
 		status = file	? examine_file(&examination)
 			 : scan ? examine_by_scan(&examination)
-				: examine_daemon(&examination);
+				: ask(call, "diag", json_pack("{s:b}", "picture", with_picture),
+				      &examination.diagnosis);
+	if (!status && plan && !examination.topology)
+		status = source_load(call, NULL, &examination.topology);
+	if (!status && plan)
+		json_add_expected(examination.diagnosis, plan, examination.topology);
 	if (!status)
 		json_object_set_new(examination.diagnosis, "source",
 				    json_string(file   ? "file"
 						: scan ? "scan"
 						       : "daemon"));
+	else
+		json_decref(examination.diagnosis);
 	*diagnosis = examination.diagnosis;
+	lr_topology_unref(examination.topology);
 	lr_topology_unref(plan);
 	return status;
 }

@@ -34,29 +34,21 @@ static void print_undrained(const json_t *place)
 	printf("%s is no longer drained.\n", place_label(place).text);
 }
 
-static int request(struct call *call, const char *command, void (*print_text)(const json_t *result))
+static json_t *name_argument(const struct call *call)
 {
-	json_t *result;
-	int status = ask_daemon(call, command,
-				call->argument_count
-					? json_pack("{s:o}", "name", json_text(call->arguments[0]))
-					: NULL,
-				&result);
-
-	if (!status)
-		print_answer(call, result, print_text);
-	return status;
+	return json_pack("{s:o}", "name", json_text(call->arguments[0]));
 }
 
 static int run_drain(struct call *call)
 {
-	return call->argument_count ? request(call, "drain", print_drained)
-				    : request(call, "drains", print_drains);
+	return call->argument_count
+		       ? ask_and_print(call, "drain", name_argument(call), print_drained)
+		       : ask_and_print(call, "drains", NULL, print_drains);
 }
 
 static int run_undrain(struct call *call)
 {
-	return request(call, "undrain", print_undrained);
+	return ask_and_print(call, "undrain", name_argument(call), print_undrained);
 }
 
 const struct command drain_command = {

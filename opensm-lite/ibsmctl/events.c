@@ -3,7 +3,6 @@
 #include "ibsmctl/moment.h"
 #include "ibsmctl/source.h"
 #include "libroute/formats/guid_files.h"
-#include "query/query.h"
 #include "store/store.h"
 
 #include <stdlib.h>
@@ -21,32 +20,21 @@ struct reader {
 	json_t *collected; /* for the one object of --json; NULL if each is printed at once */
 };
 
-static int read_database(struct reader *reader, json_t **page)
-{
-	struct event_record *events = NULL;
-	uint32_t count;
-
-	if (store_read_events(reader->database, reader->after, reader->since_ms, EVENTS_PER_PAGE,
-			      &events, &count, &reader->call->error))
-		return EXIT_USAGE;
-	*page = query_page_of_events(&(struct view){ 0 }, events, count);
-	free(events);
-	return EXIT_FINE;
-}
-
 /* The database outlives the daemon, and serves while that is stopped or restarting. */
 static int read_page(struct reader *reader, json_t **page)
 {
-	if (!reader->folder)
-		return read_database(reader, page);
-
 	json_t *arguments = json_pack("{s:I, s:I}", "after", (json_int_t)reader->after, "since_ms",
 				      (json_int_t)reader->since_ms);
+	int status = EXIT_USAGE;
 
-	if (!control_ask(reader->folder, "events", arguments, QUERY_TIMEOUT_S, page,
-			 &reader->call->error))
-		return EXIT_FINE;
-	return access(reader->database, R_OK) ? EXIT_USAGE : read_database(reader, page);
+	if (reader->folder && !control_ask(reader->folder, "events", json_incref(arguments),
+					   QUERY_TIMEOUT_S, page, &reader->call->error))
+		status = EXIT_FINE;
+	else if (!reader->folder || !access(reader->database, R_OK))
+		status = ask_view(reader->call, "events", json_incref(arguments),
+				  &(struct view){ .database = reader->database }, page);
+	json_decref(arguments);
+	return status;
 }
 
 static void show_event(const struct reader *reader, json_t *event)

@@ -1,5 +1,4 @@
 #include "ibsmctl/ask.h"
-#include "query/query.h"
 
 static void print_groups(const json_t *result)
 {
@@ -22,12 +21,7 @@ static void print_groups(const json_t *result)
 
 static int run_groups(struct call *call)
 {
-	json_t *result;
-	int status = ask(call, "groups", query_groups, ASK_ADDRESSED, ask_selection(call), &result);
-
-	if (!status)
-		print_answer(call, result, print_groups);
-	return status;
+	return ask_and_print(call, "groups", ask_selection(call), print_groups);
 }
 
 static const struct command_option options[] = {

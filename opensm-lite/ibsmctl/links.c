@@ -1,5 +1,4 @@
 #include "ibsmctl/ask.h"
-#include "query/query.h"
 
 #include <string.h>
 
@@ -33,13 +32,7 @@ static void print_links(const json_t *result)
 
 static int run_links(struct call *call)
 {
-	json_t *result;
-	int status = ask(call, "links", query_links, ASK_ROUTED_IF_POSSIBLE, ask_selection(call),
-			 &result);
-
-	if (!status)
-		print_answer(call, result, print_links);
-	return status;
+	return ask_and_print(call, "links", ask_selection(call), print_links);
 }
 
 const struct command links_command = {

@@ -1,5 +1,4 @@
 #include "ibsmctl/ask.h"
-#include "query/query.h"
 
 static void print_nodes(const json_t *result)
 {
@@ -33,12 +32,7 @@ static void print_nodes(const json_t *result)
 
 static int run_nodes(struct call *call)
 {
-	json_t *result;
-	int status = ask(call, "nodes", query_nodes, ASK_ADDRESSED, ask_selection(call), &result);
-
-	if (!status)
-		print_answer(call, result, print_nodes);
-	return status;
+	return ask_and_print(call, "nodes", ask_selection(call), print_nodes);
 }
 
 const struct command nodes_command = {

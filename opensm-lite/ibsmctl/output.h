@@ -2,8 +2,8 @@
 #ifndef IBSMCTL_OUTPUT_H
 #define IBSMCTL_OUTPUT_H
 
+#include "command/render.h"
 #include "ibsmctl/command.h"
-#include "model/json.h"
 
 /* "ibsmctl: ..." on standard error, as clean text. */
 void print_message(const char *format, ...) LR_PRINTF(1, 2);

@@ -1,5 +1,4 @@
 #include "ibsmctl/ask.h"
-#include "query/query.h"
 
 static void print_partitions(const json_t *result)
 {
@@ -19,13 +18,7 @@ static void print_partitions(const json_t *result)
 
 static int run_partitions(struct call *call)
 {
-	json_t *result;
-	int status = ask(call, "partitions", query_partitions, ASK_ADDRESSED, ask_selection(call),
-			 &result);
-
-	if (!status)
-		print_answer(call, result, print_partitions);
-	return status;
+	return ask_and_print(call, "partitions", ask_selection(call), print_partitions);
 }
 
 static const struct command_option options[] = {

@@ -24,6 +24,7 @@ static void take_snapshot(struct scanner *scan, const struct frozen *frozen)
 				  .local_end = frozen->local_end };
 	struct snapshot *snapshot = snapshot_new(&parts);
 
+	scan->result->view.as_of_ms = parts.wall_ms;
 	view_set_snapshot(&scan->result->view, snapshot);
 	snapshot_unref(snapshot);
 	details_unref(parts.details);

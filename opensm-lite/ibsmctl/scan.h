@@ -3,11 +3,10 @@
 #define IBSMCTL_SCAN_H
 
 #include "config/config.h"
-#include "diag/diag.h"
+#include "model/view.h"
 
 struct scan_result {
 	struct view view; /* the caller's to clear; without a snapshot, `error` says why */
-	struct diag_hearsay hearsay;
 	struct lr_error error;
 	const char *stage;	 /* what it is doing */
 	bool counters_cut_short; /* too many ports did not answer for theirs */

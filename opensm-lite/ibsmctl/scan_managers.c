@@ -45,7 +45,7 @@ static void path_answered(void *context, const struct mad_reply *reply)
 
 	if (!reply->error)
 		scan->sls_seen |= 1U << attribute_get(reply->mad + IB_SA_DATA_OFFS, IB_SA_PR_SL_F);
-	scan->result->hearsay.several_sls = scan->sls_seen & (scan->sls_seen - 1);
+	scan->result->view.probe.several_sls = scan->sls_seen & (scan->sls_seen - 1);
 	scanner_answered(scan);
 }
 
@@ -71,7 +71,7 @@ static void sample_paths(struct scanner *scan)
 static void group_answered(void *context, const struct mad_reply *reply)
 {
 	struct scanner *scan = context;
-	enum diag_broadcast *broadcast = &scan->result->hearsay.broadcast;
+	enum broadcast *broadcast = &scan->result->view.probe.broadcast;
 	uint8_t status = reply->status >> 8;
 
 	if (!reply->mad)

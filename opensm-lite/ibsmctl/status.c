@@ -1,5 +1,4 @@
 #include "ibsmctl/ask.h"
-#include "query/query.h"
 
 #include <string.h>
 
@@ -8,12 +7,12 @@ static bool is_in_state(const json_t *status, const char *state)
 	return !strcmp(json_text_at(status, "state"), state);
 }
 
-/* While a sweep is under way, a subnet that is not up yet is no fault. */
+/* Only the first bring-up is excused: a later sweep does not hide what the last one left undone. */
 static bool has_problem(const json_t *status)
 {
 	return *json_text_at(status, "problem") ||
 	       (is_in_state(status, "master") && !json_flag_at(status, "subnet_up") &&
-		!json_flag_at(status, "sweeping"));
+		strcmp(json_text_at(status, "subnet_state"), "configuring") != 0);
 }
 
 static void print_state(const json_t *status)
@@ -128,7 +127,7 @@ static void print_status(const json_t *status)
 static int run_status(struct call *call)
 {
 	json_t *result;
-	int status = ask(call, "status", query_status, ASK_ROUTED, NULL, &result);
+	int status = ask(call, "status", NULL, &result);
 
 	if (status)
 		return status;

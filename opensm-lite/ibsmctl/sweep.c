@@ -4,7 +4,7 @@
 static int request_sweep(struct call *call, const char *done)
 {
 	json_t *result;
-	int status = ask_daemon(call, call->command->name, NULL, &result);
+	int status = ask(call, call->command->name, NULL, &result);
 
 	if (status)
 		return status;

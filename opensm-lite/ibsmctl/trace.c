@@ -1,5 +1,4 @@
 #include "ibsmctl/ask.h"
-#include "query/query.h"
 
 /* The daemon keeps from other users what would show the partitions. */
 static struct lr_label lane_label(const json_t *object, const char *key)
@@ -45,7 +44,7 @@ static int run_trace(struct call *call)
 	json_t *arguments = json_pack("{s:o, s:o}", "from", json_text(call->arguments[0]), "to",
 				      json_text(call->arguments[1]));
 	json_t *result;
-	int status = ask(call, "trace", query_trace, ASK_ROUTED, arguments, &result);
+	int status = ask(call, "trace", arguments, &result);
 
 	if (status)
 		return status;

@@ -2,6 +2,8 @@
 
 #include "config/config.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 void view_set_snapshot(struct view *view, struct snapshot *snapshot)
@@ -10,33 +12,14 @@ void view_set_snapshot(struct view *view, struct snapshot *snapshot)
 	view->topology = lr_topology_ref(snapshot->topology);
 }
 
-void view_rename(struct view *view, const json_t *names)
-{
-	const char *guid;
-	const json_t *name;
-
-	if (!view->topology || !json_object_size(names))
-		return;
-
-	struct lr_topology *copy = lr_topology_copy(view->topology);
-
-	json_object_foreach ((json_t *)names, guid, name) {
-		uint32_t node = lr_find_node(copy, strtoull(guid, NULL, 16));
-
-		if (node != LR_NONE && json_is_string(name))
-			lr_clean_text(copy->nodes[node].name, LR_NAME_SIZE, json_string_value(name),
-				      json_string_length(name));
-	}
-	lr_topology_unref(view->topology);
-	view->topology = copy;
-}
-
 void view_clear(struct view *view)
 {
 	snapshot_unref(view->snapshot);
 	lr_topology_unref(view->topology);
 	config_unref(view->config);
-	json_decref(view->daemon);
+	free(view->database);
+	free(view->gaps);
+	free(view->daemon);
 	counter_table_unref(view->counters);
 	free(view->managers);
 	free(view->drains);
@@ -45,14 +28,30 @@ void view_clear(struct view *view)
 	*view = (struct view){ 0 };
 }
 
-json_t *view_json_place(const struct view *view, uint64_t node_guid, uint8_t port)
+struct lr_label manager_label(const struct lr_topology *topology,
+			      const struct manager_record *manager)
 {
-	uint32_t node = view->topology ? lr_find_node(view->topology, node_guid) : LR_NONE;
-	json_t *place = node != LR_NONE ? json_node(view->topology, node)
-					: json_pack("{s:s, s:o, s:s}", "name", "", "guid",
-						    json_guid(node_guid), "type", "");
+	uint32_t end = lr_find_end(topology, manager->guid);
+	struct lr_label label;
 
-	if (port)
-		json_object_set_new(place, "port", json_integer(port));
-	return place;
+	if (end != LR_NONE)
+		return lr_end_label(topology, end);
+	snprintf(label.text, sizeof(label.text), "port 0x%016" PRIx64, manager->guid);
+	return label;
+}
+
+const char *node_type_name(uint8_t type)
+{
+	return type == LR_NODE_SWITCH ? "switch" : type == LR_NODE_ROUTER ? "router" : "adapter";
+}
+
+struct lr_label rate_label(const struct lr_port *port)
+{
+	struct lr_label label = { "" };
+	int used = port->lanes ? sprintf(label.text, "%ux", port->lanes) : 0;
+
+	if (port->speed)
+		snprintf(label.text + used, sizeof(label.text) - used, "%s",
+			 lr_speed_name(port->speed));
+	return label;
 }

@@ -2,6 +2,7 @@
 #ifndef PERF_PERF_H
 #define PERF_PERF_H
 
+#include "base/records.h"
 #include "model/counters.h"
 #include "model/snapshot.h"
 
@@ -13,15 +14,6 @@ struct perf_callbacks {
 	void (*changed)(void *context, uint64_t node_guid, uint8_t port, enum counter counter,
 			uint64_t total);
 	void *context;
-};
-
-struct perf_status {
-	bool polling;
-	uint64_t rounds;
-	uint64_t queries;
-	uint64_t failures;
-	uint64_t resets;
-	uint64_t last_round_us;
 };
 
 struct perf;

@@ -14,25 +14,6 @@ struct sa_callbacks {
 	void *context;
 };
 
-struct sa_counters {
-	uint64_t requests;
-	uint64_t path_requests;
-	uint64_t joins;
-	uint64_t leaves;
-	uint64_t errors;    /* answered with a status other than "no records" */
-	uint64_t throttled; /* dropped or refused because the requester asked too much */
-	uint64_t dropped;   /* malformed, from an unknown LID, or with a wrong key */
-	uint64_t reports;
-	uint64_t reports_lost;
-
-	/* What is registered now. */
-	uint32_t groups;
-	uint32_t members;
-	uint32_t services;
-	uint32_t subscriptions;
-	uint32_t aliases;
-};
-
 struct sa;
 
 /* Serves MAD_SERVE_SA on the port. Free the SA before the port.

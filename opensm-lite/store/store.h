@@ -56,13 +56,6 @@ struct counter_sample {
 	char counter[39];
 };
 
-struct store_health {
-	bool failing;	    /* changes are waiting in memory */
-	uint32_t set_aside; /* damaged files, in this run */
-	uint64_t dropped;   /* events and samples that were lost while it was failing */
-	char problem[400];  /* why it is failing, or "" */
-};
-
 struct store;
 
 /*

@@ -46,11 +46,7 @@ static struct scan_result run_scan(struct scene *scene, const char *m_key, uint6
 static json_t *judge(struct scan_result result)
 {
 	assert_string_equal(result.error.text, "");
-
-	json_t *diagnosis = diag_examine(&result.view, result.hearsay);
-
-	view_clear(&result.view);
-	return diagnosis;
+	return diagnose(result.view);
 }
 
 static json_t *scan(struct scene *scene)
@@ -65,20 +61,10 @@ static struct view view_of(const struct scene *scene)
 				     &(struct perf_callbacks){ 0 });
 	struct view view = { 0 };
 
-	facts_gather(manager, perf, "fake:1", &view);
+	facts_gather(manager, perf, "fake:1", loop_wall_ms(scene->fabric->clock), &view);
 	perf_free(perf);
 	sa_export(manager_sa(manager), &view.registry);
 	return view;
-}
-
-static json_t *query(struct view view)
-{
-	struct lr_error error;
-	json_t *diagnosis;
-
-	assert_int_equal(diag_query(&view, NULL, &diagnosis, &error), 0);
-	view_clear(&view);
-	return diagnosis;
 }
 
 static void a_sound_fabric_has_no_finding(void **state)
@@ -91,7 +77,7 @@ static void a_sound_fabric_has_no_finding(void **state)
 		struct scene scene = boot(shapes[i], SETTINGS(IDLE));
 
 		assert_findings(scan(&scene), "", "broadcast_group");
-		assert_findings(query(view_of(&scene)), "", "credit_loop");
+		assert_findings(diagnose(view_of(&scene)), "", "credit_loop");
 		scene_end(&scene);
 	}
 }
@@ -124,7 +110,7 @@ static void other_managers_are_found(void **state)
 	view.managers[1].answers = true;
 	view.managers[1].key_matches = false;
 	view.managers[1].state = SM_MASTER;
-	assert_findings(query(view), "managers:error:2 managers:warning:1", "node00005");
+	assert_findings(diagnose(view), "managers:error:2 managers:warning:1", "node00005");
 	scene_end(&scene);
 }
 
@@ -142,7 +128,7 @@ static void a_missing_broadcast_group_is_found(void **state)
 		struct scene scene = boot(TREE, SETTINGS(IDLE, "partition_config_file", path));
 
 		assert_findings(scan(&scene), cases[i][1], "");
-		assert_findings(query(view_of(&scene)), cases[i][1], "");
+		assert_findings(diagnose(view_of(&scene)), cases[i][1], "");
 		scene_end(&scene);
 		free(path);
 		test_folder_free(folder);
@@ -170,7 +156,7 @@ static void a_mute_device_is_found(void **state)
 	scene.sm = test_manager_start(scene.home, SETTINGS(IDLE));
 	scene_run(&scene, 20);
 	assert_findings(scan(&scene), "mute:error:1", "leaf3");
-	assert_findings(query(view_of(&scene)), "mute:error:1", "leaf3");
+	assert_findings(diagnose(view_of(&scene)), "mute:error:1", "leaf3");
 	scene_end(&scene);
 }
 
@@ -183,7 +169,7 @@ static void a_duplicate_guid_is_found(void **state)
 	scene.sm = test_manager_start(scene.home, SETTINGS(IDLE));
 	scene_run(&scene, 20);
 	assert_findings(scan(&scene), "duplicate_guid:error:1", "leaf3");
-	assert_findings(query(view_of(&scene)), "duplicate_guid:error:1", "leaf3");
+	assert_findings(diagnose(view_of(&scene)), "duplicate_guid:error:1", "leaf3");
 	scene_end(&scene);
 }
 
@@ -196,7 +182,7 @@ static void a_device_that_refuses_is_found(void **state)
 	scene.sm = test_manager_start(scene.home, SETTINGS(IDLE));
 	scene_run(&scene, 20);
 	assert_findings(scan(&scene), "port_not_active:error:1", "node00006");
-	assert_findings(query(view_of(&scene)), "refused:error:1", "node00006");
+	assert_findings(diagnose(view_of(&scene)), "refused:error:1", "node00006");
 	scene_end(&scene);
 }
 
@@ -208,7 +194,7 @@ static void a_switch_without_a_table_is_found(void **state)
 	fake_node(scene.fabric, "spine1")->facts.lft_capacity = 0;
 	scene.sm = test_manager_start(scene.home, SETTINGS(IDLE));
 	scene_run(&scene, 20);
-	assert_findings(query(view_of(&scene)), "port_not_active:error:4 unusable:error:1",
+	assert_findings(diagnose(view_of(&scene)), "port_not_active:error:4 unusable:error:1",
 			"no linear forwarding table");
 	scene_end(&scene);
 }
@@ -257,7 +243,7 @@ static void a_flapping_link_is_found(void **state)
 		scene_run(&scene, 1);
 		fake_plug(port);
 		scene_run(&scene, 3);
-		assert_findings(query(view_of(&scene)),
+		assert_findings(diagnose(view_of(&scene)),
 				flaps < 3   ? ""
 				: flaps < 5 ? "flapping:warning:1"
 					    : "flapping:error:1",
@@ -325,9 +311,9 @@ static void a_credit_loop_is_found(void **state)
 
 	struct scan_result result = run_scan(&scene, "0", NULL, 0);
 
-	assert_findings(diag_examine(&result.view, (struct diag_hearsay){ .several_sls = true }),
-			"credit_loop:warning:1", "several SLs");
-	assert_findings(judge(result), "credit_loop:error:1", "back to the start");
+	result.view.probe.several_sls = true;
+	assert_findings(judge(result), "credit_loop:warning:1", "several SLs");
+	assert_findings(scan(&scene), "credit_loop:error:1", "back to the start");
 	scene_end(&scene);
 }
 
@@ -350,10 +336,9 @@ static void the_daemons_own_troubles_are_found(void **state)
 	struct view view = view_of(&scene);
 
 	(void)state;
-	json_object_update_new(view.daemon,
-			       json_pack("{s:s, s:{s:b, s:s}}", "problem", "no engine", "store",
-					 "failing", 1, "problem", "disk full"));
-	assert_findings(query(view), "routing:error:1 store:warning:1", "disk full");
+	lr_error_set(&view.daemon->manager.problem, "no engine");
+	view.daemon->store = (struct store_health){ .failing = true, .problem = "disk full" };
+	assert_findings(diagnose(view), "routing:error:1 store:warning:1", "disk full");
 	scene_end(&scene);
 }
 

@@ -1,8 +1,6 @@
 /* The daemon's queries, in states that ibsim cannot produce. */
-#include "daemon/commands.h"
+#include "command/command.h"
 #include "daemon/facts.h"
-#include "daemon/history.h"
-#include "query/query.h"
 #include "tests/fabric/sa_requests.h"
 #include "tests/fabric/scene.h"
 
@@ -17,17 +15,20 @@ static struct view view_of(const struct test_manager *sm)
 				     &(struct perf_callbacks){ 0 });
 	struct view view = { 0 };
 
-	facts_gather(sm->manager, perf, "fake:1", &view);
+	facts_gather(sm->manager, perf, "fake:1", loop_wall_ms(sm->port->node->fabric->clock),
+		     &view);
 	sa_export(manager_sa(sm->manager), &view.registry);
 	perf_free(perf);
 	return view;
 }
 
 /* The result as compact JSON, or the error's text. In `arguments`, ' stands for ". */
-static char *answer(const struct view *view, const char *command, const char *arguments)
+static char *answer(struct view *view, const char *command, const char *arguments)
 {
 	char *text = lr_format("%s", arguments);
 	struct lr_error error;
+	struct request request;
+	struct change change;
 	json_t *result = NULL;
 
 	for (char *at = text; (at = strchr(at, '\''));)
@@ -37,7 +38,8 @@ static char *answer(const struct view *view, const char *command, const char *ar
 
 	free(text);
 	assert_non_null(parsed);
-	text = daemon_command_find(command)->query(view, parsed, &result, &error)
+	text = command_parse(command, parsed, RANK_OWNER, &request, &error) ||
+			       command_run(&request, view, &result, &change, &error)
 		       ? lr_format("%s", error.text)
 		       : json_dumps(result, JSON_COMPACT);
 	json_decref(result);
@@ -72,14 +74,17 @@ static void a_description_stays_text(void **state)
 	scene_boot(&scene, NULL);
 
 	struct view view = view_of(scene.sm);
-	const char *const commands[] = { "status", "nodes", "links", "partitions", "trace" };
+	const char *const commands[][2] = { { "status", "{}" },
+					    { "nodes", "{}" },
+					    { "links", "{}" },
+					    { "partitions", "{'members':true}" },
+					    { "trace", "{'from':'=a*','to':'leaf1'}" } };
 	FILE *out = open_memstream(&metrics, &size);
 
 	for (size_t i = 0; i < LR_COUNT(commands); i++)
-		assert_holds(
-			answer(&view, commands[i], "{'from':'=a*','to':'leaf1','members':true}"),
-			"\"name\":\"=a\\\"} 1?<b>?[2J\\\\??\"");
-	query_write_metrics(&view, out);
+		assert_holds(answer(&view, commands[i][0], commands[i][1]),
+			     "\"name\":\"=a\\\"} 1?<b>?[2J\\\\??\"");
+	command_write_metrics(&view, out);
 	fclose(out);
 	assert_holds(metrics, "{node=\"=a\\\"} 1?<b>?[2J\\\\??\",guid=");
 	view_clear(&view);
@@ -157,12 +162,10 @@ static void a_standby_tells_what_it_knows(void **state)
 
 static void events_outlast_a_database_that_cannot_be_read(void **state)
 {
-	struct view view = { .event_count = HISTORY_KEPT_EVENTS };
-	struct lr_error error;
+	struct view view = { .event_count = VIEW_KEPT_EVENTS,
+			     .database = lr_format("/dev/null/fabric.db") };
 
 	(void)state;
-	assert_int_equal(
-		config_from_pairs(SETTINGS("state_dir", "/dev/null"), &view.config, &error), 0);
 	view.events = lr_alloc(view.event_count, sizeof(*view.events));
 	for (uint32_t i = 0; i < view.event_count; i++)
 		view.events[i] = (struct event_record){ .id = 1000 + i, .wall_ms = i };
@@ -173,6 +176,37 @@ static void events_outlast_a_database_that_cannot_be_read(void **state)
 	view_clear(&view);
 }
 
+static void a_wrong_argument_is_named(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "nodes", "{'select':'leaf1'}", "\"select\" must be an array of strings" },
+		{ "links", "{'select':['leaf1',7]}", "\"select\" must be an array of strings" },
+		{ "nodes", "{'select':null}", "\"select\" must be" },
+		{ "nodes", "{'selct':['leaf1']}", "nodes takes no argument \"selct\"" },
+		{ "status", "{'select':['leaf1']}", "status takes no argument \"select\"" },
+		{ "events", "{'since_ms':'x'}", "\"since_ms\" must be a whole number" },
+		{ "events", "{'after':1.5}", "\"after\" must be a whole number" },
+		{ "samples", "{'name':['leaf1']}", "\"name\" must be a string" },
+		{ "groups", "{'members':1}", "\"members\" must be true or false" },
+		{ "counters", "{'all':'true'}", "\"all\" must be true or false" },
+		{ "diag", "{'picture':{}}", "\"picture\" must be true or false" },
+		{ "trace", "{'from':'leaf0'}", "trace needs the argument \"to\"" },
+		{ "trace", "{'from':1,'to':2}", "\"from\" must be a string" },
+		{ "drain", "{}", "drain needs the argument \"name\"" },
+		{ "sweep", "{'all':true}", "sweep takes no argument" },
+		{ "nodes", "{'names':['a']}", "\"names\" must be an object" },
+		{ "nodes", "{'names':{'leaf0':'a'}}", "\"names\" must be an object" },
+		{ "nodes", "{'names':{'0x1':2}}", "\"names\" must be an object" },
+	};
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	for (size_t i = 0; i < LR_COUNT(cases); i++)
+		assert_answer(scene.sm, cases[i][0], cases[i][1], cases[i][2]);
+	scene_end(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -181,6 +215,7 @@ int main(void)
 		cmocka_unit_test(status_names_troubles_and_held_links),
 		cmocka_unit_test(a_standby_tells_what_it_knows),
 		cmocka_unit_test(events_outlast_a_database_that_cannot_be_read),
+		cmocka_unit_test(a_wrong_argument_is_named),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

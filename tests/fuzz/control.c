@@ -1,7 +1,9 @@
 /* A line from the control socket, taken through its query and its action. */
+#include "base/json.h"
+#include "command/command.h"
 #include "control/protocol.h"
-#include "daemon/commands.h"
 #include "daemon/facts.h"
+#include "daemon/services.h"
 #include "tests/fuzz/stage.h"
 
 #include <string.h>
@@ -16,7 +18,7 @@ static void check_reply(char *line)
 	free(line);
 }
 
-static void carry_out(const struct daemon_command *command, const json_t *arguments)
+static void carry_out(const struct request *asked)
 {
 	struct stage stage = stage_new(0);
 	struct manager *manager = stage.sm->manager;
@@ -24,26 +26,25 @@ static void carry_out(const struct daemon_command *command, const json_t *argume
 		perf_new(stage.fabric->clock, manager_port(manager), &(struct perf_callbacks){ 0 });
 	struct view view = { 0 };
 	struct test_request request;
+	struct change change;
 	struct lr_error error;
 	json_t *result = NULL;
 
 	if (!test_manager_wait_up(stage.sm, 60))
 		abort();
-	facts_gather(manager, perf, "fake:1", &view);
+	facts_gather(manager, perf, "fake:1", loop_wall_ms(stage.fabric->clock), &view);
 	sa_export(manager_sa(manager), &view.registry);
-	view_rename(&view, json_object_get(arguments, "names"));
 	/* No database can lie there, so that of a real daemon is never opened. */
-	config_unref(view.config);
-	if (config_from_pairs(SETTINGS("state_dir", "/dev/null"), &view.config, &error))
-		abort();
-	if (command->query && command->query(&view, arguments, &result, &error)) {
+	free(view.database);
+	view.database = lr_format("/dev/null/" STORE_FILE_NAME);
+	if (command_run(asked, &view, &result, &change, &error)) {
 		check_reply(control_format_error(FAULT_REQUEST, error.text));
 	} else {
-		if (command->act) {
-			command->act(manager, result, test_reply(&request));
+		if (change.kind) {
+			services_make_change(manager, change, test_reply(&request));
 			test_manager_await(stage.sm, &request);
 		}
-		if (command->query && !result)
+		if (!result)
 			abort();
 		check_reply(control_format_result(result));
 	}
@@ -62,11 +63,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	}
 
-	const struct daemon_command *command =
-		daemon_command_find(json_text_at(request, "command"));
+	struct request asked;
 
-	if (command)
-		carry_out(command, json_object_get(request, "arguments"));
+	if (command_parse(json_text_at(request, "command"), json_object_get(request, "arguments"),
+			  RANK_OWNER, &asked, &error))
+		check_reply(control_format_error(FAULT_REQUEST, error.text));
+	else
+		carry_out(&asked);
 	json_decref(request);
 	return 0;
 }

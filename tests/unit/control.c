@@ -1,9 +1,9 @@
 /* The control socket, with the test as both the daemon's loop and its clients. */
+#include "base/json.h"
 #include "control/client.h"
 #include "control/http.h"
 #include "control/server.h"
 #include "libroute/formats/dumps.h"
-#include "model/json.h"
 #include "tests/unit/scratch.h"
 
 #include <errno.h>

@@ -93,12 +93,12 @@ static void swap_cables(const struct bench *bench, const struct lr_port *one,
 static json_t *examine(struct lr_topology *topology, const struct lr_topology *plan)
 {
 	struct view view = { .snapshot = snapshot_new(&(struct snapshot){ .topology = topology }),
-			     .topology = topology };
-	json_t *diagnosis = diag_examine(&view, (struct diag_hearsay){ 0 });
+			     .topology = lr_topology_ref(topology) };
+	json_t *diagnosis = diagnose(view);
 
 	if (plan)
-		diag_expect(diagnosis, plan, topology);
-	view_clear(&view);
+		json_add_expected(diagnosis, plan, topology);
+	lr_topology_unref(topology);
 	return diagnosis;
 }
 

@@ -2,7 +2,8 @@
 #ifndef TESTS_FINDINGS_H
 #define TESTS_FINDINGS_H
 
-#include "diag/diag.h"
+#include "command/command.h"
+#include "command/render.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -11,6 +12,20 @@
 #include <string.h>
 
 #include <cmocka.h>
+
+/* The result of `diag`. Clears the view. */
+static inline json_t *diagnose(struct view view)
+{
+	struct request request;
+	struct change change;
+	struct lr_error error;
+	json_t *diagnosis;
+
+	assert_int_equal(command_parse("diag", NULL, RANK_GUEST, &request, &error), 0);
+	assert_int_equal(command_run(&request, &view, &diagnosis, &change, &error), 0);
+	view_clear(&view);
+	return diagnosis;
+}
 
 /*
  * `expected` lists every finding in order, as "check:severity:count" with blanks between; `words`

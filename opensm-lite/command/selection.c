@@ -1,12 +1,9 @@
-#include "query/selection.h"
+#include "command/selection.h"
 
 #include "libroute/topology/names.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { MOST_NAMES = 256 };
 
 static int compare_nodes(const void *one, const void *other, void *nodes)
 {
@@ -37,22 +34,16 @@ static int select_name(struct selection *selection, const struct lr_topology *to
 }
 
 int selection_make(struct selection *selection, const struct lr_topology *topology,
-		   const json_t *arguments, struct lr_error *error)
+		   const struct name_list *names, struct lr_error *error)
 {
-	const json_t *names = json_object_get(arguments, "select");
-	size_t count = json_array_size(names);
 	int result = 0;
 
-	if (count > MOST_NAMES)
-		return lr_fail(error, -E2BIG, "more than %d names: use a glob", MOST_NAMES);
-	*selection = (struct selection){ !count, lr_alloc(topology->port_count, sizeof(bool)),
-					 lr_alloc(topology->node_count, sizeof(uint32_t)) };
+	*selection =
+		(struct selection){ !names->count, lr_alloc(topology->port_count, sizeof(bool)),
+				    lr_alloc(topology->node_count, sizeof(uint32_t)) };
 	memset(selection->ports, selection->everything, topology->port_count);
-	for (size_t i = 0; i < count && !result; i++) {
-		const char *name = json_string_value(json_array_get(names, i));
-
-		result = select_name(selection, topology, name ? name : "", error);
-	}
+	for (uint32_t i = 0; i < names->count && !result; i++)
+		result = select_name(selection, topology, names->items[i], error);
 	if (result) {
 		selection_clear(selection);
 		return result;
@@ -68,13 +59,4 @@ void selection_clear(struct selection *selection)
 {
 	free(selection->ports);
 	free(selection->nodes);
-}
-
-json_t *json_end(const struct lr_topology *topology, uint32_t end)
-{
-	json_t *object = json_port(topology, topology->ends[end].port);
-
-	json_object_set_new(object, "port_guid", json_guid(topology->ends[end].guid));
-	json_object_set_new(object, "lid", json_integer(topology->ends[end].lid));
-	return object;
 }

@@ -1,8 +1,9 @@
 /* The states of a manager, and what moves it from one to the next. Its role is enum sm_state. */
-#ifndef DAEMON_STATES_H
-#define DAEMON_STATES_H
+#ifndef MODEL_STATES_H
+#define MODEL_STATES_H
 
 #include "base/records.h"
+#include "libroute/base/base.h"
 
 /* RUNNING to STOPPING on manager_stop, which lets the sweep end; to FREEING on manager_free. */
 enum lifecycle { LIFE_RUNNING, LIFE_STOPPING, LIFE_FREEING };
@@ -63,6 +64,22 @@ enum subnet_state {
 	SUBNET_UP,	   /* every cabled port is Active, and nothing is in trouble */
 	SUBNET_RETRYING,   /* something is unfinished, and will be tried again soon */
 	SUBNET_INCOMPLETE, /* the retries are spent, or there is a problem */
+};
+
+struct manager_status {
+	enum sm_state state;
+	enum subnet_state subnet;
+	enum phase phase;
+	uint32_t inactive_ports; /* with a link, but not Active */
+	uint32_t troubles;
+	struct lr_error problem; /* why the last plan failed, in whole or in part; or "" */
+	int64_t started_ms;
+	uint64_t sweeps;
+	uint64_t plans; /* sweeps that found a change */
+	uint64_t traps;
+	uint64_t last_sweep_us;
+	uint64_t last_routing_us;
+	uint64_t last_repair_us; /* from the start of a sweep to its last LFT write */
 };
 
 #endif

@@ -1,5 +1,5 @@
-#include "query/query.h"
-#include "query/selection.h"
+#include "command/answers.h"
+#include "command/selection.h"
 
 static json_t *json_count(uint64_t count)
 {
@@ -33,18 +33,18 @@ static json_t *describe_port(const struct lr_topology *topology, uint32_t port,
 	return object;
 }
 
-int query_counters(const struct view *view, const json_t *arguments, json_t **result,
+int query_counters(const struct view *view, const struct request *request, json_t **result,
 		   struct lr_error *error)
 {
 	const struct lr_topology *topology = view->topology;
 	const struct counter_table *table = view->counters;
 	struct selection selection;
-	int failure = selection_make(&selection, topology, arguments, error);
+	int failure = selection_make(&selection, topology, &request->select, error);
 
 	if (failure)
 		return failure;
 
-	bool all = json_flag_at(arguments, "all") || !selection.everything;
+	bool all = request->all || !selection.everything;
 	json_t *list = json_array();
 	int polled = 0;
 
@@ -63,8 +63,7 @@ int query_counters(const struct view *view, const json_t *arguments, json_t **re
 		}
 	}
 	selection_clear(&selection);
-	*result = json_pack("{s:b, s:i, s:I, s:I, s:o}", "polling",
-			    json_flag_at(json_object_get(view->daemon, "counters"), "polling"),
+	*result = json_pack("{s:b, s:i, s:I, s:I, s:o}", "polling", view->daemon->polling.polling,
 			    "polled_ports", polled, "read_ms",
 			    (json_int_t)(table ? table->wall_ms : 0), "recent_since_ms",
 			    (json_int_t)(table ? table->recent_since_ms : 0), "ports", list);

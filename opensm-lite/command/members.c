@@ -1,8 +1,8 @@
 /* Multicast groups and partitions, with their members. */
+#include "command/answers.h"
+#include "command/selection.h"
 #include "config/policy.h"
 #include "libroute/topology/sets.h"
-#include "query/query.h"
-#include "query/selection.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -24,13 +24,12 @@ struct roll {
 	uint32_t count, capacity;
 };
 
-static int roll_open(struct roll *roll, const struct view *view, const json_t *arguments,
+static int roll_open(struct roll *roll, const struct view *view, const struct request *request,
 		     struct lr_error *error)
 {
-	*roll = (struct roll){ .topology = view->topology,
-			       .with_members = json_flag_at(arguments, "members") };
+	*roll = (struct roll){ .topology = view->topology, .with_members = request->members };
 
-	int failure = selection_make(&roll->selection, view->topology, arguments, error);
+	int failure = selection_make(&roll->selection, view->topology, &request->select, error);
 
 	if (failure)
 		return failure;
@@ -109,14 +108,14 @@ static const char *join_name(uint8_t state)
 	return state & JOIN_FULL ? "full" : state & JOIN_NON_MEMBER ? "non-member" : "send-only";
 }
 
-int query_groups(const struct view *view, const json_t *arguments, json_t **result,
+int query_groups(const struct view *view, const struct request *request, json_t **result,
 		 struct lr_error *error)
 {
 	const struct policy *policy = view->snapshot->policy;
 	const struct registry *registry = &view->registry;
 	uint32_t count = view->daemon ? registry->group_count : policy->group_count;
 	struct roll roll;
-	int failure = roll_open(&roll, view, arguments, error);
+	int failure = roll_open(&roll, view, request, error);
 
 	if (failure)
 		return failure;
@@ -147,7 +146,7 @@ static json_t *describe_partition(const struct partition *partition)
 			 partition->limited_count);
 }
 
-int query_partitions(const struct view *view, const json_t *arguments, json_t **result,
+int query_partitions(const struct view *view, const struct request *request, json_t **result,
 		     struct lr_error *error)
 {
 	static const char *const roles[] = {
@@ -155,7 +154,7 @@ int query_partitions(const struct view *view, const json_t *arguments, json_t **
 	};
 	const struct policy *policy = view->snapshot->policy;
 	struct roll roll;
-	int failure = roll_open(&roll, view, arguments, error);
+	int failure = roll_open(&roll, view, request, error);
 
 	if (failure)
 		return failure;

@@ -1,7 +1,8 @@
 /* The fabric as data for a drawing. Cables are rows, not objects: there may be 100,000. */
-#include "diag/checks.h"
+#include "command/render.h"
 #include "libroute/tables/score.h"
 #include "libroute/topology/shape.h"
+#include "model/findings.h"
 
 static json_t *describe_node(const struct lr_shape *shape, uint32_t index)
 {
@@ -26,7 +27,7 @@ static json_t *describe_node(const struct lr_shape *shape, uint32_t index)
 	return object;
 }
 
-json_t *diag_picture(const struct lr_topology *topology, const struct lr_routes *routes)
+json_t *json_picture(const struct lr_topology *topology, const struct lr_routes *routes)
 {
 	struct lr_shape shape = lr_shape_find(topology);
 	const uint64_t *loads = routes ? lr_routes_loads(routes) : NULL;

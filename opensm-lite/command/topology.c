@@ -1,22 +1,22 @@
 /* The nodes and the cables. */
+#include "command/answers.h"
+#include "command/selection.h"
 #include "libroute/formats/topology_file.h"
 #include "libroute/tables/score.h"
 #include "libroute/topology/sets.h"
-#include "query/query.h"
-#include "query/selection.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-int query_topology(const struct view *view, const json_t *arguments, json_t **result,
+int query_topology(const struct view *view, const struct request *request, json_t **result,
 		   struct lr_error *error)
 {
 	char *text;
 	size_t size;
 	FILE *file = open_memstream(&text, &size);
 
-	(void)arguments;
+	(void)request;
 	if (!file)
 		return lr_fail(error, -ENOMEM, "out of memory");
 	lr_write_topology(file, view->topology);
@@ -60,12 +60,12 @@ static json_t *describe_node(const struct lr_topology *topology, uint32_t index)
 	return object;
 }
 
-int query_nodes(const struct view *view, const json_t *arguments, json_t **result,
+int query_nodes(const struct view *view, const struct request *request, json_t **result,
 		struct lr_error *error)
 {
 	const struct lr_topology *topology = view->topology;
 	struct selection selection;
-	int failure = selection_make(&selection, topology, arguments, error);
+	int failure = selection_make(&selection, topology, &request->select, error);
 
 	if (failure)
 		return failure;
@@ -123,12 +123,12 @@ static bool shows_cable(const struct lr_topology *topology, const struct selecti
 	return near == far ? port < peer : ranks[near] < ranks[far];
 }
 
-int query_links(const struct view *view, const json_t *arguments, json_t **result,
+int query_links(const struct view *view, const struct request *request, json_t **result,
 		struct lr_error *error)
 {
 	const struct lr_topology *topology = view->topology;
 	struct selection selection;
-	int failure = selection_make(&selection, topology, arguments, error);
+	int failure = selection_make(&selection, topology, &request->select, error);
 
 	if (failure)
 		return failure;

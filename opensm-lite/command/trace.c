@@ -1,8 +1,7 @@
+#include "command/answers.h"
 #include "config/policy.h"
 #include "libroute/tables/score.h"
 #include "libroute/topology/names.h"
-#include "query/query.h"
-#include "query/selection.h"
 
 #include <errno.h>
 
@@ -62,15 +61,30 @@ static json_t *describe_path(const struct view *view, uint32_t from, uint32_t to
 			 "pkey", pkey ? json_sprintf("0x%04x", pkey) : NULL, "hops", hops);
 }
 
-int query_trace(const struct view *view, const json_t *arguments, json_t **result,
+/* A guest is to learn nothing of the partitions. */
+static void hide_in_path(const struct policy *policy, json_t *path)
+{
+	json_t *hop;
+	size_t i;
+
+	json_object_del(path, "pkey");
+	/* An SL that the policy hands out tells which ports it has put together. */
+	if (!policy->sls)
+		return;
+	json_object_del(path, "sl");
+	json_array_foreach (json_object_get(path, "hops"), i, hop)
+		json_object_del(hop, "vl");
+}
+
+int query_trace(const struct view *view, const struct request *request, json_t **result,
 		struct lr_error *error)
 {
 	const struct lr_topology *topology = view->topology;
 	uint32_t from, to;
-	int failure = lr_name_end(topology, json_text_at(arguments, "from"), &from, error);
+	int failure = lr_name_end(topology, request->from, &from, error);
 
 	if (!failure)
-		failure = lr_name_end(topology, json_text_at(arguments, "to"), &to, error);
+		failure = lr_name_end(topology, request->to, &to, error);
 	if (failure)
 		return failure;
 	if (!view->snapshot->routes)
@@ -80,5 +94,9 @@ int query_trace(const struct view *view, const json_t *arguments, json_t **resul
 	*result = json_pack("{s:o, s:o, s:o, s:o}", "from", json_end(topology, from), "to",
 			    json_end(topology, to), "forward", describe_path(view, from, to),
 			    "back", describe_path(view, to, from));
+	if (request->rank == RANK_GUEST) {
+		hide_in_path(view->snapshot->policy, json_object_get(*result, "forward"));
+		hide_in_path(view->snapshot->policy, json_object_get(*result, "back"));
+	}
 	return 0;
 }

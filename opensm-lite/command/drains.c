@@ -1,6 +1,7 @@
+#include "command/answers.h"
 #include "config/config.h"
 #include "libroute/topology/names.h"
-#include "query/query.h"
+#include "store/store.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -9,7 +10,7 @@ static void add_drains(const struct view *view, const struct drain_record *drain
 		       bool configured, json_t *list)
 {
 	for (const struct drain_record *drain = drains; count--; drain++) {
-		json_t *entry = view_json_place(view, drain->node_guid, drain->port);
+		json_t *entry = json_place(view, drain->node_guid, drain->port);
 
 		json_object_set_new(entry, "configured", json_boolean(configured));
 		if (!configured)
@@ -18,7 +19,7 @@ static void add_drains(const struct view *view, const struct drain_record *drain
 	}
 }
 
-json_t *query_list_drains(const struct view *view)
+json_t *json_drains(const struct view *view)
 {
 	json_t *list = json_array();
 
@@ -28,27 +29,25 @@ json_t *query_list_drains(const struct view *view)
 	return list;
 }
 
-int query_drains(const struct view *view, const json_t *arguments, json_t **result,
+int query_drains(const struct view *view, const struct request *request, json_t **result,
 		 struct lr_error *error)
 {
-	(void)arguments;
+	(void)request;
 	(void)error;
-	*result = json_pack("{s:o}", "drains", query_list_drains(view));
+	*result = json_pack("{s:o}", "drains", json_drains(view));
 	return 0;
 }
 
-int query_drain_target(const struct view *view, const json_t *arguments, json_t **result,
-		       struct lr_error *error)
+int target_of_drain(const struct view *view, const struct request *request, struct change *change,
+		    struct lr_error *error)
 {
 	struct lr_thing thing;
-	int failure = lr_name_thing(view->topology, json_text_at(arguments, "name"), &thing, error);
+	int failure = lr_name_thing(view->topology, request->name, &thing, error);
 
 	if (failure)
 		return failure;
-	*result = thing.port == LR_NONE ? json_node(view->topology, thing.node)
-					: json_port(view->topology, thing.port);
-	json_object_set_new(*result, "in_force",
-			    json_boolean(json_flag_at(view->daemon, "config_in_force")));
+	change->node_guid = view->topology->nodes[thing.node].guid;
+	change->port = thing.port == LR_NONE ? 0 : view->topology->ports[thing.port].number;
 	return 0;
 }
 
@@ -84,8 +83,9 @@ static bool is_spelled(const char *name, const struct drain_record *drain)
 	return !*rest && guid == drain->node_guid && port == drain->port;
 }
 
-int query_find_drain(const struct view *view, const struct lr_topology *topology, const char *name,
-		     uint32_t *index, struct lr_error *error)
+/* By either end of a cable of `topology`, which may be an earlier one or NULL; or by GUID:PORT. */
+static int find_drain(const struct view *view, const struct lr_topology *topology, const char *name,
+		      uint32_t *index, struct lr_error *error)
 {
 	uint32_t count = 0, found = 0;
 	struct lr_thing *things = topology ? lr_match_things(topology, name, &count) : NULL;
@@ -106,4 +106,41 @@ int query_find_drain(const struct view *view, const struct lr_topology *topology
 	return found ? 0
 		     : lr_fail(error, -ENOENT,
 			       "\"%.128s\" fits none of the drains that ibsmctl drain lists", name);
+}
+
+/* A drained cable or switch is there to be unplugged, and then only the history knows its name. */
+static int find_former_drain(const struct view *view, const char *name, uint32_t *index,
+			     struct lr_error *error)
+{
+	int failure = -ENOENT;
+
+	for (uint32_t i = 0; i < view->drain_count && failure == -ENOENT; i++) {
+		struct lr_topology *then = NULL;
+		struct lr_error unread;
+
+		if (!store_read_topology(view->database, view->drains[i].since_ms, &then, &unread))
+			failure = find_drain(view, then, name, index, error);
+		lr_topology_unref(then);
+	}
+	return failure;
+}
+
+int target_of_undrain(const struct view *view, const struct request *request, struct change *change,
+		      struct lr_error *error)
+{
+	struct lr_error unnamed;
+	uint32_t index = 0;
+	int failure = find_drain(view, view->topology, request->name, &index, error);
+
+	if (failure == -ENOENT)
+		failure = find_former_drain(view, request->name, &index, error);
+	if (!failure) {
+		change->node_guid = view->drains[index].node_guid;
+		change->port = view->drains[index].port;
+	}
+	/* The manager says why something that is there cannot be undrained. */
+	if (failure == -ENOENT && view->topology &&
+	    !target_of_drain(view, request, change, &unnamed))
+		return 0;
+	return failure;
 }

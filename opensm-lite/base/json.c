@@ -1,0 +1,36 @@
+#include "base/json.h"
+
+#include "libroute/base/base.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+json_t *json_text(const char *text)
+{
+	size_t size = strlen(text) + 1;
+	char *clean = lr_alloc(size, 1);
+
+	lr_clean_text(clean, size, text, size);
+
+	json_t *value = json_string(clean);
+
+	free(clean);
+	return value;
+}
+
+const char *json_text_at(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "";
+}
+
+double json_number_at(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+bool json_flag_at(const json_t *object, const char *key)
+{
+	return json_is_true(json_object_get(object, key));
+}

@@ -1,0 +1,15 @@
+/* Text into JSON, and members out of it. */
+#ifndef BASE_JSON_H
+#define BASE_JSON_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+json_t *json_text(const char *text); /* from bytes of any origin */
+
+/* For showing a reply; a missing member is "", 0 or false. */
+const char *json_text_at(const json_t *object, const char *key);
+double json_number_at(const json_t *object, const char *key);
+bool json_flag_at(const json_t *object, const char *key);
+
+#endif

@@ -1,0 +1,136 @@
+/* The Prometheus text format. A name that ends in _total is a counter, and any other a gauge. */
+#include "command/answers.h"
+#include "config/config.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PREFIX "opensm_lite_"
+
+static bool ends_in(const char *text, const char *ending)
+{
+	const char *last = strrchr(text, '_');
+
+	return last && !strcmp(last, ending);
+}
+
+static void write_heading(FILE *out, const char *name, const char *help)
+{
+	fprintf(out, "# HELP " PREFIX "%s %s.\n# TYPE " PREFIX "%s %s\n", name, help, name,
+		ends_in(name, "_total") ? "counter" : "gauge");
+}
+
+/* Clean text has no newline, which is the only other character that needs an escape. */
+static void write_label(FILE *out, const char *name, const char *clean_text)
+{
+	fprintf(out, "%s=\"", name);
+	for (const char *at = clean_text; *at; at++) {
+		if (*at == '"' || *at == '\\')
+			putc_unlocked('\\', out);
+		putc_unlocked(*at, out);
+	}
+	putc_unlocked('"', out);
+}
+
+static void write_figure(FILE *out, const struct figure *figure)
+{
+	double per_second = ends_in(figure->key, "_us")	  ? 1e6
+			    : ends_in(figure->key, "_ms") ? 1e3
+							  : 1;
+
+	write_heading(out, figure->metric, figure->help);
+	fprintf(out, PREFIX "%s %.15g\n", figure->metric, (double)figure->value / per_second);
+}
+
+static void write_status(FILE *out, const struct view *view)
+{
+	const struct lr_routes *routes = view->snapshot ? view->snapshot->routes : NULL;
+	const char *const labels[][2] = { { "version", PACKAGE_VERSION },
+					  { "port", view->daemon->port.text },
+					  { "engine", routes ? routes->engine : "" },
+					  { "asked", view->config->routing_engine } };
+	struct figure *figures = figures_list(view);
+
+	write_heading(out, "info", "The daemon, the engine in use and the engines asked for");
+	fputs(PREFIX "info", out);
+	for (size_t i = 0; i < LR_COUNT(labels); i++) {
+		struct lr_error clean;
+
+		lr_clean_text(clean.text, sizeof(clean.text), labels[i][1], strlen(labels[i][1]));
+		putc(i ? ',' : '{', out);
+		write_label(out, labels[i][0], clean.text);
+	}
+	fputs("} 1\n", out);
+	write_heading(out, "state", "1 for the state that this manager is in");
+	for (enum sm_state state = SM_NOT_ACTIVE; state <= SM_MASTER; state++)
+		fprintf(out, PREFIX "state{state=\"%s\"} %d\n", sm_state_name(state),
+			state == view->daemon->manager.state);
+	write_heading(out, "managers", "Subnet managers seen, this one included");
+	fprintf(out, PREFIX "managers %u\n", view->manager_count);
+	write_heading(out, "drains", "Drained cables and switches");
+	fprintf(out, PREFIX "drains %u\n", view->drain_count + view->config->drain_count);
+	for (const struct figure *figure = figures; figure->metric; figure++)
+		write_figure(out, figure);
+	free(figures);
+}
+
+static void write_port(FILE *out, const char *name, const struct lr_topology *topology,
+		       uint32_t port, uint64_t value)
+{
+	const struct lr_node *node = &topology->nodes[topology->ports[port].node];
+
+	fprintf(out, PREFIX "%s{", name);
+	write_label(out, "node", node->name);
+	fprintf(out, ",guid=\"0x%016" PRIx64 "\",port=\"%u\"} %" PRIu64 "\n", node->guid,
+		topology->ports[port].number, value);
+}
+
+/* An error counter has a series only once it is above 0, which makes a scrape a third as large. */
+static void write_counter(FILE *out, const struct view *view, enum counter counter)
+{
+	char *name = lr_format("port_%s_total", counter_name(counter));
+
+	write_heading(out, name, "A port's counter, carried on across resets");
+	for (uint32_t port = 0; port < view->topology->port_count; port++) {
+		const struct port_counters *counters =
+			counters_find(view->counters, view->topology, port);
+
+		if (counters && counters->read_ms &&
+		    (counter >= ERROR_COUNTER_COUNT || counters->totals[counter]))
+			write_port(out, name, view->topology, port, counters->totals[counter]);
+	}
+	free(name);
+}
+
+static void write_ports(FILE *out, const struct view *view)
+{
+	const struct lr_topology *topology = view->topology;
+
+	write_heading(out, "port_rate_bytes_per_second", "The nominal data rate of a port's link");
+	for (uint32_t port = 0; port < topology->port_count; port++)
+		if (topology->ports[port].peer != LR_NONE)
+			write_port(out, "port_rate_bytes_per_second", topology, port,
+				   UINT64_C(125000) * lr_link_mbps(topology->ports[port].lanes,
+								   topology->ports[port].speed));
+	if (!view->counters)
+		return;
+	write_heading(out, "port_errors_total", "The sum of a port's error counters");
+	for (uint32_t port = 0; port < topology->port_count; port++) {
+		const struct port_counters *counters =
+			counters_find(view->counters, topology, port);
+
+		if (counters && counters->read_ms)
+			write_port(out, "port_errors_total", topology, port,
+				   counters_errors(counters));
+	}
+	for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+		write_counter(out, view, counter);
+}
+
+void command_write_metrics(const struct view *view, FILE *out)
+{
+	write_status(out, view);
+	if (view->topology)
+		write_ports(out, view);
+}

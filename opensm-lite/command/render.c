@@ -1,0 +1,70 @@
+#include "command/render.h"
+
+#include <inttypes.h>
+
+json_t *json_guid(uint64_t guid)
+{
+	return json_sprintf("0x%016" PRIx64, guid);
+}
+
+json_t *json_named(const struct lr_node *node)
+{
+	return json_pack("{s:o, s:o, s:s}", "name", json_text(node->name), "guid",
+			 json_guid(node->guid), "type",
+			 node->type ? node_type_name(node->type) : "");
+}
+
+json_t *json_node(const struct lr_topology *topology, uint32_t node)
+{
+	return json_named(&topology->nodes[node]);
+}
+
+json_t *json_port(const struct lr_topology *topology, uint32_t port)
+{
+	json_t *object = json_node(topology, topology->ports[port].node);
+
+	json_object_set_new(object, "port", json_integer(topology->ports[port].number));
+	return object;
+}
+
+void json_add_counts(json_t *object, const struct lr_topology *topology)
+{
+	json_object_update_new(object,
+			       json_pack("{s:i, s:i, s:i, s:i}", "switches", topology->switch_count,
+					 "end_ports", topology->end_port_count, "hosts",
+					 topology->host_count, "cables", topology->cable_count));
+}
+
+json_t *json_end(const struct lr_topology *topology, uint32_t end)
+{
+	json_t *object = json_port(topology, topology->ends[end].port);
+
+	json_object_set_new(object, "port_guid", json_guid(topology->ends[end].guid));
+	json_object_set_new(object, "lid", json_integer(topology->ends[end].lid));
+	return object;
+}
+
+json_t *json_place(const struct view *view, uint64_t node_guid, uint8_t port)
+{
+	uint32_t node = view->topology ? lr_find_node(view->topology, node_guid) : LR_NONE;
+	json_t *place = node != LR_NONE ? json_node(view->topology, node)
+					: json_named(&(struct lr_node){ .guid = node_guid });
+
+	if (port)
+		json_object_set_new(place, "port", json_integer(port));
+	return place;
+}
+
+json_t *json_gaps(const struct lr_gaps *gaps)
+{
+	static const char *const kinds[] = {
+		[LR_GAP_LIDS] = "lids", [LR_GAP_VLS] = "vls", [LR_GAP_MULTICAST] = "multicast"
+	};
+	json_t *list = json_array();
+
+	for (const struct lr_gap *gap = gaps->items; gap < gaps->items + gaps->count; gap++)
+		json_array_append_new(list,
+				      json_pack("{s:s, s:o, s:o}", "kind", kinds[gap->kind], "text",
+						json_text(gap->text), "why", json_text(gap->why)));
+	return list;
+}

@@ -1,0 +1,27 @@
+/* How things of the fabric appear in JSON. */
+#ifndef COMMAND_RENDER_H
+#define COMMAND_RENDER_H
+
+#include "base/json.h"
+#include "model/view.h"
+
+json_t *json_guid(uint64_t guid);
+json_t *json_named(const struct lr_node *node);			      /* name, guid, type */
+json_t *json_node(const struct lr_topology *topology, uint32_t node); /* the same */
+json_t *json_port(const struct lr_topology *topology, uint32_t port); /* those, and port */
+/* Those, port_guid and lid. The end must be present. */
+json_t *json_end(const struct lr_topology *topology, uint32_t end);
+/* As json_port, or json_node for port 0; of a node that is forgotten, with "" for name and type. */
+json_t *json_place(const struct view *view, uint64_t node_guid, uint8_t port);
+/* Adds switches, end_ports, hosts and cables. */
+void json_add_counts(json_t *object, const struct lr_topology *topology);
+/* The member `unjudged` of a verdict. */
+json_t *json_gaps(const struct lr_gaps *gaps);
+
+/* What a drawing needs: switches, levels, end ports, cables and, with `routes`, their loads. */
+json_t *json_picture(const struct lr_topology *topology, const struct lr_routes *routes);
+/* Adds to the result of `diag` how the cabling differs from what is expected. */
+void json_add_expected(json_t *result, const struct lr_topology *expected,
+		       const struct lr_topology *topology);
+
+#endif

@@ -1,0 +1,111 @@
+#include "command/answers.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SELECTION = ARGUMENT_SELECT | ARGUMENT_MEMBERS };
+
+static const struct command_entry commands[] = {
+	{ "status", NEEDS_ROUTES, LANE_QUERY, .query = query_status },
+	{ "trace", NEEDS_FABRIC | NEEDS_ROUTES, LANE_QUERY, query_trace,
+	  .required = ARGUMENT_FROM | ARGUMENT_TO },
+	{ "drains", 0, LANE_QUERY, .query = query_drains },
+	{ "events", NEEDS_EVENTS, LANE_QUERY, query_events,
+	  .optional = ARGUMENT_AFTER | ARGUMENT_SINCE },
+	{ "nodes", NEEDS_FABRIC, LANE_REPORT, query_nodes, .optional = SELECTION },
+	{ "links", NEEDS_FABRIC | WANTS_ROUTES, LANE_REPORT, query_links, .optional = SELECTION },
+	{ "groups", NEEDS_FABRIC | NEEDS_REGISTRY, LANE_REPORT, query_groups, SELECTION,
+	  .least_rank = RANK_GROUP },
+	{ "partitions", NEEDS_FABRIC, LANE_REPORT, query_partitions, SELECTION,
+	  .least_rank = RANK_GROUP },
+	{ "counters", NEEDS_FABRIC, LANE_REPORT, query_counters,
+	  .optional = SELECTION | ARGUMENT_ALL },
+	{ "samples", NEEDS_FABRIC, LANE_REPORT, query_samples,
+	  .optional = ARGUMENT_NAME | ARGUMENT_SINCE },
+	{ "topology", NEEDS_FABRIC, LANE_REPORT, .query = query_topology },
+	{ "diag", NEEDS_FABRIC | NEEDS_REGISTRY, LANE_REPORT, query_diag,
+	  .optional = ARGUMENT_PICTURE },
+	{ "sweep", 0, LANE_QUERY, .change = CHANGE_SWEEP },
+	{ "reload", 0, LANE_QUERY, .change = CHANGE_RELOAD },
+	{ "drain", NEEDS_FABRIC, LANE_QUERY, .required = ARGUMENT_NAME, .change = CHANGE_DRAIN,
+	  .target = target_of_drain },
+	{ "undrain", 0, LANE_REPORT, .required = ARGUMENT_NAME, .change = CHANGE_UNDRAIN,
+	  .target = target_of_undrain },
+};
+
+const struct command_entry *command_find(const char *name)
+{
+	for (size_t i = 0; i < LR_COUNT(commands); i++)
+		if (!strcmp(commands[i].name, name))
+			return &commands[i];
+	return NULL;
+}
+
+int command_parse(const char *name, const json_t *arguments, enum control_rank rank,
+		  struct request *request, struct lr_error *error)
+{
+	const struct command_entry *command = command_find(name);
+
+	if (!command)
+		return lr_fail(error, -ENOENT,
+			       "this daemon (" PACKAGE_STRING ") has no command \"%.64s\"", name);
+	if (command->change && rank != RANK_OWNER)
+		return lr_fail(
+			error, -EACCES,
+			"permission denied: only the daemon's owner or root may change anything");
+	if (rank < command->least_rank)
+		return lr_fail(
+			error, -EACCES,
+			"permission denied: partitions and groups are only for " SECRETS_READERS);
+	*request = (struct request){ .command = command, .rank = rank };
+	return arguments_read(arguments, request, error);
+}
+
+static void rename_nodes(struct view *view, const json_t *names)
+{
+	struct lr_topology *copy = lr_topology_copy(view->topology);
+	const json_t *name;
+	const char *guid;
+
+	json_object_foreach ((json_t *)names, guid, name) {
+		uint32_t node = lr_find_node(copy, strtoull(guid, NULL, 16));
+
+		if (node != LR_NONE)
+			lr_clean_text(copy->nodes[node].name, LR_NAME_SIZE, json_string_value(name),
+				      json_string_length(name));
+	}
+	lr_topology_unref(view->topology);
+	view->topology = copy;
+}
+
+int command_run(const struct request *request, struct view *view, json_t **result,
+		struct change *change, struct lr_error *error)
+{
+	const struct command_entry *command = request->command;
+
+	*change = (struct change){ .kind = command->change };
+	if (command->needs & NEEDS_FABRIC && !view->snapshot)
+		return lr_fail(error, -EAGAIN,
+			       "the daemon has not discovered the fabric yet: see ibsmctl status");
+	if (view->topology && json_object_size(request->names))
+		rename_nodes(view, request->names);
+	if (command->query)
+		return command->query(view, request, result, error);
+
+	int failure = command->target ? command->target(view, request, change, error) : 0;
+
+	if (failure)
+		return failure;
+	*result =
+		command->target ? json_place(view, change->node_guid, change->port) : json_object();
+	if (change->kind == CHANGE_DRAIN)
+		json_object_set_new(*result, "in_force",
+				    json_boolean(view->daemon->manager.state == SM_MASTER));
+	return 0;
+}
+
+bool command_blames_fabric(int failure)
+{
+	return failure == -EAGAIN || failure == -EPERM;
+}
