@@ -114,7 +114,6 @@ static void resolve_partitions(struct policy *policy, uint64_t manager_guid)
 		resolver.kinds[end] = policy_end_kind(policy->topology, end, manager_guid);
 	for (uint32_t i = rules->count; i--;) {
 		policy->partitions[i] = rules->partitions[i].partition;
-		policy->sls |= 1U << policy->partitions[i].sl;
 		find_members(&resolver, &rules->partitions[i]);
 		grant_partition(&resolver, &policy->partitions[i]);
 	}
@@ -130,6 +129,21 @@ static void resolve_partitions(struct policy *policy, uint64_t manager_guid)
 	free(resolver.membership);
 	free(resolver.members);
 	free(resolver.grants);
+}
+
+uint16_t policy_sls(const struct config *config)
+{
+	const struct partition_rules *rules = config->partition_rules;
+	const struct qos_rules *qos = config->qos_rules;
+	uint32_t sls = qos ? 1U << qos->levels[qos->default_level].sl : 0;
+
+	for (uint32_t i = 0; qos && i < qos->rule_count; i++)
+		sls |= 1U << qos->levels[qos->rules[i].level].sl;
+	for (uint32_t i = 0; i < rules->count; i++)
+		sls |= 1U << rules->partitions[i].partition.sl;
+	for (uint32_t i = 0; i < rules->group_count; i++)
+		sls |= 1U << rules->groups[i].sl;
+	return sls & ~1U;
 }
 
 struct policy *policy_new(struct config *config, struct lr_topology *topology,
@@ -148,10 +162,8 @@ struct policy *policy_new(struct config *config, struct lr_topology *topology,
 	policy->first_pkey = lr_alloc(topology->end_count + 1, sizeof(*policy->first_pkey));
 	policy->index0 = lr_alloc(topology->end_count, sizeof(*policy->index0));
 	resolve_partitions(policy, manager_guid);
-	for (uint32_t i = 0; i < rules->group_count; i++)
-		policy->sls |= 1U << rules->groups[i].sl;
 	policy_resolve_qos(policy, manager_guid);
-	policy->sls &= ~1U;
+	policy->sls = policy_sls(config);
 	policy_warn_of_dead_sls(policy);
 	return policy;
 }

@@ -50,6 +50,9 @@ struct policy {
 	uint64_t *in_port_groups; /* for each end, a bitmap of the QoS policy's port groups */
 };
 
+/* What `sls` is, for any topology. */
+uint16_t policy_sls(const struct config *config);
+
 /* Takes its own references. `manager_guid` is the port that SELF means, or 0. */
 struct policy *policy_new(struct config *config, struct lr_topology *topology,
 			  uint64_t manager_guid);

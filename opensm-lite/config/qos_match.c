@@ -140,9 +140,6 @@ void policy_resolve_qos(struct policy *policy, uint64_t manager_guid)
 	free(peopled);
 	free(by_kind);
 	free(by_pkey);
-	policy->sls |= 1U << rules->levels[rules->default_level].sl;
-	for (uint32_t i = 0; i < rules->rule_count; i++)
-		policy->sls |= 1U << rules->levels[rules->rules[i].level].sl;
 }
 
 /* Each range is a single group. */

@@ -190,11 +190,10 @@ void journal_routing(struct subnet *subnet, const struct plan *plan)
 	static const char *const verbs[] = { [LR_UPDATE_FRESH] = "computed",
 					     [LR_UPDATE_KEPT] = "kept",
 					     [LR_UPDATE_REPAIRED] = "repaired" };
-	const struct lr_routes *routes = plan->update.routes;
+	const struct lr_plan *made = plan->routed;
+	const struct lr_routes *routes = made->routes;
 	const struct lr_routes *before = plan->in_force;
-	uint32_t writes = plan->schedule.wave_count
-				  ? plan->schedule.first_write[plan->schedule.wave_count]
-				  : 0;
+	uint32_t writes = made->schedule.first_write[made->schedule.wave_count];
 	bool new_engine = !before || strcmp(before->engine, routes->engine) != 0 ||
 			  strcmp(before->asked, routes->asked) != 0;
 
@@ -205,17 +204,17 @@ void journal_routing(struct subnet *subnet, const struct plan *plan)
 	if (new_engine || writes)
 		journal_event(subnet, LOG_INFO, "routes", 0, 0,
 			      "routes %s (%s) and proven in %" PRIu64 " ms; %u LFT blocks to write",
-			      verbs[plan->update.kind], routes->engine,
+			      verbs[made->kind], routes->engine,
 			      subnet->status.last_routing_us / US_PER_MS, writes);
-	for (uint32_t i = 0; i < plan->update.verdict.fault_count && new_engine; i++)
-		log_say(subnet->log, LOG_WARNING, "%s", plan->update.verdict.faults[i].text);
+	for (uint32_t i = 0; i < made->verdict.fault_count && new_engine; i++)
+		log_say(subnet->log, LOG_WARNING, "%s", made->verdict.faults[i].text);
 }
 
 void journal_problem(struct subnet *subnet, const struct lr_error *problem)
 {
-	if (problem->text[0] && strcmp(problem->text, subnet->status.problem.text) != 0)
+	if (problem && strcmp(problem->text, subnet->status.problem.text) != 0)
 		journal_event(subnet, LOG_ERR, "problem", 0, 0, "%s", problem->text);
-	if (problem->text[0])
+	if (problem)
 		withdraw_subnet_up(subnet);
-	subnet->status.problem = *problem;
+	subnet->status.problem = problem ? *problem : (struct lr_error){ "" };
 }

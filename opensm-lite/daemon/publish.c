@@ -17,8 +17,9 @@ void publish_prepare(struct publication *publication)
 		.generation = before ? before->generation + 1 : 1,
 		.wall_ms = plan->wall_ms,
 		.topology = plan->frozen.topology,
-		.routes = routed ? plan->update.routes : NULL,
-		.multicast = routed ? plan->multicast : NULL,
+		.routes = routed ? plan->routed->written : NULL,
+		.multicast = routed ? plan->routed->multicast : NULL,
+		.plan = routed ? plan->routed : NULL,
 		.details = same_ports ? before->details
 				      : frozen_details(&plan->frozen, plan->fabric, plan->config),
 		.config = plan->config,
@@ -59,9 +60,29 @@ void publish_finish(struct subnet *subnet, const struct publication *publication
 	replace_snapshot(subnet, snapshot_ref(publication->snapshot));
 	journal_snapshot(subnet, publication->before, publication->snapshot,
 			 publication->differences, publication->difference_count);
-	journal_problem(subnet, &publication->plan->error);
 	if (publication->before && (publication->kind & SWEEP_ROUTE))
 		tell_sa_of_resets(subnet, publication->before);
+}
+
+void publish_troubles(struct subnet *subnet)
+{
+	struct snapshot *before = subnet->snapshot;
+	struct snapshot parts = { .generation = before->generation + 1,
+				  .wall_ms = before->wall_ms,
+				  .topology = before->topology,
+				  .routes = before->routes,
+				  .multicast = before->multicast,
+				  .plan = before->plan,
+				  .details = details_with_troubles(before, &subnet->fabric,
+								   subnet->config),
+				  .config = before->config,
+				  .policy = before->policy,
+				  .local_end = before->local_end };
+
+	subnet->snapshot = snapshot_new(&parts);
+	journal_snapshot(subnet, before, subnet->snapshot, NULL, 0);
+	details_unref(parts.details);
+	snapshot_unref(before);
 }
 
 void publication_clear(struct publication *publication)

@@ -20,6 +20,8 @@ void publish_prepare(struct publication *publication);
 void publish_finish(struct subnet *subnet, const struct publication *publication);
 void publication_clear(struct publication *publication);
 
+/* After a sweep that found no plan: the snapshot in force, with what is wrong now. */
+void publish_troubles(struct subnet *subnet);
 /* For a manager that is no longer master. */
 void publish_without_routes(struct subnet *subnet);
 

@@ -62,28 +62,25 @@ static int check_drain(const struct manager *manager, const struct drain_record 
 		       struct lr_error *error)
 {
 	const struct snapshot *snapshot = manager->subnet.snapshot;
-	const struct config *config = manager->subnet.config;
 
 	if (!snapshot || snapshot->local_end == LR_NONE)
 		return lr_fail(error, -EAGAIN, "the fabric has not been discovered yet");
 
 	const struct lr_topology *topology = snapshot->topology;
 	uint32_t node = lr_find_node(topology, drain->node_guid);
-	uint32_t count = manager->subnet.drain_count;
 
 	if (node == LR_NONE || drain->port > topology->nodes[node].port_count)
 		return lr_fail(error, -ENOENT, "the fabric has no such node or port");
 
-	struct drain_record *all = lr_resize(lr_copy(manager->subnet.drains, count, sizeof(*all)),
-					     count + config->drain_count + 1, sizeof(*all));
+	struct lr_policy policy = plan_request(manager->subnet.config, manager->subnet.drains,
+					       manager->subnet.drain_count);
+	struct lr_topology *drained =
+		lr_topology_drained(snapshot->topology, policy.drains, policy.drain_count);
+	int result = lr_check_drain(drained, (struct lr_drain){ drain->node_guid, drain->port },
+				    snapshot->local_end, error);
 
-	for (uint32_t i = 0; i < config->drain_count; i++)
-		all[count++] = config->drains[i];
-	all[count++] = *drain;
-
-	int result = plan_check_drain(topology, snapshot->local_end, all, count, error);
-
-	free(all);
+	lr_topology_unref(drained);
+	plan_request_clear(&policy);
 	return result;
 }
 
@@ -181,7 +178,7 @@ static int check_against_fabric(struct reload *reload)
 		lr_uses_vls(snapshot->routes) && (policy->sls & ~snapshot->routes->policy_sls);
 
 	int result = reload->reroute
-			     ? plan_try_engines(policy, snapshot->local_end, &reload->error)
+			     ? plan_try_engines(reload->next, snapshot, &reload->error)
 			     : policy_check_routes(policy, snapshot->routes, &reload->error);
 
 	policy_unref(policy);

@@ -225,7 +225,8 @@ void scheduler_record_topology(struct scheduler *scheduler)
 {
 	const struct snapshot *snapshot = scheduler->subnet->snapshot;
 
-	if (!snapshot || snapshot->topology == scheduler->recorded)
+	if (!snapshot || snapshot->local_end == LR_NONE ||
+	    snapshot->topology == scheduler->recorded)
 		return;
 	lr_topology_unref(scheduler->recorded);
 	scheduler->recorded = lr_topology_ref(snapshot->topology);

@@ -1,7 +1,8 @@
 /* The steps of a sweep, in order. Each ends in sweep_next, at once or later. */
 #include "daemon/sweep.h"
 
-#include <errno.h>
+#include "plan/left_out.h"
+
 #include <stdlib.h>
 
 /* While writing, so many silent devices mean a broken cable rather than sick devices. */
@@ -22,13 +23,14 @@ static bool write_has_failed(const struct sweep *sweep)
 static void start_goal(struct sweep *sweep)
 {
 	const struct plan *plan = &sweep->plan;
+	struct goal goal = { &plan->frozen, plan->policy, .mft_blocks = plan->mft_blocks };
 
-	applier_start(&sweep->applier, &(struct goal){ .frozen = &plan->frozen,
-						       .policy = plan->policy,
-						       .routes = plan->update.routes,
-						       .multicast = plan->multicast,
-						       .schedule = &plan->schedule,
-						       .mft_blocks = plan->mft_blocks });
+	if (plan->routed) {
+		goal.routes = plan->routed->routes;
+		goal.multicast = plan->routed->multicast;
+		goal.schedule = &plan->routed->schedule;
+	}
+	applier_start(&sweep->applier, &goal);
 }
 
 static void discover(struct sweep *sweep)
@@ -152,37 +154,53 @@ static void prepare_publication(void *context)
 	publish_prepare(&((struct sweep *)context)->publication);
 }
 
+/* The switches keep what they hold; the operator still gets to see the fabric, and why. */
+static void report_failure(struct sweep *sweep)
+{
+	struct subnet *subnet = sweep->subnet;
+
+	journal_problem(subnet, &sweep->error);
+	if (subnet->snapshot && (subnet->snapshot->routes || !sweep->plan.policy)) {
+		publish_troubles(subnet);
+	} else if (sweep->plan.policy) {
+		sweep->publication = (struct publication){
+			.plan = &sweep->plan,
+			.kind = SWEEP_OBSERVE,
+			.before = subnet->snapshot ? snapshot_ref(subnet->snapshot) : NULL,
+		};
+		publish_prepare(&sweep->publication);
+		publish_finish(subnet, &sweep->publication);
+	}
+}
+
 static void worker_returned(void *context)
 {
 	struct sweep *sweep = context;
-	struct subnet *subnet = sweep->subnet;
 
-	if (subnet->life == LIFE_FREEING)
+	if (sweep->subnet->life == LIFE_FREEING)
 		return;
-	if (!sweep->result || tasks_halted(subnet->tasks)) {
-		sweep_next(sweep, SWEEP_DONE);
-	} else if (sweep->result == -EAGAIN) {
-		sweep_next(sweep, SWEEP_AGAIN);
-	} else {
-		/* The switches keep what they hold; the operator still gets to see the fabric. */
-		journal_problem(subnet, &sweep->plan.error);
-		if (!subnet->snapshot && sweep->plan.policy) {
-			sweep->publication =
-				(struct publication){ .plan = &sweep->plan, .kind = SWEEP_OBSERVE };
-			publish_prepare(&sweep->publication);
-			publish_finish(subnet, &sweep->publication);
-		}
-		sweep_next(sweep, SWEEP_FAILED);
-	}
+	if (sweep->result && !tasks_halted(sweep->subnet->tasks))
+		report_failure(sweep);
+	sweep_next(sweep, sweep->result ? SWEEP_FAILED : SWEEP_DONE);
 }
 
 static void work_on_topology(void *context)
 {
 	struct sweep *sweep = context;
 
-	sweep->result = plan_topology(&sweep->plan);
-	if (!sweep->result && (sweep->kind & SWEEP_ROUTE))
-		sweep->result = plan_lids(&sweep->plan);
+	sweep->result = plan_topology(&sweep->plan, sweep->kind & SWEEP_ROUTE, &sweep->error);
+}
+
+static void frozen(void *context)
+{
+	struct sweep *sweep = context;
+	struct fabric *fabric = &sweep->subnet->fabric;
+
+	frozen_adopt(&sweep->plan.frozen, fabric);
+	/* The manager's own may be among them, and every port holds that. */
+	if (sweep->plan.lease_changes.moved_lids)
+		fabric_unsettle(fabric);
+	worker_returned(sweep);
 }
 
 static void freeze(struct sweep *sweep)
@@ -196,13 +214,16 @@ static void freeze(struct sweep *sweep)
 	config_unref(plan->config);
 	plan->config = config_ref(subnet->config);
 	plan->lmc = subnet->lmc;
-	plan->reroute |= sweep->reroute;
+	if (sweep->reroute)
+		plan->mode = LR_FRESH;
 	sweep->reroute = false;
 	plan->wall_ms = loop_wall_ms(subnet->loop);
 	free(plan->drains);
 	plan->drains = lr_copy(subnet->drains, subnet->drain_count, sizeof(*plan->drains));
 	plan->drain_count = subnet->drain_count;
-	loop_run(subnet->loop, LANE_ROUTING, work_on_topology, worker_returned, sweep);
+	leave_out_newcomers(&subnet->fabric, plan);
+	fabric_prepare_freeze(&subnet->fabric);
+	loop_run(subnet->loop, LANE_ROUTING, work_on_topology, frozen, sweep);
 }
 
 /* A full disk does not stop the fabric: the store has said so, and keeps trying. */
@@ -251,10 +272,28 @@ static void work_on_routes(void *context)
 {
 	struct sweep *sweep = context;
 
-	if (sweep->kind & SWEEP_ROUTE)
-		sweep->result = plan_routes(&sweep->plan);
-	else
-		plan_multicast(&sweep->plan);
+	sweep->result = plan_tables(&sweep->plan, !(sweep->kind & SWEEP_ROUTE), &sweep->made,
+				    &sweep->error);
+}
+
+static void routed(void *context)
+{
+	struct sweep *sweep = context;
+	struct plan *plan = &sweep->plan;
+
+	if (sweep->result) {
+		worker_returned(sweep);
+	} else if (sweep->subnet->life == LIFE_FREEING) {
+		lr_plan_unref(sweep->made);
+	} else if (leave_out_looping(&plan->frozen, sweep->made)) {
+		lr_plan_unref(sweep->made);
+		sweep_next(sweep, SWEEP_AGAIN);
+	} else {
+		if (plan_adopt(plan, sweep->made))
+			store_save_switch_order(sweep->subnet->store, plan->switch_order,
+						plan->switch_order_count, plan->stored_engines);
+		sweep_next(sweep, SWEEP_DONE);
+	}
 }
 
 static void route(struct sweep *sweep)
@@ -262,7 +301,8 @@ static void route(struct sweep *sweep)
 	struct subnet *subnet = sweep->subnet;
 	struct plan *plan = &sweep->plan;
 
-	if (subnet->fabric.gone) {
+	if (subnet->fabric.gone ||
+	    ((sweep->kind & SWEEP_ROUTE) && leave_out_unready(&plan->frozen))) {
 		sweep_next(sweep, SWEEP_AGAIN);
 		return;
 	}
@@ -274,7 +314,7 @@ static void route(struct sweep *sweep)
 				 ? lr_routes_ref(subnet->snapshot->routes)
 				 : NULL;
 	sweep->job_started_us = loop_now_us(subnet->loop);
-	loop_run(subnet->loop, LANE_ROUTING, work_on_routes, worker_returned, sweep);
+	loop_run(subnet->loop, LANE_ROUTING, work_on_routes, routed, sweep);
 }
 
 static void aim(struct sweep *sweep)
@@ -286,15 +326,10 @@ static void aim(struct sweep *sweep)
 static void note_routes(struct sweep *sweep)
 {
 	struct subnet *subnet = sweep->subnet;
-	struct plan *plan = &sweep->plan;
 
 	subnet->status.plans++;
 	subnet->status.last_routing_us = loop_now_us(subnet->loop) - sweep->job_started_us;
-	journal_routing(subnet, plan);
-	if (plan->order_changed)
-		store_save_switch_order(subnet->store, plan->switch_order, plan->switch_order_count,
-					plan->stored_engines);
-	plan->order_changed = false;
+	journal_routing(subnet, &sweep->plan);
 	sweep_next(sweep, SWEEP_DONE);
 }
 
@@ -316,7 +351,7 @@ static void write_waves(void *context)
 
 static void write_early_waves(struct sweep *sweep)
 {
-	sweep->last_wave = sweep->plan.schedule.waves_before_trunks;
+	sweep->last_wave = sweep->plan.routed->schedule.waves_before_trunks;
 	write_waves(sweep);
 }
 
@@ -335,7 +370,7 @@ static void write_late_waves(struct sweep *sweep)
 {
 	struct applier *applier = &sweep->applier;
 
-	sweep->last_wave = sweep->plan.schedule.wave_count;
+	sweep->last_wave = sweep->plan.routed->schedule.wave_count;
 	if (applier->setback && sweep->restarts < RESTARTS_FOR_TRUNKS &&
 	    applier->waves_done < sweep->last_wave)
 		applier->setback = SETBACK_WRITE_FAILED;
@@ -358,6 +393,7 @@ static void describe(struct sweep *sweep)
 static void publish(struct sweep *sweep)
 {
 	publish_finish(sweep->subnet, &sweep->publication);
+	journal_problem(sweep->subnet, plan_shortfall(&sweep->plan));
 	sweep_next(sweep, SWEEP_DONE);
 }
 

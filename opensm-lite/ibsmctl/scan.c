@@ -37,7 +37,8 @@ static void tables_read(void *context)
 	struct scanner *scan = context;
 	struct frozen frozen = { 0 };
 
-	if (fabric_freeze(&scan->fabric, scan->config, NULL, 0, lr_builder_new(), &frozen,
+	fabric_prepare_freeze(&scan->fabric);
+	if (fabric_freeze(&scan->fabric, scan->config, lr_builder_new(), &frozen,
 			  &scan->result->error)) {
 		scan->result->finished = true;
 		return;

@@ -1,5 +1,7 @@
 #include "model/freeze.h"
 
+#include "libroute/topology/sets.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,8 +56,8 @@ static uint8_t reasons_to_avoid(const struct fabric *fabric, const struct device
 	return avoid;
 }
 
-static void add_device(const struct fabric *fabric, struct lr_builder *builder,
-		       struct device *device)
+static uint32_t add_device(const struct fabric *fabric, struct lr_builder *builder,
+			   const struct device *device)
 {
 	struct lr_node node = {
 		.guid = device->node.guid,
@@ -72,13 +74,16 @@ static void add_device(const struct fabric *fabric, struct lr_builder *builder,
 	};
 
 	name_device(device, NULL, node.name);
-	device->index = lr_builder_add_node(builder, &node);
+
+	uint32_t index = lr_builder_add_node(builder, &node);
+
 	for (uint32_t number = 0; number <= node.port_count; number++) {
-		struct lr_port *port = lr_builder_port(builder, device->index, number);
+		struct lr_port *port = lr_builder_port(builder, index, number);
 
 		copy_port(&device->ports[number], port);
 		port->avoid = reasons_to_avoid(fabric, device, number);
 	}
+	return index;
 }
 
 static bool is_usable(const struct device *device)
@@ -88,31 +93,24 @@ static bool is_usable(const struct device *device)
 		!device->excluded && !device->unaddressed);
 }
 
-static void mark_drains(const struct fabric *fabric, struct lr_builder *builder,
-			const struct drain_record *drains, uint32_t count)
+void fabric_prepare_freeze(struct fabric *fabric)
 {
-	for (const struct drain_record *drain = drains; count--; drain++) {
-		const struct device *device = fabric_find(fabric, drain->node_guid);
-
-		if (!device || device->index == LR_NONE)
-			continue;
-		for (uint32_t number = 1; number <= device->node.port_count; number++)
-			if (!drain->port || drain->port == number)
-				lr_builder_port(builder, device->index, number)->avoid |=
-					LR_PORT_DRAINED;
-	}
-}
-
-/* Returns the devices in the builder's order. */
-static struct device **gather(struct fabric *fabric, struct lr_builder *builder)
-{
-	struct device **found = lr_alloc(HASH_COUNT(fabric->devices), sizeof(struct device *));
 	uint32_t count = 0;
 
 	FOR_EACH_DEVICE (fabric, device)
-		device->index = LR_NONE;
+		device->ordinal = count++;
+	fabric->changed = false;
+}
+
+/* Returns the devices in the builder's order. */
+static struct device **gather(const struct fabric *fabric, struct lr_builder *builder)
+{
+	struct device **found = lr_alloc(HASH_COUNT(fabric->devices), sizeof(struct device *));
+	uint32_t *node_of = lr_none_array(HASH_COUNT(fabric->devices));
+	uint32_t count = 0;
+
 	found[count++] = fabric->local;
-	add_device(fabric, builder, fabric->local);
+	node_of[fabric->local->ordinal] = add_device(fabric, builder, fabric->local);
 	for (uint32_t head = 0; head < count; head++) {
 		const struct device *device = found[head];
 
@@ -124,26 +122,24 @@ static struct device **gather(struct fabric *fabric, struct lr_builder *builder)
 			if (!leads_on || !port->peer || !port->known ||
 			    !port_far_end(port)->known || !is_usable(port->peer))
 				continue;
-			if (port->peer->index == LR_NONE) {
+
+			uint32_t *peer = &node_of[port->peer->ordinal];
+
+			if (*peer == LR_NONE) {
 				found[count++] = port->peer;
-				add_device(fabric, builder, port->peer);
+				*peer = add_device(fabric, builder, port->peer);
 			}
-			lr_builder_connect(builder, device->index, number, port->peer->index,
-					   port->peer_number);
+			lr_builder_connect(builder, head, number, *peer, port->peer_number);
 		}
 	}
+	free(node_of);
 	return found;
 }
 
-int fabric_freeze(struct fabric *fabric, const struct config *config,
-		  const struct drain_record *drains, uint32_t drain_count,
+int fabric_freeze(const struct fabric *fabric, const struct config *config,
 		  struct lr_builder *builder, struct frozen *frozen, struct lr_error *error)
 {
 	struct device **found = gather(fabric, builder);
-
-	mark_drains(fabric, builder, drains, drain_count);
-	mark_drains(fabric, builder, config->drains, config->drain_count);
-
 	int result = lr_builder_finish(builder, &frozen->topology, error);
 
 	if (!result) {
@@ -152,7 +148,6 @@ int fabric_freeze(struct fabric *fabric, const struct config *config,
 		frozen->devices = lr_alloc(topology->node_count, sizeof(struct device *));
 		for (uint32_t node = 0; node < topology->node_count; node++) {
 			frozen->devices[node] = found[topology->nodes[node].origin];
-			frozen->devices[node]->index = node;
 			/* Only now: the builder tells aggregation nodes by their own description.
 			 */
 			if (config_node_name(config, topology->nodes[node].guid))
@@ -166,6 +161,14 @@ int fabric_freeze(struct fabric *fabric, const struct config *config,
 	return result;
 }
 
+void frozen_adopt(const struct frozen *frozen, struct fabric *fabric)
+{
+	FOR_EACH_DEVICE (fabric, device)
+		device->index = LR_NONE;
+	for (uint32_t node = 0; frozen->topology && node < frozen->topology->node_count; node++)
+		frozen->devices[node]->index = node;
+}
+
 void frozen_clear(struct frozen *frozen)
 {
 	lr_topology_unref(frozen->topology);
@@ -173,10 +176,9 @@ void frozen_clear(struct frozen *frozen)
 	*frozen = (struct frozen){ .local_end = LR_NONE };
 }
 
-bool frozen_refresh(struct frozen *frozen)
+void frozen_refresh(const struct frozen *frozen)
 {
 	struct lr_topology *topology = frozen->topology;
-	bool whole = true;
 
 	for (uint32_t index = 0; index < topology->port_count; index++) {
 		struct lr_port *port = &topology->ports[index];
@@ -189,17 +191,10 @@ bool frozen_refresh(struct frozen *frozen)
 
 		struct lr_end *end = &topology->ends[port->end];
 
-		if (end->lid == live->info.settings.lid && end->lmc == live->info.settings.lmc)
-			continue;
-		if (end->kind != LR_DEST_SWITCH) {
+		if (end->kind != LR_DEST_SWITCH &&
+		    (end->lid != live->info.settings.lid || end->lmc != live->info.settings.lmc))
 			end->lid = end->lmc = 0;
-		} else if (!device_has_live_trunk(frozen->devices[port->node]) &&
-			   port->end != frozen->local_end) {
-			frozen->devices[port->node]->unaddressed = true;
-			whole = false;
-		}
 	}
-	return whole;
 }
 
 static uint32_t pkeys_in_use(const struct blocks *pkeys)
@@ -327,6 +322,22 @@ struct trouble device_first_trouble(const struct device *device, const struct co
 			return place_trouble(*device->ports[number].trouble, device, number, 0,
 					     config);
 	return (struct trouble){ 0 };
+}
+
+struct details *details_with_troubles(const struct snapshot *snapshot, const struct fabric *fabric,
+				      const struct config *config)
+{
+	const struct lr_topology *topology = snapshot->topology;
+	const struct details *old = snapshot->details;
+	const struct port_detail *last = &old->ports[topology->port_count - 1];
+	struct details *details = details_new(topology);
+
+	memcpy(details->nodes, old->nodes, topology->node_count * sizeof(*old->nodes));
+	memcpy(details->ports, old->ports, topology->port_count * sizeof(*old->ports));
+	details->pkeys =
+		lr_copy(old->pkeys, last->first_pkey + last->pkey_count, sizeof(*old->pkeys));
+	describe_troubles(fabric, config, details);
+	return details;
 }
 
 struct details *frozen_details(const struct frozen *frozen, const struct fabric *fabric,

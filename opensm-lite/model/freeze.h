@@ -1,4 +1,4 @@
-/* From the live fabric to its immutable pictures. These only read devices, but for `index`. */
+/* From the live fabric to its immutable pictures. Any thread, but where it is changed. */
 #ifndef MODEL_FREEZE_H
 #define MODEL_FREEZE_H
 
@@ -13,22 +13,26 @@ struct frozen {
 	uint32_t local_end;
 };
 
+void fabric_prepare_freeze(struct fabric *fabric);
 /*
  * Takes what the manager reaches through usable devices. `builder` brings the absent ends, and
  * is used up.
  */
-int fabric_freeze(struct fabric *fabric, const struct config *config,
-		  const struct drain_record *drains, uint32_t drain_count,
+int fabric_freeze(const struct fabric *fabric, const struct config *config,
 		  struct lr_builder *builder, struct frozen *frozen, struct lr_error *error);
+/* Gives each device of the fabric its `index`. */
+void frozen_adopt(const struct frozen *frozen, struct fabric *fabric);
 void frozen_clear(struct frozen *frozen);
 
 /*
  * Brings the port states, MTUs and VLs of a topology that is not yet shared up to date, and takes
- * from each host a LID that it has not acknowledged. A switch cannot be routed without one: unless
- * it already carries traffic, it is marked to be left out, and the result is false.
+ * from each host a LID that it has not acknowledged.
  */
-bool frozen_refresh(struct frozen *frozen);
+void frozen_refresh(const struct frozen *frozen);
 
+/* A copy of a snapshot's details, with the troubles that the fabric has now. */
+struct details *details_with_troubles(const struct snapshot *snapshot, const struct fabric *fabric,
+				      const struct config *config);
 struct details *frozen_details(const struct frozen *frozen, const struct fabric *fabric,
 			       const struct config *config);
 

@@ -1,6 +1,7 @@
 #include "model/snapshot.h"
 
 #include "config/policy.h"
+#include "libroute/plan/plan.h"
 
 #include <stdlib.h>
 
@@ -52,6 +53,7 @@ struct snapshot *snapshot_new(const struct snapshot *parts)
 	snapshot->topology = lr_topology_ref(parts->topology);
 	snapshot->routes = parts->routes ? lr_routes_ref(parts->routes) : NULL;
 	snapshot->multicast = parts->multicast ? lr_multicast_ref(parts->multicast) : NULL;
+	snapshot->plan = parts->plan ? lr_plan_ref(parts->plan) : NULL;
 	snapshot->config = parts->config ? config_ref(parts->config) : NULL;
 	snapshot->policy = parts->policy ? policy_ref(parts->policy) : NULL;
 	snapshot->details = parts->details;
@@ -74,6 +76,7 @@ void snapshot_unref(struct snapshot *snapshot)
 	lr_topology_unref(snapshot->topology);
 	lr_routes_unref(snapshot->routes);
 	lr_multicast_unref(snapshot->multicast);
+	lr_plan_unref(snapshot->plan);
 	details_unref(snapshot->details);
 	config_unref(snapshot->config);
 	policy_unref(snapshot->policy);

@@ -6,6 +6,7 @@
 #include "mad/port.h"
 
 struct config;
+struct lr_plan;
 struct policy;
 
 enum { NODE_INFO_SIZE = 40, VL_ARBITRATION_BLOCKS = 4 };
@@ -71,8 +72,9 @@ struct snapshot {
 	uint64_t generation;
 	int64_t wall_ms;
 	struct lr_topology *topology;	/* an end has a LID only once its port acknowledged it */
-	struct lr_routes *routes;	/* of that topology; NULL if there are none */
+	struct lr_routes *routes;	/* as written to that topology; NULL if there are none */
 	struct lr_multicast *multicast; /* or NULL */
+	struct lr_plan *plan;		/* that those two come from; or NULL */
 	struct details *details;	/* NULL for a saved file */
 	struct config *config;
 	struct policy *policy; /* partitions and QoS, resolved for that topology */

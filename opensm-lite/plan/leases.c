@@ -1,7 +1,5 @@
 #include "plan/leases.h"
 
-#include "libroute/topology/lids.h"
-
 #include <stdlib.h>
 #include <uthash.h>
 
@@ -84,44 +82,15 @@ void leases_add_absent(const struct leases *leases, struct lr_builder *builder)
 	}
 }
 
-static int assign(const struct leases *leases, struct lr_topology *topology, uint8_t lmc,
-		  bool reassign, struct lr_error *error)
+struct lr_lease *leases_list(const struct leases *leases, uint32_t *count)
 {
 	struct lr_lease *list = lr_alloc(HASH_COUNT(leases->by_guid), sizeof(*list));
-	struct lr_lid_request request = { .leases = list, .lmc = lmc, .reassign = reassign };
 
+	*count = 0;
 	for (const struct lease *lease = leases->by_guid; lease; lease = lease->hh.next)
-		list[request.lease_count++] =
-			(struct lr_lease){ lease->record.port_guid, lease->record.lid,
-					   lease->record.lmc, lease->in_service };
-
-	/* Hosts have cached a LID that is in service: whoever changed it, it is put back. */
-	for (struct lr_end *end = topology->ends; end < topology->ends + topology->end_count;
-	     end++) {
-		const struct lease *lease = find(leases, end->guid);
-
-		if (lease && lease->in_service) {
-			end->lid = lease->record.lid;
-			end->lmc = lease->record.lmc;
-		}
-	}
-
-	int result = lr_assign_lids(topology, &request, error);
-
-	free(list);
-	return result;
-}
-
-static void keep_only_in_service(const struct leases *leases, struct lr_topology *topology)
-{
-	for (struct lr_end *end = topology->ends; end < topology->ends + topology->end_count;
-	     end++) {
-		const struct lease *lease = find(leases, end->guid);
-		bool kept = lease && lease->in_service;
-
-		end->lid = kept ? lease->record.lid : 0;
-		end->lmc = kept ? lease->record.lmc : 0;
-	}
+		list[(*count)++] = (struct lr_lease){ lease->record.port_guid, lease->record.lid,
+						      lease->record.lmc, lease->in_service };
+	return list;
 }
 
 static void note_present(struct leases *leases, const struct lr_topology *topology,
@@ -181,14 +150,11 @@ static void note_absent(struct leases *leases, const struct lr_topology *topolog
 	free(end_by_lid);
 }
 
-int leases_assign(struct leases *leases, struct lr_topology *topology, uint8_t lmc, bool reassign,
-		  int64_t wall_ms, struct lease_changes *changes, struct lr_error *error)
+void leases_note(struct leases *leases, const struct lr_topology *topology, int64_t wall_ms,
+		 struct lease_changes *changes)
 {
 	uint32_t known = HASH_COUNT(leases->by_guid);
-	int result = assign(leases, topology, lmc, reassign, error);
 
-	if (result)
-		keep_only_in_service(leases, topology);
 	*changes = (struct lease_changes){
 		.saved = lr_resize(NULL, known + topology->end_count, sizeof(*changes->saved)),
 		.removed = lr_resize(NULL, known, sizeof(*changes->removed)),
@@ -198,7 +164,6 @@ int leases_assign(struct leases *leases, struct lr_topology *topology, uint8_t l
 		if (end->port != LR_NONE && end->lid)
 			note_present(leases, topology, end, wall_ms, changes);
 	note_absent(leases, topology, wall_ms, changes);
-	return result;
 }
 
 void lease_changes_clear(struct lease_changes *changes)

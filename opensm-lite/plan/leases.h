@@ -4,6 +4,7 @@
 
 #include "base/records.h"
 #include "libroute/topology/builder.h"
+#include "libroute/topology/lids.h"
 
 struct lease;
 
@@ -30,12 +31,11 @@ void leases_suspend(struct leases *leases);
 uint16_t leases_top_lid(const struct leases *leases);
 void leases_add_absent(const struct leases *leases, struct lr_builder *builder);
 
-/*
- * Gives the topology its LIDs. If they do not fit, it fails, but ports in service keep theirs and
- * only newcomers get none.
- */
-int leases_assign(struct leases *leases, struct lr_topology *topology, uint8_t lmc, bool reassign,
-		  int64_t wall_ms, struct lease_changes *changes, struct lr_error *error);
+/* For the planner, longest unseen first. The caller frees it. */
+struct lr_lease *leases_list(const struct leases *leases, uint32_t *count);
+/* Takes the LIDs that the planner gave out into service. */
+void leases_note(struct leases *leases, const struct lr_topology *topology, int64_t wall_ms,
+		 struct lease_changes *changes);
 void lease_changes_clear(struct lease_changes *changes);
 
 #endif

@@ -1,89 +1,99 @@
-#include "plan/schedule.h"
+#include "plan/plan.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* One newcomer must not move LIDs that are in service, nor let in traffic that it cannot route. */
-static void set_aside_switches(struct plan *plan)
+static void log_engine(void *log, uint32_t level, const char *text)
 {
-	uint16_t top_lid = leases_top_lid(&plan->leases);
-
-	FOR_EACH_DEVICE (plan->fabric, device) {
-		if (!device_is_switch(device) || !device->sw.lft_capacity ||
-		    device == plan->fabric->local)
-			continue;
-		if (device_is_stuck(device) && !device_has_live_trunk(device))
-			device->excluded = true;
-		if (device->sw.lft_capacity <= top_lid && !device_has_live_trunk(device)) {
-			device->excluded = true;
-			fabric_trouble(
-				plan->fabric, device, 0, TROUBLE_UNUSABLE,
-				"holds %u LIDs, but LID %u is in service: the switch is left out",
-				device->sw.lft_capacity, top_lid);
-		}
-	}
+	log_say(log, (int)level, "%s", text);
 }
 
-static int fail_without_link(struct plan *plan)
+static uint64_t manager_guid(const struct plan *plan)
 {
-	const struct device *peer = plan->fabric->local->ports[plan->fabric->local_port].peer;
-	struct trouble trouble =
-		peer ? device_first_trouble(peer, plan->config) : (struct trouble){ 0 };
+	return device_end_port(plan->fabric->local, plan->fabric->local_port)->guid;
+}
+
+/* The daemon's own policy: it falls back to updn, and must reach every port. */
+static struct lr_policy request_of(const struct plan *plan)
+{
+	struct lr_policy policy = plan_request(plan->config, plan->drains, plan->drain_count);
+
+	policy.fall_back = policy.lmc_set = true;
+	policy.lmc = plan->lmc;
+	policy.reassign_lids = plan->reassign_lids;
+	policy.manager_guid = manager_guid(plan);
+	return policy;
+}
+
+static int check_link(const struct plan *plan, struct lr_error *error)
+{
+	const struct device_port *local = &plan->fabric->local->ports[plan->fabric->local_port];
+
+	if (!local->known)
+		return lr_fail(error, -EIO,
+			       "the local port cannot be read: check its adapter or switch");
+	if (plan->frozen.local_end != LR_NONE)
+		return 0;
+
+	struct trouble trouble = local->peer ? device_first_trouble(local->peer, plan->config)
+					     : (struct trouble){ 0 };
 
 	if (trouble.text[0])
-		return lr_fail(&plan->error, -ENETDOWN,
-			       "the local port leads to nothing usable: %s", trouble.text);
-	return lr_fail(&plan->error, -ENETDOWN,
+		return lr_fail(error, -ENETDOWN, "the local port leads to nothing usable: %s",
+			       trouble.text);
+	return lr_fail(error, -ENETDOWN,
 		       "the local port has no usable link: check its cable and what it leads to");
 }
 
-int plan_topology(struct plan *plan)
+/* Replaces the frozen topology by one with drains and, unless `flags` say otherwise, LIDs. */
+static int address(struct plan *plan, uint32_t flags, struct lr_error *error)
+{
+	struct lr_policy policy = request_of(plan);
+	struct lr_lease *leases = leases_list(&plan->leases, &policy.lease_count);
+	struct lr_plan *made;
+
+	policy.leases = leases;
+
+	int result = lr_plan_make(plan->frozen.topology, &policy, NULL,
+				  &(struct lr_plan_options){ .mode = LR_LIDS_ONLY, .flags = flags },
+				  &made, error);
+
+	if (!result) {
+		lr_topology_unref(plan->frozen.topology);
+		plan->frozen.topology = lr_topology_ref(made->topology);
+		plan->lid_shortfall = made->shortfall;
+		plan->lid_shortfall_reason = made->shortfall_reason;
+	}
+	lr_plan_unref(made);
+	free(leases);
+	plan_request_clear(&policy);
+	return result;
+}
+
+int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 {
 	struct lr_builder *builder = lr_builder_new();
 
-	plan->error.text[0] = '\0';
-	lr_schedule_clear(&plan->schedule);
 	frozen_clear(&plan->frozen);
 	policy_unref(plan->policy);
 	plan->policy = NULL;
-	set_aside_switches(plan);
 	leases_add_absent(&plan->leases, builder);
-	plan->fabric->changed = false;
 
-	int result = fabric_freeze(plan->fabric, plan->config, plan->drains, plan->drain_count,
-				   builder, &plan->frozen, &plan->error);
+	int result = fabric_freeze(plan->fabric, plan->config, builder, &plan->frozen, error);
 
 	if (result)
 		return result;
-	if (!plan->fabric->local->ports[plan->fabric->local_port].known)
-		return lr_fail(&plan->error, -EIO,
-			       "the local port cannot be read: check its adapter or switch");
-	if (plan->frozen.local_end == LR_NONE)
-		return fail_without_link(plan);
-	plan->policy = policy_new(plan->config, plan->frozen.topology,
-				  plan->frozen.topology->ends[plan->frozen.local_end].guid);
-	return 0;
-}
-
-int plan_lids(struct plan *plan)
-{
-	int result =
-		leases_assign(&plan->leases, plan->frozen.topology, plan->lmc, plan->reassign_lids,
-			      plan->wall_ms, &plan->lease_changes, &plan->error);
-
-	plan->reassign_lids &= result != 0;
-	/* The manager's own may be among them, and every port holds that. */
-	if (plan->lease_changes.moved_lids)
-		fabric_unsettle(plan->fabric);
-	return plan->frozen.topology->ends[plan->frozen.local_end].lid ? 0 : result;
-}
-
-static void log_engine(void *context, uint32_t level, const char *text)
-{
-	const struct plan *plan = context;
-
-	log_say(plan->log, (int)level, "%s", text);
+	result = check_link(plan, error);
+	if (!result)
+		result = address(plan, assign_lids ? 0 : LR_PORTS_AS_FOUND, error);
+	if (!result && assign_lids) {
+		leases_note(&plan->leases, plan->frozen.topology, plan->wall_ms,
+			    &plan->lease_changes);
+		plan->reassign_lids &= plan->lid_shortfall != 0;
+	}
+	plan->policy = policy_new(plan->config, plan->frozen.topology, manager_guid(plan));
+	return result;
 }
 
 static struct lr_routes *inherit_routes(const struct plan *plan)
@@ -123,129 +133,136 @@ static struct lr_routes *inherit_routes(const struct plan *plan)
 	return routes;
 }
 
-static void remember_order(struct plan *plan)
+static struct lr_installed_lft *read_lfts(const struct frozen *frozen)
 {
-	const struct lr_routes *routes = plan->update.routes;
+	struct lr_installed_lft *lfts = lr_alloc(frozen->topology->switch_count, sizeof(*lfts));
+
+	for (uint32_t sw = 0; sw < frozen->topology->switch_count; sw++) {
+		const struct device *device = frozen->devices[sw];
+
+		lfts[sw].entries = device->lft.data;
+		lfts[sw].read_only = device_is_stuck(device);
+		if (lfts[sw].read_only || !device_needs_whole_lft(device))
+			lfts[sw].blocks = device_held_blocks(device);
+	}
+	return lfts;
+}
+
+static int make_tables(const struct plan *plan, enum lr_mode mode,
+		       const struct lr_installed *installed, struct lr_plan **made,
+		       struct lr_error *error)
+{
+	struct lr_policy policy = request_of(plan);
+	struct lr_plan_options options = { .mode = mode,
+					   .flags = LR_PORTS_AS_FOUND,
+					   .threads = plan->config->engine_threads,
+					   .replay_dir = plan->config->state_dir,
+					   .cancel = &plan->cancel,
+					   .log = log_engine,
+					   .context = plan->log };
+
+	policy.groups = plan->groups;
+	policy.group_count = plan->group_count;
+
+	int result = lr_plan_make(plan->frozen.topology, &policy, installed, &options, made, error);
+
+	plan_request_clear(&policy);
+	return result;
+}
+
+int plan_tables(const struct plan *plan, bool trees_only, struct lr_plan **made,
+		struct lr_error *error)
+{
+	const struct frozen *frozen = &plan->frozen;
+	struct lr_installed installed =
+		plan->routed ? plan->routed->installed : (struct lr_installed){ 0 };
+
+	if (trees_only)
+		return make_tables(plan, LR_MULTICAST_ONLY, &installed, made, error);
+	frozen_refresh(frozen);
+	if (!frozen->topology->ends[frozen->local_end].lid)
+		return lr_fail(error, -EIO, "the local port did not take its LID");
+
+	struct lr_routes *inherited =
+		plan->routed || plan->mode == LR_FRESH ? NULL : inherit_routes(plan);
+	struct lr_installed_lft *lfts = read_lfts(frozen);
+	struct lr_multicast *mfts = frozen_multicast(frozen);
+
+	installed.written = plan->in_force;
+	installed.inherited = inherited;
+	installed.lfts = lfts;
+	installed.mfts = mfts;
+
+	int result = make_tables(plan, plan->mode, &installed, made, error);
+
+	lr_multicast_unref(mfts);
+	free(lfts);
+	lr_routes_unref(inherited);
+	return result;
+}
+
+static bool remember_order(struct plan *plan, const struct lr_routes *routes)
+{
 	uint32_t count = routes->switch_order ? routes->topology->switch_count : 0;
 	uint64_t *guids = lr_alloc(count, sizeof(*guids));
 
 	for (uint32_t i = 0; i < count; i++)
 		guids[i] = routes->topology->nodes[routes->switch_order[i]].guid;
-	plan->order_changed |=
-		count != plan->switch_order_count ||
-		(count && memcmp(guids, plan->switch_order, count * sizeof(*guids)) != 0);
-	plan->order_changed |= strcmp(plan->stored_engines, routes->asked) != 0;
+
+	bool changed = count != plan->switch_order_count ||
+		       (count && memcmp(guids, plan->switch_order, count * sizeof(*guids)) != 0) ||
+		       strcmp(plan->stored_engines, routes->asked) != 0;
+
 	memcpy(plan->stored_engines, routes->asked, sizeof(plan->stored_engines));
 	free(plan->switch_order);
 	plan->switch_order = guids;
 	plan->switch_order_count = count;
+	return changed;
 }
 
-static struct lr_route_request request_for(const struct policy *policy, uint32_t local_end)
+bool plan_adopt(struct plan *plan, struct lr_plan *made)
 {
-	const struct config *config = policy->config;
-
-	return (struct lr_route_request){
-		.topology = policy->topology,
-		.engines = config->routing_engine,
-		.fall_back = true,
-		.root_guids = config->root_guids,
-		.root_count = config->root_count,
-		.options = (const char *const *)config->engine_option_list,
-		.proof = { .manager_guid = policy->topology->ends[local_end].guid,
-			   .policy_sls = policy->sls,
-			   .threads = config->engine_threads },
-		.timeout_ms = config->engine_timeout,
-		.replay_dir = config->state_dir,
-	};
-}
-
-int plan_try_engines(const struct policy *policy, uint32_t local_end, struct lr_error *error)
-{
-	struct lr_route_request request = request_for(policy, local_end);
-	struct lr_verdict verdict = { 0 };
-	struct lr_routes *routes = NULL;
-	int result = lr_route(&request, &routes, &verdict, error);
-
-	if (!result) {
-		result = policy_check_routes(policy, routes, error);
-		lr_routes_unref(routes);
-	}
-	lr_verdict_clear(&verdict);
-	return result;
-}
-
-static int update_routes(struct plan *plan)
-{
-	struct lr_routes *inherited =
-		plan->update.routes || plan->reroute ? NULL : inherit_routes(plan);
-	struct lr_update update = { 0 };
-	struct lr_update_request request = {
-		.route = request_for(plan->policy, plan->frozen.local_end),
-		.home = plan->reroute ? NULL : plan->update.home,
-		.inherited = inherited,
-	};
-
-	request.route.installed = plan->reroute ? NULL : plan->update.routes;
-	request.route.cancel = &plan->cancel;
-	request.route.log = log_engine;
-	request.route.context = plan;
-
-	int result = lr_update_routes(&request, &update, &plan->error);
-
-	lr_routes_unref(inherited);
-	if (!result)
-		result = policy_check_routes(plan->policy, update.routes, &plan->error);
-	if (result) {
-		lr_update_clear(&update);
-		return result;
-	}
-	lr_update_clear(&plan->update);
-	plan->update = update;
-	plan->reroute = false;
-	remember_order(plan);
-	return 0;
-}
-
-void plan_multicast(struct plan *plan)
-{
-	struct lr_multicast *previous =
-		plan->multicast ? plan->multicast : frozen_multicast(&plan->frozen);
-
-	plan->multicast = NULL;
-	if (lr_route_multicast(plan->update.routes, plan->groups, plan->group_count, previous,
-			       &plan->multicast, &plan->error))
-		plan->multicast = lr_multicast_new(plan->frozen.topology, NULL, 0);
-	lr_multicast_unref(previous);
+	lr_plan_unref(plan->routed);
+	plan->routed = made;
+	plan->mode = LR_REPAIR;
 	/* It never shrinks: each change costs a Set on every switch. */
 	plan->mft_blocks = LR_MAX(plan->mft_blocks, 1);
 	for (uint32_t i = 0; i < plan->group_count; i++)
 		plan->mft_blocks =
 			LR_MAX(plan->mft_blocks,
 			       (plan->groups[i].mlid - LR_FIRST_MLID) / MLIDS_PER_BLOCK + 1U);
+	return remember_order(plan, made->routes);
 }
 
-int plan_routes(struct plan *plan)
+const struct lr_error *plan_shortfall(const struct plan *plan)
 {
-	if (!frozen_refresh(&plan->frozen))
-		return -EAGAIN;
-	if (!plan->frozen.topology->ends[plan->frozen.local_end].lid)
-		return lr_fail(&plan->error, -EIO, "the local port did not take its LID");
+	if (plan->lid_shortfall)
+		return &plan->lid_shortfall_reason;
+	return plan->routed && plan->routed->shortfall ? &plan->routed->shortfall_reason : NULL;
+}
 
-	int result = update_routes(plan);
+int plan_try_engines(struct config *config, const struct snapshot *snapshot, struct lr_error *error)
+{
+	struct lr_policy policy = plan_request(config, NULL, 0);
+	struct lr_plan_options options = { .flags = LR_PORTS_AS_FOUND | LR_WITHOUT_WRITES,
+					   .threads = config->engine_threads,
+					   .replay_dir = config->state_dir };
+	struct lr_plan *made;
 
-	if (result)
-		return result;
-	plan_multicast(plan);
-	return plan_schedule(plan);
+	policy.fall_back = true;
+	policy.manager_guid = snapshot->topology->ends[snapshot->local_end].guid;
+
+	int result = lr_plan_make(snapshot->topology, &policy, NULL, &options, &made, error);
+
+	lr_plan_unref(made);
+	plan_request_clear(&policy);
+	return result;
 }
 
 void plan_forget(struct plan *plan)
 {
-	lr_schedule_clear(&plan->schedule);
-	lr_update_clear(&plan->update);
-	lr_multicast_unref(plan->multicast);
-	plan->multicast = NULL;
+	lr_plan_unref(plan->routed);
+	plan->routed = NULL;
 	frozen_clear(&plan->frozen);
 	policy_unref(plan->policy);
 	plan->policy = NULL;
@@ -260,6 +277,5 @@ void plan_clear(struct plan *plan)
 	config_unref(plan->config);
 	lr_routes_unref(plan->in_force);
 	free(plan->drains);
-	lr_routes_unref(plan->feasible);
 	free(plan->switch_order);
 }

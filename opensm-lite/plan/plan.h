@@ -1,5 +1,5 @@
 /*
- * Works out what the fabric should hold. The calls take long and run on a worker; the loop thread
+ * Puts the live fabric to the planner. The calls take long and run on a worker; the loop thread
  * leaves the plan and the fabric alone meanwhile.
  */
 #ifndef PLAN_PLAN_H
@@ -7,19 +7,18 @@
 
 #include "base/log.h"
 #include "config/policy.h"
-#include "libroute/plan/update.h"
-#include "libroute/transition/order.h"
 #include "model/freeze.h"
 #include "plan/leases.h"
+#include "plan/request.h"
 
 struct plan {
 	/* Given. */
-	struct fabric *fabric;
+	const struct fabric *fabric;
 	struct log *log;
 	struct config *config;
 	uint8_t lmc;
 	bool reassign_lids;
-	bool reroute; /* start from the engine, not from any tables */
+	enum lr_mode mode; /* LR_FRESH until new engines have routed; otherwise LR_REPAIR */
 	int64_t wall_ms;
 	struct drain_record *drains;
 	uint32_t drain_count;
@@ -30,8 +29,7 @@ struct plan {
 
 	/* Kept from one sweep to the next. */
 	struct leases leases;
-	struct lr_update update;
-	struct lr_multicast *multicast;
+	struct lr_plan *routed; /* the latest that has tables, or NULL */
 	uint64_t *switch_order; /* node GUIDs */
 	uint32_t switch_order_count;
 	char stored_engines[256]; /* the list that made that order */
@@ -41,32 +39,28 @@ struct plan {
 	struct frozen frozen;
 	struct policy *policy;
 	struct lease_changes lease_changes;
-	struct lr_schedule schedule;
-	struct lr_routes *feasible; /* what the schedule leads to, if a sick switch is in the way */
-	bool order_changed;
-	struct lr_error error; /* "" if all went well; a call may succeed in part */
+	int lid_shortfall; /* a negative errno if some ports get no LID */
+	struct lr_error lid_shortfall_reason;
 };
 
-/* Freezes the fabric; for a manager that is not master, this is all. */
-int plan_topology(struct plan *plan);
-int plan_lids(struct plan *plan);
-/*
- * Routes, multicast trees and the order of the writes, once the ports have their LIDs. -EAGAIN:
- * a switch was set aside, and the fabric must be frozen again.
- */
-int plan_routes(struct plan *plan);
-/* Only the trees, for the same topology and routes. */
-void plan_multicast(struct plan *plan);
+/* Freezes the fabric, and with `assign_lids` gives it LIDs. frozen_adopt must follow either way. */
+int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error);
 
-/* Whether the engines of a policy's configuration give its topology tables that can be used. */
-int plan_try_engines(const struct policy *policy, uint32_t local_end, struct lr_error *error);
+/* Routes, trees and the order of the writes, once the ports have their LIDs; or only new trees. */
+int plan_tables(const struct plan *plan, bool trees_only, struct lr_plan **made,
+		struct lr_error *error);
+/* On the loop's thread; takes the reference. Returns whether there is a switch order to store. */
+bool plan_adopt(struct plan *plan, struct lr_plan *made);
+
+/* Why the plan serves only a part of the fabric, or NULL. */
+const struct lr_error *plan_shortfall(const struct plan *plan);
+
+/* Whether the engines of `config` give the snapshot's topology tables that can be used. */
+int plan_try_engines(struct config *config, const struct snapshot *snapshot,
+		     struct lr_error *error);
 
 /* Forgets the tables: the next plan starts from what the switches hold. */
 void plan_forget(struct plan *plan);
 void plan_clear(struct plan *plan);
-
-/* Refuses drains that together would part a host from the manager. */
-int plan_check_drain(const struct lr_topology *topology, uint32_t local_end,
-		     const struct drain_record *drains, uint32_t count, struct lr_error *error);
 
 #endif
