@@ -1,5 +1,7 @@
 #include "libroute/engine/accept.h"
 
+#include "libroute/topology/sets.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +36,30 @@ static int check_switch_order(const struct lr_job *job, const struct lr_routes *
 			placed[sw] = true;
 	}
 	free(placed);
+	return status;
+}
+
+/* It need not span: a repair may find it broken, and multicast then joins its parts. */
+static int check_backbone(const struct lr_routes *routes, struct lr_error *error)
+{
+	const struct lr_topology *topology = routes->topology;
+	uint32_t *parts = lr_sets_new(topology->switch_count);
+	int status = 0;
+
+	for (uint32_t l = 0; l < topology->link_count && !status; l++) {
+		uint32_t back = topology->link_reverse[l], sw = topology->link_peer[back];
+
+		if (routes->backbone[l] &&
+		    (!routes->backbone[back] ||
+		     (l < back && !lr_sets_join(parts, sw, topology->link_peer[l]))))
+			status = lr_fail(error, -EINVAL, "its backbone %s at %s",
+					 routes->backbone[back] ? "closes a ring"
+								: "leads only one way",
+					 lr_port_label(topology, topology->nodes[sw].first_port +
+									 topology->link_port[l])
+						 .text);
+	}
+	free(parts);
 	return status;
 }
 
@@ -186,12 +212,17 @@ static int take_tables(const struct lr_job *job, struct lr_routes *routes, struc
 {
 	if (!routes->host_order)
 		routes->host_order_count = 0;
+	if (routes->sl2vl && routes->vl_by_port_kind)
+		return lr_fail(error, -EINVAL, "it gives maps both by port and by kind of port");
+	if (routes->vl_by_port_kind)
+		routes->vl_map = lr_vl_map_by_kind(routes->topology, routes->vl_by_port_kind);
 	if (routes->sl2vl)
 		take_sl2vl(routes);
 	if (routes->path_sl && !routes->vl_map)
 		map_sls_to_same_vls(routes);
 	drop_unused_lids(routes);
 	if ((routes->switch_order && check_switch_order(job, routes, error)) ||
+	    (routes->backbone && check_backbone(routes, error)) ||
 	    (routes->host_order && take_host_order(job, routes, error)) ||
 	    (routes->path_lid && take_paths(job, &routes->path_lid, true, error)) ||
 	    (routes->path_sl && take_paths(job, &routes->path_sl, false, error)) ||

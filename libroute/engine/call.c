@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SCRATCH_ALIGNMENT = 64, MAX_LOG_LINES = 1000, LATEST_ABI_SOUGHT = 16 };
@@ -72,16 +73,39 @@ static int open_plugin(struct plugin *plugin, const char *path, struct lr_error 
 	return status;
 }
 
-int lr_plugin_inspect(const char *path, uint8_t *default_lmc, struct lr_error *error)
+static int describe(const struct lr_engine *engine, struct lr_engine_info *info,
+		    struct lr_error *error)
+{
+	const char *const *names =
+		LR_HAS(engine, struct lr_engine, option_help) ? engine->option_names : NULL;
+
+	*info = (struct lr_engine_info){ engine->default_lmc, .option_count = names ? 0 : LR_NONE };
+	snprintf(info->summary, sizeof(info->summary), "%s",
+		 engine->summary ? engine->summary : "");
+	for (uint32_t i = 0; names && names[i]; info->option_count = ++i) {
+		if (i == LR_MAX_ENGINE_OPTIONS || strlen(names[i]) >= sizeof(info->options[i].name))
+			return lr_fail(
+				error, -ENOEXEC,
+				"may declare up to %d options, with names of up to %zu bytes",
+				LR_MAX_ENGINE_OPTIONS, sizeof(info->options->name) - 1);
+		snprintf(info->options[i].name, sizeof(info->options[i].name), "%s", names[i]);
+		if (engine->option_help && engine->option_help[i])
+			snprintf(info->options[i].help, sizeof(info->options[i].help), "%s",
+				 engine->option_help[i]);
+	}
+	return 0;
+}
+
+int lr_plugin_inspect(const char *path, struct lr_engine_info *info, struct lr_error *error)
 {
 	struct plugin plugin;
 	int status = open_plugin(&plugin, path, error);
 
 	if (status)
 		return status;
-	*default_lmc = plugin.engine->default_lmc;
+	status = describe(plugin.engine, info, error);
 	dlclose(plugin.handle);
-	return 0;
+	return status;
 }
 
 static void *or_new(void *table, bool create, size_t bytes)
@@ -90,27 +114,27 @@ static void *or_new(void *table, bool create, size_t bytes)
 }
 
 void *lr_output_table(const struct lr_job *job, struct lr_routes *routes, uint32_t which,
-		      bool create, size_t *bytes)
+		      bool create)
 {
-	size_t switches = job->input.switch_count;
+	size_t bytes = which < LR_TABLE_COUNT ? lr_table_bytes(job, which) : 0;
 
-	*bytes = switches * job->input.dest_count;
 	switch (which) {
 	case LR_TABLE_PATH_LID:
-		return routes->path_lid = or_new(routes->path_lid, create, *bytes);
+		return routes->path_lid = or_new(routes->path_lid, create, bytes);
 	case LR_TABLE_PATH_SL:
-		return routes->path_sl = or_new(routes->path_sl, create, *bytes);
+		return routes->path_sl = or_new(routes->path_sl, create, bytes);
 	case LR_TABLE_SL2VL:
-		*bytes = 0;
-		for (uint32_t sw = 0; sw < switches; sw++)
-			*bytes += lr_port_pairs(routes->topology, sw) * sizeof(uint64_t);
-		return routes->sl2vl = or_new(routes->sl2vl, create, *bytes);
+		return routes->sl2vl = or_new(routes->sl2vl, create, bytes);
 	case LR_TABLE_HOST_ORDER:
-		*bytes = job->input.dest_count * sizeof(uint32_t);
-		return routes->host_order = or_new(routes->host_order, create, *bytes);
+		return routes->host_order = or_new(routes->host_order, create, bytes);
 	case LR_TABLE_SWITCH_ORDER:
-		*bytes = switches * sizeof(uint32_t);
-		return routes->switch_order = or_new(routes->switch_order, create, *bytes);
+		return routes->switch_order = or_new(routes->switch_order, create, bytes);
+	case LR_TABLE_VL_BY_PORT_KIND:
+		return routes->vl_by_port_kind = or_new(routes->vl_by_port_kind, create, bytes);
+	case LR_TABLE_LINK_RANK:
+		return routes->link_rank = or_new(routes->link_rank, create, bytes);
+	case LR_TABLE_BACKBONE:
+		return routes->backbone = or_new(routes->backbone, create, bytes);
 	default:
 		return NULL;
 	}
@@ -134,6 +158,13 @@ static void serve_log(struct lr_host *host, uint32_t level, const char *text)
 
 static void *serve_scratch(struct lr_host *host, uint64_t bytes)
 {
+	void *exact;
+
+	/* Slower, but a sanitizer then sees where the block ends. */
+	if (host->job->request->in_process && bytes &&
+	    !posix_memalign(&exact, SCRATCH_ALIGNMENT, bytes))
+		return lr_pool_keep(&host->scratch, memset(exact, 0, bytes));
+
 	size_t padded = LR_MIN(bytes, SIZE_MAX - SCRATCH_ALIGNMENT) + SCRATCH_ALIGNMENT;
 	uint8_t *block = lr_pool_alloc(&host->scratch, padded, 1);
 
@@ -159,9 +190,7 @@ static void serve_progress(struct lr_host *host, uint32_t done, uint32_t total)
 
 static void *serve_table(struct lr_host *host, uint32_t which)
 {
-	size_t bytes;
-
-	return lr_output_table(host->job, host->routes, which, true, &bytes);
+	return lr_output_table(host->job, host->routes, which, true);
 }
 
 static void serve_figure(struct lr_host *host, const char *name, int64_t value)
@@ -191,6 +220,42 @@ static uint32_t serve_read_lft_dump(struct lr_host *host, const char *path)
 	return LR_FAILED;
 }
 
+static int check_link_vls(const struct lr_engine *engine, const struct lr_job *job,
+			  struct lr_error *error)
+{
+	const struct lr_topology *topology = job->request->topology;
+	const struct lr_input *input = &job->input;
+
+	for (uint32_t l = 0; LR_HAS(engine, struct lr_engine, min_vls) && l < input->link_count;
+	     l++) {
+		if (input->link_vls[l] >= engine->min_vls)
+			continue;
+
+		uint32_t sw = input->link_peer[input->link_reverse[l]];
+
+		return lr_fail(error, -ENOTSUP,
+			       "passed over: it needs %u data VLs on every trunk, and %s has %u: "
+			       "see max_op_vls",
+			       engine->min_vls,
+			       lr_port_label(topology,
+					     topology->nodes[sw].first_port + input->link_port[l])
+				       .text,
+			       input->link_vls[l]);
+	}
+	return 0;
+}
+
+static void start_from_installed(const struct lr_job *job, struct lr_routes *routes)
+{
+	memcpy(routes->lft, job->input.installed_lft,
+	       (size_t)job->input.switch_count * routes->lid_count);
+	for (uint32_t which = 0; which < LR_TABLE_COUNT; which++)
+		if (job->installed[which] &&
+		    (which != LR_TABLE_SL2VL || !job->installed[LR_TABLE_VL_BY_PORT_KIND]))
+			memcpy(lr_output_table(job, routes, which, true), job->installed[which],
+			       lr_table_bytes(job, which));
+}
+
 static int call(const struct lr_engine *engine, const struct lr_job *job, struct lr_routes *routes,
 		struct lr_error *error)
 {
@@ -216,8 +281,15 @@ static int call(const struct lr_engine *engine, const struct lr_job *job, struct
 	char reason[sizeof(host.output.reason) + 1];
 
 	lr_clean_text(routes->engine, sizeof(routes->engine), engine->name, sizeof(routes->engine));
+	routes->repairer = LR_HAS(engine, struct lr_engine, repair) && engine->repair;
 
-	uint32_t answer = engine->route(&job->input, &host.output, &services);
+	bool repairs = job->repairing && routes->repairer;
+
+	if (repairs)
+		start_from_installed(job, routes);
+
+	uint32_t answer =
+		(repairs ? engine->repair : engine->route)(&job->input, &host.output, &services);
 
 	lr_pool_clear(&host.scratch);
 	routes->host_order_count = host.output.host_order_count;
@@ -237,7 +309,9 @@ int lr_plugin_call(const char *path, const struct lr_job *job, struct lr_routes 
 
 	if (status)
 		return status;
-	status = call(plugin.engine, job, routes, error);
+	status = check_link_vls(plugin.engine, job, error);
+	if (!status)
+		status = call(plugin.engine, job, routes, error);
 	dlclose(plugin.handle);
 	return status;
 }

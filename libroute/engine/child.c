@@ -1,6 +1,5 @@
 #include "libroute/engine/child.h"
 
-#include "libroute/engine/call.h"
 #include "libroute/engine/replay.h"
 
 #include <errno.h>
@@ -242,13 +241,15 @@ static bool read_routes(const struct child *child, const struct lr_child_answer 
 	bool whole = fread(routes->lft, 1, bytes, child->answer) == bytes;
 
 	for (uint32_t which = 0; which < LR_TABLE_COUNT && whole; which++) {
-		void *table = lr_output_table(child->job, routes, which,
-					      answer->tables >> which & 1, &bytes);
+		void *table =
+			lr_output_table(child->job, routes, which, answer->tables >> which & 1);
 
+		bytes = lr_table_bytes(child->job, which);
 		whole = !table || fread(table, 1, bytes, child->answer) == bytes;
 	}
 	lr_clean_text(routes->engine, sizeof(routes->engine), answer->engine,
 		      sizeof(answer->engine));
+	routes->repairer = answer->can_repair != 0;
 	routes->host_order_count = answer->host_order_count;
 	routes->figure_count = LR_MIN(answer->figure_count, LR_MAX_FIGURES);
 	for (uint32_t i = 0; i < routes->figure_count; i++) {
@@ -276,14 +277,17 @@ int lr_child_call(const char *directory, const char *plugin, const struct lr_job
 	return status;
 }
 
-int lr_child_inspect(const char *directory, const char *plugin, uint8_t *default_lmc,
+int lr_child_inspect(const char *directory, const char *plugin, struct lr_engine_info *info,
 		     struct lr_error *error)
 {
 	struct child child = { .timeout_ms = INSPECT_TIMEOUT_MS };
 	struct lr_child_answer answer = { 0 };
 	int status = run(&child, directory, plugin, &answer, error);
 
-	*default_lmc = LR_MIN(answer.default_lmc, LR_MAX_LMC);
+	if (!status &&
+	    (fread(info, sizeof(*info), 1, child.answer) != 1 || info->default_lmc > LR_MAX_LMC ||
+	     (info->option_count != LR_NONE && info->option_count > LR_MAX_ENGINE_OPTIONS)))
+		status = lr_fail(error, -EIO, "its answer is damaged");
 	close_channels(&child);
 	return status;
 }

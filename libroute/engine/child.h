@@ -5,12 +5,12 @@
 #ifndef LIBROUTE_CHILD_H
 #define LIBROUTE_CHILD_H
 
-#include "libroute/engine/input.h"
+#include "libroute/engine/call.h"
 
 /* As lr_plugin_call. `directory` holds engine-runner, and ends in a slash. */
 int lr_child_call(const char *directory, const char *plugin, const struct lr_job *job,
 		  struct lr_routes *routes, struct lr_error *error);
-int lr_child_inspect(const char *directory, const char *plugin, uint8_t *default_lmc,
+int lr_child_inspect(const char *directory, const char *plugin, struct lr_engine_info *info,
 		     struct lr_error *error);
 
 /* What follows is the protocol. The child reads a replay file on its standard input. */
@@ -26,10 +26,10 @@ struct lr_child_note {
 	char text[1200];
 };
 
-/* Written to a file. After a routing with status 0 come the LFTs, then each of the tables. */
+/* Written to a file. After status 0 comes an lr_engine_info, or the LFTs and each of the tables. */
 struct lr_child_answer {
 	int32_t status;
-	uint32_t default_lmc;
+	uint32_t can_repair;
 	uint32_t tables; /* a bit for each LR_TABLE_* */
 	uint32_t host_order_count;
 	uint32_t figure_count;

@@ -10,10 +10,15 @@
 /* Files rarely say how many VLs a port has, and every switch in use has at least these. */
 enum { USUAL_VLS = 4 };
 
-void *lr_pool_alloc(struct lr_pool *pool, size_t count, size_t size)
+void *lr_pool_keep(struct lr_pool *pool, void *block)
 {
 	pool->blocks = lr_grow(pool->blocks, pool->count, &pool->capacity, sizeof(*pool->blocks));
-	return pool->blocks[pool->count++] = lr_alloc(count, size);
+	return pool->blocks[pool->count++] = block;
+}
+
+void *lr_pool_alloc(struct lr_pool *pool, size_t count, size_t size)
+{
+	return lr_pool_keep(pool, lr_alloc(count, size));
 }
 
 void lr_pool_clear(struct lr_pool *pool)
@@ -209,6 +214,100 @@ static const uint32_t *carry_order(struct lr_job *job, const struct lr_routes *i
 	return order;
 }
 
+size_t lr_table_bytes(const struct lr_job *job, uint32_t which)
+{
+	const struct lr_input *input = &job->input;
+	size_t paths = (size_t)input->switch_count * input->dest_count;
+	size_t bytes[LR_TABLE_COUNT] = {
+		[LR_TABLE_PATH_LID] = paths,
+		[LR_TABLE_PATH_SL] = paths,
+		[LR_TABLE_HOST_ORDER] = input->dest_count * sizeof(uint32_t),
+		[LR_TABLE_SWITCH_ORDER] = input->switch_count * sizeof(uint32_t),
+		[LR_TABLE_VL_BY_PORT_KIND] = 4 * sizeof(uint64_t),
+		[LR_TABLE_LINK_RANK] = input->link_count * sizeof(uint32_t),
+		[LR_TABLE_BACKBONE] = input->link_count,
+	};
+
+	for (uint32_t sw = 0; which == LR_TABLE_SL2VL && sw < input->switch_count; sw++)
+		bytes[which] += lr_port_pairs(job->request->topology, sw) * sizeof(uint64_t);
+	return bytes[which];
+}
+
+/* A path that is new has 0; so has the LID of one whose destination has another LMC now. */
+static const uint8_t *carry_paths(struct lr_job *job, const struct lr_topology *old,
+				  const uint8_t *table, bool lids)
+{
+	const struct lr_input *input = &job->input;
+	uint8_t *paths = lr_pool_alloc(&job->pool, input->switch_count, input->dest_count);
+	uint32_t *old_end = lr_alloc(input->dest_count, sizeof(*old_end));
+
+	for (uint32_t d = 0; d < input->dest_count; d++) {
+		old_end[d] = lr_find_end(old, input->dest_guid[d]);
+		if (lids && old_end[d] != LR_NONE &&
+		    old->ends[old_end[d]].lmc != input->dest_lmc[d])
+			old_end[d] = LR_NONE;
+	}
+	for (size_t sw = 0; sw < input->switch_count; sw++) {
+		size_t was = lr_find_switch(old, input->switch_guid[sw]);
+
+		for (uint32_t d = 0; was != LR_NONE && d < input->dest_count; d++)
+			if (old_end[d] != LR_NONE)
+				paths[sw * input->dest_count + d] =
+					table[was * old->end_count + old_end[d]];
+	}
+	free(old_end);
+	return paths;
+}
+
+static const uint64_t *carry_sl2vl(struct lr_job *job, const struct lr_vl_map *map)
+{
+	const struct lr_topology *topology = job->request->topology;
+	uint64_t *maps = lr_pool_alloc(&job->pool, lr_table_bytes(job, LR_TABLE_SL2VL), 1);
+	uint64_t *pairs = maps;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; pairs += lr_port_pairs(topology, sw++)) {
+		uint32_t was = lr_find_switch(map->topology, topology->nodes[sw].guid);
+
+		if (was != LR_NONE &&
+		    lr_port_pairs(map->topology, was) == lr_port_pairs(topology, sw))
+			lr_vl_map_get(map, was, pairs);
+	}
+	return maps;
+}
+
+static void add_installed(struct lr_job *job, const struct lr_routes *installed)
+{
+	const struct lr_topology *old = installed->topology, *topology = job->request->topology;
+	const void **tables = job->installed;
+
+	job->input.installed_lft = carry_tables(job, installed);
+	if (installed->path_lid)
+		tables[LR_TABLE_PATH_LID] = carry_paths(job, old, installed->path_lid, true);
+	if (installed->path_sl)
+		tables[LR_TABLE_PATH_SL] = carry_paths(job, old, installed->path_sl, false);
+	if (installed->vl_map)
+		tables[LR_TABLE_SL2VL] = carry_sl2vl(job, installed->vl_map);
+	if (installed->switch_order)
+		tables[LR_TABLE_SWITCH_ORDER] = carry_order(job, installed);
+	tables[LR_TABLE_VL_BY_PORT_KIND] = installed->vl_by_port_kind;
+	if (installed->link_rank)
+		tables[LR_TABLE_LINK_RANK] = lr_pool_keep(
+			&job->pool,
+			lr_carry_by_link(old, topology, installed->link_rank, sizeof(uint32_t)));
+	if (installed->backbone)
+		tables[LR_TABLE_BACKBONE] = lr_pool_keep(
+			&job->pool, lr_carry_by_link(old, topology, installed->backbone, 1));
+	lr_job_show_installed(job);
+}
+
+void lr_job_show_installed(struct lr_job *job)
+{
+	job->input.installed_order = job->installed[LR_TABLE_SWITCH_ORDER];
+	job->input.installed_path_lid = job->installed[LR_TABLE_PATH_LID];
+	job->input.installed_path_sl = job->installed[LR_TABLE_PATH_SL];
+	job->input.installed_sl2vl = job->installed[LR_TABLE_SL2VL];
+}
+
 int lr_job_init(struct lr_job *job, const struct lr_route_request *request, struct lr_error *error)
 {
 	static const char *const no_options[] = { NULL };
@@ -226,9 +325,8 @@ int lr_job_init(struct lr_job *job, const struct lr_route_request *request, stru
 	describe_destinations(job, topology);
 	add_roots(job, topology);
 	if (installed)
-		job->input.installed_lft = carry_tables(job, installed);
-	if (installed && installed->switch_order)
-		job->input.installed_order = carry_order(job, installed);
+		add_installed(job, installed);
+	job->input.policy_sls = request->proof.policy_sls;
 	job->input.options = request->options ? request->options : no_options;
 	return 0;
 }

@@ -9,7 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MAGIC "opensm-lite " PACKAGE_VERSION " engine input\n"
+/* Names the release that began this format, which grows at its end. */
+#define MAGIC "opensm-lite 1.0.0 engine input\n"
 
 /* The file holds our structs as they lie in memory, in sections with a checksum each. */
 struct header {
@@ -20,7 +21,16 @@ struct header {
 	uint32_t root_count, option_count;
 	uint32_t threads;
 	uint16_t policy_sls;
-	uint8_t has_tables, has_order;
+	uint8_t has_tables; /* HAS_* */
+	uint8_t has_order;
+};
+
+enum { HAS_LFTS = 1, HAS_APPENDIX = 2 };
+
+/* Follows the switch order, and is followed by the other installed tables. */
+struct appendix {
+	uint32_t tables; /* a bit for each LR_TABLE_* */
+	uint32_t repairing;
 };
 
 enum {
@@ -76,6 +86,23 @@ static void put_topology(FILE *file, const struct lr_topology *topology)
 	free(nodes);
 }
 
+static void put_installed(FILE *file, const struct lr_job *job)
+{
+	const struct lr_input *input = &job->input;
+	struct appendix appendix = { .repairing = job->repairing };
+
+	put(file, input->installed_lft, input->switch_count, input->lid_count);
+	if (input->installed_order)
+		put(file, input->installed_order, input->switch_count, sizeof(uint32_t));
+	for (uint32_t which = 0; which < LR_TABLE_COUNT; which++)
+		appendix.tables |= (job->installed[which] && which != LR_TABLE_SWITCH_ORDER)
+				   << which;
+	put(file, &appendix, 1, sizeof(appendix));
+	for (uint32_t which = 0; which < LR_TABLE_COUNT; which++)
+		if (appendix.tables >> which & 1)
+			put(file, job->installed[which], lr_table_bytes(job, which), 1);
+}
+
 int lr_replay_write(FILE *file, const struct lr_job *job)
 {
 	const struct lr_route_request *request = job->request;
@@ -91,7 +118,7 @@ int lr_replay_write(FILE *file, const struct lr_job *job)
 		.root_count = request->root_count,
 		.threads = request->proof.threads,
 		.policy_sls = request->proof.policy_sls,
-		.has_tables = input->installed_lft != NULL,
+		.has_tables = input->installed_lft ? HAS_LFTS | HAS_APPENDIX : 0,
 		.has_order = input->installed_order != NULL,
 	};
 
@@ -107,9 +134,7 @@ int lr_replay_write(FILE *file, const struct lr_job *job)
 		put(file, input->options[i], size, 1);
 	}
 	if (input->installed_lft)
-		put(file, input->installed_lft, input->switch_count, input->lid_count);
-	if (input->installed_order)
-		put(file, input->installed_order, input->switch_count, sizeof(uint32_t));
+		put_installed(file, job);
 	return fflush(file) || ferror(file) ? -errno : 0;
 }
 
@@ -172,7 +197,7 @@ static void get_into(struct reader *reader, void *items, size_t bytes)
 }
 
 /* Takes memory as the bytes arrive, so that a wrong count costs no more than the file's size. */
-static void *get(struct reader *reader, uint32_t count, size_t size)
+static void *get(struct reader *reader, size_t count, size_t size)
 {
 	size_t bytes = count * size, done = 0;
 	uint8_t *items = lr_alloc(0, 1);
@@ -185,13 +210,7 @@ static void *get(struct reader *reader, uint32_t count, size_t size)
 		done += more;
 	}
 	get_checksum(reader, items, bytes);
-
-	void *kept = lr_pool_alloc(reader->pool, reader->damaged ? 0 : done, 1);
-
-	if (!reader->damaged)
-		memcpy(kept, items, done);
-	free(items);
-	return kept;
+	return lr_pool_keep(reader->pool, items);
 }
 
 static const char *const *get_options(struct reader *reader, uint32_t count)
@@ -223,19 +242,26 @@ static bool is_permutation(const uint32_t *order, uint32_t count)
 	return i == count;
 }
 
-static void get_installed(struct reader *reader, const struct header *header,
-			  struct lr_replay *replay)
+static void get_installed(struct reader *reader, const struct header *header, struct lr_job *job)
 {
-	struct lr_routes *routes = lr_routes_new(replay->request.topology, 0);
-	size_t switches = routes->topology->switch_count;
+	uint32_t switches = job->input.switch_count;
+	struct appendix appendix = { 0 };
 
-	replay->request.installed = replay->installed = routes;
-	get_into(reader, routes->lft, switches * routes->lid_count);
+	job->input.installed_lft = get(reader, switches, job->input.lid_count);
 	if (header->has_order) {
-		routes->switch_order = lr_alloc(switches, sizeof(*routes->switch_order));
-		get_into(reader, routes->switch_order, switches * sizeof(*routes->switch_order));
-		reader->damaged |= !is_permutation(routes->switch_order, switches);
+		const uint32_t *order = get(reader, switches, sizeof(*order));
+
+		reader->damaged = reader->damaged || !is_permutation(order, switches);
+		job->installed[LR_TABLE_SWITCH_ORDER] = order;
 	}
+	if (header->has_tables & HAS_APPENDIX)
+		get_into(reader, &appendix, sizeof(appendix));
+	reader->damaged |= appendix.tables >> LR_TABLE_SWITCH_ORDER & 1;
+	for (uint32_t which = 0; which < LR_TABLE_COUNT; which++)
+		if (appendix.tables >> which & 1)
+			job->installed[which] = get(reader, lr_table_bytes(job, which), 1);
+	job->repairing = appendix.repairing;
+	lr_job_show_installed(job);
 }
 
 static bool is_truth_value(const bool *flag)
@@ -304,13 +330,15 @@ static bool has_distinct_lids(const struct lr_topology *topology)
 	return distinct;
 }
 
-static void clean_names(struct lr_topology *topology)
+/* Release 1.0.0 left stray bytes after the name. */
+static void clean_nodes(struct lr_topology *topology)
 {
 	for (uint32_t n = 0; n < topology->node_count; n++) {
 		struct lr_node saved = topology->nodes[n];
 
 		lr_clean_text(topology->nodes[n].name, sizeof(saved.name), saved.name,
 			      sizeof(saved.name));
+		topology->nodes[n].no_multicast = false;
 	}
 }
 
@@ -342,13 +370,14 @@ static int get_request(struct reader *reader, const struct header *header, struc
 						    .policy_sls = header->policy_sls,
 						    .threads = header->threads };
 	if (!reader->damaged)
-		clean_names(&saved);
+		clean_nodes(&saved);
 	reader->damaged = reader->damaged || !is_sound(&saved) ||
 			  lr_builder_finish(lr_builder_from(&saved), &request->topology, error) ||
 			  !is_one_switched_subnet(request->topology) ||
-			  !has_distinct_lids(request->topology);
+			  !has_distinct_lids(request->topology) ||
+			  lr_job_init(&replay->job, request, error);
 	if (!reader->damaged && header->has_tables)
-		get_installed(reader, header, replay);
+		get_installed(reader, header, &replay->job);
 	return reader->damaged ? lr_fail(error, -EINVAL, "is damaged or cut short") : 0;
 }
 
@@ -362,13 +391,13 @@ int lr_replay_read(FILE *file, struct lr_replay *replay, struct lr_error *error)
 	if (reader.damaged || memcmp(header.magic, MAGIC, sizeof(MAGIC)) != 0 ||
 	    header.struct_sizes != STRUCT_SIZES)
 		return lr_fail(error, -EINVAL,
-			       "is no engine input saved by opensm-lite " PACKAGE_VERSION);
+			       "is no engine input saved by opensm-lite on this kind of machine");
 	return get_request(&reader, &header, replay, error);
 }
 
 void lr_replay_clear(struct lr_replay *replay)
 {
-	lr_routes_unref(replay->installed);
+	lr_job_clear(&replay->job);
 	lr_topology_unref(replay->request.topology);
 	lr_pool_clear(&replay->pool);
 }

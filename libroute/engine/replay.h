@@ -8,7 +8,7 @@
 
 struct lr_replay {
 	struct lr_route_request request;
-	struct lr_routes *installed;
+	struct lr_job job;
 	struct lr_pool pool;
 };
 
@@ -22,7 +22,8 @@ int lr_replay_write(FILE *file, const struct lr_job *job);
 int lr_replay_save(const struct lr_job *job, const char *engine, char **path,
 		   struct lr_error *error);
 
-/* Takes only what the same version wrote. The caller clears `replay`, also after a failure. */
+/* Takes what any release wrote on this kind of machine. The caller clears `replay`, also after a
+ * failure. */
 int lr_replay_read(FILE *file, struct lr_replay *replay, struct lr_error *error);
 void lr_replay_clear(struct lr_replay *replay);
 

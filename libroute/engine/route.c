@@ -54,13 +54,15 @@ static int try_engine(const struct lr_engine_list *list, const struct lr_candida
 
 	struct lr_routes *routes = lr_routes_new(job->request->topology, 0);
 
-	status = candidate->ours
+	status = candidate->ours || job->request->in_process
 			 ? lr_plugin_call(candidate->path, job, routes, error)
 			 : lr_child_call(list->directory, candidate->path, job, routes, error);
 	if (!status)
 		status = lr_accept(job, routes, verdict, error);
 	if (!status)
 		status = lr_check_qos(&job->request->qos, routes, error);
+	if (routes->repairer)
+		routes->repairer = candidate - list->candidates + 1;
 	if (status)
 		lr_routes_unref(routes);
 	else
@@ -173,38 +175,116 @@ int lr_route(const struct lr_route_request *request, struct lr_routes **routes,
 		status = route_subnet(&list, request, routes, verdict, error);
 	if (!status)
 		lr_clean_text((*routes)->asked, sizeof((*routes)->asked), asked, strlen(asked));
+	if (!status && request->log && request->options && *request->options)
+		lr_inspect_engines(request, NULL, &(uint8_t){ 0 }, &(struct lr_error){ "" });
 	lr_engine_list_clear(&list);
 	return status;
 }
 
-static int inspect(const struct lr_engine_list *list, const struct lr_candidate *candidate,
-		   uint8_t *default_lmc, struct lr_error *error)
+struct lr_routes *lr_engine_repair(const struct lr_route_request *request,
+				   struct lr_verdict *verdict)
 {
-	int status = lr_candidate_check_file(candidate, error);
+	const struct lr_routes *installed = request->installed;
+	struct lr_routes *routes = NULL;
+	struct lr_engine_list list;
+	struct lr_job job = { 0 };
+	struct lr_error error;
 
-	if (status)
-		return status;
-	return candidate->ours
-		       ? lr_plugin_inspect(candidate->path, default_lmc, error)
-		       : lr_child_inspect(list->directory, candidate->path, default_lmc, error);
+	if (!lr_engine_list_parse(&list, or_auto(request->engines),
+				  hosts_have_several_lids(installed->topology), request->fall_back,
+				  &error) &&
+	    installed->repairer <= list.count && !lr_job_init(&job, request, &error)) {
+		const struct lr_candidate *candidate = &list.candidates[installed->repairer - 1];
+
+		job.repairing = true;
+
+		int status = try_engine(&list, candidate, &job, &routes, verdict, &error);
+
+		if (!status) {
+			memcpy(routes->asked, installed->asked, sizeof(routes->asked));
+			memcpy(routes->why, installed->why, sizeof(routes->why));
+		} else if (!lr_job_cancelled(&job)) {
+			char *remark = save_input(candidate, &job, status);
+
+			lr_job_log(&job, status == -ENOTSUP ? LR_LOG_INFO : LR_LOG_WARNING,
+				   "repair by engine %s: %s%s", candidate->name, error.text,
+				   remark);
+			free(remark);
+		}
+	}
+	lr_job_clear(&job);
+	lr_engine_list_clear(&list);
+	return routes;
+}
+
+static int inspect(const struct lr_engine_list *list, const struct lr_candidate *candidate,
+		   bool in_process, struct lr_engine_info *info, struct lr_error *error)
+{
+	struct lr_error cause;
+	int status = lr_candidate_check_file(candidate, &cause);
+
+	if (!status)
+		status = candidate->ours || in_process
+				 ? lr_plugin_inspect(candidate->path, info, &cause)
+				 : lr_child_inspect(list->directory, candidate->path, info, &cause);
+	return status ? lr_fail(error, status, "engine %s: %s", candidate->name, cause.text) : 0;
+}
+
+static void describe_engine(FILE *help, const char *engine, const struct lr_engine_info *info)
+{
+	char name[sizeof(info->options->name)], text[sizeof(info->summary)];
+
+	lr_clean_text(text, sizeof(text), info->summary, sizeof(info->summary));
+	fprintf(help, "  %s: %s\n", engine, text);
+	for (uint32_t i = 0; info->option_count != LR_NONE && i < info->option_count; i++) {
+		lr_clean_text(name, sizeof(name), info->options[i].name, sizeof(name));
+		lr_clean_text(text, sizeof(text), info->options[i].help,
+			      sizeof(info->options[i].help));
+		fprintf(help, "    %-26s %s\n", name, text);
+	}
+}
+
+static bool may_take(const struct lr_engine_info *info, const char *key)
+{
+	for (uint32_t i = 0; info->option_count != LR_NONE && i < info->option_count; i++)
+		if (!strncmp(info->options[i].name, key, sizeof(info->options[i].name)))
+			return true;
+	return info->option_count == LR_NONE;
+}
+
+int lr_inspect_engines(const struct lr_route_request *request, FILE *help, uint8_t *default_lmc,
+		       struct lr_error *error)
+{
+	struct lr_engine_list list;
+	int status = lr_engine_list_parse(&list, or_auto(request->engines), false, false, error);
+	struct lr_engine_info *infos = lr_alloc(list.count, sizeof(*infos));
+
+	if (help)
+		fputs("\nEngines, and the engine_options that they take:\n", help);
+	for (uint32_t i = 0; i < list.count && !status; i++) {
+		status = inspect(&list, &list.candidates[i], request->in_process, &infos[i], error);
+		if (!status && help)
+			describe_engine(help, list.candidates[i].name, &infos[i]);
+	}
+	for (const char *const *key = request->options; !status && key && *key; key += 2) {
+		uint32_t i = 0;
+
+		while (i < list.count && !may_take(&infos[i], *key))
+			i++;
+		if (i == list.count)
+			lr_job_log(&(struct lr_job){ .request = request }, LR_LOG_WARNING,
+				   "no engine of the list \"%s\" takes the option \"%s\", so it "
+				   "does nothing",
+				   or_auto(request->engines), *key);
+	}
+	*default_lmc = status ? 0 : infos->default_lmc;
+	free(infos);
+	lr_engine_list_clear(&list);
+	return status;
 }
 
 int lr_check_engines(const char *engines, uint8_t *default_lmc, struct lr_error *error)
 {
-	struct lr_engine_list list;
-	int status = lr_engine_list_parse(&list, or_auto(engines), false, false, error);
-
-	*default_lmc = 0;
-	for (uint32_t i = 0; i < list.count && !status; i++) {
-		struct lr_error cause;
-		uint8_t lmc = 0;
-
-		status = inspect(&list, &list.candidates[i], &lmc, &cause);
-		if (status)
-			lr_error_set(error, "engine %s: %s", list.candidates[i].name, cause.text);
-		else if (!i)
-			*default_lmc = lmc;
-	}
-	lr_engine_list_clear(&list);
-	return status;
+	return lr_inspect_engines(&(struct lr_route_request){ .engines = engines }, NULL,
+				  default_lmc, error);
 }

@@ -4,6 +4,8 @@
 
 #include "libroute/proof/verify.h"
 
+#include <stdio.h>
+
 /* Refuses proven tables that the site's QoS settings would break. `check` may be NULL. */
 struct lr_qos_check {
 	int (*check)(void *context, const struct lr_routes *routes, struct lr_error *error);
@@ -27,6 +29,7 @@ struct lr_route_request {
 	struct lr_proof_options proof;
 	struct lr_qos_check qos;
 	uint32_t timeout_ms;	/* for an engine from outside; 0 is the default */
+	bool in_process;	/* run even that here, where a debugger finds it */
 	const char *replay_dir; /* where the input of an engine that failed is saved; or NULL */
 	const atomic_bool *cancel;
 
@@ -43,7 +46,20 @@ struct lr_route_request {
 int lr_route(const struct lr_route_request *request, struct lr_routes **routes,
 	     struct lr_verdict *verdict, struct lr_error *error);
 
+/*
+ * Has the engine of the installed routes, which the same list gave, repair them. Returns NULL if it
+ * cannot, and logs why. The caller clears `verdict` either way.
+ */
+struct lr_routes *lr_engine_repair(const struct lr_route_request *request,
+				   struct lr_verdict *verdict);
+
 /* Checks that every engine of the list loads; gives the LMC that the first one asks for. */
 int lr_check_engines(const char *engines, uint8_t *default_lmc, struct lr_error *error);
+/*
+ * The same for a request, of which only the engines and their options count. It logs a warning for
+ * each option that none of them takes, and describes them on `help`, unless that is NULL.
+ */
+int lr_inspect_engines(const struct lr_route_request *request, FILE *help, uint8_t *default_lmc,
+		       struct lr_error *error);
 
 #endif

@@ -43,11 +43,11 @@ static void print_log(void *context, uint32_t level, const char *text)
 	warnx("%s", text);
 }
 
-static void load(FILE *file, const char *name, struct lr_replay *replay, struct lr_job *job)
+static void load(FILE *file, const char *name, struct lr_replay *replay)
 {
 	struct lr_error error;
 
-	if (lr_replay_read(file, replay, &error) || lr_job_init(job, &replay->request, &error))
+	if (lr_replay_read(file, replay, &error))
 		errx(EXIT_USAGE, "%s %s", name, error.text);
 }
 
@@ -55,12 +55,12 @@ static void send_routes(FILE *file, const struct lr_job *job, struct lr_routes *
 			struct lr_child_answer *answer)
 {
 	const void *tables[LR_TABLE_COUNT];
-	size_t bytes[LR_TABLE_COUNT];
 
 	for (uint32_t which = 0; which < LR_TABLE_COUNT; which++) {
-		tables[which] = lr_output_table(job, routes, which, false, &bytes[which]);
+		tables[which] = lr_output_table(job, routes, which, false);
 		answer->tables |= (tables[which] != NULL) << which;
 	}
+	answer->can_repair = routes->repairer;
 	answer->host_order_count = routes->host_order_count;
 	answer->figure_count = routes->figure_count;
 	memcpy(answer->figures, routes->figures, sizeof(answer->figures));
@@ -71,33 +71,32 @@ static void send_routes(FILE *file, const struct lr_job *job, struct lr_routes *
 	fwrite(routes->lft, routes->lid_count, job->input.switch_count, file);
 	for (uint32_t which = 0; which < LR_TABLE_COUNT; which++)
 		if (tables[which])
-			fwrite(tables[which], 1, bytes[which], file);
+			fwrite(tables[which], 1, lr_table_bytes(job, which), file);
 }
 
 static void route_for_parent(const char *path, FILE *file)
 {
 	struct lr_child_answer answer = { 0 };
 	struct lr_replay replay;
-	struct lr_job job;
 
-	load(stdin, "the manager's request", &replay, &job);
+	load(stdin, "the manager's request", &replay);
 	replay.request.log = send_log;
 	replay.request.progress = send_progress;
 
 	struct lr_routes *routes = lr_routes_new(replay.request.topology, 0);
 
-	answer.status = lr_plugin_call(path, &job, routes, &answer.error);
-	send_routes(file, &job, routes, &answer);
+	answer.status = lr_plugin_call(path, &replay.job, routes, &answer.error);
+	send_routes(file, &replay.job, routes, &answer);
 }
 
 static void inspect_for_parent(const char *path, FILE *file)
 {
 	struct lr_child_answer answer = { 0 };
-	uint8_t default_lmc = 0;
+	struct lr_engine_info info = { 0 };
 
-	answer.status = lr_plugin_inspect(path, &default_lmc, &answer.error);
-	answer.default_lmc = default_lmc;
+	answer.status = lr_plugin_inspect(path, &info, &answer.error);
 	fwrite(&answer, sizeof(answer), 1, file);
+	fwrite(&info, sizeof(info), 1, file);
 }
 
 static _Noreturn void serve(void (*task)(const char *path, FILE *file), const char *path)
@@ -141,23 +140,22 @@ static int replay_file(const char *engine, const char *path)
 	struct lr_engine_list list;
 	struct lr_replay replay;
 	struct lr_error error;
-	struct lr_job job;
 
 	if (!file)
 		err(EXIT_USAGE, "%s", path);
-	load(file, path, &replay, &job);
+	load(file, path, &replay);
 	fclose(file);
 	replay.request.log = print_log;
+	replay.request.in_process = true;
 	if (lr_engine_list_parse(&list, engine, false, false, &error) ||
 	    lr_candidate_check_file(&list.candidates[0], &error))
 		errx(EXIT_USAGE, "%s", error.text);
 	if (list.count > 1)
 		errx(EXIT_USAGE, "name one engine, not \"%s\"", engine);
 
-	int status = judge(&list.candidates[0], &job);
+	int status = judge(&list.candidates[0], &replay.job);
 
 	lr_engine_list_clear(&list);
-	lr_job_clear(&job);
 	lr_replay_clear(&replay);
 	return status;
 }

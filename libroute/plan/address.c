@@ -90,7 +90,9 @@ static int assign_lids(struct lr_plan *plan, const struct lr_topology *found,
 	struct lr_topology *topology = plan->topology;
 	struct lr_lid_request request = { policy->leases, policy->lease_count, policy->lmc,
 					  policy->reassign_lids };
-	int status = policy->lmc_set ? 0 : lr_check_engines(policy->engines, &request.lmc, error);
+	struct lr_route_request engines = { .engines = policy->engines,
+					    .in_process = policy->in_process };
+	int status = policy->lmc_set ? 0 : lr_inspect_engines(&engines, NULL, &request.lmc, error);
 
 	if (status)
 		return status;

@@ -16,6 +16,7 @@ struct lr_policy {
 	bool fall_back;	     /* try updn past the list, unless it ends in no_fallback */
 	const char *const *engine_options; /* key, value, ..., NULL; or NULL */
 	uint32_t engine_timeout_ms;	   /* for an engine from outside; 0 is the default */
+	bool in_process;		   /* run even that here, where a debugger finds it */
 	const uint64_t *root_guids;
 	uint32_t root_count;
 

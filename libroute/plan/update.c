@@ -440,17 +440,37 @@ static int take_over(const struct lr_update_request *request, struct lr_update *
 	return 0;
 }
 
+static bool engine_repairs(const struct lr_update_request *request, struct lr_update *update)
+{
+	const struct lr_routes *installed = request->route.installed;
+	struct candidate repaired = { 0 };
+
+	if (installed && installed->repairer)
+		repaired.routes = lr_engine_repair(&request->route, &repaired.verdict);
+	if (repaired.routes && !repaired.routes->host_order)
+		lr_carry_host_order(repaired.routes, installed);
+	if (repaired.routes)
+		adopt(update, &repaired,
+		      lr_count_changes(repaired.routes, installed) ? LR_UPDATE_REPAIRED
+								   : LR_UPDATE_KEPT);
+	drop(&repaired);
+	return update->routes;
+}
+
 int lr_update_routes(const struct lr_update_request *request, struct lr_update *update,
 		     struct lr_error *error)
 {
 	const struct lr_routes *installed = request->route.installed;
 	const struct lr_routes *before = installed ? installed : request->inherited;
+	bool continues = before && before->topology->switch_count &&
+			 was_asked_for(before, request->route.engines) &&
+			 is_one_switched_subnet(request->route.topology);
 	int status;
 
 	*update = (struct lr_update){ 0 };
-	if (!before || !can_be_mended(before) || !before->topology->switch_count ||
-	    !was_asked_for(before, request->route.engines) ||
-	    !is_one_switched_subnet(request->route.topology))
+	if (continues && engine_repairs(request, update))
+		status = 0;
+	else if (!continues || !can_be_mended(before))
 		status = route_afresh(request, update, error);
 	else if (installed)
 		status = follow_change(request, update, error);

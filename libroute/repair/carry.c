@@ -7,23 +7,10 @@
 
 bool *lr_match_links(const struct lr_topology *from, const struct lr_topology *to)
 {
-	bool *kept = lr_alloc(from->link_count, sizeof(*kept));
-	uint32_t *match = lr_match_switches(from, to);
+	bool *all = memset(lr_alloc(to->link_count, sizeof(*all)), true, to->link_count);
+	bool *kept = lr_carry_by_link(to, from, all, sizeof(*all));
 
-	for (uint32_t sw = 0; sw < from->switch_count; sw++) {
-		if (match[sw] == LR_NONE)
-			continue;
-
-		uint32_t other = to->first_link[match[sw]], beyond = to->first_link[match[sw] + 1];
-
-		for (uint32_t l = from->first_link[sw]; l < from->first_link[sw + 1]; l++) {
-			while (other < beyond && to->link_port[other] < from->link_port[l])
-				other++;
-			kept[l] = other < beyond && to->link_port[other] == from->link_port[l] &&
-				  to->link_peer[other] == match[from->link_peer[l]];
-		}
-	}
-	free(match);
+	free(all);
 	return kept;
 }
 
@@ -36,8 +23,11 @@ bool lr_has_other_links(const struct lr_topology *from, const struct lr_topology
 	return other;
 }
 
-static void carry_host_order(struct lr_routes *routes, const struct lr_routes *from)
+void lr_carry_host_order(struct lr_routes *routes, const struct lr_routes *from)
 {
+	if (!from->host_order)
+		return;
+
 	const struct lr_topology *topology = routes->topology;
 	uint32_t *place = lr_none_array(topology->end_count);
 	struct lr_keyed *hosts = lr_alloc(topology->end_count, sizeof(*hosts));
@@ -74,8 +64,8 @@ void lr_carry_labels(struct lr_routes *routes, const struct lr_routes *from)
 	memcpy(routes->asked, from->asked, sizeof(routes->asked));
 	memcpy(routes->engine, from->engine, sizeof(routes->engine));
 	memcpy(routes->why, from->why, sizeof(routes->why));
-	if (from->host_order)
-		carry_host_order(routes, from);
+	routes->repairer = from->repairer;
+	lr_carry_host_order(routes, from);
 }
 
 void lr_carry_path_lids(struct lr_routes *routes, const struct lr_routes *from)

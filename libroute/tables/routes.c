@@ -67,6 +67,9 @@ void lr_routes_unref(struct lr_routes *routes)
 	lr_vl_map_unref(routes->vl_map);
 	free(routes->host_order);
 	free(routes->switch_order);
+	free(routes->vl_by_port_kind);
+	free(routes->link_rank);
+	free(routes->backbone);
 	free(routes);
 }
 

@@ -26,6 +26,9 @@ struct lr_routes {
 	uint32_t *host_order;
 	uint32_t host_order_count;
 	uint32_t *switch_order;
+	uint64_t *vl_by_port_kind; /* what vl_map was made from */
+	uint32_t *link_rank;
+	uint8_t *backbone;
 	struct lr_vl_map *vl_map; /* or NULL */
 	uint16_t policy_sls;	  /* with SL-to-VL tables: the SLs proven besides the engine's */
 
@@ -34,9 +37,10 @@ struct lr_routes {
 
 	uint32_t figure_count;
 	struct lr_figure figures[LR_MAX_FIGURES];
-	char asked[256]; /* the engine list */
-	char engine[64]; /* the one that made the tables */
-	char why[1024];	 /* why each engine before it was passed over, or "" */
+	char asked[256];  /* the engine list */
+	char engine[64];  /* the one that made the tables */
+	uint8_t repairer; /* its place in the list, from 1, if it has a repair function; or 0 */
+	char why[1024];	  /* why each engine before it was passed over, or "" */
 };
 
 /* Empty tables with room for the top LID, or for `least_lids` if that is more. */

@@ -113,6 +113,31 @@ uint32_t *lr_match_switches(const struct lr_topology *from, const struct lr_topo
 	return match;
 }
 
+void *lr_carry_by_link(const struct lr_topology *from, const struct lr_topology *to,
+		       const void *values, size_t size)
+{
+	uint8_t *carried = lr_alloc(to->link_count, size);
+	uint32_t *match = lr_match_switches(from, to);
+
+	for (uint32_t sw = 0; sw < from->switch_count; sw++) {
+		if (match[sw] == LR_NONE)
+			continue;
+
+		uint32_t other = to->first_link[match[sw]], beyond = to->first_link[match[sw] + 1];
+
+		for (uint32_t l = from->first_link[sw]; l < from->first_link[sw + 1]; l++) {
+			while (other < beyond && to->link_port[other] < from->link_port[l])
+				other++;
+			if (other < beyond && to->link_port[other] == from->link_port[l] &&
+			    to->link_peer[other] == match[from->link_peer[l]])
+				memcpy(carried + other * size, (const uint8_t *)values + l * size,
+				       size);
+		}
+	}
+	free(match);
+	return carried;
+}
+
 uint32_t lr_count_hosts(const struct lr_topology *topology, uint32_t sw)
 {
 	uint32_t count = 0;

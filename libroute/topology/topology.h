@@ -60,9 +60,11 @@ struct lr_node {
 	uint8_t type;	       /* enum lr_node_type */
 	uint8_t port_count;
 	bool enhanced_port0;
-	bool no_multicast;	 /* trees must do without this switch */
 	bool aggregation;	 /* set by the builder, from the description */
 	char name[LR_NAME_SIZE]; /* the description or its node-name-map entry, as clean text */
+
+	/* Replay files hold the above, and ports and ends, as they lie in memory: add only here. */
+	bool no_multicast; /* trees must do without this switch */
 };
 
 /* In all of these, 0 means unknown. */
@@ -135,6 +137,10 @@ uint32_t lr_find_end(const struct lr_topology *topology, uint64_t port_guid);
 
 /* For each switch of `from`, its index in `to` or LR_NONE. The caller frees the result. */
 uint32_t *lr_match_switches(const struct lr_topology *from, const struct lr_topology *to);
+
+/* Of `values[link of from]`, those for the links of `to`; 0 for new ones. The caller frees them. */
+void *lr_carry_by_link(const struct lr_topology *from, const struct lr_topology *to,
+		       const void *values, size_t size);
 
 /* The hosts on a switch, with those that are away. */
 uint32_t lr_count_hosts(const struct lr_topology *topology, uint32_t sw);

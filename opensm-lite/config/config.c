@@ -360,6 +360,10 @@ int config_load(int argc, char *const *argv, struct config **config, struct lr_e
 
 	if (!result && (fresh->action == CONFIG_RUN || fresh->action == CONFIG_CHECK))
 		result = build(fresh, error);
+	/* Help describes the engines that are chosen, and comes whatever is wrong with the files.
+	 */
+	if (!result && fresh->action == CONFIG_HELP)
+		build(fresh, error);
 	return hand_over(fresh, result, config);
 }
 

@@ -126,5 +126,4 @@ void config_print_report(const struct config *config, FILE *out)
 	print_class(sources, KEY_UNKNOWN, "\nUnknown, and ignored:\n", out);
 	for (uint32_t i = 0; i < sources->general_warnings; i++)
 		fprintf(out, "%s  %s\n", i ? "" : "\nWarnings:\n", config->warnings[i]);
-	fputs("\nThe configuration is usable.\n", out);
 }

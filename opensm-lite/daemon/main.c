@@ -223,14 +223,42 @@ static int refuse(const struct lr_error *error)
 	return EXIT_USAGE;
 }
 
+static void print_warning(void *context, uint32_t level, const char *text)
+{
+	(void)level;
+	fprintf(context, "Warning: %s\n", text);
+}
+
+/* Each engine of the list, and the options that it declares. */
+static int print_engines(const struct config *config, struct lr_error *error)
+{
+	struct lr_route_request request = { .engines = config->routing_engine,
+					    .options =
+						    (const char *const *)config->engine_option_list,
+					    .log = print_warning,
+					    .context = stdout };
+
+	return lr_inspect_engines(&request, stdout, &(uint8_t){ 0 }, error);
+}
+
+static void print_help(const struct config *config)
+{
+	struct lr_error error;
+
+	config_print_help(stdout);
+	if (print_engines(config, &error))
+		puts(error.text);
+}
+
 static int check_config(const struct config *config)
 {
 	struct lr_error error;
-	uint8_t lmc = 0;
 
 	config_print_report(config, stdout);
-	return lr_check_engines(config->routing_engine, &lmc, &error) ? refuse(&error)
-								      : EXIT_SUCCESS;
+	if (print_engines(config, &error))
+		return refuse(&error);
+	puts("\nThe configuration is usable.");
+	return EXIT_SUCCESS;
 }
 
 static int manage(struct config *config)
@@ -258,7 +286,7 @@ int main(int argc, char **argv)
 	if (config_load(argc, argv, &config, &error))
 		return refuse(&error);
 	if (config->action == CONFIG_HELP)
-		config_print_help(stdout);
+		print_help(config);
 	else if (config->action == CONFIG_VERSION)
 		puts(PACKAGE_STRING);
 	else

@@ -1,4 +1,5 @@
 #include "ibsmctl/output.h"
+#include "libroute/engine/route.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -45,6 +46,15 @@ static const struct command *find_command(const char *name)
 	return NULL;
 }
 
+static void print_engines(const char *engines)
+{
+	struct lr_error error;
+
+	if (engines && lr_inspect_engines(&(struct lr_route_request){ .engines = engines }, stdout,
+					  &(uint8_t){ 0 }, &error))
+		puts(error.text);
+}
+
 static int run_command(const struct command *command, int argc, char **argv)
 {
 	struct call call;
@@ -52,6 +62,7 @@ static int run_command(const struct command *command, int argc, char **argv)
 
 	if (option_value(&call, "help")) {
 		command_print_help(command, stdout);
+		print_engines(option_value(&call, "routing_engine"));
 		call_clear(&call);
 		return EXIT_FINE;
 	}

@@ -19,4 +19,6 @@ const struct lr_engine lr_engine_v1 = {
 	.name = "file",
 	.summary = "tables from a dump",
 	.route = route,
+	.option_names = (const char *const[]){ "lfts_file", NULL },
+	.option_help = (const char *const[]){ "the table dump to load; -U sets it too" },
 };

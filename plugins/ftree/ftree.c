@@ -58,4 +58,5 @@ const struct lr_engine lr_engine_v1 = {
 	.name = "ftree",
 	.summary = "fat trees, whole or damaged: each host has its own path down",
 	.route = route,
+	.option_names = (const char *const[]){ NULL },
 };

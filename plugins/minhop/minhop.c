@@ -109,4 +109,5 @@ const struct lr_engine lr_engine_v1 = {
 	.name = "minhop",
 	.summary = "shortest paths, with no care for credit loops",
 	.route = route,
+	.option_names = (const char *const[]){ NULL },
 };

@@ -207,4 +207,5 @@ const struct lr_engine lr_engine_v1 = {
 	.name = "renamed",
 	.summary = "up/down routes that keep every shortest legal path by using more LIDs",
 	.route = route,
+	.option_names = (const char *const[]){ NULL },
 };

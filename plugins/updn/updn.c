@@ -14,4 +14,5 @@ const struct lr_engine lr_engine_v1 = {
 	.name = "updn",
 	.summary = "up/down routes for any topology, balanced by load and link speed",
 	.route = route,
+	.option_names = (const char *const[]){ NULL },
 };

@@ -34,6 +34,32 @@ example() {
 	cmp outside/opensm-lfts.dump inside/opensm-lfts.dump
 }
 
+@test "the released minhop, built against the released header, gives the same tables" {
+	local released=$SOURCE_DIR/tests/abi/1.0.0
+
+	cc -shared -fPIC -I"$released" -o old.so "$released/minhop.c"
+	ibsmctl gen fat-tree >tree.topo
+	ibsmctl route tree.topo -R ./old.so --out old
+	ibsmctl route tree.topo -R minhop --out new
+	cmp old/opensm-lfts.dump new/opensm-lfts.dump
+	ibsmctl route tree.topo -R ./old.so --fail leaf0:8 --json | jq -e .verified
+	# It declares no options, so any may be its own.
+	run "$BUILD_DIR/sbin/opensm-lite" --check-config -R ./old.so --engine_options any=1
+	[[ $status == 0 && $output != *"takes the option"* ]]
+}
+
+@test "--help and --check-config know the options that an engine declares" {
+	local engine=$BUILD_DIR/tests/abi/spanning.so daemon=$BUILD_DIR/sbin/opensm-lite
+
+	"$daemon" --help -R "$engine" | grep -E '^ +fault +what to get\?wrong$'
+	ibsmctl route --help -R "$engine,file" | grep -cE '^ +(with +paths or|lfts_file +the table)' | grep -x 2
+	"$daemon" --check-config -R "$engine" --engine_options with=paths,whit=paths >report
+	grep -E '^ +with +paths or two-vls$' report
+	[ "$(grep 'takes the option' report | grep -o '"w[a-z]*"')" = '"whit"' ]
+	echo 'lmc nine' >bad.conf
+	"$daemon" --help -F bad.conf | grep -q Usage
+}
+
 @test "the manual's engine builds and routes, by the manual's commands" {
 	example 1 >tree.c
 	example 2 >commands

@@ -123,22 +123,18 @@ static bool run(FILE *file, const char *engine)
 	struct lr_verdict verdict = { 0 };
 	struct lr_routes *routes = NULL;
 	struct lr_replay replay;
-	struct lr_job job = { 0 };
 	struct lr_error error;
 	int status = lr_replay_read(file, &replay, &error);
 
 	replay.request.proof.threads = 1;
-	if (!status)
-		status = lr_job_init(&job, &replay.request, &error);
 	if (!status) {
 		routes = lr_routes_new(replay.request.topology, 0);
-		status = lr_plugin_call(engine, &job, routes, &error);
+		status = lr_plugin_call(engine, &replay.job, routes, &error);
 	}
 	if (!status)
-		status = lr_accept(&job, routes, &verdict, &error);
+		status = lr_accept(&replay.job, routes, &verdict, &error);
 	lr_verdict_clear(&verdict);
 	lr_routes_unref(routes);
-	lr_job_clear(&job);
 	lr_replay_clear(&replay);
 	return !status;
 }

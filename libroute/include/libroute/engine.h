@@ -83,6 +83,14 @@ struct lr_input {
 	const uint32_t *installed_order; /* a permutation of the switches; may no longer be valid */
 
 	const char *const *options; /* key, value, key, value, ..., NULL */
+
+	/* What is in force, laid out as the LR_TABLE_* below; each NULL if there is no such table.
+	 */
+	const uint8_t *installed_path_lid;
+	const uint8_t *installed_path_sl;
+	const uint64_t *installed_sl2vl;
+
+	uint32_t policy_sls; /* a bit for each SL above 0 that the site hands out */
 };
 
 struct lr_output {
@@ -107,6 +115,21 @@ struct lr_output {
  * Multicast trees and repairs obey it.
  */
 #define LR_TABLE_SWITCH_ORDER 4
+/*
+ * uint64_t [in port is a trunk][out port is a trunk]: the maps of all switches, in place of
+ * LR_TABLE_SL2VL. A trunk is any port with a cable to a switch, be it a link or not.
+ */
+#define LR_TABLE_VL_BY_PORT_KIND 5
+/*
+ * uint32_t [link]. A turn is legal if the VL rises, or if it stays and the rank rises. Multicast
+ * trees and repairs obey it.
+ */
+#define LR_TABLE_LINK_RANK 6
+/*
+ * uint8_t [link]: non-zero for both directions of the cables of a spanning tree whose turns are
+ * all safe. Multicast trees follow it, and repairs leave room for its turns.
+ */
+#define LR_TABLE_BACKBONE 7
 
 struct lr_host;
 
@@ -143,6 +166,17 @@ struct lr_engine {
 	/* May be called from any thread, and for several fabrics at once: keep no globals. */
 	uint32_t (*route)(const struct lr_input *input, struct lr_output *output,
 			  const struct lr_services *services);
+
+	/* The keys of `options` that it takes, then NULL; and a line of help for each. Optional. */
+	const char *const *option_names;
+	const char *const *option_help;
+	uint32_t min_vls; /* with fewer data VLs on any link, the host passes the engine over */
+	/*
+	 * Optional: fits its own tables to a changed fabric. The output starts as what is in force.
+	 * LR_UNSUITABLE leaves the repair to the host.
+	 */
+	uint32_t (*repair)(const struct lr_input *input, struct lr_output *output,
+			   const struct lr_services *services);
 };
 
 extern __attribute__((visibility("default"))) const struct lr_engine lr_engine_v1;
