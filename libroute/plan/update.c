@@ -5,6 +5,7 @@
 #include "libroute/repair/repair.h"
 #include "libroute/repair/rule.h"
 #include "libroute/tables/score.h"
+#include "libroute/tables/walk.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -216,12 +217,20 @@ static uint32_t hops_between(const struct lr_routes *routes, uint64_t from_guid,
 {
 	uint32_t from = lr_find_end(routes->topology, from_guid);
 	uint32_t to = lr_find_end(routes->topology, to_guid);
-	uint32_t exits[LR_MAX_HOPS], count;
 
-	if (from == LR_NONE || to == LR_NONE ||
-	    !lr_walk(routes, from, to, lr_path_dlid(routes, from, to), exits, &count))
+	if (from == LR_NONE || to == LR_NONE)
 		return LR_NONE;
-	return count;
+
+	struct lr_walker walker = { .topology = routes->topology, .routes = routes };
+	struct lr_hop hops[LR_MAX_HOPS];
+	struct lr_path path = { from,
+				to,
+				lr_path_dlid(routes, from, to),
+				lr_path_sl(routes, from, to),
+				LR_MAX_HOPS,
+				.hops = hops };
+
+	return lr_walk(&walker, &path) == LR_ARRIVES ? path.hop_count : LR_NONE;
 }
 
 /* The last host on a switch, or NULL. */

@@ -1,5 +1,6 @@
 #include "libroute/proof/faults.h"
 
+#include "libroute/tables/walk.h"
 #include "libroute/topology/sets.h"
 
 #include <stdlib.h>
@@ -52,62 +53,64 @@ bool lr_report_cycle(struct lr_verdict *verdict, const struct lr_turns *turns, c
 	return true;
 }
 
-/* Takes one hop. Returns NULL with the port that the packet comes in by next, or how it is lost. */
-static char *take_hop(const struct lr_routes *routes, const struct lr_loss *loss,
-		      const struct lr_port **in, struct lr_fault *fault)
+/* Returns how the packet is lost, or NULL if it loops. */
+static char *describe_fate(const struct lr_routes *routes, const struct lr_path *path)
 {
 	const struct lr_topology *topology = routes->topology;
-	uint32_t sw = (*in)->node;
-	uint8_t number =
-		loss->lid < routes->lid_count ? lr_lft(routes, sw)[loss->lid] : LR_NO_ROUTE;
-	struct lr_label name = lr_node_label(topology, sw);
+	struct lr_label sw = lr_node_label(topology, path->sw);
 
-	if (number == LR_NO_ROUTE)
-		return lr_format("%s has no route for it", name.text);
+	if (path->fate == LR_CIRCLES)
+		return NULL;
+	if (path->fate == LR_NO_ENTRY)
+		return lr_format("%s has no route for it", sw.text);
+
+	uint8_t number = lr_lft(routes, path->sw)[path->dlid];
+
 	if (!number)
-		return lr_format("%s takes it for its own", name.text);
-	if (number > topology->nodes[sw].port_count)
-		return lr_format("%s sends it to port %u, which it lacks", name.text, number);
+		return lr_format("%s takes it for its own", sw.text);
+	if (path->fate == LR_NO_SUCH_PORT)
+		return lr_format("%s sends it to port %u, which it lacks", sw.text, number);
 
-	uint32_t port = topology->nodes[sw].first_port + number;
-	uint32_t peer = topology->ports[port].peer;
-	uint8_t vl = lr_hop_vl(routes->vl_map, sw, (*in)->number, number, loss->sl);
+	uint32_t port = topology->nodes[path->sw].first_port + number;
+	struct lr_label name = lr_port_label(topology, port);
 
-	fault->lanes[fault->lane_count++] = (struct lr_lane){ port, vl };
-	name = lr_port_label(topology, port);
-	if (peer == LR_NONE)
+	if (path->fate == LR_NO_CABLE)
 		return lr_format("it leaves by %s, which has no cable", name.text);
-	if (vl == LR_VL_DROP)
-		return lr_format("%s maps its SL %u to VL 15, which drops it", name.text, loss->sl);
-	if (topology->ports[peer].node >= topology->switch_count)
-		return lr_format("%s delivers it to %s", name.text,
-				 lr_port_label(topology, peer).text);
-	*in = &topology->ports[peer];
-	return NULL;
+	if (path->fate == LR_DROPPED)
+		return lr_format("%s maps its SL %u to VL 15, which drops it", name.text, path->sl);
+	return lr_format("%s delivers it to %s", name.text,
+			 lr_port_label(topology, topology->ports[port].peer).text);
 }
 
-/* Returns how the packet is lost, or NULL if it loops; the lanes are then the loop alone. */
+/* Returns the same, and gives the fault the hops from switches: of a loop, one round alone. */
 static char *follow(const struct lr_routes *routes, const struct lr_loss *loss,
 		    struct lr_fault *fault)
 {
 	const struct lr_topology *topology = routes->topology;
-	const struct lr_end *source = &topology->ends[loss->from];
-	const struct lr_port *in = lr_node_port(topology, source->sw, source->switch_port);
-	uint32_t *reached_after = lr_none_array(topology->switch_count);
-	char *ending = NULL;
+	struct lr_path path = { loss->from, loss->to, loss->lid, loss->sl,
+				.room = topology->switch_count + 2 };
+	struct lr_hop *hops = path.hops = lr_alloc(path.room, sizeof(*hops));
+	uint32_t *left_at = lr_none_array(topology->switch_count);
 
-	fault->lanes = lr_alloc(topology->switch_count, sizeof(*fault->lanes));
-	while (!ending && reached_after[in->node] == LR_NONE) {
-		reached_after[in->node] = fault->lane_count;
-		ending = take_hop(routes, loss, &in, fault);
+	lr_walk(&(struct lr_walker){ .topology = topology, .routes = routes }, &path);
+	fault->lanes = lr_alloc(path.hop_count, sizeof(*fault->lanes));
+	for (const struct lr_hop *hop = hops; hop < hops + path.hop_count; hop++) {
+		uint32_t sw = topology->ports[hop->port].node;
+
+		if (sw >= topology->switch_count)
+			continue;
+		if (left_at[sw] != LR_NONE && path.fate == LR_CIRCLES) {
+			fault->lane_count -= left_at[sw];
+			memmove(fault->lanes, fault->lanes + left_at[sw],
+				fault->lane_count * sizeof(*fault->lanes));
+			break;
+		}
+		left_at[sw] = fault->lane_count;
+		fault->lanes[fault->lane_count++] = (struct lr_lane){ hop->port, hop->vl };
 	}
-	if (!ending) {
-		fault->lane_count -= reached_after[in->node];
-		memmove(fault->lanes, fault->lanes + reached_after[in->node],
-			fault->lane_count * sizeof(*fault->lanes));
-	}
-	free(reached_after);
-	return ending;
+	free(left_at);
+	free(hops);
+	return describe_fate(routes, &path);
 }
 
 void lr_report_loss(struct lr_verdict *verdict, const struct lr_routes *routes,

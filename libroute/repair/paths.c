@@ -1,6 +1,6 @@
 #include "libroute/repair/paths.h"
 
-#include "libroute/proof/dag.h"
+#include "libroute/tables/walk.h"
 
 #include <stdlib.h>
 
@@ -8,36 +8,37 @@
 enum { ROUNDS = 2 };
 
 struct choosing {
-	struct lr_routes *routes;
-	uint32_t *far;
+	struct lr_walker walker;
 	double *load; /* [port] */
 };
 
-/* Adds traffic to a way, and returns the cost that the way had. */
-static double load_way(const struct choosing *job, uint32_t sw, uint32_t lid, double traffic)
+/* Adds traffic to the trunks of a path, and returns the cost that it had. */
+static double load_path(const struct choosing *job, uint32_t sw, uint32_t end, uint8_t offset,
+			double traffic)
 {
+	const struct lr_topology *topology = job->walker.topology;
+	struct lr_hop hops[LR_MAX_HOPS];
+	struct lr_path path = { topology->first_end[sw], end, topology->ends[end].lid + offset,
+				.room = LR_MAX_HOPS, .hops = hops };
 	double cost = 0;
 
-	for (uint32_t hops = 0; hops < LR_MAX_HOPS; hops++) {
-		uint32_t port = lr_trunk_of_entry(job->routes->topology, job->far, sw,
-						  lr_lft(job->routes, sw)[lid]);
-
-		if (port == LR_NONE)
+	lr_walk(&job->walker, &path);
+	for (const struct lr_hop *hop = hops; hop < hops + path.hop_count; hop++) {
+		if (topology->peer_switch[hop->port] == LR_NONE)
 			break;
-		cost += (job->load[port] + 1) * (job->load[port] + 1);
-		job->load[port] += traffic;
-		sw = job->far[port];
+		cost += (job->load[hop->port] + 1) * (job->load[hop->port] + 1);
+		job->load[hop->port] += traffic;
 	}
 	return cost;
 }
 
-static uint8_t cheapest_lid(const struct choosing *job, uint32_t sw, const struct lr_end *end)
+static uint8_t cheapest_lid(const struct choosing *job, uint32_t sw, uint32_t end)
 {
-	double least = load_way(job, sw, end->lid, 0);
+	double least = load_path(job, sw, end, 0, 0);
 	uint8_t best = 0;
 
-	for (uint32_t offset = 1; offset < 1U << end->lmc; offset++) {
-		double cost = load_way(job, sw, end->lid + offset, 0);
+	for (uint32_t offset = 1; offset < 1U << job->walker.topology->ends[end].lmc; offset++) {
+		double cost = load_path(job, sw, end, offset, 0);
 
 		if (cost < least) {
 			least = cost;
@@ -50,9 +51,9 @@ static uint8_t cheapest_lid(const struct choosing *job, uint32_t sw, const struc
 void lr_choose_path_lids(struct lr_routes *routes)
 {
 	const struct lr_topology *topology = routes->topology;
+	struct lr_walk_index *index = lr_walk_index_new(topology);
 	struct choosing job = {
-		.routes = routes,
-		.far = lr_far_switches(topology, LR_CABLES_ALL),
+		.walker = { .topology = topology, .routes = routes, .index = index },
 		.load = lr_alloc(topology->port_count, sizeof(double)),
 	};
 	uint32_t *hosts = lr_alloc(topology->switch_count, sizeof(*hosts));
@@ -72,12 +73,12 @@ void lr_choose_path_lids(struct lr_routes *routes)
 			if (!hosts[sw])
 				continue;
 			if (i >= topology->end_count)
-				load_way(&job, sw, end->lid + *choice, -(double)hosts[sw]);
-			*choice = cheapest_lid(&job, sw, end);
-			load_way(&job, sw, end->lid + *choice, hosts[sw]);
+				load_path(&job, sw, e, *choice, -(double)hosts[sw]);
+			*choice = cheapest_lid(&job, sw, e);
+			load_path(&job, sw, e, *choice, hosts[sw]);
 		}
 	}
 	free(hosts);
 	free(job.load);
-	free(job.far);
+	lr_walk_index_free(index);
 }

@@ -91,39 +91,3 @@ uint8_t lr_path_sl(const struct lr_routes *routes, uint32_t from, uint32_t to)
 {
 	return path_choice(routes->topology, routes->path_sl, from, to);
 }
-
-bool lr_walk(const struct lr_routes *routes, uint32_t from, uint32_t to, uint16_t dlid,
-	     uint32_t exits[LR_MAX_HOPS], uint32_t *exit_count)
-{
-	const struct lr_topology *topology = routes->topology;
-	const struct lr_end *source = &topology->ends[from];
-	const struct lr_end *target = &topology->ends[to];
-
-	*exit_count = 0;
-	if (source->port == LR_NONE || target->port == LR_NONE)
-		return false;
-	if (from == to)
-		return true;
-	if (source->kind != LR_DEST_SWITCH)
-		exits[(*exit_count)++] = source->port;
-	if (source->sw == LR_NONE)
-		return topology->ports[source->port].peer == target->port;
-
-	for (uint32_t sw = source->sw; dlid < routes->lid_count && *exit_count < LR_MAX_HOPS;) {
-		uint8_t number = lr_lft(routes, sw)[dlid];
-
-		if (!number)
-			return target->kind == LR_DEST_SWITCH && target->sw == sw;
-		if (number > topology->nodes[sw].port_count)
-			return false;
-
-		uint32_t port = topology->nodes[sw].first_port + number;
-		uint32_t peer = topology->ports[port].peer;
-
-		exits[(*exit_count)++] = port;
-		if (peer == LR_NONE || topology->ports[peer].node >= topology->switch_count)
-			return peer == target->port;
-		sw = topology->ports[peer].node;
-	}
-	return false;
-}

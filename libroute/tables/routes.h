@@ -63,12 +63,4 @@ static inline bool lr_uses_vls(const struct lr_routes *routes)
 uint16_t lr_path_dlid(const struct lr_routes *routes, uint32_t from, uint32_t to);
 uint8_t lr_path_sl(const struct lr_routes *routes, uint32_t from, uint32_t to);
 
-/*
- * Follows the tables from one end to a LID of another, and lists the ports that the packet
- * leaves by, as indexes into topology->ports: an adapter's own port first. Returns whether it
- * arrives; if not, the list ends where it is lost.
- */
-bool lr_walk(const struct lr_routes *routes, uint32_t from, uint32_t to, uint16_t dlid,
-	     uint32_t exits[LR_MAX_HOPS], uint32_t *exit_count);
-
 #endif

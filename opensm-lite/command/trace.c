@@ -5,60 +5,40 @@
 
 #include <errno.h>
 
-/* As the SA chooses for a query that names nothing but the two ports. */
-static uint8_t choose_sl(const struct snapshot *snapshot, uint32_t from, uint32_t to,
-			 uint16_t *pkey)
-{
-	const struct policy *policy = snapshot->policy;
-	const struct qos_level *level =
-		policy_match(policy, &(struct qos_query){ .source = from, .destination = to });
-
-	*pkey = policy_shared_pkey(policy, from, to, level);
-
-	const struct partition *partition = *pkey ? policy_partition(policy, *pkey) : NULL;
-	uint8_t sl = level && level->has_sl ? level->sl : partition ? partition->sl : 0;
-
-	return sl ? sl : lr_path_sl(snapshot->routes, from, to);
-}
-
-static uint8_t lane_at(const struct snapshot *snapshot, uint32_t port, uint8_t in_number,
-		       uint8_t sl)
-{
-	const struct policy *policy = snapshot->policy;
-
-	if (!policy_programs_vls(policy, snapshot->routes))
-		return sl;
-	return policy_sl2vl(policy, snapshot->routes, port, in_number,
-			    policy_link_vls(policy, port)) >>
-		       4 * sl &
-	       15;
-}
-
+/* As the SA answers a query that names nothing but the two ports. */
 static json_t *describe_path(const struct view *view, uint32_t from, uint32_t to)
 {
 	const struct lr_topology *topology = view->topology;
+	const struct policy *policy = view->snapshot->policy;
 	const struct lr_routes *routes = view->snapshot->routes;
+	const struct qos_level *level =
+		policy_match(policy, &(struct qos_query){ .source = from, .destination = to });
 	const uint64_t *loads = lr_routes_loads(routes);
-	uint16_t dlid = lr_path_dlid(routes, from, to), pkey;
-	uint8_t sl = choose_sl(view->snapshot, from, to, &pkey), in_number = 0;
-	uint32_t exits[LR_MAX_HOPS], count = 0;
-	bool arrives = dlid && lr_walk(routes, from, to, dlid, exits, &count);
-	json_t *hops = json_array();
+	uint16_t pkey = policy_shared_pkey(policy, from, to, level);
+	struct lr_walker walker = policy_walker(policy, routes);
+	struct lr_hop hops[LR_MAX_HOPS];
+	struct lr_path path = { .from = from,
+				.to = to,
+				.dlid = lr_path_dlid(routes, from, to),
+				.sl = policy_choose_sl(policy, routes, level, pkey, from, to).sl,
+				.room = LR_MAX_HOPS,
+				.hops = hops };
+	bool arrives = path.dlid && lr_walk(&walker, &path) == LR_ARRIVES;
+	json_t *list = json_array();
 
-	for (uint32_t i = 0; i < count && topology->ports[exits[i]].peer != LR_NONE; i++) {
-		const struct lr_port *port = &topology->ports[exits[i]];
+	for (const struct lr_hop *hop = hops; hop < hops + path.hop_count; hop++) {
+		const struct lr_port *port = &topology->ports[hop->port];
 
-		json_array_append_new(hops,
-				      json_pack("{s:o, s:o, s:i, s:s, s:I}", "from",
-						json_port(topology, exits[i]), "to",
-						json_port(topology, port->peer), "vl",
-						lane_at(view->snapshot, exits[i], in_number, sl),
-						"rate", rate_label(port).text, "load",
-						(json_int_t)loads[exits[i]]));
-		in_number = topology->ports[port->peer].number;
+		if (port->peer != LR_NONE)
+			json_array_append_new(list,
+					      json_pack("{s:o, s:o, s:i, s:s, s:I}", "from",
+							json_port(topology, hop->port), "to",
+							json_port(topology, port->peer), "vl",
+							hop->vl, "rate", rate_label(port).text,
+							"load", (json_int_t)loads[hop->port]));
 	}
-	return json_pack("{s:b, s:i, s:i, s:o?, s:o}", "arrives", arrives, "dlid", dlid, "sl", sl,
-			 "pkey", pkey ? json_sprintf("0x%04x", pkey) : NULL, "hops", hops);
+	return json_pack("{s:b, s:i, s:i, s:o?, s:o}", "arrives", arrives, "dlid", path.dlid, "sl",
+			 path.sl, "pkey", pkey ? json_sprintf("0x%04x", pkey) : NULL, "hops", list);
 }
 
 /* A guest is to learn nothing of the partitions. */

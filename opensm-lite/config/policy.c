@@ -239,3 +239,32 @@ uint16_t policy_shared_pkey(const struct policy *policy, uint32_t a, uint32_t b,
 			return pkeys[i] & PKEY_BASE;
 	return 0;
 }
+
+struct sl_choice policy_choose_sl(const struct policy *policy, const struct lr_routes *routes,
+				  const struct qos_level *level, uint16_t pkey, uint32_t from,
+				  uint32_t to)
+{
+	bool by_level = level && level->has_sl, by_engine = routes && lr_uses_vls(routes);
+	uint8_t sl = by_level ? level->sl : pkey ? policy_partition(policy, pkey)->sl : 0;
+
+	if (sl || !by_engine)
+		return (struct sl_choice){ sl, true, !by_level && !by_engine };
+	sl = lr_path_sl(routes, from, to);
+	return (struct sl_choice){ sl, sl == lr_path_sl(routes, to, from), false };
+}
+
+static uint64_t programmed_map(const struct lr_walker *walker, uint32_t port, uint8_t in_number)
+{
+	const struct policy *policy = walker->context;
+
+	return policy_sl2vl(policy, walker->routes, port, in_number, policy_link_vls(policy, port));
+}
+
+struct lr_walker policy_walker(const struct policy *policy, const struct lr_routes *routes)
+{
+	return (struct lr_walker){ .topology = policy->topology,
+				   .routes = routes,
+				   .sl2vl = policy_programs_vls(policy, routes) ? programmed_map
+										: NULL,
+				   .context = policy };
+}

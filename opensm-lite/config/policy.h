@@ -7,7 +7,7 @@
 
 #include "base/registry.h"
 #include "config/config.h"
-#include "libroute/tables/routes.h"
+#include "libroute/tables/walk.h"
 
 enum {
 	PKEY_FULL = 0x8000,
@@ -124,6 +124,20 @@ bool qos_level_allows_pkey(const struct qos_level *level, uint16_t pkey);
  */
 uint16_t policy_shared_pkey(const struct policy *policy, uint32_t a, uint32_t b,
 			    const struct qos_level *level);
+
+struct sl_choice {
+	uint8_t sl;
+	bool reversible; /* the way back has the same */
+	bool open;	 /* no QoS level and no engine's proof fixes it: a query may name another */
+};
+
+/* The SL of a path in the partition `pkey`, or in none if that is 0. `routes` may be NULL. */
+struct sl_choice policy_choose_sl(const struct policy *policy, const struct lr_routes *routes,
+				  const struct qos_level *level, uint16_t pkey, uint32_t from,
+				  uint32_t to);
+
+/* Follows `routes`, or NULL, on the SL-to-VL tables that the ports are given with them. */
+struct lr_walker policy_walker(const struct policy *policy, const struct lr_routes *routes);
 
 /*
  * Below, `port` is an index into topology->ports; `routes` is NULL or has the same switches; and

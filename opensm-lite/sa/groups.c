@@ -247,8 +247,8 @@ void groups_measure_fabric(struct sa *sa)
 
 		const struct lr_port *port = &topology->ports[topology->ends[end].port];
 
-		mtu = LR_MIN(mtu, port_mtu(topology, port));
-		mbps = LR_MIN(mbps, port_mbps(port));
+		mtu = LR_MIN(mtu, lr_port_mtu(topology, port));
+		mbps = LR_MIN(mbps, lr_port_mbps(port));
 	}
 	sa->common_mtu = mtu_code_within(mtu);
 	sa->common_rate = rate_code_within(mbps);

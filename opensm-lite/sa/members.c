@@ -265,8 +265,8 @@ static uint16_t design_group(const struct request *request, const struct lr_port
 		.lifetime = sa->snapshot->config->subnet_timeout,
 	};
 	if (!choose(mtu_wish(request), sa->common_mtu,
-		    mtu_code_within(port_mtu(sa->snapshot->topology, port)), &group->mtu) ||
-	    !choose(rate_wish(request), sa->common_rate, rate_code_within(port_mbps(port)),
+		    mtu_code_within(lr_port_mtu(sa->snapshot->topology, port)), &group->mtu) ||
+	    !choose(rate_wish(request), sa->common_rate, rate_code_within(lr_port_mbps(port)),
 		    &group->rate) ||
 	    !choose(lifetime_wish(request), group->lifetime, UMAD_SA_RATE_MTU_PKT_LIFE_MASK,
 		    &group->lifetime))
@@ -345,9 +345,9 @@ static uint16_t check_link(const struct request *request, const struct lr_port *
 
 	if (!sa->snapshot->config->mcgroup_join_validation)
 		return SA_OK;
-	if (128U << group->mtu > port_mtu(sa->snapshot->topology, port))
+	if (128U << group->mtu > lr_port_mtu(sa->snapshot->topology, port))
 		return refuse(request, SA_INVALID, "the group's MTU is above that of its link");
-	if (rate_code_mbps(group->rate) > port_mbps(port))
+	if (rate_code_mbps(group->rate) > lr_port_mbps(port))
 		return refuse(request, SA_INVALID, "the group's rate is above that of its link");
 	return SA_OK;
 }

@@ -3,7 +3,6 @@
 #include "sa/groups.h"
 #include "sa/ports.h"
 #include "sa/tables.h"
-#include "sa/walk.h"
 
 enum {
 	REVERSIBLE = 0x80,
@@ -201,22 +200,23 @@ static void apply_level(const struct qos_level *level, struct path *path)
 static bool measure(const struct sa *sa, const struct qos_level *level, struct path *path)
 {
 	const struct snapshot *snapshot = sa->snapshot;
-	struct walk there;
-	struct walk back;
+	struct lr_walker walker = policy_walker(snapshot->policy, snapshot->routes);
+	struct lr_hop hops[2][LR_MAX_HOPS];
+	struct lr_path there = { path->source, path->destination, path->dlid,
+				 path->sl,     LR_MAX_HOPS,	  .hops = hops[0] };
+	struct lr_path back = { path->destination, path->source, path->slid,
+				path->sl,	   LR_MAX_HOPS,	 .hops = hops[1] };
 
-	there.from = back.to = path->source;
-	there.to = back.from = path->destination;
-	there.dlid = path->dlid;
-	back.dlid = path->slid;
-	walk_both(sa->walk_map, snapshot, &there, &back);
-	if (!there.arrives || !walk_carries_sl(snapshot, &there, path->sl))
+	walker.index = sa->walk_index;
+	lr_walk_both(&walker, &there, &back);
+	if (there.fate != LR_ARRIVES)
 		return false;
-	if (back.arrives) {
+	if (back.fate == LR_ARRIVES) {
 		there.mtu = LR_MIN(there.mtu, back.mtu);
 		there.mbps = LR_MIN(there.mbps, back.mbps);
 	}
-	path->reversible &= back.arrives && walk_carries_sl(snapshot, &back, path->sl);
-	path->mtu = there.mtu;
+	path->reversible &= back.fate == LR_ARRIVES;
+	path->mtu = mtu_code_within(there.mtu);
 	path->rate = rate_code_within(there.mbps);
 	path->lifetime = path->source == path->destination ? 0 : snapshot->config->subnet_timeout;
 	if (level)
@@ -258,25 +258,6 @@ static bool choose_pkey(const struct request *request, const struct qos_level *l
 	}
 	return path->pkey && (request->trusted || request->end == path->source ||
 			      port_pkey(sa, request->end, path->pkey));
-}
-
-/* A request chooses the SL only where neither a QoS level nor the engine's proof does. */
-static void choose_sl(const struct request *request, const struct qos_level *level,
-		      struct path *path)
-{
-	const struct snapshot *snapshot = request->sa->snapshot;
-	const struct lr_routes *routes = snapshot->routes;
-	bool by_level = level && level->has_sl;
-	bool by_engine = routes && lr_uses_vls(routes);
-
-	path->reversible = true;
-	path->sl = by_level ? level->sl : policy_partition(snapshot->policy, path->pkey)->sl;
-	if (by_engine && !path->sl) {
-		path->sl = lr_path_sl(routes, path->source, path->destination);
-		path->reversible = path->sl == lr_path_sl(routes, path->destination, path->source);
-	} else if (!by_level && !by_engine && request_has(request, HAS_SL)) {
-		path->sl = request->data[QOS_SL_AT + 1] & 0xf;
-	}
 }
 
 static struct lid_choice choose_lids(const struct request *request, uint64_t component, size_t at,
@@ -403,7 +384,14 @@ void paths_offer(struct query *query, const struct request *request, uint32_t so
 
 	if (!choose_pkey(request, level, &path))
 		return;
-	choose_sl(request, level, &path);
+
+	const struct snapshot *snapshot = request->sa->snapshot;
+	struct sl_choice choice = policy_choose_sl(snapshot->policy, snapshot->routes, level,
+						   path.pkey, source, destination);
+
+	path.reversible = choice.reversible;
+	path.sl = choice.open && request_has(request, HAS_SL) ? request->data[QOS_SL_AT + 1] & 0xf
+							      : choice.sl;
 	offer_lid_pairs(query, request, level, &path, wanted);
 }
 

@@ -66,27 +66,6 @@ struct host *port_host(struct sa *sa, uint32_t end)
 	return sa->hosts[end];
 }
 
-uint32_t port_mtu(const struct lr_topology *topology, const struct lr_port *port)
-{
-	if (port->peer == LR_NONE)
-		return port->mtu_capability;
-	if (port->state == LR_STATE_ACTIVE)
-		return port->mtu;
-	/* A snapshot is taken before its new links come up, with the most that both ends can do. */
-	return LR_MIN(port->mtu_capability, topology->ports[port->peer].mtu_capability);
-}
-
-uint32_t port_mbps(const struct lr_port *port)
-{
-	static const uint32_t lane_mbps[] = {
-		[LR_SPEED_UNKNOWN] = 2500, [LR_SDR] = 2500,   [LR_DDR] = 5000,	[LR_QDR] = 10000,
-		[LR_FDR10] = 10000,	   [LR_FDR] = 14000,  [LR_EDR] = 25000, [LR_HDR] = 50000,
-		[LR_NDR] = 100000,	   [LR_XDR] = 200000,
-	};
-
-	return lane_mbps[port->speed] * (port->lanes ? port->lanes : 4);
-}
-
 uint16_t port_pkey(const struct sa *sa, uint32_t end, uint16_t pkey)
 {
 	enum membership membership = policy_membership(sa->snapshot->policy, end, pkey);

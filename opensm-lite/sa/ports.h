@@ -24,10 +24,6 @@ struct smp_request port_smp(const struct sa *sa, uint32_t port, uint16_t attribu
 			    uint32_t modifier);
 struct host *port_host(struct sa *sa, uint32_t end); /* made on first use */
 
-/* What the port's link carries; its rate is the signalling rate, as in the SA's codes. */
-uint32_t port_mtu(const struct lr_topology *topology, const struct lr_port *port);
-uint32_t port_mbps(const struct lr_port *port);
-
 /* The port's key of that partition, the full one if it has both; or 0. */
 uint16_t port_pkey(const struct sa *sa, uint32_t end, uint16_t pkey);
 

@@ -7,7 +7,6 @@
 #include "sa/services.h"
 #include "sa/tables.h"
 #include "sa/trust.h"
-#include "sa/walk.h"
 
 struct sa *sa_new(struct loop *loop, struct log *log, struct mad_port *port,
 		  const struct sa_callbacks *callbacks)
@@ -53,8 +52,8 @@ static void step_down(struct sa *sa, const struct snapshot *before)
 	reports_drop_notices(sa);
 	loop_timer_stop(sa->lease_timer);
 	registry_free(&sa->imported);
-	walk_map_free(sa->walk_map);
-	sa->walk_map = NULL;
+	lr_walk_index_free(sa->walk_index);
+	sa->walk_index = NULL;
 }
 
 static void apply_import(struct sa *sa)
@@ -109,8 +108,8 @@ static void take_up(struct sa *sa, const struct snapshot *before)
 	else if (before->topology != now->topology)
 		hosts_follow(sa, before);
 	if (!before || before->topology != now->topology) {
-		walk_map_free(sa->walk_map);
-		sa->walk_map = walk_map_new(now->topology);
+		lr_walk_index_free(sa->walk_index);
+		sa->walk_index = lr_walk_index_new(now->topology);
 		groups_measure_fabric(sa);
 	}
 	if (reloaded || before->topology != now->topology || before->policy != now->policy) {

@@ -61,7 +61,7 @@ struct sa {
 	struct snapshot *snapshot; /* NULL unless master */
 	struct host **hosts;	   /* by end; NULL where nothing was ever registered */
 	bool hosts_apart;	   /* the partitions keep some two hosts from talking */
-	struct walk_map *walk_map;
+	struct lr_walk_index *walk_index;
 	struct client *clients; /* by LID */
 	uint64_t complaints_since_us;
 	uint32_t complaints;

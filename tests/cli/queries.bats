@@ -44,6 +44,17 @@ on_tree() {
 	((checked >= 4))
 }
 
+@test "trace says that a packet is lost where its SL is dropped" {
+	echo 'Default=0x7fff, ipoib, sl=1 : ALL=full ;' >partitions.conf
+	printf 'qos TRUE\nqos_sl2vl 0,15\n' >all.conf
+	run -1 --separate-stderr on_tree trace node00001 node00007 -P partitions.conf -F all.conf --json
+	holds '.forward | (.arrives | not) and [.hops[].vl] == [15]'
+	printf 'qos TRUE\nqos_swe_sl2vl 0,15\n' >switches.conf
+	run -1 --separate-stderr on_tree trace node00001 node00007 -P partitions.conf -F switches.conf --json
+	holds '.back | (.arrives | not) and [.hops[].vl] == [1, 15]'
+	run -0 on_tree trace node00001 node00007 -F all.conf
+}
+
 @test "partitions, groups and trace honour a partitions file" {
 	run -0 on_tree nodes node00001 node00002 --json
 	local guids

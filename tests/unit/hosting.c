@@ -164,7 +164,7 @@ static void adapters_back_to_back_need_no_engine(void **state)
 	lr_builder_connect(builder, 0, 1, 1, 1);
 	use_fabric(run, routed_finish(builder));
 	expect_engine(run, NULL, "none");
-	assert_true(lr_walk(run->routes, 0, 1, 2, exits, &count));
+	assert_true(routed_walk(run->routes, 0, 1, 2, exits, &count));
 	assert_int_equal(count, 1);
 }
 

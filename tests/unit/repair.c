@@ -2,6 +2,7 @@
 #include "libroute/repair/repair.h"
 #include "libroute/repair/rule.h"
 #include "libroute/tables/score.h"
+#include "tests/unit/routed.h"
 #include "tests/unit/site.h"
 
 #include <stdlib.h>
@@ -59,8 +60,8 @@ static void assert_only_crossers_moved(const struct lr_routes *before,
 		if (topology->ends[from].kind != LR_DEST_HOST ||
 		    topology->ends[to].kind != LR_DEST_HOST)
 			continue;
-		assert_true(lr_walk(before, from, to, topology->ends[to].lid, old, &old_count));
-		assert_true(lr_walk(after, from, to, topology->ends[to].lid, new, &new_count));
+		assert_true(routed_walk(before, from, to, topology->ends[to].lid, old, &old_count));
+		assert_true(routed_walk(after, from, to, topology->ends[to].lid, new, &new_count));
 		for (uint32_t i = 0; i < old_count; i++)
 			crossed |= old[i] == port || old[i] == topology->ports[port].peer;
 		assert_int_equal(new_count, old_count);

@@ -100,3 +100,30 @@ void assert_mentions(const char *text, const char *part)
 	if (!strstr(text, part))
 		fail_msg("\"%s\" is not in: %s", part, text);
 }
+
+bool routed_walk(const struct lr_routes *routes, uint32_t from, uint32_t to, uint16_t dlid,
+		 uint32_t exits[LR_MAX_HOPS], uint32_t *exit_count)
+{
+	const struct lr_topology *topology = routes->topology;
+	uint32_t at = topology->ends[from].port, goal = topology->ends[to].port;
+
+	*exit_count = 0;
+	if (at == LR_NONE || goal == LR_NONE || at == goal)
+		return at == goal && at != LR_NONE;
+	if (topology->ports[at].number) {
+		exits[(*exit_count)++] = at;
+		at = topology->ports[at].peer;
+	}
+	while (at < lr_switch_port_count(topology)) {
+		const struct lr_node *node = &topology->nodes[topology->ports[at].node];
+		uint8_t number = dlid < routes->lid_count
+					 ? lr_lft(routes, node - topology->nodes)[dlid]
+					 : LR_NO_ROUTE;
+
+		if (!number || number > node->port_count || *exit_count == LR_MAX_HOPS)
+			return !number && node->first_port == goal;
+		exits[(*exit_count)++] = node->first_port + number;
+		at = topology->ports[node->first_port + number].peer;
+	}
+	return at == goal;
+}

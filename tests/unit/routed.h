@@ -21,6 +21,9 @@ struct lr_routes *routed_shortest(struct lr_topology *topology);
 
 /* The host with that rank on a switch, as an end. */
 uint32_t routed_host(const struct lr_topology *topology, uint32_t sw, uint32_t rank);
+/* Whether a packet arrives, and the ports that it leaves by. It shares no code with lr_walk. */
+bool routed_walk(const struct lr_routes *routes, uint32_t from, uint32_t to, uint16_t dlid,
+		 uint32_t exits[LR_MAX_HOPS], uint32_t *exit_count);
 uint32_t routed_random(unsigned short seed[3], uint32_t below);
 void assert_mentions(const char *text, const char *part);
 

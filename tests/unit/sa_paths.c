@@ -1,4 +1,5 @@
 /* PathRecord: what the route, the partitions, QoS and the selectors make of a request. */
+#include "tests/unit/routed.h"
 #include "tests/unit/sa_check.h"
 
 enum {
@@ -132,8 +133,8 @@ static void assert_walks_agree(struct desk *desk, uint32_t from, uint32_t to)
 	const struct lr_end *ends = routes->topology->ends;
 	uint32_t exits[LR_MAX_HOPS];
 	uint32_t count;
-	bool there = lr_walk(routes, from, to, ends[to].lid, exits, &count);
-	bool back = lr_walk(routes, to, from, ends[from].lid, exits, &count);
+	bool there = routed_walk(routes, from, to, ends[to].lid, exits, &count);
+	bool back = routed_walk(routes, to, from, ends[from].lid, exits, &count);
 	struct sa_answer answer =
 		desk_ask(desk, 1, request_path(BY_GIDS, ends[from].guid, ends[to].guid));
 

@@ -75,7 +75,7 @@ static uint64_t *loads_by_walking(const struct lr_routes *routes)
 
 		if (topology->ends[from].kind == LR_DEST_HOST &&
 		    topology->ends[to].kind == LR_DEST_HOST &&
-		    lr_walk(routes, from, to, lr_path_dlid(routes, from, to), exits, &count))
+		    routed_walk(routes, from, to, lr_path_dlid(routes, from, to), exits, &count))
 			while (count)
 				loads[exits[--count]]++;
 	}

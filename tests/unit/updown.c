@@ -4,6 +4,7 @@
 #include "libroute/tables/score.h"
 #include "libroute/topology/builder.h"
 #include "libroute/topology/lids.h"
+#include "tests/unit/routed.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -422,7 +423,7 @@ static void count_paths(const struct lr_routes *routes, int64_t *longer, int64_t
 			if (from == to || ends[from].kind != LR_DEST_HOST ||
 			    ends[to].kind != LR_DEST_HOST)
 				continue;
-			assert_true(lr_walk(routes, from, to, dlid, exits, &count));
+			assert_true(routed_walk(routes, from, to, dlid, exits, &count));
 			*longer +=
 				count - 2 > shortest_legal_hops(routes, ends[from].sw, ends[to].sw);
 			*renamed += dlid != ends[to].lid;
