@@ -3,6 +3,7 @@
 #include "libroute/plan/address.h"
 #include "libroute/plan/writes.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -64,16 +65,20 @@ static void route_multicast(struct lr_plan *plan, const struct problem *problem)
 {
 	const struct lr_installed *installed = problem->installed;
 	struct lr_error cause;
-	int status = lr_route_multicast(
-		plan->routes, problem->policy->groups, problem->policy->group_count,
-		installed->multicast ? installed->multicast : installed->mfts, &plan->multicast,
-		&cause);
+	int status = !problem->policy->group_count
+			     ? 0
+			     : lr_route_multicast(plan->routes, problem->policy->groups,
+						  problem->policy->group_count,
+						  installed->multicast ? installed->multicast
+								       : installed->mfts,
+						  &plan->multicast, &cause);
 
-	if (!status)
-		return;
-	plan->multicast = lr_multicast_new(plan->topology, NULL, 0);
-	plan->shortfall = status;
-	plan->shortfall_reason = cause;
+	if (!plan->multicast)
+		plan->multicast = lr_multicast_new(plan->topology, NULL, 0);
+	if (status) {
+		plan->shortfall = status;
+		plan->shortfall_reason = cause;
+	}
 }
 
 static int keep_routes(struct lr_plan *plan, struct lr_topology *topology,
@@ -150,6 +155,18 @@ int lr_plan_make(struct lr_topology *topology, const struct lr_policy *policy,
 	}
 	lr_plan_unref(made);
 	return status;
+}
+
+struct lr_plan *lr_plan_judge(struct lr_routes *routes, struct lr_multicast *multicast)
+{
+	struct lr_installed installed = { .routes = routes, .multicast = multicast };
+	struct lr_plan *plan;
+	struct lr_error error;
+
+	lr_plan_make(routes->topology, NULL, &installed,
+		     &(struct lr_plan_options){ .mode = LR_VERIFY_ONLY }, &plan, &error);
+	assert(plan);
+	return plan;
 }
 
 struct lr_plan *lr_plan_ref(struct lr_plan *plan)

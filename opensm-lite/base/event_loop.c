@@ -187,10 +187,8 @@ static void run(struct loop *handle, enum loop_lane number, void (*work)(void *c
 		void (*done)(void *context), void *context)
 {
 	static const char *const names[LANE_COUNT] = {
-		[LANE_ROUTING] = "routing",
-		[LANE_STORE] = "store",
-		[LANE_QUERY] = "query",
-		[LANE_REPORT] = "report",
+		[LANE_ROUTING] = "routing", [LANE_STORE] = "store",	[LANE_QUERY] = "query",
+		[LANE_REPORT] = "report",   [LANE_WHAT_IF] = "what-if",
 	};
 	struct event_loop *loop = (struct event_loop *)handle;
 	struct lane *lane = &loop->lanes[number];

@@ -12,7 +12,7 @@ int arguments_read(const json_t *arguments, struct request *request, struct lr_e
 
 query_function query_status, query_drains, query_events, query_samples;
 query_function query_nodes, query_links, query_topology, query_trace;
-query_function query_groups, query_partitions, query_counters, query_diag;
+query_function query_groups, query_partitions, query_counters, query_diag, query_route;
 target_function target_of_drain, target_of_undrain;
 
 /* Those of ibsmctl and those of the configuration. */

@@ -28,6 +28,8 @@ static const struct argument {
 	ARGUMENT(after, ARGUMENT_AFTER, INTEGER),
 	ARGUMENT(since_ms, ARGUMENT_SINCE, INTEGER),
 	ARGUMENT(picture, ARGUMENT_PICTURE, FLAG),
+	ARGUMENT(fail, ARGUMENT_FAIL, TEXTS),
+	ARGUMENT(score, ARGUMENT_SCORE, FLAG),
 };
 
 static bool read_texts(const json_t *value, struct name_list *list)

@@ -22,6 +22,8 @@ enum {
 	ARGUMENT_AFTER = 1 << 7,
 	ARGUMENT_SINCE = 1 << 8,
 	ARGUMENT_PICTURE = 1 << 9,
+	ARGUMENT_FAIL = 1 << 10,
+	ARGUMENT_SCORE = 1 << 11,
 };
 
 enum { MOST_NAMES = 256 };
@@ -37,11 +39,13 @@ struct request {
 	enum control_rank rank;
 
 	const json_t *names; /* the asker's own: texts by node GUID */
-	struct name_list select;
+	struct name_list select, fail;
 	const char *name, *from, *to;
 	int64_t after; /* an event's id; or negative, so many before the latest */
 	int64_t since_ms;
-	bool members, all, picture;
+	bool members, all, picture, score;
+
+	const atomic_bool *cancel; /* set when nobody waits for the answer any more; or NULL */
 };
 
 /* What the view must hold. */
@@ -51,6 +55,7 @@ enum {
 	NEEDS_EVENTS = 1 << 2,
 	NEEDS_ROUTES = 1 << 3, /* a file that cannot be routed is refused */
 	WANTS_ROUTES = 1 << 4, /* or is answered without */
+	NEEDS_GROUPS = 1 << 5,
 };
 
 enum change_kind { CHANGE_NONE, CHANGE_SWEEP, CHANGE_RELOAD, CHANGE_DRAIN, CHANGE_UNDRAIN };

@@ -24,7 +24,7 @@ json_t *json_drains(const struct view *view)
 	json_t *list = json_array();
 
 	add_drains(view, view->drains, view->drain_count, false, list);
-	if (view->daemon)
+	if (view->config)
 		add_drains(view, view->config->drains, view->config->drain_count, true, list);
 	return list;
 }

@@ -3,6 +3,7 @@
 #define COMMAND_RENDER_H
 
 #include "base/json.h"
+#include "libroute/proof/verify.h"
 #include "model/view.h"
 
 json_t *json_guid(uint64_t guid);
@@ -15,6 +16,14 @@ json_t *json_end(const struct lr_topology *topology, uint32_t end);
 json_t *json_place(const struct view *view, uint64_t node_guid, uint8_t port);
 /* Adds switches, end_ports, hosts and cables. */
 void json_add_counts(json_t *object, const struct lr_topology *topology);
+/* Adds `verified`, the counts of unreachable pairs, the kinds of loop, and `faults`. */
+void json_add_verdict(json_t *object, const struct lr_topology *topology,
+		      const struct lr_verdict *verdict);
+/* Scores the routes, which takes a moment. */
+json_t *json_score(const struct lr_routes *routes);
+/* Adds `partitions` and `pkey_tables` if a file defines them; `sl2vl` and `vlarb` if in use. */
+void json_add_policy_tables(json_t *object, const struct policy *policy,
+			    const struct lr_routes *routes, bool with_partitions);
 /* The member `unjudged` of a verdict. */
 json_t *json_gaps(const struct lr_gaps *gaps);
 

@@ -26,6 +26,8 @@ static const struct command_entry commands[] = {
 	{ "topology", NEEDS_FABRIC, LANE_REPORT, .query = query_topology },
 	{ "diag", NEEDS_FABRIC | NEEDS_REGISTRY, LANE_REPORT, query_diag,
 	  .optional = ARGUMENT_PICTURE },
+	{ "route", NEEDS_FABRIC | NEEDS_GROUPS, LANE_WHAT_IF, query_route,
+	  .optional = ARGUMENT_FAIL | ARGUMENT_SCORE },
 	{ "sweep", 0, LANE_QUERY, .change = CHANGE_SWEEP },
 	{ "reload", 0, LANE_QUERY, .change = CHANGE_RELOAD },
 	{ "drain", NEEDS_FABRIC, LANE_QUERY, .required = ARGUMENT_NAME, .change = CHANGE_DRAIN,

@@ -8,6 +8,7 @@
 #include <event2/event.h>
 #include <event2/listener.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -95,6 +96,13 @@ static bool has_room(const struct control_client *client)
 		if (other->may_change == client->may_change)
 			unread += other->reply_length;
 	return unread < MOST_UNREAD;
+}
+
+bool control_client_hung_up(const struct control_client *client)
+{
+	struct pollfd watched = { .fd = bufferevent_getfd(client->stream) };
+
+	return poll(&watched, 1, 0) > 0;
 }
 
 void control_reply(struct control_client *client, char *line)

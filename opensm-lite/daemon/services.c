@@ -12,6 +12,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+enum { HANG_UP_CHECK_MS = 200 };
 enum { LONG_REPLY = 1 << 20, SAMPLE_BATCH = 1024, SAMPLE_DELAY_MS = 500, LOADS_DELAY_MS = 500 };
 
 struct services {
@@ -25,6 +26,7 @@ struct services {
 	struct perf *perf;
 	struct loop_timer *loads_timer;
 	struct loop_timer *sample_timer;
+	struct loop_timer *hang_up_timer;
 	struct counter_sample samples[SAMPLE_BATCH];
 	uint32_t sample_count;
 	struct job *jobs;
@@ -42,6 +44,7 @@ struct job {
 	size_t length;
 	json_t *message; /* the request borrows from it */
 	struct request request;
+	atomic_bool cancel;
 	struct view view;
 	json_t *result;
 	struct change change;
@@ -54,6 +57,9 @@ static void take_view(const struct services *services, uint32_t needs, struct vi
 		     loop_wall_ms(services->loop), view);
 	if (needs & NEEDS_REGISTRY)
 		sa_export(manager_sa(services->manager), &view->registry);
+	if (needs & NEEDS_GROUPS)
+		view->groups =
+			sa_multicast_groups(manager_sa(services->manager), &view->group_count);
 	if (needs & NEEDS_EVENTS) {
 		view->event_count = LR_MIN(services->event_count, VIEW_KEPT_EVENTS);
 		view->events = lr_alloc(view->event_count, sizeof(*view->events));
@@ -152,6 +158,20 @@ static void parse(void *context)
 	free(job->text);
 }
 
+/* A what-if may run an engine for minutes, and the next one waits for it. */
+static void cancel_unwanted(void *context)
+{
+	struct services *services = context;
+	struct job *job;
+
+	DL_FOREACH (services->jobs, job) {
+		if (!services->control || control_client_hung_up(job->client))
+			atomic_store(&job->cancel, true);
+		else
+			loop_timer_start(services->hang_up_timer, HANG_UP_CHECK_MS * US_PER_MS);
+	}
+}
+
 /* `error` is that of a standby's look at the fabric. */
 static void start_query(void *context, const struct lr_error *error)
 {
@@ -163,6 +183,9 @@ static void start_query(void *context, const struct lr_error *error)
 	} else if (error) {
 		refuse(job, FAULT_FABRIC, error->text);
 	} else {
+		job->request.cancel = &job->cancel;
+		if (job->request.command->lane == LANE_WHAT_IF)
+			cancel_unwanted(services);
 		take_view(services, job->request.command->needs, &job->view);
 		loop_run(services->loop, job->request.command->lane, run_query, queried, job);
 	}
@@ -291,6 +314,7 @@ struct services *services_new(struct event_base *base, struct loop *loop, struct
 	services->log = log;
 	services->loads_timer = loop_timer_new(loop, prepare_loads, services);
 	services->sample_timer = loop_timer_new(loop, save_samples, services);
+	services->hang_up_timer = loop_timer_new(loop, cancel_unwanted, services);
 	return services;
 }
 
@@ -328,6 +352,7 @@ void services_stop(struct services *services)
 	services->perf = NULL;
 	services->control = NULL;
 	services->manager = NULL;
+	cancel_unwanted(services);
 }
 
 void services_free(struct services *services)
@@ -339,6 +364,7 @@ void services_free(struct services *services)
 		end_job(job);
 	loop_timer_free(services->loads_timer);
 	loop_timer_free(services->sample_timer);
+	loop_timer_free(services->hang_up_timer);
 	free(services);
 }
 

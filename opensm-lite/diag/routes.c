@@ -1,6 +1,6 @@
 /* Whether everything reaches everything, and safely. */
 #include "diag/checks.h"
-#include "libroute/proof/verify.h"
+#include "libroute/plan/plan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -94,19 +94,17 @@ static void report_fault(struct diagnosis *diagnosis, const struct lr_topology *
 			places_add(found, topology, fault->lanes[i].port);
 }
 
-static void check_tables(struct diagnosis *diagnosis, const struct lr_routes *routes,
-			 const struct lr_multicast *multicast, bool several_sls)
+static void check_tables(struct diagnosis *diagnosis, const struct snapshot *snapshot,
+			 bool several_sls)
 {
-	struct lr_proof_options options = { .multicast = multicast };
-	struct lr_verdict verdict;
+	struct lr_plan *plan = lr_plan_judge(snapshot->routes, snapshot->multicast);
 
 	findings_checked(diagnosis, "unreachable");
 	findings_checked(diagnosis, "credit_loop");
-	lr_verify(routes, &options, &verdict);
-	for (uint32_t i = 0; i < verdict.fault_count; i++)
-		report_fault(diagnosis, routes->topology, several_sls, &verdict,
-			     &verdict.faults[i]);
-	lr_verdict_clear(&verdict);
+	for (uint32_t i = 0; i < plan->verdict.fault_count; i++)
+		report_fault(diagnosis, plan->topology, several_sls, &plan->verdict,
+			     &plan->verdict.faults[i]);
+	lr_plan_unref(plan);
 }
 
 static struct lr_gaps find_gaps(const struct view *view)
@@ -146,7 +144,6 @@ void check_routes(struct diagnosis *diagnosis, const struct view *view)
 	if (snapshot->details)
 		check_addresses(diagnosis, view->topology);
 	if (snapshot->routes)
-		check_tables(diagnosis, snapshot->routes, snapshot->multicast,
-			     view->probe.several_sls);
+		check_tables(diagnosis, snapshot, view->probe.several_sls);
 	report_gaps(diagnosis, find_gaps(view));
 }

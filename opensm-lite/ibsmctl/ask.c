@@ -5,10 +5,9 @@
 #include "control/client.h"
 #include "ibsmctl/inputs.h"
 #include "ibsmctl/source.h"
-#include "libroute/engine/route.h"
 #include "libroute/formats/guid_files.h"
 #include "libroute/formats/topology_file.h"
-#include "libroute/topology/lids.h"
+#include "plan/request.h"
 #include "store/store.h"
 
 #include <errno.h>
@@ -28,9 +27,12 @@ static int exchange(struct call *call, const char *command, json_t *arguments, j
 	}
 
 	char *database = lr_format("%s/" STORE_FILE_NAME, given ? given : found);
-	int failure = control_ask(given ? given : found, command, arguments,
-				  call->command->changes ? CHANGE_TIMEOUT_S : QUERY_TIMEOUT_S,
-				  result, &call->error);
+	int failure =
+		control_ask(given ? given : found, command, arguments,
+			    call->command->changes || command_find(command)->lane == LANE_WHAT_IF
+				    ? CHANGE_TIMEOUT_S
+				    : QUERY_TIMEOUT_S,
+			    result, &call->error);
 
 	inputs_add_database(call, database);
 	free(database);
@@ -122,72 +124,57 @@ static int ask_daemon(struct call *call, const char *command, json_t *arguments,
 	return status;
 }
 
-static int route_file(struct call *call, struct snapshot *parts)
+/* A query that can do without routes gets LIDs alone if there are none. */
+static int plan_file(struct call *call, uint32_t needs, struct config *config,
+		     struct lr_topology *topology, struct lr_plan **plan)
 {
-	const struct config *config = parts->config;
+	struct lr_policy policy = plan_request(config, NULL, 0);
 	struct progress progress;
-	struct lr_verdict verdict = { 0 };
-	struct lr_route_request request = {
-		.topology = parts->topology,
-		.engines = config->routing_engine,
-		.root_guids = config->root_guids,
-		.root_count = config->root_count,
-		.options = (const char *const *)config->engine_option_list,
-		.proof = { .policy_sls = parts->policy->sls, .threads = config->engine_threads },
-		.timeout_ms = config->engine_timeout,
+	struct lr_plan_options options = {
+		.mode = needs & (NEEDS_ROUTES | WANTS_ROUTES) ? LR_FRESH : LR_LIDS_ONLY,
+		.flags = LR_WITHOUT_WRITES,
+		.threads = config->engine_threads,
 		.progress = progress_show,
 		.context = &progress,
 	};
+	int status = plan_request_set_lmc(&policy, &call->error) ? EXIT_USAGE : EXIT_FINE;
 
 	progress_start(&progress);
-
-	int failure = lr_route(&request, &parts->routes, &verdict, &call->error);
-
+	if (!status && lr_plan_make(topology, &policy, NULL, &options, plan, &call->error))
+		status = EXIT_PROBLEM;
 	progress_erase(&progress);
-	lr_verdict_clear(&verdict);
-	return failure ? EXIT_PROBLEM : EXIT_FINE;
-}
-
-static int prepare_file(struct call *call, uint32_t needs, struct snapshot *parts)
-{
-	struct lr_lid_request lids = { .reassign = parts->config->reassign_lids };
-
-	if (lr_check_engines(parts->config->routing_engine, &lids.lmc, &call->error))
-		return EXIT_USAGE;
-	if (parts->config->lmc_set)
-		lids.lmc = parts->config->lmc;
-	if (lr_assign_lids(parts->topology, &lids, &call->error))
-		return EXIT_PROBLEM;
-	parts->policy = policy_new(parts->config, parts->topology, 0);
-
-	int status = needs & (NEEDS_ROUTES | WANTS_ROUTES) ? route_file(call, parts) : EXIT_FINE;
-
-	if (!status || needs & NEEDS_ROUTES)
-		return status;
-	print_message("warning: no routes: %s", call->error.text);
-	call->error.text[0] = '\0';
-	return EXIT_FINE;
+	options.mode = LR_LIDS_ONLY;
+	if (status == EXIT_PROBLEM && (needs & WANTS_ROUTES) &&
+	    !lr_plan_make(topology, &policy, NULL, &options, plan, &call->error)) {
+		print_message("warning: no routes: %s", call->error.text);
+		call->error.text[0] = '\0';
+		status = EXIT_FINE;
+	}
+	plan_request_clear(&policy);
+	return status;
 }
 
 static int view_file(struct call *call, uint32_t needs, struct view *view)
 {
-	struct snapshot parts = { .local_end = LR_NONE };
-	int status = source_load_config(call, &view->config);
+	struct lr_topology *topology = NULL;
+	struct lr_plan *plan = NULL;
+	int status = source_load_with_config(call, NULL, &view->config, &topology);
 
-	parts.config = view->config;
 	if (!status)
-		status = source_load(call, NULL, &parts.topology);
-	if (!status)
-		status = prepare_file(call, needs, &parts);
+		status = plan_file(call, needs, view->config, topology, &plan);
 	if (!status) {
-		struct snapshot *snapshot = snapshot_new(&parts);
+		struct snapshot parts = { .topology = plan->topology,
+					  .routes = plan->routes,
+					  .config = view->config,
+					  .policy = policy_new(view->config, plan->topology, 0),
+					  .local_end = LR_NONE };
 
-		view_set_snapshot(view, snapshot);
-		snapshot_unref(snapshot);
+		view->snapshot = snapshot_new(&parts);
+		view->topology = lr_topology_ref(plan->topology);
+		policy_unref(parts.policy);
 	}
-	lr_routes_unref(parts.routes);
-	policy_unref(parts.policy);
-	lr_topology_unref(parts.topology);
+	lr_plan_unref(plan);
+	lr_topology_unref(topology);
 	return status;
 }
 

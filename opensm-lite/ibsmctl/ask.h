@@ -6,7 +6,7 @@
 
 #define NAME_HELP "Name a node by description, glob, GUID or LID, and a port as NODE:PORT.\n"
 
-/* A change is answered only after a sweep, which may have to route a large fabric. */
+/* A change is answered only after a sweep; that and a what-if may have to route a large fabric. */
 enum { QUERY_TIMEOUT_S = 30, CHANGE_TIMEOUT_S = 600 };
 
 /* Each returns EXIT_*. `arguments` may be NULL; the reference is taken. */

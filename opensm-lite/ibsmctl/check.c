@@ -1,17 +1,18 @@
 #include "ibsmctl/source.h"
 #include "ibsmctl/verdict.h"
 #include "libroute/formats/lane_dumps.h"
+#include "libroute/plan/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-static void print_result(const struct lr_topology *topology, json_t *result)
+static void print_result(json_t *result)
 {
 	const json_t *remark;
 	size_t i;
 
-	printf("Fabric   %s\n", counts_label(topology).text);
+	print_counts(result);
 	printf("Lanes    %s\n", json_text_at(result, "lanes"));
 	print_verdict(result);
 	json_array_foreach (json_object_get(result, "warnings"), i, remark) {
@@ -36,16 +37,14 @@ static const char *describe_lanes(const struct lr_routes *routes)
 	return routes->vl_map ? "SL 0, on the VLs of opensm-sl2vl.dump" : "one VL";
 }
 
-static int judge(struct call *call, const struct lr_routes *routes,
-		 const struct lr_remarks *remarks)
+static int judge(struct call *call, struct lr_routes *routes, const struct lr_remarks *remarks)
 {
 	json_t *result = json_object(), *warnings = json_array();
-	struct lr_verdict verdict;
+	struct lr_plan *plan = lr_plan_judge(routes, NULL);
 
-	lr_verify(routes, NULL, &verdict);
 	json_add_counts(result, routes->topology);
 	json_object_set_new(result, "lanes", json_string(describe_lanes(routes)));
-	json_add_verdict(result, routes->topology, &verdict);
+	json_add_verdict(result, routes->topology, &plan->verdict);
 	for (uint32_t i = 0; i < remarks->count; i++)
 		json_array_append_new(warnings, json_text(remarks->remarks[i].text));
 	for (uint32_t i = 0; i < remarks->gaps.count; i++) {
@@ -63,11 +62,11 @@ static int judge(struct call *call, const struct lr_routes *routes,
 	if (call->json)
 		print_json(call, result);
 	else
-		print_result(routes->topology, result);
+		print_result(result);
 
-	int status = verdict.verified ? EXIT_FINE : EXIT_PROBLEM;
+	int status = plan->verdict.verified ? EXIT_FINE : EXIT_PROBLEM;
 
-	lr_verdict_clear(&verdict);
+	lr_plan_unref(plan);
 	return status;
 }
 

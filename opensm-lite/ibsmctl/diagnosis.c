@@ -5,9 +5,8 @@
 #include "ibsmctl/inputs.h"
 #include "ibsmctl/scan.h"
 #include "ibsmctl/source.h"
-#include "libroute/engine/route.h"
 #include "libroute/formats/lane_dumps.h"
-#include "libroute/topology/lids.h"
+#include "libroute/plan/plan.h"
 #include "mad/umad.h"
 
 #include <event2/event.h>
@@ -29,21 +28,20 @@ struct examination {
 	struct lr_topology *topology; /* what was examined; NULL for a daemon */
 };
 
-/* The routes that the daemon would install, for their loads; or NULL. */
-static struct lr_routes *plan_routes(const struct lr_topology *topology)
+/* With the loads of the routes that a daemon with default settings would install. */
+static json_t *planned_picture(struct lr_topology *topology)
 {
-	struct lr_route_request request = { .topology = lr_topology_copy(topology) };
-	struct lr_lid_request lids = { .reassign = true };
-	struct lr_verdict verdict = { 0 };
-	struct lr_routes *routes = NULL;
+	struct lr_plan *plan;
 	struct lr_error error;
 
-	if (lr_assign_lids(request.topology, &lids, &error) ||
-	    lr_route(&request, &routes, &verdict, &error))
+	if (lr_plan_make(topology, &(struct lr_policy){ .reassign_lids = true }, NULL,
+			 &(struct lr_plan_options){ .flags = LR_WITHOUT_WRITES }, &plan, &error))
 		print_message("warning: the report has no loads: %s", error.text);
-	lr_verdict_clear(&verdict);
-	lr_topology_unref(request.topology);
-	return routes;
+
+	json_t *picture = json_picture(topology, plan ? plan->routes : NULL);
+
+	lr_plan_unref(plan);
+	return picture;
 }
 
 static int examine_view(struct examination *examination, struct view *view)
@@ -55,13 +53,9 @@ static int examine_view(struct examination *examination, struct view *view)
 			      view, &examination->diagnosis);
 
 	examination->topology = lr_topology_ref(view->topology);
-	if (!status && plans) {
-		struct lr_routes *planned = plan_routes(view->topology);
-
+	if (!status && plans)
 		json_object_set_new(examination->diagnosis, "picture",
-				    json_picture(view->topology, planned));
-		lr_routes_unref(planned);
-	}
+				    planned_picture(view->topology));
 	return status;
 }
 

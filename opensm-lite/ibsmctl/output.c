@@ -95,17 +95,15 @@ void print_json(struct call *call, json_t *value)
 	call->json_printed = true;
 }
 
-struct lr_label counts_label(const struct lr_topology *topology)
+void print_counts(const json_t *object)
 {
-	struct lr_label label;
+	uint32_t switches = json_number_at(object, "switches");
+	uint32_t end_ports = json_number_at(object, "end_ports");
+	uint32_t hosts = json_number_at(object, "hosts"), cables = json_number_at(object, "cables");
 
-	snprintf(label.text, sizeof(label.text),
-		 "%u switch%s, %u end port%s (%u host%s), %u cable%s", topology->switch_count,
-		 topology->switch_count == 1 ? "" : "es", topology->end_port_count,
-		 plural(topology->end_port_count), topology->host_count,
-		 plural(topology->host_count), topology->cable_count,
-		 plural(topology->cable_count));
-	return label;
+	printf("Fabric   %u switch%s, %u end port%s (%u host%s), %u cable%s\n", switches,
+	       switches == 1 ? "" : "es", end_ports, plural(end_ports), hosts, plural(hosts),
+	       cables, plural(cables));
 }
 
 int write_output(struct call *call, void (*write_text)(FILE *file, const void *context),

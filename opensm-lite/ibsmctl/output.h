@@ -39,8 +39,8 @@ void progress_erase(struct progress *progress);
 /* Takes the reference. */
 void print_json(struct call *call, json_t *value);
 
-/* "3 switches, 5 end ports (4 hosts), 9 cables" */
-struct lr_label counts_label(const struct lr_topology *topology);
+/* "Fabric   3 switches, 5 end ports (4 hosts), 9 cables", from json_add_counts. */
+void print_counts(const json_t *object);
 
 /* Has `write_text` fill the file that --out names, or standard output. Returns EXIT_*. */
 int write_output(struct call *call, void (*write_text)(FILE *file, const void *context),

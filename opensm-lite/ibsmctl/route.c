@@ -1,25 +1,26 @@
-/* The dry run: the daemon's LID, routing and verifying code on a saved topology. */
+/* The dry run: on a saved topology, or by the daemon on its own fabric. */
+#include "command/dry_run.h"
+#include "config/policy.h"
+#include "control/client.h"
+#include "ibsmctl/ask.h"
 #include "ibsmctl/dump_folder.h"
 #include "ibsmctl/outage.h"
 #include "ibsmctl/policy_tables.h"
 #include "ibsmctl/source.h"
 #include "ibsmctl/verdict.h"
-#include "libroute/formats/guid_files.h"
-#include "libroute/topology/builder.h"
-#include "libroute/topology/lids.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct dry_run {
+struct routing {
 	struct call *call;
+	struct name_list fail;
 	struct config *config;
 	struct lr_topology *topology; /* as read */
 	struct progress progress;
-	bool scored;		  /* --score or --fail */
-	json_t *reports;	  /* one for each list of engines that was tried */
-	json_t *chosen;		  /* the first of them that has routes */
-	struct lr_routes *routes; /* of that one; with --fail, those after the failure */
+	json_t *reports;      /* one for each list of engines that was tried */
+	json_t *chosen;	      /* the first of them that has routes */
+	struct lr_plan *plan; /* of that one; with --fail, after the failure */
 };
 
 /* Warnings only: why an engine was passed over is in the report. */
@@ -31,129 +32,47 @@ static void log_message(void *context, uint32_t level, const char *text)
 	print_message("warning: %s", text);
 }
 
-static void add_routes(json_t *report, const struct lr_routes *routes)
+/* Takes the reference. Returns whether it is the first with routes. */
+static bool add_report(struct routing *run, json_t *report)
 {
-	const struct lr_topology *topology = routes->topology;
-	json_t *figures = json_object();
-	uint32_t lids = 0;
-
-	for (uint32_t i = 0; i < routes->figure_count; i++)
-		json_object_set_new(figures, routes->figures[i].name,
-				    json_integer(routes->figures[i].value));
-	for (uint32_t end = 0; end < topology->end_count; end++)
-		lids += 1U << topology->ends[end].lmc;
-	json_object_update_new(
-		report, json_pack("{s:o, s:o, s:i, s:i, s:i, s:o}", "engine",
-				  json_text(routes->engine), "why", json_text(routes->why), "lids",
-				  lids, "top_lid", lr_top_lid(topology), "lft_blocks",
-				  topology->switch_count * (routes->lid_count / LR_LFT_BLOCK),
-				  "figures", figures));
-}
-
-/* Returns proven routes, or NULL with `error` in the report. */
-static struct lr_routes *route_and_prove(const struct dry_run *run,
-					 struct lr_route_request *request, uint8_t lmc,
-					 json_t *report)
-{
-	struct lr_lid_request lids = { .lmc = lmc, .reassign = run->config->reassign_lids };
-	struct lr_verdict verdict = { 0 };
-	struct lr_routes *routes = NULL;
-	struct policy *policy = NULL;
-	struct lr_error error;
-	int failed = lr_assign_lids(request->topology, &lids, &error);
-
-	if (!failed) {
-		policy = policy_new(run->config, request->topology, 0);
-		for (uint32_t i = 0; !json_array_size(run->reports) && i < policy->warning_count;
-		     i++)
-			print_message("warning: %s", policy->warnings[i]);
-		request->proof.policy_sls = policy->sls;
-		failed = lr_route(request, &routes, &verdict, &error) ||
-			 policy_check_routes(policy, routes, &error);
-	}
-	verdict.verified = !failed;
-	json_add_verdict(report, request->topology, &verdict);
-	if (failed) {
-		json_object_set_new(report, "error", json_text(error.text));
-		lr_routes_unref(routes);
-		routes = NULL;
-	} else {
-		add_routes(report, routes);
-		json_add_policy_tables(report, policy, routes);
-	}
-	lr_verdict_clear(&verdict);
-	policy_unref(policy);
-	return routes;
-}
-
-/* Replaces `*routes` with those after the failure. Returns EXIT_*. */
-static int rehearse(struct dry_run *run, const struct lr_route_request *request, uint8_t lmc,
-		    json_t *report, struct lr_routes **routes)
-{
-	struct lr_routes *before = *routes;
-	struct outage outage;
-	/* A LID means what the file says, if it says any. */
-	int status = outage_find_victims(
-		run->call, lr_top_lid(run->topology) ? run->topology : before->topology, &outage);
-
-	if (!status && outage.victim_count) {
-		json_object_set_new(report, "failure",
-				    outage_rehearse(&outage, request, lmc, before, routes));
-		lr_routes_unref(before);
-	}
-	free(outage.victims);
-	return status;
+	json_array_append_new(run->reports, report);
+	if (!run->chosen && !json_object_get(report, "error"))
+		run->chosen = report;
+	return run->chosen == report;
 }
 
 /* Returns EXIT_USAGE, or EXIT_FINE whatever the report says. */
-static int try_engines(struct dry_run *run, const char *engines)
+static int try_engines(struct routing *run, const char *engines)
 {
-	const struct config *config = run->config;
-	uint8_t lmc;
-	int status = EXIT_FINE;
-
-	if (lr_check_engines(engines, &lmc, &run->call->error))
-		return EXIT_USAGE;
-	lmc = config->lmc_set ? config->lmc : lmc;
-
-	struct lr_route_request request = {
-		.topology = run->scored ? lr_topology_copy(run->topology)
-					: lr_topology_ref(run->topology),
-		.engines = engines,
-		.root_guids = config->root_guids,
-		.root_count = config->root_count,
-		.options = (const char *const *)config->engine_option_list,
-		.proof.threads = config->engine_threads,
-		.timeout_ms = config->engine_timeout,
-		.log = log_message,
-		.progress = progress_show,
-		.context = &run->progress,
+	struct dry_run dry_run = {
+		.topology = run->topology,
+		.config = run->config,
+		.policy = plan_request(run->config, NULL, 0),
+		.options = { .threads = run->config->engine_threads,
+			     .log = log_message,
+			     .progress = progress_show,
+			     .context = &run->progress },
+		.fail = &run->fail,
+		.score = option_value(run->call, "score"),
+		.with_partitions = true,
 	};
-	json_t *report = json_pack("{s:o, s:o, s:i}", "engine", json_text(engines), "asked",
-				   json_text(engines), "lmc", lmc);
+	struct lr_plan *plan = NULL;
+	json_t *report = NULL;
 
-	json_add_counts(report, request.topology);
+	dry_run.policy.engines = engines;
 
-	struct lr_routes *routes = route_and_prove(run, &request, lmc, report);
-	bool chosen = routes && !run->chosen;
+	bool failed = plan_request_set_lmc(&dry_run.policy, &run->call->error) ||
+		      dry_run_report(&dry_run, &report, &plan, &run->call->error);
 
-	if (routes && run->scored) {
-		progress_show(&run->progress, "scoring", 0, 0);
-		json_object_set_new(report, "score", json_score(routes));
-		status = rehearse(run, &request, lmc, report, &routes);
-	}
-	json_array_append_new(run->reports, report);
-	if (chosen) {
-		run->chosen = report;
-		run->routes = routes;
-	} else {
-		lr_routes_unref(routes);
-	}
-	lr_topology_unref(request.topology);
-	return status;
+	if (!failed && add_report(run, report))
+		run->plan = plan;
+	else
+		lr_plan_unref(plan);
+	plan_request_clear(&dry_run.policy);
+	return failed ? EXIT_USAGE : EXIT_FINE;
 }
 
-static int try_each_engine(struct dry_run *run)
+static int try_each_engine(struct routing *run)
 {
 	char *list = lr_format("%s", run->config->routing_engine), *rest = list;
 	int status = EXIT_FINE;
@@ -181,10 +100,11 @@ static uint64_t qos_map(const void *context, uint32_t sw, uint8_t in, uint8_t ou
 			    policy_link_vls(view->policy, port));
 }
 
-static int write_dumps(struct dry_run *run, const char *folder)
+static int write_dumps(struct routing *run, const char *folder)
 {
-	struct qos_view view = { policy_new(run->config, run->routes->topology, 0), run->routes };
-	struct lr_dump dump = { .routes = run->routes,
+	struct qos_view view = { policy_new(run->config, run->plan->topology, 0),
+				 run->plan->routes };
+	struct lr_dump dump = { .routes = view.routes,
 				.sl2vl = run->config->qos ? qos_map : NULL,
 				.context = &view };
 
@@ -237,12 +157,12 @@ static void print_comparison(const json_t *reports)
 	json_decref(columns);
 }
 
-static void print_reports(const struct dry_run *run)
+static void print_reports(const struct routing *run)
 {
 	const json_t *report;
 	size_t i;
 
-	printf("Fabric   %s\n", counts_label(run->topology).text);
+	print_counts(json_array_get(run->reports, 0));
 	json_array_foreach (run->reports, i, report) {
 		if (json_array_size(run->reports) > 1)
 			putchar('\n');
@@ -259,7 +179,7 @@ static void print_reports(const struct dry_run *run)
 	print_policy_tables(run->chosen);
 }
 
-static int conclude(struct dry_run *run)
+static int conclude(struct routing *run)
 {
 	json_t *report = run->chosen ? run->chosen : json_array_get(run->reports, 0);
 	const json_t *failure = json_object_get(report, "failure");
@@ -276,56 +196,93 @@ static int conclude(struct dry_run *run)
 	if (!run->chosen)
 		return lr_fail(&run->call->error, EXIT_PROBLEM, "%s",
 			       json_text_at(report, "error"));
-	return json_is_false(json_object_get(failure, "harmless")) ? EXIT_PROBLEM : EXIT_FINE;
+	return !json_flag_at(report, "verified") ||
+			       json_is_false(json_object_get(failure, "harmless"))
+		       ? EXIT_PROBLEM
+		       : EXIT_FINE;
 }
 
-/* The links that routes may use are settled when a topology is frozen, so it is frozen again. */
-static int apply_drains(struct dry_run *run)
+static int route_here(struct routing *run)
 {
-	struct lr_topology *read = run->topology;
-	struct lr_builder *builder = lr_builder_from(read);
+	struct call *call = run->call;
+	const char *folder = option_value(call, "out");
+	int status =
+		source_load_with_config(call, call->arguments[0], &run->config, &run->topology);
 
-	for (uint32_t i = 0; i < run->config->drain_count; i++) {
-		const struct drain_record *drain = &run->config->drains[i];
-		uint32_t node = lr_find_node(read, drain->node_guid);
+	if (status)
+		return status;
 
-		for (uint32_t port = 1; node != LR_NONE && port <= read->nodes[node].port_count;
-		     port++)
-			if (!drain->port || drain->port == port)
-				lr_builder_port(builder, node, port)->avoid |= LR_PORT_DRAINED;
-	}
-	run->topology = NULL;
-	lr_topology_unref(read);
-	return lr_builder_finish(builder, &run->topology, &run->call->error) ? EXIT_USAGE
-									     : EXIT_FINE;
+	struct policy *policy = policy_new(run->config, run->topology, 0);
+
+	for (uint32_t i = 0; i < policy->warning_count; i++)
+		print_message("warning: %s", policy->warnings[i]);
+	policy_unref(policy);
+	progress_start(&run->progress);
+	status = option_value(call, "score") ? try_each_engine(run)
+					     : try_engines(run, run->config->routing_engine);
+	if (!status && folder && run->plan)
+		status = write_dumps(run, folder);
+	progress_erase(&run->progress);
+	return status;
+}
+
+static int route_in_daemon(struct routing *run)
+{
+	json_t *names = json_array(), *report;
+
+	for (uint32_t i = 0; i < run->fail.count; i++)
+		json_array_append_new(names, json_text(run->fail.items[i]));
+
+	int status = ask(run->call, "route",
+			 json_pack("{s:o, s:b}", "fail", names, "score",
+				   option_value(run->call, "score") != NULL),
+			 &report);
+
+	if (!status)
+		add_report(run, report);
+	return status;
+}
+
+/* The daemon takes no settings from a client, and opens no file for it. */
+static bool is_for_daemon(struct call *call)
+{
+	const char *own = NULL;
+	char *folder = NULL;
+	bool beside = !call->arguments[0] && !option_value(call, "topology") &&
+		      !source_state_folder(call, &folder) && control_may_have_daemon(folder);
+
+	free(folder);
+	for (const struct command_option *option = call->command->options; option->name; option++)
+		if (!own && option_value(call, option->name) &&
+		    strcmp(option->name, "score") != 0 && strcmp(option->name, "fail") != 0)
+			own = option->name;
+	if (beside && own)
+		print_message(
+			"with --%s, this is planned on the daemon's cabling alone, without its "
+			"settings, drains and tables",
+			own);
+	return beside && !own;
 }
 
 static int run_route(struct call *call)
 {
-	bool compare = option_value(call, "score");
-	const char *folder = option_value(call, "out");
-	struct dry_run run = { .call = call,
-			       .scored = compare || option_value(call, "fail"),
-			       .reports = json_array() };
-	int status = source_load_config(call, &run.config);
+	struct routing run = { .call = call };
+	uint32_t cursor = 0;
 
-	progress_start(&run.progress);
-	if (!status)
-		status = source_load(call, call->arguments[0], &run.topology);
-	if (!status && !option_value(call, "node-name-map"))
-		lr_apply_name_map(run.config->names, run.topology);
-	if (!status && run.config->drain_count)
-		status = apply_drains(&run);
-	if (!status)
-		status = compare ? try_each_engine(&run)
-				 : try_engines(&run, run.config->routing_engine);
-	if (!status && folder && run.routes)
-		status = write_dumps(&run, folder);
-	progress_erase(&run.progress);
+	for (const char *name; (name = option_next(call, "fail", &cursor));) {
+		if (run.fail.count == MOST_NAMES)
+			return lr_fail(&call->error, EXIT_USAGE, "--fail takes at most %d names",
+				       MOST_NAMES);
+		run.fail.items[run.fail.count++] = name;
+	}
+	run.reports = json_array();
+
+	int status = is_for_daemon(call) ? route_in_daemon(&run) : route_here(&run);
+
 	if (!status)
 		status = conclude(&run);
 	json_decref(run.reports);
-	lr_routes_unref(run.routes);
+	lr_plan_unref(run.plan);
 	lr_topology_unref(run.topology);
 	config_unref(run.config);
 	return status;

@@ -167,7 +167,7 @@ int source_read(struct call *call, const char *path, struct lr_topology **topolo
 	return status ? status : rename_nodes(call, *topology);
 }
 
-int source_load_config(struct call *call, struct config **config)
+static int load_config(struct call *call, struct config **config)
 {
 	static const struct {
 		const char *option, *key;
@@ -204,4 +204,16 @@ int source_load_config(struct call *call, struct config **config)
 	for (uint32_t i = 0; i < (*config)->warning_count; i++)
 		print_message("warning: %s", (*config)->warnings[i]);
 	return EXIT_FINE;
+}
+
+int source_load_with_config(struct call *call, const char *path, struct config **config,
+			    struct lr_topology **topology)
+{
+	int status = load_config(call, config);
+
+	if (!status)
+		status = source_load(call, path, topology);
+	if (!status && !option_value(call, "node-name-map"))
+		lr_apply_name_map((*config)->names, *topology);
+	return status;
 }

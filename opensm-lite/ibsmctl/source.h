@@ -17,7 +17,8 @@ int source_state_folder(struct call *call, char **folder);
 /* A second file, such as a plan, whatever --topology says. Unref it even after a failure. */
 int source_read(struct call *call, const char *path, struct lr_topology **topology);
 
-/* The settings of a dry run, from -F, -R and the like. Returns EXIT_*. */
-int source_load_config(struct call *call, struct config **config);
+/* As source_load, with the settings of a dry run, from -F, -R and the like, and their names. */
+int source_load_with_config(struct call *call, const char *path, struct config **config,
+			    struct lr_topology **topology);
 
 #endif

@@ -1,43 +1,6 @@
 #include "ibsmctl/verdict.h"
 
-#include "libroute/tables/score.h"
-
-#include <stdlib.h>
 #include <string.h>
-
-static json_t *json_fault(const struct lr_topology *topology, const struct lr_fault *fault)
-{
-	static const char *const kinds[] = { [LR_BLACK_HOLE] = "black_hole",
-					     [LR_FORWARDING_LOOP] = "forwarding_loop",
-					     [LR_CREDIT_LOOP] = "credit_loop" };
-	json_t *path = json_array();
-
-	for (uint32_t i = 0; i < fault->lane_count; i++) {
-		json_t *hop = json_port(topology, fault->lanes[i].port);
-
-		json_object_set_new(hop, "vl", json_integer(fault->lanes[i].vl));
-		json_array_append_new(path, hop);
-	}
-	return json_pack("{s:s, s:s, s:o, s:o}", "kind", kinds[fault->kind], "severity",
-			 fault->refusal ? "error" : "warning", "text", json_text(fault->text),
-			 "path", path);
-}
-
-void json_add_verdict(json_t *object, const struct lr_topology *topology,
-		      const struct lr_verdict *verdict)
-{
-	json_t *faults = json_array();
-
-	for (uint32_t i = 0; i < verdict->fault_count; i++)
-		json_array_append_new(faults, json_fault(topology, &verdict->faults[i]));
-	json_object_update_new(
-		object,
-		json_pack("{s:b, s:I, s:I, s:b, s:b, s:b, s:o}", "verified", verdict->verified,
-			  "unreachable", (json_int_t)verdict->unreachable, "unreachable_switch",
-			  (json_int_t)verdict->unreachable_switch, "forwarding_loop",
-			  verdict->forwarding_loop, "credit_loop", verdict->credit_loop,
-			  "credit_loop_switch", verdict->credit_loop_switch, "faults", faults));
-}
 
 void print_unjudged(const json_t *object)
 {
@@ -91,23 +54,6 @@ void print_verdict(const json_t *object)
 		print_coloured(strcmp(severity, "error") ? YELLOW : RED, "%s:", severity);
 		printf(" %s\n", json_text_at(fault, "text"));
 	}
-}
-
-json_t *json_score(const struct lr_routes *routes)
-{
-	struct lr_score score;
-
-	lr_score(routes, 0, &score);
-
-	json_t *object = json_pack("{s:f, s:i, s:f, s:f, s:I, s:f}", "mean_hops", score.mean_hops,
-				   "max_hops", score.max_hops, "stretch", score.stretch,
-				   "mean_load", score.mean_load, "max_load",
-				   (json_int_t)score.max_load, "ebb", score.ebb);
-
-	if (routes->host_order_count)
-		json_object_set_new(object, "shift_bw", json_real(score.shift_bw));
-	lr_score_clear(&score);
-	return object;
 }
 
 void print_scores(const json_t *columns)

@@ -25,6 +25,9 @@ void view_clear(struct view *view)
 	free(view->drains);
 	free(view->events);
 	registry_free(&view->registry);
+	while (view->group_count)
+		free(view->groups[--view->group_count].members);
+	free(view->groups);
 	*view = (struct view){ 0 };
 }
 

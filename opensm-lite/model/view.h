@@ -50,7 +50,9 @@ struct view {
 	struct event_record *events; /* the latest, oldest first; only on request */
 	uint32_t drain_count;
 	uint32_t event_count;
-	struct registry registry; /* only on request */
+	struct registry registry; /* only on request, as the groups are */
+	struct lr_group *groups;
+	uint32_t group_count;
 };
 
 void view_set_snapshot(struct view *view, struct snapshot *snapshot);

@@ -42,6 +42,17 @@ struct lr_policy plan_request(struct config *config, const struct drain_record *
 	};
 }
 
+int plan_request_set_lmc(struct lr_policy *policy, struct lr_error *error)
+{
+	uint8_t lmc;
+	int result = lr_check_engines(policy->engines, &lmc, error);
+
+	if (!policy->lmc_set)
+		policy->lmc = lmc;
+	policy->lmc_set = true;
+	return result;
+}
+
 void plan_request_clear(struct lr_policy *policy)
 {
 	free((struct lr_drain *)policy->drains);

@@ -69,7 +69,7 @@ load common
 
 @test "--fail names who is cut off" {
 	run -1 ibsmctl route "$INPUTS/clean.topo" --fail leaf-a:3 --fail leaf-a:4
-	says "Cut off  2 hosts" node00000 node00001 "blocks to rewrite"
+	says "Cut off  2 hosts" node00000 node00001 "block writes"
 	run -0 ibsmctl route "$INPUTS/clean.topo" --fail node00002 --json
 	holds '.failure | .cut_off == [] and .hosts == 3 and .blocks == 0'
 	run -1 ibsmctl route "$INPUTS/clean.topo" --fail leaf-a --fail leaf-b --fail 6
@@ -152,4 +152,50 @@ load common
 	grep -q "SL 1 is in use.*no weight" <<<"$output"
 	grep -q "SL 2 is in use.*drop it" <<<"$output"
 	[[ $output != *"SL "[03]" is in use"* ]]
+}
+
+@test "--fail writes nothing for the empty ports that a failure leaves" {
+	ibsmctl gen fat-tree --out tree.topo
+	run -0 ibsmctl route tree.topo --fail spine0 --json
+	holds '.failure | .blocks == 8 and .switches_written == 8 and .waves == 1'
+}
+
+@test "--fail stays within the list of engines, and says why it moved on in it" {
+	dateline=$BUILD_DIR/tests/abi/dateline.so
+	ibsmctl gen ring --out ring.topo
+	run -1 ibsmctl route ring.topo -R "$dateline" --fail sw0 --fail sw3 --fail sw1 --fail sw5
+	says "No routes" dateline.so
+	run -1 ibsmctl route ring.topo -R "$dateline,updn" --fail sw0 --fail sw3 --fail sw1 --fail sw5
+	says "routed afresh (updn)" "passed over"
+}
+
+@test "QoS settings that break one engine's tables leave the next its turn" {
+	dateline=$BUILD_DIR/tests/abi/dateline.so
+	ibsmctl gen ring --out ring.topo
+	printf '%s\n' 'qos TRUE' 'qos_vlarb_low 0:4' >opensm.conf
+	run -0 --separate-stderr ibsmctl route ring.topo -F opensm.conf -R "$dateline,updn" --json
+	holds '.engine == "updn" and (.why | contains("no weight"))'
+	run -1 ibsmctl route ring.topo -F opensm.conf -R "$dateline"
+	says "no weight"
+	run -1 ibsmctl status --topology ring.topo -F opensm.conf -R "$dateline"
+	says "no weight"
+}
+
+@test "an engine gets no VL that max_op_vls takes away" {
+	ibsmctl gen ring --out ring.topo
+	echo 'max_op_vls 2' >opensm.conf
+	run -0 ibsmctl route ring.topo -F opensm.conf -R "$BUILD_DIR/tests/abi/dateline.so"
+	echo 'max_op_vls 1' >opensm.conf
+	run -1 ibsmctl route ring.topo -F opensm.conf -R "$BUILD_DIR/tests/abi/dateline.so"
+}
+
+@test "queries on a file obey the drains and the names of -F" {
+	ibsmctl gen fat-tree --out tree.topo
+	guid=$(ibsmctl nodes spine0 --topology tree.topo --json | jq -r '.nodes[0].guid')
+	echo "$guid \"attic\"" >names
+	printf '%s\n' "drain $guid" "node_name_map_name $PWD/names" >opensm.conf
+	run -0 ibsmctl links attic --topology tree.topo -F opensm.conf --json
+	holds '.links | length == 8 and all(.drained and .load == 0)'
+	run -0 ibsmctl status --topology tree.topo -F opensm.conf --json
+	holds '.drains[0].name == "attic"'
 }

@@ -1,0 +1,26 @@
+/* Plans for a fabric, and for its failures, and touches nothing: the command `route`. */
+#ifndef COMMAND_DRY_RUN_H
+#define COMMAND_DRY_RUN_H
+
+#include "command/command.h"
+#include "plan/request.h"
+
+struct dry_run {
+	struct lr_topology *topology; /* with the asker's names */
+	struct lr_plan *installed;    /* what a daemon has written to it; NULL plans afresh */
+	struct config *config;
+	struct lr_policy policy; /* with its LMC set */
+	struct lr_plan_options options;
+	const struct name_list *fail;
+	bool score;
+	bool with_partitions;
+};
+
+/*
+ * Fails only for a wrong name or if cancelled: a report without routes has `error`. `*last` is the
+ * plan after the failures if there are any, or NULL if it could not be made.
+ */
+int dry_run_report(const struct dry_run *run, json_t **report, struct lr_plan **last,
+		   struct lr_error *error);
+
+#endif
