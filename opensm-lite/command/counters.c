@@ -36,13 +36,15 @@ static json_t *describe_port(const struct lr_topology *topology, uint32_t port,
 int query_counters(const struct view *view, const struct request *request, json_t **result,
 		   struct lr_error *error)
 {
-	const struct lr_topology *topology = view->topology;
 	const struct counter_table *table = view->counters;
+	struct lr_topology *topology = counters_topology(table, view->topology);
 	struct selection selection;
 	int failure = selection_make(&selection, topology, &request->select, error);
 
-	if (failure)
+	if (failure) {
+		lr_topology_unref(topology);
 		return failure;
+	}
 
 	bool all = request->all || !selection.everything;
 	json_t *list = json_array();
@@ -55,7 +57,7 @@ int query_counters(const struct view *view, const struct request *request, json_
 		     port++) {
 			const struct port_counters *counters = counters_find(table, topology, port);
 
-			polled += counters != NULL;
+			polled += counters && topology->ports[port].peer != LR_NONE;
 			if (counters && selection.ports[port] &&
 			    (all || counters->failing || counters_errors(counters)))
 				json_array_append_new(list,
@@ -63,6 +65,7 @@ int query_counters(const struct view *view, const struct request *request, json_
 		}
 	}
 	selection_clear(&selection);
+	lr_topology_unref(topology);
 	*result = json_pack("{s:b, s:i, s:I, s:I, s:o}", "polling", view->daemon->polling.polling,
 			    "polled_ports", polled, "read_ms",
 			    (json_int_t)(table ? table->wall_ms : 0), "recent_since_ms",

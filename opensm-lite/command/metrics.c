@@ -87,19 +87,16 @@ static void write_port(FILE *out, const char *name, const struct lr_topology *to
 }
 
 /* An error counter has a series only once it is above 0, which makes a scrape a third as large. */
-static void write_counter(FILE *out, const struct view *view, enum counter counter)
+static void write_counter(FILE *out, const struct lr_topology *topology,
+			  const struct port_counters *const *by_port, enum counter counter)
 {
 	char *name = lr_format("port_%s_total", counter_name(counter));
 
 	write_heading(out, name, "A port's counter, carried on across resets");
-	for (uint32_t port = 0; port < view->topology->port_count; port++) {
-		const struct port_counters *counters =
-			counters_find(view->counters, view->topology, port);
-
-		if (counters && counters->read_ms &&
-		    (counter >= ERROR_COUNTER_COUNT || counters->totals[counter]))
-			write_port(out, name, view->topology, port, counters->totals[counter]);
-	}
+	for (uint32_t port = 0; port < topology->port_count; port++)
+		if (by_port[port] &&
+		    (counter >= ERROR_COUNTER_COUNT || by_port[port]->totals[counter]))
+			write_port(out, name, topology, port, by_port[port]->totals[counter]);
 	free(name);
 }
 
@@ -115,17 +112,22 @@ static void write_ports(FILE *out, const struct view *view)
 								   topology->ports[port].speed));
 	if (!view->counters)
 		return;
+
+	const struct port_counters **by_port = lr_alloc(topology->port_count, sizeof(void *));
+
 	write_heading(out, "port_errors_total", "The sum of a port's error counters");
 	for (uint32_t port = 0; port < topology->port_count; port++) {
 		const struct port_counters *counters =
 			counters_find(view->counters, topology, port);
 
-		if (counters && counters->read_ms)
+		by_port[port] = counters && counters->read_ms ? counters : NULL;
+		if (by_port[port])
 			write_port(out, "port_errors_total", topology, port,
 				   counters_errors(counters));
 	}
 	for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-		write_counter(out, view, counter);
+		write_counter(out, topology, by_port, counter);
+	free(by_port);
 }
 
 void command_write_metrics(const struct view *view, FILE *out)

@@ -44,11 +44,21 @@ json_t *json_end(const struct lr_topology *topology, uint32_t end)
 	return object;
 }
 
+static const struct lr_node *find_node(const struct lr_topology *topology, uint64_t guid)
+{
+	uint32_t node = topology ? lr_find_node(topology, guid) : LR_NONE;
+
+	return node == LR_NONE ? NULL : &topology->nodes[node];
+}
+
 json_t *json_place(const struct view *view, uint64_t node_guid, uint8_t port)
 {
-	uint32_t node = view->topology ? lr_find_node(view->topology, node_guid) : LR_NONE;
-	json_t *place = node != LR_NONE ? json_node(view->topology, node)
-					: json_named(&(struct lr_node){ .guid = node_guid });
+	const struct lr_node *node = find_node(view->topology, node_guid);
+
+	if (!node && view->counters)
+		node = find_node(view->counters->topology, node_guid);
+
+	json_t *place = json_named(node ? node : &(struct lr_node){ .guid = node_guid });
 
 	if (port)
 		json_object_set_new(place, "port", json_integer(port));

@@ -1,4 +1,7 @@
-/* Error counters that rose lately. What a port held before anyone watched may be years old. */
+/*
+ * Error counters that rose lately, or whose rise cannot be seen. What a port held before anyone
+ * watched may be years old.
+ */
 #include "diag/checks.h"
 
 #include <stdio.h>
@@ -11,6 +14,16 @@ static const struct check rising[] = {
 	  "Discards and drops point to congestion or a stuck receiver instead." },
 	{ "error_counters", SEVERITY_ERROR, "Links are corrupting packets",
 	  "Drain the cable, then clean, reseat or replace it." },
+};
+static const struct check full = {
+	"error_counters", SEVERITY_WARNING, "Error counters were found full",
+	"A full counter hides further errors. The daemon clears it, and so does perfquery -R: "
+	"then look again for a rise."
+};
+static const struct check unread = {
+	"error_counters", SEVERITY_WARNING, "Error counters could not be read",
+	"These ports were not checked. If the routes to them are sound, reset the device or "
+	"reload its driver."
 };
 
 /* These rise in a sound fabric too: with a reboot, with multicast, and during a sweep. */
@@ -26,41 +39,61 @@ static bool blames_the_cable(enum counter counter)
 	       counter == COUNTER_LINK_RECOVERIES || counter == COUNTER_LINK_INTEGRITY_ERRORS;
 }
 
-static void check_port(struct diagnosis *diagnosis, const struct view *view, uint32_t port,
-		       const uint32_t *recent)
+static void report(struct diagnosis *diagnosis, const struct check *check,
+		   const struct lr_topology *topology, uint32_t port, const char *text)
 {
-	const struct lr_topology *topology = view->topology;
-	int64_t seconds = (view->counters->wall_ms - view->counters->recent_since_ms + 999) / 1000;
 	uint32_t peer = topology->ports[port].peer;
-	char list[ERROR_COUNTER_COUNT * 48];
-	bool severe = false;
-	int used = 0;
 
-	for (enum counter counter = 0; counter < ERROR_COUNTER_COUNT; counter++) {
-		if (recent[counter] <= tolerated[counter])
-			continue;
-		used += sprintf(list + used, "%s%s +%u", used ? ", " : "", counter_name(counter),
-				recent[counter]);
-		severe |= blames_the_cable(counter) && recent[counter] >= MANY_ERRORS;
-	}
-	if (used)
-		places_add_cable(
-			findings_add(diagnosis, &rising[severe], "%s%s%s: %s within %u s",
-				     lr_port_label(topology, port).text,
-				     peer == LR_NONE ? "" : ", cabled to ",
-				     peer == LR_NONE ? "" : lr_port_label(topology, peer).text,
-				     list, (uint32_t)seconds),
-			topology, port);
+	places_add_cable(
+		findings_add(diagnosis, check, "%s%s%s: %s", lr_port_label(topology, port).text,
+			     peer == LR_NONE ? "" : ", cabled to ",
+			     peer == LR_NONE ? "" : lr_port_label(topology, peer).text, text),
+		topology, port);
 }
 
+static void check_port(struct diagnosis *diagnosis, const struct lr_topology *topology,
+		       uint32_t port, const struct port_counters *counters, uint32_t seconds)
+{
+	const uint32_t *recent = counters->recent;
+	char rises[ERROR_COUNTER_COUNT * 48], fulls[ERROR_COUNTER_COUNT * 32];
+	int in_rises = 0, in_fulls = 0;
+	bool severe = false;
+
+	for (enum counter counter = 0; counter < ERROR_COUNTER_COUNT; counter++) {
+		if (counters->recently_full >> counter & 1)
+			in_fulls += sprintf(fulls + in_fulls, "%s%s", in_fulls ? ", " : "",
+					    counter_name(counter));
+		if (recent[counter] <= tolerated[counter])
+			continue;
+		in_rises += sprintf(rises + in_rises, "%s%s +%u", in_rises ? ", " : "",
+				    counter_name(counter), recent[counter]);
+		severe |= blames_the_cable(counter) && recent[counter] >= MANY_ERRORS;
+	}
+	if (in_rises) {
+		sprintf(rises + in_rises, " within %u s", seconds);
+		report(diagnosis, &rising[severe], topology, port, rises);
+	}
+	if (in_fulls)
+		report(diagnosis, &full, topology, port, fulls);
+	/* Other checks tell of a port that is not Active; an aggregation node has no cable. */
+	if (counters->failing && topology->ports[port].state == LR_STATE_ACTIVE &&
+	    !topology->nodes[topology->ports[port].node].aggregation)
+		report(diagnosis, &unread, topology, port, "no reading");
+}
+
+/* A cable that is bad enough to drop its link must not take its record with it. */
 void check_counters(struct diagnosis *diagnosis, const struct view *view)
 {
+	const struct counter_table *table = view->counters;
+	struct lr_topology *topology = counters_topology(table, view->topology);
+	int64_t seconds = (table->wall_ms - table->recent_since_ms + 999) / 1000;
+
 	findings_checked(diagnosis, rising->name);
-	for (uint32_t port = 0; port < view->topology->port_count; port++) {
-		const struct port_counters *counters =
-			counters_find(view->counters, view->topology, port);
+	for (uint32_t port = 0; port < topology->port_count; port++) {
+		const struct port_counters *counters = counters_find(table, topology, port);
 
 		if (counters)
-			check_port(diagnosis, view, port, counters->recent);
+			check_port(diagnosis, topology, port, counters, (uint32_t)seconds);
 	}
+	lr_topology_unref(topology);
 }

@@ -71,11 +71,6 @@ static void ignore_port_change(void *context)
 	(void)context;
 }
 
-static void resume(void *context)
-{
-	scanner_answered(context);
-}
-
 struct scanner *scanner_start(struct loop *loop, struct transport *transport,
 			      const struct config *config, struct scan_result *result)
 {
@@ -92,7 +87,6 @@ struct scanner *scanner_start(struct loop *loop, struct transport *transport,
 		.fabric = { .loop = loop, .m_key = config->m_key, .config = config }
 	};
 	scan->port = mad_port_new(loop, transport, &limits, ignore_port_change, NULL);
-	scan->pause = loop_timer_new(loop, resume, scan);
 	scan->tasks = tasks_new(&scan->fabric, scan->port);
 	tasks_configure(scan->tasks, &settings);
 	discover_fabric(&scan->discovery, scan->tasks, DISCOVER_READ_ONLY, discovered, scan);
@@ -101,10 +95,9 @@ struct scanner *scanner_start(struct loop *loop, struct transport *transport,
 
 void scanner_free(struct scanner *scan)
 {
-	loop_timer_free(scan->pause);
+	perf_free(scan->perf);
 	tasks_free(scan->tasks);
 	mad_port_free(scan->port);
 	fabric_forget(&scan->fabric);
-	free(scan->wide_errors);
 	free(scan);
 }

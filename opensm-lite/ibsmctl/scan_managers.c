@@ -15,13 +15,17 @@ struct question {
 	struct manager_record *manager;
 };
 
-void scanner_send(struct scanner *scan, struct mad_address to, const uint8_t mad[MAD_SIZE],
-		  void (*done)(void *context, const struct mad_reply *reply), void *context)
+/* A step begins by waiting for itself, so that it also ends if it asks nothing. */
+static void begin_step(struct scanner *scan, void (*next)(struct scanner *scan))
 {
-	to.qp = 1;
-	to.qkey = UMAD_QKEY;
-	scan->pending++;
-	mad_send_request(scan->port, &to, mad, done, context);
+	scan->pending = 1;
+	scan->next = next;
+}
+
+static void step_answered(struct scanner *scan)
+{
+	if (!--scan->pending)
+		scan->next(scan);
 }
 
 static void ask_sa(struct scanner *scan, uint16_t attribute, uint64_t mask, const void *record,
@@ -36,7 +40,8 @@ static void ask_sa(struct scanner *scan, uint16_t attribute, uint64_t mask, cons
 	mad_set_field(mad, 0, IB_MAD_ATTRID_F, attribute);
 	mad_set_field64(mad, 0, IB_SA_COMPMASK_F, mask);
 	memcpy(mad + IB_SA_DATA_OFFS, record, size);
-	scanner_send(scan, scan->sa, mad, done, scan);
+	scan->pending++;
+	mad_send_request(scan->port, &scan->sa, mad, done, scan);
 }
 
 static void path_answered(void *context, const struct mad_reply *reply)
@@ -46,7 +51,7 @@ static void path_answered(void *context, const struct mad_reply *reply)
 	if (!reply->error)
 		scan->sls_seen |= 1U << attribute_get(reply->mad + IB_SA_DATA_OFFS, IB_SA_PR_SL_F);
 	scan->result->view.probe.several_sls = scan->sls_seen & (scan->sls_seen - 1);
-	scanner_answered(scan);
+	step_answered(scan);
 }
 
 /* Engines such as dfsssp break loops with SLs, which no table shows. */
@@ -82,7 +87,7 @@ static void group_answered(void *context, const struct mad_reply *reply)
 		*broadcast = BROADCAST_MISSING;
 	if (reply->mad)
 		sample_paths(scan);
-	scanner_answered(scan);
+	step_answered(scan);
 }
 
 static void default_group_answered(void *context, const struct mad_reply *reply)
@@ -96,7 +101,7 @@ static void default_group_answered(void *context, const struct mad_reply *reply)
 	/* Another partition may have one. */
 	ask_sa(context, UMAD_SA_ATTR_MCMEMBER_REC, UMAD_SA_MCM_COMP_MASK_QKEY, &record,
 	       sizeof(record), group_answered);
-	scanner_answered(context);
+	step_answered(context);
 }
 
 static void ask_administrator(struct scanner *scan)
@@ -110,13 +115,15 @@ static void ask_administrator(struct scanner *scan)
 
 	for (uint32_t i = 0; i < view->manager_count; i++)
 		has_master |= view->managers[i].state == SM_MASTER;
-	scan->sa =
-		(struct mad_address){ .lid = local->settings.sm_lid, .sl = local->settings.sm_sl };
-	scanner_begin_step(scan, scanner_read_counters);
+	scan->sa = (struct mad_address){ .qp = 1,
+					 .qkey = UMAD_QKEY,
+					 .lid = local->settings.sm_lid,
+					 .sl = local->settings.sm_sl };
+	begin_step(scan, scanner_read_counters);
 	if (has_master && local->state == LR_STATE_ACTIVE)
 		ask_sa(scan, UMAD_SA_ATTR_MCMEMBER_REC, UMAD_SA_MCM_COMP_MASK_MGID, &record,
 		       sizeof(record), default_group_answered);
-	scanner_answered(scan);
+	step_answered(scan);
 }
 
 static void manager_answered(void *context, const struct mad_reply *reply)
@@ -131,7 +138,7 @@ static void manager_answered(void *context, const struct mad_reply *reply)
 		question.manager->state = info.state;
 		question.manager->priority = info.priority;
 	}
-	scanner_answered(question.scan);
+	step_answered(question.scan);
 }
 
 void scanner_ask_managers(struct scanner *scan)
@@ -141,7 +148,7 @@ void scanner_ask_managers(struct scanner *scan)
 
 	scan->result->stage = "Asking the managers";
 	view->managers = lr_alloc(topology->end_count, sizeof(*view->managers));
-	scanner_begin_step(scan, ask_administrator);
+	begin_step(scan, ask_administrator);
 	for (struct lr_end *end = topology->ends; end < topology->ends + topology->end_count;
 	     end++) {
 		const uint8_t *info = view->snapshot->details->ports[end->port].port_info;
@@ -163,5 +170,5 @@ void scanner_ask_managers(struct scanner *scan)
 		mad_send_smp(scan->port, &request, manager_answered,
 			     lr_copy(&question, 1, sizeof(question)));
 	}
-	scanner_answered(scan);
+	step_answered(scan);
 }

@@ -1,6 +1,11 @@
 #include "model/counters.h"
 
+#include "libroute/topology/builder.h"
+#include "libroute/topology/sets.h"
+
 #include <stdlib.h>
+
+enum { MOST_ABSENT_PORTS = 1 << 17, LONGEST_ABSENCE_MS = 7 * 24 * 3600 * 1000 };
 
 struct counter_table *counter_table_new(struct lr_topology *topology)
 {
@@ -27,22 +32,8 @@ void counter_table_unref(struct counter_table *table)
 	free(table);
 }
 
-const struct port_counters *counters_find(const struct counter_table *table,
-					  const struct lr_topology *topology, uint32_t port)
-{
-	if (!table)
-		return NULL;
-
-	uint32_t index =
-		table->topology == topology ? port : counters_match_port(table, topology, port);
-
-	return index != LR_NONE && (table->ports[index].read_ms || table->ports[index].failing)
-		       ? &table->ports[index]
-		       : NULL;
-}
-
-uint32_t counters_match_port(const struct counter_table *table, const struct lr_topology *topology,
-			     uint32_t port)
+static uint32_t match_port(const struct counter_table *table, const struct lr_topology *topology,
+			   uint32_t port)
 {
 	const struct lr_port *wanted = &topology->ports[port];
 	uint32_t node = lr_find_node(table->topology, topology->nodes[wanted->node].guid);
@@ -50,6 +41,67 @@ uint32_t counters_match_port(const struct counter_table *table, const struct lr_
 	if (node == LR_NONE || wanted->number > table->topology->nodes[node].port_count)
 		return LR_NONE;
 	return table->topology->nodes[node].first_port + wanted->number;
+}
+
+const struct port_counters *counters_find(const struct counter_table *table,
+					  const struct lr_topology *topology, uint32_t port)
+{
+	if (!table)
+		return NULL;
+
+	uint32_t index = table->topology == topology ? port : match_port(table, topology, port);
+
+	return index != LR_NONE && (table->ports[index].read_ms || table->ports[index].failing)
+		       ? &table->ports[index]
+		       : NULL;
+}
+
+/* Keyed by how long they have been away, the shortest first. */
+static uint32_t list_absent(const struct counter_table *table, const struct lr_topology *present,
+			    struct lr_keyed *absent)
+{
+	uint32_t count = 0;
+
+	for (uint32_t index = 0; index < table->topology->node_count; index++) {
+		const struct lr_node *node = &table->topology->nodes[index];
+		int64_t read_ms = 0;
+
+		if (lr_find_node(present, node->guid) != LR_NONE)
+			continue;
+		for (uint32_t number = 0; number <= node->port_count; number++)
+			read_ms = LR_MAX(read_ms, table->ports[node->first_port + number].read_ms);
+		if (read_ms && table->wall_ms - read_ms < LONGEST_ABSENCE_MS)
+			absent[count++] =
+				(struct lr_keyed){ LR_MAX(table->wall_ms - read_ms, 0), index };
+	}
+	lr_sort_keyed(absent, count);
+	return count;
+}
+
+struct lr_topology *counters_topology(const struct counter_table *table,
+				      struct lr_topology *present)
+{
+	if (!table || table->topology == present)
+		return lr_topology_ref(present);
+
+	const struct lr_topology *known = table->topology;
+	struct lr_keyed *absent = lr_alloc(known->node_count, sizeof(*absent));
+	uint32_t count = list_absent(table, present, absent);
+	struct lr_builder *builder = count ? lr_builder_from(present) : NULL;
+	struct lr_topology *all;
+	struct lr_error error;
+
+	for (uint32_t i = 0, ports = 0; i < count && ports < MOST_ABSENT_PORTS; i++) {
+		const struct lr_node *node = &known->nodes[absent[i].index];
+		uint32_t added = lr_builder_add_node(builder, node);
+
+		for (uint32_t number = 0; number <= node->port_count; number++, ports++)
+			lr_builder_port(builder, added, number)->guid =
+				known->ports[node->first_port + number].guid;
+	}
+	free(absent);
+	return builder && !lr_builder_finish(builder, &all, &error) ? all
+								    : lr_topology_ref(present);
 }
 
 uint64_t counters_errors(const struct port_counters *counters)

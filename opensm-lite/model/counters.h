@@ -36,12 +36,13 @@ struct port_counters {
 	uint64_t transmit_rate; /* bytes a second, between the last two readings */
 	uint64_t receive_rate;
 	uint32_t saturated; /* a bit for each counter that was found full: its total is too low */
-	bool failing;	    /* the last query got no good answer */
+	uint32_t recently_full; /* those found so since recent_since_ms */
+	bool failing;		/* the last query got no good answer */
 };
 
 struct counter_table {
 	atomic_uint references;
-	struct lr_topology *topology; /* may be older than the snapshot's: use counters_find */
+	struct lr_topology *topology; /* with the nodes that are away: use counters_find */
 	int64_t wall_ms;	      /* when the round ended */
 	int64_t recent_since_ms;
 	struct port_counters *ports; /* indexed like the topology's */
@@ -55,9 +56,12 @@ void counter_table_unref(struct counter_table *table);
 const struct port_counters *counters_find(const struct counter_table *table,
 					  const struct lr_topology *topology, uint32_t port);
 
-/* That port's index in the table, or LR_NONE. */
-uint32_t counters_match_port(const struct counter_table *table, const struct lr_topology *topology,
-			     uint32_t port);
+/*
+ * `present`, and without cables the nodes that have left it and whose counters the table keeps:
+ * for a week, and within a bound, by the latest reading. Takes a NULL table. The caller unrefs it.
+ */
+struct lr_topology *counters_topology(const struct counter_table *table,
+				      struct lr_topology *present);
 
 /* The sum of its error counters. */
 uint64_t counters_errors(const struct port_counters *counters);

@@ -1,16 +1,13 @@
-/* Polls the ports' counters in rounds, at a bounded rate. All on the loop's thread. */
+/* Reads the ports' counters in rounds, for the daemon and for a scan. All on the loop's thread. */
 #ifndef PERF_PERF_H
 #define PERF_PERF_H
 
 #include "base/records.h"
-#include "model/counters.h"
 #include "model/snapshot.h"
-
-/* A rise counts as recent for between one and two of these. */
-enum { PERF_RECENT_S = 900 };
+#include "perf/tally.h"
 
 struct perf_callbacks {
-	/* An error counter has a new total. */
+	/* An error counter has a new total. Or NULL. */
 	void (*changed)(void *context, uint64_t node_guid, uint8_t port, enum counter counter,
 			uint64_t total);
 	void *context;
@@ -24,9 +21,15 @@ void perf_free(struct perf *perf); /* before the port; takes NULL */
 
 /*
  * Polls this fabric from now on, as its configuration says; it needs routes and details. NULL
- * stops the polling and forgets the totals.
+ * stops the polling.
  */
 void perf_follow(struct perf *perf, struct snapshot *snapshot);
+/*
+ * Instead of that, and with Gets alone: reads the error counters of every Active port, and a
+ * second later those of the ports that had any. It gives up on the rest after many silences.
+ */
+void perf_survey(struct perf *perf, struct snapshot *snapshot,
+		 void (*done)(void *context, bool gave_up));
 
 /* Of the last whole round, or NULL. Borrowed until the loop's next turn. */
 struct counter_table *perf_counters(const struct perf *perf);

@@ -51,15 +51,16 @@ void pma_encode(uint8_t mad[MAD_SIZE], enum pma_request request, uint8_t port, u
 	}
 }
 
-struct pma_abilities pma_abilities(const uint8_t *class_info)
+struct pma_abilities pma_abilities(const uint8_t *class_info, uint32_t count)
 {
+	uint32_t wanted = (1U << count) - 1;
 	uint32_t mask = class_info ? attribute_get(class_info, IB_CPI_CAPMASK_F) : 0;
 	uint32_t wide = mask & HAS_WIDE_COUNTERS ? TRAFFIC_COUNTERS : 0;
 	uint32_t wait = mask & HAS_TRANSMIT_WAIT ? 1U << COUNTER_TRANSMIT_WAIT : 0;
 
 	if (class_info && attribute_get(class_info, IB_CPI_CAPMASK2_F) & HAS_WIDE_ERRORS)
 		wide |= ALL_COUNTERS & ~TRAFFIC_COUNTERS;
-	return (struct pma_abilities){ (UINT16_MAX | wait) & ~wide, wide };
+	return (struct pma_abilities){ (UINT16_MAX | wait) & ~wide & wanted, wide & wanted };
 }
 
 struct pma_abilities pma_narrowed(struct pma_abilities abilities)

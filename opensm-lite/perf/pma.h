@@ -16,8 +16,8 @@ struct pma_abilities {
 /* `cleared` is for PMA_CLEAR, which acts on PortCounters. */
 void pma_encode(uint8_t mad[MAD_SIZE], enum pma_request request, uint8_t port, uint32_t cleared);
 
-/* `class_info` is NULL for an agent that has none. */
-struct pma_abilities pma_abilities(const uint8_t *class_info);
+/* For the first `count` counters. `class_info` is NULL for an agent that has none. */
+struct pma_abilities pma_abilities(const uint8_t *class_info, uint32_t count);
 /* What is left of them for an agent that turns out to lack PortCountersExtended. */
 struct pma_abilities pma_narrowed(struct pma_abilities abilities);
 /* From the ClassPortInfo in a redirection. False if it leads out of the subnet or nowhere. */

@@ -142,7 +142,8 @@ static void a_silent_administrator_is_found(void **state)
 	(void)state;
 	*fake_lft(fake_node(scene.fabric, "leaf0"), scene.home->lid) = LR_NO_ROUTE;
 	assert_findings(scan(&scene),
-			"broadcast_group:error:1 unreachable:error:1 unreachable:warning:1",
+			"broadcast_group:error:1 unreachable:error:1 error_counters:warning:1 "
+			"unreachable:warning:1",
 			"administrator does not answer");
 	scene_end(&scene);
 }
@@ -342,6 +343,134 @@ static void the_daemons_own_troubles_are_found(void **state)
 	scene_end(&scene);
 }
 
+static void a_scan_finds_every_full_error_counter(void **state)
+{
+	struct scene scene = boot(TREE, SETTINGS(IDLE));
+	struct fake_port *port = fake_port(scene.fabric, "node00005", 1);
+
+	(void)state;
+	for (enum counter counter = 0; counter < ERROR_COUNTER_COUNT; counter++) {
+		char *words = lr_format(": %s\"", counter_name(counter));
+
+		port->counters[counter] = UINT16_MAX;
+		assert_findings(scan(&scene), "error_counters:warning:1", words);
+		port->counters[counter] = 0;
+		free(words);
+	}
+	*fake_counter(port, IB_PC_XMT_WAIT_F) = UINT32_MAX;
+	*fake_counter(port, IB_PC_ERR_SYM_F) = UINT16_MAX - 1;
+	assert_findings(scan(&scene), "", "");
+	scene_end(&scene);
+}
+
+/* It gives up on them in the end, and those that it never asked are unchecked too. */
+static void a_scan_names_each_port_that_it_could_not_read(void **state)
+{
+	struct scene scene = boot("fat-tree radix=12", SETTINGS(IDLE));
+	struct fake_port *scanner = fake_port(scene.fabric, "node00001", 1);
+	uint8_t *entry = fake_lft(fake_node(scene.fabric, "leaf3"), scanner->lid);
+
+	(void)state;
+	*entry = LR_NO_ROUTE;
+	assert_findings(scan(&scene),
+			"unreachable:error:1 error_counters:warning:18 unreachable:warning:1",
+			"could not be read");
+	for (uint32_t leaf = 1; leaf < 12; leaf++) {
+		char name[8];
+
+		snprintf(name, sizeof(name), "leaf%u", leaf);
+		*fake_lft(fake_node(scene.fabric, name), scanner->lid) = LR_NO_ROUTE;
+	}
+
+	struct scan_result result = run_scan(&scene, "0", NULL, 0);
+	uint32_t failing = 0;
+
+	for (uint32_t port = 0; port < result.view.topology->port_count; port++)
+		failing += result.view.counters->ports[port].failing;
+	assert_true(result.counters_cut_short);
+	assert_in_range(failing, 11 * 18, result.view.topology->port_count);
+	view_clear(&result.view);
+	scene_end(&scene);
+}
+
+static void a_limited_device_is_a_warning(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	fake_node(scene.fabric, "leaf1")->failing_attribute = IB_ATTR_VL_ARBITRATION;
+	fake_node(scene.fabric, "node00005")->ignored_attribute = IB_ATTR_NODE_DESC;
+	scene_boot(&scene, SETTINGS(IDLE, "qos", "TRUE"));
+	assert_findings(diagnose(view_of(&scene)), "limited:warning:2", "VLArbitrationTable");
+	assert_findings(scan(&scene), "limited:warning:1", "NodeDescription");
+	scene_end(&scene);
+}
+
+static void a_slow_device_is_a_warning(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	fake_node(scene.fabric, "node00005")->delay_ms = 300;
+	scene_boot(&scene, SETTINGS(IDLE));
+	assert_findings(diagnose(view_of(&scene)), "slow:warning:1", "node00005");
+	assert_findings(scan(&scene), "slow:warning:1", "node00005");
+	scene_end(&scene);
+}
+
+static void adaptive_routing_is_an_error(void **state)
+{
+	struct scene scene = boot(TREE, SETTINGS(IDLE));
+
+	(void)state;
+	test_manager_stop(scene.sm);
+	fake_node(scene.fabric, "spine1")->adaptive_routing = true;
+	scene_boot(&scene, SETTINGS(IDLE));
+	assert_findings(diagnose(view_of(&scene)), "adaptive_routing:error:1", "spine1");
+	assert_findings(scan(&scene), "adaptive_routing:error:1", "spine1");
+	scene_end(&scene);
+}
+
+static void a_link_that_reports_errors_is_found(void **state)
+{
+	struct scene scene = boot(TREE, SETTINGS(IDLE));
+
+	(void)state;
+	for (int trap = 0; trap < 10; trap++) {
+		fake_raise_trap(fake_port(scene.fabric, "leaf2", 3), 129);
+		scene_run(&scene, 2);
+	}
+	assert_findings(diagnose(view_of(&scene)), "error_traps:error:1", "leaf2");
+	scene_end(&scene);
+}
+
+static void a_cable_that_drops_everything_is_found(void **state)
+{
+	struct scene scene = boot(TREE, NULL);
+	struct fake_port *cable = fake_port(scene.fabric, "leaf3", 3);
+
+	(void)state;
+	cable->drops_all = cable->peer->drops_all = true;
+	scene_run(&scene, 120);
+	assert_findings(diagnose(view_of(&scene)), "mute:error:2", "drop packets");
+	assert_findings(scan(&scene), "mute:error:2 missing_cable:warning:1", "leaf3");
+	scene_end(&scene);
+}
+
+static void a_link_that_fell_from_fdr10_to_qdr_is_found(void **state)
+{
+	struct scene scene = scene_new(TREE " speed=FDR10");
+	struct fake_port *port = fake_port(scene.fabric, "leaf2", 3);
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(IDLE));
+	assert_findings(scan(&scene), "", "");
+	port->speed = port->peer->speed = LR_QDR;
+	assert_findings(scan(&scene), "link_speed:error:1",
+			"runs at 4xQDR; both ends support FDR10");
+	scene_end(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -362,6 +491,14 @@ int main(void)
 		cmocka_unit_test(a_credit_loop_is_found),
 		cmocka_unit_test(a_protected_fabric_needs_its_key),
 		cmocka_unit_test(the_daemons_own_troubles_are_found),
+		cmocka_unit_test(a_scan_finds_every_full_error_counter),
+		cmocka_unit_test(a_scan_names_each_port_that_it_could_not_read),
+		cmocka_unit_test(a_limited_device_is_a_warning),
+		cmocka_unit_test(a_slow_device_is_a_warning),
+		cmocka_unit_test(adaptive_routing_is_an_error),
+		cmocka_unit_test(a_link_that_reports_errors_is_found),
+		cmocka_unit_test(a_cable_that_drops_everything_is_found),
+		cmocka_unit_test(a_link_that_fell_from_fdr10_to_qdr_is_found),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

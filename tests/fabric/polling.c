@@ -1,8 +1,10 @@
 /* Counter polling on the fake fabric. */
+#include "daemon/facts.h"
 #include "ibsmctl/scan.h"
 #include "mad/header.h"
 #include "perf/perf.h"
 #include "tests/fabric/scene.h"
+#include "tests/unit/findings.h"
 
 #include <stdlib.h>
 
@@ -409,6 +411,141 @@ static void a_redirection_is_followed_but_not_in_circles(void **state)
 	rig_close(&rig);
 }
 
+static json_t *diagnose_rig(const struct rig *rig)
+{
+	struct manager *manager = rig->scene.sm->manager;
+	struct view view = { 0 };
+
+	facts_gather(manager, rig->perf, "fake:1", loop_wall_ms(rig->scene.fabric->clock), &view);
+	sa_export(manager_sa(manager), &view.registry);
+	return diagnose(view);
+}
+
+static void run_rounds_as_it_is(struct rig *rig, int rounds)
+{
+	scene_run(&rig->scene, 5);
+	perf_follow(rig->perf, manager_snapshot(rig->scene.sm->manager));
+	while (rounds--)
+		run_round(rig);
+}
+
+static void a_record_outlasts_the_absence_of_its_port(void **state)
+{
+	/* Whose errors rise, and whose cables are pulled: a host's, its leaf's, a whole leaf's. */
+	static const char *const cases[][2] = { { "node00005", "node00005" },
+						{ "leaf2", "node00004" },
+						{ "node00005", "leaf2" },
+						{ "leaf2", "leaf2" } };
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		struct rig rig;
+
+		rig_open(&rig, POLLING("counter_rate", "1000"));
+
+		struct fake_port *port = fake_port(rig.scene.fabric, cases[i][0], 1);
+		struct fake_node *pulled = fake_node(rig.scene.fabric, cases[i][1]);
+
+		run_round(&rig);
+		*fake_counter(port, IB_PC_ERR_SYM_F) = 40000;
+		run_round(&rig);
+		for (uint32_t number = 1; number <= pulled->facts.port_count; number++)
+			fake_unplug(&pulled->ports[number]);
+		run_rounds_as_it_is(&rig, 3);
+		assert_findings(diagnose_rig(&rig), "error_counters:error:1", cases[i][0]);
+		for (uint32_t number = 1; number <= pulled->facts.port_count; number++)
+			fake_plug(&pulled->ports[number]);
+		*fake_counter(port, IB_PC_ERR_SYM_F) = 2;
+		run_rounds_as_it_is(&rig, 2);
+		assert_int_equal(counters_of(&rig, port)->totals[COUNTER_SYMBOL_ERRORS], 40002);
+		assert_int_equal(counters_of(&rig, port)->recent[COUNTER_SYMBOL_ERRORS], 40002);
+		rig_close(&rig);
+	}
+}
+
+static void a_node_is_forgotten_after_a_week_away(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig,
+		 SETTINGS("counter_interval", "3600", "sweep_interval", "3600", "audit_rate", "0"));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "node00005", 1);
+
+	run_round(&rig);
+	fake_unplug(port);
+	run_rounds_as_it_is(&rig, 0);
+	for (int day = 2; day <= 8; day += 2) {
+		scene_run(&rig.scene, 2 * 24 * 3600);
+
+		struct lr_topology *all = counters_topology(
+			perf_counters(rig.perf), manager_snapshot(rig.scene.sm->manager)->topology);
+
+		assert_int_equal(lr_find_node(all, port->node->facts.guid) != LR_NONE, day < 7);
+		lr_topology_unref(all);
+	}
+	rig_close(&rig);
+}
+
+static void totals_outlast_a_short_time_without_polling(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("counter_rate", "20"));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "spine0", 1);
+	uint64_t *errors = fake_counter(port, IB_PC_ERR_SYM_F);
+
+	run_round(&rig);
+	*errors = 40000;
+	while (*errors)
+		fake_clock_run(rig.scene.fabric->clock, US_PER_MS);
+	perf_follow(rig.perf, NULL);
+	run_rounds_as_it_is(&rig, 1);
+	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_SYMBOL_ERRORS], 40000);
+	perf_follow(rig.perf, NULL);
+	scene_run(&rig.scene, 2 * PERF_RECENT_S);
+	run_rounds_as_it_is(&rig, 1);
+	assert_findings(diagnose_rig(&rig), "", "error_counters");
+	rig_close(&rig);
+}
+
+static void a_full_counter_is_a_finding_until_it_has_been_watched(void **state)
+{
+	(void)state;
+	for (int stays_full = 0; stays_full < 2; stays_full++) {
+		struct rig rig;
+
+		rig_open(&rig, POLLING("counter_rate", "1000"));
+		rig.ignores_clears = stays_full;
+		*fake_counter(fake_port(rig.scene.fabric, "leaf1", 3), IB_PC_ERR_RCV_F) =
+			UINT16_MAX;
+		run_rounds_as_it_is(&rig, 3);
+		assert_findings(diagnose_rig(&rig), "error_counters:warning:1", ": receive_errors");
+		scene_run(&rig.scene, 2 * PERF_RECENT_S + 2 * INTERVAL_S);
+		assert_findings(diagnose_rig(&rig), stays_full ? "error_counters:warning:1" : "",
+				"");
+		rig_close(&rig);
+	}
+}
+
+static void counters_that_cannot_be_read_are_a_finding(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("counter_rate", "1000"));
+	rig.redirects_for_ever = true;
+	run_round(&rig);
+	assert_findings(diagnose_rig(&rig), "error_counters:warning:32", "could not be read");
+	rig.redirects_for_ever = false;
+	run_round(&rig);
+	assert_findings(diagnose_rig(&rig), "", "error_counters");
+	rig_close(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -423,6 +560,11 @@ int main(void)
 		cmocka_unit_test(a_silent_switch_costs_one_request_and_keeps_its_totals),
 		cmocka_unit_test(totals_follow_their_port_when_the_fabric_changes),
 		cmocka_unit_test(a_redirection_is_followed_but_not_in_circles),
+		cmocka_unit_test(a_record_outlasts_the_absence_of_its_port),
+		cmocka_unit_test(a_node_is_forgotten_after_a_week_away),
+		cmocka_unit_test(totals_outlast_a_short_time_without_polling),
+		cmocka_unit_test(a_full_counter_is_a_finding_until_it_has_been_watched),
+		cmocka_unit_test(counters_that_cannot_be_read_are_a_finding),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

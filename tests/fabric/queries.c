@@ -207,6 +207,54 @@ static void a_wrong_argument_is_named(void **state)
 	scene_end(&scene);
 }
 
+static void status_lists_limitations_with_the_subnet_up(void **state)
+{
+	static const char *const parts[] = {
+		"\"subnet_up\":true",
+		"\"troubles\":[]",
+		"{\"kind\":\"limited\",\"at\":{\"name\":\"leaf1\"",
+		"{\"kind\":\"slow\",\"at\":{\"name\":\"node00005",
+		"{\"kind\":\"adaptive_routing\",\"at\":{\"name\":\"spine1\"",
+		"\"reason\":\"reporting errors\"",
+	};
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	fake_node(scene.fabric, "leaf1")->failing_attribute = IB_ATTR_VL_ARBITRATION;
+	fake_node(scene.fabric, "node00005")->delay_ms = 300;
+	fake_node(scene.fabric, "spine1")->adaptive_routing = true;
+	scene_boot(&scene, SETTINGS("qos", "TRUE"));
+	for (int trap = 0; trap < 10; trap++) {
+		fake_raise_trap(fake_port(scene.fabric, "leaf3", 3), 130);
+		scene_run(&scene, 2);
+	}
+	scene_run(&scene, 20);
+	for (size_t i = 0; i < LR_COUNT(parts); i++)
+		assert_answer(scene.sm, "status", "{}", parts[i]);
+	scene_end(&scene);
+}
+
+static void only_the_first_bring_up_is_configuring(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	uint32_t sweeping = 0;
+
+	(void)state;
+	fake_node(scene.fabric, "node00005")->mute = true;
+	scene.sm = test_manager_start(scene.home, NULL);
+	while (manager_status(scene.sm->manager)->state != SM_MASTER)
+		fake_clock_run(scene.fabric->clock, 10);
+	assert_answer(scene.sm, "status", "{}", "\"subnet_state\":\"configuring\"");
+	scene_run(&scene, 300);
+	for (int tick = 0; tick < 600; tick++) {
+		fake_clock_run(scene.fabric->clock, 100 * US_PER_MS);
+		sweeping += manager_status(scene.sm->manager)->phase != PHASE_IDLE;
+		assert_answer(scene.sm, "status", "{}", "\"subnet_state\":\"incomplete\"");
+	}
+	assert_int_not_equal(sweeping, 0);
+	scene_end(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -216,6 +264,8 @@ int main(void)
 		cmocka_unit_test(a_standby_tells_what_it_knows),
 		cmocka_unit_test(events_outlast_a_database_that_cannot_be_read),
 		cmocka_unit_test(a_wrong_argument_is_named),
+		cmocka_unit_test(status_lists_limitations_with_the_subnet_up),
+		cmocka_unit_test(only_the_first_bring_up_is_configuring),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

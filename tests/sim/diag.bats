@@ -42,6 +42,21 @@ finds() {
 	[[ $output == *'"leaf1"'*'port 3'*'symbol_errors +700'* ]]
 }
 
+@test "full counters, and counters that cannot be read, are never healthy" {
+	fabric fat-tree radix=4
+	bring_up -s 0
+	local daemon=("$IBSMCTL" diag --state-dir "$SIM_DIR/sm") scan=(sim_run "$IBSMCTL" diag --scan)
+	says_of() { [[ $("${@:2}") == *$1* ]]; }
+	sim_console "PerformanceSet \"$(id_of leaf1)\"[3] PortCounters.SymbolErrorCounter=65535"
+	sim_console "Error \"$(id_of node00006)\"[1] 100 18"
+	local findings='found full*"leaf1"*symbol_errors*could not be read*node00006'
+	SIM_HOST=$(id_of node00001) wait_until 20 says_of "$findings" "${scan[@]}"
+	kill "$SIM_PID"
+	wait "$SIM_PID"
+	bring_up --counter_interval 1
+	wait_until 20 says_of "$findings" "${daemon[@]}"
+}
+
 @test "a scan finds the credit loop that OpenSM installs on a ring" {
 	fabric ring switches=7
 	start_opensm opensm

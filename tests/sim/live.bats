@@ -156,6 +156,57 @@ scrape() {
 	run -22 scrape /other
 }
 
+@test "a host's counters and its name outlast its absence" {
+	fabric fat-tree radix=4
+	bring_up_polling
+	local host rounds
+	host=$(id_of node00005)
+	wait_until 20 answers '.polled_ports == 32' counters
+	sim_console "PerformanceSet \"$host\"[1] PortCounters.SymbolErrorCounter=40000"
+	wait_until 20 answers '.ports[0].recent.symbol_errors == 40000' counters node00005
+	sim_console "Unlink \"$host\""
+	wait_until 20 answers '.end_ports == 7' status
+	rounds=$(ask status --json | jq .counters.rounds)
+	wait_until 20 answers ".counters.rounds >= $rounds + 3" status
+	answers '.ports[0] | .totals.symbol_errors == 40000 and .peer == null' counters node00005
+	run -1 ask diag
+	says node00005 'symbol_errors +40000'
+	sim_console "ReLink \"$host\""
+	wait_until 20 answers '.polled_ports == 32' counters
+	answers '.ports[0] | .totals.symbol_errors == 40000 and .recent.symbol_errors == 40000' counters node00005
+}
+
+# replay STATUS-FILE: a stand-in for the daemon, since a sweep on ibsim is too short to be met.
+replay() {
+	mkdir -p stand-in
+	rm -f stand-in/control.sock
+	timeout 20 python3 -c '
+import socket, sys
+server = socket.create_server("stand-in/control.sock", family=socket.AF_UNIX)
+client = server.accept()[0]
+client.makefile().readline()
+client.sendall(open(sys.argv[1], "rb").read())' "$1" 3>&- &
+	SIM_PIDS+=($!)
+	wait_until 20 test -S stand-in/control.sock
+}
+
+@test "status excuses an incomplete subnet in the first bring-up, and in no later sweep" {
+	fabric fat-tree radix=4
+	bring_up
+	sim_console "Error \"$(id_of node00005)\"[1] 100"
+	run ask sweep
+	wait_until 30 answers '.subnet_up == false' status
+	run -1 ask status --json
+	jq -c '{version: 1, result: (.sweeping = true)}' <<<"$output" >later
+	jq -c '.result.subnet_state = "configuring"' later >first
+	replay later
+	run -1 "$IBSMCTL" status --state-dir stand-in
+	says "subnet incomplete"
+	replay first
+	run -0 "$IBSMCTL" status --state-dir stand-in
+	says "bringing the subnet up"
+}
+
 @test "idle and garbled connections do not keep a scrape out, or the daemon from stopping" {
 	fabric fat-tree radix=4
 	bring_up_polling
