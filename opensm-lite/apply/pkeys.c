@@ -35,6 +35,7 @@ struct comparison {
 	uint16_t block[PKEYS_PER_BLOCK];
 	bool lacking;
 	bool in_excess;
+	bool unread;
 };
 
 static bool is_among(uint16_t key, const uint16_t *keys, uint32_t count)
@@ -86,6 +87,10 @@ static void conclude(struct task *task, const struct comparison *comparison, boo
 	fabric_limit(fabric, port, external ? LIMIT_UNENFORCED : LIMIT_PKEYS_LEFT_OUT,
 		     comparison->left_out);
 	fabric_limit(fabric, port, LIMIT_PKEYS_REFUSED, refused);
+	fabric_limit(fabric, port, LIMIT_PKEYS_UNREAD, comparison->unread && !refused);
+	/* Its switch may have to take the link down. */
+	if (comparison->in_excess && port->peer)
+		port->peer->settled = false;
 }
 
 /* The SA must know of a partition before a host can ask about it. */
@@ -117,12 +122,13 @@ bool pkeys_next(struct task *task)
 		conclude(task, &(struct comparison){ 0 }, false);
 		return false;
 	}
-	if (port->refused & LIMIT_PKEYS_REFUSED)
+	if (port->refused & (LIMIT_PKEYS_REFUSED | LIMIT_PKEYS_UNREAD))
 		return false;
 	if (unknown * PKEYS_PER_BLOCK < capacity) {
 		port->pkey_digest = 0;
 		return task_get(task, IB_ATTR_PKEY_TBL, modifier | unknown);
 	}
+	port->pkeys_seen = true;
 	if (port->pkey_digest == digest_of(goal->policy, end))
 		return false;
 
@@ -134,6 +140,7 @@ bool pkeys_next(struct task *task)
 		conclude(task, &comparison, refused);
 		return false;
 	}
+	port->pkeys_in_excess &= comparison.in_excess;
 	if (must_wait_for_sa(task, &comparison))
 		return false;
 	port->pkey_digest = 0;
@@ -148,6 +155,7 @@ bool pkeys_next(struct task *task)
 void pkeys_failed(struct task *task)
 {
 	const struct goal *goal = task_goal(task);
+	struct device_port *port = &task->device->ports[task->port];
 	uint32_t end = end_served(goal, task->device, task->port);
 	uint32_t count = 0;
 	const uint16_t *keys = policy_pkeys(goal->policy, end, &count);
@@ -155,18 +163,28 @@ void pkeys_failed(struct task *task)
 	/* After a refused Set, the table is read to see what came of it. */
 	if (task->request.set)
 		return;
-	/* A table that cannot be read is taken to be as it leaves the factory. */
-	conclude(task,
-		 &(struct comparison){ .lacking = true,
-				       .in_excess = !is_among(PKEY_FULL | PKEY_BASE, keys, count) },
-		 true);
+
+	/* A table that cannot be read is taken to be as it was last seen, or left the factory. */
+	struct comparison guess = { .lacking = true,
+				    .in_excess = !is_among(PKEY_FULL | PKEY_BASE, keys, count) };
+
+	if (port->pkeys_seen)
+		guess = compare(task, end, 0);
+	else if (port->peer && port->guid && port_far_end(port)->leaky_guid == port->guid)
+		guess.in_excess = true;
+	guess.unread = true;
+	conclude(task, &guess, guess.lacking || guess.in_excess);
 }
 
-bool pkeys_leak(const struct goal *goal, struct device *device, uint8_t number)
+bool pkeys_leak(const struct task *task, struct device *device, uint8_t number)
 {
+	const struct goal *goal = task_goal(task);
+	const struct fabric *fabric = tasks_fabric(task->tasks);
 	const struct device_port *port = &device->ports[number];
 
-	if (device_is_switch(device) || !port->pkeys_in_excess)
+	/* Without the manager's own port, no host would have an SA. */
+	if (device_is_switch(device) || !port->pkeys_in_excess ||
+	    (device == fabric->local && number == fabric->local_port))
 		return false;
 	if (!is_external(port->peer, port->peer_number) || port_far_end(port)->pkeys_in_excess ||
 	    !port_in_goal(goal, port->peer, port->peer_number))

@@ -153,11 +153,15 @@ static bool retrain_port(struct task *task, struct device_port *port)
 		return false;
 
 	struct device_port *far = port_far_end(port);
-	bool wanted = (port->retrain || far->retrain) && !port->bounced && !far->failed;
+	/* A host that keeps a key which was revoked comes back to Init, and stays there. */
+	bool leaks = port_is_live(port) && far->pkeys_seen &&
+		     pkeys_leak(task, port->peer, port->peer_number);
+	bool wanted = leaks || ((port->retrain || far->retrain) && !port->bounced && !far->failed);
 
 	port->retrain = far->retrain = false;
 	if (!wanted)
 		return false;
+	port->leaky_guid = leaks ? far->guid : port->leaky_guid;
 	port->bounced = far->bounced = RETRIES_TO_RETRAIN;
 	port->registered = far->registered = false;
 	port->fdr10_read = far->fdr10_read = false;
@@ -171,23 +175,24 @@ static bool retrain_port(struct task *task, struct device_port *port)
 }
 
 /* Whether this end lets traffic in without harm. */
-static bool is_ready(const struct goal *goal, struct device *device, uint8_t number)
+static bool is_ready(const struct task *task, struct device *device, uint8_t number)
 {
+	const struct goal *goal = task_goal(task);
+
 	return port_in_goal(goal, device, number) && has_lid(goal, device, number) &&
-	       !pkeys_leak(goal, device, number) &&
+	       !pkeys_leak(task, device, number) &&
 	       (!device_is_switch(device) || switch_is_programmed(goal, device));
 }
 
 static uint8_t next_state(const struct task *task, const struct device_port *port, bool arming)
 {
-	const struct goal *goal = task_goal(task);
 	struct device *device = task->device;
 
 	if (port->info.state != (arming ? LR_STATE_INIT : LR_STATE_ARMED) ||
-	    !is_ready(goal, device, task->port) || (!task->port && !device->sw.enhanced_port0))
+	    !is_ready(task, device, task->port) || (!task->port && !device->sw.enhanced_port0))
 		return LR_STATE_UNKNOWN;
 	if (task->port &&
-	    (!is_ready(goal, port->peer, port->peer_number) ||
+	    (!is_ready(task, port->peer, port->peer_number) ||
 	     (!arming && (!port_is_live(port_far_end(port)) || port->proof < CABLE_CONFIRMED))))
 		return LR_STATE_UNKNOWN;
 	return arming ? LR_STATE_ARMED : LR_STATE_ACTIVE;

@@ -23,7 +23,7 @@ bool pkeys_next(struct task *task);
 /* After a refusal, which may leave its table as anything. */
 void pkeys_failed(struct task *task);
 /* Whether an adapter's port could reach partitions that it is not in. */
-bool pkeys_leak(const struct goal *goal, struct device *device, uint8_t number);
+bool pkeys_leak(const struct task *task, struct device *device, uint8_t number);
 
 /* Likewise for the vendor's ExtPortInfo, where FDR10 is to be enabled or disabled. */
 bool fdr10_next(struct task *task);

@@ -95,6 +95,18 @@ static void strike(struct task *task, uint32_t block)
 	tasks_fabric(task->tasks)->changed = true;
 }
 
+/* task->memo is set from the answer to a Set until that to its Get. */
+static bool read_back(struct task *task)
+{
+	return task_get(task, IB_ATTR_LINEARFORWTBL, task->request.modifier);
+}
+
+static bool wants_read_back(const struct task *task)
+{
+	return task->device->lft_has_drifted && task->request.set &&
+	       task->request.modifier < device_lft_blocks(task->device);
+}
+
 static bool wave_next(struct task *task)
 {
 	const struct applier *applier = task->owner;
@@ -103,6 +115,8 @@ static bool wave_next(struct task *task)
 
 	if (task->cursor == LR_NONE || device_is_stuck(device))
 		return false;
+	if (task->memo)
+		return read_back(task);
 
 	uint32_t at = applier->next_write[device->index] + task->cursor;
 	const struct lr_write *write = &schedule->writes[at];
@@ -132,6 +146,7 @@ static bool retry_below_top(struct task *task)
 	uint32_t last_lid = (request->modifier + 1) * LR_LFT_BLOCK - 1;
 
 	if (request->attribute != IB_ATTR_LINEARFORWTBL || !request->set || task->step ||
+	    !can_be_written(device) ||
 	    LR_MIN(last_lid, top_wanted(task_goal(task), device)) <= device->sw.lft_top)
 		return false;
 	device->needs_top_first = true;
@@ -155,6 +170,17 @@ static void name_untaken(struct task *task)
 		       attribute_name(task->request.attribute));
 }
 
+static void strike_entry(struct task *task, const uint8_t *held, const uint8_t *sent)
+{
+	uint32_t entry = LR_LFT_BLOCK - 1;
+
+	while (entry && held[entry] == sent[entry])
+		entry--;
+	name_untaken(task);
+	strike(task, task->request.modifier);
+	task->device->stuck_entry = entry;
+}
+
 static void switch_answered(struct task *task, const uint8_t *data)
 {
 	struct applier *applier = task->owner;
@@ -166,17 +192,18 @@ static void switch_answered(struct task *task, const uint8_t *data)
 			name_untaken(task);
 			strike(task, 0);
 		}
-	} else if (task->differs && !request->set) {
+	} else if (!task->differs) {
+		task->memo = wants_read_back(task);
+	} else if (task->memo) {
+		const struct lr_write *writes = applier->goal.schedule->writes;
+
+		strike_entry(task, data,
+			     writes[applier->next_write[device->index] + task->cursor - 1].entries);
+	} else if (!request->set) {
 		device->needs_top_first = true;
 		applier_note(applier, SETBACK_WRITE_FAILED);
-	} else if (task->differs && !retry_below_top(task)) {
-		uint32_t entry = LR_LFT_BLOCK - 1;
-
-		while (data[entry] == request->data[entry])
-			entry--;
-		name_untaken(task);
-		strike(task, request->modifier);
-		device->stuck_entry = entry;
+	} else if (!retry_below_top(task)) {
+		strike_entry(task, data, request->data);
 	}
 }
 
@@ -189,8 +216,10 @@ static bool test_stuck_next(struct task *task)
 	struct device *device = task->device;
 	uint8_t entries[SMP_DATA_SIZE];
 
-	if (device->mute || device->ports[0].failed || task->step++)
+	if (device->mute || device->ports[0].failed)
 		return false;
+	if (task->step++)
+		return task->memo && read_back(task);
 	memset(entries, LR_NO_ROUTE, sizeof(entries));
 	if (blocks_known(&device->lft, device->stuck_block))
 		memcpy(entries, blocks_at(&device->lft, device->stuck_block), sizeof(entries));
@@ -207,6 +236,9 @@ static void test_stuck_answered(struct task *task, const uint8_t *data)
 		name_untaken(task);
 		return;
 	}
+	task->memo = wants_read_back(task);
+	if (task->memo)
+		return;
 	task->device->strikes = 0;
 	task->device->excluded = false;
 	tasks_fabric(task->tasks)->changed = true;

@@ -17,7 +17,7 @@ static void retry_device(struct device *device)
 	}
 }
 
-static void mark_device(struct device *device, uint32_t wanted)
+static void mark_device(struct fabric *fabric, struct device *device, uint32_t wanted)
 {
 	if (wanted & WANT_RETRY)
 		retry_device(device);
@@ -25,7 +25,10 @@ static void mark_device(struct device *device, uint32_t wanted)
 		device->switch_stale = device_is_switch(device);
 	if (!(wanted & (WANT_END_PORTS | WANT_ALL_PORTS)))
 		return;
-	device->description_stale |= (wanted & WANT_ALL_PORTS) != 0;
+	if (wanted & WANT_ALL_PORTS) {
+		device->description_stale = true;
+		audit_limitations(fabric, device);
+	}
 	for (uint32_t number = 0; number <= device->node.port_count; number++) {
 		struct device_port *port = &device->ports[number];
 
@@ -73,7 +76,7 @@ void stale_mark(struct subnet *subnet, struct traps *traps, uint32_t wanted)
 	fabric->changed |= flaps_expire(&fabric->flaps, loop_now_us(subnet->loop));
 	if (wanted & ~(WANT_LOOK | WANT_PLAN | WANT_TREES))
 		FOR_EACH_DEVICE (fabric, device)
-			mark_device(device, wanted);
+			mark_device(fabric, device, wanted);
 	if (fabric->local)
 		fabric->local->ports[fabric->local_port].stale = true;
 }

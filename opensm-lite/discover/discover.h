@@ -39,5 +39,7 @@ void discover_tables(struct tasks *tasks, void (*done)(void *context), void *con
  * `*cursor`. Returns what it spent.
  */
 uint32_t discover_audit(struct fabric *fabric, uint64_t *cursor, uint32_t budget);
+/* Has a device asked again for what it has been found to do without. */
+void audit_limitations(struct fabric *fabric, struct device *device);
 
 #endif

@@ -39,23 +39,26 @@ static bool routing_mode_next(struct task *task)
 	if (device->sw.lft_top && vendor_has_adaptive_routing(&device->node))
 		return task_get(task, task->memo ? task->memo : ATTR_ADAPTIVE_ROUTING_INFO, 0);
 	device->routing_mode_read = true;
+	device->lft_overrides = 0;
 	fabric_limit(tasks_fabric(task->tasks), device->ports, LIMIT_ADAPTIVE_ROUTING, false);
 	return false;
 }
 
-/* `data` is NULL after a refusal. */
-static void note_routing_mode(struct task *task, const uint8_t *data)
+static void note_routing_mode(struct task *task, bool overridden)
 {
 	struct device *device = task->device;
-	bool overridden = data && vendor_overrides_lft(task->request.attribute, data);
+	uint8_t bit = vendor_bit(task->request.attribute);
 
+	device->lft_overrides =
+		overridden ? device->lft_overrides | bit : device->lft_overrides & ~bit;
 	if (!overridden && task->request.attribute == ATTR_ADAPTIVE_ROUTING_INFO) {
 		task->memo = ATTR_PRIVATE_LFT_INFO;
 		return;
 	}
 	device->routing_mode_read = true;
-	device->lft_is_ours &= overridden;
-	fabric_limit(tasks_fabric(task->tasks), device->ports, LIMIT_ADAPTIVE_ROUTING, overridden);
+	device->lft_is_ours &= device->lft_overrides != 0;
+	fabric_limit(tasks_fabric(task->tasks), device->ports, LIMIT_ADAPTIVE_ROUTING,
+		     device->lft_overrides);
 }
 
 static bool read_next(struct task *task)
@@ -94,8 +97,10 @@ static bool read_next(struct task *task)
 
 static void read_answered(struct task *task, const uint8_t *data)
 {
-	if (task->request.attribute >= ATTR_FIRST_OF_VENDORS)
-		note_routing_mode(task, data);
+	if (vendor_bit(task->request.attribute))
+		note_routing_mode(task, vendor_overrides_lft(task->request.attribute, data));
+	else if (task->request.attribute == IB_ATTR_LINEARFORWTBL)
+		task->device->lft_has_drifted |= task->differs && task->device->index != LR_NONE;
 	else if (task->request.attribute == IB_ATTR_MULTICASTFORWTBL)
 		fabric_limit(tasks_fabric(task->tasks), task->device->ports, LIMIT_MFT_UNREAD,
 			     false);
@@ -106,10 +111,9 @@ static void read_failed(struct task *task, uint16_t status)
 	uint16_t attribute = task->request.attribute;
 
 	/* Silence is no news: a switch that had it on may only have lost the SMP. */
-	if (attribute >= ATTR_FIRST_OF_VENDORS && status == STATUS_IGNORED)
-		task->device->routing_mode_read = true;
-	else if (attribute >= ATTR_FIRST_OF_VENDORS)
-		note_routing_mode(task, NULL);
+	if (vendor_bit(attribute))
+		note_routing_mode(task, status == STATUS_IGNORED && (task->device->lft_overrides &
+								     vendor_bit(attribute)));
 	else if (status && attribute == IB_ATTR_MULTICASTFORWTBL)
 		fabric_limit(tasks_fabric(task->tasks), task->device->ports, LIMIT_MFT_UNREAD,
 			     true);
@@ -136,6 +140,7 @@ uint32_t audit_device(struct fabric *fabric, struct device *device)
 	device->description_stale = true;
 	device->switch_stale = device_is_switch(device);
 	device->routing_mode_read = false;
+	device->lft_has_drifted &= device->strikes > 0;
 	device->slow_ms = 0;
 	for (uint32_t number = 0; number <= device->node.port_count; number++) {
 		struct device_port *port = &device->ports[number];
@@ -154,6 +159,18 @@ uint32_t audit_device(struct fabric *fabric, struct device *device)
 	device_doubt_tables(device);
 	fabric->audited = true;
 	return cost;
+}
+
+void audit_limitations(struct fabric *fabric, struct device *device)
+{
+	uint16_t limitations = 0;
+
+	for (uint32_t number = 0; number <= device->node.port_count; number++)
+		limitations |= device->ports[number].limitations;
+	if (device->vendor_ignored || (limitations & LIMITS_OF_REFUSAL))
+		audit_device(fabric, device);
+	device->vendor_ignored = 0;
+	fabric_limit(fabric, device->ports, LIMIT_MFT_TOP, false);
 }
 
 uint32_t discover_audit(struct fabric *fabric, uint64_t *cursor, uint32_t budget)

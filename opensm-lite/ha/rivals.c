@@ -23,19 +23,19 @@ static bool was_out_of_touch(const struct peer *peer)
 	       ((uint64_t)ha->settings.polling_interval_ms + POLL_SLACK_MS) * US_PER_MS;
 }
 
+/*
+ * A manager makes itself the ports' master before it writes a table, and a sweep that finds that
+ * reads everything. So suspicion alone is not worth more than a look at the ports.
+ */
 void rivals_note_answer(const struct peer *peer)
 {
 	if (peer->claim != CLAIM_GONE && was_out_of_touch(peer))
-		owe(peer->ha, DEBT_EVERYTHING);
+		owe(peer->ha, DEBT_END_PORTS);
 }
 
-/* A standby that was watched to the end is not worth reading every table again. */
 void rivals_note_departure(const struct peer *peer)
 {
-	bool idle = peer->info.state == SM_STANDBY || peer->info.state == SM_NOT_ACTIVE;
-
-	owe(peer->ha,
-	    peer->trusted && idle && !was_out_of_touch(peer) ? DEBT_END_PORTS : DEBT_EVERYTHING);
+	owe(peer->ha, peer->info.state == SM_MASTER ? DEBT_EVERYTHING : DEBT_END_PORTS);
 }
 
 static bool watch(struct peer *peer)
@@ -80,6 +80,6 @@ bool rivals_watch(struct ha *ha)
 	if (debt == DEBT_EVERYTHING)
 		ha_want_sweep(ha, "another manager may have written", true);
 	else if (debt == DEBT_END_PORTS)
-		ha_want_sweep(ha, "a standby is gone", false);
+		ha_want_sweep(ha, "a standby is gone, or was out of touch", false);
 	return wait;
 }

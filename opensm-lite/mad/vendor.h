@@ -5,11 +5,18 @@
 #include "mad/attributes.h"
 
 enum {
-	ATTR_FIRST_OF_VENDORS = 0xff00,
 	ATTR_PRIVATE_LFT_INFO = 0xff10,
 	ATTR_ADAPTIVE_ROUTING_INFO = 0xff20,
 	ATTR_EXT_PORT_INFO = 0xff90,
 };
+
+/* A bit of its own for each of them, and 0 for any other attribute. */
+static inline uint8_t vendor_bit(uint16_t attribute)
+{
+	return (attribute == ATTR_PRIVATE_LFT_INFO) |
+	       (attribute == ATTR_ADAPTIVE_ROUTING_INFO) << 1 |
+	       (attribute == ATTR_EXT_PORT_INFO) << 2;
+}
 
 /* On another maker's device, the same numbers mean something else. */
 bool vendor_has_ext_port_info(const struct node_info *node);

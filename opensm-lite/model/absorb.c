@@ -85,10 +85,13 @@ static void lose_link(struct fabric *fabric, struct device *device, uint8_t numb
 	port->probed = false;
 	port->failed = false;
 	port->fdr10_read = port->fdr10.active = false;
+	port->pkeys_seen = false;
 	blocks_doubt_all(&port->pkeys);
 	fabric_untrouble(fabric, port);
-	if (device_is_switch(device) && !device_is_live(device))
+	if (device_is_switch(device) && !device_is_live(device)) {
+		device->ports[0].pkeys_seen = false;
 		device_doubt_tables(device);
+	}
 	if (!port->peer)
 		return;
 	if (!port->bounced) {

@@ -28,7 +28,7 @@ static bool is_direct(const struct task *task)
 
 static bool is_vendors(const struct task *task)
 {
-	return task->request.attribute >= ATTR_FIRST_OF_VENDORS;
+	return vendor_bit(task->request.attribute);
 }
 
 /* A port says nothing to a wrong key, so each round of retries tries another. */
@@ -179,6 +179,7 @@ static void record_answer(struct task *task, const struct mad_reply *reply)
 	struct device_port *end = device_end_port(device, task->port);
 
 	device->answered = true;
+	device->vendor_answered |= vendor_bit(task->request.attribute);
 	note_pace(task, reply);
 	if (is_unbroken(task) || !end->known)
 		device->heard_us = tasks_now_us(task->tasks);
@@ -255,6 +256,8 @@ static void give_verdict(struct task *task)
 	}
 	if (is_ignored(task)) {
 		device->ignored |= dispensable_bit(task->request.attribute);
+		device->vendor_ignored |=
+			vendor_bit(task->request.attribute) & ~device->vendor_answered;
 		fail(task, STATUS_IGNORED);
 		return;
 	}
@@ -334,7 +337,7 @@ void exchange_abandon(struct task *task)
 {
 	mad_abandon(task->tasks->port, task);
 	count_loss(task);
-	task->exchange.excused++;
+	task->exchange.excused = task->exchange.attempts;
 	task->exchange.waits = true;
 	task->exchange.stage = EXCHANGE_HELD;
 	task->request.earlier_tid = 0;

@@ -43,6 +43,7 @@ struct device_port {
 	uint64_t qos_digest;
 	uint64_t checked_us;  /* when its state was last asked for, and told */
 	uint64_t pkey_digest; /* of the memberships that `pkeys` were last laid out for */
+	uint64_t leaky_guid;  /* the host behind it that was last taken down for keeping a key */
 	/* Who a probe found behind it, while that cannot be taken as a cable. */
 	uint64_t sighted_guid;
 	uint8_t sighted_port;
@@ -57,6 +58,7 @@ struct device_port {
 	bool fdr10_read;	 /* since the link came up */
 	bool pkeys_lacking;	 /* it does not hold all keys that it should */
 	bool pkeys_in_excess;	 /* it may hold one that it should not */
+	bool pkeys_seen;	 /* all of `pkeys` has been read since the link came up */
 	bool silent_cable;	 /* the last probe of its known cable got no answer */
 	bool behind_silence;	 /* if it is mute, a switch on the way to it is too */
 	bool babbles;		 /* disable it, if routes can do without its cable */
@@ -93,6 +95,9 @@ struct device {
 	uint32_t stuck_mft_modifier;
 	uint8_t stuck_mft_block[SMP_DATA_SIZE]; /* which it did not take */
 	uint16_t ignored; /* dispensable attributes that are not asked again until the next retry */
+	/* Of vendor_bit(). Many devices ignore what they lack, and each try holds up a sweep. */
+	uint8_t vendor_answered, vendor_ignored;
+	uint8_t lft_overrides; /* the attributes that last showed one */
 	uint8_t strikes;
 	uint8_t entry_port;   /* where its route comes in */
 	uint8_t shunned_port; /* SMPs that came in here got no answer, or 0 */
@@ -110,6 +115,7 @@ struct device {
 	bool needs_top_first;	/* it takes no LFT block above LinearFDBTop */
 	bool needs_single_maps; /* it refuses the optimized form of SLtoVLMappingTable */
 	bool routing_mode_read; /* whether adaptive routing is on */
+	bool lft_has_drifted;	/* from what it acknowledged, so each Set is read back */
 	bool lft_is_ours;	/* all of it has been written since that was found on */
 	bool looking;		/* discovery has a task for it */
 	bool routed;

@@ -7,14 +7,14 @@ static const char *text_of(enum limitation limitation)
 	switch (limitation) {
 	case LIMIT_PKEYS_REFUSED:
 		return "does not take its P_KeyTable: a host there lacks partitions, or is kept "
-		       "out "
-		       "of service if it could reach others, and a switch enforces none there";
+		       "out of service if it could reach others, and a switch enforces none there";
 	case LIMIT_MFT_REFUSED:
 		return "does not take its MulticastForwardingTable: trees avoid the switch, and "
-		       "its "
-		       "own hosts get no multicast";
+		       "its own hosts get no multicast";
 	case LIMIT_MFT_UNREAD:
 		return "does not show its MulticastForwardingTable, so that is written unchecked";
+	case LIMIT_PKEYS_UNREAD:
+		return "no longer shows its P_KeyTable, which was right when it last did";
 	case LIMIT_MFT_TOP:
 		return "advertises MulticastFDBTop but does not take it, so it is left as it is";
 	case LIMIT_PKEYS_LEFT_OUT:
@@ -35,8 +35,7 @@ static const char *text_of(enum limitation limitation)
 		return "is slow: an answer came after the timeout, so it is given a longer one";
 	default:
 		return "has adaptive routing or private LFTs on, so the routes in force are not "
-		       "those "
-		       "of its LFT, and are not proven";
+		       "those of its LFT, and are not proven";
 	}
 }
 

@@ -17,6 +17,10 @@ enum limitation {
 	LIMIT_NAMELESS = 1 << 9,
 	LIMIT_SLOW = 1 << 10,
 	LIMIT_ADAPTIVE_ROUTING = 1 << 11,
+	LIMIT_PKEYS_UNREAD = 1 << 12,
+	/* Only the audit, or a sweep on request, asks for these again. */
+	LIMITS_OF_REFUSAL = LIMIT_MFT_UNREAD | LIMIT_MFT_TOP | LIMIT_SL2VL | LIMIT_ARBITRATION |
+			    LIMIT_FDR10 | LIMIT_PKEYS_UNREAD,
 	/* Some traffic is lost, so these count as troubles, and are tried again like them. */
 	LIMITS_WITH_LOSS = LIMIT_PKEYS_REFUSED | LIMIT_MFT_REFUSED,
 };

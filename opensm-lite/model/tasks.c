@@ -64,7 +64,8 @@ void task_advance(struct task *task)
 	task->exchange.stage = EXCHANGE_NONE;
 	while (!task_is_over(task) && task->kind->next(task)) {
 		if (task->device && !task->beyond &&
-		    (task->device->ignored & dispensable_bit(task->request.attribute)))
+		    ((task->device->ignored & dispensable_bit(task->request.attribute)) ||
+		     (task->device->vendor_ignored & vendor_bit(task->request.attribute))))
 			task->kind->failed(task, STATUS_IGNORED);
 		else if (exchange_start(task))
 			return;

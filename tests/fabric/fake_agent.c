@@ -297,6 +297,10 @@ static uint16_t dispatch(const struct fake_smp *smp, uint16_t attribute)
 			break;
 		if (smp->asked && (failing == attribute || failing == UINT16_MAX))
 			return FAKE_INVALID;
+		if (smp->asked && smp->node->echoed_attribute == attribute) {
+			memcpy(smp->data, smp->asked, SMP_DATA_SIZE);
+			return 0;
+		}
 
 		struct fake_smp taken = *smp;
 

@@ -87,6 +87,7 @@ struct fake_node {
 	uint16_t failing_attribute; /* Sets of it are refused; UINT16_MAX for all, 0 for none */
 	uint16_t frozen_attribute;  /* Sets of it succeed, and change nothing */
 	uint16_t ignored_attribute; /* no SMP for it is answered */
+	uint16_t echoed_attribute;  /* Sets of it are answered as sent, and change nothing */
 	enum fake_above_top above_top;
 	bool refuses_mft_top, refuses_optimized_sl2vl;
 	uint8_t loss_percent;	    /* of the packets addressed to it */

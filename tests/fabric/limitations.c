@@ -235,6 +235,55 @@ static void a_pkey_table_that_is_not_taken_is_named(void **state)
 	}
 }
 
+static void a_host_that_keeps_a_revoked_key_is_stopped(void **state)
+{
+	(void)state;
+	for (int i = 0; i < 6; i++) {
+		struct scene scene = scene_new(TREE);
+		struct fake_port *host = fake_port(scene.fabric, "node00004", 1);
+		struct fake_node *node = host->node;
+		uint16_t *ways[] = { &node->failing_attribute, &node->frozen_attribute,
+				     &node->ignored_attribute };
+		bool enforced = i % 2;
+		char *folder = test_folder_new();
+		char *path = write_partitions(folder, host, 2, "full");
+
+		scene_boot(&scene, SETTINGS("partition_config_file", path, "part_enforce",
+					    enforced ? "both" : "off"));
+		*ways[i / 2] = IB_ATTR_PKEY_TBL;
+		free(write_partitions(folder, host, 1, "full"));
+		scene_reload(&scene);
+		scene_run(&scene, 30);
+		assert_int_equal(host->state, enforced ? LR_STATE_ACTIVE : LR_STATE_INIT);
+		scene_assert_hosts_talk(&scene, HOSTS - !enforced);
+		*ways[i / 2] = 0;
+		scene_assert_works(&scene);
+		assert_int_equal(host->pkeys[1] + host->pkeys[2], 0x8001);
+		scene_end(&scene);
+		free(path);
+		test_folder_free(folder);
+	}
+}
+
+static void enforcement_outlasts_a_table_that_no_longer_shows(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_port *guard = fake_port(scene.fabric, "node00004", 1)->peer;
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	guard->node->ignored_attribute = IB_ATTR_PKEY_TBL;
+	scene_run(&scene, 100);
+	assert_true(enforces(guard));
+	assert_int_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
+	assert_at_rest(&scene);
+	scene_assert_names_only(&scene, guard->node->facts.name, "no longer shows its P_KeyTable");
+	guard->node->ignored_attribute = 0;
+	scene_run(&scene, 100);
+	assert_int_equal(findings(&scene), 0);
+	scene_end(&scene);
+}
+
 struct witness {
 	struct scene *scene;
 	struct fake_port *host;
@@ -283,23 +332,24 @@ static void the_sa_has_a_partitions_group_before_a_host_has_its_key(void **state
 static void an_lft_that_is_not_taken_is_named(void **state)
 {
 	(void)state;
-	for (int live = 0; live < 2; live++) {
+	for (int way = 0; way < 4; way++) {
 		struct scene scene = scene_new(TREE);
 		struct fake_node *spine = fake_node(scene.fabric, "spine1");
 
-		if (live) {
+		if (way & 1) {
 			scene_boot(&scene, NULL);
 			fake_unplug(fake_port_to(spine, fake_node(scene.fabric, "leaf2")));
 		} else {
 			scene.sm = test_manager_start(scene.home, NULL);
 		}
-		spine->frozen_attribute = IB_ATTR_LINEARFORWTBL;
+		*(way & 2 ? &spine->echoed_attribute : &spine->frozen_attribute) =
+			IB_ATTR_LINEARFORWTBL;
 		scene_run(&scene, 100);
 		scene_assert_hosts_talk(&scene, HOSTS);
 		assert_int_not_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
 		assert_at_rest(&scene);
 		scene_assert_names_only(&scene, "spine1", "does not take it");
-		spine->frozen_attribute = 0;
+		spine->frozen_attribute = spine->echoed_attribute = 0;
 		scene_assert_works(&scene);
 		scene_end(&scene);
 	}
@@ -335,6 +385,70 @@ static void the_top_grows_whatever_a_switch_does_above_it(void **state)
 		scene_assert_works(&scene);
 		assert_int_equal(late->lid, 200);
 		assert_int_equal(findings(&scene), 0);
+		scene_end(&scene);
+	}
+}
+
+static void a_switch_that_refuses_every_set_holds_up_no_growth(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_port *late = fake_port(scene.fabric, "node00006", 1);
+
+	(void)state;
+	fake_unplug(late);
+	late->lid = 200;
+	scene_boot(&scene, SETTINGS("sweep_interval", "0"));
+	fake_node(scene.fabric, "spine1")->failing_attribute = UINT16_MAX;
+	fake_plug(late);
+	scene_run(&scene, 20);
+	scene_assert_hosts_talk(&scene, HOSTS);
+	scene_recount(&scene);
+	scene_run(&scene, 5);
+	assert_int_equal(scene.fabric->counts.all_sets, 0);
+	scene_end(&scene);
+}
+
+static void a_sweep_on_request_tries_again_what_was_refused(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_node *leaf = scene.home->peer->node;
+
+	(void)state;
+	leaf->failing_attribute = IB_ATTR_SLVL_TABLE;
+	leaf->ports[0].capabilities |= FAKE_MULTICAST_TOP;
+	leaf->refuses_mft_top = true;
+	scene_boot(&scene, SETTINGS(QOS, "sweep_interval", "0"));
+	scene_run(&scene, 10);
+	assert_int_not_equal(findings(&scene), 0);
+	leaf->failing_attribute = 0;
+	leaf->refuses_mft_top = false;
+	assert_string_equal(scene_reload(&scene), "");
+	assert_int_equal(findings(&scene), 0);
+	assert_int_equal(fake_vl(&leaf->ports[1], 2, 3), 3);
+	scene_end(&scene);
+}
+
+static void a_vendors_attribute_that_is_ignored_is_asked_for_once(void **state)
+{
+	static const uint16_t attributes[] = { 0xff10, 0xff20, UMAD_SM_ATTR_MLNX_EXT_PORT_INFO };
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(attributes); i++) {
+		struct scene scene = scene_new(TREE " speed=FDR10");
+		uint64_t asked[2];
+
+		scene_boot(&scene, NULL);
+		/* Attributes beyond the standard's are counted at 0. */
+		for (int ignoring = 0; ignoring < 2; ignoring++) {
+			test_manager_stop(scene.sm);
+			fake_node(scene.fabric, "leaf1")->ignored_attribute =
+				ignoring ? attributes[i] : 0;
+			scene_boot(&scene, NULL);
+			scene_recount(&scene);
+			scene_run(&scene, 95);
+			asked[ignoring] = scene.fabric->counts.gets[0];
+		}
+		assert_true(asked[1] < asked[0]);
 		scene_end(&scene);
 	}
 }
@@ -410,14 +524,15 @@ static void a_multicast_top_is_optional(void **state)
 static void tables_under_adaptive_routing_are_never_kept(void **state)
 {
 	(void)state;
-	for (int way = 0; way < 3; way++) {
+	for (int way = 0; way < 5; way++) {
 		struct scene scene = scene_new(TREE);
 		struct fake_node *spine = fake_node(scene.fabric, "spine1");
 
 		scene_boot(&scene, SETTINGS("lmc", "4"));
 		test_manager_stop(scene.sm);
-		spine->private_lfts = way == 0;
-		spine->adaptive_routing = way != 0;
+		spine->private_lfts = way == 0 || way == 3;
+		spine->adaptive_routing = !spine->private_lfts;
+		spine->ignored_attribute = way == 3 ? 0xff20 : way == 4 ? 0xff10 : 0;
 		spine->lft_ends_adaptive_routing = way == 2;
 		scene_recount(&scene);
 		scene_boot(&scene, SETTINGS("lmc", "4"));
@@ -510,10 +625,15 @@ int main(void)
 		cmocka_unit_test(a_trunk_stays_down_without_maps_that_the_proof_needs),
 		cmocka_unit_test(a_small_switch_table_ends_enforcement_there_alone),
 		cmocka_unit_test(a_pkey_table_that_is_not_taken_is_named),
+		cmocka_unit_test(a_host_that_keeps_a_revoked_key_is_stopped),
+		cmocka_unit_test(enforcement_outlasts_a_table_that_no_longer_shows),
 		cmocka_unit_test(the_sa_has_a_partitions_group_before_a_host_has_its_key),
 		cmocka_unit_test(an_lft_that_is_not_taken_is_named),
 		cmocka_unit_test(the_managers_own_leaf_is_named_and_not_its_cable),
 		cmocka_unit_test(the_top_grows_whatever_a_switch_does_above_it),
+		cmocka_unit_test(a_switch_that_refuses_every_set_holds_up_no_growth),
+		cmocka_unit_test(a_sweep_on_request_tries_again_what_was_refused),
+		cmocka_unit_test(a_vendors_attribute_that_is_ignored_is_asked_for_once),
 		cmocka_unit_test(multicast_goes_round_a_switch_that_takes_no_mft),
 		cmocka_unit_test(a_multicast_top_is_optional),
 		cmocka_unit_test(tables_under_adaptive_routing_are_never_kept),

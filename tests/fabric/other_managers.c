@@ -311,9 +311,11 @@ static void with_sm_key_0_we_defer_to_any_master(void **state)
 	other_free(other);
 }
 
-/* Only what no cheap sweep would read. */
+/* Only what no periodic sweep would read. A manager takes a switch before it routes it. */
 static void spoil_a_route(struct other *other)
 {
+	if (other->info.state != SM_MASTER)
+		fake_port(other->scene.fabric, "spine0", 0)->sm_lid = other->home->lid;
 	*fake_lft(fake_node(other->scene.fabric, "leaf1"), other->home->lid) = 1;
 	assert_string_not_equal(fake_check_subnet(other->scene.home).text, "");
 }
@@ -367,6 +369,27 @@ static void a_manager_that_stays_costs_one_reading(void **state)
 		assert_int_equal(other->scene.fabric->counts.gets[UMAD_SM_ATTR_NODE_INFO], 0);
 		other_free(other);
 	}
+}
+
+static void a_standby_that_only_paused_costs_the_hosts_nothing(void **state)
+{
+	struct other *other = other_new();
+	const struct fake_port *host = fake_port(other->scene.fabric, "node00003", 1);
+
+	(void)state;
+	scene_boot(&other->scene, SETTINGS(IDLE, "sm_priority", "5"));
+	come(other, SM_STANDBY, 0, 1);
+	scene_run(&other->scene, 2);
+	scene_recount(&other->scene);
+	for (int round = 0; round < 3; round++) {
+		fake_transport_freeze(other->transport, round != 1);
+		scene_run(&other->scene, 14);
+	}
+	go(other);
+	scene_run(&other->scene, 12);
+	assert_int_equal(host->reregistrations, 1);
+	assert_int_equal(other->scene.fabric->counts.gets[UMAD_SM_ATTR_LINEAR_FT], 0);
+	other_free(other);
 }
 
 static uint32_t records_of_managers(struct fake_host *host)
@@ -484,6 +507,7 @@ int main(void)
 		cmocka_unit_test(with_sm_key_0_we_defer_to_any_master),
 		cmocka_unit_test(what_another_manager_wrote_is_found_when_it_goes),
 		cmocka_unit_test(a_manager_that_stays_costs_one_reading),
+		cmocka_unit_test(a_standby_that_only_paused_costs_the_hosts_nothing),
 		cmocka_unit_test(a_standby_that_goes_is_listed_nowhere_and_costs_no_table),
 		cmocka_unit_test(a_master_that_we_replaced_is_in_no_record),
 		cmocka_unit_test(a_new_priority_is_told_to_the_master),
