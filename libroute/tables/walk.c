@@ -102,16 +102,16 @@ static uint8_t leaving_vl(const struct lr_walker *walker, const struct lr_path *
 	return lr_hop_vl(walker->routes->vl_map, out->node, in, out->number, path->sl);
 }
 
-/* These three return whether the packet is still under way. */
+/* These four return whether the packet is still under way. */
 static inline bool end(struct lr_path *path, enum lr_fate fate)
 {
 	path->fate = fate;
 	return false;
 }
 
-static inline bool leave_by(const struct lr_walker *walker, struct lr_path *path, uint32_t port)
+static inline bool leave_by(const struct lr_walker *walker, struct lr_path *path, uint32_t port,
+			    bool mapped)
 {
-	bool mapped = walker->sl2vl || (walker->routes && lr_uses_vls(walker->routes));
 	uint8_t vl = mapped ? leaving_vl(walker, path, port) : path->sl;
 	struct exit exit = pass(walker, path, port);
 
@@ -128,7 +128,7 @@ static inline bool leave_by(const struct lr_walker *walker, struct lr_path *path
 	return true;
 }
 
-static inline bool begin(const struct lr_walker *walker, struct lr_path *path)
+static inline bool begin(const struct lr_walker *walker, struct lr_path *path, bool mapped)
 {
 	const struct lr_end *source = &walker->topology->ends[path->from];
 	const struct lr_end *target = &walker->topology->ends[path->to];
@@ -150,16 +150,17 @@ static inline bool begin(const struct lr_walker *walker, struct lr_path *path)
 		pass(walker, path, source->port);
 	else if (source->port == LR_NONE)
 		return end(path, LR_NO_CABLE);
-	else if (!leave_by(walker, path, source->port))
+	else if (!leave_by(walker, path, source->port, mapped))
 		return false;
 	if (!walker->routes || path->dlid >= walker->routes->lid_count)
 		return end(path, LR_NO_ENTRY);
+	__builtin_prefetch(lr_lft(walker->routes, path->sw) + path->dlid);
 	if (target->sw != LR_NONE)
 		__builtin_prefetch(lr_lft(walker->routes, target->sw) + path->dlid);
 	return true;
 }
 
-static inline bool step(const struct lr_walker *walker, struct lr_path *path)
+static inline bool step(const struct lr_walker *walker, struct lr_path *path, bool mapped)
 {
 	uint8_t number = lr_lft(walker->routes, path->sw)[path->dlid];
 	uint32_t port = first_port(walker, path->sw) + number;
@@ -168,22 +169,44 @@ static inline bool step(const struct lr_walker *walker, struct lr_path *path)
 		return end(path, number == LR_NO_ROUTE ? LR_NO_ENTRY : LR_NO_SUCH_PORT);
 	if (!number)
 		return end(path, port == path->last_port ? LR_ARRIVES : LR_MISDELIVERED);
-	return path->hop_count < path->room ? leave_by(walker, path, port) : end(path, LR_CIRCLES);
+	return path->hop_count < path->room ? leave_by(walker, path, port, mapped)
+					    : end(path, LR_CIRCLES);
+}
+
+static bool has_maps(const struct lr_walker *walker)
+{
+	return walker->sl2vl || (walker->routes && lr_uses_vls(walker->routes));
 }
 
 enum lr_fate lr_walk(const struct lr_walker *walker, struct lr_path *path)
 {
-	for (bool going = begin(walker, path); going;)
-		going = step(walker, path);
+	bool mapped = has_maps(walker);
+
+	for (bool going = begin(walker, path, mapped); going;)
+		going = step(walker, path, mapped);
 	return path->fate;
 }
 
-void lr_walk_both(const struct lr_walker *walker, struct lr_path *one, struct lr_path *other)
+static void walk_both(const struct lr_walker *walker, struct lr_path *one, struct lr_path *other,
+		      bool mapped)
 {
-	bool first = begin(walker, one), second = begin(walker, other);
+	bool first = begin(walker, one, mapped), second = begin(walker, other, mapped);
 
 	while (first || second) {
-		first = first && step(walker, one);
-		second = second && step(walker, other);
+		first = first && step(walker, one, mapped);
+		second = second && step(walker, other, mapped);
 	}
+}
+
+/* Flattened, so that the usual case gets code of its own, with no test for maps or the index. */
+__attribute__((flatten)) void lr_walk_both(const struct lr_walker *walker,
+					   struct lr_path *restrict one,
+					   struct lr_path *restrict other)
+{
+	const struct lr_walker own = *walker;
+
+	if (own.index && !has_maps(&own))
+		walk_both(&own, one, other, false);
+	else
+		walk_both(walker, one, other, has_maps(walker));
 }
