@@ -3,23 +3,7 @@
 #include "tests/fabric/fake_parts.h"
 
 #include <assert.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-enum { MASK_WORDS = 4 };
-
-/* The ports of the next switch that a port's packets wait for. */
-struct wait_mask {
-	uint64_t words[MASK_WORDS];
-};
-
-struct fake_waits {
-	struct fake_fabric *fabric;
-	uint32_t port_count; /* of the switches, which come first */
-	struct wait_mask *masks, *old_masks;
-	uint32_t *came_from, *queue;
-	const bool *scope; /* by node, or NULL for all */
-};
 
 static uint32_t index_of(const struct fake_port *port)
 {
@@ -134,7 +118,7 @@ static struct lr_error check_credit_loops(struct fake_port *const *ends, uint32_
 
 	for (uint32_t i = 0; i < count; i++)
 		scope[ends[i]->node - fabric->nodes] = true;
-	waits->scope = scope;
+	fake_waits_confine(waits, scope);
 
 	struct lr_error error = fake_waits_update(waits);
 
@@ -200,119 +184,4 @@ bool fake_walk_multicast(struct fake_port *source, uint16_t mlid, uint32_t *copi
 	if (!source->number)
 		return replicate(source, mlid, 0, copies);
 	return !fake_carries_data(source) || replicate(source->peer, mlid, 0, copies);
-}
-
-struct fake_waits *fake_waits_new(struct fake_fabric *fabric)
-{
-	struct fake_waits *waits = lr_alloc(1, sizeof(*waits));
-
-	waits->fabric = fabric;
-	for (uint32_t sw = 0; sw < fabric->switch_count; sw++)
-		waits->port_count += fabric->nodes[sw].facts.port_count + 1;
-	waits->masks = lr_alloc(waits->port_count, sizeof(*waits->masks));
-	waits->old_masks = lr_alloc(waits->port_count, sizeof(*waits->old_masks));
-	waits->came_from = lr_alloc(waits->port_count, sizeof(*waits->came_from));
-	waits->queue = lr_alloc(waits->port_count, sizeof(*waits->queue));
-	return waits;
-}
-
-void fake_waits_free(struct fake_waits *waits)
-{
-	free(waits->masks);
-	free(waits->old_masks);
-	free(waits->came_from);
-	free(waits->queue);
-	free(waits);
-}
-
-static struct fake_port *next_trunk(struct fake_node *node, uint16_t lid)
-{
-	struct fake_port *out = fake_next_port(node, lid);
-
-	return fake_carries_data(out) && fake_is_switch(out->peer->node) ? out : NULL;
-}
-
-static bool waits_for(const struct wait_mask *mask, uint32_t number)
-{
-	return mask->words[number / 64] >> number % 64 & 1;
-}
-
-static void read_waits(struct fake_waits *waits)
-{
-	struct fake_fabric *fabric = waits->fabric;
-
-	memset(waits->masks, 0, waits->port_count * sizeof(*waits->masks));
-	for (uint32_t sw = 0; sw < fabric->switch_count; sw++) {
-		if (waits->scope && !waits->scope[sw])
-			continue;
-		for (uint32_t lid = 1; lid <= fabric->nodes[sw].lft_top; lid++) {
-			struct fake_port *out = next_trunk(&fabric->nodes[sw], lid);
-			struct fake_port *next = out ? next_trunk(out->peer->node, lid) : NULL;
-
-			if (next)
-				waits->masks[index_of(out)].words[next->number / 64] |=
-					UINT64_C(1) << next->number % 64;
-		}
-	}
-}
-
-/* Searches from the new waits of `start` for a way back to it, which came_from then holds. */
-static bool returns_to(struct fake_waits *waits, uint32_t start)
-{
-	uint32_t count = 1;
-
-	memset(waits->came_from, 0xff, waits->port_count * sizeof(*waits->came_from));
-	waits->queue[0] = start;
-	for (uint32_t i = 0; i < count; i++) {
-		uint32_t at = waits->queue[i];
-		const struct fake_node *next = waits->fabric->ports[at].peer->node;
-
-		for (uint32_t number = 1; number <= next->facts.port_count; number++) {
-			uint32_t to = next->facts.first_port + number;
-
-			if (!waits_for(&waits->masks[at], number) ||
-			    waits->came_from[to] != LR_NONE ||
-			    (!i && waits_for(&waits->old_masks[at], number)))
-				continue;
-			waits->came_from[to] = at;
-			if (to == start)
-				return true;
-			waits->queue[count++] = to;
-		}
-	}
-	return false;
-}
-
-static void name_cycle(const struct fake_waits *waits, uint32_t start, struct lr_error *error)
-{
-	size_t used = (size_t)snprintf(error->text, sizeof(error->text), "a loop:");
-	uint32_t at = start;
-
-	do {
-		const struct fake_port *port = &waits->fabric->ports[at];
-
-		used += (size_t)snprintf(error->text + used, sizeof(error->text) - used,
-					 " %s[%u] <-", port->node->facts.name, port->number);
-		at = waits->came_from[at];
-	} while (at != start && used < sizeof(error->text));
-}
-
-struct lr_error fake_waits_update(struct fake_waits *waits)
-{
-	struct wait_mask *spare = waits->old_masks;
-	struct lr_error error = { "" };
-
-	waits->old_masks = waits->masks;
-	waits->masks = spare;
-	read_waits(waits);
-	for (uint32_t port = 0; port < waits->port_count && !error.text[0]; port++) {
-		uint64_t added = 0;
-
-		for (int word = 0; word < MASK_WORDS; word++)
-			added |= waits->masks[port].words[word] &
-				 ~waits->old_masks[port].words[word];
-		if (added && returns_to(waits, port))
-			name_cycle(waits, port, &error);
-	}
-	return error;
 }

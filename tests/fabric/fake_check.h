@@ -27,12 +27,14 @@ bool fake_traps_repressed(struct fake_port *master);
 bool fake_walk_multicast(struct fake_port *source, uint16_t mlid, uint32_t *copies);
 
 /*
- * Which trunk waits for which, by the LFT entries below the tops and the links that carry data,
- * taken as one VL. A forwarding loop is a cycle of these too.
+ * Which VL of a trunk waits for which, on SL 0: by the LFT and MFT entries below the tops, the
+ * SL-to-VL tables and the links that carry data. A forwarding loop is a cycle of these too.
  */
 struct fake_waits;
 
 struct fake_waits *fake_waits_new(struct fake_fabric *fabric);
+/* From now on only the switches count for which `scope[node]` is set. */
+void fake_waits_confine(struct fake_waits *waits, const bool *scope);
 void fake_waits_free(struct fake_waits *waits);
 
 /* Reads the fabric again, and names a cycle through a wait that is new since last time, or "". */
