@@ -93,23 +93,9 @@ static int prove_delivery(const struct lr_multicast *multicast, const struct lr_
 	return status;
 }
 
-/* Verified routes obey their switch order, so trees that obey it too need no look at the LFTs. */
 static int prove_no_loop(const struct lr_routes *routes, const struct lr_multicast *multicast,
 			 struct lr_error *error)
 {
-	if (routes->switch_order) {
-		struct lr_turns turns;
-
-		lr_turns_init(&turns, routes->topology, 1);
-		lr_turns_add_multicast(&turns, routes, multicast, 1);
-
-		bool obeys = lr_turns_obey(&turns, routes->switch_order);
-
-		lr_turns_clear(&turns);
-		if (obeys)
-			return 0;
-	}
-
 	struct lr_error cause;
 
 	if (lr_verify_multicast(routes, multicast, &cause))
@@ -160,6 +146,7 @@ int lr_route_multicast(const struct lr_routes *routes, const struct lr_group *gr
 {
 	uint32_t attempts = LR_MAX(LR_MIN(routes->topology->switch_count, MAX_ATTEMPTS), 1);
 	int status = check_mlids(groups, group_count, error);
+	struct lr_error cause; /* of an attempt; a later one may succeed */
 
 	*multicast = NULL;
 	if (status)
@@ -179,9 +166,9 @@ int lr_route_multicast(const struct lr_routes *routes, const struct lr_group *gr
 								    groups, group_count, previous);
 
 			trees->attempt = attempt;
-			status = prove_delivery(trees, groups, group_count, error);
+			status = prove_delivery(trees, groups, group_count, &cause);
 			if (!status && trees->branch_count)
-				status = prove_no_loop(routes, trees, error);
+				status = prove_no_loop(routes, trees, &cause);
 			if (status)
 				lr_multicast_unref(trees);
 			else
@@ -190,5 +177,7 @@ int lr_route_multicast(const struct lr_routes *routes, const struct lr_group *gr
 		lr_guides_clear(&guides);
 	}
 	free(needed);
+	if (status)
+		*error = cause;
 	return status;
 }

@@ -1,6 +1,6 @@
 #include "libroute/multicast/guides.h"
 
-#include "libroute/proof/dag.h"
+#include "libroute/proof/acyclic.h"
 #include "libroute/topology/sets.h"
 
 #include <stdlib.h>
@@ -46,9 +46,9 @@ static struct lr_keyed *list_roots(const struct lr_topology *topology)
 }
 
 /* Admits the turns, both ways, between a link and those that its switch has in the tree. */
-static bool admit_link(struct lr_dag *dag, const struct lr_guide *guide, uint32_t sw, uint32_t link)
+static bool admit_link(struct lr_cdg *cdg, const struct lr_guide *guide, uint32_t sw, uint32_t link)
 {
-	const struct lr_topology *topology = dag->topology;
+	const struct lr_topology *topology = cdg->topology;
 	uint32_t first_port = topology->nodes[sw].first_port;
 	uint32_t port = first_port + topology->link_port[link];
 	struct lr_turn turns[2 * LR_MAX_PORTS];
@@ -59,13 +59,13 @@ static bool admit_link(struct lr_dag *dag, const struct lr_guide *guide, uint32_
 
 		if (!guide->leads_up[l] && !guide->leads_up[topology->link_reverse[l]])
 			continue;
-		turns[count++] = (struct lr_turn){ topology->ports[other].peer, port };
-		turns[count++] = (struct lr_turn){ topology->ports[port].peer, other };
+		turns[count++] = (struct lr_turn){ topology->ports[other].peer, port, LR_FROM_ANY };
+		turns[count++] = (struct lr_turn){ topology->ports[port].peer, other, LR_FROM_ANY };
 	}
-	return lr_dag_admit_all(dag, turns, count);
+	return lr_cdg_admit(cdg, turns, count);
 }
 
-static bool span(struct lr_guide *guide, const struct lr_topology *topology, struct lr_dag *dag,
+static bool span(struct lr_guide *guide, const struct lr_topology *topology, struct lr_cdg *cdg,
 		 const bool *needed, uint32_t root)
 {
 	uint32_t *queue = lr_alloc(topology->switch_count, sizeof(*queue));
@@ -83,7 +83,7 @@ static bool span(struct lr_guide *guide, const struct lr_topology *topology, str
 		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
 			uint32_t peer = topology->link_peer[l];
 
-			if (guide->rank[peer] != LR_NONE || (dag && !admit_link(dag, guide, sw, l)))
+			if (guide->rank[peer] != LR_NONE || (cdg && !admit_link(cdg, guide, sw, l)))
 				continue;
 			guide->leads_up[topology->link_reverse[l]] = true;
 			guide->rank[peer] = count;
@@ -113,17 +113,17 @@ bool lr_guides_init(struct lr_guides *guides, const struct lr_routes *routes, co
 		return true;
 	}
 
-	/* Where the routes have a cycle on one VL, only the verifier can judge a tree. */
-	struct lr_dag *dag = lr_dag_of_routes(routes);
+	/* Where the routes have a cycle, only the verifier can judge a tree. */
+	struct lr_cdg *cdg = lr_cdg_acyclic_of(routes);
 	struct lr_keyed *roots = list_roots(topology);
-	bool complete = span(guides->guide, topology, dag, needed, roots[attempt].index);
+	bool complete = span(guides->guide, topology, cdg, needed, roots[attempt].index);
 
 	for (uint32_t i = attempt + 1;
-	     dag && complete && i < LR_MIN(attempt + LR_MAX_GUIDES, topology->switch_count); i++)
-		if (!span(&guides->guide[guides->count++], topology, dag, needed, roots[i].index))
+	     cdg && complete && i < LR_MIN(attempt + LR_MAX_GUIDES, topology->switch_count); i++)
+		if (!span(&guides->guide[guides->count++], topology, cdg, needed, roots[i].index))
 			drop_last(guides);
 	free(roots);
-	lr_dag_free(dag);
+	lr_cdg_free(cdg);
 	return complete;
 }
 

@@ -74,10 +74,10 @@ static void say(const struct lr_update_request *request, const char *text)
 		request->route.log(request->route.context, LR_LOG_INFO, text);
 }
 
-/* Nothing but the engine knows how to mend SLs, and a file is to be followed as it is. */
+/* Nothing but the engine knows how to choose SLs, and a file is to be followed as it is. */
 static bool can_be_mended(const struct lr_routes *routes)
 {
-	return !lr_uses_vls(routes) && strcmp(routes->engine, "file") != 0;
+	return !routes->path_sl && strcmp(routes->engine, "file") != 0;
 }
 
 static bool was_asked_for(const struct lr_routes *routes, const char *engines)
@@ -110,8 +110,7 @@ static struct candidate try_repair(const struct lr_update_request *request,
 		return repaired;
 	lr_verify(repaired.routes, &request->route.proof, &repaired.verdict);
 	if (!verdict->verified || verdict->breaks_order || verdict->unreachable_switch ||
-	    (verdict->credit_loop_switch &&
-	     !lr_turns_find_cycle(lr_routes_turns(standard), NULL)) ||
+	    (verdict->credit_loop_switch && !lr_has_cycle(standard)) ||
 	    lr_check_qos(&request->route.qos, repaired.routes, &refusal))
 		drop(&repaired);
 	return repaired;
@@ -294,7 +293,9 @@ static struct candidate repair_installed(const struct lr_update_request *request
 	*repair = (struct lr_repair){ .topology = request->route.topology,
 				      .base = base,
 				      .held = change->installed,
-				      .order = base->switch_order };
+				      .order = base->switch_order,
+				      .vl_map = base->vl_map,
+				      .policy_sls = request->route.proof.policy_sls };
 
 	struct candidate repaired = try_repair(request, repair, change->installed);
 
@@ -386,6 +387,8 @@ static struct candidate repair_inherited(const struct lr_update_request *request
 					    .base = inherited,
 					    .held = inherited,
 					    .order = orders[i],
+					    .vl_map = fresh->vl_map,
+					    .policy_sls = fresh->policy_sls,
 					    .distrust = true };
 
 		if (!orders[i] && i + 1 < LR_COUNT(orders))

@@ -17,9 +17,9 @@ static void append(char **text, const char *more)
 
 static void append_loop(struct lr_fault *fault, const struct lr_topology *topology, bool show_vls)
 {
-	for (uint32_t i = 0; i < fault->lane_count; i++) {
-		struct lr_label label = lr_port_label(topology, fault->lanes[i].port);
-		char *step = show_vls ? lr_format("%s VL %u -> ", label.text, fault->lanes[i].vl)
+	for (uint32_t i = 0; i < fault->channel_count; i++) {
+		struct lr_label label = lr_port_label(topology, fault->channels[i].port);
+		char *step = show_vls ? lr_format("%s VL %u -> ", label.text, fault->channels[i].vl)
 				      : lr_format("%s -> ", label.text);
 
 		append(&fault->text, step);
@@ -39,16 +39,16 @@ static void add_fault(struct lr_verdict *verdict, const struct lr_fault *fault)
 	verdict->faults[at] = *fault;
 }
 
-bool lr_report_cycle(struct lr_verdict *verdict, const struct lr_turns *turns, const char *heading,
+bool lr_report_cycle(struct lr_verdict *verdict, const struct lr_cdg *cdg, const char *heading,
 		     bool refusal)
 {
 	struct lr_fault fault = { .kind = LR_CREDIT_LOOP, .refusal = refusal };
 
-	fault.lane_count = lr_turns_find_cycle(turns, &fault.lanes);
-	if (!fault.lane_count)
+	fault.channel_count = lr_cdg_find_cycle(cdg, &fault.channels);
+	if (!fault.channel_count)
 		return false;
 	fault.text = lr_format("%s: ", heading);
-	append_loop(&fault, turns->topology, turns->vl_count > 1);
+	append_loop(&fault, cdg->topology, cdg->vl_count > 1);
 	add_fault(verdict, &fault);
 	return true;
 }
@@ -93,20 +93,20 @@ static char *follow(const struct lr_routes *routes, const struct lr_loss *loss,
 	uint32_t *left_at = lr_none_array(topology->switch_count);
 
 	lr_walk(&(struct lr_walker){ .topology = topology, .routes = routes }, &path);
-	fault->lanes = lr_alloc(path.hop_count, sizeof(*fault->lanes));
+	fault->channels = lr_alloc(path.hop_count, sizeof(*fault->channels));
 	for (const struct lr_hop *hop = hops; hop < hops + path.hop_count; hop++) {
 		uint32_t sw = topology->ports[hop->port].node;
 
 		if (sw >= topology->switch_count)
 			continue;
 		if (left_at[sw] != LR_NONE && path.fate == LR_CIRCLES) {
-			fault->lane_count -= left_at[sw];
-			memmove(fault->lanes, fault->lanes + left_at[sw],
-				fault->lane_count * sizeof(*fault->lanes));
+			fault->channel_count -= left_at[sw];
+			memmove(fault->channels, fault->channels + left_at[sw],
+				fault->channel_count * sizeof(*fault->channels));
 			break;
 		}
-		left_at[sw] = fault->lane_count;
-		fault->lanes[fault->lane_count++] = (struct lr_lane){ hop->port, hop->vl };
+		left_at[sw] = fault->channel_count;
+		fault->channels[fault->channel_count++] = (struct lr_channel){ hop->port, hop->vl };
 	}
 	free(left_at);
 	free(hops);

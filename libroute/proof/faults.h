@@ -8,7 +8,7 @@ void lr_report_loss(struct lr_verdict *verdict, const struct lr_routes *routes,
 		    const struct lr_loss *loss, bool refusal);
 
 /* Returns whether the graph has a cycle. `heading` says whose loop it is. */
-bool lr_report_cycle(struct lr_verdict *verdict, const struct lr_turns *turns, const char *heading,
+bool lr_report_cycle(struct lr_verdict *verdict, const struct lr_cdg *cdg, const char *heading,
 		     bool refusal);
 
 #endif

@@ -64,7 +64,7 @@ static void find_ports(const struct proof *proof, uint32_t sw, bool up, struct p
 
 	ports->count = 0;
 	for (uint32_t number = 1; number <= topology->nodes[sw].port_count; number++) {
-		uint32_t next = lr_switch_behind(topology, lr_node_port(topology, sw, number));
+		uint32_t next = lr_next_switch(topology, sw, number);
 		bool member = next != LR_NONE && (up ? proof->rank[next] <= proof->rank[sw]
 						     : proof->rank[next] >= proof->rank[sw]);
 
@@ -115,7 +115,7 @@ static void check_descents(void *context, uint32_t sw, uint32_t worker)
 	(void)worker;
 	find_ports(proof, sw, false, &down);
 	for (uint32_t number = 0; number <= topology->nodes[sw].port_count; number++) {
-		uint32_t next = lr_switch_behind(topology, lr_node_port(topology, sw, number));
+		uint32_t next = lr_next_switch(topology, sw, number);
 
 		climbs_behind[number] =
 			proof->climbs + (next == LR_NONE ? 0 : next) * proof->blocks;

@@ -7,15 +7,23 @@
 
 enum { ENTRY_VALUES = 256, SWITCHES_PER_TASK = 16 };
 
+/* LIDs by a switch's entry and the next one's. */
+struct tally {
+	uint32_t uses[ENTRY_VALUES][ENTRY_VALUES];
+	uint8_t arrivals[]; /* [LID]: by how many trunks of one class */
+};
+
 struct scanner {
 	uint8_t seen[ENTRY_VALUES][ENTRY_VALUES]; /* [this switch's entry][the next one's] */
 	/* Stands in for the next switch's row where a port leads to none, which shows the holes. */
 	uint8_t *owners;
+	struct tally *tally;
 };
 
 struct scan {
 	const struct lr_routes *routes;
-	struct lr_turns *turns;
+	const uint8_t **lfts;
+	struct lr_cdg *cdg;
 	uint8_t *unused; /* [LID]: 0xff, which turns any entry into LR_NO_ROUTE, or 0 */
 	struct scanner *scanners;
 	atomic_bool broken;
@@ -75,14 +83,96 @@ static void note_entry_pairs(const struct scan *scan, const uint8_t *row,
 	}
 }
 
-static void take_turns(struct lr_turns *turns, uint32_t port, const uint8_t *seen)
+static void take_turns(struct lr_cdg *cdg, uint32_t port, const uint8_t *seen)
 {
-	uint32_t next = turns->leads_to[port];
-	const struct lr_node *node = &turns->topology->nodes[next];
+	uint32_t uses[ENTRY_VALUES];
 
-	for (uint32_t number = 1; number <= node->port_count; number++)
-		if (seen[number] && turns->leads_to[node->first_port + number] != LR_NONE)
-			lr_turns_add(turns, (struct lr_lane){ port, 0 }, number, 0);
+	for (uint32_t number = 0; number <= cdg->topology->nodes[cdg->far[port]].port_count;
+	     number++)
+		uses[number] = seen[number];
+	lr_cdg_add_turns(cdg, LR_FROM_SOURCES, port, uses);
+}
+
+/* An entry that names no trunk is tallied too, with its own row, so that no loop has to branch. */
+static void begin_tally(const struct lr_cdg *cdg, uint32_t sw, const uint8_t *const *lfts,
+			const uint8_t **next_row, struct tally *tally)
+{
+	for (uint32_t number = 0; number < ENTRY_VALUES; number++) {
+		uint32_t port = lr_cdg_trunk(cdg, sw, number);
+
+		next_row[number] = lfts[port == LR_NONE ? sw : cdg->far[port]];
+		if (port != LR_NONE)
+			memset(tally->uses[number], 0,
+			       (cdg->topology->nodes[cdg->far[port]].port_count + 1) *
+				       sizeof(**tally->uses));
+	}
+}
+
+static void end_tally(struct lr_cdg *cdg, uint32_t sw, uint32_t input, const struct tally *tally)
+{
+	for (uint32_t number = 1; number <= cdg->topology->nodes[sw].port_count; number++)
+		if (lr_cdg_trunk(cdg, sw, number) != LR_NONE)
+			lr_cdg_add_turns(cdg, input, lr_cdg_trunk(cdg, sw, number),
+					 tally->uses[number]);
+}
+
+static void count_matches(uint8_t *restrict counts, const uint8_t *restrict row, size_t lid_count,
+			  uint8_t number)
+{
+	for (size_t first = 0; first < lid_count; first += LR_LFT_BLOCK) {
+#pragma GCC unroll 4
+		for (size_t i = 0; i < LR_LFT_BLOCK; i++)
+			counts[first + i] += row[first + i] == number;
+	}
+}
+
+/* Returns the number of a trunk port of that class, or 0 if there is none. */
+static uint32_t count_arrivals(const struct lr_cdg *cdg, uint32_t sw, uint32_t port_class,
+			       const uint8_t *const *lfts, uint32_t lid_count, uint8_t *arrivals)
+{
+	const struct lr_port *ports = cdg->topology->ports;
+	uint32_t input = 0;
+
+	for (uint32_t number = 1; number <= cdg->topology->nodes[sw].port_count; number++) {
+		uint32_t port = lr_cdg_trunk(cdg, sw, number);
+
+		if (port == LR_NONE || cdg->map->port_class[port] != port_class)
+			continue;
+		if (!input)
+			memset(arrivals, 0, lid_count);
+		input = number;
+		count_matches(arrivals, lfts[cdg->far[port]], lid_count,
+			      ports[ports[port].peer].number);
+	}
+	return input;
+}
+
+/*
+ * The VL on which a switch sends a packet can depend on the trunk that brought it, and a trunk
+ * brings only the LIDs that the neighbour sends there. `unused` is as in struct scan, or NULL.
+ */
+static void add_arrivals(struct lr_cdg *cdg, uint32_t sw, const uint8_t *const *lfts,
+			 uint32_t lid_count, const uint8_t *unused, struct tally *tally)
+{
+	const uint8_t *row = lfts[sw], *next_row[ENTRY_VALUES];
+
+	for (uint32_t c = 0; c < cdg->map->switches[sw].class_count; c++) {
+		uint32_t input = count_arrivals(cdg, sw, c, lfts, lid_count, tally->arrivals);
+
+		if (!input)
+			continue;
+		begin_tally(cdg, sw, lfts, next_row, tally);
+		for (size_t first = 0; first < lid_count; first += sizeof(uint64_t)) {
+			uint64_t any;
+
+			memcpy(&any, &tally->arrivals[first], sizeof(any));
+			for (size_t lid = first; any && lid < first + sizeof(any); lid++)
+				if (!unused || !unused[lid])
+					tally->uses[row[lid]][next_row[row[lid]][lid]] +=
+						tally->arrivals[lid];
+		}
+		end_tally(cdg, sw, input, tally);
+	}
 }
 
 static bool scan_switch(const struct scan *scan, uint32_t sw, struct scanner *scanner)
@@ -92,7 +182,7 @@ static bool scan_switch(const struct scan *scan, uint32_t sw, struct scanner *sc
 	bool sound = true;
 
 	for (uint32_t number = 0; number < ENTRY_VALUES; number++) {
-		uint32_t next = lr_turns_follow(scan->turns, sw, number);
+		uint32_t next = lr_next_switch(routes->topology, sw, number);
 
 		next_row[number] = next == LR_NONE ? scanner->owners : lr_lft(routes, next);
 		if (next == LR_NONE)
@@ -109,9 +199,12 @@ static bool scan_switch(const struct scan *scan, uint32_t sw, struct scanner *sc
 		if (next_row[number] == scanner->owners)
 			sound &= !scanner->seen[number][LR_OWNER_PRESENT];
 		else
-			take_turns(scan->turns, routes->topology->nodes[sw].first_port + number,
+			take_turns(scan->cdg, routes->topology->nodes[sw].first_port + number,
 				   scanner->seen[number]);
 	}
+	if (scan->cdg->map)
+		add_arrivals(scan->cdg, sw, scan->lfts, routes->lid_count, scan->unused,
+			     scanner->tally);
 	return sound;
 }
 
@@ -127,14 +220,15 @@ static void scan_switches(void *context, uint32_t task, uint32_t worker)
 			scan->broken = true;
 }
 
-bool lr_scan_rows(const struct lr_routes *routes, uint32_t workers, struct lr_turns *turns)
+bool lr_scan_rows(const struct lr_routes *routes, uint32_t workers, struct lr_cdg *cdg)
 {
 	uint32_t tasks =
 		(routes->topology->switch_count + SWITCHES_PER_TASK - 1) / SWITCHES_PER_TASK;
 	uint8_t *owners = lr_alloc(routes->lid_count, 1);
 	struct scan scan = {
 		.routes = routes,
-		.turns = turns,
+		.lfts = lr_list_lfts(routes),
+		.cdg = cdg,
 		.unused = lr_alloc(routes->lid_count, 1),
 		.scanners = lr_alloc(workers, sizeof(*scan.scanners)),
 	};
@@ -142,13 +236,42 @@ bool lr_scan_rows(const struct lr_routes *routes, uint32_t workers, struct lr_tu
 	scan.broken = !lr_check_owners(routes, owners);
 	for (uint32_t lid = 0; lid < routes->lid_count; lid++)
 		scan.unused[lid] = owners[lid] ? 0 : LR_NO_ROUTE;
-	for (uint32_t w = 0; w < workers; w++)
+	for (uint32_t w = 0; w < workers; w++) {
 		scan.scanners[w].owners = lr_copy(owners, routes->lid_count, 1);
+		if (cdg->map)
+			scan.scanners[w].tally =
+				lr_alloc(1, sizeof(struct tally) + routes->lid_count);
+	}
 	lr_parallel_for(workers, tasks, scan_switches, &scan);
-	for (uint32_t w = 0; w < workers; w++)
+	for (uint32_t w = 0; w < workers; w++) {
 		free(scan.scanners[w].owners);
+		free(scan.scanners[w].tally);
+	}
+	free(scan.lfts);
 	free(scan.scanners);
 	free(scan.unused);
 	free(owners);
 	return !scan.broken;
+}
+
+void lr_count_rows(struct lr_cdg *cdg, const uint8_t *const *lfts, uint32_t lid_count)
+{
+	struct tally *tally = lr_alloc(1, sizeof(*tally) + lid_count);
+	const uint8_t *next_row[ENTRY_VALUES];
+
+	for (uint32_t sw = 0; sw < cdg->topology->switch_count; sw++) {
+		const uint8_t *row = lfts[sw];
+
+		begin_tally(cdg, sw, lfts, next_row, tally);
+		for (uint32_t lid = 0; lid < lid_count; lid += 2) {
+			size_t even = row[lid], odd = row[lid + 1];
+
+			tally->uses[even][next_row[even][lid]]++;
+			tally->uses[odd][next_row[odd][lid + 1]]++;
+		}
+		end_tally(cdg, sw, LR_FROM_SOURCES, tally);
+		if (cdg->map)
+			add_arrivals(cdg, sw, lfts, lid_count, NULL, tally);
+	}
+	free(tally);
 }

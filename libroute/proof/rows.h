@@ -1,8 +1,8 @@
-/* A quick proof for one VL: reads the tables row by row, and follows each entry one hop. */
+/* Finds dependencies quickly: reads the tables row by row, and follows each entry one hop. */
 #ifndef LIBROUTE_ROWS_H
 #define LIBROUTE_ROWS_H
 
-#include "libroute/proof/turns.h"
+#include "libroute/proof/cdg.h"
 
 enum { LR_OWNER_NONE, LR_OWNER_ABSENT, LR_OWNER_PRESENT };
 
@@ -13,10 +13,13 @@ enum { LR_OWNER_NONE, LR_OWNER_ABSENT, LR_OWNER_PRESENT };
 bool lr_check_owners(const struct lr_routes *routes, uint8_t *owners);
 
 /*
- * Adds to a graph of one VL the turns that any LID makes from any switch. Returns whether every
+ * Adds to a graph the turns that any LID in use makes from any switch. Returns whether every
  * entry leads to a switch or to the owner of the LID. If so, and the graph has no cycle, no packet
  * can go on for ever, so all arrive: the tables are free of every kind of fault.
  */
-bool lr_scan_rows(const struct lr_routes *routes, uint32_t workers, struct lr_turns *turns);
+bool lr_scan_rows(const struct lr_routes *routes, uint32_t workers, struct lr_cdg *cdg);
+
+/* Counts the uses of each turn by all entries of `lfts[switch][lid_count]`. */
+void lr_count_rows(struct lr_cdg *cdg, const uint8_t *const *lfts, uint32_t lid_count);
 
 #endif

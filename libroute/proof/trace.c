@@ -56,6 +56,15 @@ struct tracer {
 	uint64_t lost_pairs[2]; /* [between hosts] */
 };
 
+static bool map_alike(const struct lr_routes *routes, const struct source *source,
+		      const struct lr_end *end)
+{
+	uint32_t first = routes->topology->nodes[end->sw].first_port;
+
+	return !routes->vl_map || routes->vl_map->port_class[first + source->port] ==
+					  routes->vl_map->port_class[first + end->switch_port];
+}
+
 static void add_sources(struct shared *shared, bool hosts)
 {
 	const struct lr_trace *trace = shared->trace;
@@ -68,9 +77,9 @@ static void add_sources(struct shared *shared, bool hosts)
 		if (!end->lid || end->kind == LR_DEST_ABSENT ||
 		    (end->kind == LR_DEST_HOST) != hosts)
 			continue;
-		/* SL-to-VL tables, and paths back, tell the ports of a switch apart. */
-		if (!open || open->sw != end->sw || trace->routes->vl_map || trace->reply_sls ||
-		    e == trace->manager || open->end == trace->manager) {
+		/* SL-to-VL tables, and paths back, can tell the ports of a switch apart. */
+		if (!open || open->sw != end->sw || !map_alike(trace->routes, open, end) ||
+		    trace->reply_sls || e == trace->manager || open->end == trace->manager) {
 			open = &shared->sources[shared->source_count++];
 			*open = (struct source){ e, end->sw, 0, end->switch_port, hosts };
 		}
@@ -94,7 +103,7 @@ static void copy_block(struct tracer *tracer, uint32_t block)
 	}
 }
 
-static void begin_lid(struct tracer *tracer, const struct lr_turns *turns, uint32_t lid)
+static void begin_lid(struct tracer *tracer, uint32_t lid)
 {
 	const struct lr_topology *topology = tracer->routes->topology;
 
@@ -104,7 +113,7 @@ static void begin_lid(struct tracer *tracer, const struct lr_turns *turns, uint3
 		uint8_t number = tracer->entries[sw][lid % LR_LFT_BLOCK];
 
 		tracer->hops[sw] = (struct hop){
-			.next = lr_turns_follow(turns, sw, number),
+			.next = lr_next_switch(topology, sw, number),
 			.port = topology->nodes[sw].first_port + number,
 			.number = number,
 		};
@@ -172,7 +181,7 @@ static enum fate fate_from(struct tracer *tracer, struct memo *memos, uint32_t s
 }
 
 static void record_turns(const struct tracer *tracer, struct memo *memos, uint32_t sw, uint8_t vl,
-			 uint8_t sl, struct lr_turns *turns)
+			 uint8_t sl, struct lr_cdg *cdg)
 {
 	while (!(memos[sw].recorded_vls >> vl & 1)) {
 		const struct hop *hop = &tracer->hops[sw];
@@ -185,8 +194,8 @@ static void record_turns(const struct tracer *tracer, struct memo *memos, uint32
 
 		if (onward == LR_VL_DROP)
 			return;
-		lr_turns_add(turns, (struct lr_lane){ hop->port, vl },
-			     tracer->hops[hop->next].number, onward);
+		lr_cdg_add(cdg, (struct lr_channel){ hop->port, vl },
+			   tracer->hops[hop->next].number, onward);
 		sw = hop->next;
 		vl = onward;
 	}
@@ -194,7 +203,7 @@ static void record_turns(const struct tracer *tracer, struct memo *memos, uint32
 
 /* A packet that is dropped holds buffers on its way there, so its turns count too. */
 static enum fate send_packet(struct tracer *tracer, const struct source *source, uint8_t sl,
-			     struct lr_turns *turns)
+			     struct lr_cdg *cdg)
 {
 	uint8_t vl = leaving_vl(tracer, source->sw, source->port, sl);
 
@@ -205,7 +214,7 @@ static enum fate send_packet(struct tracer *tracer, const struct source *source,
 	enum fate fate = fate_from(tracer, memos, source->sw, sl);
 
 	if (fate != LOOPS)
-		record_turns(tracer, memos, source->sw, vl, sl, turns);
+		record_turns(tracer, memos, source->sw, vl, sl, cdg);
 	return fate;
 }
 
@@ -239,8 +248,8 @@ static void trace_source(const struct shared *shared, struct tracer *tracer, uin
 		sls |= 1U << lr_path_sl(trace->routes, to, source->end);
 	for (; sls; sls &= sls - 1) {
 		uint8_t sl = __builtin_ctz(sls);
-		enum fate fate = send_packet(tracer, source, sl,
-					     hosts ? &trace->host_turns : &trace->other_turns);
+		enum fate fate =
+			send_packet(tracer, source, sl, hosts ? trace->host_cdg : trace->other_cdg);
 
 		if (fate == ARRIVES || (absent && fate == DROPPED))
 			continue;
@@ -264,7 +273,7 @@ static void trace_end(const struct shared *shared, struct tracer *tracer, uint32
 	tracer->target = end;
 	memset(tracer->lost, 0, shared->source_count * sizeof(*tracer->lost));
 	for (uint32_t lid = end->lid; lid < end->lid + (1U << end->lmc); lid++) {
-		begin_lid(tracer, &shared->trace->host_turns, lid);
+		begin_lid(tracer, lid);
 		for (uint32_t s = 0; s < shared->source_count; s++)
 			if (pair_count(shared, s, to))
 				trace_source(shared, tracer, s, to, lid);
@@ -280,23 +289,6 @@ static void trace_ends(void *context, uint32_t task, uint32_t worker)
 	for (uint32_t i = task * ENDS_PER_TASK; i < beyond; i++)
 		trace_end(shared, &tracer, shared->targets[i].index);
 	shared->tracers[worker] = tracer;
-}
-
-static uint32_t count_vls(const struct lr_trace *trace)
-{
-	const struct lr_routes *routes = trace->routes;
-	uint32_t vls = 1;
-
-	if (!routes->vl_map)
-		return routes->path_sl ? LR_VL_DROP : 1;
-	for (uint32_t sw = 0; sw < routes->topology->switch_count; sw++) {
-		const struct lr_switch_maps *own = &routes->vl_map->switches[sw];
-
-		for (uint32_t i = 0; i < own->class_count * own->class_count; i++)
-			for (uint64_t map = own->maps[i]; map; map >>= 4)
-				vls |= 1U << (map & 15);
-	}
-	return 32 - __builtin_clz(vls & ~(1U << LR_VL_DROP));
 }
 
 static void run_tracers(struct shared *shared)
@@ -340,9 +332,10 @@ void lr_trace_run(struct lr_trace *trace)
 		.targets = lr_alloc(topology->end_count, sizeof(*shared.targets)),
 		.tracers = lr_alloc(trace->workers, sizeof(*shared.tracers)),
 	};
+	uint16_t sls = trace->fixed_sls | (trace->path_sls ? lr_routes_sls(trace->routes) : 1);
 
-	lr_turns_init(&trace->host_turns, topology, count_vls(trace));
-	lr_turns_init(&trace->other_turns, topology, trace->host_turns.vl_count);
+	trace->host_cdg = lr_cdg_new(topology, LR_CABLES_ALL, trace->routes->vl_map, sls);
+	trace->other_cdg = lr_cdg_new(topology, LR_CABLES_ALL, trace->routes->vl_map, sls);
 	trace->losses = lr_alloc(topology->end_count, sizeof(*trace->losses));
 	add_sources(&shared, true);
 	add_sources(&shared, false);
@@ -360,7 +353,7 @@ void lr_trace_run(struct lr_trace *trace)
 
 void lr_trace_clear(struct lr_trace *trace)
 {
-	lr_turns_clear(&trace->host_turns);
-	lr_turns_clear(&trace->other_turns);
+	lr_cdg_free(trace->host_cdg);
+	lr_cdg_free(trace->other_cdg);
 	free(trace->losses);
 }

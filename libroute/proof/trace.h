@@ -26,9 +26,9 @@ struct lr_trace {
 	uint16_t fixed_sls; /* and on each of these */
 
 	/* Results. */
-	struct lr_turns host_turns;  /* of routes between hosts */
-	struct lr_turns other_turns; /* what all other routes add */
-	struct lr_losses *losses;    /* [end_count] */
+	struct lr_cdg *host_cdg;  /* of routes between hosts */
+	struct lr_cdg *other_cdg; /* what all other routes add */
+	struct lr_losses *losses; /* [end_count] */
 	uint64_t lost_host_pairs;
 	uint64_t lost_other_pairs;
 };

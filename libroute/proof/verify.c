@@ -11,21 +11,20 @@
 
 enum { EXAMPLES_OF_A_KIND = 3 };
 
-static bool breaks_order(const struct lr_routes *routes, const struct lr_turns *turns)
+static bool breaks_order(const struct lr_routes *routes, const struct lr_cdg *cdg)
 {
-	return routes->switch_order && !lr_turns_obey(turns, routes->switch_order);
+	return routes->switch_order && !lr_cdg_obeys(cdg, routes->switch_order);
 }
 
 static bool trees_obey_order(const struct lr_routes *routes, const struct lr_multicast *multicast)
 {
-	struct lr_turns turns;
+	struct lr_cdg *cdg = lr_cdg_new(routes->topology, LR_CABLES_ALL, NULL, 1);
 
-	lr_turns_init(&turns, routes->topology, 1);
-	lr_turns_add_multicast(&turns, routes, multicast, 1);
+	lr_cdg_add_multicast(cdg, multicast, 1);
 
-	bool obeyed = lr_turns_obey(&turns, routes->switch_order);
+	bool obeyed = lr_cdg_obeys(cdg, routes->switch_order);
 
-	lr_turns_clear(&turns);
+	lr_cdg_free(cdg);
 	return obeyed;
 }
 
@@ -37,21 +36,30 @@ static bool is_flawless_by_order(const struct lr_routes *routes,
 	       lr_prove_by_order(routes, lr_workers(options->threads));
 }
 
-static bool is_flawless_by_turns(const struct lr_routes *routes,
-				 const struct lr_proof_options *options, struct lr_verdict *verdict)
+static bool is_flawless_by_rows(const struct lr_routes *routes,
+				const struct lr_proof_options *options, uint16_t sls,
+				struct lr_verdict *verdict)
 {
-	struct lr_turns turns;
+	struct lr_cdg *cdg = lr_cdg_least(routes->topology, LR_CABLES_ALL, routes->vl_map, sls);
+	bool flawless = lr_scan_rows(routes, lr_workers(options->threads), cdg);
 
-	lr_turns_init(&turns, routes->topology, 1);
-
-	bool flawless = lr_scan_rows(routes, lr_workers(options->threads), &turns);
-
-	verdict->breaks_order = breaks_order(routes, &turns);
+	verdict->breaks_order = breaks_order(routes, cdg);
 	if (options->multicast)
-		lr_turns_add_multicast(&turns, routes, options->multicast, 1);
-	flawless = flawless && !lr_turns_find_cycle(&turns, NULL);
-	lr_turns_clear(&turns);
+		lr_cdg_add_multicast(cdg, options->multicast, sls);
+	flawless = flawless && !lr_cdg_find_cycle(cdg, NULL);
+	lr_cdg_free(cdg);
 	return flawless;
+}
+
+/* The quick proofs let every packet use every SL, so they also rule out the warnings about SLs. */
+static bool is_flawless(const struct lr_routes *routes, const struct lr_proof_options *options,
+			struct lr_verdict *verdict)
+{
+	uint16_t sls = lr_uses_vls(routes) ? lr_routes_sls(routes) | options->policy_sls : 1;
+
+	return !lr_vl_map_use(routes->vl_map, sls).drops &&
+	       (is_flawless_by_order(routes, options) ||
+		is_flawless_by_rows(routes, options, sls, verdict));
 }
 
 static void report_losses(const struct lr_trace *trace, bool loops, bool refusal,
@@ -89,31 +97,20 @@ static void find_faults(const struct lr_routes *routes, const struct lr_proof_op
 		report_losses(&trace, loops, false, verdict);
 	}
 
-	lr_turns_merge(&trace.other_turns, &trace.host_turns);
-	verdict->breaks_order |= breaks_order(routes, &trace.other_turns);
-	verdict->credit_loop = lr_report_cycle(verdict, &trace.host_turns, "credit loop", true);
+	lr_cdg_merge(trace.other_cdg, trace.host_cdg->next);
+	verdict->breaks_order |= breaks_order(routes, trace.other_cdg);
+	verdict->credit_loop = lr_report_cycle(verdict, trace.host_cdg, "credit loop", true);
 	if (options->multicast && !verdict->credit_loop) {
-		lr_turns_add_multicast(&trace.host_turns, routes, options->multicast,
-				       trace.fixed_sls | 1);
-		lr_turns_merge(&trace.other_turns, &trace.host_turns);
-		verdict->credit_loop = lr_report_cycle(verdict, &trace.host_turns,
+		lr_cdg_add_multicast(trace.host_cdg, options->multicast, trace.fixed_sls | 1);
+		lr_cdg_merge(trace.other_cdg, trace.host_cdg->next);
+		verdict->credit_loop = lr_report_cycle(verdict, trace.host_cdg,
 						       "credit loop with multicast", true);
 	}
 	verdict->credit_loop_switch =
 		verdict->credit_loop ||
-		lr_report_cycle(verdict, &trace.other_turns,
+		lr_report_cycle(verdict, trace.other_cdg,
 				"credit loop with routes from or to switches", false);
 	lr_trace_clear(&trace);
-}
-
-static uint32_t sls_of_paths(const struct lr_routes *routes)
-{
-	size_t count = (size_t)routes->topology->switch_count * routes->topology->end_count;
-	uint32_t sls = 0;
-
-	for (size_t i = 0; i < count; i++)
-		sls |= 1U << routes->path_sl[i];
-	return sls;
 }
 
 static bool warn_of_loop(struct lr_trace trace, uint32_t threads, const char *heading,
@@ -123,7 +120,7 @@ static bool warn_of_loop(struct lr_trace trace, uint32_t threads, const char *he
 	trace.manager = LR_NONE;
 	lr_trace_run(&trace);
 
-	bool found = lr_report_cycle(verdict, &trace.host_turns, heading, false);
+	bool found = lr_report_cycle(verdict, trace.host_cdg, heading, false);
 
 	lr_trace_clear(&trace);
 	return found;
@@ -133,7 +130,7 @@ static bool warn_of_loop(struct lr_trace trace, uint32_t threads, const char *he
 static void warn_of_fixed_sls(const struct lr_routes *routes, uint32_t threads,
 			      struct lr_verdict *verdict)
 {
-	for (uint32_t sls = sls_of_paths(routes) | 1; sls; sls &= sls - 1) {
+	for (uint32_t sls = lr_routes_sls(routes); sls; sls &= sls - 1) {
 		struct lr_trace trace = { .routes = routes, .fixed_sls = sls & -sls };
 		char heading[96];
 
@@ -167,10 +164,11 @@ void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *op
 	*verdict = (struct lr_verdict){ 0 };
 	if (!options)
 		options = &defaults;
-	/* What has no cycle on one VL has none on any VLs that a QoS policy may choose. */
-	if (lr_uses_vls(routes) || !(is_flawless_by_order(routes, options) ||
-				     is_flawless_by_turns(routes, options, verdict)))
-		find_faults(routes, options, verdict);
+	if (is_flawless(routes, options, verdict)) {
+		verdict->verified = true;
+		return;
+	}
+	find_faults(routes, options, verdict);
 	verdict->verified = !has_refusal(verdict);
 	if (verdict->verified && routes->path_sl) {
 		warn_of_fixed_sls(routes, options->threads, verdict);
@@ -181,43 +179,50 @@ void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *op
 void lr_verdict_clear(struct lr_verdict *verdict)
 {
 	for (uint32_t i = 0; i < verdict->fault_count; i++) {
-		free(verdict->faults[i].lanes);
+		free(verdict->faults[i].channels);
 		free(verdict->faults[i].text);
 	}
 	free(verdict->faults);
 	*verdict = (struct lr_verdict){ 0 };
 }
 
-const struct lr_turns *lr_routes_turns(const struct lr_routes *routes)
+struct lr_cdg *lr_cdg_of_routes(const struct lr_routes *routes)
 {
-	struct lr_turns *kept = routes->turns;
+	struct lr_cdg *cdg = lr_cdg_least(routes->topology, LR_CABLES_ALL, routes->vl_map,
+					  lr_routes_sls(routes));
+	_Atomic uint64_t *kept = routes->dependencies;
 
-	if (kept)
-		return kept;
+	if (kept) {
+		lr_cdg_merge(cdg, kept);
+		return cdg;
+	}
+	lr_scan_rows(routes, lr_workers(0), cdg);
 
-	struct lr_turns *turns = lr_alloc(1, sizeof(*turns));
+	_Atomic uint64_t *copy =
+		lr_copy(cdg->next, (size_t)cdg->row_count * cdg->words, sizeof(*copy));
 
-	lr_turns_init(turns, routes->topology, 1);
-	lr_scan_rows(routes, lr_workers(0), turns);
-	if (atomic_compare_exchange_strong(&((struct lr_routes *)routes)->turns, &kept, turns))
-		return turns;
-	lr_turns_clear(turns);
-	free(turns);
-	return kept;
+	if (!atomic_compare_exchange_strong(&((struct lr_routes *)routes)->dependencies, &kept,
+					    copy))
+		free(copy);
+	return cdg;
 }
 
-static bool is_safe_on_one_vl(const struct lr_routes *routes, const struct lr_multicast *multicast)
+static bool has_cycle_with(const struct lr_routes *routes, const struct lr_multicast *multicast)
 {
-	struct lr_turns turns;
+	struct lr_cdg *cdg = lr_cdg_of_routes(routes);
 
-	lr_turns_init(&turns, routes->topology, 1);
-	lr_turns_merge(&turns, lr_routes_turns(routes));
-	lr_turns_add_multicast(&turns, routes, multicast, 1);
+	if (multicast)
+		lr_cdg_add_multicast(cdg, multicast, cdg->sls);
 
-	bool safe = !lr_turns_find_cycle(&turns, NULL);
+	bool cycle = lr_cdg_find_cycle(cdg, NULL);
 
-	lr_turns_clear(&turns);
-	return safe;
+	lr_cdg_free(cdg);
+	return cycle;
+}
+
+bool lr_has_cycle(const struct lr_routes *routes)
+{
+	return has_cycle_with(routes, NULL);
 }
 
 int lr_verify_multicast(const struct lr_routes *routes, const struct lr_multicast *multicast,
@@ -228,8 +233,10 @@ int lr_verify_multicast(const struct lr_routes *routes, const struct lr_multicas
 	struct lr_verdict verdict = { 0 };
 	int status = 0;
 
-	if (!lr_uses_vls(routes) &&
-	    (is_flawless_by_order(routes, &options) || is_safe_on_one_vl(routes, multicast)))
+	/* Verified routes obey their switch order, so trees that obey it need no look at the LFTs.
+	 */
+	if ((routes->switch_order && trees_obey_order(routes, multicast)) ||
+	    !has_cycle_with(routes, multicast))
 		return 0;
 	find_faults(routes, &options, &verdict);
 	if (has_refusal(&verdict))

@@ -2,7 +2,7 @@
 #ifndef LIBROUTE_VERIFY_H
 #define LIBROUTE_VERIFY_H
 
-#include "libroute/proof/turns.h"
+#include "libroute/proof/cdg.h"
 #include "libroute/tables/multicast.h"
 
 enum lr_fault_kind { LR_BLACK_HOLE, LR_FORWARDING_LOOP, LR_CREDIT_LOOP };
@@ -11,9 +11,9 @@ enum lr_fault_kind { LR_BLACK_HOLE, LR_FORWARDING_LOOP, LR_CREDIT_LOOP };
 struct lr_fault {
 	enum lr_fault_kind kind;
 	bool refusal; /* otherwise a warning */
-	uint32_t lane_count;
-	struct lr_lane *lanes; /* the loop, or the way to the hole */
-	char *text;	       /* names the switches and ports */
+	uint32_t channel_count;
+	struct lr_channel *channels; /* the loop, or the way to the hole */
+	char *text;		     /* names the switches and ports */
 };
 
 struct lr_verdict {
@@ -41,12 +41,14 @@ void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *op
 void lr_verdict_clear(struct lr_verdict *verdict);
 
 /*
- * The turns of every LID from every switch, as if there were one VL. They are found at the first
- * call and kept with the routes, whose tables must not change after that.
+ * The least graph of every LID from every switch, which the caller frees. Its dependencies are
+ * found at the first call and kept with the routes, whose tables must not change after that.
  */
-const struct lr_turns *lr_routes_turns(const struct lr_routes *routes);
+struct lr_cdg *lr_cdg_of_routes(const struct lr_routes *routes);
+/* Whether that graph has a cycle, be it only among routes from or to switches. */
+bool lr_has_cycle(const struct lr_routes *routes);
 
-/* Fails if the trees close a credit loop with verified routes. Uses lr_routes_turns, for speed. */
+/* Fails if the trees close a credit loop with verified routes. Uses lr_cdg_of_routes, for speed. */
 int lr_verify_multicast(const struct lr_routes *routes, const struct lr_multicast *multicast,
 			struct lr_error *error);
 

@@ -44,7 +44,7 @@ struct lr_grower {
 	/* The LID at hand. */
 	uint32_t end, lid;
 	bool is_new;
-	struct lr_dag *dag;
+	struct lr_cdg *cdg;
 	struct step *steps; /* [switch] */
 	uint32_t *routed;   /* each after the switch that it forwards to */
 	uint32_t *broken;
@@ -278,21 +278,34 @@ static float cost_of_way(const struct lr_grower *grower, uint32_t link)
 	return cost;
 }
 
+static uint32_t exit_port(const struct lr_grower *grower, uint32_t sw, uint32_t link)
+{
+	return grower->first_port[sw] + grower->topology->link_port[link];
+}
+
+/* Nobody sends through `sw` yet. Its packets may leave the next switch on a VL that is new there.
+ */
 static bool admit_turn(const struct lr_grower *grower, uint32_t sw, uint32_t link, bool to_keep)
 {
-	uint32_t next = grower->links[link].peer;
+	uint32_t next = grower->links[link].peer, onward = grower->steps[next].link;
 
-	if (!grower->dag || grower->steps[next].link == LR_NONE)
+	if (!grower->cdg || onward == LR_NONE)
 		return true;
 
-	const uint8_t *link_port = grower->topology->link_port;
-	uint32_t from = grower->first_port[sw] + link_port[link];
-	uint32_t to = grower->first_port[next] + link_port[grower->steps[next].link];
+	const struct lr_topology *topology = grower->topology;
+	uint32_t third = grower->links[onward].peer, count = 1;
+	struct lr_turn turns[2] = { { exit_port(grower, sw, link), exit_port(grower, next, onward),
+				      LR_FROM_SOURCES } };
 
-	if (!lr_dag_admit(grower->dag, from, to))
+	if (grower->cdg->map && grower->steps[third].link != LR_NONE)
+		turns[count++] =
+			(struct lr_turn){ turns[0].to,
+					  exit_port(grower, third, grower->steps[third].link),
+					  topology->link_port[topology->link_reverse[link]] };
+	if (!lr_cdg_admit(grower->cdg, turns, count))
 		return false;
 	if (!to_keep)
-		lr_dag_release(grower->dag, from, to);
+		lr_cdg_release(grower->cdg, turns, count);
 	return true;
 }
 
@@ -432,10 +445,10 @@ static void force_way_down(struct lr_grower *grower)
 }
 
 bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_new,
-		 struct lr_dag *dag)
+		 struct lr_cdg *cdg)
 {
 	grower->is_new = is_new;
-	grower->dag = dag;
+	grower->cdg = cdg;
 	survey(grower, end, lid);
 	for (uint32_t i = 0; !is_new && i < grower->broken_count; i++)
 		expect_traffic(grower, grower->broken[i], traffic_from(grower, grower->broken[i]));

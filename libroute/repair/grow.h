@@ -5,7 +5,7 @@
 #ifndef LIBROUTE_GROW_H
 #define LIBROUTE_GROW_H
 
-#include "libroute/proof/dag.h"
+#include "libroute/proof/acyclic.h"
 
 struct lr_grower;
 
@@ -23,11 +23,11 @@ void lr_prune_lid(struct lr_grower *grower, uint32_t end, uint32_t lid);
 void lr_weigh_lid(struct lr_grower *grower, uint32_t end, uint32_t lid);
 
 /*
- * Routes all other switches; `dag`, unless NULL, must admit their turns. Displaced traffic is
+ * Routes all other switches; `cdg`, unless NULL, must admit their turns. Displaced traffic is
  * scattered, whereas a new LID gets a way of its own. Fails only for want of turns or cables.
  */
 bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_new,
-		 struct lr_dag *dag);
+		 struct lr_cdg *cdg);
 
 /* For a LID that nobody owns: empties the entries that take no link, or a forbidden turn. */
 void lr_tidy_lid(struct lr_grower *grower, uint32_t lid);

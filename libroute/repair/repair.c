@@ -197,19 +197,19 @@ static void empty_unowned(struct job *job)
 }
 
 /* Without a switch order, the turns that remain are the rule. NULL if they have a cycle. */
-static struct lr_dag *collect_turns(struct job *job)
+static struct lr_cdg *collect_turns(struct job *job)
 {
 	for (uint32_t lid = 0; lid < job->routes->lid_count; lid++)
 		if (job->state[lid] == DOUBTFUL && job->owner[lid] != LR_NONE)
 			lr_prune_lid(job->grower, job->owner[lid], lid);
 
-	struct lr_dag *dag = lr_dag_of_routes(job->routes);
+	struct lr_cdg *cdg = lr_cdg_acyclic_of(job->routes);
 
-	if (!dag) {
+	if (!cdg) {
 		empty_unowned(job);
-		dag = lr_dag_of_routes(job->routes);
+		cdg = lr_cdg_acyclic_of(job->routes);
 	}
-	return dag;
+	return cdg;
 }
 
 /* In a large tree, loads are even enough to spread what was displaced without knowing them. */
@@ -238,20 +238,26 @@ static bool mend_lids(struct job *job)
 		if (job->owner[lid] == LR_NONE && job->state[lid] == DOUBTFUL)
 			lr_tidy_lid(job->grower, lid);
 
-	struct lr_dag *dag = job->routes->switch_order ? NULL : collect_turns(job);
+	struct lr_cdg *cdg = job->routes->switch_order ? NULL : collect_turns(job);
 
 	weigh_if_needed(job);
 	for (uint32_t state = DOUBTFUL; state <= NEW; state++)
 		for (uint32_t lid = 0; lid < lid_count && complete; lid++)
 			if (job->owner[lid] != LR_NONE && job->state[lid] == state)
 				complete = lr_grow_lid(job->grower, job->owner[lid], lid,
-						       state == NEW, dag);
-	lr_dag_free(dag);
+						       state == NEW, cdg);
+	lr_cdg_free(cdg);
 	return complete;
 }
 
 struct lr_routes *lr_repair(struct lr_repair *repair)
 {
+	struct lr_vl_map *vl_map =
+		repair->vl_map ? lr_vl_map_carry(repair->vl_map, repair->topology) : NULL;
+
+	if (repair->vl_map && !vl_map)
+		return NULL;
+
 	struct job job = {
 		.repair = repair,
 		.topology = repair->topology,
@@ -261,6 +267,8 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 	};
 
 	job.routes = lr_routes_new(repair->topology, lids_to_keep(&job));
+	job.routes->vl_map = vl_map;
+	job.routes->policy_sls = repair->policy_sls;
 	job.state = lr_alloc(job.routes->lid_count, sizeof(*job.state));
 	if (repair->order)
 		job.routes->switch_order =
@@ -293,6 +301,8 @@ static struct lr_routes *widen(const struct lr_routes *from, uint32_t least_lids
 	if (from->switch_order)
 		copy->switch_order =
 			lr_copy(from->switch_order, from->topology->switch_count, sizeof(uint32_t));
+	copy->vl_map = lr_vl_map_ref(from->vl_map);
+	copy->policy_sls = from->policy_sls;
 	lr_carry_labels(copy, from);
 	lr_carry_path_lids(copy, from);
 	return copy;

@@ -10,13 +10,15 @@ struct lr_repair {
 	const struct lr_routes *base;
 	/* Other routes keep the entries of these where they can; so do LIDs that nobody owns. */
 	const struct lr_routes *held;
-	const uint32_t *order; /* of the switches of `base`, to mend and obey; or NULL */
-	bool distrust;	       /* look at every route, not only at those that the change touches */
+	const uint32_t *order;		/* of the switches of `base`, to mend and obey; or NULL */
+	const struct lr_vl_map *vl_map; /* of any topology, to carry over and obey; or NULL */
+	uint16_t policy_sls;
+	bool distrust; /* look at every route, not only at those that the change touches */
 
 	bool weighed; /* a result: routes moved, in a fabric whose loads may be uneven */
 };
 
-/* Returns NULL if some route cannot be had without closing a cycle. */
+/* Returns NULL if some route cannot be had without closing a cycle, or the map does not fit. */
 struct lr_routes *lr_repair(struct lr_repair *repair);
 
 /* Returns `home`, or a copy with the routes of `routes` for the LIDs that it does not deliver. */

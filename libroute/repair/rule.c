@@ -107,26 +107,24 @@ uint32_t *lr_mend_order(const uint32_t *order, const struct lr_topology *old,
 }
 
 /* Whether a route comes in against one link of a switch and leaves by another. */
-static bool is_used(const struct lr_turns *turns, uint32_t in, uint32_t out)
+static bool is_used(const struct lr_cdg *cdg, uint32_t in, uint32_t out)
 {
-	const struct lr_topology *topology = turns->topology;
-	size_t port = topology->nodes[topology->link_peer[in]].first_port +
-		      topology->link_port[topology->link_reverse[in]];
-	uint32_t number = topology->link_port[out];
+	const struct lr_topology *topology = cdg->topology;
+	uint32_t port = topology->nodes[topology->link_peer[in]].first_port +
+			topology->link_port[topology->link_reverse[in]];
 
-	return turns->next[port * turns->words + number / 64] >> number % 64 & 1;
+	return lr_cdg_has_turn(cdg, port, topology->link_port[out]);
 }
 
 /* The turns at a switch between one of its links and itself or the others that are open. */
-static uint32_t count_turns(const struct lr_turns *turns, const bool *open, uint32_t sw,
-			    uint32_t link)
+static uint32_t count_turns(const struct lr_cdg *cdg, const bool *open, uint32_t sw, uint32_t link)
 {
-	const uint32_t *first_link = turns->topology->first_link;
-	uint32_t count = is_used(turns, link, link);
+	const uint32_t *first_link = cdg->topology->first_link;
+	uint32_t count = is_used(cdg, link, link);
 
 	for (uint32_t l = first_link[sw]; l < first_link[sw + 1]; l++)
 		if (open[l])
-			count += is_used(turns, link, l) + is_used(turns, l, link);
+			count += is_used(cdg, link, l) + is_used(cdg, l, link);
 	return count;
 }
 
@@ -137,7 +135,7 @@ static uint32_t count_turns(const struct lr_turns *turns, const bool *open, uint
 uint32_t *lr_infer_order(const struct lr_routes *routes)
 {
 	const struct lr_topology *topology = routes->topology;
-	const struct lr_turns *turns = lr_routes_turns(routes);
+	struct lr_cdg *cdg = lr_cdg_of_routes(routes);
 	uint32_t *order = lr_alloc(topology->switch_count, sizeof(*order));
 	uint32_t *crossings = lr_alloc(topology->switch_count, sizeof(*crossings));
 	bool *open = lr_alloc(topology->link_count, sizeof(*open));
@@ -145,7 +143,7 @@ uint32_t *lr_infer_order(const struct lr_routes *routes)
 
 	for (uint32_t sw = topology->switch_count; sw--;) {
 		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
-			crossings[sw] += count_turns(turns, open, sw, l);
+			crossings[sw] += count_turns(cdg, open, sw, l);
 			open[l] = true;
 		}
 		if (!crossings[sw])
@@ -160,11 +158,12 @@ uint32_t *lr_infer_order(const struct lr_routes *routes)
 			open[back] = false;
 			if (!crossings[peer])
 				continue;
-			crossings[peer] -= count_turns(turns, open, peer, back);
+			crossings[peer] -= count_turns(cdg, open, peer, back);
 			if (!crossings[peer])
 				order[--first] = peer;
 		}
 	}
+	lr_cdg_free(cdg);
 	free(open);
 	free(crossings);
 	if (!first)

@@ -1,7 +1,6 @@
 #include "libroute/tables/routes.h"
 
 #include "libroute/base/parallel.h"
-#include "libroute/proof/turns.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,9 +54,7 @@ void lr_routes_unref(struct lr_routes *routes)
 {
 	if (!routes || atomic_fetch_sub(&routes->references, 1) != 1)
 		return;
-	if (routes->turns)
-		lr_turns_clear(routes->turns);
-	free(routes->turns);
+	free(routes->dependencies);
 	free(routes->loads);
 	lr_topology_unref(routes->topology);
 	free(routes->lft);
@@ -71,6 +68,25 @@ void lr_routes_unref(struct lr_routes *routes)
 	free(routes->link_rank);
 	free(routes->backbone);
 	free(routes);
+}
+
+uint16_t lr_routes_sls(const struct lr_routes *routes)
+{
+	size_t count = (size_t)routes->topology->switch_count * routes->topology->end_count;
+	uint16_t sls = routes->policy_sls | 1;
+
+	for (size_t i = 0; routes->path_sl && i < count; i++)
+		sls |= 1U << routes->path_sl[i];
+	return sls;
+}
+
+const uint8_t **lr_list_lfts(const struct lr_routes *routes)
+{
+	const uint8_t **lfts = lr_alloc(routes->topology->switch_count, sizeof(*lfts));
+
+	for (uint32_t sw = 0; sw < routes->topology->switch_count; sw++)
+		lfts[sw] = lr_lft(routes, sw);
+	return lfts;
 }
 
 static uint8_t path_choice(const struct lr_topology *topology, const uint8_t *table, uint32_t from,

@@ -11,8 +11,6 @@ struct lr_figure {
 	int64_t value;
 };
 
-struct lr_turns;
-
 struct lr_routes {
 	atomic_uint references;
 	struct lr_topology *topology;
@@ -32,8 +30,8 @@ struct lr_routes {
 	struct lr_vl_map *vl_map; /* or NULL */
 	uint16_t policy_sls;	  /* with SL-to-VL tables: the SLs proven besides the engine's */
 
-	struct lr_turns *_Atomic turns; /* kept by lr_routes_turns */
-	uint64_t *_Atomic loads;	/* kept by lr_routes_loads */
+	_Atomic uint64_t *_Atomic dependencies; /* kept by lr_cdg_of_routes */
+	uint64_t *_Atomic loads;		/* kept by lr_routes_loads */
 
 	uint32_t figure_count;
 	struct lr_figure figures[LR_MAX_FIGURES];
@@ -58,6 +56,12 @@ static inline bool lr_uses_vls(const struct lr_routes *routes)
 {
 	return routes->vl_map || routes->path_sl;
 }
+
+/* A bit for SL 0, and for each that the engine or the policy hands out. */
+uint16_t lr_routes_sls(const struct lr_routes *routes);
+
+/* Each switch's table; the caller frees the list. */
+const uint8_t **lr_list_lfts(const struct lr_routes *routes);
 
 /* The DLID and SL that the engine chose between two ends. */
 uint16_t lr_path_dlid(const struct lr_routes *routes, uint32_t from, uint32_t to);

@@ -33,6 +33,40 @@ size_t lr_port_pairs(const struct lr_topology *topology, uint32_t sw);
 void lr_vl_map_set(struct lr_vl_map *map, uint32_t sw, const uint64_t *pairs);
 void lr_vl_map_get(const struct lr_vl_map *map, uint32_t sw, uint64_t *pairs);
 
+/*
+ * For a later topology. A switch with a new cable gets the maps by kind of port, if that is what
+ * all follow. Returns NULL if they do not, or if a link has too few VLs.
+ */
+struct lr_vl_map *lr_vl_map_carry(const struct lr_vl_map *map, struct lr_topology *topology);
+
+enum lr_port_role {
+	LR_ROLE_UNUSED,
+	LR_ROLE_TRUNK,
+	LR_ROLE_END,	      /* port 0, or cabled to an adapter or a router */
+	LR_ROLE_OUT_OF_SIGHT, /* a live link to something that the topology leaves out */
+};
+
+enum lr_port_role lr_port_role(const struct lr_topology *topology, uint32_t switch_port);
+
+/* The ports of one class by which packets can enter. */
+struct lr_port_class {
+	uint8_t inputs, trunks;
+	uint8_t example; /* the number of one of them */
+};
+
+/* Returns the switch's class count. */
+uint32_t lr_vl_map_classes(const struct lr_vl_map *map, uint32_t sw,
+			   struct lr_port_class classes[LR_MAX_PORTS + 1]);
+
+/* What a map, which may be NULL, does to some SLs. */
+struct lr_vl_use {
+	uint32_t vl_count; /* trunks carry them on VLs below this */
+	bool separates;	   /* none of them keeps to one VL on all trunks */
+	bool drops;
+};
+
+struct lr_vl_use lr_vl_map_use(const struct lr_vl_map *map, uint16_t sls);
+
 /* Only for ports that the switch has. */
 static inline uint64_t lr_sl2vl(const struct lr_vl_map *map, uint32_t sw, uint32_t in, uint32_t out)
 {

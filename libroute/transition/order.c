@@ -2,10 +2,14 @@
  * While a wave is in flight, an entry may have either of two values. The turns of all those
  * values together are kept free of cycles, so any subset of the wave is safe. Blocks wait until
  * their turns fit. What never fits is withdrawn for one wave.
+ *
+ * SL-to-VL tables change only while the LFTs have no cycle on one VL, and so none under any map.
  */
 #include "libroute/transition/order.h"
 
-#include "libroute/proof/dag.h"
+#include "libroute/proof/acyclic.h"
+#include "libroute/transition/maps.h"
+#include "libroute/transition/withdraw.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,8 +42,14 @@ struct ordering {
 	uint8_t *storage;
 
 	enum lr_cables cables;
-	uint32_t *far;
-	struct lr_dag *dag;
+	struct lr_cdg *trunks; /* an empty graph of those cables */
+	struct lr_cdg *cdg;
+	const struct lr_vl_map *map; /* in force while the LFTs change; NULL if any may be */
+	uint16_t sls;
+	bool maps_last;
+
+	struct lr_turn *turns; /* of the entry at hand */
+	uint32_t turn_count, turn_capacity;
 };
 
 static uint8_t *entries_of(uint8_t *const *rows, const struct block *block)
@@ -94,7 +104,7 @@ static bool has_trunk(const struct ordering *job, uint32_t sw)
 	const struct lr_node *node = &job->topology->nodes[sw];
 
 	for (uint32_t number = 1; number <= node->port_count; number++)
-		if (job->far[node->first_port + number] != LR_NONE)
+		if (job->trunks->far[node->first_port + number] != LR_NONE)
 			return true;
 	return false;
 }
@@ -145,7 +155,7 @@ static void list_pending(struct ordering *job)
 
 static uint32_t trunk_of(const struct ordering *job, uint32_t sw, uint8_t entry)
 {
-	return lr_trunk_of_entry(job->topology, job->far, sw, entry);
+	return lr_cdg_trunk(job->trunks, sw, entry);
 }
 
 /* If not, every mix is a part of the wanted tables. */
@@ -210,63 +220,108 @@ static void make_rows(struct ordering *job)
 	}
 }
 
-/* The turns that one value of an entry makes with all values of the entries around it. */
-static uint32_t list_turns(const struct ordering *job, uint32_t port, uint32_t lid,
-			   struct lr_turn *list)
+static void list_turn(struct ordering *job, uint32_t input, uint32_t from, uint32_t to)
+{
+	if (job->turn_count == job->turn_capacity)
+		job->turns = lr_grow(job->turns, job->turn_count, &job->turn_capacity,
+				     sizeof(*job->turns));
+	job->turns[job->turn_count++] = (struct lr_turn){ from, to, input };
+}
+
+/* The trunks by which a LID may leave the switch behind a trunk. */
+static uint32_t list_onward(const struct ordering *job, uint32_t port, uint32_t lid,
+			    uint32_t onward[2])
+{
+	uint32_t next = job->trunks->far[port], count = 0;
+
+	onward[count] = trunk_of(job, next, job->sure[next][lid]);
+	count += onward[count] != LR_NONE;
+	onward[count] = trunk_of(job, next, job->maybe[next][lid]);
+	return count + (onward[count] != LR_NONE && job->maybe[next][lid] != job->sure[next][lid]);
+}
+
+/* The numbers of the trunk ports by which a LID may enter the switch that has `port`. */
+static uint32_t list_inputs(const struct ordering *job, uint32_t port, uint32_t lid,
+			    uint8_t inputs[LR_MAX_PORTS])
 {
 	const struct lr_port *ports = job->topology->ports;
 	const struct lr_node *node = &job->topology->nodes[ports[port].node];
-	uint32_t next = job->far[port];
-	uint32_t sure = trunk_of(job, next, job->sure[next][lid]);
-	uint32_t maybe = trunk_of(job, next, job->maybe[next][lid]);
+	const uint32_t *far = job->trunks->far;
 	uint32_t count = 0;
 
-	if (sure != LR_NONE)
-		list[count++] = (struct lr_turn){ port, sure };
-	if (maybe != LR_NONE && maybe != sure)
-		list[count++] = (struct lr_turn){ port, maybe };
 	for (uint32_t in = node->first_port + 1; in <= node->first_port + node->port_count; in++) {
-		uint32_t before = job->far[in];
-
-		if (before == LR_NONE)
+		if (far[in] == LR_NONE)
 			continue;
 
 		uint8_t number = ports[ports[in].peer].number;
 
-		if (job->sure[before][lid] == number || job->maybe[before][lid] == number)
-			list[count++] = (struct lr_turn){ ports[in].peer, port };
+		if (job->sure[far[in]][lid] == number || job->maybe[far[in]][lid] == number)
+			inputs[count++] = in - node->first_port;
 	}
 	return count;
+}
+
+static void list_uses(struct ordering *job, uint32_t from, uint32_t to, uint32_t lid)
+{
+	uint8_t inputs[LR_MAX_PORTS];
+
+	list_turn(job, LR_FROM_SOURCES, from, to);
+	for (uint32_t left = job->cdg->map ? list_inputs(job, from, lid, inputs) : 0; left--;)
+		list_turn(job, inputs[left], from, to);
+}
+
+/*
+ * The turns that one value of an entry makes with all values of the entries around it. Under a map
+ * it also decides on which VLs the next switch sends, and so has a part in the turn after that.
+ */
+static void list_turns(struct ordering *job, uint32_t port, uint32_t lid)
+{
+	const struct lr_port *ports = job->topology->ports;
+	uint32_t first = port - ports[port].number, onward[2], beyond[2];
+	uint8_t inputs[LR_MAX_PORTS];
+
+	job->turn_count = 0;
+	for (uint32_t i = 0, count = list_onward(job, port, lid, onward); i < count; i++) {
+		list_uses(job, port, onward[i], lid);
+		for (uint32_t left = job->cdg->map ? list_onward(job, onward[i], lid, beyond) : 0;
+		     left--;)
+			list_turn(job, ports[ports[port].peer].number, onward[i], beyond[left]);
+	}
+	for (uint32_t i = 0, count = list_inputs(job, port, lid, inputs); i < count; i++)
+		list_uses(job, ports[first + inputs[i]].peer, port, lid);
 }
 
 /* Lets an entry have a second value, if that closes no cycle. */
 static bool admit(struct ordering *job, uint32_t sw, uint32_t lid, uint8_t entry)
 {
-	struct lr_turn list[LR_MAX_PORTS + 2];
 	uint32_t port = trunk_of(job, sw, entry);
 
-	if (port != LR_NONE &&
-	    (!job->dag || job->far[port] == sw ||
-	     !lr_dag_admit_all(job->dag, list, list_turns(job, port, lid, list))))
+	if (port != LR_NONE && (!job->cdg || job->trunks->far[port] == sw))
 		return false;
 	job->maybe[sw][lid] = entry;
-	return true;
+	if (port == LR_NONE)
+		return true;
+	list_turns(job, port, lid);
+	if (lr_cdg_admit(job->cdg, job->turns, job->turn_count))
+		return true;
+	job->maybe[sw][lid] = job->sure[sw][lid];
+	return false;
 }
 
 /* Leaves an entry with one of its two values. */
 static void settle(struct ordering *job, uint32_t sw, uint32_t lid, bool written)
 {
 	uint8_t sure = job->sure[sw][lid], maybe = job->maybe[sw][lid];
-	struct lr_turn list[LR_MAX_PORTS + 2];
 
 	if (sure == maybe)
 		return;
 
 	uint32_t port = trunk_of(job, sw, written ? sure : maybe);
-	uint32_t count = port == LR_NONE ? 0 : list_turns(job, port, lid, list);
 
-	for (uint32_t i = 0; i < count; i++)
-		lr_dag_release(job->dag, list[i].from, list[i].to);
+	if (port != LR_NONE) {
+		list_turns(job, port, lid);
+		lr_cdg_release(job->cdg, job->turns, job->turn_count);
+	}
 	job->sure[sw][lid] = job->maybe[sw][lid] = written ? maybe : sure;
 }
 
@@ -318,28 +373,20 @@ static bool plan_wave(struct ordering *job)
 	}
 	job->pending_count = left;
 	close_wave(job);
-	lr_dag_reconsider(job->dag);
+	lr_cdg_reconsider(job->cdg);
 	return job->write_count > first_write;
 }
 
-static bool has_own_lanes(const struct lr_routes *routes)
-{
-	return routes && (routes->path_sl || routes->vl_map);
-}
-
 /*
- * Tables that rely on SLs, and those with a cycle that the verifier only warns of, get no turns.
- * Then all that changes is withdrawn, which leaves a part of the old tables and of the new ones.
+ * Tables with a cycle get no graph: one that the verifier only warns of, or that only the SLs of
+ * the paths break. Then all that changes is withdrawn, which leaves a part of old and new tables.
  */
 static void collect_turns(struct ordering *job, uint8_t *const *rows, enum lr_cables cables)
 {
-	const struct lr_order_request *request = job->request;
-
-	lr_dag_free(job->dag);
-	job->dag = NULL;
-	if (!has_own_lanes(request->wanted) && !has_own_lanes(request->previous))
-		job->dag = lr_dag_new(job->topology, cables, (const uint8_t *const *)rows,
-				      job->lid_count, request->multicast);
+	lr_cdg_free(job->cdg);
+	job->cdg = lr_cdg_keep_acyclic(lr_cdg_least(job->topology, cables, job->map, job->sls),
+				       (const uint8_t *const *)rows, job->lid_count,
+				       job->request->multicast);
 }
 
 /* Works back from the wanted tables: an old entry that does not fit beside them is withdrawn. */
@@ -381,112 +428,107 @@ static void withdraw_conflicts(struct ordering *job)
 /* Collects the turns in force, with the trunks that are not up yet if that is safe. */
 static void try_trunks_early(struct ordering *job)
 {
-	uint32_t *far = lr_far_switches(job->topology, LR_CABLES_ALL);
-	bool waiting =
-		memcmp(far, job->far, lr_switch_port_count(job->topology) * sizeof(*far)) != 0;
+	struct lr_cdg *all = lr_cdg_new(job->topology, LR_CABLES_ALL, NULL, 1);
 
 	collect_turns(job, job->sure, LR_CABLES_ALL);
-	if (job->dag) {
-		free(job->far);
-		job->far = far;
+	if (job->cdg) {
+		lr_cdg_free(job->trunks);
+		job->trunks = all;
 		job->cables = LR_CABLES_ALL;
 		job->schedule->waves_before_trunks = job->schedule->wave_count;
 		return;
 	}
-	free(far);
-	if (waiting)
+	if (all->row_count > job->trunks->row_count)
 		collect_turns(job, job->sure, LR_CABLES_LIVE);
+	lr_cdg_free(all);
 }
 
 static void plan_waves(struct ordering *job)
 {
+	struct lr_vl_map *old_map = NULL;
+
 	make_rows(job);
 	try_trunks_early(job);
+	/* The old tables may need the old maps, and the new ones are safe under any. */
+	job->maps_last = !job->cdg && !job->map;
+	if (job->maps_last)
+		job->map = old_map = lr_installed_map(job->request);
+	if (old_map)
+		collect_turns(job, job->sure, LR_CABLES_LIVE);
 
 	uint64_t interim_limit = (uint64_t)MAX_INTERIM_WRITES * job->pending_count;
 
-	while (job->dag && job->pending_count && job->schedule->wave_count < MAX_WAVES - 2 &&
+	while (job->cdg && job->pending_count && job->schedule->wave_count < MAX_WAVES - 2 &&
 	       job->interim_count <= interim_limit && plan_wave(job))
 		;
 	if (job->pending_count)
 		withdraw_conflicts(job);
-	lr_dag_free(job->dag);
+	lr_cdg_free(job->cdg);
+	lr_vl_map_unref(old_map);
+	free(job->turns);
 	free(job->storage);
 	free(job->maybe);
 	free(job->sure);
 	free(job->wanted);
 }
 
-static bool leads_out_of_sight(const struct lr_topology *topology, uint32_t sw, uint8_t number)
+/* Makes a wave of what `withdraw` empties. Returns the copies that `held` then points to. */
+static uint8_t **withdraw_first(struct ordering *job, const uint8_t **held,
+				void (*withdraw)(const struct lr_order_request *, uint8_t **))
 {
-	if (!number || number > topology->nodes[sw].port_count)
-		return false;
+	uint8_t **lfts = lr_alloc(job->topology->switch_count, sizeof(*lfts));
 
-	const struct lr_port *port = lr_node_port(topology, sw, number);
-
-	return port->peer == LR_NONE && port->state >= LR_STATE_ARMED;
-}
-
-bool lr_has_port_out_of_sight(const struct lr_topology *topology, uint32_t sw)
-{
-	for (uint32_t number = 1; number <= topology->nodes[sw].port_count; number++)
-		if (leads_out_of_sight(topology, sw, number))
-			return true;
-	return false;
-}
-
-/*
- * A switch that the topology leaves out still forwards, and may close any loop while routes lead
- * into it, so those go first. Returns the row as it then is, or NULL for a switch without such a
- * port.
- */
-static uint8_t *withdraw_out_of_sight(struct ordering *job, uint32_t sw)
-{
-	const struct lr_order_request *request = job->request;
-	const struct lr_routes *wanted = request->wanted;
-
-	if (!lr_has_port_out_of_sight(job->topology, sw))
-		return NULL;
-
-	uint8_t *row = lr_copy(request->held[sw], request->held_blocks[sw], LR_LFT_BLOCK);
-
-	for (struct block block = { .sw = sw }; block.number < request->held_blocks[sw];
-	     block.number++) {
-		uint32_t first = block.number * LR_LFT_BLOCK;
-
-		for (uint32_t lid = first; lid < first + LR_LFT_BLOCK; lid++)
-			if (leads_out_of_sight(job->topology, sw, row[lid]) &&
-			    (lid >= wanted->lid_count || row[lid] != lr_lft(wanted, sw)[lid]))
-				row[lid] = LR_NO_ROUTE;
-		if (memcmp(row + first, request->held[sw] + first, LR_LFT_BLOCK) != 0)
-			emit(job, &block, row + first);
+	withdraw(job->request, lfts);
+	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++) {
+		if (!lfts[sw])
+			continue;
+		for (struct block block = { .sw = sw };
+		     block.number < job->request->held_blocks[sw]; block.number++)
+			if (memcmp(entries_of(lfts, &block), held[sw] + block.number * LR_LFT_BLOCK,
+				   LR_LFT_BLOCK) != 0)
+				emit(job, &block, entries_of(lfts, &block));
+		held[sw] = lfts[sw];
 	}
-	return row;
+	close_wave(job);
+	return lfts;
+}
+
+static void free_lfts(uint8_t **lfts, uint32_t switch_count)
+{
+	for (uint32_t sw = 0; lfts && sw < switch_count; sw++)
+		free(lfts[sw]);
+	free(lfts);
 }
 
 void lr_order_writes(const struct lr_order_request *request, struct lr_schedule *schedule)
 {
-	uint32_t switch_count = request->wanted->topology->switch_count;
-	uint8_t **copies = lr_alloc(switch_count, sizeof(*copies));
-	const uint8_t **held = lr_alloc(switch_count, sizeof(*held));
+	const struct lr_routes *wanted = request->wanted;
+	uint32_t switch_count = wanted->topology->switch_count;
+	const uint8_t **held = lr_copy(request->held, switch_count, sizeof(*held));
 	struct lr_order_request rest = *request;
 	struct ordering job = {
-		.request = request,
-		.topology = request->wanted->topology,
+		.request = &rest,
+		.topology = wanted->topology,
 		.schedule = schedule,
 		.cables = LR_CABLES_LIVE,
-		.far = lr_far_switches(request->wanted->topology, LR_CABLES_LIVE),
+		.trunks = lr_cdg_new(wanted->topology, LR_CABLES_LIVE, NULL, 1),
+		.sls = lr_routes_sls(wanted) |
+		       (request->previous ? lr_routes_sls(request->previous) : 0),
+		.map = lr_relies_on_maps(wanted) ? wanted->vl_map : NULL,
 	};
 
-	*schedule =
-		(struct lr_schedule){ .first_write = lr_alloc(MAX_WAVES + 1, sizeof(uint32_t)) };
-	for (uint32_t sw = 0; sw < switch_count; sw++) {
-		copies[sw] = withdraw_out_of_sight(&job, sw);
-		held[sw] = copies[sw] ? copies[sw] : request->held[sw];
-	}
-	close_wave(&job);
 	rest.held = held;
-	job.request = &rest;
+	*schedule = (struct lr_schedule){
+		.first_write = lr_alloc(MAX_WAVES + 1, sizeof(uint32_t)),
+		.maps_may_change = !job.map || !lr_maps_stay(request),
+	};
+
+	uint8_t **in_sight = withdraw_first(&job, held, lr_withdraw_out_of_sight);
+	uint8_t **on_one_vl = job.map && schedule->maps_may_change
+				      ? withdraw_first(&job, held, lr_withdraw_to_one_vl)
+				      : NULL;
+
+	schedule->waves_before_maps = schedule->wave_count;
 	list_pending(&job);
 	close_wave(&job);
 	if (moves_live_route(&job))
@@ -494,15 +536,16 @@ void lr_order_writes(const struct lr_order_request *request, struct lr_schedule 
 	write_the_rest(&job);
 	if (job.cables == LR_CABLES_LIVE)
 		schedule->waves_before_trunks = schedule->wave_count;
+	if (job.maps_last)
+		schedule->waves_before_maps = schedule->wave_count;
 	for (size_t i = 0, used = 0; i < job.write_count; i++)
 		if (!schedule->writes[i].entries)
 			schedule->writes[i].entries = schedule->interim + used++ * LR_LFT_BLOCK;
-	for (uint32_t sw = 0; sw < switch_count; sw++)
-		free(copies[sw]);
-	free(copies);
+	free_lfts(on_one_vl, switch_count);
+	free_lfts(in_sight, switch_count);
 	free(held);
 	free(job.pending);
-	free(job.far);
+	lr_cdg_free(job.trunks);
 }
 
 void lr_schedule_clear(struct lr_schedule *schedule)

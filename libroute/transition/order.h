@@ -1,4 +1,5 @@
-/* Orders LFT writes so that no mix of old and new tables loops or deadlocks. */
+/* Orders the writes of LFTs and SL-to-VL tables so that no mix of old and new tables loops or
+ * deadlocks. */
 #ifndef LIBROUTE_ORDER_H
 #define LIBROUTE_ORDER_H
 
@@ -23,6 +24,14 @@ struct lr_schedule {
 	 * early where that is safe, so that no route moves onto a cable that still drops packets.
 	 */
 	uint32_t waves_before_trunks;
+	/* The SL-to-VL tables are a wave of their own, after this many; no trunk comes up earlier.
+	 */
+	uint32_t waves_before_maps;
+	/*
+	 * Whether any mix of maps is safe then. If not, the order holds only if each live trunk
+	 * already has the wanted map for each live input: find out, and plan again if it has not.
+	 */
+	bool maps_may_change;
 	uint8_t *interim; /* blocks that are neither the old nor the new ones */
 };
 
@@ -36,8 +45,10 @@ struct lr_order_request {
 	 */
 	const uint8_t *const *held;
 	const uint32_t *held_blocks;
-	const struct lr_multicast *multicast; /* in force throughout, safe with both; or NULL */
+	const struct lr_multicast
+		*multicast;		  /* in force throughout, of the same topology; or NULL */
 	const struct lr_routes *previous; /* whose SL-to-VL tables and SLs are in force; or NULL */
+	bool maps_unknown; /* live trunks may have any SL-to-VL tables, whatever `previous` says */
 };
 
 /* Whether it has a live link to something that the topology leaves out, such as a mute switch. */

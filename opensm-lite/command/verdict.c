@@ -9,10 +9,10 @@ static json_t *json_fault(const struct lr_topology *topology, const struct lr_fa
 					     [LR_CREDIT_LOOP] = "credit_loop" };
 	json_t *path = json_array();
 
-	for (uint32_t i = 0; i < fault->lane_count; i++) {
-		json_t *hop = json_port(topology, fault->lanes[i].port);
+	for (uint32_t i = 0; i < fault->channel_count; i++) {
+		json_t *hop = json_port(topology, fault->channels[i].port);
 
-		json_object_set_new(hop, "vl", json_integer(fault->lanes[i].vl));
+		json_object_set_new(hop, "vl", json_integer(fault->channels[i].vl));
 		json_array_append_new(path, hop);
 	}
 	return json_pack("{s:s, s:s, s:o, s:o}", "kind", kinds[fault->kind], "severity",

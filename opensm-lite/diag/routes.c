@@ -89,9 +89,9 @@ static void report_fault(struct diagnosis *diagnosis, const struct lr_topology *
 	else
 		found = findings_add(diagnosis, &looped[fault->refusal], "%s", fault->text);
 	/* Of the way to a hole, only the end is at fault. */
-	for (uint32_t i = 0; i < fault->lane_count; i++)
-		if (fault->kind != LR_BLACK_HOLE || i + 1 == fault->lane_count)
-			places_add(found, topology, fault->lanes[i].port);
+	for (uint32_t i = 0; i < fault->channel_count; i++)
+		if (fault->kind != LR_BLACK_HOLE || i + 1 == fault->channel_count)
+			places_add(found, topology, fault->channels[i].port);
 }
 
 static void check_tables(struct diagnosis *diagnosis, const struct snapshot *snapshot,

@@ -168,8 +168,10 @@ struct played switches_play(const struct lr_routes *wanted, uint8_t *const *rows
 			       multicast, false, lr_switch_port_count(topology),
 			       NULL };
 	uint32_t *blocks = lr_alloc(topology->switch_count, sizeof(*blocks));
-	struct lr_order_request request = { wanted, (const uint8_t *const *)rows, blocks, multicast,
-					    NULL };
+	struct lr_order_request request = { .wanted = wanted,
+					    .held = (const uint8_t *const *)rows,
+					    .held_blocks = blocks,
+					    .multicast = multicast };
 	struct lr_schedule schedule;
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)

@@ -129,7 +129,7 @@ static void forwarding_loop_is_refused(void **state)
 	struct bench *bench = safe_ring(state, 0);
 
 	plant_ping_pong(bench, bench->topology->ends[routed_host(bench->topology, 3, 0)].lid);
-	assert_int_equal(expect(bench, LR_FORWARDING_LOOP, true)->lane_count, 2);
+	assert_int_equal(expect(bench, LR_FORWARDING_LOOP, true)->channel_count, 2);
 	assert_true(bench->verdict.forwarding_loop);
 }
 
@@ -154,10 +154,10 @@ static void credit_loop_names_every_switch_and_port(void **state)
 	struct bench *bench = use(state, routed_shortest(routed_fabric("ring switches=7", 1, 0)));
 	const struct lr_fault *fault = expect(bench, LR_CREDIT_LOOP, true);
 
-	assert_int_equal(fault->lane_count, RING);
+	assert_int_equal(fault->channel_count, RING);
 	for (uint32_t i = 0; i < RING; i++)
 		assert_mentions(fault->text,
-				lr_port_label(bench->topology, fault->lanes[i].port).text);
+				lr_port_label(bench->topology, fault->channels[i].port).text);
 }
 
 /* One group that spans the ring, but for the cable of one link. */

@@ -78,11 +78,11 @@ static bool cycle_from(bool turn[MOST_LANES][MOST_LANES], uint32_t lane, uint8_t
 	return false;
 }
 
-static bool has_cycle(bool turn[MOST_LANES][MOST_LANES], uint32_t lane_count)
+static bool has_cycle(bool turn[MOST_LANES][MOST_LANES], uint32_t channel_count)
 {
 	uint8_t visits[MOST_LANES] = { 0 };
 
-	for (uint32_t lane = 0; lane < lane_count; lane++)
+	for (uint32_t lane = 0; lane < channel_count; lane++)
 		if (cycle_from(turn, lane, visits))
 			return true;
 	return false;
@@ -91,18 +91,18 @@ static bool has_cycle(bool turn[MOST_LANES][MOST_LANES], uint32_t lane_count)
 static struct naive *check_naively(const struct lr_routes *routes)
 {
 	const struct lr_topology *topology = routes->topology;
-	uint32_t lane_count = lr_switch_port_count(topology) * VLS;
+	uint32_t channel_count = lr_switch_port_count(topology) * VLS;
 	struct naive *naive = lr_alloc(1, sizeof(*naive));
 	struct lr_verdict *verdict = &naive->verdict;
 
-	assert_true(lane_count <= MOST_LANES);
+	assert_true(channel_count <= MOST_LANES);
 	naive->routes = routes;
 	for (uint32_t from = 0; from < topology->end_count; from++)
 		for (uint32_t to = 0; to < topology->end_count; to++)
 			if (from != to && topology->ends[from].kind != LR_DEST_ABSENT)
 				check_pair(naive, from, to);
-	verdict->credit_loop = has_cycle(naive->turn[true], lane_count);
-	verdict->credit_loop_switch = has_cycle(naive->turn[false], lane_count);
+	verdict->credit_loop = has_cycle(naive->turn[true], channel_count);
+	verdict->credit_loop_switch = has_cycle(naive->turn[false], channel_count);
 	verdict->verified =
 		!verdict->unreachable && !verdict->credit_loop && !naive->host_packet_loops;
 	return naive;
@@ -165,10 +165,10 @@ static void assert_loop_is_real(const struct naive *naive, const struct lr_fault
 {
 	const struct lr_port *ports = naive->routes->topology->ports;
 
-	assert_true(fault->lane_count > 0);
-	for (uint32_t i = 0; i < fault->lane_count; i++) {
-		struct lr_lane from = fault->lanes[i],
-			       to = fault->lanes[(i + 1) % fault->lane_count];
+	assert_true(fault->channel_count > 0);
+	for (uint32_t i = 0; i < fault->channel_count; i++) {
+		struct lr_channel from = fault->channels[i],
+				  to = fault->channels[(i + 1) % fault->channel_count];
 
 		assert_int_equal(ports[ports[from.port].peer].node, ports[to.port].node);
 		if (fault->kind == LR_CREDIT_LOOP && !strstr(fault->text, "loop if"))

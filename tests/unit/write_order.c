@@ -174,21 +174,80 @@ static void a_returning_switch_is_written_before_routes_move_onto_it(void **stat
 	site_close(site);
 }
 
-/* One VL says nothing about such tables, so no old entry may meet a new one. */
-static void tables_with_their_own_sls_are_withdrawn_first(void **state)
+/* Shortest paths on a ring of five, which have no cycle if VL1 goes from trunk to trunk. */
+static struct lr_routes *on_two_vls(struct lr_topology *topology)
+{
+	struct lr_routes *routes = routed_shortest(lr_topology_ref(topology));
+
+	routes->vl_map = lr_vl_map_by_kind(topology, (uint64_t[]){ 0, 0, 0, 1 });
+	return routes;
+}
+
+static struct lr_schedule order_from(const struct lr_routes *old, const struct lr_routes *new,
+				     bool maps_unknown)
+{
+	const uint8_t **lfts = lr_list_lfts(old);
+	struct lr_schedule schedule;
+
+	lr_order_writes(&(struct lr_order_request){ .wanted = new,
+						    .held = lfts,
+						    .held_blocks = (uint32_t[]){ 1, 1, 1, 1, 1 },
+						    .previous = old,
+						    .maps_unknown = maps_unknown },
+			&schedule);
+	free(lfts);
+	return schedule;
+}
+
+/* Whether the tables have a cycle on one VL at the moment when the maps are written. */
+static bool loops_under_maps(const struct lr_routes *old, const struct lr_schedule *schedule)
+{
+	struct held held = hold(old);
+
+	for (uint32_t i = 0; i < schedule->first_write[schedule->waves_before_maps]; i++)
+		memcpy(held.rows[schedule->writes[i].sw], schedule->writes[i].entries,
+		       LR_LFT_BLOCK);
+
+	bool loops = switches_loop(held.routes, NULL);
+
+	lr_routes_unref(held.routes);
+	free(held.rows);
+	return loops;
+}
+
+static uint32_t count_withdrawn(const struct lr_routes *routes, const struct lr_schedule *schedule)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < schedule->first_write[schedule->wave_count]; i++)
+		for (uint32_t e = 0; e < routes->topology->end_count; e++)
+			count += schedule->writes[i].entries[routes->topology->ends[e].lid] ==
+				 LR_NO_ROUTE;
+	return count;
+}
+
+static void maps_change_only_under_tables_that_need_none(void **state)
 {
 	(void)state;
 	unsigned short seed[3] = { 1 };
-	struct lr_topology *topology = live_fabric("ring", seed, 0);
-	struct lr_routes *old = rooted_at(topology, 0), *new = rooted_at(topology, 3);
-	uint32_t changes = 0;
+	struct lr_topology *topology = live_fabric("ring switches=5 hosts=1", seed, 0);
+	struct lr_routes *tables[] = { rooted_at(topology, 0), on_two_vls(topology) };
 
-	for (uint32_t i = 0; i < topology->switch_count * old->lid_count; i++)
-		changes += old->lft[i] != new->lft[i];
-	new->vl_map = lr_vl_map_new(topology);
-	assert_true(changes > 0);
-	assert_int_equal(play(hold(old), new, seed).withdrawn, changes);
-	lr_routes_unref(old);
+	assert_true(switches_loop(tables[1], NULL));
+	for (uint32_t i = 0; i < 8; i++) {
+		bool from_two = i & 1, to_two = i & 2, unknown = i & 4;
+		struct lr_schedule schedule = order_from(tables[from_two], tables[to_two], unknown);
+
+		assert_int_equal(schedule.maps_may_change, !from_two || !to_two || unknown);
+		assert_true(schedule.waves_before_maps <= schedule.waves_before_trunks);
+		if (schedule.maps_may_change)
+			assert_false(loops_under_maps(tables[from_two], &schedule));
+		if (!unknown)
+			assert_int_equal(count_withdrawn(tables[0], &schedule), 0);
+		lr_schedule_clear(&schedule);
+	}
+	lr_routes_unref(tables[0]);
+	lr_routes_unref(tables[1]);
 	lr_topology_unref(topology);
 }
 
@@ -200,7 +259,7 @@ int main(void)
 		cmocka_unit_test(inherited_loops_are_gone_after_one_wave),
 		cmocka_unit_test(a_cold_fabric_takes_one_wave_of_every_block),
 		cmocka_unit_test(a_returning_switch_is_written_before_routes_move_onto_it),
-		cmocka_unit_test(tables_with_their_own_sls_are_withdrawn_first),
+		cmocka_unit_test(maps_change_only_under_tables_that_need_none),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,25 @@
+/* Keeps a channel dependency graph free of cycles while its turns come and go. */
+#ifndef LIBROUTE_ACYCLIC_H
+#define LIBROUTE_ACYCLIC_H
+
+#include "libroute/proof/cdg.h"
+
+/*
+ * Fills an empty graph from `lfts[switch][lid_count]` and from `multicast`, which may be NULL, and
+ * returns it. If they have a cycle, frees it and returns NULL.
+ */
+struct lr_cdg *lr_cdg_keep_acyclic(struct lr_cdg *cdg, const uint8_t *const *lfts,
+				   uint32_t lid_count, const struct lr_multicast *multicast);
+/* The same for routes under their own map. */
+struct lr_cdg *lr_cdg_acyclic_of(const struct lr_routes *routes);
+
+/*
+ * Adds one use of each turn, or of none if that would close a cycle. A LID uses a turn once from
+ * LR_FROM_SOURCES and, only in a graph with a map, once from each trunk that brings it.
+ */
+bool lr_cdg_admit(struct lr_cdg *cdg, const struct lr_turn *turns, uint32_t count);
+void lr_cdg_release(struct lr_cdg *cdg, const struct lr_turn *turns, uint32_t count);
+/* After turns were released: forgets the refusals, and renews the effort. */
+void lr_cdg_reconsider(struct lr_cdg *cdg);
+
+#endif

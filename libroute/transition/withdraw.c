@@ -1,0 +1,82 @@
+#include "libroute/transition/withdraw.h"
+
+#include "libroute/proof/acyclic.h"
+
+static uint8_t entry_held(const struct lr_order_request *request, uint8_t *const *lfts, uint32_t sw,
+			  uint32_t lid)
+{
+	if (lid >= request->held_blocks[sw] * LR_LFT_BLOCK)
+		return LR_NO_ROUTE;
+	return lfts[sw] ? lfts[sw][lid] : request->held[sw][lid];
+}
+
+static void withdraw(const struct lr_order_request *request, uint8_t **lfts, uint32_t sw,
+		     uint32_t lid)
+{
+	if (!lfts[sw])
+		lfts[sw] = lr_copy(request->held[sw], request->held_blocks[sw], LR_LFT_BLOCK);
+	lfts[sw][lid] = LR_NO_ROUTE;
+}
+
+static bool leads_out_of_sight(const struct lr_topology *topology, uint32_t sw, uint8_t number)
+{
+	return number && number <= topology->nodes[sw].port_count &&
+	       lr_port_role(topology, topology->nodes[sw].first_port + number) ==
+		       LR_ROLE_OUT_OF_SIGHT;
+}
+
+bool lr_has_port_out_of_sight(const struct lr_topology *topology, uint32_t sw)
+{
+	for (uint32_t number = 1; number <= topology->nodes[sw].port_count; number++)
+		if (leads_out_of_sight(topology, sw, number))
+			return true;
+	return false;
+}
+
+void lr_withdraw_out_of_sight(const struct lr_order_request *request, uint8_t **lfts)
+{
+	const struct lr_routes *wanted = request->wanted;
+
+	for (uint32_t sw = 0; sw < wanted->topology->switch_count; sw++) {
+		if (!lr_has_port_out_of_sight(wanted->topology, sw))
+			continue;
+		for (uint32_t lid = 0; lid < request->held_blocks[sw] * LR_LFT_BLOCK; lid++) {
+			uint8_t entry = request->held[sw][lid];
+
+			if (leads_out_of_sight(wanted->topology, sw, entry) &&
+			    (lid >= wanted->lid_count || entry != lr_lft(wanted, sw)[lid]))
+				withdraw(request, lfts, sw, lid);
+		}
+	}
+}
+
+void lr_withdraw_to_one_vl(const struct lr_order_request *request, uint8_t **lfts)
+{
+	const struct lr_topology *topology = request->wanted->topology;
+	struct lr_cdg *cdg = lr_cdg_new(topology, LR_CABLES_LIVE, NULL, 1);
+
+	cdg = lr_cdg_keep_acyclic(cdg, NULL, 0, request->multicast);
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		for (uint32_t lid = 0; lid < request->held_blocks[sw] * LR_LFT_BLOCK; lid++) {
+			if (!cdg) {
+				withdraw(request, lfts, sw, lid);
+				continue;
+			}
+
+			struct lr_turn turn = {
+				.from = lr_cdg_trunk(cdg, sw, entry_held(request, lfts, sw, lid)),
+				.input = LR_FROM_SOURCES,
+			};
+
+			if (turn.from == LR_NONE)
+				continue;
+
+			uint32_t next = cdg->far[turn.from];
+
+			turn.to = lr_cdg_trunk(cdg, next, entry_held(request, lfts, next, lid));
+			if (turn.to != LR_NONE && !lr_cdg_admit(cdg, &turn, 1))
+				withdraw(request, lfts, sw, lid);
+		}
+	}
+	lr_cdg_free(cdg);
+}
