@@ -34,3 +34,14 @@ bool json_flag_at(const json_t *object, const char *key)
 {
 	return json_is_true(json_object_get(object, key));
 }
+
+bool json_lists_at(const json_t *object, const char *key, const char *text)
+{
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach (json_object_get(object, key), i, item)
+		if (json_is_string(item) && !strcmp(json_string_value(item), text))
+			return true;
+	return false;
+}

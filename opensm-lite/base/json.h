@@ -11,5 +11,7 @@ json_t *json_text(const char *text); /* from bytes of any origin */
 const char *json_text_at(const json_t *object, const char *key);
 double json_number_at(const json_t *object, const char *key);
 bool json_flag_at(const json_t *object, const char *key);
+/* Whether that member is an array with this string. */
+bool json_lists_at(const json_t *object, const char *key, const char *text);
 
 #endif

@@ -2,59 +2,15 @@
 
 #include "command/command.h"
 #include "config/policy.h"
-#include "control/client.h"
 #include "ibsmctl/inputs.h"
 #include "ibsmctl/source.h"
 #include "libroute/formats/guid_files.h"
-#include "libroute/formats/topology_file.h"
 #include "plan/request.h"
-#include "store/store.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-static int exchange(struct call *call, const char *command, json_t *arguments, json_t **result)
-{
-	const char *given = option_value(call, "state-dir");
-	char *found = NULL;
-
-	if (!given && control_find_daemon(CONFIG_DEFAULT_STATE_DIR, &found, &call->error)) {
-		json_decref(arguments);
-		return EXIT_USAGE;
-	}
-
-	char *database = lr_format("%s/" STORE_FILE_NAME, given ? given : found);
-	int failure =
-		control_ask(given ? given : found, command, arguments,
-			    call->command->changes || command_find(command)->lane == LANE_WHAT_IF
-				    ? CHANGE_TIMEOUT_S
-				    : QUERY_TIMEOUT_S,
-			    result, &call->error);
-
-	inputs_add_database(call, database);
-	free(database);
-	free(found);
-	return failure == -EREMOTEIO ? EXIT_PROBLEM : failure ? EXIT_USAGE : EXIT_FINE;
-}
-
-int ask_topology(struct call *call, struct lr_topology **topology)
-{
-	json_t *result;
-	int status = exchange(call, "topology", NULL, &result);
-
-	if (status)
-		return status;
-
-	const char *text = json_text_at(result, "text");
-
-	if (lr_parse_topology("the daemon's fabric", text, strlen(text), topology, &call->error))
-		status = EXIT_USAGE;
-	json_decref(result);
-	return status;
-}
 
 static json_t *names_that_differ(const struct lr_name_map *map, const struct lr_topology *topology)
 {
@@ -83,7 +39,7 @@ static int add_names(struct call *call, const char *path, json_t *arguments)
 	if (lr_read_name_map(path, &map, &call->error))
 		return EXIT_USAGE;
 
-	int status = ask_topology(call, &topology);
+	int status = source_ask_topology(call, &topology);
 
 	if (!status)
 		json_object_set_new(arguments, "names", names_that_differ(map, topology));
@@ -119,7 +75,7 @@ static int ask_daemon(struct call *call, const char *command, json_t *arguments,
 	if (!status && map)
 		status = add_names(call, map, arguments);
 	if (!status)
-		return exchange(call, command, arguments, result);
+		return source_ask(call, command, arguments, result);
 	json_decref(arguments);
 	return status;
 }
@@ -226,26 +182,6 @@ json_t *ask_selection(const struct call *call)
 		json_array_append_new(names, json_text(call->arguments[i]));
 	return json_pack("{s:o, s:b}", "select", names, "members",
 			 call->argument_count || option_value(call, "members"));
-}
-
-void print_members(const json_t *list, const char *heading, const char *key)
-{
-	char *headings = lr_format("%s\tMEMBER\tPORT GUID\tMEMBERSHIP", heading);
-	struct table *table = table_new(headings);
-	const json_t *entry, *member;
-	size_t i, j, count = 0;
-
-	json_array_foreach (list, i, entry) {
-		json_array_foreach (json_object_get(entry, "members"), j, member)
-			table_row(table, PLAIN, "%s\t%s\t%s\t%s", json_text_at(entry, key),
-				  place_label(member).text, json_text_at(member, "port_guid"),
-				  json_text_at(member, "membership"));
-		count += j;
-	}
-	if (count)
-		putchar('\n');
-	table_print(table);
-	free(headings);
 }
 
 void print_answer(struct call *call, json_t *result, void (*print_text)(const json_t *result))

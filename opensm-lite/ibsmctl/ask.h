@@ -6,9 +6,6 @@
 
 #define NAME_HELP "Name a node by description, glob, GUID or LID, and a port as NODE:PORT.\n"
 
-/* A change is answered only after a sweep; that and a what-if may have to route a large fabric. */
-enum { QUERY_TIMEOUT_S = 30, CHANGE_TIMEOUT_S = 600 };
-
 /* Each returns EXIT_*. `arguments` may be NULL; the reference is taken. */
 
 /* A command of the table: to the daemon; with --topology, on that file as a dry run treats it. */
@@ -19,13 +16,9 @@ int ask_view(struct call *call, const char *command, json_t *arguments, struct v
 /* Prints the answer as print_answer does. */
 int ask_and_print(struct call *call, const char *command, json_t *arguments,
 		  void (*print_text)(const json_t *result));
-/* The daemon's fabric, with the daemon's names. */
-int ask_topology(struct call *call, struct lr_topology **topology);
 
 /* Arguments from the names on the command line, and from --members. */
 json_t *ask_selection(const struct call *call);
-/* A table of the `members` of each in the list, which its `key` names. */
-void print_members(const json_t *list, const char *heading, const char *key);
 
 /* Prints the result as JSON or with `print_text`, and takes the reference. */
 void print_answer(struct call *call, json_t *result, void (*print_text)(const json_t *result));

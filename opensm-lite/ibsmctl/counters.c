@@ -1,8 +1,6 @@
 #include "ibsmctl/ask.h"
 #include "ibsmctl/moment.h"
 
-#include <string.h>
-
 static struct lr_label bytes_label(double bytes)
 {
 	const char *prefix = " kMGTPE";
@@ -12,17 +10,6 @@ static struct lr_label bytes_label(double bytes)
 		bytes /= 1000;
 	snprintf(label.text, sizeof(label.text), "%.3g %.*sB", bytes, *prefix != ' ', prefix);
 	return label;
-}
-
-static bool is_saturated(const json_t *port, const char *name)
-{
-	const json_t *full;
-	size_t i;
-
-	json_array_foreach (json_object_get(port, "saturated"), i, full)
-		if (json_is_string(full) && !strcmp(json_string_value(full), name))
-			return true;
-	return false;
 }
 
 /* Such as "symbol_errors 70 (+3), link_downs >=255". */
@@ -37,7 +24,8 @@ static void list_errors(const json_t *port, char *text, size_t size)
 
 		if (total && used < size)
 			used += snprintf(text + used, size - used, "%s%s %s%.0f", used ? ", " : "",
-					 name, is_saturated(port, name) ? ">=" : "", total);
+					 name, json_lists_at(port, "saturated", name) ? ">=" : "",
+					 total);
 		if (rise && used < size)
 			used += snprintf(text + used, size - used, " (+%.0f)", rise);
 	}

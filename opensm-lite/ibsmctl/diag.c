@@ -24,17 +24,6 @@ static void print_finding(const json_t *finding, size_t most)
 	printf("  What to do: %s\n", json_text_at(finding, "remedy"));
 }
 
-static bool has_checked(const json_t *diagnosis, const char *check)
-{
-	const json_t *name;
-	size_t i;
-
-	json_array_foreach (json_object_get(diagnosis, "checked"), i, name)
-		if (!strcmp(json_string_value(name), check))
-			return true;
-	return false;
-}
-
 /* A verdict of "healthy" must not claim more than was looked at. */
 static void print_unchecked(const json_t *diagnosis)
 {
@@ -50,7 +39,7 @@ static void print_unchecked(const json_t *diagnosis)
 	bool any = false;
 
 	for (size_t i = 0; i < LR_COUNT(topics); i++) {
-		if (has_checked(diagnosis, topics[i][0]))
+		if (json_lists_at(diagnosis, "checked", topics[i][0]))
 			continue;
 		printf("%s%s", any ? ", " : "Unchecked ", topics[i][1]);
 		any = true;

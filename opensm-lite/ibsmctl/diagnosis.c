@@ -12,13 +12,13 @@
 #include <event2/event.h>
 #include <string.h>
 
-static const struct {
-	const char *name, *key;
-} scan_options[] = {
-	{ "port", "port" },
-	{ "guid", "guid" },
-	{ "m_key", "m_key" },
-	{ "config", "config_file" },
+/* All but the first are for a scan alone. */
+static const struct setting_option scan_options[] = {
+	{ "node-name-map", "node_name_map_name", NULL },
+	{ "port", "port", NULL },
+	{ "guid", "guid", NULL },
+	{ "m_key", "m_key", NULL },
+	{ "config", "config_file", NULL },
 };
 
 struct examination {
@@ -116,35 +116,15 @@ static int scan_port(struct call *call, const struct config *config, struct scan
 	return result->view.snapshot ? EXIT_FINE : EXIT_PROBLEM;
 }
 
-static int configure_scan(struct call *call, struct config **config)
-{
-	const char *pairs[2 * LR_COUNT(scan_options) + 3] = { 0 }, **next = pairs;
-
-	for (size_t i = 0; i < LR_COUNT(scan_options); i++) {
-		if (option_value(call, scan_options[i].name)) {
-			*next++ = scan_options[i].key;
-			*next++ = option_value(call, scan_options[i].name);
-		}
-	}
-	next[1] = option_value(call, "node-name-map");
-	next[0] = next[1] ? "node_name_map_name" : NULL;
-	if (config_from_pairs(pairs, config, &call->error))
-		return EXIT_USAGE;
-	inputs_add_config(call, *config);
-	return EXIT_FINE;
-}
-
 static int examine_by_scan(struct examination *examination)
 {
 	struct scan_result result = { 0 };
 	struct config *config = NULL;
-	int status = configure_scan(examination->call, &config);
+	int status =
+		source_configure(examination->call, scan_options, LR_COUNT(scan_options), &config);
 
 	if (!status)
 		status = scan_port(examination->call, config, &result);
-	if (result.counters_cut_short)
-		print_message("warning: many ports did not answer for their counters, "
-			      "so not all were asked");
 	if (!status)
 		status = examine_view(examination, &result.view);
 	view_clear(&result.view);
@@ -167,10 +147,10 @@ static int check_options(struct call *call, const char *file, bool scan)
 	if (tables && !file)
 		return lr_fail(&call->error, EXIT_USAGE,
 			       "--lfts needs the topology file that the tables belong to");
-	for (size_t i = 0; !scan && i < LR_COUNT(scan_options); i++)
-		if (option_value(call, scan_options[i].name))
+	for (size_t i = 1; !scan && i < LR_COUNT(scan_options); i++)
+		if (option_value(call, scan_options[i].option))
 			return lr_fail(&call->error, EXIT_USAGE, "--%s is for --scan",
-				       scan_options[i].name);
+				       scan_options[i].option);
 	if (is_standard_input(file) + is_standard_input(tables) +
 		    is_standard_input(option_value(call, "expect")) >
 	    1)

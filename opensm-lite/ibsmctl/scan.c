@@ -1,4 +1,4 @@
-/* The first half of a scan: the cabling and the tables, with the daemon's own discovery. */
+/* A scan's steps, with the daemon's own discovery and its reader of counters. */
 #include "ibsmctl/scan_state.h"
 #include "model/freeze.h"
 
@@ -32,6 +32,25 @@ static void take_snapshot(struct scanner *scan, const struct frozen *frozen)
 	lr_routes_unref(parts.routes);
 }
 
+static void surveyed(void *context)
+{
+	struct scanner *scan = context;
+
+	scan->result->view.counters = counter_table_ref(perf_counters(scan->perf));
+	scan->result->finished = true;
+}
+
+static void read_counters(struct scanner *scan)
+{
+	if (scan->fabric.local->ports[scan->fabric.local_port].info.state != LR_STATE_ACTIVE) {
+		scan->result->finished = true;
+		return;
+	}
+	scan->result->stage = "Reading the counters";
+	scan->perf = perf_new(scan->loop, scan->port, &(struct perf_callbacks){ .context = scan });
+	perf_survey(scan->perf, scan->result->view.snapshot, surveyed);
+}
+
 static void tables_read(void *context)
 {
 	struct scanner *scan = context;
@@ -45,7 +64,7 @@ static void tables_read(void *context)
 	}
 	take_snapshot(scan, &frozen);
 	frozen_clear(&frozen);
-	scanner_ask_managers(scan);
+	scanner_ask_managers(scan, read_counters);
 }
 
 static void discovered(void *context)

@@ -8,8 +8,7 @@
 struct scan_result {
 	struct view view; /* the caller's to clear; without a snapshot, `error` says why */
 	struct lr_error error;
-	const char *stage;	 /* what it is doing */
-	bool counters_cut_short; /* too many ports did not answer for theirs */
+	const char *stage; /* what it is doing */
 	bool finished;
 };
 

@@ -119,7 +119,7 @@ static void ask_administrator(struct scanner *scan)
 					 .qkey = UMAD_QKEY,
 					 .lid = local->settings.sm_lid,
 					 .sl = local->settings.sm_sl };
-	begin_step(scan, scanner_read_counters);
+	begin_step(scan, scan->managers_asked);
 	if (has_master && local->state == LR_STATE_ACTIVE)
 		ask_sa(scan, UMAD_SA_ATTR_MCMEMBER_REC, UMAD_SA_MCM_COMP_MASK_MGID, &record,
 		       sizeof(record), default_group_answered);
@@ -141,11 +141,12 @@ static void manager_answered(void *context, const struct mad_reply *reply)
 	step_answered(question.scan);
 }
 
-void scanner_ask_managers(struct scanner *scan)
+void scanner_ask_managers(struct scanner *scan, void (*done)(struct scanner *scan))
 {
 	struct view *view = &scan->result->view;
 	const struct lr_topology *topology = view->topology;
 
+	scan->managers_asked = done;
 	scan->result->stage = "Asking the managers";
 	view->managers = lr_alloc(topology->end_count, sizeof(*view->managers));
 	begin_step(scan, ask_administrator);

@@ -19,13 +19,12 @@ struct scanner {
 	/* The present step: what it still waits for, and the step after it. */
 	uint32_t pending;
 	void (*next)(struct scanner *scan);
+	void (*managers_asked)(struct scanner *scan);
 
 	struct mad_address sa;
 	uint32_t sls_seen;
 };
 
-/* The steps after discovery, each of which leads to the next. */
-void scanner_ask_managers(struct scanner *scan);
-void scanner_read_counters(struct scanner *scan);
+void scanner_ask_managers(struct scanner *scan, void (*done)(struct scanner *scan));
 
 #endif

@@ -1,9 +1,10 @@
 #include "ibsmctl/source.h"
 
+#include "command/command.h"
 #include "control/client.h"
-#include "ibsmctl/ask.h"
 #include "ibsmctl/inputs.h"
 #include "ibsmctl/moment.h"
+#include "ibsmctl/output.h"
 #include "libroute/formats/guid_files.h"
 #include "libroute/formats/topology_file.h"
 #include "store/store.h"
@@ -113,6 +114,46 @@ int source_state_folder(struct call *call, char **folder)
 	return EXIT_FINE;
 }
 
+int source_ask(struct call *call, const char *command, json_t *arguments, json_t **result)
+{
+	const char *given = option_value(call, "state-dir");
+	char *found = NULL;
+
+	if (!given && control_find_daemon(CONFIG_DEFAULT_STATE_DIR, &found, &call->error)) {
+		json_decref(arguments);
+		return EXIT_USAGE;
+	}
+
+	char *database = lr_format("%s/" STORE_FILE_NAME, given ? given : found);
+	int failure =
+		control_ask(given ? given : found, command, arguments,
+			    call->command->changes || command_find(command)->lane == LANE_WHAT_IF
+				    ? CHANGE_TIMEOUT_S
+				    : QUERY_TIMEOUT_S,
+			    result, &call->error);
+
+	inputs_add_database(call, database);
+	free(database);
+	free(found);
+	return failure == -EREMOTEIO ? EXIT_PROBLEM : failure ? EXIT_USAGE : EXIT_FINE;
+}
+
+int source_ask_topology(struct call *call, struct lr_topology **topology)
+{
+	json_t *result;
+	int status = source_ask(call, "topology", NULL, &result);
+
+	if (status)
+		return status;
+
+	const char *text = json_text_at(result, "text");
+
+	if (lr_parse_topology("the daemon's fabric", text, strlen(text), topology, &call->error))
+		status = EXIT_USAGE;
+	json_decref(result);
+	return status;
+}
+
 static int read_state_folder(struct call *call, struct lr_topology **topology)
 {
 	char *folder = NULL;
@@ -120,7 +161,7 @@ static int read_state_folder(struct call *call, struct lr_topology **topology)
 
 	if (!status)
 		status = !option_value(call, "at") && control_may_have_daemon(folder)
-				 ? ask_topology(call, topology)
+				 ? source_ask_topology(call, topology)
 				 : read_history(call, folder, topology);
 	free(folder);
 	return status;
@@ -167,50 +208,47 @@ int source_read(struct call *call, const char *path, struct lr_topology **topolo
 	return status ? status : rename_nodes(call, *topology);
 }
 
-static int load_config(struct call *call, struct config **config)
+int source_configure(struct call *call, const struct setting_option *rows, size_t count,
+		     struct config **config)
 {
-	static const struct {
-		const char *option, *key;
-		bool flag;
-	} keys[] = {
-		{ "config", "config_file", false },
-		{ "routing_engine", "routing_engine", false },
-		{ "lmc", "lmc", false },
-		{ "reassign_lids", "reassign_lids", true },
-		{ "root_guid_file", "root_guid_file", false },
-		{ "lfts_file", "lfts_file", false },
-		{ "Pconfig", "partition_config_file", false },
-		{ "qos", "qos", true },
-		{ "qos_policy_file", "qos_policy_file", false },
-	};
-	const char *pairs[2 * LR_COUNT(keys) + 3], **next = pairs;
+	const char **pairs = lr_alloc(2 * count + 1, sizeof(*pairs)), **next = pairs;
 
-	if (option_value(call, "lfts_file") && !option_value(call, "routing_engine")) {
-		*next++ = "routing_engine";
-		*next++ = "file";
-	}
-	for (size_t i = 0; i < LR_COUNT(keys); i++) {
-		const char *value = option_value(call, keys[i].option);
+	for (size_t i = 0; i < count; i++) {
+		const char *value = option_value(call, rows[i].option);
 
 		if (value) {
-			*next++ = keys[i].key;
-			*next++ = keys[i].flag ? "TRUE" : value;
+			*next++ = rows[i].key;
+			*next++ = rows[i].value ? rows[i].value : value;
 		}
 	}
-	*next = NULL;
-	if (config_from_pairs(pairs, config, &call->error))
-		return EXIT_USAGE;
-	inputs_add_config(call, *config);
-	for (uint32_t i = 0; i < (*config)->warning_count; i++)
-		print_message("warning: %s", (*config)->warnings[i]);
-	return EXIT_FINE;
+
+	int failure = config_from_pairs(pairs, config, &call->error);
+
+	free(pairs);
+	if (!failure)
+		inputs_add_config(call, *config);
+	return failure ? EXIT_USAGE : EXIT_FINE;
 }
 
 int source_load_with_config(struct call *call, const char *path, struct config **config,
 			    struct lr_topology **topology)
 {
-	int status = load_config(call, config);
+	static const struct setting_option rows[] = {
+		{ "config", "config_file", NULL },
+		{ "lfts_file", "routing_engine", "file" },
+		{ "routing_engine", "routing_engine", NULL },
+		{ "lmc", "lmc", NULL },
+		{ "reassign_lids", "reassign_lids", "TRUE" },
+		{ "root_guid_file", "root_guid_file", NULL },
+		{ "lfts_file", "lfts_file", NULL },
+		{ "Pconfig", "partition_config_file", NULL },
+		{ "qos", "qos", "TRUE" },
+		{ "qos_policy_file", "qos_policy_file", NULL },
+	};
+	int status = source_configure(call, rows, LR_COUNT(rows), config);
 
+	for (uint32_t i = 0; !status && i < (*config)->warning_count; i++)
+		print_message("warning: %s", (*config)->warnings[i]);
 	if (!status)
 		status = source_load(call, path, topology);
 	if (!status && !option_value(call, "node-name-map"))

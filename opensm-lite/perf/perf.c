@@ -37,8 +37,7 @@ struct perf {
 	struct snapshot *snapshot; /* the latest; a round keeps the topology that it began with */
 	struct loop_timer *round_timer;
 	enum round_kind kind;
-	void (*surveyed)(void *context, bool gave_up);
-	bool gave_up;
+	void (*surveyed)(void *context);
 	struct counter_tally tally;
 	struct poller pollers[POLLERS];
 	uint32_t at_work;
@@ -140,7 +139,6 @@ static bool start_visit(struct poller *poller)
 	if (!agent || agent->port == LR_NONE || !agent->lid || !seek_port(poller, first))
 		return false;
 	if (perf->kind != ROUND_POLL && perf->silences >= MOST_SILENCES) {
-		perf->gave_up = true;
 		give_up_agent(poller);
 		return false;
 	}
@@ -183,7 +181,7 @@ static void end_round(struct perf *perf)
 		perf->kind = ROUND_SURVEY_AGAIN;
 		loop_timer_start(perf->round_timer, SURVEY_PAUSE_MS * US_PER_MS);
 	} else {
-		perf->surveyed(perf->callbacks.context, perf->gave_up);
+		perf->surveyed(perf->callbacks.context);
 	}
 }
 
@@ -417,8 +415,7 @@ void perf_follow(struct perf *perf, struct snapshot *snapshot)
 	snapshot_unref(before);
 }
 
-void perf_survey(struct perf *perf, struct snapshot *snapshot,
-		 void (*done)(void *context, bool gave_up))
+void perf_survey(struct perf *perf, struct snapshot *snapshot, void (*done)(void *context))
 {
 	perf->surveyed = done;
 	perf->snapshot = snapshot_ref(snapshot);

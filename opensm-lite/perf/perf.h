@@ -28,8 +28,7 @@ void perf_follow(struct perf *perf, struct snapshot *snapshot);
  * Instead of that, and with Gets alone: reads the error counters of every Active port, and a
  * second later those of the ports that had any. It gives up on the rest after many silences.
  */
-void perf_survey(struct perf *perf, struct snapshot *snapshot,
-		 void (*done)(void *context, bool gave_up));
+void perf_survey(struct perf *perf, struct snapshot *snapshot, void (*done)(void *context));
 
 /* Of the last whole round, or NULL. Borrowed until the loop's next turn. */
 struct counter_table *perf_counters(const struct perf *perf);

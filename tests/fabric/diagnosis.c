@@ -387,7 +387,6 @@ static void a_scan_names_each_port_that_it_could_not_read(void **state)
 
 	for (uint32_t port = 0; port < result.view.topology->port_count; port++)
 		failing += result.view.counters->ports[port].failing;
-	assert_true(result.counters_cut_short);
 	assert_in_range(failing, 11 * 18, result.view.topology->port_count);
 	view_clear(&result.view);
 	scene_end(&scene);
