@@ -15,6 +15,7 @@
 struct goal {
 	const struct frozen *frozen;
 	const struct policy *policy;
+	uint64_t m_key; /* for each port that does not hold the configuration's already */
 	/* Not needed before APPLY_PRUNE_MULTICAST. */
 	const struct lr_routes *routes;
 	const struct lr_multicast *multicast;

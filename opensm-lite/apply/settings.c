@@ -12,7 +12,8 @@ static void want_address(const struct goal *goal, const struct lr_end *end,
 	const struct config *config = goal->policy->config;
 	const struct frozen *frozen = goal->frozen;
 
-	wanted->m_key = config->m_key;
+	if (!config->m_key || wanted->m_key != config->m_key)
+		wanted->m_key = goal->m_key;
 	wanted->m_key_lease = config->m_key_lease_period;
 	wanted->m_key_protection = config->m_key_protection_level;
 	wanted->prefix = config->subnet_prefix;

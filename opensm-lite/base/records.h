@@ -77,6 +77,7 @@ struct store_health {
 	uint32_t set_aside; /* damaged files, in this run */
 	uint64_t dropped;   /* events and samples that were lost while it was failing */
 	char problem[400];  /* why it is failing, or "" */
+	char damage[700];   /* what became of a damaged file, while that is still there; or "" */
 };
 
 struct perf_status {

@@ -96,7 +96,7 @@ static json_t *describe_daemon(const struct view *view)
 	json_t *facts = json_pack(
 		"{s:s, s:b, s:s, s:b, s:b, s:o, s:o, s:s, s:i, s:I, s:I, s:i, s:i, s:{}, s:{}, "
 		"s:{}, "
-		"s:{s:b, s:o}, s:{s:b}}",
+		"s:{s:b, s:o, s:o}, s:{s:b}}",
 		"state", sm_state_name(manager->state), "subnet_up", manager->subnet == SUBNET_UP,
 		"subnet_state", subnet_states[manager->subnet], "sweeping",
 		manager->phase != PHASE_IDLE, "config_in_force", manager->state == SM_MASTER,
@@ -105,7 +105,8 @@ static json_t *describe_daemon(const struct view *view)
 		(json_int_t)manager->started_ms, "as_of_ms", (json_int_t)view->as_of_ms,
 		"inactive_ports", manager->inactive_ports, "trouble_count", manager->troubles,
 		"work", "smps", "sa", "store", "failing", daemon->store.failing, "problem",
-		json_text(daemon->store.problem), "counters", "polling", daemon->polling.polling);
+		json_text(daemon->store.problem), "damage", json_text(daemon->store.damage),
+		"counters", "polling", daemon->polling.polling);
 
 	for (const struct figure *figure = figures; figure->metric; figure++)
 		if (figure->section)

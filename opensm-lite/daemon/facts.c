@@ -6,7 +6,7 @@
 void facts_gather(const struct manager *manager, const struct perf *perf, const char *port_name,
 		  int64_t now_ms, struct view *view)
 {
-	const struct drain_record *drains = manager_drains(manager, &view->drain_count);
+	const struct intent *intent = store_intent(manager_store(manager));
 	struct daemon_facts facts = { .manager = *manager_status(manager),
 				      .smps = *mad_port_counters(manager_port(manager)),
 				      .sa = sa_counters(manager_sa(manager)),
@@ -23,6 +23,7 @@ void facts_gather(const struct manager *manager, const struct perf *perf, const 
 	view->config = config_ref(manager_config(manager));
 	view->database = lr_format("%s/" STORE_FILE_NAME, view->config->state_dir);
 	view->daemon = lr_copy(&facts, 1, sizeof(facts));
-	view->drains = lr_copy(drains, view->drain_count, sizeof(*drains));
+	view->drains = lr_copy(intent->drains, intent->drain_count, sizeof(*intent->drains));
+	view->drain_count = intent->drain_count;
 	view->manager_count = manager_peers(manager, &view->managers);
 }

@@ -13,7 +13,6 @@ static void save_registry(void *context)
 	loop_timer_stop(manager->registry_timer);
 	sa_export(manager->subnet.sa, &registry);
 	store_save_registry(manager->subnet.store, &registry);
-	registry_free(&registry);
 }
 
 static void registry_changed(void *context)
@@ -110,41 +109,38 @@ static int import_leases(struct manager *manager, const struct config *config,
 	if (!result && count) {
 		log_say(manager->subnet.log, LOG_NOTICE, "imported %u LID leases from guid2lid",
 			count);
-		leases_load(&manager->sweep.plan.leases, leases, count);
-		store_save_leases(manager->subnet.store, leases, count, NULL, 0, NULL, NULL);
+		store_apply(manager->subnet.store,
+			    &(struct intent_change){
+				    INTENT_LEASES,
+				    .leases = { .saved = leases, .saved_count = count } });
 	}
 	free(leases);
 	return result;
+}
+
+static void store_noticed(void *context, int priority, const char *kind, const char *text)
+{
+	struct subnet *subnet = context;
+
+	if (subnet->life == LIFE_FREEING)
+		log_say(subnet->log, priority, "%s", text);
+	else
+		journal_event(subnet, priority, kind, 0, 0, "%s", text);
 }
 
 static int open_store(struct manager *manager, const struct manager_options *options,
 		      struct lr_error *error)
 {
 	const struct config *config = options->config;
-	struct store_options store = { config->state_dir, options->store_mode, history_of(config) };
-	struct store_state state = { 0 };
-	struct plan *plan = &manager->sweep.plan;
-	int result = store_open(manager->subnet.loop, manager->subnet.log, &store,
-				&manager->subnet.store, &state, error);
+	struct subnet *subnet = &manager->subnet;
+	struct store_options store = { config->state_dir, options->store_mode, history_of(config),
+				       store_noticed, subnet };
+	int result =
+		store_open(subnet->loop, &store, &subnet->store, &manager->stored_registry, error);
 
-	if (result)
-		return result;
-	leases_load(&plan->leases, state.leases, state.lease_count);
-	if (!state.lease_count)
-		result = import_leases(manager, config, error);
-	plan->switch_order = lr_copy(state.switch_order, state.order_count, sizeof(uint64_t));
-	plan->switch_order_count = state.order_count;
-	memcpy(plan->stored_engines, state.engines, sizeof(plan->stored_engines));
-	manager->subnet.drains = lr_copy(state.drains, state.drain_count, sizeof(*state.drains));
-	manager->subnet.drain_count = state.drain_count;
-	manager->subnet.task_settings.key_count = LR_MIN(state.m_key_count, MAX_M_KEYS);
-	memcpy(manager->subnet.task_settings.keys, state.m_keys,
-	       manager->subnet.task_settings.key_count * sizeof(uint64_t));
-	manager->sweep.saved_m_key = state.m_key_count ? state.m_keys[0] : 0;
-	manager->stored_registry = state.registry;
-	state.registry = (struct registry){ 0 };
-	store_state_clear(&state);
-	return result;
+	return result || store_intent(subnet->store)->lease_count
+		       ? result
+		       : import_leases(manager, config, error);
 }
 
 static void resigned(void *context)
@@ -219,6 +215,7 @@ int manager_new(const struct manager_options *options, struct manager **made,
 	if (!result) {
 		open_features(manager, options->config);
 		subnet_configure(&manager->subnet, options->config, lmc);
+		promises_open(&manager->promises, &manager->scheduler);
 		scheduler_start_periodic(&manager->scheduler);
 		result = manager->subnet.transport->ops->claim_sm(manager->subnet.transport, error);
 	}
@@ -257,6 +254,7 @@ void manager_free(struct manager *manager)
 		sa_free(manager->subnet.sa);
 		ha_free(manager->subnet.ha);
 		mad_port_free(manager->subnet.port);
+		promises_close(&manager->promises);
 		scheduler_close(&manager->scheduler);
 		loop_timer_free(manager->registry_timer);
 	}
@@ -267,7 +265,6 @@ void manager_free(struct manager *manager)
 	error_traps_clear(&manager->traps.error_runs);
 	registry_free(&manager->stored_registry);
 	config_unref(manager->subnet.config);
-	free(manager->subnet.drains);
 	free(manager);
 }
 
@@ -284,12 +281,6 @@ struct snapshot *manager_snapshot(const struct manager *manager)
 struct config *manager_config(const struct manager *manager)
 {
 	return manager->subnet.config;
-}
-
-const struct drain_record *manager_drains(const struct manager *manager, uint32_t *count)
-{
-	*count = manager->subnet.drain_count;
-	return manager->subnet.drains;
 }
 
 struct mad_port *manager_port(const struct manager *manager)

@@ -50,7 +50,7 @@ void manager_sweep(struct manager *manager, struct manager_reply reply);
 bool manager_look_afresh(struct manager *manager, struct manager_reply reply);
 /* Reads the configuration again, and applies it whole or not at all. */
 void manager_reload(struct manager *manager, struct manager_reply reply);
-/* `port` 0 is a whole switch. A refusal is replied at once. */
+/* `port` 0 is a whole switch. Neither takes effect unless the store has it. */
 void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
 		   struct manager_reply reply);
 void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
@@ -60,7 +60,6 @@ void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
 const struct manager_status *manager_status(const struct manager *manager);
 struct snapshot *manager_snapshot(const struct manager *manager); /* NULL before the first */
 struct config *manager_config(const struct manager *manager);
-const struct drain_record *manager_drains(const struct manager *manager, uint32_t *count);
 
 struct mad_port *manager_port(const struct manager *manager);
 struct store *manager_store(const struct manager *manager);

@@ -24,6 +24,7 @@ void publish_prepare(struct publication *publication)
 				      : frozen_details(&plan->frozen, plan->fabric, plan->config),
 		.config = plan->config,
 		.policy = plan->policy,
+		.m_key = plan->m_key,
 		.local_end = plan->frozen.local_end,
 	};
 
@@ -77,6 +78,7 @@ void publish_troubles(struct subnet *subnet)
 								   subnet->config),
 				  .config = before->config,
 				  .policy = before->policy,
+				  .m_key = before->m_key,
 				  .local_end = before->local_end };
 
 	subnet->snapshot = snapshot_new(&parts);

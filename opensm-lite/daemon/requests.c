@@ -32,102 +32,22 @@ bool manager_look_afresh(struct manager *manager, struct manager_reply reply)
 	return true;
 }
 
-/* The drain that covers that cable, by either end, or that switch. */
-static uint32_t find_drain(const struct manager *manager, uint64_t node_guid, uint8_t port)
-{
-	const struct lr_topology *topology =
-		manager->subnet.snapshot ? manager->subnet.snapshot->topology : NULL;
-	uint32_t node = topology ? lr_find_node(topology, node_guid) : LR_NONE;
-	struct drain_record far = { .node_guid = node_guid, .port = port };
-
-	if (node != LR_NONE && port && port <= topology->nodes[node].port_count &&
-	    lr_node_port(topology, node, port)->peer != LR_NONE) {
-		const struct lr_port *peer =
-			&topology->ports[lr_node_port(topology, node, port)->peer];
-
-		far = (struct drain_record){ .node_guid = topology->nodes[peer->node].guid,
-					     .port = peer->number };
-	}
-	for (uint32_t i = 0; i < manager->subnet.drain_count; i++) {
-		const struct drain_record *drain = &manager->subnet.drains[i];
-
-		if ((drain->node_guid == node_guid && drain->port == port) ||
-		    (drain->node_guid == far.node_guid && drain->port == far.port))
-			return i;
-	}
-	return LR_NONE;
-}
-
-static int check_drain(const struct manager *manager, const struct drain_record *drain,
-		       struct lr_error *error)
-{
-	const struct snapshot *snapshot = manager->subnet.snapshot;
-
-	if (!snapshot || snapshot->local_end == LR_NONE)
-		return lr_fail(error, -EAGAIN, "the fabric has not been discovered yet");
-
-	const struct lr_topology *topology = snapshot->topology;
-	uint32_t node = lr_find_node(topology, drain->node_guid);
-
-	if (node == LR_NONE || drain->port > topology->nodes[node].port_count)
-		return lr_fail(error, -ENOENT, "the fabric has no such node or port");
-
-	struct lr_policy policy = plan_request(manager->subnet.config, manager->subnet.drains,
-					       manager->subnet.drain_count);
-	struct lr_topology *drained =
-		lr_topology_drained(snapshot->topology, policy.drains, policy.drain_count);
-	int result = lr_check_drain(drained, (struct lr_drain){ drain->node_guid, drain->port },
-				    snapshot->local_end, error);
-
-	lr_topology_unref(drained);
-	plan_request_clear(&policy);
-	return result;
-}
-
-static void drains_changed(struct manager *manager, const char *kind, uint64_t node_guid,
-			   uint8_t port, struct manager_reply reply)
-{
-	journal_event(&manager->subnet, LOG_NOTICE, kind, node_guid, port, "%s: %s", kind,
-		      journal_label(&manager->subnet, node_guid, port).text);
-	store_save_drains(manager->subnet.store, manager->subnet.drains,
-			  manager->subnet.drain_count);
-	scheduler_await(&manager->scheduler, WANT_PLAN, reply);
-}
-
 void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
 		   struct manager_reply reply)
 {
 	struct drain_record drain = { node_guid, loop_wall_ms(manager->subnet.loop), port };
-	struct lr_error error;
 
-	if (find_drain(manager, node_guid, port) != LR_NONE) {
-		scheduler_await(&manager->scheduler, WANT_LOOK, reply);
-	} else if (check_drain(manager, &drain, &error)) {
-		reply_now(reply, &error);
-	} else {
-		manager->subnet.drains = lr_resize(manager->subnet.drains,
-						   manager->subnet.drain_count + 1, sizeof(drain));
-		manager->subnet.drains[manager->subnet.drain_count++] = drain;
-		drains_changed(manager, "drain", node_guid, port, reply);
-	}
+	promises_make(&manager->promises, (struct intent_change){ INTENT_DRAIN, .drain = drain },
+		      reply);
 }
 
 void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
 		     struct manager_reply reply)
 {
-	uint32_t index = find_drain(manager, node_guid, port);
-	struct lr_error error;
+	struct drain_record drain = { .node_guid = node_guid, .port = port };
 
-	if (index == LR_NONE) {
-		lr_error_set(
-			&error,
-			"%s is not drained, or only by the configuration or as part of a switch",
-			journal_label(&manager->subnet, node_guid, port).text);
-		reply_now(reply, &error);
-		return;
-	}
-	manager->subnet.drains[index] = manager->subnet.drains[--manager->subnet.drain_count];
-	drains_changed(manager, "undrain", node_guid, port, reply);
+	promises_make(&manager->promises, (struct intent_change){ INTENT_UNDRAIN, .drain = drain },
+		      reply);
 }
 
 struct reload {
@@ -215,7 +135,9 @@ static void adopt_configuration(void *context)
 		scheduler_start_periodic(&manager->scheduler);
 		journal_event(&manager->subnet, LOG_NOTICE, "reload", 0, 0,
 			      "configuration reloaded");
-		scheduler_await(&manager->scheduler, WANT_PLAN | LOOK_AT_EVERYTHING, reload->reply);
+		scheduler_want(&manager->scheduler, WANT_PLAN | LOOK_AT_EVERYTHING);
+		promises_make(&manager->promises, (struct intent_change){ .kind = INTENT_M_KEY },
+			      reload->reply);
 	}
 	config_unref(reload->current);
 	config_unref(reload->next);

@@ -2,6 +2,9 @@
 
 #include "libroute/engine/route.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 struct mad_limits limits_of(const struct config *config)
 {
 	return (struct mad_limits){ config->max_wire_smps, config->max_smps_per_switch,
@@ -43,6 +46,7 @@ void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc)
 	struct mad_limits limits = limits_of(config);
 	struct store_limits history = history_of(config);
 	struct ha_settings election = election_of(config);
+	const struct intent *intent = store_intent(subnet->store);
 
 	config_ref(config);
 	config_unref(subnet->config);
@@ -53,9 +57,40 @@ void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc)
 	mad_port_set_limits(subnet->port, &limits);
 	store_set_limits(subnet->store, &history);
 	ha_set_settings(subnet->ha, &election);
+	/* However many keys have come since that could not be stored, ports hold those that were.
+	 */
+	for (uint32_t i = intent->m_key_count; i--;)
+		put_key_first(subnet, intent->m_keys[i]);
 	put_key_first(subnet, config->m_key);
 	subnet->task_settings.window = limits.window;
 	subnet->task_settings.retries = limits.retries;
+}
+
+uint64_t subnet_m_key(const struct subnet *subnet)
+{
+	const struct intent *intent = store_intent(subnet->store);
+	uint64_t key = subnet->config->m_key;
+
+	for (uint32_t i = 0; i < intent->m_key_count; i++)
+		if (intent->m_keys[i] == key)
+			return key;
+	return key ? intent->m_keys[0] : 0;
+}
+
+void subnet_keep_order(struct subnet *subnet, const struct lr_routes *routes)
+{
+	const struct intent *intent = store_intent(subnet->store);
+	uint32_t count = routes->switch_order ? routes->topology->switch_count : 0;
+	uint64_t *guids = lr_alloc(count, sizeof(*guids));
+
+	for (uint32_t i = 0; i < count; i++)
+		guids[i] = routes->topology->nodes[routes->switch_order[i]].guid;
+	if (count != intent->order_count || strcmp(intent->engines, routes->asked) != 0 ||
+	    (count && memcmp(guids, intent->switch_order, count * sizeof(*guids)) != 0))
+		store_apply(subnet->store,
+			    &(struct intent_change){ INTENT_SWITCH_ORDER,
+						     .order = { guids, count, routes->asked } });
+	free(guids);
 }
 
 int subnet_check_engines(const struct config *config, uint8_t *lmc, struct lr_error *error)

@@ -17,11 +17,9 @@ struct subnet {
 	struct config *config;
 	uint8_t lmc;
 	struct task_settings task_settings;
-	struct drain_record *drains;
-	uint32_t drain_count;
 
 	struct mad_port *port;
-	struct store *store;
+	struct store *store; /* holds the intent */
 	struct ha *ha;
 	struct sa *sa;
 	struct tasks *tasks;
@@ -48,6 +46,11 @@ struct ha_settings election_of(const struct config *config);
 int subnet_check_engines(const struct config *config, uint8_t *lmc, struct lr_error *error);
 /* Hands the configuration to each feature. */
 void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc);
+
+/* The M_Key that ports may be given: the configuration's if that is stored, else the one before. */
+uint64_t subnet_m_key(const struct subnet *subnet);
+/* Records the order of switches that those routes obey. */
+void subnet_keep_order(struct subnet *subnet, const struct lr_routes *routes);
 
 /* Every manager seen, this one first. The caller frees them. */
 uint32_t subnet_managers(const struct subnet *subnet, struct manager_record **records);

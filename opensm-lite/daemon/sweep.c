@@ -23,7 +23,8 @@ static bool write_has_failed(const struct sweep *sweep)
 static void start_goal(struct sweep *sweep)
 {
 	const struct plan *plan = &sweep->plan;
-	struct goal goal = { &plan->frozen, plan->policy, .mft_blocks = plan->mft_blocks };
+	struct goal goal = { &plan->frozen, plan->policy, .m_key = plan->m_key,
+			     .mft_blocks = plan->mft_blocks };
 
 	if (plan->routed) {
 		goal.routes = plan->routed->routes;
@@ -195,11 +196,21 @@ static void frozen(void *context)
 {
 	struct sweep *sweep = context;
 	struct fabric *fabric = &sweep->subnet->fabric;
+	struct lease_changes *changes = &sweep->plan.lease_changes;
 
 	frozen_adopt(&sweep->plan.frozen, fabric);
+	if (changes->saved_count || changes->removed_count)
+		store_apply(sweep->subnet->store,
+			    &(struct intent_change){ INTENT_LEASES,
+						     .leases = { changes->saved, changes->removed,
+								 changes->saved_count,
+								 changes->removed_count } });
 	/* The manager's own may be among them, and every port holds that. */
-	if (sweep->plan.lease_changes.moved_lids)
+	if (changes->moved_lids)
 		fabric_unsettle(fabric);
+	free(changes->saved);
+	free(changes->removed);
+	*changes = (struct lease_changes){ .new_lids = changes->new_lids };
 	worker_returned(sweep);
 }
 
@@ -218,54 +229,33 @@ static void freeze(struct sweep *sweep)
 		plan->mode = LR_FRESH;
 	sweep->reroute = false;
 	plan->wall_ms = loop_wall_ms(subnet->loop);
-	free(plan->drains);
-	plan->drains = lr_copy(subnet->drains, subnet->drain_count, sizeof(*plan->drains));
-	plan->drain_count = subnet->drain_count;
+	intent_unref(plan->intent);
+	plan->intent = intent_ref(store_intent(subnet->store));
 	leave_out_newcomers(&subnet->fabric, plan);
 	fabric_prepare_freeze(&subnet->fabric);
 	loop_run(subnet->loop, LANE_ROUTING, work_on_topology, frozen, sweep);
 }
 
-/* A full disk does not stop the fabric: the store has said so, and keeps trying. */
-static void saved(void *context, int status)
+static void choose_m_key(void *context)
 {
 	struct sweep *sweep = context;
+	uint64_t key = subnet_m_key(sweep->subnet);
 
-	(void)status;
-	if (sweep->subnet->life != LIFE_FREEING)
-		sweep_next(sweep, SWEEP_DONE);
+	if (key != sweep->plan.m_key)
+		fabric_unsettle(&sweep->subnet->fabric);
+	sweep->plan.m_key = key;
+	sweep_next(sweep, SWEEP_DONE);
 }
 
-/* Returns whether `done` will be called. */
-static bool store_leases(struct sweep *sweep, void (*done)(void *context, int status))
+/* A store that fails or hangs does not stop the fabric: it has said so, and keeps trying. */
+static void await_store(struct sweep *sweep)
 {
-	struct lease_changes *changes = &sweep->plan.lease_changes;
-	bool waits = done && changes->new_lids;
+	struct subnet *subnet = sweep->subnet;
 
-	if (changes->saved_count || changes->removed_count)
-		store_save_leases(sweep->subnet->store, changes->saved, changes->saved_count,
-				  changes->removed, changes->removed_count, waits ? done : NULL,
-				  sweep);
-	lease_changes_clear(changes);
-	return waits;
-}
-
-static void save_leases(struct sweep *sweep)
-{
-	if (!store_leases(sweep, saved))
-		sweep_next(sweep, SWEEP_DONE);
-}
-
-static void save_m_key(struct sweep *sweep)
-{
-	uint64_t key = sweep->plan.config->m_key;
-
-	if (!key || key == sweep->saved_m_key) {
-		sweep_next(sweep, SWEEP_DONE);
-		return;
-	}
-	sweep->saved_m_key = key;
-	store_save_m_key(sweep->subnet->store, key, saved, sweep);
+	if (sweep->plan.lease_changes.new_lids || subnet_m_key(subnet) != subnet->config->m_key)
+		store_wait(subnet->store, choose_m_key, sweep);
+	else
+		choose_m_key(sweep);
 }
 
 static void work_on_routes(void *context)
@@ -289,9 +279,8 @@ static void routed(void *context)
 		lr_plan_unref(sweep->made);
 		sweep_next(sweep, SWEEP_AGAIN);
 	} else {
-		if (plan_adopt(plan, sweep->made))
-			store_save_switch_order(sweep->subnet->store, plan->switch_order,
-						plan->switch_order_count, plan->stored_engines);
+		plan_adopt(plan, sweep->made);
+		subnet_keep_order(sweep->subnet, plan->routed->routes);
 		sweep_next(sweep, SWEEP_DONE);
 	}
 }
@@ -410,8 +399,7 @@ static const struct step {
 	{ PHASE_READ_TABLES, SWEEP_CHECK, .apply = APPLY_TEST_STUCK },
 	{ PHASE_READ_TABLES, SWEEP_CHECK | SWEEP_MULTICAST, .run = choose_kind },
 	{ PHASE_ADDRESS, SWEEP_OBSERVE | SWEEP_ROUTE, .run = freeze },
-	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = save_leases },
-	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = save_m_key },
+	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = await_store },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = aim },
 	{ PHASE_ADDRESS, SWEEP_PORT_TABLES, .apply = APPLY_ADDRESSES },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .apply = APPLY_RETRAIN },
@@ -457,8 +445,6 @@ static void end_sweep(struct sweep *sweep, enum sweep_outcome outcome)
 {
 	struct subnet *subnet = sweep->subnet;
 
-	/* However it ended, the leases that it made are the manager's from now on. */
-	store_leases(sweep, NULL);
 	if (outcome == SWEEP_DONE && (sweep->kind & SWEEP_ROUTE)) {
 		sweep->plan_holds = true;
 		fabric_conclude(&subnet->fabric);

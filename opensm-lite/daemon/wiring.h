@@ -2,13 +2,14 @@
 #ifndef DAEMON_WIRING_H
 #define DAEMON_WIRING_H
 
-#include "daemon/scheduler.h"
+#include "daemon/promises.h"
 
 struct manager {
 	struct subnet subnet;
 	struct traps traps;
 	struct sweep sweep;
 	struct scheduler scheduler;
+	struct promises promises;
 
 	struct registry stored_registry; /* until the first election */
 	struct loop_timer *registry_timer;

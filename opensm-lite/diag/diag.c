@@ -32,7 +32,12 @@ static const struct check unrouted = { "routing", SEVERITY_ERROR,
 				       "Remove the cause, then run ibsmctl sweep." };
 static const struct check failing_store = {
 	"store", SEVERITY_WARNING, "The daemon cannot write its database",
-	"Free space in the state folder, or repair its disk. Changes wait in memory until then."
+	"Free space in the state folder, or repair its disk. Until then, drains are refused and "
+	"no port gets a new M_Key."
+};
+static const struct check damaged_store = {
+	"store", SEVERITY_WARNING, "The daemon's database was damaged",
+	"Check the disk, and give any drains that were lost again. Then remove the old file."
 };
 
 static void blame_manager(struct diagnosis *diagnosis, const struct lr_topology *topology,
@@ -112,6 +117,8 @@ static void check_daemon(struct diagnosis *diagnosis, const struct view *view)
 	findings_checked(diagnosis, failing_store.name);
 	if (daemon->store.failing)
 		findings_add(diagnosis, &failing_store, "%s", daemon->store.problem);
+	if (*daemon->store.damage)
+		findings_add(diagnosis, &damaged_store, "%s", daemon->store.damage);
 	/* Without routes it is not master, and has no groups. */
 	if (view->snapshot->routes)
 		check_broadcast(diagnosis, find_broadcast(&view->registry));

@@ -49,6 +49,7 @@ struct snapshot *snapshot_new(const struct snapshot *parts)
 	atomic_init(&snapshot->references, 1);
 	snapshot->generation = parts->generation;
 	snapshot->wall_ms = parts->wall_ms;
+	snapshot->m_key = parts->m_key;
 	snapshot->local_end = parts->local_end;
 	snapshot->topology = lr_topology_ref(parts->topology);
 	snapshot->routes = parts->routes ? lr_routes_ref(parts->routes) : NULL;

@@ -3,7 +3,7 @@
 /* The leases tell only of what this manager has routed since it started. */
 static uint32_t top_lid_in_service(const struct fabric *fabric, const struct plan *plan)
 {
-	uint32_t top = leases_top_lid(&plan->leases);
+	uint32_t top = leases_top_lid(plan->intent, &plan->lease_uses);
 
 	FOR_EACH_DEVICE (fabric, device) {
 		for (uint32_t number = 1; !plan->reassign_lids && device_is_switch(device) &&

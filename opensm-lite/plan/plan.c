@@ -17,7 +17,8 @@ static uint64_t manager_guid(const struct plan *plan)
 /* The daemon's own policy: it falls back to updn, and must reach every port. */
 static struct lr_policy request_of(const struct plan *plan)
 {
-	struct lr_policy policy = plan_request(plan->config, plan->drains, plan->drain_count);
+	struct lr_policy policy =
+		plan_request(plan->config, plan->intent->drains, plan->intent->drain_count);
 
 	policy.fall_back = policy.lmc_set = true;
 	policy.lmc = plan->lmc;
@@ -50,10 +51,11 @@ static int check_link(const struct plan *plan, struct lr_error *error)
 static int address(struct plan *plan, uint32_t flags, struct lr_error *error)
 {
 	struct lr_policy policy = request_of(plan);
-	struct lr_lease *leases = leases_list(&plan->leases, &policy.lease_count);
+	struct lr_lease *leases = leases_list(plan->intent, &plan->lease_uses);
 	struct lr_plan *made;
 
 	policy.leases = leases;
+	policy.lease_count = plan->intent->lease_count;
 
 	int result = lr_plan_make(plan->frozen.topology, &policy, NULL,
 				  &(struct lr_plan_options){ .mode = LR_LIDS_ONLY, .flags = flags },
@@ -78,7 +80,7 @@ int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 	frozen_clear(&plan->frozen);
 	policy_unref(plan->policy);
 	plan->policy = NULL;
-	leases_add_absent(&plan->leases, builder);
+	leases_add_absent(plan->intent, builder);
 
 	int result = fabric_freeze(plan->fabric, plan->config, builder, &plan->frozen, error);
 
@@ -88,8 +90,8 @@ int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 	if (!result)
 		result = address(plan, assign_lids ? 0 : LR_PORTS_AS_FOUND, error);
 	if (!result && assign_lids) {
-		leases_note(&plan->leases, plan->frozen.topology, plan->wall_ms,
-			    &plan->lease_changes);
+		plan->lease_changes = leases_note(plan->intent, &plan->lease_uses,
+						  plan->frozen.topology, plan->wall_ms);
 		plan->reassign_lids &= plan->lid_shortfall != 0;
 	}
 	plan->policy = policy_new(plan->config, plan->frozen.topology, manager_guid(plan));
@@ -113,8 +115,8 @@ static struct lr_routes *inherit_routes(const struct plan *plan)
 	uint32_t *order = lr_alloc(topology->switch_count, sizeof(*order));
 	bool *listed = lr_alloc(topology->switch_count, sizeof(*listed));
 
-	for (uint32_t i = 0; i < plan->switch_order_count; i++) {
-		uint32_t sw = lr_find_node(topology, plan->switch_order[i]);
+	for (uint32_t i = 0; i < plan->intent->order_count; i++) {
+		uint32_t sw = lr_find_node(topology, plan->intent->switch_order[i]);
 
 		if (sw < topology->switch_count && !listed[sw]) {
 			listed[sw] = true;
@@ -125,7 +127,7 @@ static struct lr_routes *inherit_routes(const struct plan *plan)
 		if (!listed[sw])
 			order[count++] = sw;
 	free(listed);
-	memcpy(routes->asked, plan->stored_engines, sizeof(routes->asked));
+	memcpy(routes->asked, plan->intent->engines, sizeof(routes->asked));
 	if (count)
 		routes->switch_order = order;
 	else
@@ -201,26 +203,7 @@ int plan_tables(const struct plan *plan, bool trees_only, struct lr_plan **made,
 	return result;
 }
 
-static bool remember_order(struct plan *plan, const struct lr_routes *routes)
-{
-	uint32_t count = routes->switch_order ? routes->topology->switch_count : 0;
-	uint64_t *guids = lr_alloc(count, sizeof(*guids));
-
-	for (uint32_t i = 0; i < count; i++)
-		guids[i] = routes->topology->nodes[routes->switch_order[i]].guid;
-
-	bool changed = count != plan->switch_order_count ||
-		       (count && memcmp(guids, plan->switch_order, count * sizeof(*guids)) != 0) ||
-		       strcmp(plan->stored_engines, routes->asked) != 0;
-
-	memcpy(plan->stored_engines, routes->asked, sizeof(plan->stored_engines));
-	free(plan->switch_order);
-	plan->switch_order = guids;
-	plan->switch_order_count = count;
-	return changed;
-}
-
-bool plan_adopt(struct plan *plan, struct lr_plan *made)
+void plan_adopt(struct plan *plan, struct lr_plan *made)
 {
 	lr_plan_unref(plan->routed);
 	plan->routed = made;
@@ -231,7 +214,6 @@ bool plan_adopt(struct plan *plan, struct lr_plan *made)
 		plan->mft_blocks =
 			LR_MAX(plan->mft_blocks,
 			       (plan->groups[i].mlid - LR_FIRST_MLID) / MLIDS_PER_BLOCK + 1U);
-	return remember_order(plan, made->routes);
 }
 
 const struct lr_error *plan_shortfall(const struct plan *plan)
@@ -266,16 +248,14 @@ void plan_forget(struct plan *plan)
 	frozen_clear(&plan->frozen);
 	policy_unref(plan->policy);
 	plan->policy = NULL;
-	leases_suspend(&plan->leases);
+	/* The LIDs on the ports now count for more than ours. */
+	memset(&plan->lease_uses, 0, sizeof(plan->lease_uses));
 }
 
 void plan_clear(struct plan *plan)
 {
 	plan_forget(plan);
-	leases_clear(&plan->leases);
-	lease_changes_clear(&plan->lease_changes);
+	intent_unref(plan->intent);
 	config_unref(plan->config);
 	lr_routes_unref(plan->in_force);
-	free(plan->drains);
-	free(plan->switch_order);
 }

@@ -20,26 +20,23 @@ struct plan {
 	bool reassign_lids;
 	enum lr_mode mode; /* LR_FRESH until new engines have routed; otherwise LR_REPAIR */
 	int64_t wall_ms;
-	struct drain_record *drains;
-	uint32_t drain_count;
+	struct intent *intent;
+	uint64_t m_key;		 /* that the ports get */
 	struct lr_group *groups; /* borrowed */
 	uint32_t group_count;
 	struct lr_routes *in_force; /* the last that were pushed whole, or NULL */
 	atomic_bool cancel;
 
 	/* Kept from one sweep to the next. */
-	struct leases leases;
+	struct lease_uses lease_uses;
 	struct lr_plan *routed; /* the latest that has tables, or NULL */
-	uint64_t *switch_order; /* node GUIDs */
-	uint32_t switch_order_count;
-	char stored_engines[256]; /* the list that made that order */
 	uint32_t mft_blocks;
 
 	/* Made. */
 	struct frozen frozen;
 	struct policy *policy;
-	struct lease_changes lease_changes;
-	int lid_shortfall; /* a negative errno if some ports get no LID */
+	struct lease_changes lease_changes; /* for the caller to apply, and free */
+	int lid_shortfall;		    /* a negative errno if some ports get no LID */
 	struct lr_error lid_shortfall_reason;
 };
 
@@ -49,8 +46,8 @@ int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error);
 /* Routes, trees and the order of the writes, once the ports have their LIDs; or only new trees. */
 int plan_tables(const struct plan *plan, bool trees_only, struct lr_plan **made,
 		struct lr_error *error);
-/* On the loop's thread; takes the reference. Returns whether there is a switch order to store. */
-bool plan_adopt(struct plan *plan, struct lr_plan *made);
+/* On the loop's thread; takes the reference. */
+void plan_adopt(struct plan *plan, struct lr_plan *made);
 
 /* Why the plan serves only a part of the fabric, or NULL. */
 const struct lr_error *plan_shortfall(const struct plan *plan);

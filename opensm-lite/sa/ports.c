@@ -50,7 +50,7 @@ struct smp_request port_smp(const struct sa *sa, uint32_t port, uint16_t attribu
 	return (struct smp_request){
 		.route = snapshot_route_to(sa->snapshot, port),
 		.target = topology->nodes[topology->ports[port].node].guid,
-		.m_key = sa->snapshot->config->m_key,
+		.m_key = sa->snapshot->m_key,
 		.modifier = modifier,
 		.attribute = attribute,
 	};

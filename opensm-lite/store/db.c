@@ -25,6 +25,13 @@ void db_fail(struct db *db, int code, const char *message)
 	lr_clean_text(db->message, sizeof(db->message), message, sizeof(db->message));
 }
 
+/* SQLITE_ERROR is a missing table or column, as our own SQL is right. */
+bool db_is_damaged(const struct db *db)
+{
+	return db->code == SQLITE_CORRUPT || db->code == SQLITE_NOTADB ||
+	       db->code == SQLITE_ERROR || db->code == SQLITE_CONSTRAINT;
+}
+
 static int check(struct db *db, int code)
 {
 	if (code != SQLITE_OK && code != SQLITE_ROW && code != SQLITE_DONE)
@@ -32,10 +39,10 @@ static int check(struct db *db, int code)
 	return code;
 }
 
-void db_open(struct db *db, const char *path, int flags)
+void db_open(struct db *db, const char *path, int flags, const char *vfs)
 {
 	*db = (struct db){ 0 };
-	if (check(db, sqlite3_open_v2(path, &db->handle, flags, NULL)) == SQLITE_OK)
+	if (check(db, sqlite3_open_v2(path, &db->handle, flags, vfs)) == SQLITE_OK)
 		sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
 }
 
@@ -45,6 +52,13 @@ void db_close(struct db *db)
 	db->handle = NULL;
 }
 
+void db_abandon(struct db *db)
+{
+	if (db->handle)
+		sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	db_close(db);
+}
+
 void db_execute(struct db *db, const char *format, ...)
 {
 	char sql[8 * SQL_SIZE];
@@ -52,6 +66,13 @@ void db_execute(struct db *db, const char *format, ...)
 	FORMAT_SQL(sql, format);
 	if (!db->code)
 		check(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
+}
+
+void db_recover(struct db *db)
+{
+	if (db->handle && !sqlite3_get_autocommit(db->handle))
+		sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+	db->code = 0;
 }
 
 sqlite3_stmt *db_prepare(struct db *db, const char *format, ...)
@@ -65,7 +86,7 @@ sqlite3_stmt *db_prepare(struct db *db, const char *format, ...)
 	return statement;
 }
 
-static bool step(struct db *db, sqlite3_stmt *statement)
+bool db_step(struct db *db, sqlite3_stmt *statement)
 {
 	return !db->code && check(db, sqlite3_step(statement)) == SQLITE_ROW;
 }
@@ -76,10 +97,15 @@ int64_t db_number(struct db *db, const char *format, ...)
 
 	FORMAT_SQL(sql, format);
 	sqlite3_stmt *statement = db_prepare(db, "%s", sql);
-	int64_t number = step(db, statement) ? sqlite3_column_int64(statement, 0) : 0;
+	int64_t number = db_step(db, statement) ? sqlite3_column_int64(statement, 0) : 0;
 
 	sqlite3_finalize(statement);
 	return number;
+}
+
+int64_t db_meta(struct db *db, const char *key)
+{
+	return db_number(db, "SELECT value FROM meta WHERE key = '%s'", key);
 }
 
 static void list_columns(const struct table *table, bool as_parameters, char list[SQL_SIZE])
@@ -178,7 +204,7 @@ void db_run(struct db *db, sqlite3_stmt *statement, const struct table *table, c
 	for (int i = 0; !db->code && i < sqlite3_bind_parameter_count(statement); i++)
 		check(db, bind_column(statement, i + 1, &table->columns[i],
 				      (const char *)row + table->columns[i].offset));
-	step(db, statement);
+	db_step(db, statement);
 	sqlite3_reset(statement);
 }
 
@@ -208,7 +234,7 @@ void *db_select(struct db *db, const struct table *table, uint32_t *count, const
 	sqlite3_stmt *statement =
 		db_prepare(db, "SELECT %s FROM %s %s", names, table->name, clause);
 
-	for (*count = 0; step(db, statement); ++*count) {
+	for (*count = 0; db_step(db, statement); ++*count) {
 		rows = lr_grow(rows, *count, &capacity, table->row_size);
 		char *row = memset(rows + *count * table->row_size, 0, table->row_size);
 

@@ -39,19 +39,27 @@ struct table {
 		name, sizeof(struct record), columns, LR_COUNT(columns)                            \
 	}
 
-void db_open(struct db *db, const char *path, int flags);
+void db_open(struct db *db, const char *path, int flags, const char *vfs);
 void db_close(struct db *db);
+/* Closes it, and leaves its log as it is for whoever examines or opens it next. */
+void db_abandon(struct db *db);
+/* Forgets the error, and the transaction in which it came. */
+void db_recover(struct db *db);
 void db_fail(struct db *db, int code, const char *message);
+/* Whether its error says that the content is unsound, and not that the machine is. */
+bool db_is_damaged(const struct db *db);
 
 /* Only numbers and our own text are formatted into SQL; outside text is always bound. */
 void db_execute(struct db *db, const char *format, ...) LR_PRINTF(2, 3);
 /* The first column of the first row; 0 if there is none. */
 int64_t db_number(struct db *db, const char *format, ...) LR_PRINTF(2, 3);
+int64_t db_meta(struct db *db, const char *key);
 
 /* Statements whose parameters are the first columns of a row. The caller finalizes them. */
 sqlite3_stmt *db_prepare(struct db *db, const char *format, ...) LR_PRINTF(2, 3);
 /* With since_ms, the table has such a column as well. */
 sqlite3_stmt *db_prepare_insert(struct db *db, const struct table *table, const int64_t *since_ms);
+bool db_step(struct db *db, sqlite3_stmt *statement);
 void db_run(struct db *db, sqlite3_stmt *statement, const struct table *table, const void *row);
 
 void db_insert(struct db *db, const struct table *table, const void *rows, uint32_t count);
@@ -65,8 +73,11 @@ int64_t schema_version(struct db *db);
 int64_t schema_latest(void);
 void schema_upgrade(struct db *db, int64_t from);
 
-extern const struct table lease_table, drain_table, order_table, routing_table, m_key_table,
-	event_table, sample_table;
+extern const struct table event_table, sample_table;
+
+struct intent *intent_load(struct db *db);
+/* Writes the difference from what the file holds; `held` is NULL if that is unknown. */
+void intent_write(struct db *db, const struct intent *held, const struct intent *intent);
 
 void registry_load(struct db *db, struct registry *registry);
 void registry_write(struct db *db, const struct registry *registry);

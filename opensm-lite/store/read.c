@@ -17,7 +17,7 @@ static int begin_reading(struct db *db, const char *path, struct lr_error *cause
 
 		return lr_fail(cause, -code, "%s", strerror(errno));
 	}
-	db_open(db, path, SQLITE_OPEN_READONLY);
+	db_open(db, path, SQLITE_OPEN_READONLY, NULL);
 	db_execute(db, "PRAGMA trusted_schema = OFF; BEGIN");
 	int64_t version = schema_version(db);
 

@@ -51,16 +51,6 @@ static const char *const steps[] = {
 				  "CREATE INDEX counters_by_port ON counters(node_guid, port);",
 };
 
-static const struct column lease_columns[] = {
-	COLUMN(lease_record, port_guid, GUID),	     COLUMN(lease_record, lid, UNSIGNED),
-	COLUMN(lease_record, lmc, UNSIGNED),	     COLUMN(lease_record, switch_guid, GUID),
-	COLUMN(lease_record, switch_port, UNSIGNED), COLUMN(lease_record, seen_ms, SIGNED),
-};
-static const struct column drain_columns[] = {
-	COLUMN(drain_record, node_guid, GUID),
-	COLUMN(drain_record, port, UNSIGNED),
-	COLUMN(drain_record, since_ms, SIGNED),
-};
 static const struct column event_columns[] = {
 	COLUMN(event_record, id, SIGNED),	COLUMN(event_record, wall_ms, SIGNED),
 	COLUMN(event_record, priority, SIGNED), COLUMN(event_record, kind, TEXT),
@@ -72,17 +62,9 @@ static const struct column sample_columns[] = {
 	COLUMN(counter_sample, port, UNSIGNED),	 COLUMN(counter_sample, counter, TEXT),
 	COLUMN(counter_sample, value, UNSIGNED),
 };
-static const struct column order_column = { "node_guid", 0, sizeof(uint64_t), AS_GUID };
-static const struct column routing_column = { "engines", 0, STORE_ENGINES_SIZE, AS_TEXT };
-static const struct column m_key_column = { "m_key", 0, sizeof(uint64_t), AS_GUID };
 
-const struct table lease_table = TABLE("leases", lease_record, lease_columns);
-const struct table drain_table = TABLE("drains", drain_record, drain_columns);
 const struct table event_table = TABLE("events", event_record, event_columns);
 const struct table sample_table = TABLE("counters", counter_sample, sample_columns);
-const struct table order_table = { "switch_order", sizeof(uint64_t), &order_column, 1 };
-const struct table routing_table = { "routing", STORE_ENGINES_SIZE, &routing_column, 1 };
-const struct table m_key_table = { "m_keys", sizeof(uint64_t), &m_key_column, 1 };
 
 int64_t schema_latest(void)
 {

@@ -1,261 +1,286 @@
-/* The side of the store that runs on the loop: it turns calls into jobs for the writer. */
-#include "libroute/formats/dumps.h"
+/* The side of the store that runs on the loop: it gathers changes for one job at a time. */
+#include "store/clock.h"
 #include "store/writer.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
+#include <syslog.h>
 
 #define EVENT_DELAY_US (100 * US_PER_MS)
+#define WATCH_US US_PER_S
 #define RETRY_US (5 * US_PER_S)
+#define PATIENCE_US US_PER_S
+
+struct commit {
+	struct intent_change change;
+	void (*done)(void *context, const struct lr_error *error);
+	void *context;
+};
 
 struct store {
 	struct loop *loop;
+	struct store_options options;
 	struct writer *writer;
-	int lock;
-	struct loop_timer *event_timer, *retry_timer;
 	struct store_health health;
-	atomic_uint queued;
+	struct intent *intent;
 	int64_t last_event_id;
-	struct rows events;
-	uint32_t event_capacity;
+	int64_t wall_offset_ms;
+	struct loop_timer *timer;
+
+	/* For the next job. */
+	struct batch next;
+	struct rows commits;
+	bool wanted;
+
+	struct job {
+		uint64_t number;
+		struct batch batch;
+		struct rows commits;
+		bool running, durable;
+	} job;
+
+	struct {
+		struct loop_timer *timer;
+		uint64_t job; /* the one that it waits for */
+		void (*done)(void *context);
+		void *context;
+	} waiter;
 };
 
-struct job {
-	struct store *store;
-	struct change change;
-	bool urgent; /* tries the file even if other jobs follow, or the last attempt failed */
-	void (*done)(void *context, int status);
-	void *context;
-	int status;
-	struct store_health health;
-};
+/* Wall time less monotonic time. It changes only when the wall clock steps. */
+static int64_t wall_offset_ms(struct store *store)
+{
+	int64_t offset_ms =
+		loop_wall_ms(store->loop) - (int64_t)(loop_now_us(store->loop) / US_PER_MS);
+
+	if (llabs(offset_ms - store->wall_offset_ms) > CLOCK_SLACK_MS)
+		store->wall_offset_ms = offset_ms;
+	return store->wall_offset_ms;
+}
+
+/* A time that is yet to come was read before the wall clock stepped back. */
+static int64_t monotonic_ms(struct store *store, int64_t wall_ms)
+{
+	int64_t now_ms = loop_wall_ms(store->loop);
+
+	return LR_MIN(wall_ms, now_ms) - wall_offset_ms(store);
+}
 
 static void work(void *context)
 {
-	struct job *job = context;
-	struct writer *writer = job->store->writer;
-	bool last = atomic_fetch_sub(&job->store->queued, 1) == 1;
+	struct store *store = context;
 
-	writer_take(writer, &job->change);
-	/* A burst of changes becomes one transaction, but each topology has its own time. */
-	if (job->urgent ||
-	    ((last || job->change.parts & PART_TOPOLOGY) && !writer_health(writer)->failing))
-		job->status = writer_flush(writer);
-	job->health = *writer_health(writer);
+	store->job.durable = writer_write(store->writer, &store->job.batch);
 }
 
-static void note_health(struct store *store, const struct store_health *health)
+static void notice(struct store *store, int priority, const char *kind, char *text)
 {
-	store->health = *health;
-	if (!health->failing)
-		loop_timer_stop(store->retry_timer);
-	else if (!loop_timer_pending(store->retry_timer))
-		loop_timer_start(store->retry_timer, RETRY_US);
+	if (store->options.notice)
+		store->options.notice(store->options.context, priority, kind, text);
+	free(text);
 }
+
+static void note_health(struct store *store)
+{
+	const struct store_health before = store->health, *health = &store->health;
+
+	store->health = *writer_health(store->writer);
+	if (health->damage[0] && strcmp(health->damage, before.damage) != 0)
+		notice(store, LOG_ERR, "store_damaged", lr_format("%s", health->damage));
+	if (health->failing && !before.failing)
+		notice(store, LOG_ERR, "store_failing",
+		       lr_format("cannot write " STORE_FILE_NAME
+				 " (%s): the fabric is still managed, but drains and a "
+				 "new M_Key are refused",
+				 health->problem));
+	if (!health->failing && before.failing)
+		notice(store, LOG_NOTICE, "store_recovered",
+		       lr_format(STORE_FILE_NAME " is up to date again"));
+}
+
+static void end_wait(void *context)
+{
+	struct store *store = context;
+
+	loop_timer_stop(store->waiter.timer);
+	store->waiter.done(store->waiter.context);
+}
+
+static void write_now(void *context);
 
 static void finish(void *context)
 {
-	struct job *job = context;
+	struct store *store = context;
+	struct job *job = &store->job;
+	const struct commit *commits = job->commits.items;
+	struct lr_error error;
 
-	note_health(job->store, &job->health);
-	if (job->done)
-		job->done(job->context, job->status);
-	free(job);
+	lr_error_set(&error, STORE_FILE_NAME " cannot be written (%s)",
+		     writer_health(store->writer)->problem);
+	for (uint32_t i = 0; job->durable && i < job->commits.count; i++)
+		store->intent = intent_apply(store->intent, &commits[i].change);
+	for (uint32_t i = 0; i < job->commits.count; i++)
+		if (commits[i].done)
+			commits[i].done(commits[i].context, job->durable ? NULL : &error);
+	free(job->commits.items);
+	note_health(store);
+	job->running = false;
+	if (loop_timer_pending(store->waiter.timer) && store->waiter.job == job->number)
+		loop_timer_start(store->waiter.timer, 0);
+	if (store->wanted)
+		write_now(store);
+	else if (store->health.failing)
+		loop_timer_start(store->timer, RETRY_US);
+	else if (store->next.events.count)
+		loop_timer_start(store->timer, EVENT_DELAY_US);
+	else if (store->options.mode != STORE_IN_MEMORY)
+		loop_timer_start(store->timer, WATCH_US);
 }
 
-static void submit(struct store *store, struct job request)
+static void write_now(void *context)
 {
-	struct job *job = lr_copy(&request, 1, sizeof(request));
+	struct store *store = context;
+	const struct commit *commits = store->commits.items;
+	struct batch *batch = &store->job.batch;
 
-	job->store = store;
-	job->urgent |= job->done != NULL;
-	job->change.wall_ms = loop_wall_ms(store->loop);
-	job->change.events = store->events;
-	store->events = (struct rows){ 0 };
-	loop_timer_stop(store->event_timer);
-	atomic_fetch_add(&store->queued, 1);
-	loop_run(store->loop, LANE_STORE, work, finish, job);
+	store->wanted = store->job.running;
+	if (store->job.running)
+		return;
+	store->job =
+		(struct job){ store->job.number + 1, store->next, store->commits, .running = true };
+	batch->intent = intent_ref(store->intent);
+	for (uint32_t i = 0; i < store->commits.count; i++)
+		batch->intent = intent_apply(batch->intent, &commits[i].change);
+	batch->limits = store->options.limits;
+	batch->now_ms = monotonic_ms(store, STORE_NOW);
+	batch->wall_offset_ms = store->wall_offset_ms;
+	store->next = (struct batch){ 0 };
+	store->commits = (struct rows){ 0 };
+	loop_timer_stop(store->timer);
+	loop_run(store->loop, LANE_STORE, work, finish, store);
 }
 
-static void submit_change(struct store *store, struct change change)
+/* The history waits for the next retry of a file that fails. */
+static void write_unless_failing(struct store *store)
 {
-	submit(store, (struct job){ .change = change });
+	if (!store->health.failing)
+		write_now(store);
 }
 
-static void send_events(void *context)
+int store_open(struct loop *loop, const struct store_options *options, struct store **opened,
+	       struct registry *registry, struct lr_error *error)
 {
-	submit(context, (struct job){ 0 });
-}
+	struct store *store =
+		lr_copy(&(struct store){ .loop = loop, .options = *options }, 1, sizeof(*store));
+	struct batch start = { .now_ms = monotonic_ms(store, STORE_NOW) };
 
-static void try_now(void *context)
-{
-	submit(context, (struct job){ .urgent = true });
-}
+	start.wall_offset_ms = store->wall_offset_ms;
+	int result = writer_open(options, &start, &store->writer, registry, &store->last_event_id,
+				 error);
 
-/* A lock on the folder itself needs no disk space, and ends with the process. */
-static int lock_folder(const char *directory, int *lock, struct lr_error *error)
-{
-	int result = lr_make_folder(directory, error);
-
-	if (result)
-		return result;
-	*lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (*lock < 0 || (access(directory, W_OK) && errno == EACCES))
-		return lr_fail(
-			error, -EACCES,
-			"cannot use the state folder %s (%s): choose another with --state-dir",
-			directory, strerror(errno));
-	if (!flock(*lock, LOCK_EX | LOCK_NB))
-		return 0;
-	if (errno == EWOULDBLOCK)
-		return lr_fail(error, -EBUSY,
-			       "another opensm-lite is using the state folder %s: stop it, or give "
-			       "each its own --state-dir",
-			       directory);
-	return lr_fail(error, -ENOLCK,
-		       "cannot lock the state folder %s (%s): use a local file system", directory,
-		       strerror(errno));
-}
-
-static void store_free(struct store *store)
-{
-	if (store->lock >= 0)
-		close(store->lock);
-	loop_timer_free(store->event_timer);
-	loop_timer_free(store->retry_timer);
-	free(store->events.items);
-	free(store);
-}
-
-int store_open(struct loop *loop, struct log *log, const struct store_options *options,
-	       struct store **opened, struct store_state *state, struct lr_error *error)
-{
-	struct store *store = lr_alloc(1, sizeof(*store));
-	char *path = NULL;
-	int result = 0;
-
-	*opened = NULL;
-	*state = (struct store_state){ 0 };
-	store->loop = loop;
-	store->lock = -1;
-	if (options->mode != STORE_IN_MEMORY) {
-		path = lr_format("%s/" STORE_FILE_NAME, options->directory);
-		result = lock_folder(options->directory, &store->lock, error);
-	}
-	if (!result)
-		result = writer_open(path, options, log, &store->writer, state,
-				     &store->last_event_id, error);
-	free(path);
+	*opened = result ? NULL : store;
 	if (result) {
-		store_free(store);
+		writer_close(store->writer);
+		intent_unref(start.intent);
+		free(store);
 		return result;
 	}
-	store->event_timer = loop_timer_new(loop, send_events, store);
-	store->retry_timer = loop_timer_new(loop, try_now, store);
-	note_health(store, writer_health(store->writer));
-	*opened = store;
+	store->intent = start.intent;
+	store->timer = loop_timer_new(loop, write_now, store);
+	store->waiter.timer = loop_timer_new(loop, end_wait, store);
+	store->next.thorough = true;
+	write_now(store);
 	return 0;
-}
-
-void store_state_clear(struct store_state *state)
-{
-	free(state->leases);
-	free(state->drains);
-	free(state->switch_order);
-	registry_free(&state->registry);
-	*state = (struct store_state){ 0 };
 }
 
 void store_close(struct store *store)
 {
 	if (!store)
 		return;
-	do {
-		try_now(store);
-		loop_finish_jobs(store->loop);
-	} while (store->events.count);
+	store->next.thorough = true;
+	write_now(store);
+	loop_finish_jobs(store->loop);
 	writer_close(store->writer);
-	store_free(store);
+	intent_unref(store->intent);
+	loop_timer_free(store->timer);
+	loop_timer_free(store->waiter.timer);
+	free(store->next.events.items);
+	free(store);
 }
 
-static struct rows copy_rows(const void *items, uint32_t count, size_t size)
+struct intent *store_intent(const struct store *store)
 {
-	return (struct rows){ lr_copy(items, count, size), count };
+	return store->intent;
 }
 
-void store_save_leases(struct store *store, const struct lease_record *leases, uint32_t count,
-		       const uint64_t *removed_guids, uint32_t removed_count,
-		       void (*done)(void *context, int status), void *context)
+void store_apply(struct store *store, const struct intent_change *change)
 {
-	struct change change = {
-		.parts = count || removed_count ? PART_LEASES : 0,
-		.leases = copy_rows(leases, count, sizeof(*leases)),
-		.removed_leases = copy_rows(removed_guids, removed_count, sizeof(*removed_guids)),
-	};
-
-	submit(store, (struct job){ .change = change, .done = done, .context = context });
+	store->intent = intent_apply(store->intent, change);
+	write_now(store);
 }
 
-void store_save_m_key(struct store *store, uint64_t m_key, void (*done)(void *context, int status),
-		      void *context)
+void store_commit(struct store *store, const struct intent_change *change,
+		  void (*done)(void *context, const struct lr_error *error), void *context)
 {
-	struct change change = { .parts = PART_M_KEYS, .m_key = m_key };
-
-	submit(store, (struct job){ .change = change, .done = done, .context = context });
+	rows_add(&store->commits, &(struct commit){ *change, done, context },
+		 sizeof(struct commit));
+	write_now(store);
 }
 
-void store_save_drains(struct store *store, const struct drain_record *drains, uint32_t count)
+void store_wait(struct store *store, void (*done)(void *context), void *context)
 {
-	submit_change(store, (struct change){ PART_DRAINS, .drains = copy_rows(drains, count,
-									       sizeof(*drains)) });
+	store->waiter.job = store->job.number + store->wanted;
+	store->waiter.done = done;
+	store->waiter.context = context;
+	loop_timer_start(store->waiter.timer,
+			 store->job.running && !store->health.failing ? PATIENCE_US : 0);
 }
 
-void store_save_registry(struct store *store, const struct registry *registry)
+void store_save_registry(struct store *store, struct registry *registry)
 {
-	submit_change(store, (struct change){ PART_REGISTRY, .registry = registry_copy(registry) });
-}
-
-void store_save_switch_order(struct store *store, const uint64_t *guids, uint32_t count,
-			     const char *engines)
-{
-	struct change change = { PART_ORDER, .order = copy_rows(guids, count, sizeof(*guids)) };
-
-	snprintf(change.engines, sizeof(change.engines), "%s", engines);
-	submit_change(store, change);
+	if (store->next.registry)
+		registry_free(store->next.registry);
+	free(store->next.registry);
+	store->next.registry = lr_copy(registry, 1, sizeof(*registry));
+	*registry = (struct registry){ 0 };
+	write_unless_failing(store);
 }
 
 void store_record_topology(struct store *store, struct lr_topology *topology)
 {
-	submit_change(store,
-		      (struct change){ PART_TOPOLOGY, .topology = lr_topology_ref(topology) });
+	struct dated_topology dated = { lr_topology_ref(topology), monotonic_ms(store, STORE_NOW) };
+
+	rows_add(&store->next.topologies, &dated, sizeof(dated));
+	write_unless_failing(store);
 }
 
 void store_add_event(struct store *store, struct event_record *event)
 {
-	struct rows *events = &store->events;
-
 	event->id = ++store->last_event_id;
-	events->items =
-		lr_grow(events->items, events->count, &store->event_capacity, sizeof(*event));
-	((struct event_record *)events->items)[events->count++] = *event;
-	if (events->count == 1)
-		loop_timer_start(store->event_timer, EVENT_DELAY_US);
+	struct event_record *row = rows_add(&store->next.events, event, sizeof(*event));
+
+	row->wall_ms = monotonic_ms(store, row->wall_ms);
+	if (store->next.events.count == 1 && !store->health.failing)
+		loop_timer_start(store->timer, EVENT_DELAY_US);
 }
 
 void store_add_samples(struct store *store, const struct counter_sample *samples, uint32_t count)
 {
-	submit_change(store,
-		      (struct change){ .samples = copy_rows(samples, count, sizeof(*samples)) });
+	for (uint32_t i = 0; i < count; i++) {
+		struct counter_sample *row =
+			rows_add(&store->next.samples, &samples[i], sizeof(*row));
+
+		row->wall_ms = monotonic_ms(store, row->wall_ms);
+	}
+	write_unless_failing(store);
 }
 
 void store_set_limits(struct store *store, const struct store_limits *limits)
 {
-	submit_change(store, (struct change){ PART_LIMITS, .limits = *limits });
+	if (!memcmp(&store->options.limits, limits, sizeof(*limits)))
+		return;
+	store->options.limits = *limits;
+	store->next.thorough = true;
+	write_unless_failing(store);
 }
 
 const struct store_health *store_health(const struct store *store)

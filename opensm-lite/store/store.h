@@ -2,16 +2,14 @@
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
 
-#include "base/log.h"
 #include "base/loop.h"
 #include "base/records.h"
 #include "base/registry.h"
 #include "libroute/topology/topology.h"
+#include "model/intent.h"
 
 #define STORE_FILE_NAME "fabric.db"
 #define STORE_NOW INT64_MAX
-
-enum { STORE_MAX_M_KEYS = 8, STORE_ENGINES_SIZE = 256 };
 
 enum store_mode {
 	STORE_DURABLE,
@@ -31,20 +29,9 @@ struct store_options {
 	const char *directory;
 	enum store_mode mode;
 	struct store_limits limits;
-};
-
-/* What the last run left. The arrays are the caller's. */
-struct store_state {
-	uint32_t lease_count;
-	uint32_t drain_count;
-	uint32_t order_count;
-	uint32_t m_key_count;
-	struct lease_record *leases; /* longest unseen first; none on a first start */
-	struct drain_record *drains;
-	uint64_t *switch_order;		   /* node GUIDs */
-	char engines[STORE_ENGINES_SIZE];  /* the list that gave that order, or "" */
-	uint64_t m_keys[STORE_MAX_M_KEYS]; /* newest first */
-	struct registry registry;
+	/* Optional: the health has changed. It gets the makings of an event. */
+	void (*notice)(void *context, int priority, const char *kind, const char *text);
+	void *context;
 };
 
 /* One counter of one port. Give only those that changed. */
@@ -57,33 +44,35 @@ struct counter_sample {
 };
 
 struct store;
+struct store;
 
 /*
- * Creates and locks the folder, and loads `state`. Blocks. Fails with -EBUSY if another daemon
- * has the folder and -EPROTO for a newer schema; a damaged file or a full disk is only logged.
+ * Creates and locks the folder, and loads the intent and the caller's `registry`. Blocks. Fails
+ * with -EBUSY if another daemon has the folder, -EPROTO for a newer schema, and -EIO for a file
+ * that is sound but cannot be read now. Of a damaged file it loads what can be read.
  */
-int store_open(struct loop *loop, struct log *log, const struct store_options *options,
-	       struct store **opened, struct store_state *state, struct lr_error *error);
-void store_state_clear(struct store_state *state);
-/* Writes what is waiting, through loop_finish_jobs: any `done` still fires. Takes NULL. */
+int store_open(struct loop *loop, const struct store_options *options, struct store **opened,
+	       struct registry *registry, struct lr_error *error);
+/* Writes what is waiting, through loop_finish_jobs: commits are still answered. Takes NULL. */
 void store_close(struct store *store);
 
+/* These are for the loop's thread, and return at once. What cannot be written is tried again. */
+
+/* Borrowed until the next change. */
+struct intent *store_intent(const struct store *store);
+/* For what the fabric cannot wait for: it takes effect now, and is stored when it can be. */
+void store_apply(struct store *store, const struct intent_change *change);
 /*
- * Writers are called on the loop's thread, copy their arguments and return at once. What cannot
- * be written is kept and tried again. `done` may be NULL; it gets 0 once the change is durable,
- * or a negative errno if the first attempt failed.
+ * For what is promised: the change takes effect once it is durable, and `done` gets NULL; or it
+ * never does, and `done` gets the reason. Its arrays must last until then.
  */
-void store_save_leases(struct store *store, const struct lease_record *leases, uint32_t count,
-		       const uint64_t *removed_guids, uint32_t removed_count,
-		       void (*done)(void *context, int status), void *context);
-/* Makes it the newest of the keys. Wait for `done` before giving it to a port. */
-void store_save_m_key(struct store *store, uint64_t m_key, void (*done)(void *context, int status),
-		      void *context);
-/* Each of these three replaces what was saved. */
-void store_save_drains(struct store *store, const struct drain_record *drains, uint32_t count);
-void store_save_registry(struct store *store, const struct registry *registry);
-void store_save_switch_order(struct store *store, const uint64_t *guids, uint32_t count,
-			     const char *engines);
+void store_commit(struct store *store, const struct intent_change *change,
+		  void (*done)(void *context, const struct lr_error *error), void *context);
+/* Calls `done` once all changes so far are settled, but within a second. One caller at a time. */
+void store_wait(struct store *store, void (*done)(void *context), void *context);
+
+/* Takes the arrays, which replace those that were saved. */
+void store_save_registry(struct store *store, struct registry *registry);
 /* Takes a reference, and writes only what differs from the last one. */
 void store_record_topology(struct store *store, struct lr_topology *topology);
 /* Sets event->id. Events reach the file within a fifth of a second. */

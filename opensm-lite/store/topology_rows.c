@@ -190,19 +190,14 @@ static bool write_difference(struct db *db, int kind, const struct topology_rows
 	return changed;
 }
 
-static int64_t meta(struct db *db, const char *key)
-{
-	return db_number(db, "SELECT value FROM meta WHERE key = '%s'", key);
-}
-
 void topology_write(struct db *db, struct topology_rows *rows, const struct lr_topology *topology,
 		    int64_t wall_ms)
 {
 	struct topology_rows fresh = rows_of(topology);
 	bool changed = false;
 
-	/* History only moves forward, even if the clock is set back. */
-	int64_t earliest_ms = meta(db, "topology_ms") + 1;
+	/* No two topologies share a time. */
+	int64_t earliest_ms = db_meta(db, "topology_ms") + 1;
 
 	wall_ms = LR_MAX(wall_ms, earliest_ms);
 	if (!rows->known)
@@ -210,10 +205,9 @@ void topology_write(struct db *db, struct topology_rows *rows, const struct lr_t
 	for (int kind = 0; kind < ROWS_KINDS; kind++)
 		changed |= write_difference(db, kind, rows, &fresh, wall_ms);
 	if (changed)
-		db_execute(db,
-			   "REPLACE INTO meta VALUES('topology_ms', %" PRId64
-			   "); INSERT OR IGNORE INTO meta VALUES('history_start_ms', %" PRId64 ")",
-			   wall_ms, wall_ms);
+		db_execute(db, "REPLACE INTO meta VALUES('topology_ms', %" PRId64 ")", wall_ms);
+	db_execute(db, "INSERT OR IGNORE INTO meta VALUES('history_start_ms', %" PRId64 ")",
+		   wall_ms);
 	topology_rows_clear(rows);
 	*rows = fresh;
 }
@@ -294,8 +288,10 @@ int topology_load(struct db *db, int64_t wall_ms, struct lr_topology **topology,
 		  struct lr_error *error)
 {
 	struct topology_rows rows = { 0 };
-	int64_t start_ms = meta(db, "history_start_ms");
+	int64_t start_ms = db_meta(db, "history_start_ms");
 
+	if (wall_ms != STORE_NOW)
+		wall_ms += db_meta(db, "clock_skew_ms");
 	if (wall_ms < start_ms)
 		return lr_fail(error, -ENODATA, "the history begins %" PRId64 " s after that time",
 			       (start_ms - wall_ms + 999) / 1000);

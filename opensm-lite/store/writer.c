@@ -1,483 +1,455 @@
 #include "store/writer.h"
 
+#include "store/clock.h"
+#include "store/folder.h"
+#include "store/salvage.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-#include <uthash.h>
 
-enum {
-	MAX_WAITING_EVENTS = 10000,
-	MAX_WAITING_SAMPLES = 200000,
-	MAX_SET_ASIDE = 9,
-	MS_PER_DAY = 86400000,
-};
-
-struct lease {
-	struct lease_record record;
-	bool unsaved, removed;
-	UT_hash_handle hh;
-};
+enum { MAX_WAITING_EVENTS = 10000, MAX_WAITING_SAMPLES = 200000, CHECK_MS = 60000 };
 
 struct writer {
-	struct log *log;
-	char *path;
+	struct folder folder; /* without a path for a database in memory */
 	enum store_mode mode;
-	struct store_limits limits;
-	struct db db; /* closed after a failure, and opened again for the next attempt */
+	struct db db;
+	ino_t inode, log_inode; /* of the files that we write, or 0 */
 	struct store_health health;
-	int64_t wall_ms;
+	char cause[200]; /* why a new file is due, or "" */
+	uint32_t lost;	 /* TABLES_*: what the old one no longer gave */
+	int64_t checked_ms;
 
-	uint32_t held; /* PART_*: what was ever loaded or given, and so belongs in a new file */
-	uint32_t unsaved;
-	struct lease *leases;
-	struct rows drains, order, events, samples;
-	char engines[STORE_ENGINES_SIZE];
-	uint64_t m_keys[STORE_MAX_M_KEYS];
-	uint32_t m_key_count;
-	struct registry registry;
-	struct lr_topology *topology;
-	int64_t topology_ms;
+	/* What the file holds. */
+	struct intent *intent; /* NULL if unknown */
 	struct topology_rows rows;
+	struct history_clock clock;
+	int64_t clock_at_ms;
+
+	/* What it has yet to get. The last registry and topology stay, for a new file. */
+	struct rows topologies, events, samples;
+	struct registry *registry;
+	struct lr_topology *topology;
+	bool registry_due;
 };
 
-static void *copy_or_null(const void *items, uint32_t count, size_t size)
+/* Changes nothing in a file that is too new. */
+static void open_file(struct writer *writer, struct db *db, const char *path)
 {
-	return count ? lr_copy(items, count, size) : NULL;
-}
-
-struct registry registry_copy(const struct registry *registry)
-{
-	struct registry copy = *registry;
-
-	copy.groups = copy_or_null(copy.groups, copy.group_count, sizeof(*copy.groups));
-	copy.members = copy_or_null(copy.members, copy.member_count, sizeof(*copy.members));
-	copy.services = copy_or_null(copy.services, copy.service_count, sizeof(*copy.services));
-	copy.subscriptions = copy_or_null(copy.subscriptions, copy.subscription_count,
-					  sizeof(*copy.subscriptions));
-	copy.aliases = copy_or_null(copy.aliases, copy.alias_count, sizeof(*copy.aliases));
-	return copy;
-}
-
-static struct lease *lease_of(struct writer *writer, uint64_t guid)
-{
-	struct lease *lease;
-
-	HASH_FIND(hh, writer->leases, &guid, sizeof(guid), lease);
-	if (lease)
-		return lease;
-	lease = lr_alloc(1, sizeof(*lease));
-	lease->record.port_guid = guid;
-	HASH_ADD(hh, writer->leases, record.port_guid, sizeof(guid), lease);
-	return lease;
-}
-
-static const char *const suffixes[] = { "-wal", "-shm", "-journal", "" };
-
-/* Files that were restored from a copy may have any mode. */
-static void keep_private(const char *path)
-{
-	for (size_t i = 0; i < LR_COUNT(suffixes); i++) {
-		char *name = lr_format("%s%s", path, suffixes[i]);
-
-		chmod(name, 0600);
-		free(name);
-	}
-}
-
-/* Returns the version that the file had, and changes nothing in one that is too new. */
-static int64_t open_file(struct writer *writer)
-{
-	struct db *db = &writer->db;
-
-	/* It holds keys. SQLite gives its other files the mode of this one. */
-	if (writer->path) {
-		int file = open(writer->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-		if (file >= 0)
-			close(file);
-	}
-	db_open(db, writer->path ? writer->path : ":memory:", SQLITE_OPEN_READWRITE);
+	db_open(db, path ? path : ":memory:", SQLITE_OPEN_READWRITE, NULL);
 	int64_t version = schema_version(db);
 
 	if (version > schema_latest())
 		db_fail(db, SQLITE_MISMATCH, "its schema is too new");
 	db_execute(db, "PRAGMA synchronous = %s", writer->mode == STORE_DURABLE ? "FULL" : "OFF");
 	schema_upgrade(db, version);
-	return version;
 }
 
-/* Leaves the log of a file that failed as it is, for whoever examines it or opens it next. */
-static void abandon_file(struct writer *writer)
+static void describe_damage(struct writer *writer, const char *aside)
 {
-	if (writer->db.handle)
-		sqlite3_db_config(writer->db.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-	db_close(&writer->db);
-	topology_rows_clear(&writer->rows);
+	char names[160];
+
+	salvage_name_tables(writer->lost, names, sizeof(names));
+	snprintf(writer->health.damage, sizeof(writer->health.damage),
+		 STORE_FILE_NAME " was damaged (%s): %s%s%s%s", writer->cause,
+		 *names ? "these tables could not be read, in whole or in part: "
+			: "nothing was lost",
+		 names, aside ? "; the old file is now " : "", aside ? aside : "");
 }
 
-/* SQLITE_ERROR is a missing table or column, as our own SQL is right. */
-static bool is_damaged(const struct writer *writer)
+/* The old file stays in place until the new one holds all that it can be given. */
+static void replace_file(struct writer *writer, struct intent *intent)
 {
-	int code = writer->db.code;
+	char *path = lr_format("%s.new", writer->folder.path);
+	uint32_t wanted = TABLES_ALL & ~TABLES_INTENT & ~(writer->registry ? TABLES_REGISTRY : 0);
+	struct db fresh = { 0 };
+	struct lr_error error;
 
-	return writer->path && (code == SQLITE_CORRUPT || code == SQLITE_NOTADB ||
-				code == SQLITE_ERROR || code == SQLITE_CONSTRAINT);
-}
-
-static void set_aside(struct writer *writer)
-{
-	char *aside = lr_format("%s.damaged", writer->path);
-
-	abandon_file(writer);
-	for (int number = 2; number <= MAX_SET_ASIDE && !access(aside, F_OK); number++) {
-		free(aside);
-		aside = lr_format("%s.damaged%d", writer->path, number);
+	if (folder_lock(&writer->folder, &error)) {
+		db_fail(&fresh, SQLITE_CANTOPEN, error.text);
+	} else {
+		/* It holds keys. SQLite gives its other files the mode of this one. */
+		unlink(path);
+		close(open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+		open_file(writer, &fresh, path);
 	}
-	int failure = 0;
-
-	for (size_t i = 0; i < LR_COUNT(suffixes); i++) {
-		char *from = lr_format("%s%s", writer->path, suffixes[i]);
-		char *to = lr_format("%s%s", aside, suffixes[i]);
-
-		failure = rename(from, to);
-		free(from);
-		free(to);
+	db_execute(&fresh, "BEGIN");
+	intent_write(&fresh, NULL, intent);
+	db_execute(&fresh, "COMMIT");
+	if (!fresh.code && writer->inode) {
+		if (!writer->db.handle)
+			db_open(&writer->db, writer->folder.path, SQLITE_OPEN_READWRITE, NULL);
+		writer->lost |= salvage_tables(&writer->db, &fresh, wanted);
 	}
-	if (!failure) {
-		log_say(writer->log, LOG_ERR,
-			"%s is damaged (%s): it is now %s, and a new file starts without its "
-			"history",
-			writer->path, writer->db.message, aside);
-		writer->health.set_aside++;
+	db_close(&fresh);
+	if (!fresh.code) {
+		db_abandon(&writer->db);
+		if (folder_install(&writer->folder, path))
+			db_fail(&fresh, SQLITE_IOERR, strerror(errno));
 	}
-	free(aside);
-	writer->unsaved |= writer->held;
-	for (struct lease *lease = writer->leases; lease; lease = lease->hh.next)
-		lease->unsaved = true;
+	free(path);
+	writer->db.code = 0;
+	if (fresh.code) {
+		db_fail(&writer->db, SQLITE_IOERR, fresh.message);
+		return;
+	}
+	if (writer->inode || writer->lost)
+		describe_damage(writer, writer->folder.aside);
+	writer->health.set_aside += writer->folder.aside != NULL;
+	writer->inode = folder_inode(&writer->folder, "");
+	writer->log_inode = writer->lost = writer->cause[0] = 0;
+	writer->intent = intent_ref(intent);
+	writer->registry_due = writer->registry;
 }
 
-static void write_leases(struct writer *writer)
+/* SQLite goes on writing to a file that nobody will find again. */
+static void check_place(struct writer *writer)
 {
-	sqlite3_stmt *insert = db_prepare_insert(&writer->db, &lease_table, NULL);
-	sqlite3_stmt *remove = db_prepare(&writer->db, "DELETE FROM leases WHERE port_guid = ?");
+	if (!writer->folder.path || writer->db.code)
+		return;
 
-	for (const struct lease *lease = writer->leases; lease; lease = lease->hh.next)
-		if (lease->unsaved)
-			db_run(&writer->db, lease->removed ? remove : insert, &lease_table,
-			       &lease->record);
-	sqlite3_finalize(insert);
-	sqlite3_finalize(remove);
-}
+	ino_t log_inode = folder_inode(&writer->folder, "-wal");
 
-static int64_t oldest_kept_ms(const struct writer *writer)
-{
-	return writer->limits.days ? writer->wall_ms - (int64_t)writer->limits.days * MS_PER_DAY
-				   : 0;
+	if (folder_inode(&writer->folder, "") != writer->inode ||
+	    (writer->log_inode && log_inode != writer->log_inode))
+		db_fail(&writer->db, SQLITE_NOTADB, "it was removed, emptied or replaced");
+	else if (writer->db.handle)
+		writer->log_inode = log_inode;
 }
 
 /* Ids rise with time, so both limits cut off a beginning. */
-static void write_history(struct writer *writer, const struct table *table, const struct rows *rows,
-			  uint32_t most)
+static void prune(struct db *db, const char *table, int64_t oldest_ms, uint32_t most)
 {
-	struct db *db = &writer->db;
-
-	if (!rows->count && !(writer->unsaved & PART_LIMITS))
-		return;
-	db_insert(db, table, rows->items, rows->count);
-	int64_t last = db_number(db, "SELECT max(id) FROM %s", table->name);
+	int64_t last = db_number(db, "SELECT max(id) FROM %s", table);
 	int64_t first =
 		db_number(db, "SELECT id FROM %s WHERE wall_ms >= %" PRId64 " ORDER BY id LIMIT 1",
-			  table->name, oldest_kept_ms(writer));
+			  table, oldest_ms);
 
 	/* The last row always stays, so that no id is used twice. */
 	first = first ? first : last;
-	db_execute(db, "DELETE FROM %s WHERE id < %" PRId64, table->name,
+	db_execute(db, "DELETE FROM %s WHERE id < %" PRId64, table,
 		   most ? LR_MAX(first, last - most + 1) : first);
 }
 
-static void write_all(struct writer *writer)
+static void shift_times(struct writer *writer, int64_t by_ms)
+{
+	for (uint32_t i = 0; i < writer->events.count; i++)
+		((struct event_record *)writer->events.items)[i].wall_ms += by_ms;
+	for (uint32_t i = 0; i < writer->samples.count; i++)
+		((struct counter_sample *)writer->samples.items)[i].wall_ms += by_ms;
+}
+
+static void clear_rows(struct rows *rows)
+{
+	free(rows->items);
+	*rows = (struct rows){ 0 };
+}
+
+static void clear_topologies(struct rows *rows)
+{
+	for (uint32_t i = 0; i < rows->count; i++)
+		lr_topology_unref(((struct dated_topology *)rows->items)[i].topology);
+	clear_rows(rows);
+}
+
+static void write_history(struct writer *writer, const struct batch *batch)
+{
+	const struct store_limits *limits = &batch->limits;
+	const struct dated_topology *dated = writer->topologies.items;
+	struct history_clock clock = writer->clock;
+	struct db *db = &writer->db;
+
+	db_execute(db, "BEGIN IMMEDIATE");
+	clock_write(db, &clock, batch->now_ms - writer->clock_at_ms,
+		    batch->now_ms + batch->wall_offset_ms, limits->days);
+	int64_t oldest_ms = clock_oldest_ms(&clock, limits->days);
+
+	if (writer->registry_due)
+		registry_write(db, writer->registry);
+	for (uint32_t i = 0; i < writer->topologies.count; i++)
+		topology_write(db, &writer->rows, dated[i].topology,
+			       dated[i].ms - batch->now_ms + clock.now_ms);
+	if (!writer->rows.known && writer->topology)
+		topology_write(db, &writer->rows, writer->topology, clock.now_ms);
+	if (writer->topologies.count || batch->thorough)
+		topology_prune(db, oldest_ms, limits->changes);
+	shift_times(writer, batch->wall_offset_ms);
+	db_insert(db, &event_table, writer->events.items, writer->events.count);
+	db_insert(db, &sample_table, writer->samples.items, writer->samples.count);
+	shift_times(writer, -batch->wall_offset_ms);
+	prune(db, event_table.name, oldest_ms, limits->events);
+	prune(db, sample_table.name, oldest_ms, limits->samples);
+	db_execute(db, "COMMIT");
+	if (db->code)
+		return;
+	writer->clock = clock;
+	writer->clock_at_ms = batch->now_ms;
+	writer->registry_due = false;
+	clear_topologies(&writer->topologies);
+	clear_rows(&writer->events);
+	clear_rows(&writer->samples);
+}
+
+static bool is_history_due(const struct writer *writer, const struct batch *batch)
+{
+	int64_t offset_ms = writer->clock.now_ms - writer->clock.skew_ms - writer->clock_at_ms;
+
+	return writer->registry_due || writer->topologies.count || writer->events.count ||
+	       writer->samples.count || (writer->topology && !writer->rows.known) ||
+	       writer->health.failing || batch->thorough || batch->wall_offset_ms != offset_ms;
+}
+
+static void attempt(struct writer *writer, const struct batch *batch)
 {
 	struct db *db = &writer->db;
 
-	if (!db->handle)
-		open_file(writer);
+	if (writer->cause[0])
+		replace_file(writer, batch->intent);
+	check_place(writer);
 	/* With a write-ahead log, readers never hold us up. */
-	db_execute(
-		db,
-		"PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608; BEGIN IMMEDIATE");
-	if (db->code)
-		return;
-	if (writer->unsaved & PART_LEASES)
-		write_leases(writer);
-	if (writer->unsaved & PART_DRAINS)
-		db_replace_all(db, &drain_table, writer->drains.items, writer->drains.count);
-	if (writer->unsaved & PART_ORDER) {
-		db_replace_all(db, &order_table, writer->order.items, writer->order.count);
-		db_replace_all(db, &routing_table, writer->engines, 1);
+	if (!db->code && !db->handle) {
+		open_file(writer, db, writer->folder.path);
+		db_execute(db, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608");
+		if (db->code)
+			db_abandon(db);
 	}
-	if (writer->unsaved & PART_M_KEYS)
-		db_replace_all(db, &m_key_table, writer->m_keys, writer->m_key_count);
-	if (writer->unsaved & PART_REGISTRY)
-		registry_write(db, &writer->registry);
-	if (writer->unsaved & PART_TOPOLOGY)
-		topology_write(db, &writer->rows, writer->topology, writer->topology_ms);
-	if (writer->unsaved & (PART_TOPOLOGY | PART_LIMITS))
-		topology_prune(db, oldest_kept_ms(writer), writer->limits.changes);
-	write_history(writer, &event_table, &writer->events, writer->limits.events);
-	write_history(writer, &sample_table, &writer->samples, writer->limits.samples);
-	db_execute(db, "COMMIT");
-}
-
-static void replace_rows(struct rows *rows, struct rows fresh)
-{
-	free(rows->items);
-	*rows = fresh;
-}
-
-static void mark_saved(struct writer *writer)
-{
-	struct lease *lease = writer->unsaved & PART_LEASES ? writer->leases : NULL;
-
-	for (struct lease *next; lease; lease = next) {
-		next = lease->hh.next;
-		lease->unsaved = false;
-		if (lease->removed) {
-			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): uthash moves its head */
-			HASH_DEL(writer->leases, lease);
-			free(lease);
-		}
+	/* By itself, so that a disk with little room takes it even if the history does not fit. */
+	if (!writer->intent || writer->intent->sequence != batch->intent->sequence) {
+		db_execute(db, "BEGIN IMMEDIATE");
+		intent_write(db, writer->intent, batch->intent);
+		db_execute(db, "COMMIT");
+		if (db->code)
+			return;
+		intent_unref(writer->intent);
+		writer->intent = intent_ref(batch->intent);
 	}
-	writer->unsaved = 0;
-	replace_rows(&writer->events, (struct rows){ 0 });
-	replace_rows(&writer->samples, (struct rows){ 0 });
-}
-
-static int report_failure(struct writer *writer)
-{
-	struct store_health *health = &writer->health;
-
-	snprintf(health->problem, sizeof(health->problem), "%s", writer->db.message);
-	if (!health->failing)
-		log_say(writer->log, LOG_ERR,
-			"cannot write %s (%s): the fabric is still managed, and changes wait in "
-			"memory until there is room",
-			writer->path ? writer->path : "the database", health->problem);
-	health->failing = true;
-	abandon_file(writer);
-	return writer->db.code == SQLITE_FULL ? -ENOSPC : -EIO;
-}
-
-int writer_flush(struct writer *writer)
-{
-	if (!writer->unsaved && !writer->events.count && !writer->samples.count &&
-	    !writer->health.failing)
-		return 0;
-	write_all(writer);
-	if (is_damaged(writer)) {
-		set_aside(writer);
-		write_all(writer);
+	if (!db->code && is_history_due(writer, batch))
+		write_history(writer, batch);
+	/* Damage to the intent's pages must be found while the memory can still make it good. */
+	if (batch->thorough || batch->now_ms - writer->checked_ms >= CHECK_MS) {
+		writer->checked_ms = batch->now_ms;
+		salvage_check(db, batch->thorough ? TABLES_ALL : TABLES_INTENT);
 	}
-	if (writer->db.code)
-		return report_failure(writer);
-	mark_saved(writer);
-	if (writer->health.failing)
-		log_say(writer->log, LOG_NOTICE, "%s is up to date again",
-			writer->path ? writer->path : "the database");
-	writer->health.failing = false;
-	writer->health.problem[0] = '\0';
-	return 0;
+	check_place(writer);
 }
 
 /* While the file cannot be written, what is beyond `most` is dropped. */
-static void append_rows(struct writer *writer, struct rows *rows, struct rows more, size_t size,
-			uint32_t most)
+static void take_rows(struct writer *writer, struct rows *rows, struct rows *more, size_t size,
+		      uint32_t most)
 {
-	uint32_t room = most - LR_MIN(most, rows->count);
-	uint32_t kept = writer->health.failing ? LR_MIN(more.count, room) : more.count;
-
-	writer->health.dropped += more.count - kept;
-	if (kept) {
-		rows->items = lr_resize(rows->items, rows->count + kept, size);
-		memcpy((char *)rows->items + rows->count * size, more.items, kept * size);
-		rows->count += kept;
-	}
-	free(more.items);
+	for (uint32_t i = 0; i < more->count; i++)
+		if (writer->health.failing && rows->count >= most)
+			writer->health.dropped++;
+		else
+			rows_add(rows, (char *)more->items + i * size, size);
+	clear_rows(more);
 }
 
-static void take_leases(struct writer *writer, const struct change *change)
+static void set_registry(struct writer *writer, struct registry *registry)
 {
-	const struct lease_record *records = change->leases.items;
-	const uint64_t *removed = change->removed_leases.items;
-
-	for (uint32_t i = 0; i < change->removed_leases.count; i++) {
-		struct lease *lease = lease_of(writer, removed[i]);
-
-		lease->unsaved = lease->removed = true;
-	}
-	for (uint32_t i = 0; i < change->leases.count; i++) {
-		struct lease *lease = lease_of(writer, records[i].port_guid);
-
-		lease->record = records[i];
-		lease->unsaved = true;
-		lease->removed = false;
-	}
-	free(change->leases.items);
-	free(change->removed_leases.items);
+	if (writer->registry)
+		registry_free(writer->registry);
+	free(writer->registry);
+	writer->registry = registry;
+	writer->registry_due = true;
 }
 
-static void take_m_key(struct writer *writer, uint64_t m_key)
+static void take(struct writer *writer, struct batch *batch)
 {
-	uint32_t place = 0;
+	const struct dated_topology *dated = batch->topologies.items;
 
-	while (place < writer->m_key_count && place < STORE_MAX_M_KEYS - 1 &&
-	       writer->m_keys[place] != m_key)
-		place++;
-	writer->m_key_count = LR_MAX(writer->m_key_count, place + 1);
-	memmove(writer->m_keys + 1, writer->m_keys, place * sizeof(m_key));
-	writer->m_keys[0] = m_key;
-}
-
-void writer_take(struct writer *writer, struct change *change)
-{
-	writer->wall_ms = change->wall_ms;
-	writer->unsaved |= change->parts;
-	writer->held |= change->parts;
-	take_leases(writer, change);
-	if (change->parts & PART_DRAINS)
-		replace_rows(&writer->drains, change->drains);
-	if (change->parts & PART_ORDER) {
-		replace_rows(&writer->order, change->order);
-		memcpy(writer->engines, change->engines, sizeof(writer->engines));
-	}
-	if (change->parts & PART_M_KEYS)
-		take_m_key(writer, change->m_key);
-	if (change->parts & PART_REGISTRY) {
-		registry_free(&writer->registry);
-		writer->registry = change->registry;
-	}
-	if (change->parts & PART_TOPOLOGY) {
+	if (batch->registry)
+		set_registry(writer, batch->registry);
+	if (batch->topologies.count) {
 		lr_topology_unref(writer->topology);
-		writer->topology = change->topology;
-		writer->topology_ms = change->wall_ms;
+		writer->topology = lr_topology_ref(dated[batch->topologies.count - 1].topology);
+		clear_topologies(&writer->topologies);
+		writer->topologies = batch->topologies;
 	}
-	if (change->parts & PART_LIMITS)
-		writer->limits = change->limits;
-	append_rows(writer, &writer->events, change->events, sizeof(struct event_record),
-		    MAX_WAITING_EVENTS);
-	append_rows(writer, &writer->samples, change->samples, sizeof(struct counter_sample),
-		    MAX_WAITING_SAMPLES);
+	take_rows(writer, &writer->events, &batch->events, sizeof(struct event_record),
+		  MAX_WAITING_EVENTS);
+	take_rows(writer, &writer->samples, &batch->samples, sizeof(struct counter_sample),
+		  MAX_WAITING_SAMPLES);
+	batch->thorough |= batch->now_ms - writer->clock_at_ms >= MS_PER_HOUR;
 }
 
-static void load_engines(struct writer *writer, struct store_state *state)
+static void condemn(struct writer *writer, const char *cause)
 {
-	uint32_t count;
-	char *engines = db_select(&writer->db, &routing_table, &count, "LIMIT 1");
-
-	if (count)
-		memcpy(state->engines, engines, sizeof(state->engines));
-	memcpy(writer->engines, state->engines, sizeof(writer->engines));
-	free(engines);
+	snprintf(writer->cause, sizeof(writer->cause), "%s", cause);
+	intent_unref(writer->intent);
+	writer->intent = NULL;
 }
 
-/* Leases come first, so that they survive damage to any other table. */
-static int64_t load(struct writer *writer, struct store_state *state)
+bool writer_write(struct writer *writer, struct batch *batch)
+{
+	struct store_health *health = &writer->health;
+	struct db *db = &writer->db;
+	bool again = true;
+
+	if (!writer->cause[0] && (!writer->folder.aside || access(writer->folder.aside, F_OK)))
+		health->damage[0] = '\0';
+	take(writer, batch);
+	for (int attempts = 0; again && attempts < 2; attempts++) {
+		attempt(writer, batch);
+		health->failing = db->code;
+		snprintf(health->problem, sizeof(health->problem), "%s",
+			 db->code ? db->message : "");
+		again = writer->folder.path && db_is_damaged(db);
+		if (again)
+			condemn(writer, db->message);
+		if (db->code)
+			topology_rows_clear(&writer->rows);
+		db_recover(db);
+	}
+	bool durable = writer->intent && writer->intent->sequence == batch->intent->sequence;
+
+	intent_unref(batch->intent);
+	return durable;
+}
+
+struct start {
+	struct batch *batch;
+	struct registry *registry;
+	int64_t last_event_id;
+};
+
+static void load(struct writer *writer, struct db *db, struct start *start)
+{
+	struct batch *batch = start->batch;
+
+	intent_unref(batch->intent);
+	registry_free(start->registry);
+	batch->intent = intent_load(db);
+	registry_load(db, start->registry);
+	writer->clock = clock_load(db, batch->now_ms + batch->wall_offset_ms);
+	writer->clock_at_ms = batch->now_ms;
+	start->last_event_id = db_number(db, "SELECT max(id) FROM events");
+}
+
+/* Through a copy in memory, since the disk may have no room for a new file yet. */
+static void load_remains(struct writer *writer, struct start *start, const char *cause)
+{
+	struct db copy;
+
+	condemn(writer, cause);
+	open_file(writer, &copy, NULL);
+	if (writer->inode)
+		writer->lost = salvage_tables(&writer->db, &copy, TABLES_ALL & ~TABLES_COUNTERS);
+	else if (!access(writer->folder.path, F_OK))
+		writer->lost = TABLES_ALL;
+	if (writer->inode || writer->lost)
+		describe_damage(writer, NULL);
+	load(writer, &copy, start);
+	db_close(&copy);
+}
+
+/* Without locks it needs no room on the disk either, but it cannot undo an interrupted write. */
+static int64_t open_to_read(struct writer *writer, bool without_locks)
 {
 	struct db *db = &writer->db;
 
-	state->leases = db_select(db, &lease_table, &state->lease_count,
-				  "WHERE lid > 0 AND lmc BETWEEN 0 AND 7 AND lid + (1 << lmc) <= "
-				  "%d ORDER BY seen_ms, port_guid",
-				  LR_LID_LIMIT);
-	uint64_t *keys = db_select(db, &m_key_table, &state->m_key_count,
-				   "ORDER BY position LIMIT %d", STORE_MAX_M_KEYS);
-
-	state->drains = db_select(db, &drain_table, &state->drain_count, "ORDER BY rowid");
-	state->switch_order = db_select(db, &order_table, &state->order_count, "ORDER BY position");
-	load_engines(writer, state);
-	registry_load(db, &state->registry);
-	for (uint32_t i = 0; i < state->m_key_count; i++)
-		writer->m_keys[i] = state->m_keys[i] = keys[i];
-	free(keys);
-	writer->m_key_count = state->m_key_count;
-	for (uint32_t i = 0; i < state->lease_count; i++)
-		lease_of(writer, state->leases[i].port_guid)->record = state->leases[i];
-	writer->drains =
-		(struct rows){ lr_copy(state->drains, state->drain_count, sizeof(*state->drains)),
-			       state->drain_count };
-	writer->order =
-		(struct rows){ lr_copy(state->switch_order, state->order_count, sizeof(uint64_t)),
-			       state->order_count };
-	writer->registry = registry_copy(&state->registry);
-	writer->held = PART_LEASES | PART_DRAINS | PART_ORDER | PART_M_KEYS | PART_REGISTRY;
-	return db_number(db, "SELECT max(id) FROM events");
+	db_abandon(db);
+	db_open(db, writer->folder.path,
+		without_locks ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE,
+		without_locks ? "unix-none" : NULL);
+	db_execute(db, "PRAGMA locking_mode = %s", without_locks ? "EXCLUSIVE" : "NORMAL");
+	return schema_version(db);
 }
 
-int writer_open(const char *path, const struct store_options *options, struct log *log,
-		struct writer **opened, struct store_state *state, int64_t *last_event_id,
-		struct lr_error *error)
+static int load_file(struct writer *writer, struct start *start, struct lr_error *error)
 {
-	if (path && access(path, R_OK | W_OK) && errno == EACCES)
-		return lr_fail(error, -EACCES,
-			       "%s belongs to another user: run as its owner, or choose another "
-			       "--state-dir",
-			       path);
-	struct writer *writer = lr_alloc(1, sizeof(*writer));
+	const char *path = writer->folder.path;
+	struct db *db = &writer->db;
 
-	*writer = (struct writer){ .log = log,
-				   .path = path ? lr_format("%s", path) : NULL,
-				   .mode = options->mode,
-				   .limits = options->limits };
-	int64_t version = open_file(writer);
+	writer->inode = folder_inode(&writer->folder, "");
+	if (!writer->inode) {
+		load_remains(writer, start, "it is empty");
+		return 0;
+	}
+	int64_t version = open_to_read(writer, false);
+	bool barred = db->code && !db_is_damaged(db);
 
-	if (version > schema_latest()) {
-		abandon_file(writer);
-		writer_close(writer);
+	if (barred)
+		version = open_to_read(writer, true);
+	if (version > schema_latest())
 		return lr_fail(error, -EPROTO,
 			       "%s has schema version %" PRId64 ", and this program knows %" PRId64
 			       ": upgrade it, or choose another --state-dir",
 			       path, version, schema_latest());
+	folder_keep_private(&writer->folder);
+	if (version)
+		schema_upgrade(db, version);
+	load(writer, db, start);
+	if (db_is_damaged(db)) {
+		struct db failed = *db;
+
+		db_recover(db);
+		db_execute(db, "PRAGMA writable_schema = ON; SELECT count(*) FROM sqlite_master");
+		if (db_is_damaged(db)) {
+			db_abandon(db);
+			salvage_first_page(path);
+			open_to_read(writer, barred);
+		}
+		load_remains(writer, start, failed.message);
+	} else if (db->code) {
+		return lr_fail(error, -EIO, "cannot read %s (%s): start again when that is over",
+			       path, db->message);
+	} else if (!barred) {
+		writer->intent = intent_ref(start->batch->intent);
 	}
-	if (path)
-		keep_private(path);
-	*last_event_id = load(writer, state);
-	if (is_damaged(writer)) {
-		set_aside(writer);
-		writer_flush(writer);
-	} else if (writer->db.code) {
-		report_failure(writer);
-	}
-	*opened = writer;
+	db_abandon(db);
+	db->code = 0;
 	return 0;
+}
+
+int writer_open(const struct store_options *options, struct batch *batch, struct writer **opened,
+		struct registry *registry, int64_t *last_event_id, struct lr_error *error)
+{
+	struct writer *writer = lr_alloc(1, sizeof(*writer));
+	struct start start = { batch, registry, 0 };
+	int result = 0;
+
+	*opened = writer;
+	*registry = (struct registry){ 0 };
+	writer->mode = options->mode;
+	writer->folder.lock = -1;
+	if (options->mode == STORE_IN_MEMORY) {
+		open_file(writer, &writer->db, NULL);
+		load(writer, &writer->db, &start);
+		return 0;
+	}
+	writer->folder.directory = lr_format("%s", options->directory);
+	writer->folder.path = lr_format("%s/" STORE_FILE_NAME, options->directory);
+	result = folder_lock(&writer->folder, error);
+	if (!result)
+		result = load_file(writer, &start, error);
+	if (result) {
+		db_abandon(&writer->db);
+		registry_free(registry);
+	}
+	*last_event_id = start.last_event_id;
+	return result;
 }
 
 void writer_close(struct writer *writer)
 {
-	struct lease *lease = writer->leases;
-
 	/* One plain file is left, which can be copied and read without write access. */
-	if (writer->db.handle) {
+	if (writer->db.handle && !writer->health.failing) {
 		sqlite3_busy_timeout(writer->db.handle, 0);
 		db_execute(&writer->db, "PRAGMA journal_mode = DELETE");
 	}
-	db_close(&writer->db);
-	HASH_CLEAR(hh, writer->leases);
-	for (struct lease *next; lease; lease = next) {
-		next = lease->hh.next;
-		free(lease);
-	}
-	free(writer->drains.items);
-	free(writer->order.items);
-	free(writer->events.items);
-	free(writer->samples.items);
-	registry_free(&writer->registry);
-	lr_topology_unref(writer->topology);
+	db_abandon(&writer->db);
+	folder_close(&writer->folder);
+	intent_unref(writer->intent);
 	topology_rows_clear(&writer->rows);
-	free(writer->path);
+	clear_topologies(&writer->topologies);
+	clear_rows(&writer->events);
+	clear_rows(&writer->samples);
+	set_registry(writer, NULL);
+	lr_topology_unref(writer->topology);
 	free(writer);
 }
 

@@ -1,51 +1,48 @@
-/*
- * The side of the store that runs on its lane. It holds in memory all that the file should hold
- * but history, so it can catch up after a full disk and rebuild a damaged file. Private to store/.
- */
+/* The side of the store that runs on its worker, and owns the file. Private to store/. */
 #ifndef STORE_WRITER_H
 #define STORE_WRITER_H
 
 #include "store/db.h"
 
+#include <string.h>
+
 struct rows {
 	void *items;
-	uint32_t count;
+	uint32_t count, capacity;
 };
 
-enum {
-	PART_LEASES = 1,
-	PART_DRAINS = 2,
-	PART_ORDER = 4,
-	PART_M_KEYS = 8,
-	PART_REGISTRY = 16,
-	PART_TOPOLOGY = 32,
-	PART_LIMITS = 64,
-};
-
-/* One call's changes. The writer takes what the members own. */
-struct change {
-	uint32_t parts; /* PART_* */
-	int64_t wall_ms;
-	struct rows leases, removed_leases, drains, order, events, samples;
-	char engines[STORE_ENGINES_SIZE];
-	uint64_t m_key;
-	struct registry registry;
+struct dated_topology {
 	struct lr_topology *topology;
+	int64_t ms;
+};
+
+/*
+ * What one job writes; the writer takes what the members own. The times in its rows are by the
+ * monotonic clock, since the wall clock may step before they are written.
+ */
+struct batch {
+	struct intent *intent;
+	struct registry *registry; /* or NULL */
+	struct rows topologies, events, samples;
 	struct store_limits limits;
+	int64_t now_ms, wall_offset_ms;
+	bool thorough; /* check the file and prune it now, and not only from time to time */
 };
 
 struct writer;
 
-/* `path` is NULL for a database in memory. */
-int writer_open(const char *path, const struct store_options *options, struct log *log,
-		struct writer **opened, struct store_state *state, int64_t *last_event_id,
-		struct lr_error *error);
+/* `batch` gives the time, and gets the file's intent. */
+int writer_open(const struct store_options *options, struct batch *batch, struct writer **opened,
+		struct registry *registry, int64_t *last_event_id, struct lr_error *error);
 void writer_close(struct writer *writer);
-void writer_take(struct writer *writer, struct change *change);
-/* Writes all that is waiting, in one transaction. */
-int writer_flush(struct writer *writer);
+/* Returns whether the intent is durable. The rest is kept for the next call if it fails. */
+bool writer_write(struct writer *writer, struct batch *batch);
 const struct store_health *writer_health(const struct writer *writer);
 
-struct registry registry_copy(const struct registry *registry);
+static inline void *rows_add(struct rows *rows, const void *item, size_t size)
+{
+	rows->items = lr_grow(rows->items, rows->count, &rows->capacity, size);
+	return memcpy((char *)rows->items + rows->count++ * size, item, size);
+}
 
 #endif

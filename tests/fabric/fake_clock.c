@@ -34,6 +34,7 @@ struct lane {
 struct clock {
 	struct loop loop;
 	uint64_t now_us;
+	int64_t wall_error_ms;
 	uint64_t turns;
 	struct timer **heap;
 	uint32_t count, capacity;
@@ -72,7 +73,8 @@ static uint64_t now_us(struct loop *loop)
 
 static int64_t wall_ms(struct loop *loop)
 {
-	return START_WALL_MS + (int64_t)((now_us(loop) - START_US) / US_PER_MS);
+	return START_WALL_MS + ((struct clock *)loop)->wall_error_ms +
+	       (int64_t)((now_us(loop) - START_US) / US_PER_MS);
 }
 
 static struct loop_timer *timer_new(struct loop *loop, void (*fire)(void *context), void *context)
@@ -215,6 +217,20 @@ bool fake_clock_run_until(struct loop *loop, bool (*reached)(void *context), voi
 		timer->fire(timer->context);
 	}
 	return true;
+}
+
+void fake_clock_skip(struct loop *loop, uint64_t duration_us)
+{
+	struct clock *clock = (struct clock *)loop;
+
+	clock->now_us += duration_us;
+	for (uint32_t i = 0; i < clock->count; i++)
+		clock->heap[i]->due_us += duration_us;
+}
+
+void fake_clock_step_wall(struct loop *loop, int64_t by_ms)
+{
+	((struct clock *)loop)->wall_error_ms += by_ms;
 }
 
 void fake_clock_run(struct loop *loop, uint64_t duration_us)

@@ -30,11 +30,10 @@ static int shell(const struct history *history, const char *command, char output
 	return WEXITSTATUS(status);
 }
 
-static void fail_on_message(struct log *log, int priority, const char *line)
+static void fail_on_notice(void *context, int priority, const char *kind, const char *text)
 {
-	(void)log;
-	(void)priority;
-	fail_msg("%s", line);
+	(void)context, (void)priority, (void)kind;
+	fail_msg("%s", text);
 }
 
 static void record(struct store *store, struct loop *clock, const char *shape)
@@ -51,20 +50,20 @@ static int set_up(void **state)
 	struct history *history =
 		lr_copy(&(struct history){ .folder = "/tmp/history-XXXXXX" }, 1, sizeof(*history));
 	struct store_options options = { .directory = mkdtemp(history->folder),
-					 .mode = STORE_NO_SYNC };
-	struct log log = { LOG_WARNING, fail_on_message };
+					 .mode = STORE_NO_SYNC,
+					 .notice = fail_on_notice };
 	struct loop *clock = fake_clock_new();
-	struct store_state saved;
+	struct registry saved;
 	struct lr_error error;
 	struct store *store;
 
 	*state = history;
-	assert_int_equal(store_open(clock, &log, &options, &store, &saved, &error), 0);
+	assert_int_equal(store_open(clock, &options, &store, &saved, &error), 0);
 	record(store, clock, "fat-tree");
 	history->intact_s = loop_wall_ms(clock) / 1000 - 30;
 	record(store, clock, "fat-tree failed=2");
 	store_close(store);
-	store_state_clear(&saved);
+	registry_free(&saved);
 	fake_clock_free(clock);
 	return 0;
 }

@@ -1,87 +1,12 @@
-#include "store/store.h"
-#include "libroute/formats/generate.h"
-#include "tests/fabric/fake_clock.h"
-#include "tests/unit/scratch.h"
+#include "tests/unit/store_rig.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define FILE_PATH "a/b/fabric.db"
-
-struct rig {
-	struct log log;
-	uint32_t errors;
-	int status;
-	struct loop *clock;
-	struct store_options options;
-	struct store *store;
-	struct store_state state;
-	struct lr_error error;
-};
-
-static void count_errors(struct log *log, int priority, const char *line)
-{
-	(void)line;
-	((struct rig *)log)->errors += priority <= LOG_ERR;
-}
-
-static int start(struct rig *rig)
-{
-	*rig = (struct rig){ .log = { LOG_INFO, count_errors },
-			     .clock = fake_clock_new(),
-			     .options = { "a/b", STORE_NO_SYNC, { 1, 5, 20, 3 } } };
-	return store_open(rig->clock, &rig->log, &rig->options, &rig->store, &rig->state,
-			  &rig->error);
-}
-
-static void stop(struct rig *rig)
-{
-	store_close(rig->store);
-	store_state_clear(&rig->state);
-	fake_clock_free(rig->clock);
-}
-
-static void restart(struct rig *rig)
-{
-	stop(rig);
-	assert_int_equal(start(rig), 0);
-}
-
-static void note_status(void *context, int status)
-{
-	((struct rig *)context)->status = status;
-}
-
-static int lease(struct rig *rig, uint16_t lid)
-{
-	struct lease_record record = { .port_guid = UINT64_MAX - lid, .seen_ms = lid, .lid = lid };
-
-	rig->status = 1;
-	store_save_leases(rig->store, &record, 1, NULL, 0, note_status, rig);
-	fake_clock_run(rig->clock, US_PER_MS);
-	return rig->status;
-}
-
-static int query(const char *sql)
-{
-	sqlite3 *db;
-	sqlite3_stmt *statement;
-
-	sqlite3_open(FILE_PATH, &db);
-	assert_int_equal(sqlite3_prepare_v2(db, sql, -1, &statement, NULL), SQLITE_OK);
-	int number = sqlite3_step(statement) == SQLITE_ROW ? sqlite3_column_int(statement, 0) : -1;
-
-	sqlite3_finalize(statement);
-	sqlite3_close(db);
-	return number;
-}
 
 static void state_survives_a_restart(void **state)
 {
@@ -89,7 +14,8 @@ static void state_survives_a_restart(void **state)
 		{ .mgid = { 0xff, 1 }, .member_count = 1, .first_member = 1 },
 		{ .mgid = { 0xff, 2 }, .qkey = 0x80010000, .member_count = 1 }
 	};
-	struct member_record members[] = { { .port_guid = 7 }, { .port_guid = 8, .proxy = true } };
+	struct member_record members[] = { { .port_guid = 7 },
+					   { .port_guid = 8, .proxy = UINT64_MAX - 1 } };
 	struct service_record service = { .wire = { 1, 0, 0xfe } };
 	struct rig rig, rival;
 	struct stat status;
@@ -98,24 +24,37 @@ static void state_survives_a_restart(void **state)
 	assert_int_equal(start(&rig), 0);
 	assert_int_equal(start(&rival), -EBUSY);
 	stop(&rival);
-	assert_int_equal(lease(&rig, 9) | lease(&rig, 4) | lease(&rig, 6), 0);
-	store_save_leases(rig.store, NULL, 0, &(uint64_t){ UINT64_MAX - 6 }, 1, NULL, NULL);
-	store_save_drains(rig.store, &(struct drain_record){ 5, 1, 3 }, 1);
-	store_save_switch_order(rig.store, (uint64_t[]){ 3, 1, 2 }, 3, "ftree,updn");
-	store_save_registry(rig.store,
-			    &(struct registry){ 2, 2, 1, .groups = groups, .members = members,
-						.services = &service });
+	lease(&rig, 9);
+	lease(&rig, 4);
+	lease(&rig, 6);
+	store_apply(rig.store,
+		    &(struct intent_change){ INTENT_LEASES,
+					     .leases = { .removed = &(uint64_t){ UINT64_MAX - 6 },
+							 .removed_count = 1 } });
+	assert_true(drain(&rig, 2) && drain(&rig, 3) && drain(&rig, 3));
+	assert_true(commit(&rig, (struct intent_change){ INTENT_UNDRAIN, .drain = { 5, 0, 2 } }));
+	store_apply(rig.store, &(struct intent_change){
+				       INTENT_SWITCH_ORDER,
+				       .order = { (uint64_t[]){ 3, 1, 2 }, 3, "ftree,updn" } });
+	store_save_registry(
+		rig.store,
+		&(struct registry){ 2, 2, 1, .groups = lr_copy(groups, 2, sizeof(*groups)),
+				    .members = lr_copy(members, 2, sizeof(*members)),
+				    .services = lr_copy(&service, 1, sizeof(service)) });
 	for (uint64_t key = 0; key < 12; key++)
-		store_save_m_key(rig.store, key % 11 ? key : 9, NULL, NULL);
+		assert_true(commit(
+			&rig, (struct intent_change){ INTENT_M_KEY, .m_key = key % 11 ? key : 9 }));
 	restart(&rig);
-	const struct registry *registry = &rig.state.registry;
+	const struct intent *intent = store_intent(rig.store);
+	const struct registry *registry = &rig.registry;
 
-	assert_int_equal(rig.state.lease_count, 2);
-	assert_int_equal(rig.state.leases[0].port_guid, UINT64_MAX - 4);
-	assert_int_equal(rig.state.drains[0].port, 3);
-	assert_memory_equal(rig.state.switch_order, ((uint64_t[]){ 3, 1, 2 }), 24);
-	assert_string_equal(rig.state.engines, "ftree,updn");
-	assert_memory_equal(rig.state.m_keys, ((uint64_t[]){ 9, 10, 8, 7, 6, 5, 4, 3 }), 64);
+	assert_int_equal(intent->lease_count, 2);
+	assert_int_equal(intent->leases[0].port_guid, UINT64_MAX - 4);
+	assert_true(intent->drain_count == 1 && intent->drains[0].port == 3);
+	assert_memory_equal(intent->switch_order, ((uint64_t[]){ 3, 1, 2 }), 24);
+	assert_string_equal(intent->engines, "ftree,updn");
+	assert_memory_equal(intent->m_keys, ((uint64_t[]){ 9, 10, 8, 7, 6, 5, 4, 3 }), 64);
+	assert_int_equal(registry->members[0].proxy, UINT64_MAX - 1);
 	assert_int_equal(registry->groups[1].qkey, 0x80010000);
 	assert_int_equal(registry->members[registry->groups[0].first_member].port_guid, 8);
 	assert_memory_equal(registry->services[0].wire, service.wire, SERVICE_RECORD_SIZE);
@@ -137,31 +76,8 @@ static void a_kill_loses_no_lease(void **state)
 	}
 	assert_int_equal(waitpid(child, NULL, 0), child);
 	assert_int_equal(start(&rig), 0);
-	assert_int_equal(rig.state.lease_count, 1);
+	assert_int_equal(store_intent(rig.store)->lease_count, 1);
 	stop(&rig);
-}
-
-static int64_t record(struct rig *rig, const char *shape)
-{
-	struct lr_topology *topology;
-
-	assert_int_equal(lr_generate(shape, 1, &topology, &rig->error), 0);
-	store_record_topology(rig->store, topology);
-	lr_topology_unref(topology);
-	fake_clock_run(rig->clock, US_PER_S);
-	return loop_wall_ms(rig->clock) - 1;
-}
-
-static int cables_at(struct rig *rig, int64_t wall_ms)
-{
-	struct lr_topology *topology;
-	int result = store_read_topology(FILE_PATH, wall_ms, &topology, &rig->error);
-
-	if (result)
-		return result;
-	result = topology->cable_count;
-	lr_topology_unref(topology);
-	return result;
 }
 
 static void topologies_are_kept_as_differences(void **state)
@@ -215,34 +131,21 @@ static void history_is_bounded(void **state)
 	assert_true(count == 2 && samples[0].value == 5 && samples[1].value == 7);
 	free(samples);
 	restart(&rig);
-	fake_clock_run(rig.clock, US_PER_S * 86400 * 2);
+	fake_clock_skip(rig.clock, 2 * DAY_MS * US_PER_MS);
 	event.wall_ms = loop_wall_ms(rig.clock);
 	store_add_event(rig.store, &event);
 	stop(&rig);
 	assert_int_equal(query("SELECT sum(id) FROM events"), 9);
 }
 
-static void damaged_and_newer_files(void **state)
+static void a_newer_file_is_left_alone(void **state)
 {
 	struct rig rig;
 
 	(void)state;
 	assert_int_equal(start(&rig), 0);
-	assert_int_equal(lease(&rig, 1), 0);
-	query("DROP TABLE leases");
-	assert_int_equal(lease(&rig, 2), 0);
-	assert_int_equal(store_health(rig.store)->set_aside, 1);
-	restart(&rig);
-	assert_int_equal(rig.state.lease_count, 2);
+	lease(&rig, 3);
 	stop(&rig);
-
-	scratch_write(FILE_PATH, "not a database, though long enough to be taken for one");
-	assert_int_equal(start(&rig), 0);
-	assert_int_equal(rig.errors, 1);
-	assert_int_equal(access(FILE_PATH ".damaged2", F_OK), 0);
-	assert_int_equal(lease(&rig, 3), 0);
-	stop(&rig);
-
 	query("PRAGMA user_version = 99");
 	assert_int_equal(start(&rig), -EPROTO);
 	assert_int_equal(cables_at(&rig, STORE_NOW), -EPROTO);
@@ -251,30 +154,109 @@ static void damaged_and_newer_files(void **state)
 	assert_int_equal(query("SELECT lid FROM leases"), 3);
 }
 
-static void a_full_disk_is_said_once_and_caught_up(void **state)
+/* Random changes, held against a plain list, and then against what the file gives back. */
+static void the_file_holds_the_intent_as_it_is(void **state)
 {
-	struct rlimit usual;
+	uint16_t lids[40] = { 0 };
+	unsigned seed = 1;
 	struct rig rig;
 
 	(void)state;
-	signal(SIGXFSZ, SIG_IGN);
-	getrlimit(RLIMIT_FSIZE, &usual);
 	assert_int_equal(start(&rig), 0);
-	assert_int_equal(lease(&rig, 1), 0);
-	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0, usual.rlim_max });
-	bool refused = lease(&rig, 2) < 0 && lease(&rig, 3) < 0;
+	for (int64_t round = 1; round <= 300; round++) {
+		struct intent *before = intent_ref(store_intent(rig.store));
+		uint32_t count_before = before->lease_count, count = 0;
+		uint64_t removed = rand_r(&seed) % LR_COUNT(lids);
+		struct lease_record saved[3];
 
-	record(&rig, "torus");
-	fake_clock_run(rig.clock, 60 * US_PER_S);
-	setrlimit(RLIMIT_FSIZE, &usual);
-	assert_true(refused && store_health(rig.store)->failing);
-	fake_clock_run(rig.clock, 10 * US_PER_S);
-	assert_false(store_health(rig.store)->failing);
-	assert_int_equal(rig.errors, 1);
-	assert_int_equal(query("SELECT count(*) FROM leases"), 3);
-	assert_int_equal(cables_at(&rig, STORE_NOW), 64);
-	assert_int_equal(fake_clock_pending(rig.clock), 0);
+		lids[removed] = 0;
+		for (uint32_t i = 0; i < LR_COUNT(saved); i++) {
+			saved[i] =
+				(struct lease_record){ .port_guid = rand_r(&seed) % LR_COUNT(lids),
+						       .seen_ms = 3 * round + i,
+						       .lid = 1 + rand_r(&seed) % 99 };
+			lids[saved[i].port_guid] = saved[i].lid;
+		}
+		store_apply(rig.store,
+			    &(struct intent_change){ INTENT_LEASES,
+						     .leases = { saved, &removed, 3, 1 } });
+		assert_int_equal(store_intent(rig.store)->sequence, before->sequence + 1);
+		assert_int_equal(before->lease_count, count_before);
+		intent_unref(before);
+		fake_clock_run(rig.clock, rand_r(&seed) % 200);
+		if (round % 20 == 0)
+			restart(&rig);
+		const struct intent *intent = store_intent(rig.store);
+
+		for (uint32_t i = 0; i < LR_COUNT(lids); i++)
+			count += lids[i] != 0;
+		assert_int_equal(intent->lease_count, count);
+		for (uint32_t i = 0; i < count; i++) {
+			assert_int_equal(intent->leases[i].lid, lids[intent->leases[i].port_guid]);
+			assert_true(!i ||
+				    intent->leases[i - 1].seen_ms < intent->leases[i].seen_ms);
+		}
+	}
 	stop(&rig);
+}
+
+/* Version 1.0.0 wrote it on ibsim: a fat tree of radix 4, which then lost a host. */
+static void a_file_of_the_first_release_is_read_whole(void **state)
+{
+	static const uint64_t leaf = 0x0002c90300001038, host = 0x0002c90300001045;
+	struct counter_sample *samples;
+	struct event_record *events;
+	struct rig rig;
+	uint32_t count;
+
+	(void)state;
+	assert_int_equal(system("mkdir -p a/b && gzip -dc "
+				"\"$SOURCE_DIR/tests/unit/released.db.gz\" >" FILE_PATH),
+			 0);
+	int64_t began_ms = query("SELECT value FROM meta WHERE key = 'history_start_ms'");
+
+	/* The second time, the file has been through this version. */
+	for (int run = 1; run <= 2; run++) {
+		assert_int_equal(start_at(&rig, began_ms + run * HOUR_MS,
+					  (struct store_limits){ .days = 90 }),
+				 0);
+		const struct intent *intent = store_intent(rig.store);
+		const struct registry *registry = &rig.registry;
+
+		assert_int_equal(intent->lease_count, 14);
+		assert_true(intent->leases[13].port_guid == 0x0002c90300001009 &&
+			    intent->leases[13].lid == 3 && intent->leases[13].switch_port == 2);
+		assert_true(intent->drain_count == 1 && intent->drains[0].node_guid == leaf &&
+			    intent->drains[0].port == 3);
+		assert_true(intent->m_key_count == 1 && intent->m_keys[0] == 0x5ec2e7);
+		assert_true(intent->order_count == 6 && intent->switch_order[5] == leaf);
+		assert_string_equal(intent->engines, "auto");
+		assert_true(registry->group_count == 1 && registry->groups[0].mlid == 0xc000 &&
+			    registry->groups[0].member_count == 2);
+		assert_true(registry->members[0].port_guid == host && !registry->members[0].proxy &&
+			    registry->members[1].proxy == 1);
+		assert_true(registry->service_count == 1 &&
+			    registry->services[0].owner_guid == host);
+		assert_string_equal((const char *)registry->services[0].wire + 48, "storage");
+		assert_true(registry->subscription_count == 1 &&
+			    registry->subscriptions[0].trusted == TRUST_WELL_KNOWN_KEY);
+		fake_clock_run(rig.clock, US_PER_S);
+		assert_int_equal(cables_at(&rig, began_ms), 16);
+		assert_int_equal(cables_at(&rig, loop_wall_ms(rig.clock)), 15);
+		assert_int_equal(
+			store_read_events(FILE_PATH, 0, 0, 99, &events, &count, &rig.error), 0);
+		assert_int_equal(count, 7);
+		assert_string_equal(events[5].kind, "host_down");
+		assert_int_equal(
+			store_read_samples(FILE_PATH, 0, -1, 0, 99, &samples, &count, &rig.error),
+			0);
+		assert_true(count == 1 && samples[0].value == 7);
+		assert_string_equal(rig.notices, "");
+		free(events);
+		free(samples);
+		stop(&rig);
+	}
+	assert_int_equal(query("PRAGMA user_version"), 1);
 }
 
 int main(void)
@@ -284,8 +266,9 @@ int main(void)
 		scratch_test(a_kill_loses_no_lease),
 		scratch_test(topologies_are_kept_as_differences),
 		scratch_test(history_is_bounded),
-		scratch_test(damaged_and_newer_files),
-		scratch_test(a_full_disk_is_said_once_and_caught_up),
+		scratch_test(a_newer_file_is_left_alone),
+		scratch_test(the_file_holds_the_intent_as_it_is),
+		scratch_test(a_file_of_the_first_release_is_read_whole),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

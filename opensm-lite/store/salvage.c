@@ -1,0 +1,171 @@
+#include "store/salvage.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_GAPS = 1000, PAGE_COUNT_AT = 28, PAGE_KIND = 7 };
+
+/* In the order of their bits. Rows lie in the order of this key, which is a GUID, or else rowid. */
+static const struct source {
+	const char *name, *key;
+} sources[] = {
+	{ "leases", "port_guid" }, { "drains", NULL },	     { "m_keys", NULL },
+	{ "switch_order", NULL },  { "routing", NULL },	     { "groups", NULL },
+	{ "members", NULL },	   { "services", NULL },     { "subscriptions", NULL },
+	{ "aliases", NULL },	   { "nodes", "node_guid" }, { "ports", "node_guid" },
+	{ "cables", "node_guid" }, { "meta", "key" },	     { "events", NULL },
+	{ "counters", NULL },
+};
+
+void salvage_check(struct db *db, uint32_t tables)
+{
+	db_execute(db, "PRAGMA shrink_memory");
+	for (uint32_t i = 0; i < LR_COUNT(sources); i++)
+		if (tables & 1U << i)
+			db_execute(db, "SELECT count(*) FROM %s NOT INDEXED", sources[i].name);
+}
+
+/* Steps to the first row from that key on. */
+static int seek(const struct source *source, sqlite3_stmt *select, uint64_t key)
+{
+	sqlite3_reset(select);
+	if (source->key)
+		sqlite3_bind_text(select, 1, lr_format("0x%016" PRIx64, key), -1, free);
+	else
+		sqlite3_bind_int64(select, 1, (int64_t)key);
+	return sqlite3_step(select);
+}
+
+static bool can_seek(const struct source *source, sqlite3_stmt *select, uint64_t key)
+{
+	int code = seek(source, select, key);
+
+	return code == SQLITE_ROW || code == SQLITE_DONE;
+}
+
+/* The first key beyond the damage at `bad`, by doubling the stride and then halving it; or 0. */
+static uint64_t skip_damage(const struct source *source, sqlite3_stmt *select, uint64_t bad)
+{
+	uint64_t stride = 1, last = source->key ? UINT64_MAX : INT64_MAX;
+
+	for (; bad < last && !can_seek(source, select, bad + stride);
+	     stride = LR_MIN(2 * stride, last - bad))
+		bad += stride;
+	while (stride > 1) {
+		uint64_t half = stride / 2;
+		bool readable = can_seek(source, select, bad + half);
+
+		bad += readable ? 0 : half;
+		stride = readable ? half : stride - half;
+	}
+	return bad < last ? bad + 1 : 0;
+}
+
+static bool copy_table(struct db *from, struct db *to, const struct source *source)
+{
+	const char *order = source->key ? source->key : "rowid";
+	int columns =
+		(int)db_number(to, "SELECT count(*) FROM pragma_table_info('%s')", source->name);
+	sqlite3_stmt *select = db_prepare(from, "SELECT %s, * FROM %s WHERE %s >= ? ORDER BY 1",
+					  order, source->name, order);
+	sqlite3_stmt *insert = db_prepare(to, "INSERT OR IGNORE INTO %s VALUES(%.*s)", source->name,
+					  2 * columns - 1, "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?");
+	uint32_t gaps = sqlite3_column_count(select) == columns + 1 ? 0 : MOST_GAPS;
+
+	for (uint64_t key = 0; gaps < MOST_GAPS;) {
+		int code = seek(source, select, key);
+
+		for (; code == SQLITE_ROW && !to->code; code = sqlite3_step(select)) {
+			const char *text = (const char *)sqlite3_column_text(select, 0);
+			uint64_t reached = text ? strtoull(text, NULL, 0) : 0;
+
+			key = LR_MAX(key, reached);
+			for (int i = 1; i <= columns; i++)
+				sqlite3_bind_value(insert, i, sqlite3_column_value(select, i));
+			db_step(to, insert);
+			sqlite3_reset(insert);
+		}
+		if (code == SQLITE_DONE || to->code)
+			break;
+		gaps++;
+		key = skip_damage(source, select, key);
+		if (!key)
+			break;
+	}
+	sqlite3_finalize(select);
+	sqlite3_finalize(insert);
+	return !gaps;
+}
+
+uint32_t salvage_tables(struct db *from, struct db *to, uint32_t tables)
+{
+	uint32_t lost = 0;
+
+	for (uint32_t i = 0; i < LR_COUNT(sources); i++) {
+		if (!(tables & 1U << i))
+			continue;
+		/* With this, SQLite also reads a file that has been cut short. */
+		from->code = 0;
+		db_execute(from, "PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF");
+		db_execute(to, "BEGIN");
+		bool whole = copy_table(from, to, &sources[i]);
+
+		db_execute(to, "COMMIT");
+		lost |= whole && !to->code ? 0 : 1U << i;
+		db_recover(to);
+	}
+	/* The topology knows the LIDs of the ports that are here. */
+	if (lost & TABLES_LEASES)
+		db_execute(
+			to,
+			"INSERT OR IGNORE INTO leases SELECT port_guid, lid, lmc, 0, 0, since_ms "
+			"FROM ports WHERE lid > 0 AND until_ms IS NULL");
+	/* A past with holes would tell of cables that were never lost. */
+	if (lost & TABLES_TOPOLOGY)
+		db_execute(to, "DELETE FROM meta WHERE key = 'history_start_ms'");
+	else if (lost & TABLES_META)
+		db_execute(to, "INSERT OR IGNORE INTO meta SELECT 'history_start_ms', "
+			       "coalesce(min(until_ms) - 1,"
+			       "max(since_ms)) AS start FROM ports HAVING start");
+	return lost;
+}
+
+/* Each table and index has its root where a new file has it, unless the file was vacuumed. */
+void salvage_first_page(const char *path)
+{
+	struct db fresh;
+	sqlite3_int64 size = 0;
+	int file = open(path, O_RDWR | O_CLOEXEC);
+
+	if (file < 0)
+		return;
+	db_open(&fresh, ":memory:", SQLITE_OPEN_READWRITE, NULL);
+	schema_upgrade(&fresh, 0);
+	int64_t page_size = db_number(&fresh, "PRAGMA page_size"), at = page_size;
+	uint8_t *image = sqlite3_serialize(fresh.handle, "main", &size, 0), kind;
+
+	while (image && at < size && pread(file, &kind, 1, at) == 1 &&
+	       !((kind ^ image[at]) & PAGE_KIND))
+		at += page_size;
+	if (image && at == size) {
+		memset(image + PAGE_COUNT_AT, 0, sizeof(uint32_t));
+		if (pwrite(file, image, page_size, 0) == page_size)
+			fsync(file);
+	}
+	sqlite3_free(image);
+	db_close(&fresh);
+	close(file);
+}
+
+void salvage_name_tables(uint32_t tables, char *text, size_t size)
+{
+	*text = '\0';
+	for (uint32_t i = 0; i < LR_COUNT(sources); i++)
+		if (tables & 1U << i)
+			snprintf(text + strlen(text), size - strlen(text), "%s%s",
+				 *text ? ", " : "", sources[i].name);
+}
