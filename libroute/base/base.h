@@ -2,6 +2,7 @@
 #ifndef LIBROUTE_BASE_H
 #define LIBROUTE_BASE_H
 
+#include <libroute/route.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,11 +11,6 @@
 #define LR_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define LR_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define LR_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
-
-/* Says what is wrong, where, and what to do. */
-struct lr_error {
-	char text[1024];
-};
 
 void lr_error_set(struct lr_error *error, const char *format, ...) LR_PRINTF(2, 3);
 

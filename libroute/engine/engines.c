@@ -1,7 +1,9 @@
 #include "libroute/engine/engines.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,18 +21,23 @@ static char *join(struct lr_pool *pool, const char *head, const char *middle, co
 	return text;
 }
 
-/* Ends in a slash. */
+/* Ends in a slash. It is found from the file that holds this code: a program, or the library. */
 static const char *find_directory(struct lr_pool *pool)
 {
 	const char *chosen = secure_getenv("OPENSM_LITE_ENGINE_DIR");
-	char program[PATH_MAX] = "";
+	struct link_map *object = NULL;
+	char path[PATH_MAX];
 
 	if (chosen && *chosen)
 		return join(pool, chosen, "/", "");
-	if (readlink("/proc/self/exe", program, sizeof(program) - 1) > 0) {
-		*strrchr(program, '/') = '\0';
 
-		const char *beside = join(pool, program, "/../lib/opensm-lite/", "");
+	bool shared = dladdr1(our_engines, &(Dl_info){ 0 }, (void **)&object, RTLD_DL_LINKMAP) &&
+		      *object->l_name;
+
+	if (realpath(shared ? object->l_name : "/proc/self/exe", path)) {
+		*strrchr(path, '/') = '\0';
+
+		const char *beside = join(pool, path, shared ? "" : "/../lib", "/opensm-lite/");
 
 		if (!access(beside, X_OK))
 			return beside;

@@ -49,7 +49,7 @@ static int read_and_close(struct lr_lines *lines, struct lr_topology **topology)
 	return result;
 }
 
-int lr_read_topology(const char *path, struct lr_topology **topology, struct lr_error *error)
+int lr_topology_read(const char *path, struct lr_topology **topology, struct lr_error *error)
 {
 	struct lr_lines lines;
 	int result = lr_lines_open(&lines, path, LR_ANY_SIZE, error);

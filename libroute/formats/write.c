@@ -89,7 +89,7 @@ static uint32_t first_host(const struct lr_topology *topology)
 	return first;
 }
 
-void lr_write_topology(FILE *file, const struct lr_topology *topology)
+void lr_topology_write(FILE *file, const struct lr_topology *topology)
 {
 	uint32_t first = first_host(topology);
 

@@ -3,7 +3,19 @@
 #include "libroute/topology/builder.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <stdlib.h>
+
+int lr_name_victim(const struct lr_topology *topology, const char *name, struct lr_thing *victim,
+		   struct lr_error *error)
+{
+	int status = lr_name_thing(topology, name, victim, error);
+
+	if (!status && victim->port != LR_NONE && topology->ports[victim->port].peer == LR_NONE)
+		return lr_fail(error, -EINVAL, "%s has no cable that could fail",
+			       lr_port_label(topology, victim->port).text);
+	return status;
+}
 
 /* Taking things away from a valid topology cannot make it invalid. */
 static struct lr_topology *finish(struct lr_builder *builder)

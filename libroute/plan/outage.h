@@ -4,6 +4,10 @@
 
 #include "libroute/topology/names.h"
 
+/* As lr_name_thing, but a port must have a cable. */
+int lr_name_victim(const struct lr_topology *topology, const char *name, struct lr_thing *victim,
+		   struct lr_error *error);
+
 /*
  * As a manager would find it: the victims gone, where a port stands for its cable; all other links
  * up; and LIDs kept for the ports that are away. It is the part around the port `manager_guid`, or

@@ -85,13 +85,10 @@ static int find_victims(const struct lr_topology *topology, const struct name_li
 			struct lr_thing *victims, struct lr_error *error)
 {
 	for (uint32_t i = 0; i < names->count; i++) {
-		int failure = lr_name_thing(topology, names->items[i], &victims[i], error);
+		int failure = lr_name_victim(topology, names->items[i], &victims[i], error);
 
 		if (failure)
 			return failure;
-		if (victims[i].port != LR_NONE && topology->ports[victims[i].port].peer == LR_NONE)
-			return lr_fail(error, -EINVAL, "%s has no cable that could fail",
-				       lr_port_label(topology, victims[i].port).text);
 	}
 	return 0;
 }

@@ -19,7 +19,7 @@ int query_topology(const struct view *view, const struct request *request, json_
 	(void)request;
 	if (!file)
 		return lr_fail(error, -ENOMEM, "out of memory");
-	lr_write_topology(file, view->topology);
+	lr_topology_write(file, view->topology);
 	fclose(file);
 	*result = json_pack("{s:s%}", "text", text, size);
 	free(text);

@@ -23,7 +23,7 @@ static int run_gen(struct call *call)
 	if (!status && lr_generate(description, seed, &topology, &call->error))
 		status = EXIT_USAGE;
 	if (!status)
-		status = write_fabric(call, topology, call->json ? export_json : lr_write_topology);
+		status = write_fabric(call, topology, call->json ? export_json : lr_topology_write);
 	lr_topology_unref(topology);
 	free(description);
 	return status;

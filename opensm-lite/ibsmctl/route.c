@@ -60,6 +60,7 @@ static int try_engines(struct routing *run, const char *engines)
 	json_t *report = NULL;
 
 	dry_run.policy.engines = engines;
+	dry_run.policy.in_process = option_value(run->call, "in-process");
 
 	bool failed = plan_request_set_lmc(&dry_run.policy, &run->call->error) ||
 		      dry_run_report(&dry_run, &report, &plan, &run->call->error);
@@ -298,6 +299,7 @@ static const struct command_option options[] = {
 	{ "reassign_lids", 'r', NULL, "ignore the LIDs in the topology" },
 	{ "root_guid_file", 'a', "FILE", "the switches to use as roots" },
 	{ "lfts_file", 'U', "FILE", "the tables for the file engine" },
+	{ "in-process", 0, NULL, "run plugins here, for a debugger or sanitizer" },
 	{ "config", 'F', "FILE", "take settings from this opensm.conf" },
 	{ "Pconfig", 'P', "FILE", "show the P_Key tables of this partitions.conf" },
 	{ "qos", 'Q', NULL, "show the SL2VL and VLArb tables" },

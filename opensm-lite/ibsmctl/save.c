@@ -9,7 +9,7 @@ static int run_save(struct call *call)
 	int status = source_load(call, NULL, &topology);
 
 	if (!status)
-		status = write_fabric(call, topology, call->json ? export_json : lr_write_topology);
+		status = write_fabric(call, topology, call->json ? export_json : lr_topology_write);
 	lr_topology_unref(topology);
 	return status;
 }

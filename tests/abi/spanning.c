@@ -45,8 +45,6 @@ static struct tree span(const struct lr_input *input, const struct lr_services *
 				queue[count++] = peer;
 			}
 		}
-	if (is_set(input, "fault", "overrun"))
-		queue[count] = 0;
 	return tree;
 }
 

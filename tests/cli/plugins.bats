@@ -68,6 +68,17 @@ example() {
 		jq -e '.engine == "tree" and .verified'
 }
 
+@test "a sanitizer finds an engine's overrun, by the manual's commands" {
+	[[ $(ldd "$BUILD_DIR/bin/ibsmctl") != *san.so* ]] || skip "ibsmctl has a sanitizer of its own"
+	ibsmctl gen torus >torus.topo
+	example 5 | sed 's/\\e$/\\/' >commands
+	example 1 >tree.c
+	bash -e commands
+	example 1 | sed 's/return LR_DONE;/up[in->switch_count] = 0; &/' >tree.c
+	run bash -e commands
+	[[ $status != 0 && $output == *heap-buffer-overflow*tree.c* ]]
+}
+
 @test "an engine in the engine folder is known by its name" {
 	example 1 >tree.c
 	build -o tree.so tree.c

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	FILE *file = open_memstream(&text, &size);
 
-	lr_write_topology(file, topology);
+	lr_topology_write(file, topology);
 	if (fclose(file) || lr_parse_topology("written", text, size, &reread, &error))
 		abort();
 	free(lr_compare_topologies(topology, reread, &count));

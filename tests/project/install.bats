@@ -34,6 +34,22 @@ programs_work() {
 	"$IBSMCTL" route "$TOPOLOGY" -R updn,renamed,minhop --score
 }
 
+# library_works FLAG...: the examples of libroute(3), built with those flags, agree with ibsmctl.
+library_works() {
+	local number
+	for number in 1 2; do
+		awk -v wanted=$number '/^\.Ed/ { inside = 0 } inside; /^\.Bd/ { inside = ++seen == wanted }' \
+			"$SOURCE_DIR/man/libroute.3" | sed 's/\\e/\\/g' >example$number.c
+		(($(wc -l <example$number.c) <= 20))
+		cc -Wall -Werror -o example$number example$number.c "$@"
+	done
+	"$IBSMCTL" gen fat-tree >tree.topo
+	[ "$(./example1 tree.topo updn 2>&1)" = "$(printf 'updn: verified, ebb %.3f' \
+		"$("$IBSMCTL" route tree.topo -R updn --score --json | jq .score.ebb)")" ]
+	[ "$(./example2 tree.topo leaf0:8 2>&1)" = \
+		"$("$IBSMCTL" route tree.topo --fail leaf0:8 --json | jq .failure.blocks) writes" ]
+}
+
 # offers WORD...: what completion offers for the last word, between blanks.
 offers() {
 	# shellcheck disable=SC2016
@@ -45,6 +61,20 @@ offers() {
 
 @test "installed from the tarball, out of the tree, the programs bring a fabric up" {
 	programs_work "$PREFIX"
+}
+
+@test "a program outside the tree builds with pkg-config's flags, and runs" {
+	local flags
+	cd "$BATS_TEST_TMPDIR"
+	read -ra flags < <(PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig pkg-config --cflags --libs libroute)
+	library_works "${flags[@]}"
+	readelf -d example1 | grep -qF '[libroute.so.1]'
+	[[ $(readelf -d "$PREFIX/bin/ibsmctl" "$PREFIX/sbin/opensm-lite") != *libroute* ]]
+}
+
+@test "the library exports what its header declares, all of it versioned, and nothing else" {
+	diff <(grep -oE '\blr_[a-z_]+\(' "$PREFIX/include/libroute/route.h" | tr -d '(' | sort) \
+		<(nm -D --defined-only -j "$PREFIX/lib/libroute.so" | sed '/^LIBROUTE_/d; s/@@LIBROUTE_.*//; t; s/$/ unversioned/' | sort)
 }
 
 @test "installed from a fresh clone, in the tree, they do too, and git sees no litter" {
@@ -67,6 +97,8 @@ offers() {
 	grep -q '^Depends:.*libibumad' root/DEBIAN/control
 	grep -q '^ExecStart=/usr/sbin/opensm-lite ' root/usr/lib/systemd/system/opensm-lite.service
 	[ -z "$(find root -name '*.wants')" ]
+	[[ $(<root/usr/lib/pkgconfig/libroute.pc) != *rpath* ]]
+	LD_LIBRARY_PATH=$PWD/root/usr/lib library_works -Iroot/usr/include -Lroot/usr/lib -lroute
 	programs_work "$PWD/root/usr"
 }
 

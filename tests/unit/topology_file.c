@@ -22,7 +22,7 @@ static char *to_text(const struct lr_topology *topology)
 	size_t size;
 	FILE *file = open_memstream(&text, &size);
 
-	lr_write_topology(file, topology);
+	lr_topology_write(file, topology);
 	assert_int_equal(fclose(file), 0);
 	return lr_resize(text, size + 1, 1);
 }
