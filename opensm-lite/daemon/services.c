@@ -31,6 +31,7 @@ struct services {
 	uint32_t sample_count;
 	struct job *jobs;
 	struct event_record events[VIEW_KEPT_EVENTS]; /* a ring */
+	uint64_t event_us[VIEW_KEPT_EVENTS];	      /* when each came, by the monotonic clock */
 	uint64_t event_count;
 };
 
@@ -51,6 +52,19 @@ struct job {
 	char *reply;
 };
 
+/* One that was stamped while the wall clock was ahead is dated by its age. */
+static struct event_record kept_event(const struct services *services, uint32_t place)
+{
+	struct event_record event = services->events[place];
+	int64_t age_ms =
+		(int64_t)((loop_now_us(services->loop) - services->event_us[place]) / US_PER_MS);
+	int64_t then_ms = loop_wall_ms(services->loop) - age_ms;
+
+	if (event.wall_ms > then_ms + (int64_t)(US_PER_S / US_PER_MS))
+		event.wall_ms = then_ms;
+	return event;
+}
+
 static void take_view(const struct services *services, uint32_t needs, struct view *view)
 {
 	facts_gather(services->manager, services->perf, services->port_name,
@@ -65,7 +79,7 @@ static void take_view(const struct services *services, uint32_t needs, struct vi
 		view->events = lr_alloc(view->event_count, sizeof(*view->events));
 		for (uint64_t i = 0, first = services->event_count - view->event_count;
 		     i < view->event_count; i++)
-			view->events[i] = services->events[(first + i) % VIEW_KEPT_EVENTS];
+			view->events[i] = kept_event(services, (first + i) % VIEW_KEPT_EVENTS);
 	}
 }
 
@@ -384,5 +398,6 @@ void services_rested(struct services *services)
 
 void services_note_event(struct services *services, const struct event_record *event)
 {
+	services->event_us[services->event_count % VIEW_KEPT_EVENTS] = loop_now_us(services->loop);
 	services->events[services->event_count++ % VIEW_KEPT_EVENTS] = *event;
 }

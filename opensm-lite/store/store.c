@@ -8,7 +8,8 @@
 #define EVENT_DELAY_US (100 * US_PER_MS)
 #define WATCH_US US_PER_S
 #define RETRY_US (5 * US_PER_S)
-#define PATIENCE_US US_PER_S
+
+enum { PATIENCE_MS = 1000 };
 
 struct commit {
 	struct intent_change change;
@@ -228,11 +229,13 @@ void store_commit(struct store *store, const struct intent_change *change,
 
 void store_wait(struct store *store, void (*done)(void *context), void *context)
 {
+	int64_t age_ms = monotonic_ms(store, STORE_NOW) - store->job.batch.now_ms;
+	bool hopeful = store->job.running && !store->health.failing && age_ms < PATIENCE_MS;
+
 	store->waiter.job = store->job.number + store->wanted;
 	store->waiter.done = done;
 	store->waiter.context = context;
-	loop_timer_start(store->waiter.timer,
-			 store->job.running && !store->health.failing ? PATIENCE_US : 0);
+	loop_timer_start(store->waiter.timer, hopeful ? PATIENCE_MS * US_PER_MS : 0);
 }
 
 void store_save_registry(struct store *store, struct registry *registry)

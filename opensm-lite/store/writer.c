@@ -90,6 +90,8 @@ static void replace_file(struct writer *writer, struct intent *intent)
 		if (folder_install(&writer->folder, path))
 			db_fail(&fresh, SQLITE_IOERR, strerror(errno));
 	}
+	if (fresh.code && fresh.code != SQLITE_CANTOPEN)
+		unlink(path);
 	free(path);
 	writer->db.code = 0;
 	if (fresh.code) {

@@ -3,28 +3,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define NOW_MS (20000 * DAY_MS)
 #define USUAL ((struct store_limits){ .days = 90 })
 
 enum { PAGE_SIZE = 4096, LEASES = 400, EVENTS = 300 };
-
-static void limit_files(rlim_t size)
-{
-	struct rlimit limit;
-
-	signal(SIGXFSZ, SIG_IGN);
-	getrlimit(RLIMIT_FSIZE, &limit);
-	limit.rlim_cur = LR_MIN(size, limit.rlim_max);
-	setrlimit(RLIMIT_FSIZE, &limit);
-}
 
 static void shell(const char *command)
 {
@@ -423,19 +410,19 @@ static void history_ends_by_the_time_that_has_passed(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		scratch_test(a_full_disk_refuses_promises_and_catches_up_on_the_rest),
-		scratch_test(history_that_does_not_fit_leaves_room_for_a_drain),
-		scratch_test(a_start_on_a_full_disk_reads_the_log_of_a_crash),
-		scratch_test(a_lock_at_the_start_hides_nothing),
-		scratch_test(a_file_that_is_taken_away_is_written_again),
-		scratch_test(damage_under_a_running_store_loses_no_intent),
-		scratch_test(a_damaged_page_costs_only_its_own_rows),
-		scratch_test(damage_and_a_full_disk_at_once),
-		scratch_test(lost_leases_come_back_from_the_topology),
-		scratch_test(files_that_hold_little_or_nothing_are_damage_too),
-		scratch_test(a_wrong_clock_harms_no_history),
-		scratch_test(a_file_begun_under_a_wrong_clock_reads_rightly),
-		scratch_test(history_ends_by_the_time_that_has_passed),
+		store_test(a_full_disk_refuses_promises_and_catches_up_on_the_rest),
+		store_test(history_that_does_not_fit_leaves_room_for_a_drain),
+		store_test(a_start_on_a_full_disk_reads_the_log_of_a_crash),
+		store_test(a_lock_at_the_start_hides_nothing),
+		store_test(a_file_that_is_taken_away_is_written_again),
+		store_test(damage_under_a_running_store_loses_no_intent),
+		store_test(a_damaged_page_costs_only_its_own_rows),
+		store_test(damage_and_a_full_disk_at_once),
+		store_test(lost_leases_come_back_from_the_topology),
+		store_test(files_that_hold_little_or_nothing_are_damage_too),
+		store_test(a_wrong_clock_harms_no_history),
+		store_test(a_file_begun_under_a_wrong_clock_reads_rightly),
+		store_test(history_ends_by_the_time_that_has_passed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

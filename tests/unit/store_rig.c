@@ -2,6 +2,7 @@
 
 #include "libroute/formats/generate.h"
 
+#include <signal.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
@@ -114,4 +115,20 @@ int64_t query(const char *sql)
 	sqlite3_finalize(statement);
 	sqlite3_close(db);
 	return number;
+}
+
+void limit_files(rlim_t size)
+{
+	struct rlimit limit;
+
+	signal(SIGXFSZ, SIG_IGN);
+	getrlimit(RLIMIT_FSIZE, &limit);
+	limit.rlim_cur = LR_MIN(size, limit.rlim_max);
+	setrlimit(RLIMIT_FSIZE, &limit);
+}
+
+int store_test_leave(void **state)
+{
+	limit_files(RLIM_INFINITY);
+	return scratch_leave(state);
 }

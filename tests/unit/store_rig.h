@@ -6,6 +6,8 @@
 #include "tests/fabric/fake_clock.h"
 #include "tests/unit/scratch.h"
 
+#include <sys/resource.h>
+
 #define FILE_PATH "a/b/fabric.db"
 #define HOUR_MS INT64_C(3600000)
 #define DAY_MS (24 * HOUR_MS)
@@ -38,5 +40,11 @@ int64_t record(struct rig *rig, const char *shape);
 int cables_at(struct rig *rig, int64_t wall_ms);
 /* Through a connection of its own: the first column of the first row, or -1. */
 int64_t query(const char *sql);
+
+/* No file can be written beyond that size, so 0 is a full disk. A store_test ends with room again.
+ */
+void limit_files(rlim_t size);
+int store_test_leave(void **state);
+#define store_test(test) cmocka_unit_test_setup_teardown(test, scratch_enter, store_test_leave)
 
 #endif
