@@ -5,37 +5,45 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A link gets what both ends can do, within the limit. What a file does not say stays unknown. */
-static void settle_vls(struct lr_topology *topology, uint8_t limit)
+/*
+ * A link that works keeps its VLs, and any other gets what both ends can do; both within the limit.
+ * What a file does not say stays unknown. Where tables are installed, a cable of which nothing is
+ * known may well carry traffic.
+ */
+static struct lr_port settled_port(const struct lr_topology *topology, const struct lr_port *port,
+				   uint8_t vl_limit, bool installed)
 {
-	for (struct lr_port *port = topology->ports; port < topology->ports + topology->port_count;
-	     port++) {
-		struct lr_port *far = port->peer == LR_NONE ? port : &topology->ports[port->peer];
+	const struct lr_port *far = &topology->ports[port->peer];
+	struct lr_port settled = *port;
+	uint8_t capability = LR_MIN(port->vl_capability, far->vl_capability);
 
-		if (port->vl_capability && far->vl_capability)
-			port->vls = far->vls = LR_MIN(port->vl_capability, far->vl_capability);
-		if (limit && limit < lr_cable_vls(topology, port))
-			port->vls = far->vls = limit;
-	}
+	if (capability && (!port->vls || LR_MAX(port->state, far->state) < LR_STATE_ARMED))
+		settled.vls = capability;
+	if (vl_limit && vl_limit < (settled.vls ? settled.vls : lr_cable_vls(topology, port)))
+		settled.vls = vl_limit;
+	if (installed && port->state == LR_STATE_UNKNOWN)
+		settled.state = LR_STATE_ACTIVE;
+	return settled;
 }
 
-/* Where tables are installed, a cable of which nothing is known may well carry traffic. */
-static void assume_links_up(struct lr_topology *topology)
+/* A large topology is copied only if something in it changes. */
+static struct lr_topology *own_topology(struct lr_plan *plan, struct lr_topology *found)
 {
-	for (struct lr_port *port = topology->ports; port < topology->ports + topology->port_count;
-	     port++)
-		if (port->peer != LR_NONE && port->state == LR_STATE_UNKNOWN)
-			port->state = LR_STATE_ACTIVE;
+	if (plan->topology == found) {
+		lr_topology_unref(found);
+		plan->topology = lr_topology_copy(found);
+	}
+	return plan->topology;
 }
 
 /* Hosts have cached a LID that is in service: whoever changed it, it is put back. */
 static void restore_lids_in_service(struct lr_topology *topology, const struct lr_policy *policy)
 {
-	for (uint32_t i = 0; i < policy->lease_count; i++) {
+	for (uint32_t i = 0, e = LR_NONE; i < policy->lease_count; i++) {
 		const struct lr_lease *lease = &policy->leases[i];
-		uint32_t e = lease->in_service ? lr_find_end(topology, lease->guid) : LR_NONE;
 
-		if (e != LR_NONE) {
+		e = lr_find_end_near(topology, lease->guid, e + 1);
+		if (e != LR_NONE && lease->in_service) {
 			topology->ends[e].lid = lease->lid;
 			topology->ends[e].lmc = lease->lmc;
 		}
@@ -84,10 +92,10 @@ static void keep_only_in_service(struct lr_topology *topology, const struct lr_t
 	free(taken);
 }
 
-static int assign_lids(struct lr_plan *plan, const struct lr_topology *found,
-		       const struct lr_policy *policy, struct lr_error *error)
+static int assign_lids(struct lr_plan *plan, struct lr_topology *topology,
+		       const struct lr_topology *found, const struct lr_policy *policy,
+		       struct lr_error *error)
 {
-	struct lr_topology *topology = plan->topology;
 	struct lr_lid_request request = { policy->leases, policy->lease_count, policy->lmc,
 					  policy->reassign_lids };
 	struct lr_route_request engines = { .engines = policy->engines,
@@ -117,12 +125,28 @@ int lr_plan_ports(struct lr_plan *plan, struct lr_topology *found, const struct 
 	plan->topology = lr_topology_drained(found, policy->drains, policy->drain_count);
 	if (flags & LR_PORTS_AS_FOUND)
 		return 0;
-	if (plan->topology == found) {
-		lr_topology_unref(found);
-		plan->topology = lr_topology_copy(found);
+	for (uint32_t p = 0; p < found->port_count; p++) {
+		const struct lr_port *port = &found->ports[p];
+		struct lr_port settled =
+			port->peer == LR_NONE
+				? *port
+				: settled_port(found, port, policy->max_vls, installed->routes);
+
+		if (settled.vls != port->vls || settled.state != port->state) {
+			own_topology(plan, found)->ports[p].vls = settled.vls;
+			plan->topology->ports[p].state = settled.state;
+		}
 	}
-	settle_vls(plan->topology, policy->max_vls);
-	if (installed->routes)
-		assume_links_up(plan->topology);
-	return assign_lids(plan, found, policy, error);
+
+	struct lr_topology draft = lr_topology_alias(plan->topology);
+	size_t size = draft.end_count * sizeof(*draft.ends);
+
+	draft.ends = lr_copy(found->ends, size, 1);
+
+	int status = assign_lids(plan, &draft, found, policy, error);
+
+	if (memcmp(draft.ends, found->ends, size) != 0)
+		memcpy(own_topology(plan, found)->ends, draft.ends, size);
+	free(draft.ends);
+	return status;
 }

@@ -45,6 +45,9 @@ static int route_unicast(struct lr_plan *plan, const struct problem *problem,
 					     } };
 	struct lr_update update;
 
+	if (options->fresh && options->fresh->topology == plan->topology &&
+	    !options->fresh->verdict.fault_count)
+		request.fresh = options->fresh->routes;
 	if (options->mode == LR_REPAIR) {
 		request.route.installed = problem->installed->routes;
 		request.home = problem->installed->baseline;

@@ -78,6 +78,9 @@ struct lr_plan_options {
 	uint32_t threads;	/* 0: one for each CPU */
 	const char *replay_dir; /* where the input of an engine that failed is saved; or NULL */
 	const atomic_bool *cancel;
+	/* Or NULL: an LR_FRESH plan of the same topology and policy, whose engine need not run
+	 * again. */
+	const struct lr_plan *fresh;
 	/* Optional. After a failure, the verdict on the last tables refused; the caller clears it.
 	 */
 	struct lr_verdict *refused;

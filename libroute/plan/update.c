@@ -129,14 +129,18 @@ static void adopt_repair(struct lr_update *update, struct candidate *repaired,
 {
 	lr_carry_labels(repaired->routes, labels);
 	adopt(update, repaired,
-	      lr_count_changes(repaired->routes, held) ? LR_UPDATE_REPAIRED : LR_UPDATE_KEPT);
+	      lr_has_changes(repaired->routes, held) ? LR_UPDATE_REPAIRED : LR_UPDATE_KEPT);
 }
 
 static int route_afresh(const struct lr_update_request *request, struct lr_update *update,
 			struct lr_error *error)
 {
 	update->kind = LR_UPDATE_FRESH;
-	return lr_route(&request->route, &update->routes, &update->verdict, error);
+	if (!request->fresh)
+		return lr_route(&request->route, &update->routes, &update->verdict, error);
+	update->routes = lr_routes_ref(request->fresh);
+	update->verdict.verified = true;
+	return 0;
 }
 
 /* What the fabric has that an earlier one had not. */
@@ -432,7 +436,7 @@ static int take_over(const struct lr_update_request *request, struct lr_update *
 
 	if (status)
 		return status;
-	if (!lr_count_changes(update->routes, request->inherited)) {
+	if (!lr_has_changes(update->routes, request->inherited)) {
 		update->kind = LR_UPDATE_KEPT;
 		return 0;
 	}
@@ -463,8 +467,8 @@ static bool engine_repairs(const struct lr_update_request *request, struct lr_up
 		lr_carry_host_order(repaired.routes, installed);
 	if (repaired.routes)
 		adopt(update, &repaired,
-		      lr_count_changes(repaired.routes, installed) ? LR_UPDATE_REPAIRED
-								   : LR_UPDATE_KEPT);
+		      lr_has_changes(repaired.routes, installed) ? LR_UPDATE_REPAIRED
+								 : LR_UPDATE_KEPT);
 	drop(&repaired);
 	return update->routes;
 }

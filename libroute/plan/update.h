@@ -17,6 +17,8 @@ struct lr_update_request {
 	 * balanced.
 	 */
 	const struct lr_routes *inherited;
+	/* What lr_route has already returned for this request, without a warning; or NULL. */
+	struct lr_routes *fresh;
 };
 
 struct lr_update {

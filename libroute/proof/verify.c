@@ -16,7 +16,7 @@ static bool breaks_order(const struct lr_routes *routes, const struct lr_cdg *cd
 	return routes->switch_order && !lr_cdg_obeys(cdg, routes->switch_order);
 }
 
-static bool trees_obey_order(const struct lr_routes *routes, const struct lr_multicast *multicast)
+bool lr_trees_obey_order(const struct lr_routes *routes, const struct lr_multicast *multicast)
 {
 	struct lr_cdg *cdg = lr_cdg_new(routes->topology, LR_CABLES_ALL, NULL, 1);
 
@@ -32,7 +32,7 @@ static bool is_flawless_by_order(const struct lr_routes *routes,
 				 const struct lr_proof_options *options)
 {
 	return routes->switch_order &&
-	       (!options->multicast || trees_obey_order(routes, options->multicast)) &&
+	       (!options->multicast || lr_trees_obey_order(routes, options->multicast)) &&
 	       lr_prove_by_order(routes, lr_workers(options->threads));
 }
 
@@ -235,7 +235,7 @@ int lr_verify_multicast(const struct lr_routes *routes, const struct lr_multicas
 
 	/* Verified routes obey their switch order, so trees that obey it need no look at the LFTs.
 	 */
-	if ((routes->switch_order && trees_obey_order(routes, multicast)) ||
+	if ((routes->switch_order && lr_trees_obey_order(routes, multicast)) ||
 	    !has_cycle_with(routes, multicast))
 		return 0;
 	find_faults(routes, &options, &verdict);

@@ -48,6 +48,8 @@ struct lr_cdg *lr_cdg_of_routes(const struct lr_routes *routes);
 /* Whether that graph has a cycle, be it only among routes from or to switches. */
 bool lr_has_cycle(const struct lr_routes *routes);
 
+/* For routes that have a switch order. */
+bool lr_trees_obey_order(const struct lr_routes *routes, const struct lr_multicast *multicast);
 /* Fails if the trees close a credit loop with verified routes. Uses lr_cdg_of_routes, for speed. */
 int lr_verify_multicast(const struct lr_routes *routes, const struct lr_multicast *multicast,
 			struct lr_error *error);

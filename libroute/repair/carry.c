@@ -35,7 +35,7 @@ void lr_carry_host_order(struct lr_routes *routes, const struct lr_routes *from)
 
 	for (uint32_t i = 0; i < from->host_order_count; i++) {
 		const struct lr_end *was = &from->topology->ends[from->host_order[i]];
-		uint32_t e = lr_find_end(topology, was->guid);
+		uint32_t e = lr_find_end_near(topology, was->guid, from->host_order[i]);
 
 		if (e != LR_NONE)
 			place[e] = i;

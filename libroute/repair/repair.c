@@ -58,7 +58,10 @@ static bool ends_there(const struct lr_routes *routes, const struct lr_topology 
 		       const struct lr_end *end, uint32_t lid)
 {
 	const struct lr_topology *old = routes->topology;
-	uint32_t sw = lr_find_switch(old, topology->nodes[end->sw].guid);
+	uint64_t guid = topology->nodes[end->sw].guid;
+	uint32_t sw = end->sw < old->switch_count && old->nodes[end->sw].guid == guid
+			      ? end->sw
+			      : lr_find_switch(old, guid);
 
 	if (sw == LR_NONE || lid >= routes->lid_count)
 		return false;
@@ -331,12 +334,13 @@ struct lr_routes *lr_extend_home(struct lr_routes *home, const struct lr_routes 
 	return extended ? extended : lr_routes_ref(home);
 }
 
-uint64_t lr_count_changes(const struct lr_routes *routes, const struct lr_routes *held)
+static uint64_t count_changes(const struct lr_routes *routes, const struct lr_routes *held,
+			      uint64_t enough)
 {
 	const uint8_t **rows = rows_for(routes->topology, held);
 	uint64_t count = 0;
 
-	for (uint32_t sw = 0; sw < routes->topology->switch_count; sw++) {
+	for (uint32_t sw = 0; sw < routes->topology->switch_count && count < enough; sw++) {
 		const uint8_t *row = lr_lft(routes, sw);
 		uint32_t known = rows[sw] ? LR_MIN(held->lid_count, routes->lid_count) : 0;
 		uint32_t lid = known && !memcmp(row, rows[sw], known) ? known : 0;
@@ -346,4 +350,14 @@ uint64_t lr_count_changes(const struct lr_routes *routes, const struct lr_routes
 	}
 	free(rows);
 	return count;
+}
+
+uint64_t lr_count_changes(const struct lr_routes *routes, const struct lr_routes *held)
+{
+	return count_changes(routes, held, UINT64_MAX);
+}
+
+bool lr_has_changes(const struct lr_routes *routes, const struct lr_routes *held)
+{
+	return count_changes(routes, held, 1);
 }

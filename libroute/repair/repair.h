@@ -26,5 +26,6 @@ struct lr_routes *lr_extend_home(struct lr_routes *home, const struct lr_routes 
 
 /* The entries of `routes` that the switches do not hold, if they hold `held`. */
 uint64_t lr_count_changes(const struct lr_routes *routes, const struct lr_routes *held);
+bool lr_has_changes(const struct lr_routes *routes, const struct lr_routes *held);
 
 #endif

@@ -84,10 +84,10 @@ static void read_leases(struct assignment *job)
 {
 	const struct lr_topology *topology = job->topology;
 
-	for (uint32_t i = 0; i < job->request->lease_count; i++) {
+	for (uint32_t i = 0, e = LR_NONE; i < job->request->lease_count; i++) {
 		const struct lr_lease *lease = &job->request->leases[i];
-		uint32_t e = lr_find_end(topology, lease->guid);
 
+		e = lr_find_end_near(topology, lease->guid, e + 1);
 		if (e != LR_NONE)
 			job->lease_of_end[e] = i;
 		if (e == LR_NONE || topology->ends[e].kind == LR_DEST_ABSENT)

@@ -30,21 +30,22 @@ void lr_topology_unref(struct lr_topology *topology)
 	free(topology);
 }
 
+struct lr_topology lr_topology_alias(const struct lr_topology *topology)
+{
+	size_t first = offsetof(struct lr_topology, switch_count);
+	struct lr_topology alias = { .references = 1 };
+
+	/* All but the reference count, which another thread may be changing. */
+	memcpy((char *)&alias + first, (const char *)topology + first, sizeof(alias) - first);
+	return alias;
+}
+
 struct lr_topology *lr_topology_copy(const struct lr_topology *topology)
 {
-	struct lr_topology *copy = lr_alloc(1, sizeof(*copy));
+	struct lr_topology alias = lr_topology_alias(topology);
+	struct lr_topology *copy = lr_copy(&alias, 1, sizeof(alias));
 	uint32_t firsts = topology->switch_count + 1;
 
-	/* Member by member, since another thread may be changing the reference count. */
-	atomic_init(&copy->references, 1);
-	copy->switch_count = topology->switch_count;
-	copy->node_count = topology->node_count;
-	copy->port_count = topology->port_count;
-	copy->end_count = topology->end_count;
-	copy->link_count = topology->link_count;
-	copy->cable_count = topology->cable_count;
-	copy->end_port_count = topology->end_port_count;
-	copy->host_count = topology->host_count;
 	copy->nodes = lr_copy(topology->nodes, copy->node_count, sizeof(*copy->nodes));
 	copy->ports = lr_copy(topology->ports, copy->port_count, sizeof(*copy->ports));
 	copy->ends = lr_copy(topology->ends, copy->end_count, sizeof(*copy->ends));

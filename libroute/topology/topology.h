@@ -129,11 +129,22 @@ struct lr_topology {
 struct lr_topology *lr_topology_ref(struct lr_topology *topology);
 void lr_topology_unref(struct lr_topology *topology); /* takes NULL, as every unref and free does */
 struct lr_topology *lr_topology_copy(const struct lr_topology *topology);
+/* One that borrows all its arrays, and is not counted. */
+struct lr_topology lr_topology_alias(const struct lr_topology *topology);
 
 /* Each returns LR_NONE if there is none. */
 uint32_t lr_find_node(const struct lr_topology *topology, uint64_t node_guid);
 uint32_t lr_find_switch(const struct lr_topology *topology, uint64_t node_guid);
 uint32_t lr_find_end(const struct lr_topology *topology, uint64_t port_guid);
+
+/* As lr_find_end, but at once if it is `guess`, which may be any number. */
+static inline uint32_t lr_find_end_near(const struct lr_topology *topology, uint64_t port_guid,
+					uint32_t guess)
+{
+	return guess < topology->end_count && topology->ends[guess].guid == port_guid
+		       ? guess
+		       : lr_find_end(topology, port_guid);
+}
 
 /* For each switch of `from`, its index in `to` or LR_NONE. The caller frees the result. */
 uint32_t *lr_match_switches(const struct lr_topology *from, const struct lr_topology *to);

@@ -9,6 +9,7 @@
 
 #include "libroute/proof/acyclic.h"
 #include "libroute/transition/maps.h"
+#include "libroute/transition/ranked.h"
 #include "libroute/transition/withdraw.h"
 
 #include <stdlib.h>
@@ -16,6 +17,8 @@
 
 enum {
 	MAX_WAVES = 64,
+	SMALL_SHARE =
+		16, /* up to one block in so many, the graph would cost more than the change */
 	MAX_INTERIM_WRITES = 3, /* for each block to write, before withdrawing is the lesser evil */
 };
 
@@ -443,6 +446,39 @@ static void try_trunks_early(struct ordering *job)
 	lr_cdg_free(all);
 }
 
+static bool plan_small_change(struct ordering *job)
+{
+	uint32_t count = job->pending_count, waves_before = job->schedule->wave_count;
+
+	if ((uint64_t)count * SMALL_SHARE * LR_LFT_BLOCK >
+	    (uint64_t)job->topology->switch_count * job->lid_count)
+		return false;
+
+	struct lr_write *writes = lr_alloc(count, sizeof(*writes));
+	uint8_t *wave_of = lr_alloc(count, sizeof(*wave_of));
+
+	for (uint32_t i = 0; i < count; i++)
+		writes[i] = (struct lr_write){ job->pending[i].sw, job->pending[i].number, NULL };
+
+	uint32_t waves =
+		lr_waves_by_rank(job->request, writes, count, MAX_WAVES - waves_before, wave_of);
+
+	for (uint32_t wave = 0; wave < waves; wave++) {
+		for (uint32_t i = 0; i < count; i++)
+			if (wave_of[i] == wave)
+				emit(job, &job->pending[i], NULL);
+		close_wave(job);
+	}
+	if (waves) {
+		job->pending_count = 0;
+		job->cables = LR_CABLES_ALL;
+		job->schedule->waves_before_trunks = waves_before;
+	}
+	free(wave_of);
+	free(writes);
+	return waves;
+}
+
 static void plan_waves(struct ordering *job)
 {
 	struct lr_vl_map *old_map = NULL;
@@ -531,7 +567,7 @@ void lr_order_writes(const struct lr_order_request *request, struct lr_schedule 
 	schedule->waves_before_maps = schedule->wave_count;
 	list_pending(&job);
 	close_wave(&job);
-	if (moves_live_route(&job))
+	if (moves_live_route(&job) && !plan_small_change(&job))
 		plan_waves(&job);
 	write_the_rest(&job);
 	if (job.cables == LR_CABLES_LIVE)

@@ -202,7 +202,6 @@ int manager_new(const struct manager_options *options, struct manager **made,
 	manager->subnet.transport = options->transport;
 	manager->subnet.hooks = options->hooks;
 	manager->sweep.plan.fabric = &manager->subnet.fabric;
-	manager->sweep.plan.reassign_lids = options->config->reassign_lids;
 	manager->subnet.status.state = SM_DISCOVERING;
 	manager->subnet.status.started_ms = loop_wall_ms(manager->subnet.loop);
 

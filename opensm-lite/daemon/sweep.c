@@ -211,6 +211,9 @@ static void frozen(void *context)
 	free(changes->saved);
 	free(changes->removed);
 	*changes = (struct lease_changes){ .new_lids = changes->new_lids };
+	if (sweep->plan.head_start.topology && sweep->subnet->life != LIFE_FREEING)
+		loop_run(sweep->subnet->loop, LANE_ROUTING, plan_head_start, NULL,
+			 &sweep->plan.head_start);
 	worker_returned(sweep);
 }
 
@@ -452,6 +455,7 @@ static void end_sweep(struct sweep *sweep, enum sweep_outcome outcome)
 	sweep->restarts =
 		outcome == SWEEP_AGAIN || outcome == SWEEP_CANCELLED ? sweep->restarts + 1 : 0;
 	publication_clear(&sweep->publication);
+	atomic_store(&sweep->plan.cancel, true);
 	subnet->status.phase = PHASE_IDLE;
 	subnet->status.last_sweep_us = loop_now_us(subnet->loop) - sweep->started_us;
 	sweep->ended(sweep->context, sequel_of(sweep, outcome));
@@ -514,7 +518,6 @@ void sweep_start(struct sweep *sweep)
 	sweep->started_us = loop_now_us(subnet->loop);
 	sweep->applier.setback = SETBACK_NONE;
 	subnet->status.sweeps++;
-	atomic_store(&sweep->plan.cancel, false);
 	tasks_resume(subnet->tasks);
 	if (sweep->kind != SWEEP_MULTICAST)
 		mark_stale(sweep);

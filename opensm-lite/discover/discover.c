@@ -73,7 +73,8 @@ static bool find_work(struct discovery *discovery)
 	/* Live links first: of two devices with one GUID, the one in service keeps it. */
 	if (!discovery->follows_init_links) {
 		discovery->follows_init_links = true;
-		return true;
+		if (discovery->init_links_waiting)
+			return true;
 	}
 	return discovery->mode != DISCOVER_FOR_ELECTION &&
 	       (settle_sightings(discovery) || read_again(discovery));

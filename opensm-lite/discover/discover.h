@@ -21,7 +21,8 @@ struct discovery {
 	struct fabric *fabric;
 	enum discovery_mode mode;
 	bool follows_init_links;
-	enum distrust distrusted; /* the most that it has already read again */
+	uint32_t init_links_waiting; /* for that */
+	enum distrust distrusted;    /* the most that it has already read again */
 	uint32_t passes;
 	void (*done)(void *context);
 	void *context;

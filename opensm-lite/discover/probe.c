@@ -256,8 +256,10 @@ bool probe_port(struct discovery *discovery, struct device *device, uint8_t numb
 		return false;
 	if (!device_is_switch(device) && (device != fabric->local || number != fabric->local_port))
 		return false;
-	if (!port_is_live(port) && !discovery->follows_init_links)
+	if (!port_is_live(port) && !discovery->follows_init_links) {
+		discovery->init_links_waiting++;
 		return false;
+	}
 	port->probed = true;
 	port->reprobe = port->peer != NULL;
 	tasks_add(discovery->tasks, &probe_kind, discovery, device, number);

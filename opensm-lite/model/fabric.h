@@ -88,7 +88,7 @@ struct device {
 	struct blocks mft; /* [block * positions + position] */
 	uint64_t heard_us; /* its last answer since it was known to be the same, and running */
 	uint32_t index;	   /* in the topology last frozen, or LR_NONE */
-	uint32_t ordinal;  /* its place among all devices, as of fabric_prepare_freeze */
+	uint32_t ordinal;  /* among the usable ones, as of fabric_prepare_freeze; or LR_NONE */
 	uint32_t slow_ms;  /* it has taken up to this long to answer; 0 if within the timeout */
 	uint32_t stuck_block;
 	uint32_t stuck_entry; /* in it, one that a Set left as it was; LR_NONE after a refusal */

@@ -98,7 +98,7 @@ void fabric_prepare_freeze(struct fabric *fabric)
 	uint32_t count = 0;
 
 	FOR_EACH_DEVICE (fabric, device)
-		device->ordinal = count++;
+		device->ordinal = is_usable(device) || device == fabric->local ? count++ : LR_NONE;
 	fabric->changed = false;
 }
 
@@ -119,8 +119,9 @@ static struct device **gather(const struct fabric *fabric, struct lr_builder *bu
 			bool leads_on = device_is_switch(device) ||
 					(device == fabric->local && number == fabric->local_port);
 
-			if (!leads_on || !port->peer || !port->known ||
-			    !port_far_end(port)->known || !is_usable(port->peer))
+			if (!leads_on || lr_builder_port(builder, head, number)->peer != LR_NONE ||
+			    !port->peer || !port->known || port->peer->ordinal == LR_NONE ||
+			    !port_far_end(port)->known)
 				continue;
 
 			uint32_t *peer = &node_of[port->peer->ordinal];
@@ -176,25 +177,38 @@ void frozen_clear(struct frozen *frozen)
 	*frozen = (struct frozen){ .local_end = LR_NONE };
 }
 
-void frozen_refresh(const struct frozen *frozen)
+static bool refresh_port(struct lr_topology *topology, struct lr_port *port,
+			 const struct device_port *live)
+{
+	struct lr_port before = *port;
+	struct lr_end *end = port->end == LR_NONE ? NULL : &topology->ends[port->end];
+
+	if (live->known)
+		copy_port(live, port);
+	if (end && end->kind != LR_DEST_SWITCH && end->lid &&
+	    (end->lid != live->info.settings.lid || end->lmc != live->info.settings.lmc)) {
+		end->lid = end->lmc = 0;
+		return false;
+	}
+	return port->peer == LR_NONE || (port->vls == before.vls && port->lanes == before.lanes &&
+					 port->speed == before.speed);
+}
+
+bool frozen_refresh(const struct frozen *frozen)
 {
 	struct lr_topology *topology = frozen->topology;
+	bool same = true;
 
-	for (uint32_t index = 0; index < topology->port_count; index++) {
-		struct lr_port *port = &topology->ports[index];
-		const struct device_port *live = &frozen->devices[port->node]->ports[port->number];
+	for (uint32_t node = 0; node < topology->node_count; node++) {
+		const struct device *device = frozen->devices[node];
+		struct lr_port *ports = &topology->ports[topology->nodes[node].first_port];
 
-		if (live->known)
-			copy_port(live, port);
-		if (port->end == LR_NONE)
-			continue;
-
-		struct lr_end *end = &topology->ends[port->end];
-
-		if (end->kind != LR_DEST_SWITCH &&
-		    (end->lid != live->info.settings.lid || end->lmc != live->info.settings.lmc))
-			end->lid = end->lmc = 0;
+		for (uint32_t number = 0;
+		     !(frozen->as_found && device->settled) && number <= device->node.port_count;
+		     number++)
+			same &= refresh_port(topology, &ports[number], &device->ports[number]);
 	}
+	return same;
 }
 
 static uint32_t pkeys_in_use(const struct blocks *pkeys)

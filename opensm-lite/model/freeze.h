@@ -11,6 +11,7 @@ struct frozen {
 	struct lr_topology *topology;
 	struct device **devices;
 	uint32_t local_end;
+	bool as_found; /* the planner had nothing to change in the topology */
 };
 
 void fabric_prepare_freeze(struct fabric *fabric);
@@ -26,9 +27,9 @@ void frozen_clear(struct frozen *frozen);
 
 /*
  * Brings the port states, MTUs and VLs of a topology that is not yet shared up to date, and takes
- * from each host a LID that it has not acknowledged.
+ * from each host a LID that it has not acknowledged. Returns whether it would be routed as before.
  */
-void frozen_refresh(const struct frozen *frozen);
+bool frozen_refresh(const struct frozen *frozen);
 
 /* A copy of a snapshot's details, with the troubles that the fabric has now. */
 struct details *details_with_troubles(const struct snapshot *snapshot, const struct fabric *fabric,

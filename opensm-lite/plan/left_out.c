@@ -6,7 +6,7 @@ static uint32_t top_lid_in_service(const struct fabric *fabric, const struct pla
 	uint32_t top = leases_top_lid(plan->intent, &plan->lease_uses);
 
 	FOR_EACH_DEVICE (fabric, device) {
-		for (uint32_t number = 1; !plan->reassign_lids && device_is_switch(device) &&
+		for (uint32_t number = 1; !plan_reassigns_lids(plan) && device_is_switch(device) &&
 					  number <= device->node.port_count;
 		     number++) {
 			const struct device_port *port = &device->ports[number];

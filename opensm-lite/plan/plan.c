@@ -22,9 +22,39 @@ static struct lr_policy request_of(const struct plan *plan)
 
 	policy.fall_back = policy.lmc_set = true;
 	policy.lmc = plan->lmc;
-	policy.reassign_lids = plan->reassign_lids;
+	policy.reassign_lids = plan_reassigns_lids(plan);
 	policy.manager_guid = manager_guid(plan);
 	return policy;
+}
+
+static struct lr_plan_options options_of(const struct plan *plan, enum lr_mode mode)
+{
+	return (struct lr_plan_options){ .mode = mode,
+					 .flags = LR_PORTS_AS_FOUND,
+					 .threads = plan->config->engine_threads,
+					 .replay_dir = plan->config->state_dir,
+					 .cancel = &plan->cancel,
+					 .log = log_engine,
+					 .context = plan->log };
+}
+
+static void head_start_clear(struct head_start *head_start)
+{
+	lr_plan_unref(head_start->made);
+	plan_request_clear(&head_start->policy);
+	config_unref(head_start->config);
+	lr_topology_unref(head_start->topology);
+	*head_start = (struct head_start){ 0 };
+}
+
+void plan_head_start(void *head_start)
+{
+	struct head_start *job = head_start;
+	struct lr_error repeated_by_plan_tables;
+
+	job->options.flags |= LR_WITHOUT_WRITES;
+	lr_plan_make(job->topology, &job->policy, NULL, &job->options, &job->made,
+		     &repeated_by_plan_tables);
 }
 
 static int check_link(const struct plan *plan, struct lr_error *error)
@@ -62,6 +92,7 @@ static int address(struct plan *plan, uint32_t flags, struct lr_error *error)
 				  &made, error);
 
 	if (!result) {
+		plan->frozen.as_found = made->topology == plan->frozen.topology;
 		lr_topology_unref(plan->frozen.topology);
 		plan->frozen.topology = lr_topology_ref(made->topology);
 		plan->lid_shortfall = made->shortfall;
@@ -77,6 +108,8 @@ int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 {
 	struct lr_builder *builder = lr_builder_new();
 
+	atomic_store(&plan->cancel, false);
+	head_start_clear(&plan->head_start);
 	frozen_clear(&plan->frozen);
 	policy_unref(plan->policy);
 	plan->policy = NULL;
@@ -92,7 +125,12 @@ int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 	if (!result && assign_lids) {
 		plan->lease_changes = leases_note(plan->intent, &plan->lease_uses,
 						  plan->frozen.topology, plan->wall_ms);
-		plan->reassign_lids &= plan->lid_shortfall != 0;
+		plan->assignments += !plan->lid_shortfall;
+		if (!plan->routed)
+			plan->head_start =
+				(struct head_start){ lr_topology_ref(plan->frozen.topology),
+						     config_ref(plan->config), request_of(plan),
+						     options_of(plan, LR_FRESH), NULL };
 	}
 	plan->policy = policy_new(plan->config, plan->frozen.topology, manager_guid(plan));
 	return result;
@@ -155,14 +193,9 @@ static int make_tables(const struct plan *plan, enum lr_mode mode,
 		       struct lr_error *error)
 {
 	struct lr_policy policy = request_of(plan);
-	struct lr_plan_options options = { .mode = mode,
-					   .flags = LR_PORTS_AS_FOUND,
-					   .threads = plan->config->engine_threads,
-					   .replay_dir = plan->config->state_dir,
-					   .cancel = &plan->cancel,
-					   .log = log_engine,
-					   .context = plan->log };
+	struct lr_plan_options options = options_of(plan, mode);
 
+	options.fresh = plan->head_start.made;
 	policy.groups = plan->groups;
 	policy.group_count = plan->group_count;
 
@@ -172,8 +205,7 @@ static int make_tables(const struct plan *plan, enum lr_mode mode,
 	return result;
 }
 
-int plan_tables(const struct plan *plan, bool trees_only, struct lr_plan **made,
-		struct lr_error *error)
+int plan_tables(struct plan *plan, bool trees_only, struct lr_plan **made, struct lr_error *error)
 {
 	const struct frozen *frozen = &plan->frozen;
 	struct lr_installed installed =
@@ -181,7 +213,8 @@ int plan_tables(const struct plan *plan, bool trees_only, struct lr_plan **made,
 
 	if (trees_only)
 		return make_tables(plan, LR_MULTICAST_ONLY, &installed, made, error);
-	frozen_refresh(frozen);
+	if (!frozen_refresh(frozen))
+		head_start_clear(&plan->head_start);
 	if (!frozen->topology->ends[frozen->local_end].lid)
 		return lr_fail(error, -EIO, "the local port did not take its LID");
 
@@ -197,6 +230,7 @@ int plan_tables(const struct plan *plan, bool trees_only, struct lr_plan **made,
 
 	int result = make_tables(plan, plan->mode, &installed, made, error);
 
+	head_start_clear(&plan->head_start);
 	lr_multicast_unref(mfts);
 	free(lfts);
 	lr_routes_unref(inherited);
@@ -255,6 +289,7 @@ void plan_forget(struct plan *plan)
 void plan_clear(struct plan *plan)
 {
 	plan_forget(plan);
+	head_start_clear(&plan->head_start);
 	intent_unref(plan->intent);
 	config_unref(plan->config);
 	lr_routes_unref(plan->in_force);

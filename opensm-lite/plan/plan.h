@@ -11,13 +11,21 @@
 #include "plan/leases.h"
 #include "plan/request.h"
 
+/* With no tables of its own yet, the manager runs the engine while the ports get their LIDs. */
+struct head_start {
+	struct lr_topology *topology; /* NULL if there is nothing to do */
+	struct config *config;
+	struct lr_policy policy;
+	struct lr_plan_options options;
+	struct lr_plan *made;
+};
+
 struct plan {
 	/* Given. */
 	const struct fabric *fabric;
 	struct log *log;
 	struct config *config;
 	uint8_t lmc;
-	bool reassign_lids;
 	enum lr_mode mode; /* LR_FRESH until new engines have routed; otherwise LR_REPAIR */
 	int64_t wall_ms;
 	struct intent *intent;
@@ -25,16 +33,18 @@ struct plan {
 	struct lr_group *groups; /* borrowed */
 	uint32_t group_count;
 	struct lr_routes *in_force; /* the last that were pushed whole, or NULL */
-	atomic_bool cancel;
+	atomic_bool cancel;	    /* the next plan_topology lifts it */
 
 	/* Kept from one sweep to the next. */
 	struct lease_uses lease_uses;
 	struct lr_plan *routed; /* the latest that has tables, or NULL */
 	uint32_t mft_blocks;
+	uint64_t assignments; /* of LIDs to every port */
 
 	/* Made. */
 	struct frozen frozen;
 	struct policy *policy;
+	struct head_start head_start;
 	struct lease_changes lease_changes; /* for the caller to apply, and free */
 	int lid_shortfall;		    /* a negative errno if some ports get no LID */
 	struct lr_error lid_shortfall_reason;
@@ -43,9 +53,16 @@ struct plan {
 /* Freezes the fabric, and with `assign_lids` gives it LIDs. frozen_adopt must follow either way. */
 int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error);
 
+/* Between that and plan_tables, on the same worker. It looks at neither the fabric nor the plan. */
+void plan_head_start(void *head_start);
+
+static inline bool plan_reassigns_lids(const struct plan *plan)
+{
+	return plan->config->reassign_lids && !plan->assignments;
+}
+
 /* Routes, trees and the order of the writes, once the ports have their LIDs; or only new trees. */
-int plan_tables(const struct plan *plan, bool trees_only, struct lr_plan **made,
-		struct lr_error *error);
+int plan_tables(struct plan *plan, bool trees_only, struct lr_plan **made, struct lr_error *error);
 /* On the loop's thread; takes the reference. */
 void plan_adopt(struct plan *plan, struct lr_plan *made);
 
