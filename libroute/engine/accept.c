@@ -231,6 +231,20 @@ static int take_tables(const struct lr_job *job, struct lr_routes *routes, struc
 	return 0;
 }
 
+static bool obeys_link_ranks(const struct lr_routes *routes)
+{
+	struct lr_cdg *cdg = lr_cdg_of_routes(routes);
+	bool obeyed = true;
+
+	lr_cdg_rank_links(cdg, routes->link_rank);
+	for (uint32_t channel = 0, next; channel < cdg->channel_count; channel++)
+		for (struct lr_successors list = lr_cdg_successors(cdg, channel);
+		     (next = lr_next_successor(&list)) != LR_NONE;)
+			obeyed &= lr_cdg_is_legal(cdg, channel, next);
+	lr_cdg_free(cdg);
+	return obeyed;
+}
+
 int lr_accept(const struct lr_job *job, struct lr_routes *routes, struct lr_verdict *verdict,
 	      struct lr_error *error)
 {
@@ -252,6 +266,13 @@ int lr_accept(const struct lr_job *job, struct lr_routes *routes, struct lr_verd
 			   routes->engine);
 		free(routes->switch_order);
 		routes->switch_order = NULL;
+	}
+	if (routes->link_rank && !obeys_link_ranks(routes)) {
+		lr_job_log(job, LR_LOG_WARNING,
+			   "%s: its routes break its own link ranks, which are therefore ignored",
+			   routes->engine);
+		free(routes->link_rank);
+		routes->link_rank = NULL;
 	}
 	return 0;
 }

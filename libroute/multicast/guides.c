@@ -65,34 +65,54 @@ static bool admit_link(struct lr_cdg *cdg, const struct lr_guide *guide, uint32_
 	return lr_cdg_admit(cdg, turns, count);
 }
 
-static bool span(struct lr_guide *guide, const struct lr_topology *topology, struct lr_cdg *cdg,
+struct spanning {
+	struct lr_guide *guide;
+	const struct lr_topology *topology;
+	struct lr_cdg *cdg;
+	const bool *needed;
+	uint32_t *queue;
+	uint32_t count, missing;
+};
+
+static void reach_over(struct spanning *job, uint32_t sw, uint32_t link)
+{
+	struct lr_guide *guide = job->guide;
+	uint32_t peer = job->topology->link_peer[link];
+
+	if (guide->rank[peer] != LR_NONE || (job->cdg && !admit_link(job->cdg, guide, sw, link)))
+		return;
+	guide->leads_up[job->topology->link_reverse[link]] = true;
+	guide->rank[peer] = job->count;
+	job->queue[job->count++] = peer;
+	job->missing -= job->needed[peer];
+}
+
+/* Another link is taken only when the backbone, if there is one, leads no further. */
+static bool span(struct lr_guide *guide, const struct lr_routes *routes, struct lr_cdg *cdg,
 		 const bool *needed, uint32_t root)
 {
+	const struct lr_topology *topology = routes->topology;
+	const uint32_t *first_link = topology->first_link;
 	uint32_t *queue = lr_alloc(topology->switch_count, sizeof(*queue));
-	uint32_t count = 0, missing = 0;
+	struct spanning job = { guide, topology, cdg, needed, queue, .count = 1 };
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
-		missing += needed[sw] && sw != root;
+		job.missing += needed[sw] && sw != root;
 	guide->rank = lr_none_array(topology->switch_count);
 	guide->leads_up = lr_alloc(topology->link_count, sizeof(bool));
-	guide->rank[root] = count;
-	queue[count++] = root;
-	for (uint32_t i = 0; i < count && missing; i++) {
-		uint32_t sw = queue[i];
-
-		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
-			uint32_t peer = topology->link_peer[l];
-
-			if (guide->rank[peer] != LR_NONE || (cdg && !admit_link(cdg, guide, sw, l)))
-				continue;
-			guide->leads_up[topology->link_reverse[l]] = true;
-			guide->rank[peer] = count;
-			queue[count++] = peer;
-			missing -= needed[peer];
+	guide->rank[queue[0] = root] = 0;
+	for (uint32_t i = 0, along = 0; i < job.count && job.missing; i++) {
+		for (uint32_t l = first_link[queue[i]]; l < first_link[queue[i] + 1]; l++) {
+			for (; routes->backbone && along < job.count; along++)
+				for (uint32_t b = first_link[queue[along]];
+				     b < first_link[queue[along] + 1]; b++)
+					if (routes->backbone[b])
+						reach_over(&job, queue[along], b);
+			reach_over(&job, queue[i], l);
 		}
 	}
 	free(queue);
-	return !missing;
+	return !job.missing;
 }
 
 static void drop_last(struct lr_guides *guides)
@@ -116,11 +136,11 @@ bool lr_guides_init(struct lr_guides *guides, const struct lr_routes *routes, co
 	/* Where the routes have a cycle, only the verifier can judge a tree. */
 	struct lr_cdg *cdg = lr_cdg_acyclic_of(routes);
 	struct lr_keyed *roots = list_roots(topology);
-	bool complete = span(guides->guide, topology, cdg, needed, roots[attempt].index);
+	bool complete = span(guides->guide, routes, cdg, needed, roots[attempt].index);
 
 	for (uint32_t i = attempt + 1;
 	     cdg && complete && i < LR_MIN(attempt + LR_MAX_GUIDES, topology->switch_count); i++)
-		if (!span(&guides->guide[guides->count++], topology, cdg, needed, roots[i].index))
+		if (!span(&guides->guide[guides->count++], routes, cdg, needed, roots[i].index))
 			drop_last(guides);
 	free(roots);
 	lr_cdg_free(cdg);

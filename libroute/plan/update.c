@@ -98,6 +98,28 @@ static bool is_one_switched_subnet(const struct lr_topology *topology)
 	return one;
 }
 
+/* Without a switch order, nothing guarantees that a broadcast tree fits beside the routes. */
+static bool leaves_room_for_multicast(struct lr_routes *routes)
+{
+	const struct lr_topology *topology = routes->topology;
+	struct lr_group group = { .mlid = LR_FIRST_MLID,
+				  .members =
+					  lr_alloc(topology->end_count, sizeof(*group.members)) };
+	struct lr_multicast *multicast = NULL;
+	struct lr_error error;
+
+	for (uint32_t e = 0; e < topology->end_count; e++)
+		group.members[group.member_count++] =
+			(struct lr_member){ topology->ends[e].guid, true };
+
+	bool room = !lr_route_multicast(routes, &group, 1, NULL, &multicast, &error) &&
+		    !multicast->split_count;
+
+	lr_multicast_unref(multicast);
+	free(group.members);
+	return room;
+}
+
 /* A repair may have a loop among switch routes if `standard` has one, and no other flaw. */
 static struct candidate try_repair(const struct lr_update_request *request,
 				   struct lr_repair *repair, const struct lr_routes *standard)
@@ -111,7 +133,8 @@ static struct candidate try_repair(const struct lr_update_request *request,
 	lr_verify(repaired.routes, &request->route.proof, &repaired.verdict);
 	if (!verdict->verified || verdict->breaks_order || verdict->unreachable_switch ||
 	    (verdict->credit_loop_switch && !lr_has_cycle(standard)) ||
-	    lr_check_qos(&request->route.qos, repaired.routes, &refusal))
+	    lr_check_qos(&request->route.qos, repaired.routes, &refusal) ||
+	    (repaired.routes->backbone && !leaves_room_for_multicast(repaired.routes)))
 		drop(&repaired);
 	return repaired;
 }
@@ -308,7 +331,7 @@ static struct candidate repair_installed(const struct lr_update_request *request
 		repair->distrust = true;
 		repaired = try_repair(request, repair, change->installed);
 	}
-	if (!repaired.routes && !base->switch_order) {
+	if (!repaired.routes && !base->switch_order && !base->link_rank && !base->backbone) {
 		uint32_t *inferred = lr_infer_order(base);
 
 		repair->order = inferred;
@@ -352,28 +375,6 @@ static int follow_change(const struct lr_update_request *request, struct lr_upda
 	if (!status && !outgrown && can_be_mended(update->routes))
 		update->home = lr_extend_home(change.home, update->routes);
 	return status;
-}
-
-/* Without a switch order, nothing guarantees that a broadcast tree fits beside the routes. */
-static bool leaves_room_for_multicast(struct lr_routes *routes)
-{
-	const struct lr_topology *topology = routes->topology;
-	struct lr_group group = { .mlid = LR_FIRST_MLID,
-				  .members =
-					  lr_alloc(topology->end_count, sizeof(*group.members)) };
-	struct lr_multicast *multicast = NULL;
-	struct lr_error error;
-
-	for (uint32_t e = 0; e < topology->end_count; e++)
-		group.members[group.member_count++] =
-			(struct lr_member){ topology->ends[e].guid, true };
-
-	bool room = !lr_route_multicast(routes, &group, 1, NULL, &multicast, &error) &&
-		    !multicast->split_count;
-
-	lr_multicast_unref(multicast);
-	free(group.members);
-	return room;
 }
 
 /* Returns what changes the fewest entries, under any order that comes to hand or none. */

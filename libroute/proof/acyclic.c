@@ -54,6 +54,27 @@ struct lr_cdg *lr_cdg_keep_acyclic(struct lr_cdg *cdg, const uint8_t *const *lft
 	return NULL;
 }
 
+static void reserve_backbone(struct lr_cdg *cdg, const uint8_t *backbone)
+{
+	const struct lr_topology *topology = cdg->topology;
+
+	for (uint32_t in = 0; in < topology->link_count; in++) {
+		uint32_t back = topology->link_reverse[in], sw = topology->link_peer[in];
+		uint32_t first_port = topology->nodes[sw].first_port;
+		struct lr_turn turn = {
+			topology->ports[first_port + topology->link_port[back]].peer,
+			.input = LR_FROM_ANY
+		};
+
+		for (uint32_t out = topology->first_link[sw];
+		     backbone[in] && out < topology->first_link[sw + 1]; out++) {
+			turn.to = first_port + topology->link_port[out];
+			if (backbone[out] && out != back)
+				lr_cdg_admit(cdg, &turn, 1);
+		}
+	}
+}
+
 struct lr_cdg *lr_cdg_acyclic_of(const struct lr_routes *routes)
 {
 	const uint8_t **lfts = lr_list_lfts(routes);
@@ -62,6 +83,10 @@ struct lr_cdg *lr_cdg_acyclic_of(const struct lr_routes *routes)
 						 lr_routes_sls(routes)),
 				    lfts, routes->lid_count, NULL);
 
+	if (cdg && routes->link_rank)
+		lr_cdg_rank_links(cdg, routes->link_rank);
+	if (cdg && routes->backbone)
+		reserve_backbone(cdg, routes->backbone);
 	free(lfts);
 	return cdg;
 }
@@ -132,6 +157,8 @@ static void use(struct lr_cdg *cdg, const struct dependency *dependency, bool mo
 
 static bool fits(struct lr_cdg *cdg, const struct dependency *dependency)
 {
+	if (!lr_cdg_is_legal(cdg, dependency->from, dependency->to))
+		return false;
 	if (cdg->rank[dependency->from] < cdg->rank[dependency->to])
 		return true;
 

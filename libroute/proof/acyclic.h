@@ -10,7 +10,7 @@
  */
 struct lr_cdg *lr_cdg_keep_acyclic(struct lr_cdg *cdg, const uint8_t *const *lfts,
 				   uint32_t lid_count, const struct lr_multicast *multicast);
-/* The same for routes under their own map. */
+/* The same for routes under their own map and link ranks, with the turns of their backbone. */
 struct lr_cdg *lr_cdg_acyclic_of(const struct lr_routes *routes);
 
 /*

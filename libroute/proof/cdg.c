@@ -104,6 +104,7 @@ void lr_cdg_free(struct lr_cdg *cdg)
 	free(cdg->by_rank);
 	free(cdg->found);
 	free(cdg->seen);
+	free(cdg->link_rank);
 	free(cdg);
 }
 
@@ -290,4 +291,11 @@ bool lr_cdg_obeys(const struct lr_cdg *cdg, const uint32_t *switch_order)
 	}
 	free(rank);
 	return obeyed;
+}
+
+void lr_cdg_rank_links(struct lr_cdg *cdg, const uint32_t *link_rank)
+{
+	cdg->link_rank = lr_links_by_port(cdg->topology);
+	for (uint32_t *rank = cdg->link_rank; rank < cdg->link_rank + cdg->port_count; rank++)
+		*rank = *rank == LR_NONE ? 0 : link_rank[*rank];
 }

@@ -50,7 +50,8 @@ struct lr_cdg {
 	uint32_t *by_rank;
 	uint32_t *found; /* room for searches */
 	bool *seen;
-	uint64_t effort; /* left for searches; without any, a doubtful dependency is refused */
+	uint32_t *link_rank; /* [port]: the engine's, which new dependencies obey; or NULL */
+	uint64_t effort;     /* left for searches; without any, a doubtful dependency is refused */
 };
 
 bool lr_port_is_live(const struct lr_topology *topology, uint32_t port);
@@ -142,5 +143,15 @@ uint32_t lr_cdg_find_cycle(const struct lr_cdg *cdg, struct lr_channel **channel
 
 /* Whether no turn goes to a later switch of the order and then to an earlier one. */
 bool lr_cdg_obeys(const struct lr_cdg *cdg, const uint32_t *switch_order);
+
+/* Gives the graph the ranks of the topology's links, as in LR_TABLE_LINK_RANK. */
+void lr_cdg_rank_links(struct lr_cdg *cdg, const uint32_t *link_rank);
+
+/* Whether those ranks, if it has any, let one channel depend on another. */
+static inline bool lr_cdg_is_legal(const struct lr_cdg *cdg, uint32_t from, uint32_t to)
+{
+	return !cdg->link_rank || to % cdg->vl_count > from % cdg->vl_count ||
+	       cdg->link_rank[to / cdg->vl_count] > cdg->link_rank[from / cdg->vl_count];
+}
 
 #endif

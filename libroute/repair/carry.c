@@ -65,7 +65,19 @@ void lr_carry_labels(struct lr_routes *routes, const struct lr_routes *from)
 	memcpy(routes->engine, from->engine, sizeof(routes->engine));
 	memcpy(routes->why, from->why, sizeof(routes->why));
 	routes->repairer = from->repairer;
+	if (from->vl_by_port_kind)
+		routes->vl_by_port_kind = lr_copy(from->vl_by_port_kind, 4, sizeof(uint64_t));
 	lr_carry_host_order(routes, from);
+}
+
+void lr_carry_link_tables(struct lr_routes *routes, const struct lr_routes *from)
+{
+	if (from->link_rank)
+		routes->link_rank = lr_carry_by_link(from->topology, routes->topology,
+						     from->link_rank, sizeof(uint32_t));
+	if (from->backbone)
+		routes->backbone =
+			lr_carry_by_link(from->topology, routes->topology, from->backbone, 1);
 }
 
 void lr_carry_path_lids(struct lr_routes *routes, const struct lr_routes *from)

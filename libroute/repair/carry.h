@@ -13,6 +13,9 @@ bool lr_has_other_links(const struct lr_topology *from, const struct lr_topology
 void lr_carry_labels(struct lr_routes *routes, const struct lr_routes *from);
 void lr_carry_host_order(struct lr_routes *routes, const struct lr_routes *from); /* that alone */
 
+/* Copies the link ranks and the backbone, if `from` has them. */
+void lr_carry_link_tables(struct lr_routes *routes, const struct lr_routes *from);
+
 /* Copies the path LIDs of all switches and ends that `from` knows, if it has any. */
 void lr_carry_path_lids(struct lr_routes *routes, const struct lr_routes *from);
 

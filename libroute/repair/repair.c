@@ -279,6 +279,7 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 	if (repair->held != repair->base && repair->base->path_lid)
 		lr_carry_path_lids(job.routes, repair->held);
 	lr_carry_path_lids(job.routes, repair->base);
+	lr_carry_link_tables(job.routes, repair->base);
 	copy_tables(&job);
 	doubt_changed_links(&job);
 	doubt_odd_lids(&job);
@@ -307,6 +308,7 @@ static struct lr_routes *widen(const struct lr_routes *from, uint32_t least_lids
 	copy->vl_map = lr_vl_map_ref(from->vl_map);
 	copy->policy_sls = from->policy_sls;
 	lr_carry_labels(copy, from);
+	lr_carry_link_tables(copy, from);
 	lr_carry_path_lids(copy, from);
 	return copy;
 }

@@ -10,6 +10,7 @@
 struct tree {
 	const struct lr_input *input;
 	const struct lr_services *services;
+	uint32_t root;
 	uint32_t *up;	 /* [switch]: the link to its parent */
 	uint32_t *place; /* [switch]: in breadth-first order */
 };
@@ -30,16 +31,19 @@ static void *table(const struct tree *tree, uint32_t which)
 static struct tree span(const struct lr_input *input, const struct lr_services *services)
 {
 	uint64_t bytes = input->switch_count * sizeof(uint32_t);
-	struct tree tree = { input, services, services->scratch(services->host, bytes),
+	struct tree tree = { input, services,
+			     is_set(input, "root", "last") ? input->switch_count - 1 : 0,
+			     services->scratch(services->host, bytes),
 			     services->scratch(services->host, bytes) };
 	uint32_t *queue = services->scratch(services->host, bytes), count = 1;
 
+	queue[0] = tree.root;
 	for (uint32_t i = 0; i < count; i++)
 		for (uint32_t l = input->first_link[queue[i]]; l < input->first_link[queue[i] + 1];
 		     l++) {
 			uint32_t peer = input->link_peer[l];
 
-			if (peer && !tree.place[peer]) {
+			if (peer != tree.root && !tree.place[peer]) {
 				tree.up[peer] = input->link_reverse[l];
 				tree.place[peer] = count;
 				queue[count++] = peer;
@@ -57,11 +61,11 @@ static void fill_lfts(const struct tree *tree, struct lr_output *output)
 		size_t row = input->lid_count, lids = 1U << input->dest_lmc[d];
 		uint32_t sw;
 
-		for (sw = 1; sw < input->switch_count; sw++)
+		for (sw = 0; sw < input->switch_count; sw++)
 			memset(entries + sw * row, input->link_port[tree->up[sw]], lids);
 		sw = input->dest_switch[d];
 		memset(entries + sw * row, input->dest_port[d], lids);
-		for (; sw; sw = input->link_peer[tree->up[sw]])
+		for (; sw != tree->root; sw = input->link_peer[tree->up[sw]])
 			memset(entries + input->link_peer[tree->up[sw]] * row,
 			       input->link_port[input->link_reverse[tree->up[sw]]], lids);
 	}
@@ -88,7 +92,9 @@ static void mark_backbone(const struct tree *tree)
 	uint8_t *backbone = table(tree, LR_TABLE_BACKBONE);
 
 	memset(backbone, is_set(input, "fault", "backbone-ring"), input->link_count);
-	for (uint32_t sw = 1; sw < input->switch_count; sw++) {
+	for (uint32_t sw = 0; sw < input->switch_count; sw++) {
+		if (sw == tree->root)
+			continue;
 		backbone[tree->up[sw]] = 1;
 		backbone[input->link_reverse[tree->up[sw]]] =
 			!is_set(input, "fault", "backbone-one-way");
@@ -188,9 +194,10 @@ const struct lr_engine lr_engine_v1 = {
 	.name = "spanning",
 	.summary = "one spanning tree, with ranks",
 	.route = route,
-	.option_names = (const char *const[]){ "with", "without", "repair", "fault", NULL },
+	.option_names = (const char *const[]){ "with", "without", "root", "repair", "fault", NULL },
 	.option_help = (const char *const[]){ "paths or two-vls", "ranks or backbone",
-					      "own, idle or exit", "what to get\nwrong" },
+					      "last, or else the first", "own, idle or exit",
+					      "what to get\nwrong" },
 	.min_vls = 2,
 	.repair = repair,
 };

@@ -250,6 +250,159 @@ static void an_engine_is_passed_over_where_a_trunk_lacks_its_vls(void **state)
 	finish(&trial);
 }
 
+static uint32_t link_by_entry(const struct lr_routes *routes, uint32_t sw, uint32_t lid)
+{
+	const struct lr_topology *topology = routes->topology;
+
+	for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
+		if (topology->link_port[l] == lr_lft(routes, sw)[lid])
+			return l;
+	return LR_NONE;
+}
+
+/* Counts the turns of all routes whose rank does not rise, by the ranks of `ranked`. */
+static uint32_t count_falls(const struct lr_routes *routes, const struct lr_routes *ranked)
+{
+	const struct lr_topology *topology = routes->topology;
+	uint32_t *rank =
+		lr_carry_by_link(ranked->topology, topology, ranked->link_rank, sizeof(*rank));
+	uint32_t falls = 0;
+
+	for (uint32_t lid = 1; lid < routes->lid_count; lid++)
+		for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+			uint32_t one = link_by_entry(routes, sw, lid);
+			uint32_t next =
+				one == LR_NONE
+					? LR_NONE
+					: link_by_entry(routes, topology->link_peer[one], lid);
+
+			falls += next != LR_NONE && rank[next] <= rank[one];
+		}
+	free(rank);
+	return falls;
+}
+
+static void the_hosts_repairs_obey_link_ranks(void **state)
+{
+	struct trial ranked = { 0 }, unranked = { 0 };
+	const struct lr_routes *before = start(&ranked, OPTIONS("without", "backbone"));
+	uint32_t repairs = 0, free_falls = 0;
+
+	(void)state;
+	start(&unranked, OPTIONS("without", "backbone", "without", "ranks"));
+	for (uint32_t link = 0; link < before->topology->link_count; link += 3) {
+		const struct lr_routes *after = lose_link(&ranked, link);
+
+		if (ranked.after->kind != LR_UPDATE_REPAIRED)
+			continue;
+		repairs++;
+		assert_non_null(after->link_rank);
+		assert_int_equal(count_falls(after, before), 0);
+		free_falls += count_falls(lose_link(&unranked, link), before);
+	}
+	assert_true(repairs && free_falls);
+	finish(&ranked);
+	finish(&unranked);
+}
+
+static void ranks_that_the_routes_break_are_dropped(void **state)
+{
+	struct trial trial = { 0 };
+
+	(void)state;
+	assert_null(start(&trial, OPTIONS("fault", "ranks-fall"))->link_rank);
+	assert_mentions(trial.log, "<4>spanning: its routes break its own link ranks");
+	finish(&trial);
+}
+
+/* The caller frees the members. */
+static struct lr_group group_of_all_hosts(void)
+{
+	struct lr_topology *topology = routed_fabric(TORUS, 1, 0);
+	struct lr_group group = { .mlid = LR_FIRST_MLID,
+				  .members = lr_alloc(topology->switch_count,
+						      sizeof(*group.members)) };
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		group.members[group.member_count++] =
+			(struct lr_member){ topology->ends[routed_host(topology, sw, 0)].guid,
+					    true };
+	lr_topology_unref(topology);
+	return group;
+}
+
+static bool is_in_tree(const struct lr_plan *plan, uint32_t link)
+{
+	const struct lr_topology *topology = plan->topology;
+	const struct lr_branch *branch = lr_find_branch(
+		plan->multicast, topology->link_peer[topology->link_reverse[link]], LR_FIRST_MLID);
+
+	assert_non_null(branch);
+	return lr_branch_next(branch, topology->link_port[link]) == topology->link_port[link];
+}
+
+static void multicast_follows_the_backbone_and_bridges_a_gap_in_it(void **state)
+{
+	struct lr_group group = group_of_all_hosts();
+	struct trial trial = { .policy = { .groups = &group, .group_count = 1 } };
+	const struct lr_routes *before = start(&trial, OPTIONS("without", "ranks", "root", "last"));
+	uint32_t bridged = 0;
+
+	(void)state;
+	for (uint32_t link = 0; link < before->topology->link_count; link++)
+		assert_int_equal(is_in_tree(trial.before, link), before->backbone[link]);
+	for (uint32_t lost = 0; lost < before->topology->link_count; lost += 3) {
+		const struct lr_routes *after = lose_link(&trial, lost);
+		uint32_t beside = 0;
+
+		assert_int_equal(trial.after->shortfall, 0);
+		for (uint32_t link = 0; link < after->topology->link_count; link++)
+			beside += is_in_tree(trial.after, link) && !after->backbone[link];
+		if (trial.after->kind == LR_UPDATE_KEPT)
+			assert_int_equal(beside, 0);
+		bridged += beside == 2;
+	}
+	assert_true(bridged);
+	free(group.members);
+	finish(&trial);
+}
+
+static void multicast_obeys_link_ranks(void **state)
+{
+	struct lr_group group = group_of_all_hosts();
+	struct trial trial = { .policy = { .groups = &group, .group_count = 1 } };
+	const struct lr_routes *routes =
+		start(&trial, OPTIONS("without", "backbone", "root", "last"));
+	const struct lr_topology *topology = routes->topology;
+
+	(void)state;
+	assert_int_equal(trial.before->shortfall, 0);
+	for (uint32_t in = 0; in < topology->link_count; in++)
+		for (uint32_t out = topology->first_link[topology->link_peer[in]];
+		     out < topology->first_link[topology->link_peer[in] + 1]; out++)
+			if (out != topology->link_reverse[in] && is_in_tree(trial.before, in) &&
+			    is_in_tree(trial.before, out))
+				assert_true(routes->link_rank[out] > routes->link_rank[in]);
+	free(group.members);
+	finish(&trial);
+}
+
+static void the_host_repairs_on_maps_by_kind(void **state)
+{
+	struct trial trial = { 0 };
+
+	(void)state;
+	start(&trial, OPTIONS("with", "two-vls", "without", "ranks"));
+
+	const struct lr_routes *after = lose_link(&trial, 0);
+	const uint8_t *trunk = after->topology->link_port;
+
+	assert_int_equal(trial.after->kind, LR_UPDATE_REPAIRED);
+	assert_int_equal(lr_hop_vl(after->vl_map, 0, trunk[0], trunk[1], 0), 1);
+	assert_non_null(after->vl_by_port_kind);
+	finish(&trial);
+}
+
 static void malformed_new_tables_are_refused(void **state)
 {
 	static const char *const faults[][2] = {
@@ -316,6 +469,11 @@ int main(void)
 		scratch_test(installed_paths_and_maps_follow_the_switches),
 		scratch_test(maps_by_kind_take_a_drained_cable_for_a_trunk),
 		scratch_test(an_engine_is_passed_over_where_a_trunk_lacks_its_vls),
+		scratch_test(the_hosts_repairs_obey_link_ranks),
+		scratch_test(ranks_that_the_routes_break_are_dropped),
+		scratch_test(multicast_follows_the_backbone_and_bridges_a_gap_in_it),
+		scratch_test(multicast_obeys_link_ranks),
+		scratch_test(the_host_repairs_on_maps_by_kind),
 		scratch_test(malformed_new_tables_are_refused),
 		scratch_test(an_option_gets_a_warning_if_no_engine_can_take_it),
 		scratch_test(an_outside_engine_runs_here_only_on_request),

@@ -121,7 +121,7 @@ struct lr_output {
  */
 #define LR_TABLE_VL_BY_PORT_KIND 5
 /*
- * uint32_t [link]. A turn is legal if the VL rises, or if it stays and the rank rises. Multicast
+ * uint32_t [link]. A turn is legal if the rank rises, or else the VL. Multicast
  * trees and repairs obey it.
  */
 #define LR_TABLE_LINK_RANK 6
