@@ -1,14 +1,13 @@
 #include "libroute/proof/trace.h"
 
 #include "libroute/base/parallel.h"
+#include "libroute/tables/lid_tree.h"
 #include "libroute/topology/sets.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { ENDS_PER_TASK = 128 };
-
-enum fate { UNKNOWN, PENDING, ARRIVES, DROPPED, LOOPS };
 
 /* Ends whose packets all fare alike. */
 struct source {
@@ -21,8 +20,10 @@ struct source {
 
 /* What is known of packets with one LID and SL that leave a switch. */
 struct memo {
-	uint16_t recorded_vls; /* the turns that follow are in a graph already */
-	uint8_t fate;
+	const struct tracer *tracer;
+	uint8_t sl;
+	struct lr_lid_tree tree;
+	uint16_t *recorded_vls; /* [switch]: the turns that follow are in a graph already */
 };
 
 /* Where a switch sends one LID. */
@@ -49,9 +50,8 @@ struct tracer {
 	uint32_t block;
 	uint8_t (*entries)[LR_LFT_BLOCK]; /* [switch]: that block of its table */
 	struct hop *hops;		  /* [switch] */
-	struct memo *memos;		  /* [SL * switch_count + switch] */
-	uint32_t sls_begun;		  /* those whose memos belong to this LID */
-	uint32_t *path;
+	struct memo memos[LR_SL_COUNT];
+	uint32_t sls_begun;	/* those whose memos belong to this LID */
 	bool *lost;		/* [source], for any LID of the target */
 	uint64_t lost_pairs[2]; /* [between hosts] */
 };
@@ -121,15 +121,22 @@ static void begin_lid(struct tracer *tracer, uint32_t lid)
 	tracer->sls_begun = 0;
 }
 
-static struct memo *memos_of(struct tracer *tracer, uint8_t sl)
+static struct memo *memo_of(struct tracer *tracer, uint8_t sl)
 {
 	uint32_t count = tracer->routes->topology->switch_count;
-	struct memo *memos = tracer->memos + sl * count;
+	struct memo *memo = &tracer->memos[sl];
 
-	if (!(tracer->sls_begun >> sl & 1))
-		memset(memos, 0, count * sizeof(*memos));
+	if (tracer->sls_begun >> sl & 1)
+		return memo;
+	if (!memo->tracer)
+		*memo = (struct memo){ .sl = sl,
+				       .tree = lr_lid_tree_new(count),
+				       .recorded_vls = lr_alloc(count, sizeof(uint16_t)) };
+	memo->tracer = tracer;
+	lr_lid_tree_begin(&memo->tree);
+	memset(memo->recorded_vls, 0, count * sizeof(*memo->recorded_vls));
 	tracer->sls_begun |= 1U << sl;
-	return memos;
+	return memo;
 }
 
 /* Port 0 has no VLs to choose from, and a port that does not exist drops the packet anyway. */
@@ -154,39 +161,25 @@ static uint8_t onward_vl(const struct tracer *tracer, const struct hop *hop, uin
 	return leaving_vl(tracer, hop->next, ports[ports[hop->port].peer].number, sl);
 }
 
-static enum fate fate_from(struct tracer *tracer, struct memo *memos, uint32_t sw, uint8_t sl)
+static inline uint32_t take_hop(const void *context, uint32_t sw)
 {
-	uint32_t depth = 0;
-	enum fate fate;
+	const struct memo *memo = context;
+	const struct hop *hop = &memo->tracer->hops[sw];
+	const struct lr_end *target = memo->tracer->target;
 
-	while ((fate = memos[sw].fate) == UNKNOWN) {
-		const struct hop *hop = &tracer->hops[sw];
-
-		memos[sw].fate = PENDING;
-		tracer->path[depth++] = sw;
-		if (hop->next == LR_NONE || onward_vl(tracer, hop, sl) == LR_VL_DROP) {
-			bool home = sw == tracer->target->sw &&
-				    hop->number == tracer->target->switch_port;
-
-			fate = home ? ARRIVES : DROPPED;
-			break;
-		}
-		sw = hop->next;
-	}
-	if (fate == PENDING)
-		fate = LOOPS;
-	while (depth)
-		memos[tracer->path[--depth]].fate = fate;
-	return fate;
+	if (hop->next != LR_NONE && onward_vl(memo->tracer, hop, memo->sl) != LR_VL_DROP)
+		return hop->next;
+	return sw == target->sw && hop->number == target->switch_port ? LR_TREE_ARRIVES
+								      : LR_TREE_LOST;
 }
 
-static void record_turns(const struct tracer *tracer, struct memo *memos, uint32_t sw, uint8_t vl,
-			 uint8_t sl, struct lr_cdg *cdg)
+static void record_turns(const struct tracer *tracer, uint16_t *recorded_vls, uint32_t sw,
+			 uint8_t vl, uint8_t sl, struct lr_cdg *cdg)
 {
-	while (!(memos[sw].recorded_vls >> vl & 1)) {
+	while (!(recorded_vls[sw] >> vl & 1)) {
 		const struct hop *hop = &tracer->hops[sw];
 
-		memos[sw].recorded_vls |= 1U << vl;
+		recorded_vls[sw] |= 1U << vl;
 		if (hop->next == LR_NONE || tracer->hops[hop->next].next == LR_NONE)
 			return;
 
@@ -202,20 +195,20 @@ static void record_turns(const struct tracer *tracer, struct memo *memos, uint32
 }
 
 /* A packet that is dropped holds buffers on its way there, so its turns count too. */
-static enum fate send_packet(struct tracer *tracer, const struct source *source, uint8_t sl,
-			     struct lr_cdg *cdg)
+static uint32_t send_packet(struct tracer *tracer, const struct source *source, uint8_t sl,
+			    struct lr_cdg *cdg)
 {
 	uint8_t vl = leaving_vl(tracer, source->sw, source->port, sl);
 
 	if (vl == LR_VL_DROP)
-		return DROPPED;
+		return LR_TREE_LOST;
 
-	struct memo *memos = memos_of(tracer, sl);
-	enum fate fate = fate_from(tracer, memos, source->sw, sl);
+	struct memo *memo = memo_of(tracer, sl);
+	uint32_t depth = lr_lid_tree_reach(&memo->tree, source->sw, take_hop, memo);
 
-	if (fate != LOOPS)
-		record_turns(tracer, memos, source->sw, vl, sl, cdg);
-	return fate;
+	if (depth != LR_TREE_LOOPS)
+		record_turns(tracer, memo->recorded_vls, source->sw, vl, sl, cdg);
+	return depth;
 }
 
 static uint32_t pair_count(const struct shared *shared, uint32_t source, uint32_t to)
@@ -248,14 +241,15 @@ static void trace_source(const struct shared *shared, struct tracer *tracer, uin
 		sls |= 1U << lr_path_sl(trace->routes, to, source->end);
 	for (; sls; sls &= sls - 1) {
 		uint8_t sl = __builtin_ctz(sls);
-		enum fate fate =
+		uint32_t depth =
 			send_packet(tracer, source, sl, hosts ? trace->host_cdg : trace->other_cdg);
 
-		if (fate == ARRIVES || (absent && fate == DROPPED))
+		if (depth < LR_TREE_LOST || (absent && depth == LR_TREE_LOST))
 			continue;
 
 		bool managing = !absent && (source->end == trace->manager || to == trace->manager);
-		struct lr_loss *loss = &trace->losses[to].first[fate == LOOPS][hosts || managing];
+		struct lr_loss *loss =
+			&trace->losses[to].first[depth == LR_TREE_LOOPS][hosts || managing];
 
 		if (!loss->lid)
 			*loss = (struct lr_loss){ example_sender(shared, s, to), to, lid, sl };
@@ -303,8 +297,6 @@ static void run_tracers(struct shared *shared)
 			.block = LR_NONE,
 			.entries = lr_alloc(switches, LR_LFT_BLOCK),
 			.hops = lr_alloc(switches, sizeof(struct hop)),
-			.memos = lr_alloc(LR_SL_COUNT * switches, sizeof(struct memo)),
-			.path = lr_alloc(switches, sizeof(uint32_t)),
 			.lost = lr_alloc(shared->source_count, sizeof(bool)),
 		};
 	lr_parallel_for(trace->workers, (shared->target_count + ENDS_PER_TASK - 1) / ENDS_PER_TASK,
@@ -316,8 +308,11 @@ static void run_tracers(struct shared *shared)
 		trace->lost_other_pairs += tracer->lost_pairs[false];
 		free(tracer->entries);
 		free(tracer->hops);
-		free(tracer->memos);
-		free(tracer->path);
+		for (struct memo *memo = tracer->memos; memo < tracer->memos + LR_SL_COUNT;
+		     memo++) {
+			lr_lid_tree_clear(&memo->tree);
+			free(memo->recorded_vls);
+		}
 		free(tracer->lost);
 	}
 }

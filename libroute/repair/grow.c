@@ -1,12 +1,16 @@
 #include "libroute/repair/grow.h"
 
+#include "libroute/tables/lid_tree.h"
 #include "libroute/topology/sets.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Values of `hops` for a switch without a route. */
+/* The `hops` of a switch without a route, and its `offer` if it has none. */
 enum { BROKEN = UINT16_MAX - 1, UNSEEN = UINT16_MAX };
+
+/* A choice looks this many hops ahead, so that long ways cost no more than their length. */
+enum { HORIZON = 32 };
 
 /* Changing an entry is worth this many hops when a way down is forced. */
 enum { CHANGE_IN_HOPS = 3 };
@@ -25,9 +29,11 @@ struct step {
 	uint32_t link; /* LR_NONE at the destination, and where the entry names none */
 	uint16_t hops;
 	uint16_t offer; /* without a route: the fewest hops on offer, or UNSEEN */
+	uint16_t place; /* without a route: its index in `broken` */
 	bool down;	/* all the way, so that any packet may follow */
 	float cost;	/* of the whole way, for a new LID */
 	float flow;	/* that leaves by `link`, or is likely to */
+	float late;	/* traffic from beyond the horizon that its way is yet to be loaded with */
 };
 
 struct lr_grower {
@@ -43,11 +49,13 @@ struct lr_grower {
 
 	/* The LID at hand. */
 	uint32_t end, lid;
-	bool is_new;
+	bool is_new, has_late_traffic;
 	struct lr_cdg *cdg;
 	struct step *steps; /* [switch] */
 	uint32_t *routed;   /* each after the switch that it forwards to */
 	uint32_t *broken;
+	uint64_t *offered; /* a bit for each of `broken` that may have an offer */
+	struct lr_lid_tree tree;
 	uint32_t routed_count, broken_count;
 };
 
@@ -96,6 +104,8 @@ struct lr_grower *lr_grower_new(struct lr_routes *routes, const uint8_t *const *
 		.steps = lr_alloc(count, sizeof(struct step)),
 		.routed = lr_alloc(count, sizeof(uint32_t)),
 		.broken = lr_alloc(count, sizeof(uint32_t)),
+		.offered = lr_alloc(count / 64 + 1, sizeof(uint64_t)),
+		.tree = lr_lid_tree_new(count),
 	};
 	for (uint32_t sw = 0; sw < count; sw++) {
 		grower->first_port[sw + 1] =
@@ -115,6 +125,8 @@ void lr_grower_free(struct lr_grower *grower)
 	free(grower->steps);
 	free(grower->routed);
 	free(grower->broken);
+	free(grower->offered);
+	lr_lid_tree_clear(&grower->tree);
 	free(grower);
 }
 
@@ -135,7 +147,7 @@ static void read_entries(struct lr_grower *grower, uint32_t lid)
 
 		grower->steps[sw] = (struct step){
 			.link = port < first_port[sw + 1] ? grower->link_of_port[port] : LR_NONE,
-			.hops = UNSEEN,
+			.hops = BROKEN,
 		};
 	}
 }
@@ -157,26 +169,27 @@ static void take(struct lr_grower *grower, uint32_t sw, uint32_t link)
 	grower->routed[grower->routed_count++] = sw;
 }
 
-/* Walks from a switch to one that is known. A loop runs into its own BROKEN marks. */
+static inline uint32_t take_link(const void *context, uint32_t sw)
+{
+	const struct lr_grower *grower = context;
+	uint32_t link = grower->steps[sw].link;
+
+	return link == LR_NONE ? LR_TREE_LOST : grower->links[link].peer;
+}
+
+/* The way from a switch is sound from its end up to the first turn that is not legal. */
 static void follow(struct lr_grower *grower, uint32_t sw)
 {
-	struct step *steps = grower->steps;
-	uint32_t known = grower->broken_count, count = known;
+	struct lr_lid_tree *tree = &grower->tree;
+	uint32_t sound = tree->count;
 
-	while (steps[sw].hops == UNSEEN) {
-		steps[sw].hops = BROKEN;
-		grower->broken[count++] = sw;
-		if (steps[sw].link == LR_NONE)
-			break;
-		sw = grower->links[steps[sw].link].peer;
-	}
-	for (; count > known; count--) {
-		sw = grower->broken[count - 1];
-		if (steps[sw].link == LR_NONE || !may_take(grower, steps[sw].link))
-			break;
-		take(grower, sw, steps[sw].link);
-	}
-	grower->broken_count = count;
+	if (lr_lid_tree_reach(tree, sw, take_link, grower) < LR_TREE_LOST)
+		for (; sound < tree->count &&
+		       may_take(grower, grower->steps[tree->order[sound]].link);
+		     sound++)
+			take(grower, tree->order[sound], grower->steps[tree->order[sound]].link);
+	for (uint32_t i = tree->count; i > sound; i--)
+		grower->broken[grower->broken_count++] = tree->order[i - 1];
 }
 
 /* Sorts the switches into those whose route arrives legally and the others. */
@@ -186,10 +199,13 @@ static void survey(struct lr_grower *grower, uint32_t end, uint32_t lid)
 
 	read_entries(grower, lid);
 	grower->end = end;
+	grower->has_late_traffic = false;
 	grower->steps[target] = (struct step){ .link = LR_NONE, .down = true };
 	grower->routed[0] = target;
 	grower->routed_count = 1;
 	grower->broken_count = 0;
+	lr_lid_tree_begin(&grower->tree);
+	grower->tree.depth[target] = 0;
 	for (uint32_t sw = 0, count = grower->topology->switch_count; sw < count; sw++)
 		follow(grower, sw);
 }
@@ -237,8 +253,27 @@ void lr_weigh_lid(struct lr_grower *grower, uint32_t end, uint32_t lid)
 
 static void add_traffic(struct lr_grower *grower, uint32_t link, float traffic)
 {
-	for (; link != LR_NONE; link = grower->steps[grower->links[link].peer].link)
+	for (uint32_t hops = 1; link != LR_NONE; hops++) {
+		struct step *next = &grower->steps[grower->links[link].peer];
+
 		grower->links[link].load += traffic;
+		if (hops == HORIZON) {
+			next->late += traffic;
+			grower->has_late_traffic = true;
+			return;
+		}
+		link = next->link;
+	}
+}
+
+static void add_late_traffic(struct lr_grower *grower)
+{
+	for (uint32_t i = grower->routed_count; --i;) {
+		struct step *step = &grower->steps[grower->routed[i]];
+
+		grower->links[step->link].load += step->late;
+		grower->steps[grower->links[step->link].peer].late += step->late;
+	}
 }
 
 /*
@@ -266,7 +301,7 @@ static float cost_of_way(const struct lr_grower *grower, uint32_t link)
 {
 	float cost = 0;
 
-	while (link != LR_NONE) {
+	for (uint32_t hops = 0; link != LR_NONE && hops < HORIZON; hops++) {
 		const struct link *hop = &grower->links[link];
 		float strain = (hop->load + 1) * hop->slowness;
 
@@ -341,6 +376,14 @@ static uint32_t choose_link(const struct lr_grower *grower, uint32_t sw)
 	return best != LR_NONE && admit_turn(grower, sw, best, true) ? best : LR_NONE;
 }
 
+static void make_offer(struct lr_grower *grower, uint32_t sw, uint32_t hops)
+{
+	struct step *step = &grower->steps[sw];
+
+	step->offer = LR_MIN(step->offer, hops);
+	grower->offered[step->place / 64] |= UINT64_C(1) << step->place % 64;
+}
+
 static void find_offer(struct lr_grower *grower, uint32_t sw, uint32_t least_hops)
 {
 	const uint32_t *first_link = grower->topology->first_link;
@@ -352,7 +395,8 @@ static void find_offer(struct lr_grower *grower, uint32_t sw, uint32_t least_hop
 		if (hops >= least_hops && hops < offer && may_take(grower, l))
 			offer = hops;
 	}
-	grower->steps[sw].offer = offer;
+	grower->steps[sw].offer = UNSEEN;
+	make_offer(grower, sw, offer);
 }
 
 static bool attach(struct lr_grower *grower, uint32_t sw)
@@ -378,35 +422,46 @@ static bool attach(struct lr_grower *grower, uint32_t sw)
 	else
 		add_traffic(grower, link, flow);
 	for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
-		struct step *neighbour = &grower->steps[grower->links[l].peer];
+		uint32_t peer = grower->links[l].peer;
 
-		if (neighbour->hops == BROKEN && may_take(grower, topology->link_reverse[l]))
-			neighbour->offer = LR_MIN(neighbour->offer, step->hops + 1);
+		if (grower->steps[peer].hops == BROKEN &&
+		    may_take(grower, topology->link_reverse[l]))
+			make_offer(grower, peer, step->hops + 1);
 	}
 	return true;
+}
+
+/* Attaches the switches whose offer is `hops`, and returns the least offer that may be left. */
+static uint32_t attach_nearest(struct lr_grower *grower, uint32_t hops)
+{
+	uint32_t least = UNSEEN;
+
+	for (uint32_t word = 0; word <= grower->broken_count / 64; word++) {
+		for (uint64_t rest = grower->offered[word]; rest; rest &= rest - 1) {
+			uint32_t sw = grower->broken[word * 64 + __builtin_ctzll(rest)];
+			const struct step *step = &grower->steps[sw];
+			bool attached = step->offer == hops && attach(grower, sw);
+
+			least = LR_MIN(least, attached ? hops + 1 : step->offer);
+			if (attached || step->offer == UNSEEN)
+				grower->offered[word] &= ~(rest & -rest);
+		}
+	}
+	return least;
 }
 
 /* Attaches the broken switches, the nearest first; returns whether none is left. */
 static bool attach_all(struct lr_grower *grower)
 {
-	for (uint32_t i = 0; i < grower->broken_count; i++)
+	for (uint32_t i = 0; i < grower->broken_count; i++) {
+		grower->steps[grower->broken[i]].place = i;
 		find_offer(grower, grower->broken[i], 0);
-	while (grower->broken_count) {
-		uint32_t hops = UNSEEN, left = 0;
-
-		for (uint32_t i = 0; i < grower->broken_count; i++)
-			hops = LR_MIN(hops, grower->steps[grower->broken[i]].offer);
-		if (hops == UNSEEN)
-			return false;
-		for (uint32_t i = 0; i < grower->broken_count; i++) {
-			uint32_t sw = grower->broken[i];
-
-			if (grower->steps[sw].offer != hops || !attach(grower, sw))
-				grower->broken[left++] = sw;
-		}
-		grower->broken_count = left;
 	}
-	return true;
+	for (uint32_t hops = 1; hops != UNSEEN;)
+		hops = attach_nearest(grower, hops);
+	if (grower->has_late_traffic)
+		add_late_traffic(grower);
+	return grower->routed_count == grower->topology->switch_count;
 }
 
 /*

@@ -1,15 +1,12 @@
 #include "libroute/tables/score.h"
 
 #include "libroute/base/parallel.h"
+#include "libroute/tables/lid_tree.h"
 #include "libroute/tables/scoring.h"
 #include "libroute/topology/sets.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* Values of a depth, besides the trunks from a switch to the destination. */
-#define UNSEEN UINT32_MAX
-#define LOST (UINT32_MAX - 1)
 
 /* One worker's sums and scratch space. */
 struct tally {
@@ -19,12 +16,17 @@ struct tally {
 	uint64_t fewest_hops;
 	uint32_t max_hops;
 	uint32_t *distance; /* [switch], as all that follow */
-	uint32_t *depth;
 	uint32_t *exit;
 	uint32_t *flow;
-	uint32_t *path;
-	uint32_t *settled; /* each after the switch that it forwards to */
-	uint32_t settled_count;
+	uint32_t *queue;
+	struct lr_lid_tree tree;
+};
+
+/* One LID on its way to a host. */
+struct descent {
+	const struct scoring *scoring;
+	uint32_t *exit;
+	uint32_t lid, last_port;
 };
 
 static bool is_host(const struct lr_end *end)
@@ -68,7 +70,7 @@ static void scoring_clear(struct scoring *scoring)
 static void measure_distances(const struct scoring *scoring, uint32_t from, struct tally *tally)
 {
 	const struct lr_topology *topology = scoring->topology;
-	uint32_t *queue = tally->path;
+	uint32_t *queue = tally->queue;
 
 	memset(tally->distance, 0xff, topology->switch_count * sizeof(*tally->distance));
 	tally->distance[queue[0] = from] = 0;
@@ -78,35 +80,22 @@ static void measure_distances(const struct scoring *scoring, uint32_t from, stru
 		for (uint32_t number = 1; number <= node->port_count; number++) {
 			uint32_t next = scoring->peer_switch[node->first_port + number];
 
-			if (next != LR_NONE && tally->distance[next] == UNSEEN)
+			if (next != LR_NONE && tally->distance[next] == LR_NONE)
 				tally->distance[queue[tail++] = next] =
 					tally->distance[queue[head]] + 1;
 		}
 	}
 }
 
-/* Finds the depth of a switch, and of those on its way. A loop runs into its own LOST marks. */
-static uint32_t settle(const struct scoring *scoring, struct tally *tally, uint32_t from,
-		       uint32_t lid, uint32_t goal)
+static inline uint32_t take_exit(const void *context, uint32_t sw)
 {
-	uint32_t length = 0;
-	uint32_t sw = from;
+	const struct descent *descent = context;
+	uint32_t port = descent->exit[sw] = exit_port(descent->scoring, sw, descent->lid);
+	uint32_t next = descent->scoring->peer_switch[port];
 
-	for (; sw != LR_NONE && tally->depth[sw] == UNSEEN;
-	     sw = scoring->peer_switch[tally->exit[sw]]) {
-		tally->depth[sw] = LOST;
-		tally->exit[sw] = exit_port(scoring, sw, lid);
-		tally->path[length++] = sw;
-	}
-	if (sw == LR_NONE ? tally->exit[tally->path[length - 1]] != goal : tally->depth[sw] == LOST)
-		return LOST;
-	for (uint32_t depth = sw == LR_NONE ? 0 : tally->depth[sw] + 1; length; depth++) {
-		sw = tally->path[--length];
-		tally->depth[sw] = depth;
-		tally->flow[sw] = 0;
-		tally->settled[tally->settled_count++] = sw;
-	}
-	return tally->depth[from];
+	if (next != LR_NONE)
+		return next;
+	return port == descent->last_port ? LR_TREE_ARRIVES : LR_TREE_LOST;
 }
 
 /* Each host sends to all others, but for those that this takes back. */
@@ -126,8 +115,11 @@ static void load_lid(const struct scoring *scoring, struct tally *tally, uint32_
 	const struct lr_topology *topology = scoring->topology;
 	const struct lr_end *target = &topology->ends[to];
 	const uint8_t *path_lid = scoring->routes->path_lid;
+	struct descent descent = { scoring, tally->exit, target->lid + offset,
+				   last_port(scoring, to) };
+	struct lr_lid_tree *tree = &tally->tree;
 
-	memset(tally->depth, 0xff, topology->switch_count * sizeof(*tally->depth));
+	lr_lid_tree_begin(tree);
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
 		uint64_t pairs = scoring->hosts_on[sw] - (sw == target->sw);
 
@@ -135,10 +127,9 @@ static void load_lid(const struct scoring *scoring, struct tally *tally, uint32_
 		    (path_lid && path_lid[(size_t)sw * topology->end_count + to] != offset))
 			continue;
 
-		uint32_t hops =
-			settle(scoring, tally, sw, target->lid + offset, last_port(scoring, to));
+		uint32_t hops = lr_lid_tree_reach(tree, sw, take_exit, &descent);
 
-		if (hops == LOST) {
+		if (hops >= LR_TREE_LOST) {
 			take_back(scoring, tally, sw, to);
 			continue;
 		}
@@ -148,12 +139,13 @@ static void load_lid(const struct scoring *scoring, struct tally *tally, uint32_
 		tally->fewest_hops += pairs * tally->distance[sw];
 		tally->max_hops = LR_MAX(tally->max_hops, hops);
 	}
-	while (tally->settled_count) {
-		uint32_t sw = tally->settled[--tally->settled_count];
+	for (uint32_t left = tree->count; left--;) {
+		uint32_t sw = tree->order[left], flow = tally->flow[sw];
 
-		tally->loads[tally->exit[sw]] += tally->flow[sw];
-		if (tally->depth[sw])
-			tally->flow[scoring->peer_switch[tally->exit[sw]]] += tally->flow[sw];
+		tally->flow[sw] = 0;
+		tally->loads[tally->exit[sw]] += flow;
+		if (flow && tree->depth[sw])
+			tally->flow[scoring->peer_switch[tally->exit[sw]]] += flow;
 	}
 }
 
@@ -187,15 +179,14 @@ static struct tally tally_pairs(struct scoring *scoring)
 	struct tally sum = { .loads = lr_alloc(ports, sizeof(*sum.loads)) };
 
 	for (uint32_t w = 0; w < scoring->workers; w++) {
-		uint32_t *block = lr_alloc(6 * switches, sizeof(*block));
+		uint32_t *block = lr_alloc(4 * switches, sizeof(*block));
 
 		tallies[w] = (struct tally){ .loads = lr_alloc(ports, sizeof(*sum.loads)),
 					     .distance = block,
-					     .depth = block + switches,
-					     .exit = block + 2 * switches,
-					     .flow = block + 3 * switches,
-					     .path = block + 4 * switches,
-					     .settled = block + 5 * switches };
+					     .exit = block + switches,
+					     .flow = block + 2 * switches,
+					     .queue = block + 3 * switches,
+					     .tree = lr_lid_tree_new(switches) };
 	}
 	scoring->tallies = tallies;
 	lr_parallel_for(scoring->workers, switches, load_hosts_of, scoring);
@@ -209,6 +200,7 @@ static struct tally tally_pairs(struct scoring *scoring)
 		sum.max_hops = LR_MAX(sum.max_hops, tallies[w].max_hops);
 		free(tallies[w].loads);
 		free(tallies[w].distance);
+		lr_lid_tree_clear(&tallies[w].tree);
 	}
 	return sum;
 }
