@@ -27,24 +27,16 @@ struct store {
 	int64_t wall_offset_ms;
 	struct loop_timer *timer;
 
-	/* For the next job. */
-	struct batch next;
-	struct rows commits;
-	bool wanted;
-
 	struct job {
-		uint64_t number;
 		struct batch batch;
-		struct rows commits;
-		bool running, durable;
-	} job;
+		struct commit commit; /* without `done` if there is none */
+		bool due;	      /* asked for, and not finished */
+		bool durable;
+	} running, next;
 
-	struct {
-		struct loop_timer *timer;
-		uint64_t job; /* the one that it waits for */
-		void (*done)(void *context);
-		void *context;
-	} waiter;
+	struct loop_timer *wait_timer;
+	void (*waited)(void *context);
+	void *wait_context;
 };
 
 /* Wall time less monotonic time. It changes only when the wall clock steps. */
@@ -70,7 +62,7 @@ static void work(void *context)
 {
 	struct store *store = context;
 
-	store->job.durable = writer_write(store->writer, &store->job.batch);
+	store->running.durable = writer_write(store->writer, &store->running.batch);
 }
 
 static void notice(struct store *store, int priority, const char *kind, char *text)
@@ -102,8 +94,7 @@ static void end_wait(void *context)
 {
 	struct store *store = context;
 
-	loop_timer_stop(store->waiter.timer);
-	store->waiter.done(store->waiter.context);
+	store->waited(store->wait_context);
 }
 
 static void write_now(void *context);
@@ -111,27 +102,23 @@ static void write_now(void *context);
 static void finish(void *context)
 {
 	struct store *store = context;
-	struct job *job = &store->job;
-	const struct commit *commits = job->commits.items;
+	struct job *job = &store->running;
 	struct lr_error error;
 
-	lr_error_set(&error, STORE_FILE_NAME " cannot be written (%s)",
-		     writer_health(store->writer)->problem);
-	for (uint32_t i = 0; job->durable && i < job->commits.count; i++)
-		store->intent = intent_apply(store->intent, &commits[i].change);
-	for (uint32_t i = 0; i < job->commits.count; i++)
-		if (commits[i].done)
-			commits[i].done(commits[i].context, job->durable ? NULL : &error);
-	free(job->commits.items);
 	note_health(store);
-	job->running = false;
-	if (loop_timer_pending(store->waiter.timer) && store->waiter.job == job->number)
-		loop_timer_start(store->waiter.timer, 0);
-	if (store->wanted)
+	lr_error_set(&error, STORE_FILE_NAME " cannot be written (%s)", store->health.problem);
+	if (job->commit.done && job->durable)
+		store->intent = intent_apply(store->intent, &job->commit.change);
+	if (job->commit.done)
+		job->commit.done(job->commit.context, job->durable ? NULL : &error);
+	job->due = false;
+	if (loop_timer_pending(store->wait_timer) && !store->next.due)
+		loop_timer_start(store->wait_timer, 0);
+	if (store->next.due)
 		write_now(store);
 	else if (store->health.failing)
 		loop_timer_start(store->timer, RETRY_US);
-	else if (store->next.events.count)
+	else if (store->next.batch.events.count)
 		loop_timer_start(store->timer, EVENT_DELAY_US);
 	else if (store->options.mode != STORE_IN_MEMORY)
 		loop_timer_start(store->timer, WATCH_US);
@@ -140,22 +127,19 @@ static void finish(void *context)
 static void write_now(void *context)
 {
 	struct store *store = context;
-	const struct commit *commits = store->commits.items;
-	struct batch *batch = &store->job.batch;
+	struct batch *batch = &store->running.batch;
 
-	store->wanted = store->job.running;
-	if (store->job.running)
+	store->next.due = true;
+	if (store->running.due)
 		return;
-	store->job =
-		(struct job){ store->job.number + 1, store->next, store->commits, .running = true };
+	store->running = store->next;
+	store->next = (struct job){ 0 };
 	batch->intent = intent_ref(store->intent);
-	for (uint32_t i = 0; i < store->commits.count; i++)
-		batch->intent = intent_apply(batch->intent, &commits[i].change);
+	if (store->running.commit.done)
+		batch->intent = intent_apply(batch->intent, &store->running.commit.change);
 	batch->limits = store->options.limits;
 	batch->now_ms = monotonic_ms(store, STORE_NOW);
 	batch->wall_offset_ms = store->wall_offset_ms;
-	store->next = (struct batch){ 0 };
-	store->commits = (struct rows){ 0 };
 	loop_timer_stop(store->timer);
 	loop_run(store->loop, LANE_STORE, work, finish, store);
 }
@@ -187,8 +171,8 @@ int store_open(struct loop *loop, const struct store_options *options, struct st
 	}
 	store->intent = start.intent;
 	store->timer = loop_timer_new(loop, write_now, store);
-	store->waiter.timer = loop_timer_new(loop, end_wait, store);
-	store->next.thorough = true;
+	store->wait_timer = loop_timer_new(loop, end_wait, store);
+	store->next.batch.thorough = true;
 	write_now(store);
 	return 0;
 }
@@ -197,14 +181,14 @@ void store_close(struct store *store)
 {
 	if (!store)
 		return;
-	store->next.thorough = true;
+	store->next.batch.thorough = true;
 	write_now(store);
 	loop_finish_jobs(store->loop);
 	writer_close(store->writer);
 	intent_unref(store->intent);
 	loop_timer_free(store->timer);
-	loop_timer_free(store->waiter.timer);
-	free(store->next.events.items);
+	loop_timer_free(store->wait_timer);
+	free(store->next.batch.events.items);
 	free(store);
 }
 
@@ -222,28 +206,26 @@ void store_apply(struct store *store, const struct intent_change *change)
 void store_commit(struct store *store, const struct intent_change *change,
 		  void (*done)(void *context, const struct lr_error *error), void *context)
 {
-	rows_add(&store->commits, &(struct commit){ *change, done, context },
-		 sizeof(struct commit));
+	store->next.commit = (struct commit){ *change, done, context };
 	write_now(store);
 }
 
 void store_wait(struct store *store, void (*done)(void *context), void *context)
 {
-	int64_t age_ms = monotonic_ms(store, STORE_NOW) - store->job.batch.now_ms;
-	bool hopeful = store->job.running && !store->health.failing && age_ms < PATIENCE_MS;
+	int64_t age_ms = monotonic_ms(store, STORE_NOW) - store->running.batch.now_ms;
+	bool hopeful = store->running.due && !store->health.failing && age_ms < PATIENCE_MS;
 
-	store->waiter.job = store->job.number + store->wanted;
-	store->waiter.done = done;
-	store->waiter.context = context;
-	loop_timer_start(store->waiter.timer, hopeful ? PATIENCE_MS * US_PER_MS : 0);
+	store->waited = done;
+	store->wait_context = context;
+	loop_timer_start(store->wait_timer, hopeful ? PATIENCE_MS * US_PER_MS : 0);
 }
 
 void store_save_registry(struct store *store, struct registry *registry)
 {
-	if (store->next.registry)
-		registry_free(store->next.registry);
-	free(store->next.registry);
-	store->next.registry = lr_copy(registry, 1, sizeof(*registry));
+	if (store->next.batch.registry)
+		registry_free(store->next.batch.registry);
+	free(store->next.batch.registry);
+	store->next.batch.registry = lr_copy(registry, 1, sizeof(*registry));
 	*registry = (struct registry){ 0 };
 	write_unless_failing(store);
 }
@@ -252,17 +234,17 @@ void store_record_topology(struct store *store, struct lr_topology *topology)
 {
 	struct dated_topology dated = { lr_topology_ref(topology), monotonic_ms(store, STORE_NOW) };
 
-	rows_add(&store->next.topologies, &dated, sizeof(dated));
+	rows_add(&store->next.batch.topologies, &dated, sizeof(dated));
 	write_unless_failing(store);
 }
 
 void store_add_event(struct store *store, struct event_record *event)
 {
 	event->id = ++store->last_event_id;
-	struct event_record *row = rows_add(&store->next.events, event, sizeof(*event));
+	struct event_record *row = rows_add(&store->next.batch.events, event, sizeof(*event));
 
 	row->wall_ms = monotonic_ms(store, row->wall_ms);
-	if (store->next.events.count == 1 && !store->health.failing)
+	if (store->next.batch.events.count == 1 && !store->health.failing)
 		loop_timer_start(store->timer, EVENT_DELAY_US);
 }
 
@@ -270,7 +252,7 @@ void store_add_samples(struct store *store, const struct counter_sample *samples
 {
 	for (uint32_t i = 0; i < count; i++) {
 		struct counter_sample *row =
-			rows_add(&store->next.samples, &samples[i], sizeof(*row));
+			rows_add(&store->next.batch.samples, &samples[i], sizeof(*row));
 
 		row->wall_ms = monotonic_ms(store, row->wall_ms);
 	}
@@ -282,7 +264,7 @@ void store_set_limits(struct store *store, const struct store_limits *limits)
 	if (!memcmp(&store->options.limits, limits, sizeof(*limits)))
 		return;
 	store->options.limits = *limits;
-	store->next.thorough = true;
+	store->next.batch.thorough = true;
 	write_unless_failing(store);
 }
 

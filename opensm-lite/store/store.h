@@ -64,7 +64,7 @@ struct intent *store_intent(const struct store *store);
 void store_apply(struct store *store, const struct intent_change *change);
 /*
  * For what is promised: the change takes effect once it is durable, and `done` gets NULL; or it
- * never does, and `done` gets the reason. Its arrays must last until then.
+ * never does, and `done` gets the reason. One at a time, and its arrays must last until then.
  */
 void store_commit(struct store *store, const struct intent_change *change,
 		  void (*done)(void *context, const struct lr_error *error), void *context);

@@ -21,7 +21,7 @@ struct writer {
 	struct store_health health;
 	char cause[200]; /* why a new file is due, or "" */
 	uint32_t lost;	 /* TABLES_*: what the old one no longer gave */
-	int64_t checked_ms;
+	int64_t checked_ms, thorough_ms;
 
 	/* What the file holds. */
 	struct intent *intent; /* NULL if unknown */
@@ -102,7 +102,8 @@ static void replace_file(struct writer *writer, struct intent *intent)
 		describe_damage(writer, writer->folder.aside);
 	writer->health.set_aside += writer->folder.aside != NULL;
 	writer->inode = folder_inode(&writer->folder, "");
-	writer->log_inode = writer->lost = writer->cause[0] = 0;
+	writer->log_inode = writer->lost = 0;
+	writer->cause[0] = '\0';
 	writer->intent = intent_ref(intent);
 	writer->registry_due = writer->registry;
 }
@@ -275,7 +276,9 @@ static void take(struct writer *writer, struct batch *batch)
 		  MAX_WAITING_EVENTS);
 	take_rows(writer, &writer->samples, &batch->samples, sizeof(struct counter_sample),
 		  MAX_WAITING_SAMPLES);
-	batch->thorough |= batch->now_ms - writer->clock_at_ms >= MS_PER_HOUR;
+	batch->thorough |= batch->now_ms - writer->thorough_ms >= MS_PER_HOUR;
+	if (batch->thorough)
+		writer->thorough_ms = batch->now_ms;
 }
 
 static void condemn(struct writer *writer, const char *cause)
@@ -389,7 +392,7 @@ static int load_file(struct writer *writer, struct start *start, struct lr_error
 		struct db failed = *db;
 
 		db_recover(db);
-		db_execute(db, "PRAGMA writable_schema = ON; SELECT count(*) FROM sqlite_master");
+		db_execute(db, "SELECT count(*) FROM sqlite_master");
 		if (db_is_damaged(db)) {
 			db_abandon(db);
 			salvage_first_page(path);

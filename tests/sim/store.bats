@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What an operator sees of a damaged database.
+# What an operator sees of a damaged database, and of a wrong clock.
 # shellcheck disable=SC2153 # SIM_PID is set by bring_up
 
 load ../cli/common
@@ -26,4 +26,32 @@ ask() {
 	rm "$SIM_DIR"/sm/fabric.db.damaged
 	is_forgotten() { [[ $(ask diag) != *damaged* ]]; }
 	wait_until 10 is_forgotten
+}
+
+# hosts_are COUNT: by the history, as of the last whole second.
+hosts_are() {
+	[ "$(ask save --at "@$(date +%s)" | grep -c '^Ca')" -eq "$1" ]
+}
+
+has_lost_hosts() {
+	[ "$(ask events --json | jq '[.events[] | select(.kind == "host_down")] | length')" -eq "$1" ]
+}
+
+@test "a clock that was a year ahead leaves the past and the present as they were" {
+	local before
+	fabric fat-tree radix=4
+	SIM_PRELOAD=$BUILD_DIR/tests/sim/wrong_clock.so bring_up
+	wait_until 10 hosts_are 8
+	before=$(date +%s)
+	touch "$SIM_DIR/ahead"
+	sim_console "Unlink \"$(id_of node00005)\""
+	wait_until 10 has_lost_hosts 1
+	ask events --json | jq -e '.events[-1].time_ms > (now + 86400) * 1000'
+	ask drain spine1
+	rm "$SIM_DIR/ahead"
+	sim_console "Unlink \"$(id_of node00006)\""
+	wait_until 10 hosts_are 6
+	[ "$(ask save --at "@$before" | grep -c '^Ca')" -eq 8 ]
+	ask events --json | jq -e '.events | all(.time_ms <= now * 1000)'
+	"$IBSMCTL" events --json --topology "$SIM_DIR/sm/fabric.db" | jq -e '.events | any(.kind == "subnet_up") and all(.time_ms <= now * 1000)'
 }

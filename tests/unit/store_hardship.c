@@ -33,7 +33,7 @@ static int64_t fill(struct rig *rig)
 	struct event_record event = { .kind = "test", .wall_ms = NOW_MS };
 
 	assert_int_equal(start_at(rig, NOW_MS, USUAL), 0);
-	for (uint16_t lid = 1; lid <= LEASES; lid++)
+	for (uint32_t lid = 1; lid <= LEASES; lid++)
 		lease(rig, lid);
 	for (int i = 2; i < EVENTS; i++)
 		store_add_event(rig->store, &event);
@@ -260,6 +260,21 @@ static void a_damaged_page_costs_only_its_own_rows(void **state)
 	}
 }
 
+static void a_garbled_schema_loses_nothing(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	fill(&rig);
+	stop(&rig);
+	shell("yes | head -c 512 | dd of=" FILE_PATH " seek=7 conv=notrunc 2>/dev/null");
+	assert_int_equal(start_at(&rig, NOW_MS + HOUR_MS, USUAL), 0);
+	assert_filled(&rig, 1);
+	fake_clock_run(rig.clock, US_PER_S);
+	assert_contains(rig.notices, "nothing was lost");
+	stop(&rig);
+}
+
 static void damage_and_a_full_disk_at_once(void **state)
 {
 	struct rig rig;
@@ -417,6 +432,7 @@ int main(void)
 		store_test(a_file_that_is_taken_away_is_written_again),
 		store_test(damage_under_a_running_store_loses_no_intent),
 		store_test(a_damaged_page_costs_only_its_own_rows),
+		store_test(a_garbled_schema_loses_nothing),
 		store_test(damage_and_a_full_disk_at_once),
 		store_test(lost_leases_come_back_from_the_topology),
 		store_test(files_that_hold_little_or_nothing_are_damage_too),
