@@ -56,6 +56,7 @@ struct lr_installed {
 	/* Read from the switches of this topology. Without `lfts`, they hold the earlier plan. */
 	const struct lr_installed_lft *lfts; /* [switch] */
 	const struct lr_multicast *mfts;
+	bool maps_unknown;		   /* the SL-to-VL tables may not be those of `written` */
 	const struct lr_routes *inherited; /* counts only without `routes`: see lr_update_request */
 };
 

@@ -141,7 +141,8 @@ static void order_writes(struct lr_plan *plan, const struct lr_installed *instal
 					    .held = held,
 					    .held_blocks = held_blocks,
 					    .multicast = trees,
-					    .previous = installed->written };
+					    .previous = installed->written,
+					    .maps_unknown = installed->maps_unknown };
 
 	for (uint32_t sw = 0; sw < switch_count; sw++) {
 		held[sw] = lfts[sw].entries;

@@ -1,6 +1,7 @@
 #include "libroute/transition/withdraw.h"
 
 #include "libroute/proof/acyclic.h"
+#include "libroute/transition/maps.h"
 
 static uint8_t entry_held(const struct lr_order_request *request, uint8_t *const *lfts, uint32_t sw,
 			  uint32_t lid)
@@ -20,9 +21,8 @@ static void withdraw(const struct lr_order_request *request, uint8_t **lfts, uin
 
 static bool leads_out_of_sight(const struct lr_topology *topology, uint32_t sw, uint8_t number)
 {
-	return number && number <= topology->nodes[sw].port_count &&
-	       lr_port_role(topology, topology->nodes[sw].first_port + number) ==
-		       LR_ROLE_OUT_OF_SIGHT;
+	return lr_port_role(topology, topology->nodes[sw].first_port + number) ==
+	       LR_ROLE_OUT_OF_SIGHT;
 }
 
 bool lr_has_port_out_of_sight(const struct lr_topology *topology, uint32_t sw)
@@ -36,14 +36,23 @@ bool lr_has_port_out_of_sight(const struct lr_topology *topology, uint32_t sw)
 void lr_withdraw_out_of_sight(const struct lr_order_request *request, uint8_t **lfts)
 {
 	const struct lr_routes *wanted = request->wanted;
+	const struct lr_topology *topology = wanted->topology;
+	bool relies = lr_relies_on_maps(wanted);
 
-	for (uint32_t sw = 0; sw < wanted->topology->switch_count; sw++) {
-		if (!lr_has_port_out_of_sight(wanted->topology, sw))
-			continue;
-		for (uint32_t lid = 0; lid < request->held_blocks[sw] * LR_LFT_BLOCK; lid++) {
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		bool unsafe[LR_NO_ROUTE + 1] = { false }, any = false;
+
+		for (uint32_t number = 1; number <= topology->nodes[sw].port_count; number++)
+			any |= unsafe[number] =
+				leads_out_of_sight(topology, sw, number) ||
+				(relies &&
+				 lr_cable_is_faulty(topology,
+						    topology->nodes[sw].first_port + number));
+		for (uint32_t lid = 0; any && lid < request->held_blocks[sw] * LR_LFT_BLOCK;
+		     lid++) {
 			uint8_t entry = request->held[sw][lid];
 
-			if (leads_out_of_sight(wanted->topology, sw, entry) &&
+			if (unsafe[entry] &&
 			    (lid >= wanted->lid_count || entry != lr_lft(wanted, sw)[lid]))
 				withdraw(request, lfts, sw, lid);
 		}

@@ -9,8 +9,10 @@
  * a copy there, which the caller frees.
  */
 
-/* A switch that the topology leaves out still forwards, and may close any loop while routes lead
- * into it. */
+/*
+ * A switch that the topology leaves out still forwards, and may close any loop while routes lead
+ * into it. So may a faulty cable, which can lack its maps, if the routes rely on those.
+ */
 void lr_withdraw_out_of_sight(const struct lr_order_request *request, uint8_t **lfts);
 
 /* Leaves no cycle on one VL, and so none under any mix of SL-to-VL tables. */

@@ -1,5 +1,7 @@
 #include "apply/steps.h"
 
+#include "libroute/transition/maps.h"
+
 #include <stdlib.h>
 
 void applier_start(struct applier *applier, const struct goal *goal)
@@ -39,17 +41,17 @@ static void add_unsettled(struct applier *applier, const struct task_kind *kind,
 			tasks_add(applier->tasks, kind, applier, frozen->devices[node], 0);
 }
 
-static void forget_vl_refusals(struct applier *applier)
+/* Once any maps were set, the default ones are written in their place: none outlives its cause. */
+static void add_vl_tables(struct applier *applier)
 {
 	struct fabric *fabric = tasks_fabric(applier->tasks);
+	struct goal *goal = &applier->goal;
 
-	FOR_EACH_DEVICE (fabric, device) {
-		for (uint32_t number = 0; !device->settled && number <= device->node.port_count;
-		     number++) {
-			fabric_limit(fabric, &device->ports[number], LIMIT_SL2VL, false);
-			fabric_limit(fabric, &device->ports[number], LIMIT_ARBITRATION, false);
-		}
-	}
+	goal->maps_are_pinned = applier->step == APPLY_VL_WAVE ? !goal->schedule->maps_may_change
+							       : lr_relies_on_maps(goal->routes);
+	fabric->maps_were_set |= policy_programs_vls(goal->policy, goal->routes);
+	if (fabric->maps_were_set)
+		add_unsettled(applier, &vl_tables_kind, false);
 }
 
 static void add_wave(struct applier *applier)
@@ -108,14 +110,8 @@ void apply_step(struct applier *applier, enum apply_step step, void (*done)(void
 		add_nodes(applier, &mft_kind, true);
 		break;
 	case APPLY_VL_TABLES:
-		/* An engine's tables may change anywhere with its routes. */
-		if (applier->goal.routes->vl_map || applier->engine_had_tables)
-			fabric_unsettle(tasks_fabric(applier->tasks));
-		applier->engine_had_tables = applier->goal.routes->vl_map != NULL;
-		if (policy_programs_vls(applier->goal.policy, applier->goal.routes))
-			add_unsettled(applier, &vl_tables_kind, false);
-		else
-			forget_vl_refusals(applier);
+	case APPLY_VL_WAVE:
+		add_vl_tables(applier);
 		break;
 	case APPLY_WAVE:
 		add_wave(applier);

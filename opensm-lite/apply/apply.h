@@ -20,7 +20,9 @@ struct goal {
 	const struct lr_routes *routes;
 	const struct lr_multicast *multicast;
 	const struct lr_schedule *schedule;
-	uint32_t mft_blocks; /* of 32 MLIDs; enough for every group, and at least one */
+	uint32_t mft_blocks;  /* of 32 MLIDs; enough for every group, and at least one */
+	bool maps_are_pinned; /* set by the applier: those that packets use on trunks must not
+				 change */
 };
 
 /* In the order in which they are run. */
@@ -30,9 +32,10 @@ enum apply_step {
 	APPLY_RETRAIN,	   /* restarts the links on which new VLs or a new MTU need that */
 	APPLY_RETRAIN_OWN, /* the manager's comes last: all the others are reached through it */
 	APPLY_PRUNE_MULTICAST, /* leaves what the old and the new trees share */
-	APPLY_VL_TABLES,
-	APPLY_WAVE,	/* the schedule's next */
-	APPLY_SWITCHES, /* SwitchInfo, where no wave has set it */
+	APPLY_VL_TABLES,       /* under the installed routes */
+	APPLY_VL_WAVE,	       /* the same, at its place among the waves */
+	APPLY_WAVE,	       /* the schedule's next */
+	APPLY_SWITCHES,	       /* SwitchInfo, where no wave has set it */
 	APPLY_ARM_TRUNKS,
 	APPLY_CONFIRM_TRUNKS, /* that what is armed is still the cable that was probed */
 	APPLY_ACTIVATE_TRUNKS,
@@ -61,8 +64,7 @@ struct applier {
 	enum apply_step step;
 	uint32_t waves_done;
 	uint32_t *next_write; /* [switch], into the schedule */
-	bool engine_had_tables;
-	bool pkeys_deferred; /* some wait for APPLY_NEW_PKEYS */
+	bool pkeys_deferred;  /* some wait for APPLY_NEW_PKEYS */
 	enum setback setback;
 };
 

@@ -1,8 +1,12 @@
 /*
  * SL-to-VL and arbitration tables. A large switch has thousands, so only a digest of them is kept
- * for each port; a port in service that has none is read before it is written.
+ * for each port; a port in service that has none is read before it is written. Where the
+ * routes in force need the maps that they were proven on, those are only ever compared.
  */
 #include "apply/steps.h"
+
+#include "libroute/proof/cdg.h"
+#include "libroute/transition/maps.h"
 
 #include <string.h>
 
@@ -11,8 +15,10 @@ enum {
 	SL2VL_SIZE = 8,
 	SL2VL_EVERY_INPUT = 1 << 17,
 	STEP_UNSEEN = 0,
-	STEP_READING,
+	STEP_READING, /* until one differs */
 	STEP_WRITING,
+	STEP_COMPARING, /* each, on a trunk whose maps are pinned */
+	STEP_MENDING,	/* one that no packet uses */
 };
 
 /* The arbitration blocks, then a map for each input port. */
@@ -53,6 +59,16 @@ static void arbitration_block(const struct task *task, uint8_t block, struct vl_
 static bool has_sl_mapping(const struct task *task)
 {
 	return task->device->ports[task->port].info.capabilities & PORT_HAS_SL_MAPPING;
+}
+
+/* One map may stand for all inputs. If another manager's differ, it is most likely for a trunk. */
+static uint8_t telling_input(const struct task *task)
+{
+	for (uint32_t in = 1; in <= task->device->node.port_count; in++)
+		if (in != task->port && task->device->ports[in].peer &&
+		    device_is_switch(task->device->ports[in].peer))
+			return in;
+	return 0;
 }
 
 static struct vl_table table_at(const struct task *task, uint32_t item)
@@ -108,7 +124,7 @@ static uint64_t digest_of(const struct task *task)
 
 static bool next_table(struct task *task)
 {
-	bool one_map = takes_one_map(task);
+	bool one_map = task->step < STEP_COMPARING && takes_one_map(task);
 
 	for (; task->cursor < VL_ARBITRATION_BLOCKS + (one_map ? 1 : input_count(task));
 	     task->cursor++) {
@@ -117,8 +133,13 @@ static bool next_table(struct task *task)
 
 		if (!table.size)
 			continue;
-		if (task->step == STEP_READING)
-			return task_get(task, table.attribute, table.modifier);
+		if (task->step == STEP_READING || task->step == STEP_COMPARING)
+			return task_get(task, table.attribute,
+					table.modifier | (wildcard ? telling_input(task) << 8 : 0));
+		/* Until all are written, it holds neither the old tables nor the new. */
+		task->device->ports[task->port].qos_digest = ~task->memo;
+		if (!task_goal(task)->maps_are_pinned)
+			tasks_fabric(task->tasks)->maps = MAPS_UNKNOWN;
 		task_set(task, table.attribute, table.modifier | (wildcard ? SL2VL_EVERY_INPUT : 0),
 			 table.data);
 		if (wildcard)
@@ -137,6 +158,31 @@ static bool proof_needs_maps(const struct task *task)
 	return lr_uses_vls(task_goal(task)->routes) && device_is_switch(task->device) &&
 	       task->port && device_is_switch(port->peer) &&
 	       vl_code_count(port->info.settings.vls) > 1;
+}
+
+/* Routes keep off a faulty cable unless it is the only way, and then it is on no loop. */
+static bool carries_routes(const struct task *task)
+{
+	const struct lr_topology *topology = task_goal(task)->routes->topology;
+	uint32_t port = goal_port_index(task_goal(task), task->device, task->port);
+
+	return device_is_switch(task->device) && lr_port_role(topology, port) == LR_ROLE_TRUNK &&
+	       lr_port_is_live(topology, port) && !lr_cable_is_faulty(topology, port);
+}
+
+/* The map at hand is not the one that the order of writes counts on, if packets use it. */
+static void mend_or_replan(struct task *task)
+{
+	const struct lr_topology *topology = task_goal(task)->routes->topology;
+	uint32_t in = task->cursor - VL_ARBITRATION_BLOCKS;
+	uint32_t port = goal_port_index(task_goal(task), task->device, in);
+
+	task->step = STEP_MENDING;
+	if (task->cursor < VL_ARBITRATION_BLOCKS || in == task->port ||
+	    (in && (topology->ports[port].peer == LR_NONE || !lr_port_is_live(topology, port))))
+		return;
+	tasks_fabric(task->tasks)->maps = MAPS_UNKNOWN;
+	applier_note(task->owner, SETBACK_WRITE_FAILED);
 }
 
 /* A trunk without the maps that were proven stays down, or else routes move off it. */
@@ -161,6 +207,8 @@ static void do_without_maps(struct task *task)
 static void start_port(struct task *task, struct device_port *port)
 {
 	task->step = port_is_live(port) && !port->qos_digest ? STEP_READING : STEP_WRITING;
+	if (task_goal(task)->maps_are_pinned && carries_routes(task))
+		task->step = STEP_COMPARING;
 	port->qos_digest = 0;
 	port->refused &= ~(LIMIT_SL2VL | LIMIT_ARBITRATION);
 	if (!has_sl_mapping(task) && task->port && port->info.vl_capability > 1 &&
@@ -175,18 +223,30 @@ static void finish_port(struct task *task, struct device_port *port)
 
 	fabric_limit(fabric, port, LIMIT_SL2VL, port->refused & LIMIT_SL2VL);
 	fabric_limit(fabric, port, LIMIT_ARBITRATION, port->refused & LIMIT_ARBITRATION);
-	port->qos_digest = port->failed ? 0 : task->memo;
+	port->qos_digest = port->failed && (port->refused & LIMIT_SL2VL) ? 0 : task->memo;
+}
+
+/* Whatever else a trunk has refused, the routes over it need their maps. */
+static bool needs_tables(const struct task *task)
+{
+	const struct device *device = task->device;
+
+	if (port_in_goal(task_goal(task), device, task->port))
+		return task->port || device->sw.enhanced_port0;
+	return lr_uses_vls(task_goal(task)->routes) && carries_routes(task) &&
+	       device->ports[task->port].peer && !(device->ports[task->port].refused & LIMIT_SL2VL);
 }
 
 static bool vl_tables_next(struct task *task)
 {
 	struct device *device = task->device;
 
+	if (task_goal(task)->maps_are_pinned && tasks_fabric(task->tasks)->maps == MAPS_UNKNOWN)
+		return false;
 	for (; task->port <= device->node.port_count; task->port++, task->step = task->cursor = 0) {
 		struct device_port *port = &device->ports[task->port];
 
-		if (!port_in_goal(task_goal(task), device, task->port) ||
-		    (!task->port && !device->sw.enhanced_port0))
+		if (!needs_tables(task))
 			continue;
 		if (task->step == STEP_UNSEEN) {
 			task->memo = digest_of(task);
@@ -194,11 +254,30 @@ static bool vl_tables_next(struct task *task)
 				continue;
 			start_port(task, port);
 		}
+		if (device->mute) {
+			applier_note(task->owner, SETBACK_WRITE_FAILED);
+			return false;
+		}
 		if (next_table(task))
 			return true;
 		finish_port(task, port);
 	}
 	return false;
+}
+
+static void note_difference(struct task *task)
+{
+	if (task->step == STEP_COMPARING)
+		mend_or_replan(task);
+	else
+		task->step = STEP_WRITING;
+}
+
+static void pass_table(struct task *task)
+{
+	task->cursor++;
+	if (task->step == STEP_MENDING)
+		task->step = STEP_COMPARING;
 }
 
 static void vl_tables_failed(struct task *task, uint16_t status)
@@ -208,12 +287,14 @@ static void vl_tables_failed(struct task *task, uint16_t status)
 
 	if (!status) {
 		task_give_up(task, status);
+		if (lr_uses_vls(task_goal(task)->routes) && device_is_switch(device))
+			applier_note(task->owner, SETBACK_WRITE_FAILED);
 	} else if (!request->set && status != STATUS_IGNORED) {
-		task->step = STEP_WRITING;
+		note_difference(task);
 	} else if (request->attribute == IB_ATTR_VL_ARBITRATION) {
 		fabric_limit(tasks_fabric(task->tasks), &device->ports[task->port],
 			     LIMIT_ARBITRATION, true);
-		task->cursor++;
+		pass_table(task);
 	} else if ((request->modifier & SL2VL_EVERY_INPUT) && !device->needs_single_maps) {
 		device->needs_single_maps = true;
 		device->ignored &= ~dispensable_bit(request->attribute);
@@ -228,14 +309,14 @@ static void vl_tables_answered(struct task *task, const uint8_t *data)
 	struct vl_table table = table_at(task, task->cursor);
 	bool differs = memcmp(data, table.data, table.size) != 0;
 
-	if (differs && task->step == STEP_READING)
-		task->step = STEP_WRITING;
+	if (differs && !task->request.set)
+		note_difference(task);
 	/* The answer to the optimized form stands for no one pair of ports. */
 	else if (differs && table.attribute == IB_ATTR_SLVL_TABLE &&
 		 !(task->request.modifier & SL2VL_EVERY_INPUT))
 		vl_tables_failed(task, STATUS_IGNORED);
 	else
-		task->cursor++;
+		pass_table(task);
 }
 
 const struct task_kind vl_tables_kind = { .next = vl_tables_next,

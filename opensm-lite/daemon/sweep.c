@@ -341,6 +341,25 @@ static void write_waves(void *context)
 		sweep_next(sweep, SWEEP_DONE);
 }
 
+static void write_waves_before_maps(struct sweep *sweep)
+{
+	sweep->last_wave = sweep->plan.routed->schedule.waves_before_maps;
+	write_waves(sweep);
+}
+
+static void write_maps(struct sweep *sweep)
+{
+	const struct plan *plan = &sweep->plan;
+	struct fabric *fabric = &sweep->subnet->fabric;
+	bool routing = sweep->kind & SWEEP_ROUTE;
+
+	/* An engine's tables may change anywhere with its routes. */
+	if (routing && (plan->routed->routes->vl_map || fabric->maps == MAPS_UNKNOWN ||
+			(plan->in_force && plan->in_force->vl_map)))
+		fabric_unsettle(fabric);
+	apply_step(&sweep->applier, routing ? APPLY_VL_WAVE : APPLY_VL_TABLES, step_done, sweep);
+}
+
 static void write_early_waves(struct sweep *sweep)
 {
 	sweep->last_wave = sweep->plan.routed->schedule.waves_before_trunks;
@@ -384,6 +403,8 @@ static void describe(struct sweep *sweep)
 
 static void publish(struct sweep *sweep)
 {
+	if (sweep->kind & SWEEP_ROUTE)
+		sweep->subnet->fabric.maps = MAPS_AS_PUBLISHED;
 	publish_finish(sweep->subnet, &sweep->publication);
 	journal_problem(sweep->subnet, plan_shortfall(&sweep->plan));
 	sweep_next(sweep, SWEEP_DONE);
@@ -411,7 +432,8 @@ static const struct step {
 	{ PHASE_PLAN, SWEEP_MULTICAST, .run = aim },
 	{ PHASE_PLAN, SWEEP_ROUTE, .run = note_routes },
 	{ PHASE_PROGRAM, SWEEP_MULTICAST, .apply = APPLY_PRUNE_MULTICAST },
-	{ PHASE_PROGRAM, SWEEP_PORT_TABLES, .apply = APPLY_VL_TABLES },
+	{ PHASE_PROGRAM, SWEEP_ROUTE, .run = write_waves_before_maps },
+	{ PHASE_PROGRAM, SWEEP_PORT_TABLES, .run = write_maps },
 	{ PHASE_PROGRAM, SWEEP_ROUTE, .run = write_early_waves },
 	{ PHASE_PROGRAM, SWEEP_ROUTE, .apply = APPLY_SWITCHES },
 	{ PHASE_PROGRAM, SWEEP_ROUTE, .apply = APPLY_ARM_TRUNKS },

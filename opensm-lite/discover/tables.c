@@ -61,6 +61,61 @@ static void note_routing_mode(struct task *task, bool overridden)
 		     device->lft_overrides);
 }
 
+/*
+ * Without QoS or an engine that needs them, no SL-to-VL tables are written unless someone else has
+ * left theirs. Reading all would double a restart; one of each switch, and our port's, show it.
+ */
+static bool sample_next(struct task *task)
+{
+	const struct fabric *fabric = tasks_fabric(task->tasks);
+	struct device *device = task->device;
+	bool is_switch = device_is_switch(device);
+	uint32_t modifier = 0;
+
+	if (device->map_sampled)
+		return false;
+	device->map_sampled = true;
+	task->port = is_switch ? 0 : fabric->local_port;
+	if (fabric->maps_were_set || fabric->config->qos ||
+	    !(device->ports[task->port].info.capabilities & PORT_HAS_SL_MAPPING) ||
+	    (is_switch ? !device->sw.lft_top : !port_is_live(&device->ports[task->port])))
+		return false;
+	/* From a trunk to a trunk, where it has two. */
+	for (uint32_t number = 1; is_switch && number <= device->node.port_count; number++)
+		if (device->ports[number].peer &&
+		    (!modifier || device_is_switch(device->ports[number].peer)))
+			modifier = (modifier & UINT8_MAX) << 8 | number;
+	return (modifier || !is_switch) && task_get(task, IB_ATTR_SLVL_TABLE, modifier);
+}
+
+/* Devices start with all SLs on VL0, or with the default map over the VLs that they have. */
+static void sample_answered(struct task *task, const uint8_t *data)
+{
+	struct fabric *fabric = tasks_fabric(task->tasks);
+
+	for (uint32_t vls = 1; vls <= LR_SL_COUNT; vls *= 2) {
+		uint32_t sl = 0;
+
+		while (sl < LR_SL_COUNT &&
+		       (data[sl / 2] >> (sl % 2 ? 0 : 4) & 15) == (sl < LR_VL_DROP ? sl : 7) % vls)
+			sl++;
+		if (sl == LR_SL_COUNT)
+			return;
+	}
+	fabric->maps_were_set = fabric->changed = true;
+	fabric_unsettle(fabric);
+}
+
+static void sample_failed(struct task *task, uint16_t status)
+{
+	if (!status)
+		task_give_up(task, status);
+}
+
+static const struct task_kind sample_kind = { .next = sample_next,
+					      .answered = sample_answered,
+					      .failed = sample_failed };
+
 static bool read_next(struct task *task)
 {
 	const struct fabric *fabric = tasks_fabric(task->tasks);
@@ -127,9 +182,16 @@ static const struct task_kind read_kind = { .next = read_next,
 
 void discover_tables(struct tasks *tasks, void (*done)(void *context), void *context)
 {
-	FOR_EACH_DEVICE (tasks_fabric(tasks), device)
-		if (device_is_switch(device) && device->switch_known && device->ports[0].known)
+	FOR_EACH_DEVICE (tasks_fabric(tasks), device) {
+		bool readable =
+			device_is_switch(device) && device->switch_known && device->ports[0].known;
+
+		if (readable)
 			tasks_add(tasks, &read_kind, NULL, device, 0);
+		if ((readable || device == tasks_fabric(tasks)->local) && !device->map_sampled &&
+		    !device->mute)
+			tasks_add(tasks, &sample_kind, NULL, device, 0);
+	}
 	tasks_run(tasks, done, context);
 }
 

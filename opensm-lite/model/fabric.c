@@ -151,6 +151,7 @@ void fabric_free_gone(struct fabric *fabric)
 void fabric_forget(struct fabric *fabric)
 {
 	fabric->local = NULL;
+	fabric->maps = MAPS_UNREAD;
 	while (fabric->devices)
 		fabric_remove(fabric, fabric->devices);
 	fabric_free_gone(fabric);

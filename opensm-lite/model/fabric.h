@@ -114,6 +114,7 @@ struct device {
 	bool checking;		/* a check of a route has a task for it */
 	bool needs_top_first;	/* it takes no LFT block above LinearFDBTop */
 	bool needs_single_maps; /* it refuses the optimized form of SLtoVLMappingTable */
+	bool map_sampled;
 	bool routing_mode_read; /* whether adaptive routing is on */
 	bool lft_has_drifted;	/* from what it acknowledged, so each Set is read back */
 	bool lft_is_ours;	/* all of it has been written since that was found on */
@@ -137,6 +138,13 @@ enum distrust {
 	DISTRUST_OWN_SMPS,   /* a cable has moved under ours, which then reached other devices */
 };
 
+/* The SL-to-VL tables of the live trunks. */
+enum installed_maps {
+	MAPS_UNREAD, /* they may well be the wanted ones */
+	MAPS_AS_PUBLISHED,
+	MAPS_UNKNOWN, /* found to differ, or changed since the last publication */
+};
+
 struct fabric {
 	struct loop *loop;
 	const struct config *config; /* borrowed; for fdr10 and use_mfttop */
@@ -149,7 +157,9 @@ struct fabric {
 	uint64_t m_key;
 	uint32_t cuts; /* cables lost so far */
 	enum distrust distrust;
-	bool has_rival; /* another master is known to be at work */
+	enum installed_maps maps;
+	bool maps_were_set; /* by us, or by someone whose work was found */
+	bool has_rival;	    /* another master is known to be at work */
 	bool routes_stale;
 	bool changed; /* since it was last frozen */
 	bool audited; /* some P_Key and QoS tables wait to be compared */

@@ -223,7 +223,8 @@ int plan_tables(struct plan *plan, bool trees_only, struct lr_plan **made, struc
 	struct lr_installed_lft *lfts = read_lfts(frozen);
 	struct lr_multicast *mfts = frozen_multicast(frozen);
 
-	installed.written = plan->in_force;
+	installed.written = plan->fabric->maps == MAPS_UNREAD ? NULL : plan->in_force;
+	installed.maps_unknown = plan->fabric->maps == MAPS_UNKNOWN;
 	installed.inherited = inherited;
 	installed.lfts = lfts;
 	installed.mfts = mfts;

@@ -6,6 +6,7 @@
  * Usage: chaos.test [FIRST [LAST]] runs those seeds. With TEST_LOG set, it tells each story.
  */
 #include "tests/fabric/harness.h"
+#include "tests/fabric/sa_requests.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -15,7 +16,7 @@
 enum {
 	SAMPLE_SEEDS = 40,
 	MAX_SEATS = 3,
-	EVENTS = 12,
+	EVENTS = 15,
 	MAX_JITTER_US = 20000,
 	REST_LIMIT_S = 120,
 	STAY_S = 12, /* longer than a periodic sweep */
@@ -34,13 +35,16 @@ struct seat {
 struct chaos {
 	struct fake_fabric *fabric;
 	struct fake_waits *waits;
-	const char *shape, *engine, *lmc, *m_key;
+	const char *shape, *lmc, *m_key;
+	char *folder, *config_file;
 	struct seat seats[MAX_SEATS];
 	uint32_t seat_count;
+	struct fake_port *drained; /* last */
 	uint16_t *lids;	 /* by port, where one manager with a database must never move them */
 	bool sickly;	 /* nodes also fall mute or refuse Sets */
+	bool two_vls;	 /* an engine that needs them comes and goes */
 	bool traps_only; /* no periodic sweep, so no trap may be lost */
-	uint64_t writes;
+	uint64_t writes, stray_loops;
 	struct lr_error failure; /* the first */
 };
 
@@ -101,7 +105,10 @@ static void after_write(void *context, const struct fake_write *write)
 
 	struct lr_error loop = fake_waits_update(chaos->waits);
 
-	if (loop.text[0])
+	if (loop.text[0] && chaos->fabric->serving_stray) {
+		tell(chaos, "a stray write added %s", loop.text);
+		chaos->stray_loops++;
+	} else if (loop.text[0])
 		fail(chaos,
 		     write->attribute == UMAD_SM_ATTR_LINEAR_FT ? "an LFT write added"
 								: "another write added",
@@ -139,7 +146,7 @@ static void fill_seats(struct chaos *chaos)
 		     seat->priority);
 		seat->running = test_manager_start(
 			seat->port,
-			SETTINGS("sm_priority", seat->priority, "routing_engine", chaos->engine,
+			SETTINGS("sm_priority", seat->priority, "config_file", chaos->config_file,
 				 "lmc", chaos->lmc, "m_key", chaos->m_key, "m_key_protection_level",
 				 "2", "sweep_interval", chaos->traps_only ? "0" : "10",
 				 "engine_threads", "1", seat->folder ? "state_dir" : NULL,
@@ -262,8 +269,9 @@ static void change_weather(struct chaos *chaos)
 
 static void sicken(struct chaos *chaos)
 {
-	static const uint16_t attributes[] = { UMAD_SM_ATTR_LINEAR_FT, UMAD_SM_ATTR_PORT_INFO,
-					       UMAD_SM_ATTR_SWITCH_INFO, UINT16_MAX };
+	static const uint16_t attributes[] = { UMAD_SM_ATTR_LINEAR_FT,	 UMAD_SM_ATTR_PORT_INFO,
+					       UMAD_SM_ATTR_SWITCH_INFO, UMAD_SM_ATTR_SLVL_TABLE,
+					       UMAD_SM_ATTR_MCAST_FT,	 UINT16_MAX };
 	struct fake_node *node = roll(chaos, 4) ? any_switch(chaos) : any_host(chaos);
 
 	node->mute = roll(chaos, 2);
@@ -286,12 +294,81 @@ static void end_manager(struct chaos *chaos)
 		fake_transport_kill(seat->running->transport, roll(chaos, 1 << roll(chaos, 10)));
 }
 
+static void configure(struct chaos *chaos)
+{
+	static const char *const engines[] = { "auto", "auto", "updn", "renamed" };
+	char *engine = chaos->two_vls && roll(chaos, 3)
+			       ? lr_format("%s/../../tests/abi/two_vls.so",
+					   getenv("OPENSM_LITE_ENGINE_DIR"))
+			       : lr_format("%s", engines[roll(chaos, LR_COUNT(engines))]);
+	bool qos = !roll(chaos, 8);
+	char *text = lr_format("routing_engine %s\nqos %s\n", engine, qos ? "TRUE" : "FALSE");
+
+	tell(chaos, "-R %s%s", engine, qos ? " with QoS" : "");
+	free(chaos->config_file);
+	chaos->config_file = test_file_write(chaos->folder, "opensm.conf", text);
+	free(text);
+	free(engine);
+}
+
+static void tell_reply(void *context, const struct lr_error *error)
+{
+	tell(context, "reply: %s", error ? error->text : "done");
+}
+
+static void reload(struct chaos *chaos)
+{
+	configure(chaos);
+	for (struct seat *seat = chaos->seats; seat < chaos->seats + chaos->seat_count; seat++)
+		if (seat->running && !seat->stopping)
+			manager_reload(seat->running->manager,
+				       (struct manager_reply){ tell_reply, chaos });
+}
+
+static void drain(struct chaos *chaos)
+{
+	struct fake_port *port = roll(chaos, 3) ? any_cable(chaos) : any_switch(chaos)->ports;
+	bool undo = chaos->drained && roll(chaos, 2);
+
+	port = undo ? chaos->drained : port;
+	chaos->drained = undo ? NULL : port;
+	tell(chaos, "%s %s[%u]", undo ? "undrain" : "drain", port->node->facts.name, port->number);
+	for (struct seat *seat = chaos->seats; seat < chaos->seats + chaos->seat_count; seat++)
+		if (seat->running && !seat->stopping)
+			(undo ? manager_undrain : manager_drain)(
+				seat->running->manager, port->node->facts.guid, port->number,
+				(struct manager_reply){ tell_reply, chaos });
+}
+
+static void join(struct chaos *chaos)
+{
+	static const char *const mgids[] = { BROADCAST_MGID, "ff12:401b:ffff::1",
+					     "ff12:401b:ffff::2" };
+	struct fake_fabric *fabric = chaos->fabric;
+
+	tell(chaos, "hosts join and leave groups");
+	for (uint32_t node = fabric->switch_count; node < fabric->node_count; node++) {
+		struct fake_port *port = &fabric->nodes[node].ports[1];
+
+		for (size_t i = 0; i < LR_COUNT(mgids) && port->state == LR_STATE_ACTIVE; i++) {
+			bool joins = roll(chaos, 4);
+
+			fake_host_send(port->hosts ? port->hosts : fake_host_new(port, 1),
+				       request_member(joins ? SET : DELETE,
+						      joins && i ? MASK_CREATE : MASK_JOIN,
+						      mgids[i], port->guid, 1)
+					       .mad);
+		}
+	}
+}
+
 static void rage(struct chaos *chaos)
 {
 	static void (*const events[])(struct chaos * chaos) = {
 		toggle_cable,	toggle_cable, toggle_cable, flap_cable, swap_cables, toggle_switch,
 		reboot,		reboot,	      split,	    mend,	mend,	     change_weather,
-		change_weather, end_manager,  end_manager,  fill_seats, fill_seats,
+		change_weather, end_manager,  end_manager,  fill_seats, fill_seats,  reload,
+		reload,		drain,	      drain,	    join,
 	};
 
 	for (int i = 0; i < EVENTS; i++) {
@@ -299,6 +376,8 @@ static void rage(struct chaos *chaos)
 		pass_time(chaos, roll(chaos, 1U << (roll(chaos, 2) ? 8 + roll(chaos, 16) : 22)));
 		if (chaos->sickly && !roll(chaos, 6))
 			sicken(chaos);
+		if (!roll(chaos, 6))
+			join(chaos);
 		events[roll(chaos, LR_COUNT(events))](chaos);
 	}
 }
@@ -429,7 +508,6 @@ static void set_up(struct chaos *chaos, uint64_t seed)
 		"random switches=8 degree=3 hosts=1 aggregation=1",
 		"dragonfly size=3 global=1 hosts=1",
 	};
-	static const char *const engines[] = { "auto", "auto", "updn", "renamed" };
 	/* With several LIDs a port, a table has several blocks, which land one by one. */
 	static const char *const lmcs[] = { "0", "0", "1", "3" };
 
@@ -438,15 +516,17 @@ static void set_up(struct chaos *chaos, uint64_t seed)
 	chaos->fabric->after_set = after_write;
 	chaos->fabric->after_set_context = chaos;
 	chaos->waits = fake_waits_new(chaos->fabric);
-	chaos->engine = engines[roll(chaos, LR_COUNT(engines))];
+	chaos->folder = test_folder_new();
+	chaos->two_vls = seed % 3 == 0;
+	configure(chaos);
 	chaos->lmc = lmcs[roll(chaos, LR_COUNT(lmcs))];
 	chaos->m_key = roll(chaos, 4) ? "0" : "0x5ec2e7";
 	chaos->sickly = seed % 10 == 9;
 	chaos->traps_only = seed % 10 == 8;
 	vary_hardware(chaos);
 	place_seats(chaos);
-	tell(chaos, "%s, -R %s, LMC %s, M_Key %s, training %" PRIu64 " us", chaos->shape,
-	     chaos->engine, chaos->lmc, chaos->m_key, chaos->fabric->training_us);
+	tell(chaos, "%s, LMC %s, M_Key %s, training %" PRIu64 " us", chaos->shape, chaos->lmc,
+	     chaos->m_key, chaos->fabric->training_us);
 }
 
 static void tear_down(struct chaos *chaos)
@@ -458,6 +538,8 @@ static void tear_down(struct chaos *chaos)
 	}
 	fake_waits_free(chaos->waits);
 	fake_fabric_free(chaos->fabric);
+	test_folder_free(chaos->folder);
+	free(chaos->config_file);
 	free(chaos->lids);
 }
 
@@ -465,7 +547,7 @@ int main(int argc, char **argv)
 {
 	uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 0) : 1;
 	uint64_t last = argc > 2 ? strtoull(argv[2], NULL, 0) : argc > 1 ? first : SAMPLE_SEEDS;
-	uint64_t failures = 0, writes = 0;
+	uint64_t failures = 0, writes = 0, strays = 0;
 
 	for (uint64_t seed = first; seed <= last; seed++) {
 		struct chaos chaos = { 0 };
@@ -484,10 +566,11 @@ int main(int argc, char **argv)
 			failures++;
 		}
 		writes += chaos.writes;
+		strays += chaos.stray_loops > 0;
 		tear_down(&chaos);
 	}
 	printf("seeds %" PRIu64 " to %" PRIu64 ": %" PRIu64 " writes checked, %" PRIu64
-	       " seeds failed\n",
-	       first, last, writes, failures);
+	       " seeds failed, %" PRIu64 " had a loop from a stray write\n",
+	       first, last, writes, failures, strays);
 	return failures || !writes ? EXIT_FAILURE : EXIT_SUCCESS;
 }

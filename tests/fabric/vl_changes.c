@@ -1,0 +1,221 @@
+/* Engines that need SL-to-VL tables come and go. The judge looks at the fabric after each write. */
+#include "tests/fabric/scene.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define RING "ring switches=5 hosts=1"
+
+struct site {
+	struct scene scene;
+	struct fake_waits *waits;
+	char *folder, *path;
+	uint32_t emptied; /* entries, of LIDs that had a route */
+	uint8_t before[16][LR_LFT_BLOCK];
+};
+
+static void judge_write(void *context, const struct fake_write *write)
+{
+	struct site *site = context;
+
+	assert_string_equal(fake_waits_update(site->waits).text, "");
+	if (write->attribute != IB_ATTR_LINEARFORWTBL || write->status || write->modifier)
+		return;
+
+	uint8_t *before = site->before[write->node - site->scene.fabric->nodes];
+
+	for (uint32_t lid = 0; lid < LR_LFT_BLOCK; lid++)
+		site->emptied += before[lid] != LR_NO_ROUTE && write->data[lid] == LR_NO_ROUTE;
+	memcpy(before, write->data, LR_LFT_BLOCK);
+}
+
+static void configure(struct site *site, bool two_vls, const char *more)
+{
+	char *text =
+		two_vls ? lr_format("routing_engine %s/../../tests/abi/two_vls.so,no_fallback\n%s",
+				    getenv("OPENSM_LITE_ENGINE_DIR"), more)
+			: lr_format("routing_engine updn\n%s", more);
+
+	free(site->path);
+	site->path = test_file_write(site->folder, "opensm.conf", text);
+	free(text);
+}
+
+static void recount(struct site *site)
+{
+	scene_recount(&site->scene);
+	site->emptied = 0;
+}
+
+static struct site *site_new(const char *shape, bool two_vls, const char *more)
+{
+	struct site *site = lr_alloc(1, sizeof(*site));
+
+	site->scene = scene_new(shape);
+	site->waits = fake_waits_new(site->scene.fabric);
+	site->folder = test_folder_new();
+	site->scene.fabric->after_set = judge_write;
+	site->scene.fabric->after_set_context = site;
+	configure(site, two_vls, more);
+	scene_boot(&site->scene, SETTINGS("config_file", site->path));
+	return site;
+}
+
+static void site_free(struct site *site)
+{
+	scene_end(&site->scene);
+	fake_waits_free(site->waits);
+	test_folder_free(site->folder);
+	free(site->path);
+	free(site);
+}
+
+static void change(struct site *site, bool restart, bool two_vls, const char *more)
+{
+	recount(site);
+	configure(site, two_vls, more);
+	if (restart) {
+		test_manager_stop(site->scene.sm);
+		scene_boot(&site->scene, SETTINGS("config_file", site->path));
+	} else {
+		assert_string_equal(scene_reload(&site->scene), "");
+		scene_run(&site->scene, 5);
+	}
+}
+
+static struct fake_port *trunk(struct site *site, const char *from, const char *to)
+{
+	return fake_port_to(fake_node(site->scene.fabric, from), fake_node(site->scene.fabric, to));
+}
+
+static uint8_t transit_vl(struct site *site, uint8_t sl)
+{
+	return fake_vl(trunk(site, "sw2", "sw3"), trunk(site, "sw2", "sw1")->number, sl);
+}
+
+static uint64_t map_writes(const struct site *site)
+{
+	return site->scene.fabric->counts.sets[IB_ATTR_SLVL_TABLE];
+}
+
+static void engines_change_without_a_loop(void **state)
+{
+	(void)state;
+	for (uint32_t i = 0; i < 4; i++) {
+		const char *qos = i & 2 ? "qos TRUE\n" : "";
+		struct site *site = site_new(RING, false, qos);
+
+		for (uint32_t round = 1; round <= 3; round++) {
+			change(site, i & 1, round % 2, qos);
+			scene_assert_works(&site->scene);
+			assert_int_equal(transit_vl(site, 0), round % 2);
+			assert_true(i & 1 || !site->emptied);
+		}
+		site_free(site);
+	}
+}
+
+static void maps_stay_while_the_tables_that_need_them_do(void **state)
+{
+	struct site *site = site_new(RING, true, "qos TRUE\n");
+	struct fake_fabric *fabric = site->scene.fabric;
+
+	(void)state;
+	for (uint32_t sw = 0; sw < fabric->switch_count; sw++)
+		fabric->nodes[sw].failing_attribute = IB_ATTR_LINEARFORWTBL;
+	configure(site, false, "qos TRUE\n");
+	assert_non_null(strstr(scene_reload(&site->scene), "refuses"));
+	scene_run(&site->scene, 30);
+	assert_int_equal(transit_vl(site, 0), 1);
+	for (uint32_t sw = 0; sw < fabric->switch_count; sw++)
+		fabric->nodes[sw].failing_attribute = 0;
+	scene_run(&site->scene, 120);
+	scene_assert_works(&site->scene);
+	assert_int_equal(transit_vl(site, 0), 0);
+	site_free(site);
+}
+
+static void maps_do_not_outlive_their_engine_or_their_setting(void **state)
+{
+	(void)state;
+	for (uint32_t i = 0; i < 4; i++) {
+		struct site *site = i & 2 ? site_new(RING, true, "engine_options drop_sls=1\n")
+					  : site_new(RING, false, "qos TRUE\nqos_sl2vl 0,15\n");
+
+		assert_int_equal(transit_vl(site, 1), LR_VL_DROP);
+		change(site, i & 1, false, "");
+		assert_int_equal(transit_vl(site, 1), 1);
+		assert_int_equal(fake_vl(site->scene.home, 0, 1), 1);
+		assert_int_equal(fake_vl(site->scene.home->peer, 0, 1), 1);
+		site_free(site);
+	}
+}
+
+static void a_restart_writes_nothing(void **state)
+{
+	(void)state;
+	for (uint32_t two_vls = 0; two_vls < 2; two_vls++) {
+		struct site *site = site_new(RING, two_vls, "");
+		const struct fake_counts *counts = &site->scene.fabric->counts;
+
+		assert_true(two_vls || !(counts->gets[IB_ATTR_SLVL_TABLE] + map_writes(site)));
+		change(site, true, two_vls, "");
+		assert_int_equal(map_writes(site) + counts->sets[IB_ATTR_LINEARFORWTBL], 0);
+		assert_true(two_vls || counts->gets[IB_ATTR_SLVL_TABLE] <= 6);
+		site_free(site);
+	}
+}
+
+static void maps_that_were_tampered_with_are_put_right(void **state)
+{
+	struct site *site = site_new(RING, true, "");
+	struct fake_port *out = trunk(site, "sw2", "sw3");
+
+	(void)state;
+	memset(out->sl2vl[trunk(site, "sw2", "sw1")->number], 0x22, sizeof(*out->sl2vl));
+	change(site, true, true, "");
+	assert_int_equal(transit_vl(site, 0), 1);
+	site_free(site);
+}
+
+static void two_vls_are_repaired_like_one(void **state)
+{
+	struct site *site = site_new("torus sides=3x3 hosts=2", true, "");
+	struct fake_fabric *fabric = site->scene.fabric;
+	uint64_t tables = scene_tables(&site->scene);
+	uint8_t old[LR_COUNT(site->before)][LR_LFT_BLOCK];
+	struct fake_port *cable = fake_port_to(&fabric->nodes[0], &fabric->nodes[1]);
+	uint32_t over = scene_routes_over(cable), changed = 0;
+
+	(void)state;
+	memcpy(old, site->before, sizeof(old));
+	recount(site);
+	fake_unplug(cable);
+	scene_run(&site->scene, 5);
+	scene_assert_works(&site->scene);
+	for (uint32_t sw = 0; sw < fabric->switch_count; sw++)
+		for (uint32_t lid = 0; lid < LR_LFT_BLOCK; lid++)
+			changed += old[sw][lid] != site->before[sw][lid];
+	assert_in_range(changed, over, 2 * over);
+	assert_int_equal(map_writes(site) + site->emptied, 0);
+
+	fake_plug(cable);
+	scene_run(&site->scene, 5);
+	assert_int_equal(scene_tables(&site->scene), tables);
+	assert_int_equal(site->emptied, 0);
+	site_free(site);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(engines_change_without_a_loop),
+		cmocka_unit_test(maps_stay_while_the_tables_that_need_them_do),
+		cmocka_unit_test(maps_do_not_outlive_their_engine_or_their_setting),
+		cmocka_unit_test(a_restart_writes_nothing),
+		cmocka_unit_test(maps_that_were_tampered_with_are_put_right),
+		cmocka_unit_test(two_vls_are_repaired_like_one),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
