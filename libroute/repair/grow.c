@@ -135,21 +135,13 @@ static uint8_t *entry_at(const struct lr_grower *grower, uint32_t sw)
 	return lr_lft(grower->routes, sw) + grower->lid;
 }
 
-static void read_entries(struct lr_grower *grower, uint32_t lid)
+static inline uint32_t read_entry(const struct lr_grower *grower, uint32_t sw)
 {
-	const uint32_t *first_port = grower->first_port;
-	const uint8_t *entry = grower->routes->lft + lid;
-	size_t stride = grower->routes->lid_count;
+	uint32_t port = grower->first_port[sw] + *entry_at(grower, sw);
+	uint32_t link = port < grower->first_port[sw + 1] ? grower->link_of_port[port] : LR_NONE;
 
-	grower->lid = lid;
-	for (uint32_t sw = 0, count = grower->topology->switch_count; sw < count; sw++) {
-		uint32_t port = first_port[sw] + entry[sw * stride];
-
-		grower->steps[sw] = (struct step){
-			.link = port < first_port[sw + 1] ? grower->link_of_port[port] : LR_NONE,
-			.hops = BROKEN,
-		};
-	}
+	grower->steps[sw] = (struct step){ .link = link, .hops = BROKEN };
+	return link;
 }
 
 static bool may_take(const struct lr_grower *grower, uint32_t link)
@@ -172,7 +164,7 @@ static void take(struct lr_grower *grower, uint32_t sw, uint32_t link)
 static inline uint32_t take_link(const void *context, uint32_t sw)
 {
 	const struct lr_grower *grower = context;
-	uint32_t link = grower->steps[sw].link;
+	uint32_t link = read_entry(grower, sw);
 
 	return link == LR_NONE ? LR_TREE_LOST : grower->links[link].peer;
 }
@@ -192,12 +184,11 @@ static void follow(struct lr_grower *grower, uint32_t sw)
 		grower->broken[grower->broken_count++] = tree->order[i - 1];
 }
 
-/* Sorts the switches into those whose route arrives legally and the others. */
-static void survey(struct lr_grower *grower, uint32_t end, uint32_t lid)
+static void begin_survey(struct lr_grower *grower, uint32_t end, uint32_t lid)
 {
 	uint32_t target = grower->topology->ends[end].sw;
 
-	read_entries(grower, lid);
+	grower->lid = lid;
 	grower->end = end;
 	grower->has_late_traffic = false;
 	grower->steps[target] = (struct step){ .link = LR_NONE, .down = true };
@@ -206,8 +197,40 @@ static void survey(struct lr_grower *grower, uint32_t end, uint32_t lid)
 	grower->broken_count = 0;
 	lr_lid_tree_begin(&grower->tree);
 	grower->tree.depth[target] = 0;
+}
+
+/* Sorts the switches into those whose route arrives legally and the others. */
+static void survey(struct lr_grower *grower, uint32_t end, uint32_t lid)
+{
+	begin_survey(grower, end, lid);
 	for (uint32_t sw = 0, count = grower->topology->switch_count; sw < count; sw++)
 		follow(grower, sw);
+}
+
+/*
+ * The same result for what matters, from the suspects and their neighbours alone. Returns false if
+ * some neighbour sends through a broken one, for then the damage reaches further.
+ */
+static bool survey_suspects(struct lr_grower *grower, uint32_t end, uint32_t lid,
+			    const struct lr_suspects *suspects)
+{
+	const uint32_t *first_link = grower->topology->first_link;
+
+	begin_survey(grower, end, lid);
+	for (uint32_t i = 0; i < suspects->count; i++)
+		follow(grower, suspects->switches[i]);
+
+	uint32_t count = grower->broken_count;
+
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t sw = grower->broken[i];
+
+		if (grower->steps[sw].link != LR_NONE)
+			return false;
+		for (uint32_t l = first_link[sw]; l < first_link[sw + 1]; l++)
+			follow(grower, grower->links[l].peer);
+	}
+	return grower->broken_count == count;
 }
 
 void lr_prune_lid(struct lr_grower *grower, uint32_t end, uint32_t lid)
@@ -453,6 +476,8 @@ static uint32_t attach_nearest(struct lr_grower *grower, uint32_t hops)
 /* Attaches the broken switches, the nearest first; returns whether none is left. */
 static bool attach_all(struct lr_grower *grower)
 {
+	uint32_t all = grower->routed_count + grower->broken_count;
+
 	for (uint32_t i = 0; i < grower->broken_count; i++) {
 		grower->steps[grower->broken[i]].place = i;
 		find_offer(grower, grower->broken[i], 0);
@@ -461,7 +486,7 @@ static bool attach_all(struct lr_grower *grower)
 		hops = attach_nearest(grower, hops);
 	if (grower->has_late_traffic)
 		add_late_traffic(grower);
-	return grower->routed_count == grower->topology->switch_count;
+	return grower->routed_count == all;
 }
 
 /*
@@ -500,17 +525,20 @@ static void force_way_down(struct lr_grower *grower)
 }
 
 bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_new,
-		 struct lr_cdg *cdg)
+		 const struct lr_suspects *suspects, struct lr_cdg *cdg)
 {
 	grower->is_new = is_new;
 	grower->cdg = cdg;
-	survey(grower, end, lid);
+	if (!suspects || !survey_suspects(grower, end, lid, suspects))
+		survey(grower, end, lid);
 	for (uint32_t i = 0; !is_new && i < grower->broken_count; i++)
 		expect_traffic(grower, grower->broken[i], traffic_from(grower, grower->broken[i]));
 
 	bool complete = attach_all(grower);
 
 	if (!complete && grower->routes->switch_order) {
+		if (suspects)
+			survey(grower, end, lid);
 		force_way_down(grower);
 		survey(grower, end, lid);
 		complete = attach_all(grower);
@@ -524,7 +552,9 @@ void lr_tidy_lid(struct lr_grower *grower, uint32_t lid)
 {
 	const struct lr_topology *topology = grower->topology;
 
-	read_entries(grower, lid);
+	grower->lid = lid;
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		read_entry(grower, sw);
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
 		uint32_t link = grower->steps[sw].link, port = grower->first_port[sw];
 

@@ -9,6 +9,12 @@
 
 struct lr_grower;
 
+/* The switches that have lost a link, in rising order. */
+struct lr_suspects {
+	uint32_t count;
+	uint32_t *switches;
+};
+
 /*
  * Works in the tables of `routes`, under their switch order if they have one. `held[switch]` is
  * a row of the entries to keep where they are as good as any, or NULL.
@@ -25,9 +31,10 @@ void lr_weigh_lid(struct lr_grower *grower, uint32_t end, uint32_t lid);
 /*
  * Routes all other switches; `cdg`, unless NULL, must admit their turns. Displaced traffic is
  * scattered, whereas a new LID gets a way of its own. Fails only for want of turns or cables.
+ * `suspects` is NULL, unless the LID is not new and nothing but their lost links is wrong with it.
  */
 bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_new,
-		 struct lr_cdg *cdg);
+		 const struct lr_suspects *suspects, struct lr_cdg *cdg);
 
 /* For a LID that nobody owns: empties the entries that take no link, or a forbidden turn. */
 void lr_tidy_lid(struct lr_grower *grower, uint32_t lid);

@@ -21,6 +21,9 @@ struct job {
 	const uint8_t **base, **held; /* [switch]: its row there, or NULL */
 	uint32_t *owner;	      /* [LID] */
 	uint8_t *state;		      /* [LID]: enum lid_state */
+	bool *only_cut; /* [LID]: doubtful for no reason but the links that `suspects` have lost */
+	struct lr_suspects suspects;
+	bool turned; /* the order has turned some link round */
 	uint32_t doubtful_count, new_host_count;
 };
 
@@ -144,7 +147,10 @@ static void doubt_changed_links(struct job *job)
 							 (rank[now_at[peer]] > rank[now_at[sw]]);
 
 			any |= changed[old->link_port[l]] = turned || !kept[l];
+			job->turned |= turned;
 		}
+		if (any)
+			job->suspects.switches[job->suspects.count++] = now_at[sw];
 		for (uint32_t lid = 0; any && lid < job->routes->lid_count; lid++)
 			if (changed[lr_lft(job->routes, now_at[sw])[lid]])
 				doubt(job, lid);
@@ -183,6 +189,8 @@ static void doubt_odd_lids(struct job *job)
 		}
 		if (highest[lid] == LR_NO_ROUTE || job->repair->distrust)
 			doubt(job, lid);
+		else
+			job->only_cut[lid] = job->state[lid] == DOUBTFUL && !job->turned;
 		job->doubtful_count += job->state[lid] == DOUBTFUL;
 		job->new_host_count +=
 			job->state[lid] == NEW && job->topology->ends[owner].kind == LR_DEST_HOST;
@@ -247,8 +255,9 @@ static bool mend_lids(struct job *job)
 	for (uint32_t state = DOUBTFUL; state <= NEW; state++)
 		for (uint32_t lid = 0; lid < lid_count && complete; lid++)
 			if (job->owner[lid] != LR_NONE && job->state[lid] == state)
-				complete = lr_grow_lid(job->grower, job->owner[lid], lid,
-						       state == NEW, cdg);
+				complete = lr_grow_lid(
+					job->grower, job->owner[lid], lid, state == NEW,
+					job->only_cut[lid] && !cdg ? &job->suspects : NULL, cdg);
 	lr_cdg_free(cdg);
 	return complete;
 }
@@ -273,6 +282,8 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 	job.routes->vl_map = vl_map;
 	job.routes->policy_sls = repair->policy_sls;
 	job.state = lr_alloc(job.routes->lid_count, sizeof(*job.state));
+	job.only_cut = lr_alloc(job.routes->lid_count, sizeof(*job.only_cut));
+	job.suspects.switches = lr_alloc(repair->topology->switch_count, sizeof(uint32_t));
 	if (repair->order)
 		job.routes->switch_order =
 			lr_mend_order(repair->order, repair->base->topology, repair->topology);
@@ -289,6 +300,8 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 		job.routes = NULL;
 	}
 	lr_grower_free(job.grower);
+	free(job.suspects.switches);
+	free(job.only_cut);
 	free(job.state);
 	free(job.owner);
 	free(job.held);
