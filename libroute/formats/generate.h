@@ -5,7 +5,8 @@
 #include "libroute/topology/topology.h"
 
 /*
- * `description` is a shape and any of its KEY=VALUE parameters, separated by blanks:
+ * For lr_generate, of <libroute/route.h>, `description` is a shape and any of its KEY=VALUE
+ * parameters, separated by blanks:
  *
  *   fat-tree  levels=2 radix=8 pods=RADIX hosts=RADIX/2 parallel=1
  *             (pods: the subtrees below the top level, which are leaves if there are two levels;
@@ -24,7 +25,5 @@
  * on, switch by switch; switches "leaf0", "spine0", "core0" in a tree and "sw0" elsewhere. Ports
  * have no LID and no state.
  */
-int lr_generate(const char *description, uint64_t seed, struct lr_topology **topology,
-		struct lr_error *error);
 
 #endif

@@ -145,8 +145,10 @@ int lr_plan_ports(struct lr_plan *plan, struct lr_topology *found, const struct 
 
 	int status = assign_lids(plan, &draft, found, policy, error);
 
-	if (memcmp(draft.ends, found->ends, size) != 0)
-		memcpy(own_topology(plan, found)->ends, draft.ends, size);
+	for (uint32_t e = 0; e < draft.end_count; e++)
+		if (draft.ends[e].lid != found->ends[e].lid ||
+		    draft.ends[e].lmc != found->ends[e].lmc)
+			own_topology(plan, found)->ends[e] = draft.ends[e];
 	free(draft.ends);
 	return status;
 }

@@ -116,14 +116,10 @@ struct lr_plan {
 	struct lr_error shortfall_reason;
 };
 
-/* `policy`, `installed` and `options` may each be NULL. After a failure, `*plan` is NULL. */
-int lr_plan_make(struct lr_topology *topology, const struct lr_policy *policy,
-		 const struct lr_installed *installed, const struct lr_plan_options *options,
-		 struct lr_plan **plan, struct lr_error *error);
-/* The same with LR_VERIFY_ONLY and the default policy, which cannot fail. `multicast` may be NULL.
+/*
+ * lr_plan_make, lr_plan_ref and lr_plan_unref are in <libroute/route.h>. This is the first with
+ * LR_VERIFY_ONLY and the default policy, which cannot fail. `multicast` may be NULL.
  */
 struct lr_plan *lr_plan_judge(struct lr_routes *routes, struct lr_multicast *multicast);
-struct lr_plan *lr_plan_ref(struct lr_plan *plan);
-void lr_plan_unref(struct lr_plan *plan);
 
 #endif

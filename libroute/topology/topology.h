@@ -126,8 +126,7 @@ struct lr_topology {
 	uint8_t *link_port;
 };
 
-struct lr_topology *lr_topology_ref(struct lr_topology *topology);
-void lr_topology_unref(struct lr_topology *topology); /* takes NULL, as every unref and free does */
+/* It is counted by lr_topology_ref and lr_topology_unref, of <libroute/route.h>. */
 struct lr_topology *lr_topology_copy(const struct lr_topology *topology);
 /* One that borrows all its arrays, and is not counted. */
 struct lr_topology lr_topology_alias(const struct lr_topology *topology);

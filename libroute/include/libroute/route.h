@@ -34,6 +34,7 @@ int lr_generate(const char *description, uint64_t seed, struct lr_topology **top
 /* What is left when the node or cable of that name fails. */
 int lr_topology_without(const struct lr_topology *whole, const char *name,
 			struct lr_topology **rest, struct lr_error *error);
+/* As ibnetdiscover prints it, from a host on, where ibsim attaches its clients. */
 void lr_topology_write(FILE *file, const struct lr_topology *topology);
 struct lr_topology *lr_topology_ref(struct lr_topology *topology);
 void lr_topology_unref(struct lr_topology *topology);
