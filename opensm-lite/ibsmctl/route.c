@@ -291,6 +291,7 @@ static int run_route(struct call *call)
 
 static const struct command_option options[] = {
 	{ "routing_engine", 'R', "LIST", "engines or plugins, tried in order (auto)" },
+	{ "engine_options", 0, "LIST", "KEY=VALUE pairs; --help with -R lists the keys" },
 	{ "lmc", 'l', "N", "give each host 2^N LIDs (the engine's choice)" },
 	{ "score", 0, NULL, "measure the routes of every listed engine" },
 	{ "fail", 0, "CABLE|NODE", "then show what its failure costs; repeatable" },

@@ -237,6 +237,7 @@ int source_load_with_config(struct call *call, const char *path, struct config *
 		{ "config", "config_file", NULL },
 		{ "lfts_file", "routing_engine", "file" },
 		{ "routing_engine", "routing_engine", NULL },
+		{ "engine_options", "engine_options", NULL },
 		{ "lmc", "lmc", NULL },
 		{ "reassign_lids", "reassign_lids", "TRUE" },
 		{ "root_guid_file", "root_guid_file", NULL },

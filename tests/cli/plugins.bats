@@ -56,6 +56,10 @@ example() {
 	"$daemon" --check-config -R "$engine" --engine_options with=paths,whit=paths >report
 	grep -E '^ +with +paths or two-vls$' report
 	[ "$(grep 'takes the option' report | grep -o '"w[a-z]*"')" = '"whit"' ]
+	ibsmctl gen ring >ring.topo
+	ibsmctl route ring.topo -R "$engine" --engine_options with=paths,whit=1 --out dumps 2>warnings
+	[ -s dumps/paths.dump ]
+	grep -q 'warning: no engine .* "whit"' warnings
 	echo 'lmc nine' >bad.conf
 	"$daemon" --help -F bad.conf | grep -q Usage
 }
