@@ -14,7 +14,7 @@ bool lr_port_is_live(const struct lr_topology *topology, uint32_t port)
 }
 
 /* A route that turns back is a loop even if the map would drop it there, and is to show as one. */
-static uint32_t vls_of_hop(const struct lr_cdg *cdg, uint32_t in, uint32_t port, uint8_t sl)
+static inline uint32_t vls_of_hop(const struct lr_cdg *cdg, uint32_t in, uint32_t port, uint8_t sl)
 {
 	const struct lr_port *out = &cdg->topology->ports[port];
 	uint8_t vl = lr_hop_vl(cdg->map, out->node, in, out->number, sl);
@@ -120,26 +120,35 @@ static void add_turns_of_sl(struct lr_cdg *cdg, uint32_t input, uint32_t from, c
 {
 	const struct lr_port *entry = &cdg->topology->ports[cdg->topology->ports[from].peer];
 	const struct lr_node *next = &cdg->topology->nodes[entry->node];
+	const uint32_t *far = &cdg->far[next->first_port];
 
 	for (uint32_t vls = lr_cdg_vls(cdg, input, from, sl); vls; vls &= vls - 1) {
-		struct lr_channel channel = { from, __builtin_ctz(vls) };
-		size_t first_use = (size_t)(cdg->first_row[from] + channel.vl) * cdg->columns;
+		size_t row = cdg->first_row[from] + __builtin_ctz(vls);
+		uint64_t bits[(LR_MAX_PORTS + 1) * LR_VL_DROP / 64 + 1];
 
+		for (uint32_t word = 0; word < cdg->words; word++)
+			bits[word] = 0;
 		for (uint32_t number = 1; number <= next->port_count; number++) {
-			uint32_t to = next->first_port + number;
-
-			if (!uses[number] || cdg->far[to] == LR_NONE)
+			if (!uses[number] || far[number] == LR_NONE)
 				continue;
 
-			uint32_t onward = vls_of_hop(cdg, entry->number, to, sl);
+			uint32_t onward = cdg->map ? vls_of_hop(cdg, entry->number,
+								next->first_port + number, sl)
+						   : vls;
 
 			if (!onward)
 				continue;
-			lr_cdg_add(cdg, channel, number, __builtin_ctz(onward));
+
+			uint32_t column = number * cdg->vl_count + __builtin_ctz(onward);
+
+			bits[column / 64] |= UINT64_C(1) << column % 64;
 			if (cdg->uses)
-				cdg->uses[first_use + number * cdg->vl_count +
-					  __builtin_ctz(onward)] += uses[number];
+				cdg->uses[row * cdg->columns + column] += uses[number];
 		}
+		for (uint32_t word = 0; word < cdg->words; word++)
+			if (bits[word])
+				atomic_fetch_or_explicit(&cdg->next[row * cdg->words + word],
+							 bits[word], memory_order_relaxed);
 	}
 }
 

@@ -1,6 +1,7 @@
 #include "libroute/proof/rows.h"
 
 #include "libroute/base/parallel.h"
+#include "libroute/tables/lid_tree.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,14 @@ enum { ENTRY_VALUES = 256, SWITCHES_PER_TASK = 16 };
 struct tally {
 	uint32_t uses[ENTRY_VALUES][ENTRY_VALUES];
 	uint8_t arrivals[]; /* [LID]: by how many trunks of one class */
+};
+
+/* Runs of consecutive LIDs, in rising order. */
+struct lid_runs {
+	uint32_t count;
+	struct lid_run {
+		uint32_t first, bound;
+	} * run;
 };
 
 struct scanner {
@@ -24,7 +33,7 @@ struct scan {
 	const struct lr_routes *routes;
 	const uint8_t **lfts;
 	struct lr_cdg *cdg;
-	uint8_t *unused; /* [LID]: 0xff, which turns any entry into LR_NO_ROUTE, or 0 */
+	struct lid_runs lids;
 	struct scanner *scanners;
 	atomic_bool broken;
 };
@@ -69,17 +78,12 @@ static void mark_own_lids(const struct lr_routes *routes, uint32_t sw, uint8_t *
 static void note_entry_pairs(const struct scan *scan, const uint8_t *row,
 			     const uint8_t *const *next_row, struct scanner *scanner)
 {
-	const uint8_t *unused = scan->unused;
-	size_t lid_count = scan->routes->lid_count;
+	for (uint32_t i = 0; i < scan->lids.count; i++) {
+		struct lid_run run = scan->lids.run[i];
 
-	for (size_t first = 0; first < lid_count; first += LR_LFT_BLOCK) {
-		uint8_t block[LR_LFT_BLOCK];
-
-		for (size_t i = 0; i < LR_LFT_BLOCK; i++)
-			block[i] = row[first + i] | unused[first + i];
-#pragma GCC unroll 64
-		for (size_t i = 0; i < LR_LFT_BLOCK; i++)
-			scanner->seen[block[i]][next_row[block[i]][first + i]] = 1;
+#pragma GCC unroll 16
+		for (size_t lid = run.first; lid < run.bound; lid++)
+			scanner->seen[row[lid]][next_row[row[lid]][lid]] = 1;
 	}
 }
 
@@ -116,6 +120,7 @@ static void end_tally(struct lr_cdg *cdg, uint32_t sw, uint32_t input, const str
 					 tally->uses[number]);
 }
 
+/* Goes on to the end of the last block. */
 static void count_matches(uint8_t *restrict counts, const uint8_t *restrict row, size_t lid_count,
 			  uint8_t number)
 {
@@ -128,10 +133,12 @@ static void count_matches(uint8_t *restrict counts, const uint8_t *restrict row,
 
 /* Returns the number of a trunk port of that class, or 0 if there is none. */
 static uint32_t count_arrivals(const struct lr_cdg *cdg, uint32_t sw, uint32_t port_class,
-			       const uint8_t *const *lfts, uint32_t lid_count, uint8_t *arrivals)
+			       const uint8_t *const *lfts, const struct lid_runs *lids,
+			       uint8_t *arrivals)
 {
 	const struct lr_port *ports = cdg->topology->ports;
-	uint32_t input = 0;
+	uint32_t first = lids->run[0].first / LR_LFT_BLOCK * LR_LFT_BLOCK, input = 0;
+	uint32_t lid_count = lids->run[lids->count - 1].bound - first;
 
 	for (uint32_t number = 1; number <= cdg->topology->nodes[sw].port_count; number++) {
 		uint32_t port = lr_cdg_trunk(cdg, sw, number);
@@ -139,9 +146,9 @@ static uint32_t count_arrivals(const struct lr_cdg *cdg, uint32_t sw, uint32_t p
 		if (port == LR_NONE || cdg->map->port_class[port] != port_class)
 			continue;
 		if (!input)
-			memset(arrivals, 0, lid_count);
+			memset(arrivals + first, 0, lid_count);
 		input = number;
-		count_matches(arrivals, lfts[cdg->far[port]], lid_count,
+		count_matches(arrivals + first, lfts[cdg->far[port]] + first, lid_count,
 			      ports[ports[port].peer].number);
 	}
 	return input;
@@ -149,28 +156,24 @@ static uint32_t count_arrivals(const struct lr_cdg *cdg, uint32_t sw, uint32_t p
 
 /*
  * The VL on which a switch sends a packet can depend on the trunk that brought it, and a trunk
- * brings only the LIDs that the neighbour sends there. `unused` is as in struct scan, or NULL.
+ * brings only the LIDs that the neighbour sends there.
  */
 static void add_arrivals(struct lr_cdg *cdg, uint32_t sw, const uint8_t *const *lfts,
-			 uint32_t lid_count, const uint8_t *unused, struct tally *tally)
+			 const struct lid_runs *lids, struct tally *tally)
 {
 	const uint8_t *row = lfts[sw], *next_row[ENTRY_VALUES];
 
 	for (uint32_t c = 0; c < cdg->map->switches[sw].class_count; c++) {
-		uint32_t input = count_arrivals(cdg, sw, c, lfts, lid_count, tally->arrivals);
+		uint32_t input = count_arrivals(cdg, sw, c, lfts, lids, tally->arrivals);
 
 		if (!input)
 			continue;
 		begin_tally(cdg, sw, lfts, next_row, tally);
-		for (size_t first = 0; first < lid_count; first += sizeof(uint64_t)) {
-			uint64_t any;
-
-			memcpy(&any, &tally->arrivals[first], sizeof(any));
-			for (size_t lid = first; any && lid < first + sizeof(any); lid++)
-				if (!unused || !unused[lid])
-					tally->uses[row[lid]][next_row[row[lid]][lid]] +=
-						tally->arrivals[lid];
-		}
+		for (uint32_t i = 0; i < lids->count; i++)
+			for (size_t lid = lids->run[i].first, bound = lids->run[i].bound;
+			     lid < bound; lid++)
+				tally->uses[row[lid]][next_row[row[lid]][lid]] +=
+					tally->arrivals[lid];
 		end_tally(cdg, sw, input, tally);
 	}
 }
@@ -202,9 +205,8 @@ static bool scan_switch(const struct scan *scan, uint32_t sw, struct scanner *sc
 			take_turns(scan->cdg, routes->topology->nodes[sw].first_port + number,
 				   scanner->seen[number]);
 	}
-	if (scan->cdg->map)
-		add_arrivals(scan->cdg, sw, scan->lfts, routes->lid_count, scan->unused,
-			     scanner->tally);
+	if (scan->cdg->map && scan->lids.count)
+		add_arrivals(scan->cdg, sw, scan->lfts, &scan->lids, scanner->tally);
 	return sound;
 }
 
@@ -220,7 +222,31 @@ static void scan_switches(void *context, uint32_t task, uint32_t worker)
 			scan->broken = true;
 }
 
-bool lr_scan_rows(const struct lr_routes *routes, uint32_t workers, struct lr_cdg *cdg)
+static struct lid_runs list_lids(const struct lr_routes *routes, enum lr_lid_kinds kinds)
+{
+	const struct lr_topology *topology = routes->topology;
+	struct lid_runs lids = { .run = lr_resize(NULL, routes->lid_count, sizeof(*lids.run)) };
+	uint32_t *owner = lr_ends_by_lid(topology);
+
+	for (uint32_t lid = 0; lid < routes->lid_count; lid++) {
+		const struct lr_end *end =
+			owner[lid] == LR_NONE ? NULL : &topology->ends[owner[lid]];
+
+		if (!end || end->sw == LR_NONE ||
+		    !(kinds &
+		      (end->kind == LR_DEST_HOST || end->kind == LR_DEST_ABSENT ? LR_HOST_LIDS
+										: LR_OTHER_LIDS)))
+			continue;
+		if (!lids.count || lids.run[lids.count - 1].bound != lid)
+			lids.run[lids.count++].first = lid;
+		lids.run[lids.count - 1].bound = lid + 1;
+	}
+	free(owner);
+	return lids;
+}
+
+bool lr_scan_rows(const struct lr_routes *routes, enum lr_lid_kinds kinds, uint32_t workers,
+		  struct lr_cdg *cdg)
 {
 	uint32_t tasks =
 		(routes->topology->switch_count + SWITCHES_PER_TASK - 1) / SWITCHES_PER_TASK;
@@ -229,13 +255,11 @@ bool lr_scan_rows(const struct lr_routes *routes, uint32_t workers, struct lr_cd
 		.routes = routes,
 		.lfts = lr_list_lfts(routes),
 		.cdg = cdg,
-		.unused = lr_alloc(routes->lid_count, 1),
+		.lids = list_lids(routes, kinds),
 		.scanners = lr_alloc(workers, sizeof(*scan.scanners)),
 	};
 
 	scan.broken = !lr_check_owners(routes, owners);
-	for (uint32_t lid = 0; lid < routes->lid_count; lid++)
-		scan.unused[lid] = owners[lid] ? 0 : LR_NO_ROUTE;
 	for (uint32_t w = 0; w < workers; w++) {
 		scan.scanners[w].owners = lr_copy(owners, routes->lid_count, 1);
 		if (cdg->map)
@@ -249,9 +273,46 @@ bool lr_scan_rows(const struct lr_routes *routes, uint32_t workers, struct lr_cd
 	}
 	free(scan.lfts);
 	free(scan.scanners);
-	free(scan.unused);
+	free(scan.lids.run);
 	free(owners);
 	return !scan.broken;
+}
+
+struct column {
+	const struct lr_routes *routes;
+	uint32_t lid;
+};
+
+static inline uint32_t take_entry(const void *context, uint32_t sw)
+{
+	const struct column *column = context;
+	uint32_t next = lr_next_switch(column->routes->topology, sw,
+				       lr_lft(column->routes, sw)[column->lid]);
+
+	return next == LR_NONE ? LR_TREE_ARRIVES : next;
+}
+
+bool lr_other_lids_arrive(const struct lr_routes *routes)
+{
+	const struct lr_topology *topology = routes->topology;
+	struct lid_runs lids = list_lids(routes, LR_OTHER_LIDS);
+	struct lr_lid_tree tree = lr_lid_tree_new(topology->switch_count);
+	bool arrive = true;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		arrive &= topology->ends[topology->first_end[sw]].lid != 0;
+	for (const struct lid_run *run = lids.run; run < lids.run + lids.count; run++) {
+		for (struct column column = { routes, run->first }; column.lid < run->bound;
+		     column.lid++) {
+			lr_lid_tree_begin(&tree);
+			for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+				arrive &= lr_lid_tree_reach(&tree, sw, take_entry, &column) <
+					  LR_TREE_LOST;
+		}
+	}
+	lr_lid_tree_clear(&tree);
+	free(lids.run);
+	return arrive;
 }
 
 void lr_count_rows(struct lr_cdg *cdg, const uint8_t *const *lfts, uint32_t lid_count)
@@ -271,7 +332,9 @@ void lr_count_rows(struct lr_cdg *cdg, const uint8_t *const *lfts, uint32_t lid_
 		}
 		end_tally(cdg, sw, LR_FROM_SOURCES, tally);
 		if (cdg->map)
-			add_arrivals(cdg, sw, lfts, lid_count, NULL, tally);
+			add_arrivals(cdg, sw, lfts,
+				     &(struct lid_runs){ 1, &(struct lid_run){ 0, lid_count } },
+				     tally);
 	}
 	free(tally);
 }

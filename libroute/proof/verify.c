@@ -11,6 +11,8 @@
 
 enum { EXAMPLES_OF_A_KIND = 3 };
 
+static const char SWITCH_LOOP[] = "credit loop with routes from or to switches";
+
 static bool breaks_order(const struct lr_routes *routes, const struct lr_cdg *cdg)
 {
 	return routes->switch_order && !lr_cdg_obeys(cdg, routes->switch_order);
@@ -36,30 +38,63 @@ static bool is_flawless_by_order(const struct lr_routes *routes,
 	       lr_prove_by_order(routes, lr_workers(options->threads));
 }
 
-static bool is_flawless_by_rows(const struct lr_routes *routes,
-				const struct lr_proof_options *options, uint16_t sls,
-				struct lr_verdict *verdict)
+/* Unless it is to be `whole`, it leaves the hosts' LIDs out if the rest has a cycle already. */
+static struct lr_cdg *scan_on_vls(const struct lr_routes *routes,
+				  const struct lr_proof_options *options, uint16_t sls, bool whole)
 {
-	struct lr_cdg *cdg = lr_cdg_least(routes->topology, LR_CABLES_ALL, routes->vl_map, sls);
-	bool flawless = lr_scan_rows(routes, lr_workers(options->threads), cdg);
+	struct lr_cdg *cdg = lr_cdg_new(routes->topology, LR_CABLES_ALL, routes->vl_map, sls);
 
-	verdict->breaks_order = breaks_order(routes, cdg);
+	lr_scan_rows(routes, LR_OTHER_LIDS, lr_workers(options->threads), cdg);
 	if (options->multicast)
 		lr_cdg_add_multicast(cdg, options->multicast, sls);
-	flawless = flawless && !lr_cdg_find_cycle(cdg, NULL);
-	lr_cdg_free(cdg);
-	return flawless;
+	if (whole || !lr_cdg_find_cycle(cdg, NULL))
+		lr_scan_rows(routes, LR_HOST_LIDS, lr_workers(options->threads), cdg);
+	return cdg;
+}
+
+/* One VL is tried first, as it is cheaper. A cycle that spares the hosts' LIDs is only a warning.
+ */
+static bool is_proven_by_rows(const struct lr_routes *routes,
+			      const struct lr_proof_options *options, uint16_t sls,
+			      struct lr_verdict *verdict)
+{
+	struct lr_cdg *hosts = lr_cdg_new(routes->topology, LR_CABLES_ALL, NULL, 1);
+	struct lr_cdg *all = lr_cdg_new(routes->topology, LR_CABLES_ALL, NULL, 1);
+	bool proven = lr_scan_rows(routes, LR_HOST_LIDS, lr_workers(options->threads), hosts);
+
+	proven &= lr_scan_rows(routes, LR_OTHER_LIDS, lr_workers(options->threads), all);
+	lr_cdg_merge(all, hosts->next);
+	verdict->breaks_order = breaks_order(routes, all);
+	if (options->multicast) {
+		lr_cdg_add_multicast(hosts, options->multicast, 1);
+		lr_cdg_merge(all, hosts->next);
+	}
+	if (proven && lr_cdg_find_cycle(all, NULL)) {
+		bool spares_hosts = !routes->path_sl && !lr_cdg_find_cycle(hosts, NULL);
+
+		if (lr_vl_map_use(routes->vl_map, sls).separates) {
+			lr_cdg_free(all);
+			all = scan_on_vls(routes, options, sls, !spares_hosts);
+		}
+		if (lr_cdg_find_cycle(all, NULL))
+			proven = verdict->credit_loop_switch =
+				spares_hosts && lr_other_lids_arrive(routes) &&
+				lr_report_cycle(verdict, all, SWITCH_LOOP, false);
+	}
+	lr_cdg_free(all);
+	lr_cdg_free(hosts);
+	return proven;
 }
 
 /* The quick proofs let every packet use every SL, so they also rule out the warnings about SLs. */
-static bool is_flawless(const struct lr_routes *routes, const struct lr_proof_options *options,
-			struct lr_verdict *verdict)
+static bool is_proven_quickly(const struct lr_routes *routes,
+			      const struct lr_proof_options *options, struct lr_verdict *verdict)
 {
 	uint16_t sls = lr_uses_vls(routes) ? lr_routes_sls(routes) | options->policy_sls : 1;
 
 	return !lr_vl_map_use(routes->vl_map, sls).drops &&
 	       (is_flawless_by_order(routes, options) ||
-		is_flawless_by_rows(routes, options, sls, verdict));
+		is_proven_by_rows(routes, options, sls, verdict));
 }
 
 static void report_losses(const struct lr_trace *trace, bool loops, bool refusal,
@@ -106,10 +141,8 @@ static void find_faults(const struct lr_routes *routes, const struct lr_proof_op
 		verdict->credit_loop = lr_report_cycle(verdict, trace.host_cdg,
 						       "credit loop with multicast", true);
 	}
-	verdict->credit_loop_switch =
-		verdict->credit_loop ||
-		lr_report_cycle(verdict, trace.other_cdg,
-				"credit loop with routes from or to switches", false);
+	verdict->credit_loop_switch = verdict->credit_loop ||
+				      lr_report_cycle(verdict, trace.other_cdg, SWITCH_LOOP, false);
 	lr_trace_clear(&trace);
 }
 
@@ -164,7 +197,7 @@ void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *op
 	*verdict = (struct lr_verdict){ 0 };
 	if (!options)
 		options = &defaults;
-	if (is_flawless(routes, options, verdict)) {
+	if (is_proven_quickly(routes, options, verdict)) {
 		verdict->verified = true;
 		return;
 	}
@@ -196,7 +229,7 @@ struct lr_cdg *lr_cdg_of_routes(const struct lr_routes *routes)
 		lr_cdg_merge(cdg, kept);
 		return cdg;
 	}
-	lr_scan_rows(routes, lr_workers(0), cdg);
+	lr_scan_rows(routes, LR_HOST_LIDS | LR_OTHER_LIDS, lr_workers(0), cdg);
 
 	_Atomic uint64_t *copy =
 		lr_copy(cdg->next, (size_t)cdg->row_count * cdg->words, sizeof(*copy));

@@ -148,8 +148,11 @@ static void read_waits(struct fake_waits *waits)
 					vls_leaving(&node->ports[number], false);
 		for (uint32_t lid = 1; lid <= node->lft_top; lid++)
 			send_unicast(waits, node, lid);
-		for (uint32_t i = 0; i < node->mft_size / (node->facts.port_count / 16 + 1U); i++)
-			send_multicast(waits, node, LR_LID_LIMIT + i);
+		for (uint32_t i = 0; i < node->mft_size; i++)
+			if (node->mft[i])
+				send_multicast(waits, node,
+					       LR_LID_LIMIT +
+						       i / (node->facts.port_count / 16 + 1));
 	}
 }
 
