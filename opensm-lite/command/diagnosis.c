@@ -96,7 +96,7 @@ static struct place read_place(const json_t *object)
 			       .port = (uint8_t)json_number_at(object, "port") };
 
 	snprintf(place.node.name, LR_NAME_SIZE, "%s", json_text_at(object, "name"));
-	for (uint8_t type = LR_NODE_CA; type <= LR_NODE_ROUTER; type++)
+	for (enum lr_node_type type = LR_NODE_CA; type <= LR_NODE_ROUTER; type++)
 		if (!strcmp(json_text_at(object, "type"), node_type_name(type)))
 			place.node.type = type;
 	return place;

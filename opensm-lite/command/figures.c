@@ -1,5 +1,14 @@
 #include "command/answers.h"
 
+bool starts_held_link(const struct lr_topology *topology, uint32_t port)
+{
+	uint32_t peer = topology->ports[port].peer;
+
+	return peer != LR_NONE && peer >= port &&
+	       (topology->ports[port].avoid | topology->ports[peer].avoid) &
+		       (LR_PORT_FLAPPING | LR_PORT_FAULTY);
+}
+
 static uint32_t count_held_links(const struct lr_topology *topology)
 {
 	uint32_t count = 0;

@@ -51,21 +51,12 @@ static json_t *list_troubles(const struct view *view, bool limitations)
 static const char *reason_for_hold(const struct view *view, uint32_t port)
 {
 	const struct lr_port *ports = view->topology->ports;
-	const struct details *details = view->snapshot->details;
+	const struct details *details = view->snapshot ? view->snapshot->details : NULL;
 
 	if (details && details->ports[port].held_for_errors)
 		return "reporting errors";
 	return (ports[port].avoid | ports[ports[port].peer].avoid) & LR_PORT_FLAPPING ? "flapping"
 										      : "faulty";
-}
-
-bool starts_held_link(const struct lr_topology *topology, uint32_t port)
-{
-	uint32_t peer = topology->ports[port].peer;
-
-	return peer != LR_NONE && peer >= port &&
-	       (topology->ports[port].avoid | topology->ports[peer].avoid) &
-		       (LR_PORT_FLAPPING | LR_PORT_FAULTY);
 }
 
 static json_t *list_held_links(const struct view *view, int *count)
@@ -94,9 +85,8 @@ static json_t *describe_daemon(const struct view *view)
 	const struct manager_status *manager = &daemon->manager;
 	struct figure *figures = figures_list(view);
 	json_t *facts = json_pack(
-		"{s:s, s:b, s:s, s:b, s:b, s:o, s:o, s:s, s:i, s:I, s:I, s:i, s:i, s:{}, s:{}, "
-		"s:{}, "
-		"s:{s:b, s:o, s:o}, s:{s:b}}",
+		"{s:s, s:b, s:s, s:b, s:b, s:o, s:o, s:s, s:i, s:I, s:I, s:i, s:i, "
+		"s:{}, s:{}, s:{}, s:{s:b, s:o, s:o}, s:{s:b}}",
 		"state", sm_state_name(manager->state), "subnet_up", manager->subnet == SUBNET_UP,
 		"subnet_state", subnet_states[manager->subnet], "sweeping",
 		manager->phase != PHASE_IDLE, "config_in_force", manager->state == SM_MASTER,

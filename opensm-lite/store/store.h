@@ -10,6 +10,7 @@
 
 #define STORE_FILE_NAME "fabric.db"
 #define STORE_NOW INT64_MAX
+#define STORE_EVER INT64_MIN /* every node in the history, as it was last, and no cables */
 
 enum store_mode {
 	STORE_DURABLE,

@@ -290,12 +290,18 @@ int topology_load(struct db *db, int64_t wall_ms, struct lr_topology **topology,
 	struct topology_rows rows = { 0 };
 	int64_t start_ms = db_meta(db, "history_start_ms");
 
-	if (wall_ms != STORE_NOW)
+	if (wall_ms != STORE_NOW && wall_ms != STORE_EVER)
 		wall_ms += db_meta(db, "clock_skew_ms");
-	if (wall_ms < start_ms)
+	if (wall_ms == STORE_EVER)
+		rows.rows[ROWS_NODES] =
+			db_select(db, &tables[ROWS_NODES], &rows.counts[ROWS_NODES],
+				  "GROUP BY node_guid HAVING max(since_ms) NOT NULL");
+	else if (wall_ms >= start_ms)
+		select_rows(db, wall_ms, &rows);
+	else
 		return lr_fail(error, -ENODATA, "the history begins %" PRId64 " s after that time",
 			       (start_ms - wall_ms + 999) / 1000);
-	select_rows(db, wall_ms, &rows);
+
 	struct lr_builder *builder = lr_builder_new();
 	int result = 0;
 

@@ -57,6 +57,26 @@ finds() {
 	wait_until 20 says_of "$findings" "${daemon[@]}"
 }
 
+@test "the history of a host's errors goes by its name while it is away, also after a restart" {
+	fabric fat-tree radix=4
+	sim_console "PerformanceSet \"$(id_of node00005)\"[1] PortCounters.SymbolErrorCounter=7"
+	bring_up --counter_interval 1
+	recorded() {
+		"$IBSMCTL" counters "$@" --since 1h --json --state-dir "$SIM_DIR/sm" |
+			jq -e '.samples | length == 1 and .[0].total == 7 and .[0].at.name == "node00005 mlx5_0"'
+	}
+	wait_until 20 recorded node00005
+	sim_console "Unlink \"$(id_of node00005)\""
+	wait_until 20 logged sm 'node00005'
+	recorded node00005
+	kill "$SIM_PID"
+	wait "$SIM_PID"
+	bring_up
+	run -2 "$IBSMCTL" nodes node00005 --state-dir "$SIM_DIR/sm"
+	recorded node00005:1
+	recorded
+}
+
 @test "a scan finds the credit loop that OpenSM installs on a ring" {
 	fabric ring switches=7
 	start_opensm opensm
