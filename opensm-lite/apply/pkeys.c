@@ -168,7 +168,9 @@ void pkeys_failed(struct task *task)
 	struct comparison guess = { .lacking = true,
 				    .in_excess = !is_among(PKEY_FULL | PKEY_BASE, keys, count) };
 
-	if (port->pkeys_seen)
+	/* Its capacity may have grown since. */
+	if (port->pkeys_seen &&
+	    port->pkeys.count * PKEYS_PER_BLOCK >= device_pkey_capacity(task->device, task->port))
 		guess = compare(task, end, 0);
 	else if (port->peer && port->guid && port_far_end(port)->leaky_guid == port->guid)
 		guess.in_excess = true;
