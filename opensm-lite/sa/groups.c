@@ -185,6 +185,45 @@ static void remove_if_deserted(struct sa *sa, struct group *group)
 		remove_group(sa, group);
 }
 
+static bool same_parameters(const struct group_record *a, const struct group_record *b)
+{
+	return a->qkey == b->qkey && a->flow_label == b->flow_label && a->pkey == b->pkey &&
+	       a->mtu == b->mtu && a->rate == b->rate && a->lifetime == b->lifetime &&
+	       a->traffic_class == b->traffic_class && a->sl == b->sl &&
+	       a->hop_limit == b->hop_limit && a->scope == b->scope;
+}
+
+static bool add_permanent(struct sa *sa, struct group_record record)
+{
+	struct group *group = groups_find(sa, record.mgid);
+
+	record.permanent = true;
+	record.lifetime = sa->snapshot->config->subnet_timeout;
+	if (!group)
+		return groups_add(sa, &record) != NULL;
+	if (!same_parameters(&group->record, &record)) {
+		group->former = group->members ? group->record : (struct group_record){ 0 };
+		sa_registry_changed(sa);
+	}
+	record.mlid = group->record.mlid;
+	group->record = record;
+	return true;
+}
+
+/* A partition's group that found no MLID gets the next one that is free, before any host can. */
+static void add_left_out(struct sa *sa)
+{
+	if (!sa->groups_left_out || !sa->snapshot)
+		return;
+
+	const struct policy *policy = sa->snapshot->policy;
+
+	sa->groups_left_out = 0;
+	for (uint32_t i = 0; i < policy->group_count; i++)
+		if (!groups_find(sa, policy->groups[i].mgid))
+			sa->groups_left_out += !add_permanent(sa, policy->groups[i]);
+}
+
 void groups_leave(struct sa *sa, struct member *member, uint8_t join_state)
 {
 	struct group *group = member->group;
@@ -196,6 +235,7 @@ void groups_leave(struct sa *sa, struct member *member, uint8_t join_state)
 		free_member(sa, member);
 	}
 	remove_if_deserted(sa, group);
+	add_left_out(sa);
 }
 
 /*
@@ -274,31 +314,6 @@ void groups_import(struct sa *sa, const struct registry *registry)
 	}
 }
 
-static bool same_parameters(const struct group_record *a, const struct group_record *b)
-{
-	return a->qkey == b->qkey && a->flow_label == b->flow_label && a->pkey == b->pkey &&
-	       a->mtu == b->mtu && a->rate == b->rate && a->lifetime == b->lifetime &&
-	       a->traffic_class == b->traffic_class && a->sl == b->sl &&
-	       a->hop_limit == b->hop_limit && a->scope == b->scope;
-}
-
-static bool add_permanent(struct sa *sa, struct group_record record)
-{
-	struct group *group = groups_find(sa, record.mgid);
-
-	record.permanent = true;
-	record.lifetime = sa->snapshot->config->subnet_timeout;
-	if (!group)
-		return groups_add(sa, &record) != NULL;
-	if (!same_parameters(&group->record, &record)) {
-		group->former = group->members ? group->record : (struct group_record){ 0 };
-		sa_registry_changed(sa);
-	}
-	record.mlid = group->record.mlid;
-	group->record = record;
-	return true;
-}
-
 void groups_follow_policy(struct sa *sa)
 {
 	const struct policy *policy = sa->snapshot->policy;
@@ -318,6 +333,7 @@ void groups_follow_policy(struct sa *sa)
 	sa->groups_left_out = left_out;
 	HASH_ITER (hh, sa->groups, group, following)
 		remove_if_deserted(sa, group);
+	add_left_out(sa);
 }
 
 void groups_drop_all(struct sa *sa)

@@ -7,6 +7,7 @@
 #include "tests/fuzz/series.h"
 #include "tests/unit/sa_desk.h"
 
+#include <err.h>
 #include <string.h>
 
 enum { STEP_SIZE = 1 + MAD_SIZE, REAL_GUIDS = 0x40, LONG = 0x80, HOSTS = 8, PAUSE_US = 1000 };
@@ -74,8 +75,14 @@ static void restart(struct desk *desk)
 
 	if (saved.member_count != before.members || saved.service_count != before.services ||
 	    after.groups != before.groups || after.members != before.members ||
-	    after.subscriptions != before.subscriptions || after.aliases != before.aliases)
+	    after.subscriptions != before.subscriptions || after.aliases != before.aliases) {
+		warnx("before and after a restart: groups %u, %u; members %u, %u; subscriptions "
+		      "%u, %u; "
+		      "aliases %u, %u",
+		      before.groups, after.groups, before.members, after.members,
+		      before.subscriptions, after.subscriptions, before.aliases, after.aliases);
 		abort();
+	}
 	registry_free(&saved);
 }
 
