@@ -13,24 +13,27 @@ static struct lr_multicast *shared_trees(const struct lr_multicast *old,
 	if (!old)
 		return NULL;
 
-	struct lr_branch *branches = lr_alloc(wanted->branch_count, sizeof(*branches));
-	uint32_t *was = lr_match_switches(wanted->topology, old->topology);
+	struct lr_branch *branches = lr_alloc(old->branch_count, sizeof(*branches));
+	uint32_t *now = lr_match_switches(old->topology, wanted->topology);
 	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < wanted->branch_count; i++) {
-		struct lr_branch branch = wanted->branches[i];
-		const struct lr_branch *held =
-			was[branch.sw] == LR_NONE
-				? NULL
-				: lr_find_branch(old, was[branch.sw], branch.mlid);
-		uint64_t any = 0;
+	for (uint32_t i = 0; i < old->branch_count; i++) {
+		struct lr_branch branch = old->branches[i];
 
-		for (size_t word = 0; held && word < LR_COUNT(branch.ports); word++)
-			any |= branch.ports[word] &= held->ports[word];
+		branch.sw = now[branch.sw];
+		if (branch.sw == LR_NONE)
+			continue;
+
+		const struct lr_branch *next = lr_find_branch(wanted, branch.sw, branch.mlid);
+		/* A switch that does not take its table cannot be pruned either. */
+		uint64_t any = wanted->topology->nodes[branch.sw].no_multicast;
+
+		for (size_t word = 0; next && word < LR_COUNT(branch.ports); word++)
+			any |= branch.ports[word] &= next->ports[word];
 		if (any)
 			branches[count++] = branch;
 	}
-	free(was);
+	free(now);
 	return lr_multicast_new(wanted->topology, branches, count);
 }
 

@@ -33,11 +33,35 @@ bool lr_has_port_out_of_sight(const struct lr_topology *topology, uint32_t sw)
 	return false;
 }
 
+static uint8_t entry_wanted(const struct lr_routes *wanted, uint32_t sw, uint32_t lid)
+{
+	return lid < wanted->lid_count ? lr_lft(wanted, sw)[lid] : LR_NO_ROUTE;
+}
+
+/* Where an entry has to stay, as on a switch that takes no writes, those that lead to it go. */
+static void withdraw_before(const struct lr_order_request *request, uint8_t **lfts, uint32_t sw,
+			    uint32_t lid)
+{
+	const struct lr_topology *topology = request->wanted->topology;
+
+	for (uint32_t number = 1; number <= topology->nodes[sw].port_count; number++) {
+		uint32_t before = lr_next_switch(topology, sw, number);
+
+		if (before == LR_NONE)
+			continue;
+
+		uint8_t entry = topology->ports[lr_node_port(topology, sw, number)->peer].number;
+
+		if (entry_held(request, lfts, before, lid) == entry &&
+		    entry_wanted(request->wanted, before, lid) != entry)
+			withdraw(request, lfts, before, lid);
+	}
+}
+
 void lr_withdraw_out_of_sight(const struct lr_order_request *request, uint8_t **lfts)
 {
-	const struct lr_routes *wanted = request->wanted;
-	const struct lr_topology *topology = wanted->topology;
-	bool relies = lr_relies_on_maps(wanted);
+	const struct lr_topology *topology = request->wanted->topology;
+	bool relies = lr_relies_on_maps(request->wanted);
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
 		bool unsafe[LR_NO_ROUTE + 1] = { false }, any = false;
@@ -52,9 +76,12 @@ void lr_withdraw_out_of_sight(const struct lr_order_request *request, uint8_t **
 		     lid++) {
 			uint8_t entry = request->held[sw][lid];
 
-			if (unsafe[entry] &&
-			    (lid >= wanted->lid_count || entry != lr_lft(wanted, sw)[lid]))
+			if (!unsafe[entry])
+				continue;
+			if (entry != entry_wanted(request->wanted, sw, lid))
 				withdraw(request, lfts, sw, lid);
+			else
+				withdraw_before(request, lfts, sw, lid);
 		}
 	}
 }

@@ -99,10 +99,13 @@ static bool mft_next(struct task *task)
 			 MLIDS_PER_BLOCK * device_mft_positions(device);
 	uint8_t block[SMP_DATA_SIZE];
 
-	if (device->mute || device->ports[0].failed || !device->sw.mft_capacity ||
-	    (device->ports[0].limitations & LIMIT_MFT_REFUSED))
+	/* Whatever else a switch has refused, the new routes count on its old trees being gone. */
+	if (device->mute ||
+	    (device->ports[0].failed && !(pruning && device_has_live_trunk(device))) ||
+	    !device->sw.mft_capacity || (device->ports[0].limitations & LIMIT_MFT_REFUSED) ||
+	    (!pruning && applier->setback == SETBACK_WRITE_FAILED))
 		return false;
-	if (pruning && top_next(task, true))
+	if (pruning && !device->ports[0].failed && top_next(task, true))
 		return true;
 	if (!fabric_uses_mft_top(tasks_fabric(task->tasks), device))
 		count = device->mft_rest_empty ? LR_MAX(count, device->mft.count)
@@ -127,8 +130,12 @@ static bool mft_next(struct task *task)
 static void mft_failed(struct task *task, uint16_t status)
 {
 	struct fabric *fabric = tasks_fabric(task->tasks);
+	struct applier *applier = task->owner;
 	struct device *device = task->device;
 
+	if (applier->step == APPLY_PRUNE_MULTICAST && device_has_live_trunk(device) &&
+	    task->request.attribute == IB_ATTR_MULTICASTFORWTBL)
+		applier_note(applier, SETBACK_WRITE_FAILED);
 	if (!status) {
 		task_give_up(task, status);
 	} else if (task->request.attribute == IB_ATTR_SWITCH_INFO) {

@@ -3,6 +3,9 @@
  * that hardware refuses, and afterwards each subnet must come to rest whole, under its best
  * manager.
  *
+ * Two kinds of loop are counted apart, since no manager can prevent them; see `excuse`. They too
+ * must be gone at rest.
+ *
  * Usage: chaos.test [FIRST [LAST]] runs those seeds. With TEST_LOG set, it tells each story.
  */
 #include "tests/fabric/harness.h"
@@ -22,6 +25,8 @@ enum {
 	STAY_S = 12, /* longer than a periodic sweep */
 };
 
+enum excuse { NO_EXCUSE, STRAY_WRITE, TWO_MASTERS, EXCUSE_COUNT };
+
 /* Where a manager runs, while it does. */
 struct seat {
 	struct fake_port *port;
@@ -30,6 +35,8 @@ struct seat {
 	bool stopping;
 	char *folder;
 	char priority[4];
+	uint64_t strayed_in;  /* the sweep in which a table of its went to the wrong switch, or 0 */
+	uint32_t overwritten; /* switches, a bit each, that another master wrote beside it */
 };
 
 struct chaos {
@@ -44,7 +51,8 @@ struct chaos {
 	bool sickly;	 /* nodes also fall mute or refuse Sets */
 	bool two_vls;	 /* an engine that needs them comes and goes */
 	bool traps_only; /* no periodic sweep, so no trap may be lost */
-	uint64_t writes, stray_loops;
+	uint64_t writes;
+	bool excused[EXCUSE_COUNT];
 	struct lr_error failure; /* the first */
 };
 
@@ -90,6 +98,60 @@ static void check_lids(struct chaos *chaos, const struct fake_node *node)
 	}
 }
 
+static const struct manager_status *status_of(const struct seat *seat)
+{
+	return manager_status(seat->running->manager);
+}
+
+/* A standby reads everything anew when it takes over, and a master at rest has seen it all. */
+static void update_blindness(struct seat *seat)
+{
+	const struct manager_status *status = status_of(seat);
+
+	if (status->state == SM_STANDBY ||
+	    (status->subnet == SUBNET_UP && status->phase == PHASE_IDLE))
+		seat->overwritten = 0;
+}
+
+/* Returns the sender's seat. */
+static struct seat *note_switch_write(struct chaos *chaos, const struct fake_write *write)
+{
+	struct seat *sender = NULL;
+
+	for (struct seat *seat = chaos->seats; seat < chaos->seats + chaos->seat_count; seat++) {
+		if (!seat->running)
+			continue;
+		if (seat->port == write->sender)
+			sender = seat;
+		else
+			seat->overwritten |= 1U << (write->node - chaos->fabric->nodes);
+		update_blindness(seat);
+	}
+	if (sender && chaos->fabric->serving_stray)
+		sender->strayed_in = status_of(sender)->sweeps;
+	return sender;
+}
+
+/*
+ * A directed Set names no device, so once a cable is moved it lands elsewhere until a trap or a
+ * probe tells of that; the rest of that sweep counts on it. And nothing locks a switch, so two
+ * masters that have not met yet overwrite what the other has read.
+ */
+static enum excuse excuse(const struct chaos *chaos, const struct seat *sender, const char *loop)
+{
+	if (chaos->fabric->serving_stray ||
+	    (sender && sender->strayed_in == status_of(sender)->sweeps))
+		return STRAY_WRITE;
+	for (uint32_t sw = 0; sender && sw < chaos->fabric->switch_count; sw++) {
+		char name[LR_NAME_SIZE + 2];
+
+		snprintf(name, sizeof(name), " %s[", chaos->fabric->nodes[sw].facts.name);
+		if (sender->overwritten >> sw & 1 && strstr(loop, name))
+			return TWO_MASTERS;
+	}
+	return NO_EXCUSE;
+}
+
 static void after_write(void *context, const struct fake_write *write)
 {
 	struct chaos *chaos = context;
@@ -103,12 +165,19 @@ static void after_write(void *context, const struct fake_write *write)
 	if (!fake_is_switch(write->node))
 		return;
 
+	const struct seat *sender = note_switch_write(chaos, write);
 	struct lr_error loop = fake_waits_update(chaos->waits);
 
-	if (loop.text[0] && chaos->fabric->serving_stray) {
-		tell(chaos, "a stray write added %s", loop.text);
-		chaos->stray_loops++;
-	} else if (loop.text[0])
+	if (!loop.text[0])
+		return;
+
+	enum excuse kind = excuse(chaos, sender, loop.text);
+
+	chaos->excused[kind] = true;
+	if (kind != NO_EXCUSE)
+		tell(chaos, "%s added %s", kind == STRAY_WRITE ? "a stray write" : "two masters",
+		     loop.text);
+	else
 		fail(chaos,
 		     write->attribute == UMAD_SM_ATTR_LINEAR_FT ? "an LFT write added"
 								: "another write added",
@@ -121,12 +190,15 @@ static void clear_seat(struct seat *seat)
 		test_manager_kill(seat->running);
 	seat->running = NULL;
 	seat->stopping = false;
+	seat->strayed_in = seat->overwritten = 0;
 }
 
 static void pass_time(struct chaos *chaos, uint64_t duration_us)
 {
 	fake_clock_run(chaos->fabric->clock, duration_us);
 	for (struct seat *seat = chaos->seats; seat < chaos->seats + chaos->seat_count; seat++) {
+		if (seat->running)
+			update_blindness(seat);
 		if (seat->running && (fake_transport_killed(seat->running->transport) ||
 				      (seat->stopping && seat->stop.answered))) {
 			tell(chaos, "the manager on %s is gone", seat->port->node->facts.name);
@@ -547,7 +619,7 @@ int main(int argc, char **argv)
 {
 	uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 0) : 1;
 	uint64_t last = argc > 2 ? strtoull(argv[2], NULL, 0) : argc > 1 ? first : SAMPLE_SEEDS;
-	uint64_t failures = 0, writes = 0, strays = 0;
+	uint64_t failures = 0, writes = 0, excused[EXCUSE_COUNT] = { 0 };
 
 	for (uint64_t seed = first; seed <= last; seed++) {
 		struct chaos chaos = { 0 };
@@ -566,11 +638,13 @@ int main(int argc, char **argv)
 			failures++;
 		}
 		writes += chaos.writes;
-		strays += chaos.stray_loops > 0;
+		for (int kind = 0; kind < EXCUSE_COUNT; kind++)
+			excused[kind] += chaos.excused[kind];
 		tear_down(&chaos);
 	}
 	printf("seeds %" PRIu64 " to %" PRIu64 ": %" PRIu64 " writes checked, %" PRIu64
-	       " seeds failed, %" PRIu64 " had a loop from a stray write\n",
-	       first, last, writes, failures, strays);
+	       " seeds failed, %" PRIu64 " had a loop from a stray write, %" PRIu64
+	       " from two masters\n",
+	       first, last, writes, failures, excused[STRAY_WRITE], excused[TWO_MASTERS]);
 	return failures || !writes ? EXIT_FAILURE : EXIT_SUCCESS;
 }

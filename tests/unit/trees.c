@@ -256,7 +256,7 @@ static void engines_without_a_turn_rule_get_proven_trees(void **state)
 		struct party party = { .group.mlid = LR_FIRST_MLID };
 		struct lr_multicast *multicast;
 		struct lr_verdict verdict;
-		struct lr_error error;
+		struct lr_error error = { "" };
 
 		assert_true(switches_loop(routes, NULL));
 		for (uint32_t e = 0; e < routes->topology->end_count; e++)
@@ -264,6 +264,7 @@ static void engines_without_a_turn_rule_get_proven_trees(void **state)
 				join(&party, routes->topology->ends[e].guid, true);
 		assert_int_equal(
 			lr_route_multicast(routes, &party.group, 1, NULL, &multicast, &error), 0);
+		assert_string_equal(error.text, "");
 		assert_delivers(multicast, &party.group);
 		lr_verify(routes, &(struct lr_proof_options){ .multicast = multicast }, &verdict);
 		assert_true(verdict.verified);
