@@ -148,6 +148,8 @@ static int route_subnet(const struct lr_engine_list *list, const struct lr_route
 		verdict->verified = true;
 		return 0;
 	}
+	if (request->replayed)
+		return try_engines(list, request->replayed, routes, verdict, error);
 
 	int status = lr_job_init(&job, request, error);
 

@@ -18,6 +18,8 @@ static inline int lr_check_qos(const struct lr_qos_check *qos, const struct lr_r
 	return qos->check ? qos->check(qos->context, routes, error) : 0;
 }
 
+struct lr_job;
+
 struct lr_route_request {
 	struct lr_topology *topology; /* with its LIDs */
 	const char *engines;	      /* names and paths, separated by commas; NULL is "auto" */
@@ -32,6 +34,7 @@ struct lr_route_request {
 	bool in_process;	/* run even that here, where a debugger finds it */
 	const char *replay_dir; /* where the input of an engine that failed is saved; or NULL */
 	const atomic_bool *cancel;
+	const struct lr_job *replayed; /* or NULL: the engines' input, as a file has it */
 
 	/* Optional; called on the calling thread. */
 	void (*log)(void *context, uint32_t level, const char *text);

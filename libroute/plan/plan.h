@@ -78,6 +78,7 @@ struct lr_plan_options {
 	uint32_t flags;
 	uint32_t threads;	/* 0: one for each CPU */
 	const char *replay_dir; /* where the input of an engine that failed is saved; or NULL */
+	const struct lr_job *replayed; /* or NULL: such an input, for this topology */
 	const atomic_bool *cancel;
 	/* Or NULL: an LR_FRESH plan of the same topology and policy, whose engine need not run
 	 * again. */

@@ -247,8 +247,10 @@ int query_route(const struct view *view, const struct request *request, json_t *
 	run.policy.group_count = view->group_count;
 	if (snapshot->local_end != LR_NONE)
 		run.policy.manager_guid = view->topology->ends[snapshot->local_end].guid;
+	for (uint32_t e = 0; run.installed && e < view->topology->end_count; e++)
+		run.policy.lmc = LR_MAX(run.policy.lmc, view->topology->ends[e].lmc);
 
-	int failure = plan_request_set_lmc(&run.policy, error);
+	int failure = run.installed ? 0 : plan_request_set_lmc(&run.policy, error);
 
 	if (!failure)
 		failure = dry_run_report(&run, result, &last, error);

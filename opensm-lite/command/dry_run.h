@@ -9,7 +9,7 @@ struct dry_run {
 	struct lr_topology *topology; /* with the asker's names */
 	struct lr_plan *installed;    /* what a daemon has written to it; NULL plans afresh */
 	struct config *config;
-	struct lr_policy policy; /* with its LMC set */
+	struct lr_policy policy; /* its `lmc` is reported, whoever chose it */
 	struct lr_plan_options options;
 	const struct name_list *fail;
 	bool score;

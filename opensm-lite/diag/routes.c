@@ -119,8 +119,11 @@ static struct lr_gaps find_gaps(const struct view *view)
 	} else if (view->gaps) {
 		gaps = *view->gaps;
 	} else if (!view->daemon) {
-		lr_gaps_add(&gaps, LR_GAP_VLS, false, "virtual lanes",
-			    "a scan reads no SL-to-VL tables, so the proof is for one VL");
+		lr_gaps_add(
+			&gaps, LR_GAP_VLS, false, "virtual lanes",
+			view->snapshot->routes->vl_map
+				? "the proof is for SL 0, on the VLs that the switches give it"
+				: "the proof is for one VL, so a scan reads no SL-to-VL tables");
 	}
 	return gaps;
 }

@@ -35,6 +35,11 @@ void discover_fabric(struct discovery *discovery, struct tasks *tasks, enum disc
 /* Reads the unknown LFT and MFT blocks of the switches that carry traffic. Sends no Set. */
 void discover_tables(struct tasks *tasks, void (*done)(void *context), void *context);
 
+/* Fills in the maps onto each trunk. `switches` are those of the map's topology, and have its
+ * indexes. */
+void discover_vl_maps(struct tasks *tasks, struct device *const *switches, struct lr_vl_map *map,
+		      void (*done)(void *context), void *context);
+
 /*
  * Marks about `budget` SMPs' worth of devices as stale, going on from the one with the GUID in
  * `*cursor`. Returns what it spent.

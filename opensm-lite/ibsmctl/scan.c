@@ -1,6 +1,6 @@
 /* A scan's steps, with the daemon's own discovery and its reader of counters. */
 #include "ibsmctl/scan_state.h"
-#include "model/freeze.h"
+#include "libroute/plan/plan.h"
 
 #include <stdlib.h>
 
@@ -12,14 +12,13 @@ static void drop_impossible_lids(struct lr_topology *topology)
 			end->lid = topology->ports[end->port].lid = 0;
 }
 
-static void take_snapshot(struct scanner *scan, const struct frozen *frozen)
+static void take_snapshot(struct scanner *scan)
 {
-	drop_impossible_lids(frozen->topology);
-
+	const struct frozen *frozen = &scan->frozen;
 	struct snapshot parts = { .wall_ms = loop_wall_ms(scan->loop),
 				  .topology = frozen->topology,
-				  .routes = frozen_routes(frozen),
-				  .multicast = frozen_multicast(frozen),
+				  .routes = scan->routes,
+				  .multicast = scan->multicast,
 				  .details = frozen_details(frozen, &scan->fabric, scan->config),
 				  .local_end = frozen->local_end };
 	struct snapshot *snapshot = snapshot_new(&parts);
@@ -28,8 +27,6 @@ static void take_snapshot(struct scanner *scan, const struct frozen *frozen)
 	view_set_snapshot(&scan->result->view, snapshot);
 	snapshot_unref(snapshot);
 	details_unref(parts.details);
-	lr_multicast_unref(parts.multicast);
-	lr_routes_unref(parts.routes);
 }
 
 static void surveyed(void *context)
@@ -51,20 +48,45 @@ static void read_counters(struct scanner *scan)
 	perf_survey(scan->perf, scan->result->view.snapshot, surveyed);
 }
 
+static void maps_read(void *context)
+{
+	struct scanner *scan = context;
+
+	take_snapshot(scan);
+	scanner_ask_managers(scan, read_counters);
+}
+
+/* Routes without a loop on one VL have none under any map, and each pair of ports costs an SMP. */
+static bool needs_maps(struct scanner *scan)
+{
+	struct lr_plan *plan = scan->routes ? lr_plan_judge(scan->routes, scan->multicast) : NULL;
+	bool loops = plan && plan->verdict.credit_loop_switch;
+
+	lr_plan_unref(plan);
+	return loops;
+}
+
 static void tables_read(void *context)
 {
 	struct scanner *scan = context;
-	struct frozen frozen = { 0 };
 
 	fabric_prepare_freeze(&scan->fabric);
-	if (fabric_freeze(&scan->fabric, scan->config, lr_builder_new(), &frozen,
+	if (fabric_freeze(&scan->fabric, scan->config, lr_builder_new(), &scan->frozen,
 			  &scan->result->error)) {
 		scan->result->finished = true;
 		return;
 	}
-	take_snapshot(scan, &frozen);
-	frozen_clear(&frozen);
-	scanner_ask_managers(scan, read_counters);
+	frozen_adopt(&scan->frozen, &scan->fabric);
+	drop_impossible_lids(scan->frozen.topology);
+	scan->routes = frozen_routes(&scan->frozen);
+	scan->multicast = frozen_multicast(&scan->frozen);
+	if (needs_maps(scan)) {
+		scan->routes->vl_map = lr_vl_map_new(scan->frozen.topology);
+		discover_vl_maps(scan->tasks, scan->frozen.devices, scan->routes->vl_map, maps_read,
+				 scan);
+	} else {
+		maps_read(scan);
+	}
 }
 
 static void discovered(void *context)
@@ -115,6 +137,9 @@ struct scanner *scanner_start(struct loop *loop, struct transport *transport,
 void scanner_free(struct scanner *scan)
 {
 	perf_free(scan->perf);
+	lr_multicast_unref(scan->multicast);
+	lr_routes_unref(scan->routes);
+	frozen_clear(&scan->frozen);
 	tasks_free(scan->tasks);
 	mad_port_free(scan->port);
 	fabric_forget(&scan->fabric);

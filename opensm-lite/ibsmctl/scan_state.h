@@ -4,6 +4,7 @@
 
 #include "discover/discover.h"
 #include "ibsmctl/scan.h"
+#include "model/freeze.h"
 #include "perf/perf.h"
 
 struct scanner {
@@ -15,6 +16,9 @@ struct scanner {
 	struct tasks *tasks;
 	struct discovery discovery;
 	struct perf *perf;
+	struct frozen frozen;
+	struct lr_routes *routes; /* NULL if the switches hold none */
+	struct lr_multicast *multicast;
 
 	/* The present step: what it still waits for, and the step after it. */
 	uint32_t pending;

@@ -470,6 +470,27 @@ static void a_link_that_fell_from_fdr10_to_qdr_is_found(void **state)
 	scene_end(&scene);
 }
 
+static void a_scan_judges_routes_on_the_vls_that_they_have(void **state)
+{
+	struct scene scene = scene_new("ring switches=5");
+	char *engine = lr_format("%s/../../tests/abi/two_vls.so,no_fallback",
+				 getenv("OPENSM_LITE_ENGINE_DIR"));
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("routing_engine", engine));
+	assert_findings(scan(&scene), "", "credit_loop");
+	for (uint32_t sw = 0; sw < scene.fabric->switch_count; sw++) {
+		const struct fake_node *node = &scene.fabric->nodes[sw];
+
+		for (uint32_t out = 1; out <= node->facts.port_count; out++)
+			memset(node->ports[out].sl2vl, 0,
+			       (node->facts.port_count + 1) * sizeof(*node->ports->sl2vl));
+	}
+	assert_findings(scan(&scene), "credit_loop:error:1", "sw0");
+	free(engine);
+	scene_end(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -479,6 +500,7 @@ int main(void)
 		cmocka_unit_test(a_missing_broadcast_group_is_found),
 		cmocka_unit_test(a_silent_administrator_is_found),
 		cmocka_unit_test(a_mute_device_is_found),
+		cmocka_unit_test(a_scan_judges_routes_on_the_vls_that_they_have),
 		cmocka_unit_test(a_duplicate_guid_is_found),
 		cmocka_unit_test(a_device_that_refuses_is_found),
 		cmocka_unit_test(a_switch_without_a_table_is_found),

@@ -1,9 +1,9 @@
 /* engine-runner: runs one engine, as the child of a manager or to replay a saved input. */
-#include "libroute/engine/accept.h"
 #include "libroute/engine/call.h"
 #include "libroute/engine/child.h"
 #include "libroute/engine/engines.h"
 #include "libroute/engine/replay.h"
+#include "libroute/plan/plan.h"
 
 #include <err.h>
 #include <signal.h>
@@ -115,21 +115,28 @@ static _Noreturn void serve(void (*task)(const char *path, FILE *file), const ch
 	_exit(EXIT_SUCCESS);
 }
 
-static int judge(const struct lr_candidate *candidate, const struct lr_job *job)
+static int judge(const char *engine, const struct lr_replay *replay)
 {
-	struct lr_routes *routes = lr_routes_new(job->request->topology, 0);
-	struct lr_verdict verdict = { 0 };
+	struct lr_verdict refused = { 0 };
+	struct lr_plan_options options = { .flags = LR_PORTS_AS_FOUND | LR_WITHOUT_WRITES,
+					   .replayed = &replay->job,
+					   .refused = &refused };
+	struct lr_plan *plan;
 	struct lr_error error;
-	int status = lr_plugin_call(candidate->path, job, routes, &error);
+	int status =
+		lr_plan_make(replay->request.topology, &(struct lr_policy){ .engines = engine },
+			     NULL, &options, &plan, &error);
+	const struct lr_verdict *verdict = status ? &refused : &plan->verdict;
 
-	if (!status)
-		status = lr_accept(job, routes, &verdict, &error);
-	printf("%s: %s\n", candidate->name, status ? error.text : "verified");
-	for (uint32_t i = 0; i < verdict.fault_count; i++)
-		printf("%s: %s\n", verdict.faults[i].refusal ? "refusal" : "warning",
-		       verdict.faults[i].text);
-	lr_verdict_clear(&verdict);
-	lr_routes_unref(routes);
+	if (status)
+		puts(error.text);
+	else
+		printf("%s: verified\n", engine);
+	for (uint32_t i = 0; i < verdict->fault_count; i++)
+		printf("%s: %s\n", verdict->faults[i].refusal ? "refusal" : "warning",
+		       verdict->faults[i].text);
+	lr_verdict_clear(&refused);
+	lr_plan_unref(plan);
 	return status ? EXIT_PROBLEM : EXIT_SUCCESS;
 }
 
@@ -153,7 +160,7 @@ static int replay_file(const char *engine, const char *path)
 	if (list.count > 1)
 		errx(EXIT_USAGE, "name one engine, not \"%s\"", engine);
 
-	int status = judge(&list.candidates[0], &replay.job);
+	int status = judge(list.candidates[0].name, &replay);
 
 	lr_engine_list_clear(&list);
 	lr_replay_clear(&replay);
