@@ -4,13 +4,15 @@
 # Prints each include under the current folder that points the wrong way.
 wrong_includes() {
 	grep -rE --include='*.[ch]' '^\s*#\s*include' libroute opensm-lite plugins | awk -F'[:"<>]' '
-	function give(names, number,    list, i) {
+	function give(names,    list, i) {
+		layers++
 		split(names, list, " ")
-		for (i in list) rank[list[i]] = number
+		for (i in list) rank[list[i]] = layers
 	}
 	function part(path,    folders) {
 		sub(/^opensm-lite\//, "", path)
-		split(path, folders, "/")
+		if (split(path, folders, "/") > 2 && folders[1] == "libroute" && folders[2] != "include")
+			return "libroute/" folders[2]
 		return folders[1]
 	}
 	function allowed(from, header, quoted,    to) {
@@ -18,18 +20,27 @@ wrong_includes() {
 		if (header ~ /^sqlite/) return from == "store"
 		if (from == "plugins")
 			return quoted ? header ~ /^(\.\.\/[a-z]+\/)?[a-z_]+\.h$/ : header == "libroute/engine.h" || !(to in rank)
-		if (from == "libroute" && header ~ /^(infiniband\/|event|systemd\/|sys\/(socket|un)\.h|netinet\/)/) return 0
+		if (from ~ /^libroute/ && header ~ /^(infiniband\/|event|systemd\/|sys\/(socket|un)\.h|netinet\/)/) return 0
 		if (!(from in rank) || header ~ /\.\./) return 0
 		if (!(to in rank)) return !quoted || header !~ /\//
-		return to == from || rank[to] < rank[from] || (rank[to] == CORE && rank[from] == CORE)
+		return to == from || rank[to] < rank[from]
 	}
 	BEGIN {
-		give("libroute", 1)
-		give("base", 2)
-		give("model mad config", CORE = 3)
-		give("discover plan apply sa ha perf store control query diag", 4)
-		give("daemon ibsmctl", 5)
-		give("tests plugins", 6)
+		give("libroute") # the installed headers
+		give("libroute/base")
+		give("libroute/topology")
+		give("libroute/tables")
+		give("libroute/formats")
+		give("libroute/proof")
+		give("libroute/engine libroute/repair libroute/multicast libroute/transition")
+		give("libroute/plan")
+		give("base")
+		give("mad config")
+		give("model")
+		give("discover plan apply sa ha perf store control diag")
+		give("command")
+		give("daemon ibsmctl")
+		give("tests plugins")
 	}
 	!allowed(part($1), $3, $0 ~ /include *"/) { print $1 ": " $3 }'
 }
@@ -58,9 +69,13 @@ wrong_includes() {
 		opensm-lite/daemon/a.c "ibsmctl/output.h"
 		opensm-lite/daemon/a.c "tests/fabric/harness.h"
 		opensm-lite/novel/a.c "base/log.h"
-		libroute/route/a.c "base/log.h"
-		libroute/route/a.c <infiniband/mad.h>
-		libroute/route/a.c <event2/event.h>
+		opensm-lite/config/a.c "model/fabric.h"
+		opensm-lite/diag/a.c "command/render.h"
+		libroute/plan/a.c "base/log.h"
+		libroute/plan/a.c <infiniband/mad.h>
+		libroute/plan/a.c <event2/event.h>
+		libroute/proof/a.c "libroute/plan/plan.h"
+		libroute/repair/a.c "libroute/engine/route.h"
 		plugins/updn/a.c <libroute/base/base.h>
 		plugins/updn/a.c "../../libroute/base/base.h"
 	CASES
@@ -73,6 +88,50 @@ wrong_includes() {
 	[ "$output" = "" ]
 	run bash -c "nm -Au libroute/libroute.a | grep -E ' (sqlite3_|u?mad_|ibv_|event_|sd_|socket$)'"
 	[ "$output" = "" ]
+}
+
+# Fails, and names the files, if some of these objects call each other in a circle.
+order_calls() {
+	nm -Ag "$@" | awk -F'[: ]+' '
+	$(NF - 1) == "U" { caller[NR] = $1; callee[NR] = $NF; next }
+	{ home[$NF] = $1 }
+	END { for (call in caller) if (callee[call] in home) print caller[call], home[callee[call]] }' |
+		tsort >/dev/null
+}
+
+@test "no files of the programs, the election or the applier call each other in a circle" {
+	local folder sources
+	for folder in daemon ha apply command ibsmctl; do
+		cd "$SOURCE_DIR/opensm-lite/$folder"
+		sources=(*.c)
+		cd "$BUILD_DIR/opensm-lite/$folder"
+		order_calls "${sources[@]/%.c/.o}"
+	done
+}
+
+@test "a circle of calls is caught" {
+	cd "$BATS_TEST_TMPDIR"
+	echo 'void b(void); void a(void) { b(); }' >a.c
+	echo 'void c(void); void b(void) { c(); }' >b.c
+	echo 'void a(void); void c(void) { a(); }' >c.c
+	cc -c a.c b.c c.c
+	order_calls a.o b.o
+	run order_calls a.o b.o c.o
+	[ "$status" -ne 0 ]
+}
+
+@test "the programs route, repair, prove and order writes only through the planner" {
+	local stages='lr_(route|update_routes|assign_lids|verify|route_multicast|order_writes)'
+	cd "$SOURCE_DIR"
+	[ "$(grep -rhowE "$stages" libroute | sort -u | wc -l)" -eq 6 ]
+	run grep -rwE "$stages" opensm-lite plugins
+	[ "$status" -eq 1 ]
+}
+
+@test "results become JSON only at the edge" {
+	cd "$SOURCE_DIR/opensm-lite"
+	run grep -rlE 'json_|jansson' model diag plan store sa
+	[ "$status" -eq 1 ]
 }
 
 @test "an engine exports one symbol, and needs none of ours" {
