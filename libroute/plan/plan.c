@@ -46,8 +46,7 @@ static int route_unicast(struct lr_plan *plan, const struct problem *problem,
 					     } };
 	struct lr_update update;
 
-	if (options->fresh && options->fresh->topology == plan->topology &&
-	    !options->fresh->verdict.fault_count)
+	if (options->fresh && options->fresh->topology == plan->topology)
 		request.fresh = options->fresh->routes;
 	if (options->mode == LR_REPAIR) {
 		request.route.installed = problem->installed->routes;
@@ -61,6 +60,9 @@ static int route_unicast(struct lr_plan *plan, const struct problem *problem,
 	plan->routes = update.routes;
 	plan->baseline = update.home;
 	plan->verdict = update.verdict;
+	/* For its warnings, which belong to the plan that it came in. */
+	if (request.fresh && request.fresh == plan->routes && options->fresh->verdict.fault_count)
+		lr_verify(plan->routes, &request.route.proof, &plan->verdict);
 	return status;
 }
 

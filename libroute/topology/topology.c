@@ -59,6 +59,27 @@ struct lr_topology *lr_topology_copy(const struct lr_topology *topology)
 	return copy;
 }
 
+/* `used` leaves out the padding at the end of each. */
+static bool items_equal(const void *a, const void *b, size_t count, size_t size, size_t used)
+{
+	for (size_t at = 0; at < count * size; at += size)
+		if (memcmp((const uint8_t *)a + at, (const uint8_t *)b + at, used) != 0)
+			return false;
+	return true;
+}
+
+bool lr_topology_equal(const struct lr_topology *a, const struct lr_topology *b)
+{
+	return a->node_count == b->node_count && a->port_count == b->port_count &&
+	       a->end_count == b->end_count &&
+	       items_equal(a->nodes, b->nodes, a->node_count, sizeof(*a->nodes),
+			   offsetof(struct lr_node, no_multicast) + 1) &&
+	       items_equal(a->ports, b->ports, a->port_count, sizeof(*a->ports),
+			   offsetof(struct lr_port, avoid) + 1) &&
+	       items_equal(a->ends, b->ends, a->end_count, sizeof(*a->ends),
+			   offsetof(struct lr_end, kind) + 1);
+}
+
 static uint32_t find_node_between(const struct lr_topology *topology, uint64_t guid, uint32_t low,
 				  uint32_t high)
 {

@@ -128,6 +128,7 @@ struct lr_topology {
 
 /* It is counted by lr_topology_ref and lr_topology_unref, of <libroute/route.h>. */
 struct lr_topology *lr_topology_copy(const struct lr_topology *topology);
+bool lr_topology_equal(const struct lr_topology *a, const struct lr_topology *b);
 /* One that borrows all its arrays, and is not counted. */
 struct lr_topology lr_topology_alias(const struct lr_topology *topology);
 

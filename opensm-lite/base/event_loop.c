@@ -188,7 +188,7 @@ static void run(struct loop *handle, enum loop_lane number, void (*work)(void *c
 {
 	static const char *const names[LANE_COUNT] = {
 		[LANE_ROUTING] = "routing", [LANE_STORE] = "store",	[LANE_QUERY] = "query",
-		[LANE_REPORT] = "report",   [LANE_WHAT_IF] = "what-if",
+		[LANE_REPORT] = "report",   [LANE_WHAT_IF] = "what-if", [LANE_RELOAD] = "reload",
 	};
 	struct event_loop *loop = (struct event_loop *)handle;
 	struct lane *lane = &loop->lanes[number];

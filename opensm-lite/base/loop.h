@@ -12,7 +12,15 @@ struct loop;
 struct loop_timer;
 
 /* Each lane is one thread that runs its jobs in order, so slow work holds up only its own kind. */
-enum loop_lane { LANE_ROUTING, LANE_STORE, LANE_QUERY, LANE_REPORT, LANE_WHAT_IF, LANE_COUNT };
+enum loop_lane {
+	LANE_ROUTING,
+	LANE_STORE,
+	LANE_QUERY,
+	LANE_REPORT,
+	LANE_WHAT_IF,
+	LANE_RELOAD,
+	LANE_COUNT
+};
 
 struct loop_ops {
 	uint64_t (*now_us)(struct loop *loop); /* monotonic */

@@ -233,6 +233,7 @@ void manager_stop(struct manager *manager, struct manager_reply reply)
 		return;
 	manager->subnet.life = LIFE_STOPPING;
 	manager->stop_reply = reply;
+	atomic_store(&manager->stopping, true);
 	/* A successor must not read tables while our last writes are on their way. */
 	if (is_sweeping(&manager->subnet))
 		sweep_interrupt(&manager->sweep);
@@ -245,6 +246,7 @@ void manager_free(struct manager *manager)
 	if (!manager)
 		return;
 	manager->subnet.life = LIFE_FREEING;
+	atomic_store(&manager->stopping, true);
 	atomic_store(&manager->sweep.plan.cancel, true);
 	loop_finish_jobs(manager->subnet.loop);
 	store_close(manager->subnet.store);

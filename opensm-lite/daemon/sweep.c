@@ -231,6 +231,9 @@ static void freeze(struct sweep *sweep)
 	if (sweep->reroute)
 		plan->mode = LR_FRESH;
 	sweep->reroute = false;
+	lr_plan_unref(plan->trial);
+	plan->trial = sweep->trial;
+	sweep->trial = NULL;
 	plan->wall_ms = loop_wall_ms(subnet->loop);
 	intent_unref(plan->intent);
 	plan->intent = intent_ref(store_intent(subnet->store));
@@ -559,5 +562,6 @@ void sweep_clear(struct sweep *sweep)
 	publication_clear(&sweep->publication);
 	applier_clear(&sweep->applier);
 	sa_multicast_groups_free(sweep->plan.groups, sweep->plan.group_count);
+	lr_plan_unref(sweep->trial);
 	plan_clear(&sweep->plan);
 }

@@ -1,8 +1,11 @@
-/* The parts of a manager, for the two files behind manager.h. Each knows only those above it. */
+/* The parts of a manager, for the files behind manager.h. Each knows only those above it. */
 #ifndef DAEMON_WIRING_H
 #define DAEMON_WIRING_H
 
 #include "daemon/promises.h"
+
+/* A reload does this too: operators send OpenSM a SIGHUP for just that. */
+enum { LOOK_AT_EVERYTHING = WANT_SWITCHES | WANT_ALL_PORTS | WANT_RETRY };
 
 struct manager {
 	struct subnet subnet;
@@ -14,6 +17,7 @@ struct manager {
 	struct registry stored_registry; /* until the first election */
 	struct loop_timer *registry_timer;
 	struct manager_reply stop_reply;
+	atomic_bool stopping; /* for a reload's trial, which may run an engine for minutes */
 };
 
 #endif

@@ -27,15 +27,21 @@ static struct lr_policy request_of(const struct plan *plan)
 	return policy;
 }
 
-static struct lr_plan_options options_of(const struct plan *plan, enum lr_mode mode)
+static struct lr_plan_options options_for(const struct config *config, enum lr_mode mode,
+					  const atomic_bool *cancel, struct log *log)
 {
 	return (struct lr_plan_options){ .mode = mode,
 					 .flags = LR_PORTS_AS_FOUND,
-					 .threads = plan->config->engine_threads,
-					 .replay_dir = plan->config->state_dir,
-					 .cancel = &plan->cancel,
+					 .threads = config->engine_threads,
+					 .replay_dir = config->state_dir,
+					 .cancel = cancel,
 					 .log = log_engine,
-					 .context = plan->log };
+					 .context = log };
+}
+
+static struct lr_plan_options options_of(const struct plan *plan, enum lr_mode mode)
+{
+	return options_for(plan->config, mode, &plan->cancel, plan->log);
 }
 
 static void head_start_clear(struct head_start *head_start)
@@ -104,6 +110,18 @@ static int address(struct plan *plan, uint32_t flags, struct lr_error *error)
 	return result;
 }
 
+/* While the fabric is as a reload tried it, the engine need not run again. */
+static bool take_trial(struct plan *plan)
+{
+	if (!plan->trial || !lr_topology_equal(plan->trial->topology, plan->frozen.topology))
+		return false;
+	lr_topology_unref(plan->frozen.topology);
+	plan->frozen.topology = lr_topology_ref(plan->trial->topology);
+	plan->head_start.made = plan->trial;
+	plan->trial = NULL;
+	return true;
+}
+
 int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 {
 	struct lr_builder *builder = lr_builder_new();
@@ -126,7 +144,7 @@ int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 		plan->lease_changes = leases_note(plan->intent, &plan->lease_uses,
 						  plan->frozen.topology, plan->wall_ms);
 		plan->assignments += !plan->lid_shortfall;
-		if (!plan->routed)
+		if (!take_trial(plan) && !plan->routed)
 			plan->head_start =
 				(struct head_start){ lr_topology_ref(plan->frozen.topology),
 						     config_ref(plan->config), request_of(plan),
@@ -258,21 +276,22 @@ const struct lr_error *plan_shortfall(const struct plan *plan)
 	return plan->routed && plan->routed->shortfall ? &plan->routed->shortfall_reason : NULL;
 }
 
-int plan_try_engines(struct config *config, const struct snapshot *snapshot, struct lr_error *error)
+int plan_try_engines(struct config *config, const struct snapshot *snapshot, struct trial *trial,
+		     struct lr_error *error)
 {
-	struct lr_policy policy = plan_request(config, NULL, 0);
-	struct lr_plan_options options = { .flags = LR_PORTS_AS_FOUND | LR_WITHOUT_WRITES,
-					   .threads = config->engine_threads,
-					   .replay_dir = config->state_dir };
-	struct lr_plan *made;
+	struct lr_topology *topology = lr_topology_copy(snapshot->topology);
+	struct lr_policy policy =
+		plan_request(config, trial->intent->drains, trial->intent->drain_count);
+	struct lr_plan_options options = options_for(config, LR_FRESH, trial->cancel, trial->log);
 
+	options.flags |= LR_WITHOUT_WRITES;
 	policy.fall_back = true;
-	policy.manager_guid = snapshot->topology->ends[snapshot->local_end].guid;
+	policy.manager_guid = topology->ends[snapshot->local_end].guid;
 
-	int result = lr_plan_make(snapshot->topology, &policy, NULL, &options, &made, error);
+	int result = lr_plan_make(topology, &policy, NULL, &options, &trial->made, error);
 
-	lr_plan_unref(made);
 	plan_request_clear(&policy);
+	lr_topology_unref(topology);
 	return result;
 }
 
@@ -291,6 +310,7 @@ void plan_clear(struct plan *plan)
 {
 	plan_forget(plan);
 	head_start_clear(&plan->head_start);
+	lr_plan_unref(plan->trial);
 	intent_unref(plan->intent);
 	config_unref(plan->config);
 	lr_routes_unref(plan->in_force);

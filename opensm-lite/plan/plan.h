@@ -33,6 +33,7 @@ struct plan {
 	struct lr_group *groups; /* borrowed */
 	uint32_t group_count;
 	struct lr_routes *in_force; /* the last that were pushed whole, or NULL */
+	struct lr_plan *trial;	    /* of `config`, or NULL; plan_topology may take it */
 	atomic_bool cancel;	    /* the next plan_topology lifts it */
 
 	/* Kept from one sweep to the next. */
@@ -69,8 +70,15 @@ void plan_adopt(struct plan *plan, struct lr_plan *made);
 /* Why the plan serves only a part of the fabric, or NULL. */
 const struct lr_error *plan_shortfall(const struct plan *plan);
 
+struct trial {
+	struct intent *intent;
+	struct log *log;
+	const atomic_bool *cancel;
+	struct lr_plan *made; /* on a topology of its own */
+};
+
 /* Whether the engines of `config` give the snapshot's topology tables that can be used. */
-int plan_try_engines(struct config *config, const struct snapshot *snapshot,
+int plan_try_engines(struct config *config, const struct snapshot *snapshot, struct trial *trial,
 		     struct lr_error *error);
 
 /* Forgets the tables: the next plan starts from what the switches hold. */

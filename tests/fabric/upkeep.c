@@ -412,6 +412,32 @@ static void a_reload_proves_the_sls_that_it_adds(void **state)
 	test_folder_free(folder);
 }
 
+static void a_reload_runs_its_engine_once_unless_the_fabric_changes(void **state)
+{
+	(void)state;
+	for (uint32_t changed = 0; changed < 2; changed++) {
+		struct scene scene = scene_new("ring switches=7");
+		char *folder = test_folder_new();
+		char *path = test_file_write(folder, "opensm.conf", "");
+		char *setting = lr_format("routing_engine %s/../../tests/abi/dateline.so\n",
+					  getenv("OPENSM_LITE_ENGINE_DIR"));
+
+		scene_boot(&scene, SETTINGS("config_file", path, "lmc", "1"));
+		scene.fabric->faults.lose_traps = true;
+		if (changed)
+			fake_power_off(fake_node(scene.fabric, "node00005"));
+		assert_string_equal(reload(&scene, folder, setting), "");
+		assert_true(test_manager_wait_up(scene.sm, 30));
+		assert_string_equal(manager_snapshot(scene.sm->manager)->routes->engine,
+				    "dateline");
+		assert_int_equal(scene_log_count(&scene, "going"), 1 + changed);
+		scene_end(&scene);
+		free(setting);
+		free(path);
+		test_folder_free(folder);
+	}
+}
+
 static void a_plan_that_failed_is_tried_again(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -435,6 +461,7 @@ int main(void)
 		cmocka_unit_test(a_cable_lost_during_a_restart_is_noticed),
 		cmocka_unit_test(a_reload_that_could_not_route_is_refused),
 		cmocka_unit_test(a_reload_proves_the_sls_that_it_adds),
+		cmocka_unit_test(a_reload_runs_its_engine_once_unless_the_fabric_changes),
 		cmocka_unit_test(a_plan_that_failed_is_tried_again),
 		cmocka_unit_test(a_trunk_is_repaired_locally_and_returns),
 		cmocka_unit_test(a_host_that_reboots_changes_no_route),

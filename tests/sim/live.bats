@@ -84,6 +84,23 @@ scrape() {
 	[ ! -e "$SIM_DIR/sm/control.sock" ]
 }
 
+@test "a reload whose engine hangs holds up no query, and not the exit" {
+	fabric ring switches=7
+	: >conf
+	bring_up -s 0 -F conf --lmc 1
+	printf 'routing_engine %s\nengine_options fault=hang\nengine_timeout 3600000\n' \
+		"$BUILD_DIR/tests/abi/dateline.so" >conf
+	kill -HUP "$SIM_PID"
+	wait_until 20 logged sm 'dateline: going'
+	engine=$(pgrep -P "$SIM_PID")
+	answers '.nodes | length > 7' nodes
+	answers '.links | length > 7' links
+	answers '.engine != "dateline"' status
+	kill "$SIM_PID"
+	wait_until 20 test ! -e "/proc/$SIM_PID" -a ! -e "/proc/$engine"
+	wait "$SIM_PID"
+}
+
 @test "reload is whole or nothing, and sweep finds what no trap told" {
 	fabric fat-tree radix=4
 	echo 'sweep_on_trap FALSE' >conf
