@@ -34,8 +34,8 @@ static void wanted_block(const struct goal *goal, const struct device *device, u
 	}
 }
 
-/* The ports of a position that lead to switches which may still hold an old tree. */
-static uint16_t unpruned_ports(const struct device *device, uint32_t position)
+/* The trunk ports of a position; or only those to switches which may still hold an old tree. */
+static uint16_t trunk_ports(const struct device *device, uint32_t position, bool unpruned)
 {
 	uint16_t mask = 0;
 
@@ -45,7 +45,7 @@ static uint16_t unpruned_ports(const struct device *device, uint32_t position)
 			number <= device->node.port_count ? device->ports[number].peer : NULL;
 
 		if (peer && device_is_switch(peer) &&
-		    (peer->mute || peer->ports[0].failed ||
+		    (!unpruned || peer->mute || peer->ports[0].failed ||
 		     (peer->ports[0].limitations & LIMIT_MFT_REFUSED)))
 			mask |= 1U << bit;
 	}
@@ -65,8 +65,8 @@ static bool must_write(const struct device *device, uint32_t index, bool pruning
 	if (held && !memcmp(held, block, SMP_DATA_SIZE))
 		return false;
 
-	uint16_t closed =
-		pruning ? UINT16_MAX : unpruned_ports(device, index % device_mft_positions(device));
+	uint16_t closed = pruning ? UINT16_MAX
+				  : trunk_ports(device, index % device_mft_positions(device), true);
 
 	for (uint32_t i = 0; i < SMP_DATA_SIZE; i++)
 		block[i] &= (held ? held[i] : 0) | ~(i % 2 ? closed : closed >> 8);
@@ -90,6 +90,36 @@ static bool top_next(struct task *task, bool pruning)
 	return switch_info_next(task, top);
 }
 
+static void avoid_switch(struct task *task, uint32_t modifier)
+{
+	struct applier *applier = task->owner;
+
+	task->device->stuck_mft_modifier = modifier;
+	fabric_limit(tasks_fabric(task->tasks), task->device->ports, LIMIT_MFT_REFUSED, true);
+	if (applier->step == APPLY_PRUNE_MULTICAST && device_has_live_trunk(task->device))
+		applier_note(applier, SETBACK_WRITE_FAILED);
+}
+
+/* A silent switch may stay in the trees as long as it sends on no trunk that they leave out. */
+static void check_unpruned(struct task *task)
+{
+	const struct device *device = task->device;
+	uint8_t block[SMP_DATA_SIZE];
+
+	for (uint32_t index = 0; index < device->mft.count; index++) {
+		uint16_t trunks = trunk_ports(device, index % device_mft_positions(device), false);
+
+		wanted_block(task_goal(task), device, index, block);
+		for (uint32_t i = 0; i < SMP_DATA_SIZE; i++) {
+			if (blocks_at(&device->mft, index)[i] & ~block[i] &
+			    (i % 2 ? trunks : trunks >> 8)) {
+				avoid_switch(task, mft_modifier(device, index));
+				return;
+			}
+		}
+	}
+}
+
 static bool mft_next(struct task *task)
 {
 	const struct applier *applier = task->owner;
@@ -99,11 +129,14 @@ static bool mft_next(struct task *task)
 			 MLIDS_PER_BLOCK * device_mft_positions(device);
 	uint8_t block[SMP_DATA_SIZE];
 
+	if (!device->sw.mft_capacity || (device->ports[0].limitations & LIMIT_MFT_REFUSED) ||
+	    (!pruning && applier->setback == SETBACK_WRITE_FAILED))
+		return false;
+	if (device->mute && pruning)
+		check_unpruned(task);
 	/* Whatever else a switch has refused, the new routes count on its old trees being gone. */
 	if (device->mute ||
-	    (device->ports[0].failed && !(pruning && device_has_live_trunk(device))) ||
-	    !device->sw.mft_capacity || (device->ports[0].limitations & LIMIT_MFT_REFUSED) ||
-	    (!pruning && applier->setback == SETBACK_WRITE_FAILED))
+	    (device->ports[0].failed && !(pruning && device_has_live_trunk(device))))
 		return false;
 	if (pruning && !device->ports[0].failed && top_next(task, true))
 		return true;
@@ -129,22 +162,16 @@ static bool mft_next(struct task *task)
 
 static void mft_failed(struct task *task, uint16_t status)
 {
-	struct fabric *fabric = tasks_fabric(task->tasks);
-	struct applier *applier = task->owner;
-	struct device *device = task->device;
+	const struct applier *applier = task->owner;
 
-	if (applier->step == APPLY_PRUNE_MULTICAST && device_has_live_trunk(device) &&
-	    task->request.attribute == IB_ATTR_MULTICASTFORWTBL)
-		applier_note(applier, SETBACK_WRITE_FAILED);
-	if (!status) {
+	if (!status)
 		task_give_up(task, status);
-	} else if (task->request.attribute == IB_ATTR_SWITCH_INFO) {
-		fabric_limit(fabric, device->ports, LIMIT_MFT_TOP, true);
-	} else {
-		device->stuck_mft_modifier = task->request.modifier;
-		memcpy(device->stuck_mft_block, task->request.data, SMP_DATA_SIZE);
-		fabric_limit(fabric, device->ports, LIMIT_MFT_REFUSED, true);
-	}
+	else if (task->request.attribute == IB_ATTR_SWITCH_INFO)
+		fabric_limit(tasks_fabric(task->tasks), task->device->ports, LIMIT_MFT_TOP, true);
+	else
+		avoid_switch(task, task->request.modifier);
+	if (!status && applier->step == APPLY_PRUNE_MULTICAST)
+		check_unpruned(task);
 }
 
 static void mft_answered(struct task *task, const uint8_t *data)
@@ -156,15 +183,21 @@ static void mft_answered(struct task *task, const uint8_t *data)
 		mft_failed(task, STATUS_IGNORED);
 }
 
-/* No tree leads into the switch by now, so the block that it did not take can do no harm. */
+/*
+ * Empties the block that it did not take, at the first position. A switch that ignores Sets must
+ * not pass, so the bit of port 0, which leads nowhere, is turned over.
+ */
 static bool test_next(struct task *task)
 {
 	const struct device *device = task->device;
+	uint32_t modifier = device->stuck_mft_modifier & UINT16_MAX;
+	uint32_t index = modifier * device_mft_positions(device);
+	uint8_t block[SMP_DATA_SIZE] = { 0 };
 
+	block[1] = index >= device->mft.count || !(blocks_at(&device->mft, index)[1] & 1);
 	return !device->mute && !device->ports[0].failed &&
 	       !(device->ports[0].refused & LIMIT_MFT_REFUSED) && !task->step++ &&
-	       task_set(task, IB_ATTR_MULTICASTFORWTBL, device->stuck_mft_modifier,
-			device->stuck_mft_block);
+	       task_set(task, IB_ATTR_MULTICASTFORWTBL, modifier, block);
 }
 
 static void test_answered(struct task *task, const uint8_t *data)

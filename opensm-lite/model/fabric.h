@@ -93,7 +93,6 @@ struct device {
 	uint32_t stuck_block;
 	uint32_t stuck_entry; /* in it, one that a Set left as it was; LR_NONE after a refusal */
 	uint32_t stuck_mft_modifier;
-	uint8_t stuck_mft_block[SMP_DATA_SIZE]; /* which it did not take */
 	uint16_t ignored; /* dispensable attributes that are not asked again until the next retry */
 	/* Of vendor_bit(). Many devices ignore what they lack, and each try holds up a sweep. */
 	uint8_t vendor_answered, vendor_ignored;
