@@ -233,29 +233,13 @@ size_t lr_table_bytes(const struct lr_job *job, uint32_t which)
 	return bytes[which];
 }
 
-/* A path that is new has 0; so has the LID of one whose destination has another LMC now. */
-static const uint8_t *carry_paths(struct lr_job *job, const struct lr_topology *old,
-				  const uint8_t *table, bool lids)
+static const uint8_t *carry_paths(struct lr_job *job, const struct lr_routes *installed,
+				  const uint8_t *table)
 {
-	const struct lr_input *input = &job->input;
-	uint8_t *paths = lr_pool_alloc(&job->pool, input->switch_count, input->dest_count);
-	uint32_t *old_end = lr_alloc(input->dest_count, sizeof(*old_end));
+	uint32_t count = job->input.dest_count;
+	uint8_t *paths = lr_pool_alloc(&job->pool, job->input.switch_count, count);
 
-	for (uint32_t d = 0; d < input->dest_count; d++) {
-		old_end[d] = lr_find_end(old, input->dest_guid[d]);
-		if (lids && old_end[d] != LR_NONE &&
-		    old->ends[old_end[d]].lmc != input->dest_lmc[d])
-			old_end[d] = LR_NONE;
-	}
-	for (size_t sw = 0; sw < input->switch_count; sw++) {
-		size_t was = lr_find_switch(old, input->switch_guid[sw]);
-
-		for (uint32_t d = 0; was != LR_NONE && d < input->dest_count; d++)
-			if (old_end[d] != LR_NONE)
-				paths[sw * input->dest_count + d] =
-					table[was * old->end_count + old_end[d]];
-	}
-	free(old_end);
+	lr_carry_paths(installed, table, job->request->topology, job->dest_end, count, paths);
 	return paths;
 }
 
@@ -282,9 +266,9 @@ static void add_installed(struct lr_job *job, const struct lr_routes *installed)
 
 	job->input.installed_lft = carry_tables(job, installed);
 	if (installed->path_lid)
-		tables[LR_TABLE_PATH_LID] = carry_paths(job, old, installed->path_lid, true);
+		tables[LR_TABLE_PATH_LID] = carry_paths(job, installed, installed->path_lid);
 	if (installed->path_sl)
-		tables[LR_TABLE_PATH_SL] = carry_paths(job, old, installed->path_sl, false);
+		tables[LR_TABLE_PATH_SL] = carry_paths(job, installed, installed->path_sl);
 	if (installed->vl_map)
 		tables[LR_TABLE_SL2VL] = carry_sl2vl(job, installed->vl_map);
 	if (installed->switch_order)

@@ -82,27 +82,11 @@ void lr_carry_link_tables(struct lr_routes *routes, const struct lr_routes *from
 
 void lr_carry_path_lids(struct lr_routes *routes, const struct lr_routes *from)
 {
-	const struct lr_topology *topology = routes->topology, *old = from->topology;
+	const struct lr_topology *topology = routes->topology;
 
 	if (!from->path_lid)
 		return;
-
-	uint32_t *old_switch = lr_match_switches(topology, old);
-	uint32_t *old_end = lr_alloc(topology->end_count, sizeof(*old_end));
-
 	if (!routes->path_lid)
 		routes->path_lid = lr_alloc(topology->switch_count, topology->end_count);
-	for (uint32_t e = 0; e < topology->end_count; e++) {
-		old_end[e] = lr_find_end(old, topology->ends[e].guid);
-		if (old_end[e] != LR_NONE && old->ends[old_end[e]].lmc != topology->ends[e].lmc)
-			old_end[e] = LR_NONE;
-	}
-	for (size_t sw = 0; sw < topology->switch_count; sw++)
-		for (uint32_t e = 0; old_switch[sw] != LR_NONE && e < topology->end_count; e++)
-			if (old_end[e] != LR_NONE)
-				routes->path_lid[sw * topology->end_count + e] =
-					from->path_lid[(size_t)old_switch[sw] * old->end_count +
-						       old_end[e]];
-	free(old_end);
-	free(old_switch);
+	lr_carry_paths(from, from->path_lid, topology, NULL, topology->end_count, routes->path_lid);
 }

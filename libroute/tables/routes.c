@@ -107,3 +107,28 @@ uint8_t lr_path_sl(const struct lr_routes *routes, uint32_t from, uint32_t to)
 {
 	return path_choice(routes->topology, routes->path_sl, from, to);
 }
+
+void lr_carry_paths(const struct lr_routes *from, const uint8_t *table,
+		    const struct lr_topology *to, const uint32_t *ends, uint32_t count,
+		    uint8_t *paths)
+{
+	const struct lr_topology *old = from->topology;
+	uint32_t *old_end = lr_alloc(count, sizeof(*old_end));
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct lr_end *end = &to->ends[ends ? ends[i] : i];
+
+		old_end[i] = lr_find_end(old, end->guid);
+		if (table == from->path_lid && old_end[i] != LR_NONE &&
+		    old->ends[old_end[i]].lmc != end->lmc)
+			old_end[i] = LR_NONE;
+	}
+	for (size_t sw = 0; sw < to->switch_count; sw++) {
+		size_t was = lr_find_switch(old, to->nodes[sw].guid);
+
+		for (uint32_t i = 0; was != LR_NONE && i < count; i++)
+			if (old_end[i] != LR_NONE)
+				paths[sw * count + i] = table[was * old->end_count + old_end[i]];
+	}
+	free(old_end);
+}

@@ -67,4 +67,12 @@ const uint8_t **lr_list_lfts(const struct lr_routes *routes);
 uint16_t lr_path_dlid(const struct lr_routes *routes, uint32_t from, uint32_t to);
 uint8_t lr_path_sl(const struct lr_routes *routes, uint32_t from, uint32_t to);
 
+/*
+ * Copies `table`, the path LIDs or SLs of `from`, into `paths[switch of to * count + i]`, for the
+ * ends `ends[i]` of `to`, or all its ends if that is NULL. What `from` does not know stays.
+ */
+void lr_carry_paths(const struct lr_routes *from, const uint8_t *table,
+		    const struct lr_topology *to, const uint32_t *ends, uint32_t count,
+		    uint8_t *paths);
+
 #endif
