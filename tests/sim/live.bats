@@ -117,6 +117,7 @@ scrape() {
 	answers '.engine == "updn" and .cables == 15' status
 }
 
+# shellcheck disable=SC2030 # teardown runs within the test
 @test "events are followed, and outlive the daemon" {
 	fabric fat-tree radix=4
 	bring_up
@@ -194,6 +195,7 @@ scrape() {
 }
 
 # replay STATUS-FILE: a stand-in for the daemon, since a sweep on ibsim is too short to be met.
+# shellcheck disable=SC2031 # it runs within the test
 replay() {
 	mkdir -p stand-in
 	rm -f stand-in/control.sock

@@ -184,6 +184,7 @@ static void bad_requests_get_a_reason(void **state)
 	assert_answer(&rig, "{\"version\":1}\n", "command");
 	assert_answer(&rig, "{\"version\":1,\"command\":\"a\",\"arguments\":3}\n",
 		      "must be an object");
+	assert_answer(&rig, "{\"version\":1,\"command\":\"a\",\"argumnts\":{}}\n", "argumnts");
 	assert_answer(&rig, "{\"version\":2}\n", "speaks version 1");
 	assert_answer(&rig, endless, "over 4 MiB");
 	assert_answer(&rig, "{\"version\":1,\"command\":\"ping\"}\r\n", "\"result\"");
