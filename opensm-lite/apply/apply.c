@@ -96,6 +96,11 @@ void apply_step(struct applier *applier, enum apply_step step, void (*done)(void
 		if (!device_is_switch(local))
 			tasks_add(applier->tasks, &confirm_kind, applier, local, 0);
 		break;
+	case APPLY_SWITCH_PORTS:
+		for (uint32_t sw = 0; sw < applier->goal.frozen->topology->switch_count; sw++)
+			tasks_add(applier->tasks, &address_kind, applier,
+				  applier->goal.frozen->devices[sw], 1);
+		break;
 	case APPLY_ADDRESSES:
 		add_unsettled(applier, &address_kind, false);
 		break;

@@ -2,7 +2,8 @@
 BEGIN {
 	FS = "\t"
 	layout = "%-44s %12s %12s %8s\n"
-	printf layout, "", "opensm-lite", "OpenSM", "ratio"
+	name = peer == "opensm" ? "OpenSM" : "the release"
+	printf layout, "", "opensm-lite", name, "ratio"
 }
 
 !(($1, $2) in known) {
@@ -18,8 +19,8 @@ END {
 		if (fabric[row] != fabric[row - 1])
 			print fabric[row]
 		ours = value[fabric[row], figure[row], "ours"]
-		theirs = value[fabric[row], figure[row], "opensm"]
+		theirs = value[fabric[row], figure[row], peer]
 		printf layout, "  " figure[row], ours, theirs, (theirs + 0 > 0 ? sprintf("%.3f", ours / theirs) : "")
 	}
-	print "The ratio is ours over OpenSM's."
+	print "The ratio is ours over that of " name "."
 }
