@@ -210,14 +210,16 @@ static struct change find_change(const struct lr_update_request *request)
 	struct lr_routes *home = request->home ? request->home : (struct lr_routes *)installed;
 	struct growth recent = growth_since(installed->topology, topology);
 	struct growth overall = growth_since(home->topology, topology);
+	uint32_t still = lr_count_shared_links(installed->topology, topology);
+	uint32_t at_home = lr_count_shared_links(home->topology, topology);
 
 	return (struct change){
 		.installed = installed,
 		.home = home,
-		.gained = lr_has_other_links(topology, installed->topology),
-		.lost = lr_has_other_links(installed->topology, topology),
-		.grown = lr_has_other_links(topology, home->topology),
-		.faulty = lr_has_other_links(home->topology, topology),
+		.gained = topology->link_count > still,
+		.lost = installed->topology->link_count > still,
+		.grown = topology->link_count > at_home,
+		.faulty = home->topology->link_count > at_home,
 		.populated = recent.new_hosts &&
 			     (overall.new_leaf || overall.new_hosts > overall.old_hosts / 2),
 		.crowded = LR_MIN(recent.new_hosts, overall.new_hosts) >

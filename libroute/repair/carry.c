@@ -14,13 +14,15 @@ bool *lr_match_links(const struct lr_topology *from, const struct lr_topology *t
 	return kept;
 }
 
-bool lr_has_other_links(const struct lr_topology *from, const struct lr_topology *to)
+uint32_t lr_count_shared_links(const struct lr_topology *from, const struct lr_topology *to)
 {
 	bool *kept = lr_match_links(from, to);
-	bool other = memchr(kept, false, from->link_count);
+	uint32_t count = 0;
 
+	for (uint32_t link = 0; link < from->link_count; link++)
+		count += kept[link];
 	free(kept);
-	return other;
+	return count;
 }
 
 void lr_carry_host_order(struct lr_routes *routes, const struct lr_routes *from)

@@ -6,8 +6,7 @@
 
 /* [link of `from`]: whether `to` has a link from the same port to the same switch. Free it. */
 bool *lr_match_links(const struct lr_topology *from, const struct lr_topology *to);
-/* Whether `from` has a link that `to` lacks. */
-bool lr_has_other_links(const struct lr_topology *from, const struct lr_topology *to);
+uint32_t lr_count_shared_links(const struct lr_topology *from, const struct lr_topology *to);
 
 /* Gives `routes` the engine's name and figures and its host order, with newcomers fitted in. */
 void lr_carry_labels(struct lr_routes *routes, const struct lr_routes *from);

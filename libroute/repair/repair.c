@@ -1,5 +1,6 @@
 #include "libroute/repair/repair.h"
 
+#include "libroute/base/parallel.h"
 #include "libroute/repair/carry.h"
 #include "libroute/repair/grow.h"
 #include "libroute/repair/rule.h"
@@ -77,19 +78,42 @@ static bool ends_there(const struct lr_routes *routes, const struct lr_topology 
 		       old->first_link[sw + 1] - old->first_link[sw]);
 }
 
-static void copy_span(struct job *job, const uint8_t *const *rows, uint32_t lid_count,
-		      uint32_t first, uint32_t bound)
+/* A run of LIDs whose entries come from the same tables. */
+struct span {
+	const uint8_t *const *rows;
+	uint32_t first, bound;
+};
+
+struct copying {
+	struct lr_routes *routes;
+	struct span *spans;
+	uint32_t count;
+};
+
+static void add_span(struct copying *copying, const uint8_t *const *rows, uint32_t first,
+		     uint32_t bound)
 {
-	bound = LR_MIN(bound, lid_count);
-	for (uint32_t sw = 0; first < bound && sw < job->topology->switch_count; sw++)
-		if (rows[sw])
-			memcpy(lr_lft(job->routes, sw) + first, rows[sw] + first, bound - first);
+	if (first < bound)
+		copying->spans[copying->count++] = (struct span){ rows, first, bound };
+}
+
+static void copy_spans(void *context, uint32_t sw, uint32_t worker)
+{
+	const struct copying *copying = context;
+
+	(void)worker;
+	for (const struct span *span = copying->spans; span < copying->spans + copying->count;
+	     span++)
+		if (span->rows[sw])
+			memcpy(lr_lft(copying->routes, sw) + span->first,
+			       span->rows[sw] + span->first, span->bound - span->first);
 }
 
 static void copy_tables(struct job *job)
 {
 	const struct lr_repair *repair = job->repair;
-	uint32_t lid_count = job->routes->lid_count;
+	uint32_t lid_count = job->routes->lid_count, switch_count = job->topology->switch_count;
+	struct copying copying = { job->routes, lr_alloc(lid_count, sizeof(struct span)), 0 };
 
 	for (uint32_t lid = 0; lid < lid_count; lid++) {
 		if (job->owner[lid] == LR_NONE)
@@ -107,10 +131,15 @@ static void copy_tables(struct job *job)
 		       job->state[bound] == job->state[first])
 			bound++;
 		if (!owned)
-			copy_span(job, job->held, repair->held->lid_count, first, bound);
+			add_span(&copying, job->held, first,
+				 LR_MIN(bound, repair->held->lid_count));
 		else if (job->state[first] != NEW)
-			copy_span(job, job->base, repair->base->lid_count, first, bound);
+			add_span(&copying, job->base, first,
+				 LR_MIN(bound, repair->base->lid_count));
 	}
+	lr_parallel_for((uint64_t)lid_count * switch_count > FEW_ENTRIES ? lr_workers(0) : 1,
+			switch_count, copy_spans, &copying);
+	free(copying.spans);
 	for (uint32_t lid = 0; lid < lid_count; lid++) {
 		if (job->owner[lid] != LR_NONE) {
 			const struct lr_end *end = &job->topology->ends[job->owner[lid]];

@@ -27,11 +27,11 @@ struct goal {
 
 /* In the order in which they are run. */
 enum apply_step {
-	APPLY_TEST_STUCK,  /* whether switches that refused a table take it again; needs no goal */
+	APPLY_TEST_STUCK,   /* whether switches that refused a table take it again; needs no goal */
 	APPLY_SWITCH_PORTS, /* the part of the next that needs no LID and no M_Key */
-	APPLY_ADDRESSES,   /* LIDs, MTU, VLs, and P_Keys but for those of APPLY_NEW_PKEYS */
-	APPLY_RETRAIN,	   /* restarts the links on which new VLs or a new MTU need that */
-	APPLY_RETRAIN_OWN, /* the manager's comes last: all the others are reached through it */
+	APPLY_ADDRESSES,    /* LIDs, MTU, VLs, and P_Keys but for those of APPLY_NEW_PKEYS */
+	APPLY_RETRAIN,	    /* restarts the links on which new VLs or a new MTU need that */
+	APPLY_RETRAIN_OWN,  /* the manager's comes last: all the others are reached through it */
 	APPLY_PRUNE_MULTICAST, /* leaves what the old and the new trees share */
 	APPLY_VL_TABLES,       /* under the installed routes */
 	APPLY_VL_WAVE,	       /* the same, at its place among the waves */

@@ -242,6 +242,17 @@ static void freeze(struct sweep *sweep)
 	loop_run(subnet->loop, LANE_ROUTING, work_on_topology, frozen, sweep);
 }
 
+/* On a fabric that is new to it, the store has every LID to write: the wire need not wait. */
+static void set_switch_ports(struct sweep *sweep)
+{
+	if (sweep->plan.routed || !sweep->plan.lease_changes.new_lids) {
+		sweep_next(sweep, SWEEP_DONE);
+		return;
+	}
+	start_goal(sweep);
+	apply_step(&sweep->applier, APPLY_SWITCH_PORTS, step_done, sweep);
+}
+
 static void choose_m_key(void *context)
 {
 	struct sweep *sweep = context;
@@ -426,6 +437,7 @@ static const struct step {
 	{ PHASE_READ_TABLES, SWEEP_CHECK, .apply = APPLY_TEST_STUCK },
 	{ PHASE_READ_TABLES, SWEEP_CHECK | SWEEP_MULTICAST, .run = choose_kind },
 	{ PHASE_ADDRESS, SWEEP_OBSERVE | SWEEP_ROUTE, .run = freeze },
+	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = set_switch_ports },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = await_store },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = aim },
 	{ PHASE_ADDRESS, SWEEP_PORT_TABLES, .apply = APPLY_ADDRESSES },
