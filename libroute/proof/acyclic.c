@@ -131,7 +131,7 @@ static void move_behind(struct lr_cdg *cdg, uint32_t low, uint32_t high)
 	cdg->effort -= LR_MIN(high - low, cdg->effort);
 }
 
-static bool make_room(struct lr_cdg *cdg, uint32_t from, uint32_t to)
+static __attribute__((noinline)) bool make_room(struct lr_cdg *cdg, uint32_t from, uint32_t to)
 {
 	uint32_t count = search(cdg, to, from);
 	bool cycle = cdg->seen[from];
@@ -144,7 +144,7 @@ static bool make_room(struct lr_cdg *cdg, uint32_t from, uint32_t to)
 }
 
 /* Counts one use more or less. Only the first and the last change the graph. */
-static void use(struct lr_cdg *cdg, const struct dependency *dependency, bool more)
+static inline void use(struct lr_cdg *cdg, const struct dependency *dependency, bool more)
 {
 	uint32_t *uses = &cdg->uses[(size_t)dependency->row * cdg->columns + dependency->column];
 	_Atomic uint64_t *word =
@@ -155,7 +155,7 @@ static void use(struct lr_cdg *cdg, const struct dependency *dependency, bool mo
 				      memory_order_relaxed);
 }
 
-static bool fits(struct lr_cdg *cdg, const struct dependency *dependency)
+static inline bool fits(struct lr_cdg *cdg, const struct dependency *dependency)
 {
 	if (!lr_cdg_is_legal(cdg, dependency->from, dependency->to))
 		return false;

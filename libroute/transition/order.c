@@ -17,6 +17,7 @@
 
 enum {
 	MAX_WAVES = 64,
+	MAX_TURNS = (LR_MAX_PORTS + 2) * (LR_MAX_PORTS + 3), /* that list_turns finds */
 	SMALL_SHARE =
 		16, /* up to one block in so many, the graph would cost more than the change */
 	MAX_INTERIM_WRITES = 3, /* for each block to write, before withdrawing is the lesser evil */
@@ -52,7 +53,7 @@ struct ordering {
 	bool maps_last;
 
 	struct lr_turn *turns; /* of the entry at hand */
-	uint32_t turn_count, turn_capacity;
+	uint32_t turn_count;
 };
 
 static uint8_t *entries_of(uint8_t *const *rows, const struct block *block)
@@ -223,17 +224,14 @@ static void make_rows(struct ordering *job)
 	}
 }
 
-static void list_turn(struct ordering *job, uint32_t input, uint32_t from, uint32_t to)
+static inline void list_turn(struct ordering *job, uint32_t input, uint32_t from, uint32_t to)
 {
-	if (job->turn_count == job->turn_capacity)
-		job->turns = lr_grow(job->turns, job->turn_count, &job->turn_capacity,
-				     sizeof(*job->turns));
 	job->turns[job->turn_count++] = (struct lr_turn){ from, to, input };
 }
 
 /* The trunks by which a LID may leave the switch behind a trunk. */
-static uint32_t list_onward(const struct ordering *job, uint32_t port, uint32_t lid,
-			    uint32_t onward[2])
+static inline uint32_t list_onward(const struct ordering *job, uint32_t port, uint32_t lid,
+				   uint32_t onward[2])
 {
 	uint32_t next = job->trunks->far[port], count = 0;
 
@@ -244,8 +242,8 @@ static uint32_t list_onward(const struct ordering *job, uint32_t port, uint32_t 
 }
 
 /* The numbers of the trunk ports by which a LID may enter the switch that has `port`. */
-static uint32_t list_inputs(const struct ordering *job, uint32_t port, uint32_t lid,
-			    uint8_t inputs[LR_MAX_PORTS])
+static inline uint32_t list_inputs(const struct ordering *job, uint32_t port, uint32_t lid,
+				   uint8_t inputs[LR_MAX_PORTS])
 {
 	const struct lr_port *ports = job->topology->ports;
 	const struct lr_node *node = &job->topology->nodes[ports[port].node];
@@ -264,7 +262,7 @@ static uint32_t list_inputs(const struct ordering *job, uint32_t port, uint32_t 
 	return count;
 }
 
-static void list_uses(struct ordering *job, uint32_t from, uint32_t to, uint32_t lid)
+static inline void list_uses(struct ordering *job, uint32_t from, uint32_t to, uint32_t lid)
 {
 	uint8_t inputs[LR_MAX_PORTS];
 
@@ -483,6 +481,7 @@ static void plan_waves(struct ordering *job)
 {
 	struct lr_vl_map *old_map = NULL;
 
+	job->turns = lr_resize(NULL, MAX_TURNS, sizeof(*job->turns));
 	make_rows(job);
 	try_trunks_early(job);
 	/* The old tables may need the old maps, and the new ones are safe under any. */

@@ -234,6 +234,28 @@ static void policy_sl_that_the_tables_drop_is_refused(void **state)
 	assert_mentions(expect(bench, LR_BLACK_HOLE, true)->text, "SL 3 to VL 15");
 }
 
+/* A map for each pair of 254 ports would take half a megabyte a switch. */
+static void ports_that_map_alike_share_their_maps(void **state)
+{
+	struct lr_topology *topology = safe_ring(state, 0)->routes->topology;
+	struct lr_vl_map *map = lr_vl_map_new(topology);
+	struct lr_vl_map *by_kind = lr_vl_map_by_kind(topology, (uint64_t[]){ 1, 2, 3, 4 });
+	size_t count = lr_port_pairs(topology, 0);
+	uint64_t *pairs = lr_alloc(2 * count, sizeof(*pairs));
+
+	assert_int_equal(map->switches[0].class_count, 1);
+	lr_vl_map_get(by_kind, 0, pairs);
+	lr_vl_map_set(map, 0, pairs);
+	assert_int_equal(map->switches[0].class_count, 2);
+	pairs[count - 2] = 5;
+	lr_vl_map_set(map, 0, pairs);
+	lr_vl_map_get(map, 0, pairs + count);
+	assert_memory_equal(pairs, pairs + count, count * sizeof(*pairs));
+	free(pairs);
+	lr_vl_map_unref(by_kind);
+	lr_vl_map_unref(map);
+}
+
 /* The tables span several blocks, and every third entry in turn is sent out of every port. */
 static void wrong_entry_is_judged_alike_with_and_without_the_order(void **state)
 {
@@ -299,6 +321,7 @@ int main(void)
 		TEST(multicast_that_makes_the_forbidden_turn_is_refused),
 		TEST(multicast_is_proven_on_the_sls_of_the_policy),
 		TEST(policy_sl_that_the_tables_drop_is_refused),
+		TEST(ports_that_map_alike_share_their_maps),
 		TEST(wrong_entry_is_judged_alike_with_and_without_the_order),
 		TEST(verdict_is_the_same_for_any_thread_count),
 	};

@@ -161,6 +161,15 @@ static void scatter_vls(struct lr_routes *routes, unsigned short seed[3])
 	}
 }
 
+static void choose_vls_by_kind(struct lr_routes *routes, unsigned short seed[3])
+{
+	uint64_t maps[4];
+
+	for (size_t i = 0; i < LR_COUNT(maps); i++)
+		maps[i] = routed_random(seed, 100) ? routed_random(seed, VLS) : LR_VL_DROP;
+	routes->vl_map = lr_vl_map_by_kind(routes->topology, maps);
+}
+
 static void assert_loop_is_real(const struct naive *naive, const struct lr_fault *fault)
 {
 	const struct lr_port *ports = naive->routes->topology->ports;
@@ -193,9 +202,9 @@ static void assert_agreement(const struct lr_routes *routes, const struct lr_ver
 	free(naive);
 }
 
-static void compare(bool with_vls)
+static void compare(void (*add_vls)(struct lr_routes *routes, unsigned short seed[3]))
 {
-	unsigned short seed[3] = { 1, 2, with_vls };
+	unsigned short seed[3] = { 1, 2, add_vls != NULL };
 	uint32_t flawless = 0, found[3][2] = { { 0 } }; /* [kind][refusal] */
 
 	for (uint32_t round = 0; round < ROUNDS; round++) {
@@ -205,8 +214,8 @@ static void compare(bool with_vls)
 		struct lr_verdict verdict;
 
 		damage_tables(routes, seed);
-		if (with_vls)
-			scatter_vls(routes, seed);
+		if (add_vls)
+			add_vls(routes, seed);
 		lr_verify(routes, &(struct lr_proof_options){ .threads = 1 }, &verdict);
 		assert_agreement(routes, &verdict);
 		flawless += !verdict.fault_count;
@@ -224,19 +233,26 @@ static void compare(bool with_vls)
 static void agrees_on_one_vl(void **state)
 {
 	(void)state;
-	compare(false);
+	compare(NULL);
 }
 
 static void agrees_with_path_sls_and_vl_tables(void **state)
 {
 	(void)state;
-	compare(true);
+	compare(scatter_vls);
+}
+
+static void agrees_with_vls_by_kind_of_port(void **state)
+{
+	(void)state;
+	compare(choose_vls_by_kind);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(agrees_on_one_vl),
+		cmocka_unit_test(agrees_with_vls_by_kind_of_port),
 		cmocka_unit_test(agrees_with_path_sls_and_vl_tables),
 	};
 
