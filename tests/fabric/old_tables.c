@@ -1,0 +1,73 @@
+/* A sick switch keeps its tables while the routes and trees around it change. No write may loop. */
+#include "tests/fabric/sa_requests.h"
+#include "tests/fabric/scene.h"
+
+static void judge_write(void *waits, const struct fake_write *write)
+{
+	if (fake_is_switch(write->node))
+		assert_string_equal(fake_waits_update(waits).text, "");
+}
+
+static void join_all(struct scene *scene)
+{
+	static const char *const mgids[] = { BROADCAST_MGID, "ff12:401b:ffff::1",
+					     "ff12:401b:ffff::2" };
+
+	for (uint32_t node = scene->fabric->switch_count; node < scene->fabric->node_count;
+	     node++) {
+		struct fake_port *port = &scene->fabric->nodes[node].ports[1];
+		struct fake_host *host = fake_host_new(port, 1);
+
+		for (size_t i = 0; i < LR_COUNT(mgids); i++)
+			fake_host_send(
+				host,
+				request_member(SET, MASK_CREATE, mgids[i], port->guid, 1).mad);
+	}
+	scene_run(scene, 1);
+}
+
+/* `attribute` 0 makes the victim mute. */
+static void change_around(uint32_t victim, uint16_t attribute, uint32_t other)
+{
+	struct scene scene = scene_new("dragonfly size=3 global=1 hosts=1");
+	struct fake_waits *waits = fake_waits_new(scene.fabric);
+	struct fake_node *sick = &scene.fabric->nodes[victim];
+
+	scene_boot(&scene, SETTINGS("routing_engine", "updn"));
+	join_all(&scene);
+	scene.fabric->after_set = judge_write;
+	scene.fabric->after_set_context = waits;
+	sick->mute = !attribute && sick != scene.home->peer->node;
+	sick->failing_attribute = attribute;
+	for (uint32_t number = 2; number <= 4; number += 2) {
+		fake_unplug(&scene.fabric->nodes[other].ports[number]);
+		scene_run(&scene, 3);
+	}
+	for (uint32_t number = 2; number <= 4; number += 2)
+		fake_plug(&scene.fabric->nodes[other].ports[number]);
+	scene_run(&scene, 3);
+	sick->mute = false;
+	sick->failing_attribute = 0;
+	scene_run(&scene, 40);
+	scene_assert_works(&scene);
+	fake_waits_free(waits);
+	scene_end(&scene);
+}
+
+static void no_write_closes_a_loop_with_them(void **state)
+{
+	static const uint16_t attributes[] = { 0, IB_ATTR_MULTICASTFORWTBL, IB_ATTR_LINEARFORWTBL };
+
+	(void)state;
+	for (uint32_t victim = 0; victim < 12; victim++)
+		for (size_t i = 0; i < LR_COUNT(attributes); i++)
+			for (uint32_t other = victim % 4; other < 12; other += 4)
+				change_around(victim, attributes[i], other);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(no_write_closes_a_loop_with_them) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
