@@ -241,12 +241,12 @@ struct lr_vl_map *lr_vl_map_carry(const struct lr_vl_map *map, struct lr_topolog
 		if (has_new_cable(map->topology, was[sw], topology, sw)) {
 			fits = has_rule;
 		} else {
-			struct lr_switch_maps kept = map->switches[was[sw]];
+			const struct lr_switch_maps *kept = &map->switches[was[sw]];
+			struct lr_switch_maps *own = &carried->switches[sw];
+			size_t size = sizeof(*own->maps) * kept->class_count * kept->class_count;
 
-			kept.maps = lr_copy(kept.maps, (size_t)kept.class_count * kept.class_count,
-					    sizeof(*kept.maps));
-			free(carried->switches[sw].maps);
-			carried->switches[sw] = kept;
+			own->class_count = kept->class_count;
+			own->maps = memcpy(lr_resize(own->maps, size, 1), kept->maps, size);
 			memcpy(&carried->port_class[topology->nodes[sw].first_port],
 			       &map->port_class[map->topology->nodes[was[sw]].first_port],
 			       topology->nodes[sw].port_count + 1);

@@ -37,6 +37,8 @@ struct port_settings settings_wanted(const struct goal *goal, struct device *dev
 /* Asks for a Set of SwitchInfo, if it differs from the goal or from `mft_top`. */
 bool switch_info_next(struct task *task, uint16_t mft_top);
 bool switch_is_programmed(const struct goal *goal, const struct device *device);
+/* Counts a failure to write that LFT block against the switch, and ends its part in the wave. */
+void switch_strike(struct task *task, uint32_t block);
 
 /* Never 0. */
 static inline uint64_t digest_add(uint64_t digest, const void *data, size_t size)

@@ -81,7 +81,7 @@ static bool switch_next(struct task *task)
 				  task_get(task, IB_ATTR_LINEARFORWTBL, unknown));
 }
 
-static void strike(struct task *task, uint32_t block)
+void switch_strike(struct task *task, uint32_t block)
 {
 	struct applier *applier = task->owner;
 	struct device *device = task->device;
@@ -127,7 +127,7 @@ static bool wave_next(struct task *task)
 		return switch_next(task);
 	}
 	if (device->mute) {
-		strike(task, write->block);
+		switch_strike(task, write->block);
 		return false;
 	}
 	if (takes_top_first(&applier->goal, device) && top_next(task))
@@ -159,7 +159,9 @@ static void switch_failed(struct task *task, uint16_t status)
 	if (status && retry_below_top(task))
 		return;
 	task_give_up(task, status);
-	strike(task, task->request.attribute == IB_ATTR_LINEARFORWTBL ? task->request.modifier : 0);
+	switch_strike(task, task->request.attribute == IB_ATTR_LINEARFORWTBL
+				    ? task->request.modifier
+				    : 0);
 }
 
 static void name_untaken(struct task *task)
@@ -177,7 +179,7 @@ static void strike_entry(struct task *task, const uint8_t *held, const uint8_t *
 	while (entry && held[entry] == sent[entry])
 		entry--;
 	name_untaken(task);
-	strike(task, task->request.modifier);
+	switch_strike(task, task->request.modifier);
 	task->device->stuck_entry = entry;
 }
 
@@ -190,7 +192,7 @@ static void switch_answered(struct task *task, const uint8_t *data)
 	if (request->attribute == IB_ATTR_SWITCH_INFO) {
 		if (device->sw.lft_top < attribute_get(request->data, IB_SW_LINEAR_FDB_TOP_F)) {
 			name_untaken(task);
-			strike(task, 0);
+			switch_strike(task, 0);
 		}
 	} else if (!task->differs) {
 		task->memo = wants_read_back(task);

@@ -254,8 +254,9 @@ static bool vl_tables_next(struct task *task)
 				continue;
 			start_port(task, port);
 		}
+		/* As if it had failed to take its LFT, so that routes come to keep off it. */
 		if (device->mute) {
-			applier_note(task->owner, SETBACK_WRITE_FAILED);
+			switch_strike(task, 0);
 			return false;
 		}
 		if (next_table(task))

@@ -90,7 +90,7 @@ static struct fake_port *trunk(struct site *site, const char *from, const char *
 
 static uint8_t transit_vl(struct site *site, uint8_t sl)
 {
-	return fake_vl(trunk(site, "sw2", "sw3"), trunk(site, "sw2", "sw1")->number, sl);
+	return fake_vl(trunk(site, "sw1", "sw2"), trunk(site, "sw1", "sw0")->number, sl);
 }
 
 static uint64_t map_writes(const struct site *site)
@@ -135,6 +135,32 @@ static void maps_stay_while_the_tables_that_need_them_do(void **state)
 	site_free(site);
 }
 
+static void a_sick_switch_does_not_hold_up_the_others(void **state)
+{
+	(void)state;
+	for (uint32_t i = 0; i < 4; i++) {
+		struct site *site = site_new("torus sides=3x3 hosts=1", i & 1, "");
+		struct fake_node *sick = fake_node(site->scene.fabric, "sw8");
+		const struct manager_status *status = manager_status(site->scene.sm->manager);
+
+		sick->mute = i & 2;
+		sick->failing_attribute = IB_ATTR_SLVL_TABLE;
+		configure(site, !(i & 1), "");
+		scene_reload(&site->scene);
+		scene_run(&site->scene, 60);
+		assert_in_range(status->plans, 2, 30);
+		assert_int_equal(transit_vl(site, 0), !(i & 1));
+		recount(site);
+		scene_run(&site->scene, 120);
+		assert_int_equal(site->emptied, 0);
+		sick->mute = false;
+		sick->failing_attribute = 0;
+		scene_run(&site->scene, 120);
+		scene_assert_works(&site->scene);
+		site_free(site);
+	}
+}
+
 static void maps_do_not_outlive_their_engine_or_their_setting(void **state)
 {
 	(void)state;
@@ -169,10 +195,10 @@ static void a_restart_writes_nothing(void **state)
 static void maps_that_were_tampered_with_are_put_right(void **state)
 {
 	struct site *site = site_new(RING, true, "");
-	struct fake_port *out = trunk(site, "sw2", "sw3");
+	struct fake_port *out = trunk(site, "sw1", "sw2");
 
 	(void)state;
-	memset(out->sl2vl[trunk(site, "sw2", "sw1")->number], 0x22, sizeof(*out->sl2vl));
+	memset(out->sl2vl[trunk(site, "sw1", "sw0")->number], 0x22, sizeof(*out->sl2vl));
 	change(site, true, true, "");
 	assert_int_equal(transit_vl(site, 0), 1);
 	site_free(site);
@@ -211,6 +237,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(engines_change_without_a_loop),
 		cmocka_unit_test(maps_stay_while_the_tables_that_need_them_do),
+		cmocka_unit_test(a_sick_switch_does_not_hold_up_the_others),
 		cmocka_unit_test(maps_do_not_outlive_their_engine_or_their_setting),
 		cmocka_unit_test(a_restart_writes_nothing),
 		cmocka_unit_test(maps_that_were_tampered_with_are_put_right),
