@@ -12,6 +12,9 @@
 /* Up to this size of the tables, weighing all traffic takes a few milliseconds. */
 enum { FEW_ENTRIES = 1 << 20 };
 
+/* So many LFTs of a large fabric fill a huge page, which one thread should fault in. */
+enum { SWITCHES_PER_TASK = 256 };
+
 enum lid_state { SOUND, DOUBTFUL, NEW };
 
 struct job {
@@ -97,16 +100,23 @@ static void add_span(struct copying *copying, const uint8_t *const *rows, uint32
 		copying->spans[copying->count++] = (struct span){ rows, first, bound };
 }
 
-static void copy_spans(void *context, uint32_t sw, uint32_t worker)
+static void copy_spans(void *context, uint32_t task, uint32_t worker)
 {
 	const struct copying *copying = context;
+	uint32_t bound =
+		LR_MIN((task + 1) * SWITCHES_PER_TASK, copying->routes->topology->switch_count);
 
 	(void)worker;
-	for (const struct span *span = copying->spans; span < copying->spans + copying->count;
-	     span++)
-		if (span->rows[sw])
-			memcpy(lr_lft(copying->routes, sw) + span->first,
-			       span->rows[sw] + span->first, span->bound - span->first);
+	for (uint32_t sw = task * SWITCHES_PER_TASK; sw < bound; sw++) {
+		uint8_t *lft = memset(lr_lft(copying->routes, sw), LR_NO_ROUTE,
+				      copying->routes->lid_count);
+
+		for (const struct span *span = copying->spans;
+		     span < copying->spans + copying->count; span++)
+			if (span->rows[sw])
+				memcpy(lft + span->first, span->rows[sw] + span->first,
+				       span->bound - span->first);
+	}
 }
 
 static void copy_tables(struct job *job)
@@ -137,8 +147,8 @@ static void copy_tables(struct job *job)
 			add_span(&copying, job->base, first,
 				 LR_MIN(bound, repair->base->lid_count));
 	}
-	lr_parallel_for((uint64_t)lid_count * switch_count > FEW_ENTRIES ? lr_workers(0) : 1,
-			switch_count, copy_spans, &copying);
+	lr_parallel_for(lr_workers(0), (switch_count + SWITCHES_PER_TASK - 1) / SWITCHES_PER_TASK,
+			copy_spans, &copying);
 	free(copying.spans);
 	for (uint32_t lid = 0; lid < lid_count; lid++) {
 		if (job->owner[lid] != LR_NONE) {
@@ -307,7 +317,7 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 		.owner = lr_ends_by_lid(repair->topology),
 	};
 
-	job.routes = lr_routes_new(repair->topology, lids_to_keep(&job));
+	job.routes = lr_routes_unfilled(repair->topology, lids_to_keep(&job));
 	job.routes->vl_map = vl_map;
 	job.routes->policy_sls = repair->policy_sls;
 	job.state = lr_alloc(job.routes->lid_count, sizeof(*job.state));

@@ -27,7 +27,7 @@ static void empty_part(void *context, uint32_t part, uint32_t worker)
 	memset(routes->lft + first, LR_NO_ROUTE, LR_MIN(PART_BYTES, bytes - first));
 }
 
-struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lids)
+struct lr_routes *lr_routes_unfilled(struct lr_topology *topology, uint32_t least_lids)
 {
 	struct lr_routes *routes = lr_alloc(1, sizeof(*routes));
 	uint32_t lids = LR_MAX(lr_top_lid(topology) + 1U, least_lids);
@@ -40,6 +40,14 @@ struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lid
 
 	routes->lft = lr_resize(NULL, bytes, 1);
 	ask_for_huge_pages(routes->lft, bytes);
+	return routes;
+}
+
+struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lids)
+{
+	struct lr_routes *routes = lr_routes_unfilled(topology, least_lids);
+	size_t bytes = (size_t)topology->switch_count * routes->lid_count;
+
 	lr_parallel_for(lr_workers(0), (bytes + PART_BYTES - 1) / PART_BYTES, empty_part, routes);
 	return routes;
 }

@@ -43,6 +43,8 @@ struct lr_routes {
 
 /* Empty tables with room for the top LID, or for `least_lids` if that is more. */
 struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lids);
+/* The same for a caller that sets every entry. */
+struct lr_routes *lr_routes_unfilled(struct lr_topology *topology, uint32_t least_lids);
 struct lr_routes *lr_routes_ref(struct lr_routes *routes);
 void lr_routes_unref(struct lr_routes *routes);
 

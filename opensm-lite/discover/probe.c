@@ -252,7 +252,7 @@ bool probe_port(struct discovery *discovery, struct device *device, uint8_t numb
 	if (port->probed || port->info.state <= LR_STATE_DOWN || port->stale || port->failed ||
 	    device->mute || look_awaits_switch_info(discovery, device))
 		return false;
-	if (port->peer && (port->peer->silent || !(port->reprobe || lacks_proof(discovery, port))))
+	if (port->peer && (!(port->reprobe || lacks_proof(discovery, port)) || port->peer->silent))
 		return false;
 	if (!device_is_switch(device) && (device != fabric->local || number != fabric->local_port))
 		return false;

@@ -29,12 +29,8 @@ enum cable_proof {
 
 struct device_port {
 	uint8_t raw[SMP_DATA_SIZE];
-	struct port_info info;
-	struct device *peer;
-	struct trouble *trouble;
 	struct blocks pkeys;
-	uint64_t guid;	/* end ports only, as m_key is */
-	uint64_t m_key; /* the key that it is believed to want */
+	uint64_t m_key; /* of an end port: the key that it is believed to want */
 	/*
 	 * Digests of the settings and of the QoS tables that it last accepted, or 0. Devices drop
 	 * fields that they do not implement, so "set until it reads back" would never end.
@@ -44,13 +40,19 @@ struct device_port {
 	uint64_t checked_us;  /* when its state was last asked for, and told */
 	uint64_t pkey_digest; /* of the memberships that `pkeys` were last laid out for */
 	uint64_t leaky_guid;  /* the host behind it that was last taken down for keeping a key */
-	/* Who a probe found behind it, while that cannot be taken as a cable. */
-	uint64_t sighted_guid;
-	uint8_t sighted_port;
 	/* Who was behind it, if it has lost that link without being seen Down; or 0. */
 	uint64_t former_guid;
 	uint8_t former_port;
 	bool former_is_switch;
+
+	/* Every sweep reads the rest on every port, so it lies close together. */
+	uint64_t guid; /* end ports only */
+	struct trouble *trouble;
+	struct port_info info;
+	struct device *peer;
+	/* Who a probe found behind it, while that cannot be taken as a cable. */
+	uint64_t sighted_guid;
+	uint8_t sighted_port;
 	uint8_t proof;	      /* enum cable_proof; the same at both ends */
 	uint16_t limitations; /* LIMIT_*; those of a whole switch are on port 0 */
 	uint16_t refused;     /* those of them that are left alone until the next retry */

@@ -48,14 +48,14 @@ static bool is_stuck_with_old_trees(const struct device *device)
 }
 
 static uint8_t reasons_to_avoid(const struct fabric *fabric, const struct device *device,
-				uint8_t number)
+				uint8_t number, bool any_held)
 {
 	const struct device_port *port = &device->ports[number];
 	uint8_t avoid = 0;
 
 	if (!port->peer)
 		return 0;
-	if (flaps_held(&fabric->flaps, device->node.guid, number))
+	if (any_held && flaps_held(&fabric->flaps, device->node.guid, number))
 		avoid |= LR_PORT_FLAPPING;
 	/* A cable that may not come up gets no routes before it has. */
 	if (device_is_stuck(device) || port_has_silent_cable(port) ||
@@ -68,7 +68,7 @@ static uint8_t reasons_to_avoid(const struct fabric *fabric, const struct device
 }
 
 static uint32_t add_device(const struct fabric *fabric, struct lr_builder *builder,
-			   const struct device *device)
+			   const struct device *device, bool any_held)
 {
 	struct lr_node node = {
 		.guid = device->node.guid,
@@ -92,7 +92,7 @@ static uint32_t add_device(const struct fabric *fabric, struct lr_builder *build
 		struct lr_port *port = lr_builder_port(builder, index, number);
 
 		copy_port(&device->ports[number], port);
-		port->avoid = reasons_to_avoid(fabric, device, number);
+		port->avoid = reasons_to_avoid(fabric, device, number, any_held);
 	}
 	return index;
 }
@@ -119,12 +119,23 @@ static struct device **gather(const struct fabric *fabric, struct lr_builder *bu
 	struct device **found = lr_alloc(HASH_COUNT(fabric->devices), sizeof(struct device *));
 	uint32_t *node_of = lr_none_array(HASH_COUNT(fabric->devices));
 	uint32_t count = 0;
+	bool any_held = flaps_next_release_us(&fabric->flaps);
 
 	found[count++] = fabric->local;
-	node_of[fabric->local->ordinal] = add_device(fabric, builder, fabric->local);
+	node_of[fabric->local->ordinal] = add_device(fabric, builder, fabric->local, any_held);
 	for (uint32_t head = 0; head < count; head++) {
 		const struct device *device = found[head];
 
+		/* The neighbours lie anywhere in memory: ask for all of them at once. */
+		for (const struct device_port *port = device->ports + 1;
+		     device_is_switch(device) && port <= device->ports + device->node.port_count;
+		     port++) {
+			if (port->peer) {
+				__builtin_prefetch(&port->peer->node);
+				__builtin_prefetch(&port->peer->ordinal);
+				__builtin_prefetch(&port_far_end(port)->known);
+			}
+		}
 		for (uint32_t number = 1; number <= device->node.port_count; number++) {
 			const struct device_port *port = &device->ports[number];
 			bool leads_on = device_is_switch(device) ||
@@ -139,7 +150,7 @@ static struct device **gather(const struct fabric *fabric, struct lr_builder *bu
 
 			if (*peer == LR_NONE) {
 				found[count++] = port->peer;
-				*peer = add_device(fabric, builder, port->peer);
+				*peer = add_device(fabric, builder, port->peer, any_held);
 			}
 			lr_builder_connect(builder, head, number, *peer, port->peer_number);
 		}
