@@ -55,6 +55,13 @@ static void absorb_switch_info(struct fabric *fabric, struct device *device, boo
 		device->sw.lft_top = 0;
 		switch_info_encode(&device->sw, device->detail.switch_info);
 	}
+	/* Over a cable that has moved, the answer is another switch's, and must not be given back.
+	 */
+	if (device->ports[0].known &&
+	    !(device->ports[0].info.capabilities & PORT_HAS_MULTICAST_TOP)) {
+		device->sw.mft_top = 0;
+		switch_info_encode(&device->sw, device->detail.switch_info);
+	}
 	if (!set && device->switch_known && before.lft_top != device->sw.lft_top) {
 		device_doubt_tables(device);
 		device->ports[0].stale = true;
