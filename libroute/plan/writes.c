@@ -60,6 +60,26 @@ static void part_from_routes(struct lr_plan *plan)
 	plan->written = copy;
 }
 
+/* An entry that it seems to lack may only be unread, and lead anywhere: nothing is sent there. */
+static void avoid_blanks(struct lr_plan *plan, const struct lr_installed_lft *lfts, uint32_t sw)
+{
+	const struct lr_topology *topology = plan->topology;
+	uint32_t *owner = lr_ends_by_lid(topology);
+
+	for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
+		uint8_t *lft = lr_lft(plan->written, topology->link_peer[l]);
+
+		for (uint32_t lid = 0;
+		     !lfts[topology->link_peer[l]].read_only && lid < plan->written->lid_count;
+		     lid++)
+			if (lft[lid] == topology->link_port[topology->link_reverse[l]] &&
+			    lr_lft(plan->written, sw)[lid] == LR_NO_ROUTE &&
+			    (owner[lid] == LR_NONE || topology->ends[owner[lid]].sw != sw))
+				lft[lid] = LR_NO_ROUTE;
+	}
+	free(owner);
+}
+
 static void keep_read_only_lfts(struct lr_plan *plan, const struct lr_installed_lft *lfts)
 {
 	uint32_t lid_count = plan->routes->lid_count;
@@ -72,6 +92,7 @@ static void keep_read_only_lfts(struct lr_plan *plan, const struct lr_installed_
 		if (lfts[sw].blocks)
 			memcpy(lr_lft(plan->written, sw), lfts[sw].entries,
 			       LR_MIN(lfts[sw].blocks * LR_LFT_BLOCK, lid_count));
+		avoid_blanks(plan, lfts, sw);
 	}
 }
 

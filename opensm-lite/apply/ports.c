@@ -193,6 +193,7 @@ static uint8_t next_state(const struct task *task, const struct device_port *por
 		return LR_STATE_UNKNOWN;
 	if (task->port &&
 	    (!is_ready(task, port->peer, port->peer_number) ||
+	     (device_keeps_old_trees(device) && device_keeps_old_trees(port->peer)) ||
 	     (!arming && (!port_is_live(port_far_end(port)) || port->proof < CABLE_CONFIRMED))))
 		return LR_STATE_UNKNOWN;
 	return arming ? LR_STATE_ARMED : LR_STATE_ACTIVE;

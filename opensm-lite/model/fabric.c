@@ -353,6 +353,15 @@ uint32_t device_lft_blocks(const struct device *device)
 	return LR_MIN(sw->lft_top, sw->lft_capacity - 1) / LR_LFT_BLOCK + 1;
 }
 
+bool device_keeps_old_trees(const struct device *device)
+{
+	size_t size = (size_t)device->mft.count * SMP_DATA_SIZE;
+
+	return (device->ports[0].limitations & LIMIT_MFT_REFUSED) && size &&
+	       (device->mft.data[0] ||
+		memcmp(device->mft.data, device->mft.data + 1, size - 1) != 0);
+}
+
 uint32_t device_held_blocks(const struct device *device)
 {
 	uint32_t known =

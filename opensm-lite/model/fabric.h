@@ -221,6 +221,8 @@ bool device_has_live_trunk(const struct device *device);
 uint32_t device_lft_blocks(const struct device *device);
 /* Those of them that count when writes are ordered: a switch with no live link forwards nothing. */
 uint32_t device_held_blocks(const struct device *device);
+/* Its MFT is not empty and cannot be written. Its hosts send into trees that no proof covers. */
+bool device_keeps_old_trees(const struct device *device);
 /* The MFT blocks that it forwards by, each counted once for every position. */
 uint32_t device_mft_blocks(const struct device *device);
 uint32_t device_mft_positions(const struct device *device);

@@ -37,16 +37,6 @@ static void copy_port(const struct device_port *from, struct lr_port *to)
 	to->vl_capability = vl_code_count(info->vl_capability);
 }
 
-/* Its own hosts still send into those trees, which no proof covers: no route may lead on there. */
-static bool is_stuck_with_old_trees(const struct device *device)
-{
-	size_t size = (size_t)device->mft.count * SMP_DATA_SIZE;
-
-	return (device->ports[0].limitations & LIMIT_MFT_REFUSED) && size &&
-	       (device->mft.data[0] ||
-		memcmp(device->mft.data, device->mft.data + 1, size - 1) != 0);
-}
-
 static uint8_t reasons_to_avoid(const struct fabric *fabric, const struct device *device,
 				uint8_t number, bool any_held)
 {
@@ -59,7 +49,7 @@ static uint8_t reasons_to_avoid(const struct fabric *fabric, const struct device
 		avoid |= LR_PORT_FLAPPING;
 	/* A cable that may not come up gets no routes before it has. */
 	if (device_is_stuck(device) || port_has_silent_cable(port) ||
-	    (is_stuck_with_old_trees(device) && device_is_switch(port->peer)) ||
+	    (device_keeps_old_trees(device) && device_is_switch(port->peer)) ||
 	    (port->trouble && (port->limitations & LIMIT_SL2VL)) ||
 	    (port->info.state != LR_STATE_ACTIVE &&
 	     (port->trouble || device->mute || device->ports[0].trouble)))
