@@ -48,6 +48,23 @@ static uint8_t cheapest_lid(const struct choosing *job, uint32_t sw, uint32_t en
 	return best;
 }
 
+static void choose_towards(struct choosing *job, struct lr_routes *routes, const uint32_t *hosts,
+			   uint32_t e, bool again)
+{
+	const struct lr_topology *topology = routes->topology;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint8_t *choice = &routes->path_lid[(size_t)sw * topology->end_count + e];
+
+		if (!hosts[sw])
+			continue;
+		if (again)
+			load_path(job, sw, e, *choice, -(double)hosts[sw]);
+		*choice = cheapest_lid(job, sw, e);
+		load_path(job, sw, e, *choice, hosts[sw]);
+	}
+}
+
 void lr_choose_path_lids(struct lr_routes *routes)
 {
 	const struct lr_topology *topology = routes->topology;
@@ -61,23 +78,10 @@ void lr_choose_path_lids(struct lr_routes *routes)
 	for (uint32_t e = 0; e < topology->end_count; e++)
 		hosts[topology->ends[e].sw] += topology->ends[e].kind == LR_DEST_HOST;
 	routes->path_lid = lr_alloc(topology->switch_count, topology->end_count);
-	for (uint32_t i = 0; i < ROUNDS * topology->end_count; i++) {
-		uint32_t e = i % topology->end_count;
-		const struct lr_end *end = &topology->ends[e];
-
-		if (end->kind != LR_DEST_HOST || !end->lid)
-			continue;
-		for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-			uint8_t *choice = &routes->path_lid[(size_t)sw * topology->end_count + e];
-
-			if (!hosts[sw])
-				continue;
-			if (i >= topology->end_count)
-				load_path(&job, sw, e, *choice, -(double)hosts[sw]);
-			*choice = cheapest_lid(&job, sw, e);
-			load_path(&job, sw, e, *choice, hosts[sw]);
-		}
-	}
+	for (uint32_t round = 0; round < ROUNDS; round++)
+		for (uint32_t e = 0; e < topology->end_count; e++)
+			if (topology->ends[e].kind == LR_DEST_HOST && topology->ends[e].lid)
+				choose_towards(&job, routes, hosts, e, round > 0);
 	free(hosts);
 	free(job.load);
 	lr_walk_index_free(index);

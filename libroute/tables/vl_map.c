@@ -23,8 +23,10 @@ struct lr_vl_map *lr_vl_map_by_kind(struct lr_topology *topology, const uint64_t
 	for (uint32_t port = 0; port < lr_switch_port_count(topology); port++)
 		map->port_class[port] = topology->peer_switch[port] != LR_NONE;
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		free(map->switches[sw].maps);
-		map->switches[sw] = (struct lr_switch_maps){ 2, lr_copy(maps, 4, sizeof(*maps)) };
+		struct lr_switch_maps *own = &map->switches[sw];
+
+		own->class_count = 2;
+		own->maps = memcpy(lr_resize(own->maps, 4, sizeof(*maps)), maps, 4 * sizeof(*maps));
 	}
 	return map;
 }

@@ -65,8 +65,7 @@ static bool needs_proof(const struct task *task)
 	const struct smp_request *request = &task->request;
 	const struct exchange *exchange = &task->exchange;
 
-	if (!is_direct(task) || !device_end_port(task->device, task->port)->known ||
-	    is_vendors(task))
+	if (!device_end_port(task->device, task->port)->known || is_vendors(task))
 		return false;
 	if (exchange->attempts >= 2 && !exchange->heard &&
 	    (request->set || dispensable_bit(request->attribute)))
@@ -121,7 +120,7 @@ static bool transmit(struct task *task)
 	request->once = true;
 	if (is_direct(task))
 		request->timeout_ms = LR_MAX(request->timeout_ms, task->device->slow_ms * 3 / 2);
-	if (needs_proof(task))
+	if (is_direct(task) && needs_proof(task))
 		ask_for_proof(task);
 	else
 		mad_send_smp(task->tasks->port, request, receive, task);
