@@ -119,6 +119,14 @@ static int assign_lids(struct lr_plan *plan, struct lr_topology *topology,
 	return topology->ends[manager].lid ? 0 : status;
 }
 
+static bool have_same_lids(const struct lr_topology *a, const struct lr_topology *b)
+{
+	for (uint32_t e = 0; e < a->end_count; e++)
+		if (a->ends[e].lid != b->ends[e].lid || a->ends[e].lmc != b->ends[e].lmc)
+			return false;
+	return true;
+}
+
 int lr_plan_ports(struct lr_plan *plan, struct lr_topology *found, const struct lr_policy *policy,
 		  const struct lr_installed *installed, uint32_t flags, struct lr_error *error)
 {
@@ -145,10 +153,13 @@ int lr_plan_ports(struct lr_plan *plan, struct lr_topology *found, const struct 
 
 	int status = assign_lids(plan, &draft, found, policy, error);
 
-	for (uint32_t e = 0; e < draft.end_count; e++)
-		if (draft.ends[e].lid != found->ends[e].lid ||
-		    draft.ends[e].lmc != found->ends[e].lmc)
-			own_topology(plan, found)->ends[e] = draft.ends[e];
-	free(draft.ends);
+	if (have_same_lids(&draft, found)) {
+		free(draft.ends);
+	} else {
+		struct lr_topology *addressed = lr_topology_with_ends(plan->topology, draft.ends);
+
+		lr_topology_unref(plan->topology);
+		plan->topology = addressed;
+	}
 	return status;
 }

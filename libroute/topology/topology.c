@@ -13,13 +13,10 @@ struct lr_topology *lr_topology_ref(struct lr_topology *topology)
 	return topology;
 }
 
-void lr_topology_unref(struct lr_topology *topology)
+static void free_arrays(struct lr_topology *topology)
 {
-	if (!topology || atomic_fetch_sub(&topology->references, 1) != 1)
-		return;
 	free(topology->nodes);
 	free(topology->ports);
-	free(topology->ends);
 	free(topology->first_end);
 	free(topology->ends_by_guid);
 	free(topology->peer_switch);
@@ -27,7 +24,19 @@ void lr_topology_unref(struct lr_topology *topology)
 	free(topology->link_peer);
 	free(topology->link_reverse);
 	free(topology->link_port);
-	free(topology);
+}
+
+void lr_topology_unref(struct lr_topology *topology)
+{
+	while (topology && atomic_fetch_sub(&topology->references, 1) == 1) {
+		struct lr_topology *lender = topology->lender;
+
+		if (!lender)
+			free_arrays(topology);
+		free(topology->ends);
+		free(topology);
+		topology = lender;
+	}
 }
 
 struct lr_topology lr_topology_alias(const struct lr_topology *topology)
@@ -40,12 +49,22 @@ struct lr_topology lr_topology_alias(const struct lr_topology *topology)
 	return alias;
 }
 
+struct lr_topology *lr_topology_with_ends(struct lr_topology *topology, struct lr_end *ends)
+{
+	struct lr_topology alias = lr_topology_alias(topology);
+
+	alias.ends = ends;
+	alias.lender = lr_topology_ref(topology->lender ? topology->lender : topology);
+	return lr_copy(&alias, 1, sizeof(alias));
+}
+
 struct lr_topology *lr_topology_copy(const struct lr_topology *topology)
 {
 	struct lr_topology alias = lr_topology_alias(topology);
 	struct lr_topology *copy = lr_copy(&alias, 1, sizeof(alias));
 	uint32_t firsts = topology->switch_count + 1;
 
+	copy->lender = NULL;
 	copy->nodes = lr_copy(topology->nodes, copy->node_count, sizeof(*copy->nodes));
 	copy->ports = lr_copy(topology->ports, copy->port_count, sizeof(*copy->ports));
 	copy->ends = lr_copy(topology->ends, copy->end_count, sizeof(*copy->ends));

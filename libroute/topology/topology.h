@@ -114,7 +114,8 @@ struct lr_topology {
 	struct lr_end *ends; /* by switch, then port; those without a switch come last */
 	uint32_t *first_end; /* [switch_count + 1]; a switch's own end is its first */
 	uint32_t *ends_by_guid;
-	uint32_t *peer_switch; /* [port]: the switch that its cable leads to, or LR_NONE */
+	struct lr_topology *lender; /* or NULL: it holds every array but `ends` */
+	uint32_t *peer_switch;	    /* [port]: the switch that its cable leads to, or LR_NONE */
 
 	/*
 	 * The links that routes may use, as in struct lr_input. A cable from a switch to itself is
@@ -129,6 +130,8 @@ struct lr_topology {
 /* It is counted by lr_topology_ref and lr_topology_unref, of <libroute/route.h>. */
 struct lr_topology *lr_topology_copy(const struct lr_topology *topology);
 bool lr_topology_equal(const struct lr_topology *a, const struct lr_topology *b);
+/* One that differs only in the LIDs of `ends`, which it takes over. It shares the other arrays. */
+struct lr_topology *lr_topology_with_ends(struct lr_topology *topology, struct lr_end *ends);
 /* One that borrows all its arrays, and is not counted. */
 struct lr_topology lr_topology_alias(const struct lr_topology *topology);
 
