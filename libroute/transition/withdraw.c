@@ -64,19 +64,28 @@ void lr_withdraw_out_of_sight(const struct lr_order_request *request, uint8_t **
 	bool relies = lr_relies_on_maps(request->wanted);
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		bool unsafe[LR_NO_ROUTE + 1] = { false }, any = false;
+		enum { SAFE, FAULTY, UNSAFE } ports[LR_NO_ROUTE + 1] = { SAFE };
+		bool any = false;
 
-		for (uint32_t number = 1; number <= topology->nodes[sw].port_count; number++)
-			any |= unsafe[number] =
-				leads_out_of_sight(topology, sw, number) ||
-				(relies &&
-				 lr_cable_is_faulty(topology,
-						    topology->nodes[sw].first_port + number));
+		for (uint32_t number = 1; number <= topology->nodes[sw].port_count; number++) {
+			bool faulty = lr_cable_is_faulty(topology,
+							 topology->nodes[sw].first_port + number);
+
+			if (leads_out_of_sight(topology, sw, number) || (faulty && relies))
+				ports[number] = UNSAFE;
+			else if (faulty && lr_next_switch(topology, sw, number) != LR_NONE)
+				ports[number] = FAULTY;
+			any |= ports[number] != SAFE;
+		}
 		for (uint32_t lid = 0; any && lid < request->held_blocks[sw] * LR_LFT_BLOCK;
 		     lid++) {
 			uint8_t entry = request->held[sw][lid];
 
-			if (!unsafe[entry])
+			/* What seems to be dropped behind a faulty cable may only be unread. */
+			if (ports[entry] == SAFE ||
+			    (ports[entry] == FAULTY &&
+			     entry_held(request, lfts, lr_next_switch(topology, sw, entry), lid) !=
+				     LR_NO_ROUTE))
 				continue;
 			if (entry != entry_wanted(request->wanted, sw, lid))
 				withdraw(request, lfts, sw, lid);

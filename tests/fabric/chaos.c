@@ -3,8 +3,8 @@
  * that hardware refuses, and afterwards each subnet must come to rest whole, under its best
  * manager.
  *
- * Two kinds of loop are counted apart, since no manager can prevent them; see `excuse`. They too
- * must be gone at rest.
+ * What no manager can prevent is counted apart: see `excuse` and `excuse_violation`. It too must
+ * be gone at rest.
  *
  * Usage: chaos.test [FIRST [LAST]] runs those seeds. With TEST_LOG set, it tells each story.
  */
@@ -25,7 +25,7 @@ enum {
 	STAY_S = 12, /* longer than a periodic sweep */
 };
 
-enum excuse { NO_EXCUSE, STRAY_WRITE, TWO_MASTERS, EXCUSE_COUNT };
+enum excuse { NO_EXCUSE, STRAY_WRITE, TWO_MASTERS, STRAY_GET, EXCUSE_COUNT };
 
 /* Where a manager runs, while it does. */
 struct seat {
@@ -35,8 +35,14 @@ struct seat {
 	bool stopping;
 	char *folder;
 	char priority[4];
-	uint64_t strayed_in;  /* the sweep in which a table of its went to the wrong switch, or 0 */
-	uint32_t overwritten; /* switches, a bit each, that another master wrote beside it */
+	uint64_t strayed_in; /* the sweep in which a table of its went to the wrong switch, or 0 */
+	uint64_t strays_at_rest; /* the fabric's count when it last was idle */
+	uint32_t overwritten;	 /* switches, a bit each, that another master wrote beside it */
+};
+
+struct lids {
+	uint16_t own;
+	uint16_t stray; /* meant for another port */
 };
 
 struct chaos {
@@ -47,11 +53,12 @@ struct chaos {
 	struct seat seats[MAX_SEATS];
 	uint32_t seat_count;
 	struct fake_port *drained; /* last */
-	uint16_t *lids;	 /* by port, where one manager with a database must never move them */
-	bool sickly;	 /* nodes also fall mute or refuse Sets */
-	bool two_vls;	 /* an engine that needs them comes and goes */
-	bool traps_only; /* no periodic sweep, so no trap may be lost */
+	struct lids *lids; /* by port, where one manager with a database must never move them */
+	bool sickly;	   /* nodes also fall mute or refuse Sets */
+	bool two_vls;	   /* an engine that needs them comes and goes */
+	bool traps_only;   /* no periodic sweep, so no trap may be lost */
 	uint64_t writes;
+	uint32_t violations_seen;
 	bool excused[EXCUSE_COUNT];
 	struct lr_error failure; /* the first */
 };
@@ -89,12 +96,16 @@ static void fail(struct chaos *chaos, const char *what, const char *detail)
 static void check_lids(struct chaos *chaos, const struct fake_node *node)
 {
 	for (uint32_t number = 0; number <= node->facts.port_count; number++) {
-		uint16_t *first = &chaos->lids[node->facts.first_port + number];
+		struct lids *had = &chaos->lids[node->facts.first_port + number];
 		uint16_t lid = node->ports[number].lid;
 
-		if (lid && *first && lid != *first)
+		if (chaos->fabric->serving_stray && lid != had->own)
+			had->stray = lid;
+		if (!lid || lid == had->stray)
+			continue;
+		if (had->own && lid != had->own)
 			fail(chaos, "a LID moved", node->facts.name);
-		*first = lid ? lid : *first;
+		had->own = lid;
 	}
 }
 
@@ -111,6 +122,8 @@ static void update_blindness(struct seat *seat)
 	if (status->state == SM_STANDBY ||
 	    (status->subnet == SUBNET_UP && status->phase == PHASE_IDLE))
 		seat->overwritten = 0;
+	if (status->phase == PHASE_IDLE)
+		seat->strays_at_rest = seat->port->node->fabric->counts.strays;
 }
 
 /* Returns the sender's seat. */
@@ -152,6 +165,20 @@ static enum excuse excuse(const struct chaos *chaos, const struct seat *sender, 
 	return NO_EXCUSE;
 }
 
+/* A Get that strayed has told it of another switch's port, and one Set is built on that. */
+static void excuse_violation(struct chaos *chaos, const struct seat *sender)
+{
+	struct fake_fabric *fabric = chaos->fabric;
+
+	if (fabric->violation_count == 1 && !chaos->violations_seen && sender &&
+	    fabric->counts.strays > sender->strays_at_rest) {
+		tell(chaos, "after a stray SMP: %s", strtok(fabric->violations, "\n"));
+		fabric->violation_count = fabric->violations[0] = 0;
+		chaos->excused[STRAY_GET] = true;
+	}
+	chaos->violations_seen = fabric->violation_count;
+}
+
 static void after_write(void *context, const struct fake_write *write)
 {
 	struct chaos *chaos = context;
@@ -168,6 +195,7 @@ static void after_write(void *context, const struct fake_write *write)
 	const struct seat *sender = note_switch_write(chaos, write);
 	struct lr_error loop = fake_waits_update(chaos->waits);
 
+	excuse_violation(chaos, sender);
 	if (!loop.text[0])
 		return;
 
@@ -644,7 +672,8 @@ int main(int argc, char **argv)
 	}
 	printf("seeds %" PRIu64 " to %" PRIu64 ": %" PRIu64 " writes checked, %" PRIu64
 	       " seeds failed, %" PRIu64 " had a loop from a stray write, %" PRIu64
-	       " from two masters\n",
-	       first, last, writes, failures, excused[STRAY_WRITE], excused[TWO_MASTERS]);
+	       " from two masters, %" PRIu64 " a wrong Set after a stray Get\n",
+	       first, last, writes, failures, excused[STRAY_WRITE], excused[TWO_MASTERS],
+	       excused[STRAY_GET]);
 	return failures || !writes ? EXIT_FAILURE : EXIT_SUCCESS;
 }
