@@ -41,6 +41,7 @@ struct drain_record {
 	uint64_t node_guid;
 	int64_t since_ms;
 	uint8_t port;
+	uint8_t unused[7]; /* the store compares records as bytes */
 };
 
 struct event_record {
