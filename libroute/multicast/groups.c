@@ -121,7 +121,7 @@ static int check_mlids(const struct lr_group *groups, uint32_t group_count, stru
 	return 0;
 }
 
-/* Guides cover all hosts, so that they stay the same when one joins a group. */
+/* Tree orders cover all hosts, so that they stay the same when one joins a group. */
 static bool *list_needed(const struct lr_topology *topology, const struct lr_group *groups,
 			 uint32_t group_count)
 {
@@ -159,10 +159,11 @@ int lr_route_multicast(const struct lr_routes *routes, const struct lr_group *gr
 		attempts = 1;
 	for (uint32_t i = 0; i < attempts && !*multicast; i++) {
 		uint32_t attempt = ((previous ? previous->attempt : 0) + i) % attempts;
-		struct lr_guides guides;
+		struct lr_tree_orders tree_orders;
 
-		if (lr_guides_init(&guides, routes, needed, attempt) || i + 1 == attempts) {
-			struct lr_multicast *trees = lr_build_trees(routes->topology, &guides,
+		if (lr_tree_orders_init(&tree_orders, routes, needed, attempt) ||
+		    i + 1 == attempts) {
+			struct lr_multicast *trees = lr_build_trees(routes->topology, &tree_orders,
 								    groups, group_count, previous);
 
 			trees->attempt = attempt;
@@ -174,7 +175,7 @@ int lr_route_multicast(const struct lr_routes *routes, const struct lr_group *gr
 			else
 				*multicast = trees;
 		}
-		lr_guides_clear(&guides);
+		lr_tree_orders_clear(&tree_orders);
 	}
 	free(needed);
 	if (status)

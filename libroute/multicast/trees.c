@@ -39,7 +39,7 @@ struct nursery {
 	uint32_t *now_at; /* [switch of `previous`] */
 
 	/* The group at hand. */
-	const struct lr_guide *guide;
+	const struct lr_tree_order *tree_order;
 	uint16_t mlid;
 	struct twig *twigs;	 /* [switch] */
 	struct lr_keyed *listed; /* the switches whose twigs are in use, keyed by rank */
@@ -71,7 +71,8 @@ static struct twig *add_switch(struct nursery *job, uint32_t sw)
 	struct twig *twig = &job->twigs[sw];
 
 	if (!twig->listed)
-		job->listed[job->listed_count++] = (struct lr_keyed){ job->guide->rank[sw], sw };
+		job->listed[job->listed_count++] =
+			(struct lr_keyed){ job->tree_order->rank[sw], sw };
 	if (!twig->in_tree)
 		*twig = (struct twig){ .up = LR_NONE, .listed = true, .in_tree = true };
 	return twig;
@@ -135,9 +136,9 @@ static void keep_branch(struct nursery *job, const struct lr_branch *branch)
 
 		if (link == LR_NONE || !has_room(job, topology->link_peer[link]))
 			continue;
-		if (job->guide->leads_up[link])
+		if (job->tree_order->leads_up[link])
 			add_link_up(job, link);
-		else if (job->guide->leads_up[topology->link_reverse[link]])
+		else if (job->tree_order->leads_up[topology->link_reverse[link]])
 			add_link_up(job, topology->link_reverse[link]);
 	}
 }
@@ -212,8 +213,8 @@ static uint32_t climb_from(const struct nursery *job, struct climb *climb, uint3
 		     i++, at = at + 1 < count ? at + 1 : 0) {
 			uint32_t above = topology->link_peer[first + at];
 
-			if (!job->guide->leads_up[first + at] || climb->hops[above] != LR_NONE ||
-			    !has_room(job, above))
+			if (!job->tree_order->leads_up[first + at] ||
+			    climb->hops[above] != LR_NONE || !has_room(job, above))
 				continue;
 			climb->reached[climb->count++] = above;
 			climb->via[above] = first + at;
@@ -360,7 +361,8 @@ static void nursery_clear(struct nursery *job)
 	free(job->previous_by_mlid);
 }
 
-struct lr_multicast *lr_build_trees(struct lr_topology *topology, const struct lr_guides *guides,
+struct lr_multicast *lr_build_trees(struct lr_topology *topology,
+				    const struct lr_tree_orders *tree_orders,
 				    const struct lr_group *groups, uint32_t group_count,
 				    const struct lr_multicast *previous)
 {
@@ -371,7 +373,7 @@ struct lr_multicast *lr_build_trees(struct lr_topology *topology, const struct l
 	nursery_init(&job, topology, previous);
 	for (uint32_t g = 0; g < group_count; g++) {
 		job.mlid = groups[g].mlid;
-		job.guide = &guides->guide[job.mlid % guides->count];
+		job.tree_order = &tree_orders->tree_order[job.mlid % tree_orders->count];
 
 		bool whole = add_members(&job, &groups[g]);
 

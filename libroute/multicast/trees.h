@@ -1,11 +1,12 @@
 #ifndef LIBROUTE_TREES_H
 #define LIBROUTE_TREES_H
 
-#include "libroute/multicast/guides.h"
+#include "libroute/multicast/tree_orders.h"
 #include "libroute/tables/multicast.h"
 
-/* Builds a tree for each group along the guides, from what is left of `previous`, or NULL. */
-struct lr_multicast *lr_build_trees(struct lr_topology *topology, const struct lr_guides *guides,
+/* Builds a tree for each group along the tree orders, from what is left of `previous`, or NULL. */
+struct lr_multicast *lr_build_trees(struct lr_topology *topology,
+				    const struct lr_tree_orders *tree_orders,
 				    const struct lr_group *groups, uint32_t group_count,
 				    const struct lr_multicast *previous);
 

@@ -6,10 +6,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-int lr_name_victim(const struct lr_topology *topology, const char *name, struct lr_thing *victim,
+int lr_name_victim(const struct lr_topology *topology, const char *name, struct lr_target *victim,
 		   struct lr_error *error)
 {
-	int status = lr_name_thing(topology, name, victim, error);
+	int status = lr_name_target(topology, name, victim, error);
 
 	if (!status && victim->port != LR_NONE && topology->ports[victim->port].peer == LR_NONE)
 		return lr_fail(error, -EINVAL, "%s has no cable that could fail",
@@ -29,11 +29,11 @@ static struct lr_topology *finish(struct lr_builder *builder)
 }
 
 static struct lr_topology *remove_victims(const struct lr_topology *whole,
-					  const struct lr_thing *victims, uint32_t count)
+					  const struct lr_target *victims, uint32_t count)
 {
 	struct lr_builder *builder = lr_builder_from(whole);
 
-	for (const struct lr_thing *victim = victims; count--; victim++) {
+	for (const struct lr_target *victim = victims; count--; victim++) {
 		if (victim->port == LR_NONE)
 			lr_builder_remove_node(builder, victim->node);
 		else
@@ -44,7 +44,7 @@ static struct lr_topology *remove_victims(const struct lr_topology *whole,
 }
 
 struct lr_topology *lr_topology_after(const struct lr_topology *whole,
-				      const struct lr_thing *victims, uint32_t count,
+				      const struct lr_target *victims, uint32_t count,
 				      uint64_t manager_guid)
 {
 	struct lr_topology *broken = remove_victims(whole, victims, count);

@@ -5,7 +5,7 @@
 #include "libroute/topology/names.h"
 
 /* As lr_name_thing, but a port must have a cable. */
-int lr_name_victim(const struct lr_topology *topology, const char *name, struct lr_thing *victim,
+int lr_name_victim(const struct lr_topology *topology, const char *name, struct lr_target *victim,
 		   struct lr_error *error);
 
 /*
@@ -14,7 +14,7 @@ int lr_name_victim(const struct lr_topology *topology, const char *name, struct 
  * the largest if that is none of what is left.
  */
 struct lr_topology *lr_topology_after(const struct lr_topology *whole,
-				      const struct lr_thing *victims, uint32_t count,
+				      const struct lr_target *victims, uint32_t count,
 				      uint64_t manager_guid);
 
 #endif

@@ -50,7 +50,7 @@ static int route_unicast(struct lr_plan *plan, const struct problem *problem,
 		request.fresh = options->fresh->routes;
 	if (options->mode == LR_REPAIR) {
 		request.route.installed = problem->installed->routes;
-		request.home = problem->installed->baseline;
+		request.baseline = problem->installed->baseline;
 		request.inherited = problem->installed->inherited;
 	}
 
@@ -58,10 +58,11 @@ static int route_unicast(struct lr_plan *plan, const struct problem *problem,
 
 	plan->kind = update.kind;
 	plan->routes = update.routes;
-	plan->baseline = update.home;
+	plan->baseline = update.baseline;
 	plan->verdict = update.verdict;
 	/* For its warnings, which belong to the plan that it came in. */
-	if (request.fresh && request.fresh == plan->routes && options->fresh->verdict.fault_count)
+	if (request.fresh && request.fresh == plan->routes &&
+	    options->fresh->verdict.violation_count)
 		lr_verify(plan->routes, &request.route.proof, &plan->verdict);
 	return status;
 }
@@ -185,7 +186,7 @@ void lr_plan_unref(struct lr_plan *plan)
 {
 	if (!plan || atomic_fetch_sub(&plan->references, 1) != 1)
 		return;
-	lr_schedule_clear(&plan->schedule);
+	lr_transition_clear(&plan->transition);
 	lr_verdict_clear(&plan->verdict);
 	lr_multicast_unref(plan->multicast);
 	lr_routes_unref(plan->written);

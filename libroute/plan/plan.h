@@ -103,7 +103,7 @@ struct lr_plan {
 	struct lr_routes *baseline;
 	struct lr_verdict verdict; /* on `routes` */
 	struct lr_multicast *multicast;
-	struct lr_schedule schedule;
+	struct lr_transition transition;
 	struct lr_routes *written; /* where the writes lead: `routes`, but for read-only switches */
 	struct lr_installed installed; /* once they are done: the start of the next plan */
 

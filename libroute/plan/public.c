@@ -1,6 +1,6 @@
 /* What <libroute/route.h> offers beyond the planner's own functions: its structs are opaque. */
 #include "libroute/formats/dumps.h"
-#include "libroute/formats/lane_dumps.h"
+#include "libroute/formats/vl_dumps.h"
 #include "libroute/plan/outage.h"
 #include "libroute/plan/plan.h"
 #include "libroute/tables/score.h"
@@ -14,7 +14,7 @@
 int lr_topology_without(const struct lr_topology *whole, const char *name,
 			struct lr_topology **rest, struct lr_error *error)
 {
-	struct lr_thing victim;
+	struct lr_target victim;
 	int status = lr_name_victim(whole, name, &victim, error);
 
 	*rest = status ? NULL : lr_topology_after(whole, &victim, 1, 0);
@@ -46,7 +46,7 @@ int lr_plan_read(const struct lr_topology *topology, const char *path, struct lr
 	int status = lr_read_routes(path, topology, &routes, &remarks, error);
 
 	if (!status)
-		status = lr_read_lane_dumps(path, routes, &remarks, error);
+		status = lr_read_vl_dumps(path, routes, &remarks, error);
 	*plan = status ? NULL : lr_plan_judge(routes, NULL);
 	lr_routes_unref(routes);
 	return status;
@@ -74,18 +74,19 @@ bool lr_plan_verified(const struct lr_plan *plan)
 
 const char *lr_plan_violation(const struct lr_plan *plan, uint32_t index)
 {
-	return index < plan->verdict.fault_count ? plan->verdict.faults[index].text : NULL;
+	return index < plan->verdict.violation_count ? plan->verdict.violations[index].text : NULL;
 }
 
 uint32_t lr_plan_write_count(const struct lr_plan *plan)
 {
-	return plan->schedule.wave_count ? plan->schedule.first_write[plan->schedule.wave_count]
-					 : 0;
+	return plan->transition.wave_count
+		       ? plan->transition.first_write[plan->transition.wave_count]
+		       : 0;
 }
 
 uint32_t lr_plan_wave_count(const struct lr_plan *plan)
 {
-	return plan->schedule.wave_count;
+	return plan->transition.wave_count;
 }
 
 int lr_plan_dump(const struct lr_plan *plan, const char *name, FILE *file, struct lr_error *error)

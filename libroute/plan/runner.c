@@ -132,9 +132,9 @@ static int judge(const char *engine, const struct lr_replay *replay)
 		puts(error.text);
 	else
 		printf("%s: verified\n", engine);
-	for (uint32_t i = 0; i < verdict->fault_count; i++)
-		printf("%s: %s\n", verdict->faults[i].refusal ? "refusal" : "warning",
-		       verdict->faults[i].text);
+	for (uint32_t i = 0; i < verdict->violation_count; i++)
+		printf("%s: %s\n", verdict->violations[i].refusal ? "refusal" : "warning",
+		       verdict->violations[i].text);
 	lr_verdict_clear(&refused);
 	lr_plan_unref(plan);
 	return status ? EXIT_PROBLEM : EXIT_SUCCESS;

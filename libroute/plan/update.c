@@ -11,16 +11,16 @@
 #include <string.h>
 
 /* Of the traffic between all hosts, on each link, over that link's speed. */
-struct strain {
+struct peak_load {
 	double squares;
 	double worst;
 };
 
 /* By what factor tables may be worse than fresh ones and still stay. */
-static const struct strain UNDER_REPAIR = { 1.3, 2.1 };
-static const struct strain AFTER_ARRIVALS = { 1.1, 2.1 };
-static const struct strain NOT_OURS = { 1.1, 1.5 };
-static const struct strain AFTER_GROWTH = { 1.03, 1.1 };
+static const struct peak_load UNDER_REPAIR = { 1.3, 2.1 };
+static const struct peak_load AFTER_ARRIVALS = { 1.1, 2.1 };
+static const struct peak_load NOT_OURS = { 1.1, 1.5 };
+static const struct peak_load AFTER_GROWTH = { 1.03, 1.1 };
 
 enum {
 	CHEAP_SHARE = 8, /* using new cables is worth changing one entry in this many */
@@ -40,11 +40,11 @@ static void drop(struct candidate *candidate)
 	candidate->routes = NULL;
 }
 
-static struct strain strain_of(const struct lr_routes *routes, uint32_t threads)
+static struct peak_load peak_load_of(const struct lr_routes *routes, uint32_t threads)
 {
 	const struct lr_topology *topology = routes->topology;
 	uint64_t *loads = lr_port_loads(routes, threads);
-	struct strain strain = { 0 };
+	struct peak_load peak = { 0 };
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
 		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
@@ -53,19 +53,19 @@ static struct strain strain_of(const struct lr_routes *routes, uint32_t threads)
 			double load = (double)loads[port - topology->ports];
 			double share = load / lr_link_mbps(port->lanes, port->speed);
 
-			strain.squares += load * share;
-			strain.worst = LR_MAX(strain.worst, share);
+			peak.squares += load * share;
+			peak.worst = LR_MAX(peak.worst, share);
 		}
 	}
 	free(loads);
-	return strain;
+	return peak;
 }
 
 /* A lower peak does not count if it is paid for with more load overall. */
-static bool is_worse(struct strain strain, struct strain other, struct strain factor)
+static bool is_worse(struct peak_load peak, struct peak_load other, struct peak_load factor)
 {
-	return strain.squares > other.squares * factor.squares ||
-	       (strain.worst > other.worst * factor.worst && strain.squares > other.squares);
+	return peak.squares > other.squares * factor.squares ||
+	       (peak.worst > other.worst * factor.worst && peak.squares > other.squares);
 }
 
 static void say(const struct lr_update_request *request, const char *text)
@@ -148,11 +148,11 @@ static void adopt(struct lr_update *update, struct candidate *candidate, enum lr
 }
 
 static void adopt_repair(struct lr_update *update, struct candidate *repaired,
-			 const struct lr_routes *held, const struct lr_routes *labels)
+			 const struct lr_routes *installed, const struct lr_routes *labels)
 {
 	lr_carry_labels(repaired->routes, labels);
 	adopt(update, repaired,
-	      lr_has_changes(repaired->routes, held) ? LR_UPDATE_REPAIRED : LR_UPDATE_KEPT);
+	      lr_has_changes(repaired->routes, installed) ? LR_UPDATE_REPAIRED : LR_UPDATE_KEPT);
 }
 
 static int route_afresh(const struct lr_update_request *request, struct lr_update *update,
@@ -190,14 +190,14 @@ static struct growth growth_since(const struct lr_topology *old, const struct lr
 	return growth;
 }
 
-/* How the fabric differs from the one of the installed tables, and from that of their home. */
+/* How the fabric differs from the one of the installed tables, and from that of their baseline. */
 struct change {
 	const struct lr_routes *installed;
-	struct lr_routes *home;
+	struct lr_routes *baseline;
 	bool gained;	/* links since the installed tables */
 	bool lost;	/* likewise */
-	bool grown;	/* links that home never had */
-	bool faulty;	/* links of home are missing */
+	bool grown;	/* links that the baseline never had */
+	bool faulty;	/* links of the baseline are missing */
 	bool populated; /* the hosts are no longer those that the engine planned for */
 	bool crowded;	/* most hosts are new */
 };
@@ -206,20 +206,21 @@ static struct change find_change(const struct lr_update_request *request)
 {
 	const struct lr_topology *topology = request->route.topology;
 	const struct lr_routes *installed = request->route.installed;
-	/* Of a home, only the reference count ever changes. */
-	struct lr_routes *home = request->home ? request->home : (struct lr_routes *)installed;
+	/* Of a baseline, only the reference count ever changes. */
+	struct lr_routes *baseline =
+		request->baseline ? request->baseline : (struct lr_routes *)installed;
 	struct growth recent = growth_since(installed->topology, topology);
-	struct growth overall = growth_since(home->topology, topology);
+	struct growth overall = growth_since(baseline->topology, topology);
 	uint32_t still = lr_count_shared_links(installed->topology, topology);
-	uint32_t at_home = lr_count_shared_links(home->topology, topology);
+	uint32_t at_baseline = lr_count_shared_links(baseline->topology, topology);
 
 	return (struct change){
 		.installed = installed,
-		.home = home,
+		.baseline = baseline,
 		.gained = topology->link_count > still,
 		.lost = installed->topology->link_count > still,
-		.grown = topology->link_count > at_home,
-		.faulty = home->topology->link_count > at_home,
+		.grown = topology->link_count > at_baseline,
+		.faulty = baseline->topology->link_count > at_baseline,
 		.populated = recent.new_hosts &&
 			     (overall.new_leaf || overall.new_hosts > overall.old_hosts / 2),
 		.crowded = LR_MIN(recent.new_hosts, overall.new_hosts) >
@@ -230,8 +231,8 @@ static struct change find_change(const struct lr_update_request *request)
 static bool is_outdone(const struct lr_update_request *request, const struct change *change,
 		       const struct lr_routes *repaired, const struct lr_routes *fresh)
 {
-	struct strain ours = strain_of(repaired, request->route.proof.threads);
-	struct strain theirs = strain_of(fresh, request->route.proof.threads);
+	struct peak_load ours = peak_load_of(repaired, request->route.proof.threads);
+	struct peak_load theirs = peak_load_of(fresh, request->route.proof.threads);
 	uint64_t entries = (uint64_t)fresh->topology->switch_count * fresh->lid_count;
 
 	if (!change->grown)
@@ -271,7 +272,7 @@ static const struct lr_end *some_host(const struct lr_topology *topology, uint32
 }
 
 /* A sample: each leaf sends to the next by GUID, and so each is sent to. */
-static bool has_detours(const struct lr_routes *routes, const struct lr_routes *home)
+static bool has_detours(const struct lr_routes *routes, const struct lr_routes *baseline)
 {
 	const struct lr_end *from = NULL;
 
@@ -280,14 +281,15 @@ static bool has_detours(const struct lr_routes *routes, const struct lr_routes *
 
 		if (from && to &&
 		    hops_between(routes, from->guid, to->guid) >
-			    hops_between(home, from->guid, to->guid))
+			    hops_between(baseline, from->guid, to->guid))
 			return true;
 		from = to ? to : from;
 	}
 	return false;
 }
 
-/* Fresh tables for a part of the fabric will hardly be better than home was for all of it. */
+/* Fresh tables for a part of the fabric will hardly be better than the baseline was for all of it.
+ */
 static bool deserves_second_opinion(const struct lr_update_request *request,
 				    const struct change *change, const struct lr_repair *repair,
 				    const struct lr_routes *repaired)
@@ -297,8 +299,8 @@ static bool deserves_second_opinion(const struct lr_update_request *request,
 	if (change->grown || change->populated)
 		return true;
 	return change->faulty && (change->lost || change->gained) &&
-	       (repair->weighed || has_detours(repaired, change->home)) &&
-	       is_worse(strain_of(repaired, threads), strain_of(change->home, threads),
+	       (repair->weighed || has_detours(repaired, change->baseline)) &&
+	       is_worse(peak_load_of(repaired, threads), peak_load_of(change->baseline, threads),
 			UNDER_REPAIR);
 }
 
@@ -317,18 +319,18 @@ static bool get_second_opinion(const struct lr_update_request *request, struct c
 static struct candidate repair_installed(const struct lr_update_request *request,
 					 const struct change *change, struct lr_repair *repair)
 {
-	const struct lr_routes *base = change->gained ? change->home : change->installed;
+	const struct lr_routes *base = change->gained ? change->baseline : change->installed;
 
 	*repair = (struct lr_repair){ .topology = request->route.topology,
 				      .base = base,
-				      .held = change->installed,
+				      .installed = change->installed,
 				      .order = base->switch_order,
 				      .vl_map = base->vl_map,
 				      .policy_sls = request->route.proof.policy_sls };
 
 	struct candidate repaired = try_repair(request, repair, change->installed);
 
-	/* Hosts that came during a fault brought routes home that may not suit its order. */
+	/* Hosts that came during a fault gave the baseline routes that may not suit its order. */
 	if (!repaired.routes && change->gained) {
 		repair->distrust = true;
 		repaired = try_repair(request, repair, change->installed);
@@ -375,7 +377,7 @@ static int follow_change(const struct lr_update_request *request, struct lr_upda
 			(!change.faulty && (change.populated || update->kind == LR_UPDATE_FRESH));
 
 	if (!status && !outgrown && can_be_mended(update->routes))
-		update->home = lr_extend_home(change.home, update->routes);
+		update->baseline = lr_extend_baseline(change.baseline, update->routes);
 	return status;
 }
 
@@ -392,7 +394,7 @@ static struct candidate repair_inherited(const struct lr_update_request *request
 	for (size_t i = 0; i < LR_COUNT(orders) && fewest; i++) {
 		struct lr_repair repair = { .topology = request->route.topology,
 					    .base = inherited,
-					    .held = inherited,
+					    .installed = inherited,
 					    .order = orders[i],
 					    .vl_map = fresh->vl_map,
 					    .policy_sls = fresh->policy_sls,
@@ -428,7 +430,7 @@ static bool is_worth_keeping(const struct lr_update_request *request, const stru
 	bool ours = inherited->switch_order || inherited->asked[0];
 
 	return lr_count_changes(kept, inherited) * 2 < lr_count_changes(fresh, inherited) &&
-	       !is_worse(strain_of(kept, threads), strain_of(fresh, threads),
+	       !is_worse(peak_load_of(kept, threads), peak_load_of(fresh, threads),
 			 ours ? UNDER_REPAIR : NOT_OURS);
 }
 
@@ -495,15 +497,15 @@ int lr_update_routes(const struct lr_update_request *request, struct lr_update *
 		status = follow_change(request, update, error);
 	else
 		status = take_over(request, update, error);
-	if (!status && !update->home)
-		update->home = lr_routes_ref(update->routes);
+	if (!status && !update->baseline)
+		update->baseline = lr_routes_ref(update->routes);
 	return status;
 }
 
 void lr_update_clear(struct lr_update *update)
 {
 	lr_routes_unref(update->routes);
-	lr_routes_unref(update->home);
+	lr_routes_unref(update->baseline);
 	lr_verdict_clear(&update->verdict);
 	*update = (struct lr_update){ 0 };
 }

@@ -9,8 +9,8 @@ enum lr_update_kind { LR_UPDATE_FRESH, LR_UPDATE_KEPT, LR_UPDATE_REPAIRED };
 struct lr_update_request {
 	/* route.installed is the previous result, or NULL. Another engine list routes afresh. */
 	struct lr_route_request route;
-	/* lr_update.home of the previous result, or NULL. */
-	struct lr_routes *home;
+	/* lr_update.baseline of the previous result, or NULL. */
+	struct lr_routes *baseline;
 	/*
 	 * Without a previous result: what the switches of route.topology were found to hold, with
 	 * the stored switch order and `asked` if there are any; or NULL. Kept where it is safe and
@@ -23,8 +23,8 @@ struct lr_update_request {
 
 struct lr_update {
 	enum lr_update_kind kind;
-	struct lr_routes *routes; /* verified */
-	struct lr_routes *home;	  /* where routes return to when the faults heal */
+	struct lr_routes *routes;   /* verified */
+	struct lr_routes *baseline; /* where routes return to when faults heal */
 	struct lr_verdict verdict;
 };
 

@@ -157,25 +157,25 @@ static void order_writes(struct lr_plan *plan, const struct lr_installed *instal
 			 const struct lr_installed_lft *lfts)
 {
 	uint32_t switch_count = plan->topology->switch_count;
-	const uint8_t **held = lr_alloc(switch_count, sizeof(*held));
-	uint32_t *held_blocks = lr_alloc(switch_count, sizeof(*held_blocks));
+	const uint8_t **entries = lr_alloc(switch_count, sizeof(*entries));
+	uint32_t *installed_blocks = lr_alloc(switch_count, sizeof(*installed_blocks));
 	struct lr_multicast *trees = shared_trees(
 		installed->lfts ? installed->mfts : installed->multicast, plan->multicast);
 	struct lr_order_request request = { .wanted = plan->written,
-					    .held = held,
-					    .held_blocks = held_blocks,
+					    .installed = entries,
+					    .installed_blocks = installed_blocks,
 					    .multicast = trees,
 					    .previous = installed->written,
 					    .maps_unknown = installed->maps_unknown };
 
 	for (uint32_t sw = 0; sw < switch_count; sw++) {
-		held[sw] = lfts[sw].entries;
-		held_blocks[sw] = lfts[sw].blocks;
+		entries[sw] = lfts[sw].entries;
+		installed_blocks[sw] = lfts[sw].blocks;
 	}
-	lr_order_writes(&request, &plan->schedule);
+	lr_order_writes(&request, &plan->transition);
 	lr_multicast_unref(trees);
-	free(held_blocks);
-	free(held);
+	free(installed_blocks);
+	free(entries);
 }
 
 /* The caller frees the result. */

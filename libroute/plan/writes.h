@@ -4,7 +4,7 @@
 
 #include "libroute/plan/plan.h"
 
-/* Fills in `written`, and either `schedule` or `left_out`. */
+/* Fills in `written`, and either `transition` or `left_out`. */
 int lr_plan_writes(struct lr_plan *plan, const struct lr_policy *policy,
 		   const struct lr_installed *installed, struct lr_error *error);
 

@@ -1,9 +1,9 @@
 #include "libroute/proof/verify.h"
 
 #include "libroute/base/parallel.h"
-#include "libroute/proof/faults.h"
 #include "libroute/proof/ranks.h"
 #include "libroute/proof/rows.h"
+#include "libroute/proof/violations.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -111,8 +111,8 @@ static void report_losses(const struct lr_trace *trace, bool loops, bool refusal
 	verdict->forwarding_loop |= loops && shown;
 }
 
-static void find_faults(const struct lr_routes *routes, const struct lr_proof_options *options,
-			struct lr_verdict *verdict)
+static void find_violations(const struct lr_routes *routes, const struct lr_proof_options *options,
+			    struct lr_verdict *verdict)
 {
 	struct lr_trace trace = {
 		.routes = routes,
@@ -186,7 +186,7 @@ static void warn_of_reply_sls(const struct lr_routes *routes, uint32_t threads,
 
 static bool has_refusal(const struct lr_verdict *verdict)
 {
-	return verdict->fault_count && verdict->faults[0].refusal;
+	return verdict->violation_count && verdict->violations[0].refusal;
 }
 
 void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *options,
@@ -201,7 +201,7 @@ void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *op
 		verdict->verified = true;
 		return;
 	}
-	find_faults(routes, options, verdict);
+	find_violations(routes, options, verdict);
 	verdict->verified = !has_refusal(verdict);
 	if (verdict->verified && routes->path_sl) {
 		warn_of_fixed_sls(routes, options->threads, verdict);
@@ -211,11 +211,11 @@ void lr_verify(const struct lr_routes *routes, const struct lr_proof_options *op
 
 void lr_verdict_clear(struct lr_verdict *verdict)
 {
-	for (uint32_t i = 0; i < verdict->fault_count; i++) {
-		free(verdict->faults[i].channels);
-		free(verdict->faults[i].text);
+	for (uint32_t i = 0; i < verdict->violation_count; i++) {
+		free(verdict->violations[i].channels);
+		free(verdict->violations[i].text);
 	}
-	free(verdict->faults);
+	free(verdict->violations);
 	*verdict = (struct lr_verdict){ 0 };
 }
 
@@ -271,9 +271,9 @@ int lr_verify_multicast(const struct lr_routes *routes, const struct lr_multicas
 	if ((routes->switch_order && lr_trees_obey_order(routes, multicast)) ||
 	    !has_cycle_with(routes, multicast))
 		return 0;
-	find_faults(routes, &options, &verdict);
+	find_violations(routes, &options, &verdict);
 	if (has_refusal(&verdict))
-		status = lr_fail(error, -EINVAL, "%s", verdict.faults[0].text);
+		status = lr_fail(error, -EINVAL, "%s", verdict.violations[0].text);
 	lr_verdict_clear(&verdict);
 	return status;
 }

@@ -5,11 +5,11 @@
 #include "libroute/proof/cdg.h"
 #include "libroute/tables/multicast.h"
 
-enum lr_fault_kind { LR_BLACK_HOLE, LR_FORWARDING_LOOP, LR_CREDIT_LOOP };
+enum lr_violation_kind { LR_BLACK_HOLE, LR_FORWARDING_LOOP, LR_CREDIT_LOOP };
 
 /* An example of what is wrong. */
-struct lr_fault {
-	enum lr_fault_kind kind;
+struct lr_violation {
+	enum lr_violation_kind kind;
 	bool refusal; /* otherwise a warning */
 	uint32_t channel_count;
 	struct lr_channel *channels; /* the loop, or the way to the hole */
@@ -21,11 +21,11 @@ struct lr_verdict {
 	uint64_t unreachable;	     /* host pairs with a LID that does not arrive */
 	uint64_t unreachable_switch; /* pairs with a switch or an aggregation node */
 	bool forwarding_loop;
-	bool credit_loop;	 /* among host routes and multicast */
-	bool credit_loop_switch; /* with all other routes added */
-	bool breaks_order;	 /* some route makes a turn that the switch order forbids */
-	uint32_t fault_count;	 /* refusals first; a few of each kind */
-	struct lr_fault *faults;
+	bool credit_loop;	  /* among host routes and multicast */
+	bool credit_loop_switch;  /* with all other routes added */
+	bool breaks_order;	  /* some route makes a turn that the switch order forbids */
+	uint32_t violation_count; /* refusals first; a few of each kind */
+	struct lr_violation *violations;
 };
 
 struct lr_proof_options {

@@ -15,7 +15,7 @@ enum { HORIZON = 32 };
 /* Changing an entry is worth this many hops when a way down is forced. */
 enum { CHANGE_IN_HOPS = 3 };
 
-/* An entry that is held stays unless another way costs less than this share. */
+/* An entry that is installed stays unless another way costs less than this share. */
 static const float WORTH_A_WRITE = 0.8F;
 
 struct link {
@@ -39,8 +39,8 @@ struct step {
 struct lr_grower {
 	struct lr_routes *routes;
 	const struct lr_topology *topology;
-	const uint8_t *const *held;
-	uint32_t held_lids;
+	const uint8_t *const *installed;
+	uint32_t installed_lids;
 	uint32_t *first_port; /* [switch_count + 1] */
 	uint32_t *link_of_port;
 	struct link *links;
@@ -85,8 +85,8 @@ static void describe_links(struct lr_grower *grower)
 	free(rank);
 }
 
-struct lr_grower *lr_grower_new(struct lr_routes *routes, const uint8_t *const *held,
-				uint32_t held_lids)
+struct lr_grower *lr_grower_new(struct lr_routes *routes, const uint8_t *const *installed,
+				uint32_t installed_lids)
 {
 	const struct lr_topology *topology = routes->topology;
 	struct lr_grower *grower = lr_alloc(1, sizeof(*grower));
@@ -95,8 +95,8 @@ struct lr_grower *lr_grower_new(struct lr_routes *routes, const uint8_t *const *
 	*grower = (struct lr_grower){
 		.routes = routes,
 		.topology = topology,
-		.held = held,
-		.held_lids = held_lids,
+		.installed = installed,
+		.installed_lids = installed_lids,
 		.first_port = lr_alloc(count + 1, sizeof(uint32_t)),
 		.link_of_port = lr_links_by_port(topology),
 		.links = lr_alloc(topology->link_count, sizeof(struct link)),
@@ -372,9 +372,10 @@ static uint32_t choose_link(const struct lr_grower *grower, uint32_t sw)
 {
 	const struct lr_topology *topology = grower->topology;
 	uint32_t first = topology->first_link[sw], count = topology->first_link[sw + 1] - first;
-	uint8_t held = !grower->is_new && grower->held[sw] && grower->lid < grower->held_lids
-			       ? grower->held[sw][grower->lid]
-			       : LR_NO_ROUTE;
+	uint8_t installed =
+		!grower->is_new && grower->installed[sw] && grower->lid < grower->installed_lids
+			? grower->installed[sw][grower->lid]
+			: LR_NO_ROUTE;
 	uint32_t best = LR_NONE;
 	float least = 0;
 
@@ -389,7 +390,7 @@ static uint32_t choose_link(const struct lr_grower *grower, uint32_t sw)
 
 		float cost = cost_of_way(grower, link);
 
-		if (topology->link_port[link] == held)
+		if (topology->link_port[link] == installed)
 			cost *= grower->weighed ? WORTH_A_WRITE : 0;
 		if ((best == LR_NONE || cost < least) && admit_turn(grower, sw, link, false)) {
 			best = link;

@@ -16,11 +16,11 @@ struct lr_suspects {
 };
 
 /*
- * Works in the tables of `routes`, under their switch order if they have one. `held[switch]` is
- * a row of the entries to keep where they are as good as any, or NULL.
+ * Works in the tables of `routes`, under their switch order if they have one. `installed[switch]`
+ * is a row of the entries to keep where they are as good as any, or NULL.
  */
-struct lr_grower *lr_grower_new(struct lr_routes *routes, const uint8_t *const *held,
-				uint32_t held_lids);
+struct lr_grower *lr_grower_new(struct lr_routes *routes, const uint8_t *const *installed,
+				uint32_t installed_lids);
 void lr_grower_free(struct lr_grower *grower);
 
 /* Empties the entries that do not arrive by legal turns. */

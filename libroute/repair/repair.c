@@ -22,9 +22,9 @@ struct job {
 	const struct lr_topology *topology;
 	struct lr_routes *routes;
 	struct lr_grower *grower;
-	const uint8_t **base, **held; /* [switch]: its row there, or NULL */
-	uint32_t *owner;	      /* [LID] */
-	uint8_t *state;		      /* [LID]: enum lid_state */
+	const uint8_t **base, **installed; /* [switch]: its row there, or NULL */
+	uint32_t *owner;		   /* [LID] */
+	uint8_t *state;			   /* [LID]: enum lid_state */
 	bool *only_cut; /* [LID]: doubtful for no reason but the links that `suspects` have lost */
 	struct lr_suspects suspects;
 	bool turned; /* the order has turned some link round */
@@ -43,15 +43,15 @@ static const uint8_t **rows_for(const struct lr_topology *topology, const struct
 	return rows;
 }
 
-/* Room for the entries that are held, as far as every switch has it. */
+/* Room for the entries that are installed, as far as every switch has it. */
 static uint32_t lids_to_keep(const struct job *job)
 {
 	uint32_t count = 0, capacity = LR_LID_LIMIT;
 
 	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++) {
-		uint32_t bound = job->held[sw] ? job->repair->held->lid_count : 0;
+		uint32_t bound = job->installed[sw] ? job->repair->installed->lid_count : 0;
 
-		while (bound > count && job->held[sw][bound - 1] == LR_NO_ROUTE)
+		while (bound > count && job->installed[sw][bound - 1] == LR_NO_ROUTE)
 			bound--;
 		count = LR_MAX(count, bound);
 		if (job->topology->nodes[sw].lft_capacity)
@@ -141,8 +141,8 @@ static void copy_tables(struct job *job)
 		       job->state[bound] == job->state[first])
 			bound++;
 		if (!owned)
-			add_span(&copying, job->held, first,
-				 LR_MIN(bound, repair->held->lid_count));
+			add_span(&copying, job->installed, first,
+				 LR_MIN(bound, repair->installed->lid_count));
 		else if (job->state[first] != NEW)
 			add_span(&copying, job->base, first,
 				 LR_MIN(bound, repair->base->lid_count));
@@ -313,7 +313,7 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 		.repair = repair,
 		.topology = repair->topology,
 		.base = rows_for(repair->topology, repair->base),
-		.held = rows_for(repair->topology, repair->held),
+		.installed = rows_for(repair->topology, repair->installed),
 		.owner = lr_ends_by_lid(repair->topology),
 	};
 
@@ -326,14 +326,14 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 	if (repair->order)
 		job.routes->switch_order =
 			lr_mend_order(repair->order, repair->base->topology, repair->topology);
-	if (repair->held != repair->base && repair->base->path_lid)
-		lr_carry_path_lids(job.routes, repair->held);
+	if (repair->installed != repair->base && repair->base->path_lid)
+		lr_carry_path_lids(job.routes, repair->installed);
 	lr_carry_path_lids(job.routes, repair->base);
 	lr_carry_link_tables(job.routes, repair->base);
 	copy_tables(&job);
 	doubt_changed_links(&job);
 	doubt_odd_lids(&job);
-	job.grower = lr_grower_new(job.routes, job.held, repair->held->lid_count);
+	job.grower = lr_grower_new(job.routes, job.installed, repair->installed->lid_count);
 	if (!mend_lids(&job)) {
 		lr_routes_unref(job.routes);
 		job.routes = NULL;
@@ -343,7 +343,7 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 	free(job.only_cut);
 	free(job.state);
 	free(job.owner);
-	free(job.held);
+	free(job.installed);
 	free(job.base);
 	return job.routes;
 }
@@ -365,10 +365,10 @@ static struct lr_routes *widen(const struct lr_routes *from, uint32_t least_lids
 	return copy;
 }
 
-struct lr_routes *lr_extend_home(struct lr_routes *home, const struct lr_routes *routes)
+struct lr_routes *lr_extend_baseline(struct lr_routes *baseline, const struct lr_routes *routes)
 {
 	const struct lr_topology *topology = routes->topology;
-	const uint8_t **rows = rows_for(home->topology, routes);
+	const uint8_t **rows = rows_for(baseline->topology, routes);
 	struct lr_routes *extended = NULL;
 
 	for (uint32_t e = 0; e < topology->end_count; e++) {
@@ -376,27 +376,27 @@ struct lr_routes *lr_extend_home(struct lr_routes *home, const struct lr_routes 
 
 		for (uint32_t lid = end->lid; end->lid && lid < end->lid + (1U << end->lmc);
 		     lid++) {
-			if (ends_there(home, topology, end, lid))
+			if (ends_there(baseline, topology, end, lid))
 				continue;
 			if (!extended)
-				extended = widen(home, routes->lid_count);
-			for (uint32_t sw = 0; sw < home->topology->switch_count; sw++)
+				extended = widen(baseline, routes->lid_count);
+			for (uint32_t sw = 0; sw < baseline->topology->switch_count; sw++)
 				lr_lft(extended, sw)[lid] = rows[sw] ? rows[sw][lid] : LR_NO_ROUTE;
 		}
 	}
 	free(rows);
-	return extended ? extended : lr_routes_ref(home);
+	return extended ? extended : lr_routes_ref(baseline);
 }
 
-static uint64_t count_changes(const struct lr_routes *routes, const struct lr_routes *held,
+static uint64_t count_changes(const struct lr_routes *routes, const struct lr_routes *installed,
 			      uint64_t enough)
 {
-	const uint8_t **rows = rows_for(routes->topology, held);
+	const uint8_t **rows = rows_for(routes->topology, installed);
 	uint64_t count = 0;
 
 	for (uint32_t sw = 0; sw < routes->topology->switch_count && count < enough; sw++) {
 		const uint8_t *row = lr_lft(routes, sw);
-		uint32_t known = rows[sw] ? LR_MIN(held->lid_count, routes->lid_count) : 0;
+		uint32_t known = rows[sw] ? LR_MIN(installed->lid_count, routes->lid_count) : 0;
 		uint32_t lid = known && !memcmp(row, rows[sw], known) ? known : 0;
 
 		for (; lid < routes->lid_count; lid++)
@@ -406,12 +406,12 @@ static uint64_t count_changes(const struct lr_routes *routes, const struct lr_ro
 	return count;
 }
 
-uint64_t lr_count_changes(const struct lr_routes *routes, const struct lr_routes *held)
+uint64_t lr_count_changes(const struct lr_routes *routes, const struct lr_routes *installed)
 {
-	return count_changes(routes, held, UINT64_MAX);
+	return count_changes(routes, installed, UINT64_MAX);
 }
 
-bool lr_has_changes(const struct lr_routes *routes, const struct lr_routes *held)
+bool lr_has_changes(const struct lr_routes *routes, const struct lr_routes *installed)
 {
-	return count_changes(routes, held, 1);
+	return count_changes(routes, installed, 1);
 }

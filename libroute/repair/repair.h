@@ -9,7 +9,7 @@ struct lr_repair {
 	/* Routes of these tables stay if they arrive legally. Their path LIDs stay too. */
 	const struct lr_routes *base;
 	/* Other routes keep the entries of these where they can; so do LIDs that nobody owns. */
-	const struct lr_routes *held;
+	const struct lr_routes *installed;
 	const uint32_t *order;		/* of the switches of `base`, to mend and obey; or NULL */
 	const struct lr_vl_map *vl_map; /* of any topology, to carry over and obey; or NULL */
 	uint16_t policy_sls;
@@ -21,11 +21,12 @@ struct lr_repair {
 /* Returns NULL if some route cannot be had without closing a cycle, or the map does not fit. */
 struct lr_routes *lr_repair(struct lr_repair *repair);
 
-/* Returns `home`, or a copy with the routes of `routes` for the LIDs that it does not deliver. */
-struct lr_routes *lr_extend_home(struct lr_routes *home, const struct lr_routes *routes);
+/* Returns `baseline`, or a copy with the routes of `routes` for the LIDs that it does not deliver.
+ */
+struct lr_routes *lr_extend_baseline(struct lr_routes *baseline, const struct lr_routes *routes);
 
-/* The entries of `routes` that the switches do not hold, if they hold `held`. */
-uint64_t lr_count_changes(const struct lr_routes *routes, const struct lr_routes *held);
-bool lr_has_changes(const struct lr_routes *routes, const struct lr_routes *held);
+/* The entries of `routes` that the switches do not hold, if they hold `installed`. */
+uint64_t lr_count_changes(const struct lr_routes *routes, const struct lr_routes *installed);
+bool lr_has_changes(const struct lr_routes *routes, const struct lr_routes *installed);
 
 #endif

@@ -12,7 +12,7 @@ enum { MOST_CANDIDATES = 8, LONGEST_NAME = 1024 };
 
 struct matches {
 	const struct lr_topology *topology;
-	struct lr_thing *things;
+	struct lr_target *targets;
 	uint32_t count, capacity;
 };
 
@@ -20,9 +20,9 @@ enum likeness { EXACT, ANY_CASE, HOST_NAME, GLOB };
 
 static void add(struct matches *matches, uint32_t node, uint32_t port)
 {
-	matches->things = lr_grow(matches->things, matches->count, &matches->capacity,
-				  sizeof(*matches->things));
-	matches->things[matches->count++] = (struct lr_thing){ node, port };
+	matches->targets = lr_grow(matches->targets, matches->count, &matches->capacity,
+				   sizeof(*matches->targets));
+	matches->targets[matches->count++] = (struct lr_target){ node, port };
 }
 
 /* The address of a switch, or of an adapter's only port, stands for the node. */
@@ -167,13 +167,13 @@ static void match_ports(struct matches *matches, const char *name)
 	match_literally(&nodes, node_name);
 	match_descriptions(&nodes, node_name, GLOB);
 	for (uint32_t i = 0; i < nodes.count; i++) {
-		const struct lr_node *node = &matches->topology->nodes[nodes.things[i].node];
+		const struct lr_node *node = &matches->topology->nodes[nodes.targets[i].node];
 
 		if (number <= node->port_count && (number || node->type == LR_NODE_SWITCH))
-			add(matches, nodes.things[i].node,
+			add(matches, nodes.targets[i].node,
 			    number ? node->first_port + number : LR_NONE);
 	}
-	free(nodes.things);
+	free(nodes.targets);
 }
 
 static void match_nodes_or_ports(struct matches *matches, const char *text, size_t length)
@@ -197,14 +197,14 @@ static bool *mark_ports(const struct lr_topology *topology, const char *name, si
 
 	match_nodes_or_ports(&matches, name, length);
 	for (uint32_t i = 0; i < matches.count; i++) {
-		const struct lr_node *node = &topology->nodes[matches.things[i].node];
+		const struct lr_node *node = &topology->nodes[matches.targets[i].node];
 
-		if (matches.things[i].port != LR_NONE)
-			marked[matches.things[i].port] = true;
+		if (matches.targets[i].port != LR_NONE)
+			marked[matches.targets[i].port] = true;
 		else
 			memset(marked + node->first_port, true, node->port_count + 1);
 	}
-	free(matches.things);
+	free(matches.targets);
 	return marked;
 }
 
@@ -229,18 +229,18 @@ static void match_cables(struct matches *matches, const char *name)
 	free(far);
 }
 
-struct lr_thing *lr_match_things(const struct lr_topology *topology, const char *name,
-				 uint32_t *count)
+struct lr_target *lr_match_targets(const struct lr_topology *topology, const char *name,
+				   uint32_t *count)
 {
 	struct matches matches = { .topology = topology };
 
 	match_nodes_or_ports(&matches, name, strlen(name));
 	match_cables(&matches, name);
 	*count = matches.count;
-	return matches.things;
+	return matches.targets;
 }
 
-static int pick_one(const struct matches *matches, const char *name, struct lr_thing *thing,
+static int pick_one(const struct matches *matches, const char *name, struct lr_target *target,
 		    struct lr_error *error)
 {
 	const size_t room = sizeof(error->text) - sizeof(", and 4294967295 more");
@@ -248,7 +248,7 @@ static int pick_one(const struct matches *matches, const char *name, struct lr_t
 	uint32_t listed = 0;
 
 	if (matches->count == 1) {
-		*thing = matches->things[0];
+		*target = matches->targets[0];
 		return 0;
 	}
 	lr_clean_text(shown, sizeof(shown), name, strlen(name));
@@ -260,7 +260,7 @@ static int pick_one(const struct matches *matches, const char *name, struct lr_t
 	size_t used = sprintf(error->text, "\"%s\" is ambiguous; it fits ", shown);
 
 	for (; listed < LR_MIN(matches->count, MOST_CANDIDATES); listed++) {
-		const struct lr_thing *one = &matches->things[listed];
+		const struct lr_target *one = &matches->targets[listed];
 		struct lr_label label = one->port == LR_NONE
 						? lr_node_label(matches->topology, one->node)
 						: lr_port_label(matches->topology, one->port);
@@ -274,16 +274,16 @@ static int pick_one(const struct matches *matches, const char *name, struct lr_t
 	return -ENOTUNIQ;
 }
 
-int lr_name_thing(const struct lr_topology *topology, const char *name, struct lr_thing *thing,
-		  struct lr_error *error)
+int lr_name_target(const struct lr_topology *topology, const char *name, struct lr_target *target,
+		   struct lr_error *error)
 {
 	struct matches matches = { .topology = topology };
 
-	matches.things = lr_match_things(topology, name, &matches.count);
+	matches.targets = lr_match_targets(topology, name, &matches.count);
 
-	int result = pick_one(&matches, name, thing, error);
+	int result = pick_one(&matches, name, target, error);
 
-	free(matches.things);
+	free(matches.targets);
 	return result;
 }
 
@@ -291,27 +291,27 @@ int lr_name_end(const struct lr_topology *topology, const char *name, uint32_t *
 		struct lr_error *error)
 {
 	struct matches ends = { .topology = topology };
-	struct lr_thing thing = { 0 };
+	struct lr_target target = { 0 };
 	uint32_t count;
-	struct lr_thing *things = lr_match_things(topology, name, &count);
+	struct lr_target *targets = lr_match_targets(topology, name, &count);
 
 	for (uint32_t i = 0; i < count; i++) {
-		const struct lr_node *node = &topology->nodes[things[i].node];
-		bool whole = things[i].port == LR_NONE || node->type == LR_NODE_SWITCH;
+		const struct lr_node *node = &topology->nodes[targets[i].node];
+		bool whole = targets[i].port == LR_NONE || node->type == LR_NODE_SWITCH;
 
 		for (uint32_t port = node->first_port; port <= node->first_port + node->port_count;
 		     port++)
 			if (topology->ports[port].end != LR_NONE &&
-			    (whole || port == things[i].port))
-				add(&ends, things[i].node,
+			    (whole || port == targets[i].port))
+				add(&ends, targets[i].node,
 				    node->type == LR_NODE_SWITCH ? LR_NONE : port);
 	}
-	int result = pick_one(&ends, name, &thing, error);
+	int result = pick_one(&ends, name, &target, error);
 
 	if (!result)
-		*end = thing.port == LR_NONE ? topology->first_end[thing.node]
-					     : topology->ports[thing.port].end;
-	free(things);
-	free(ends.things);
+		*end = target.port == LR_NONE ? topology->first_end[target.node]
+					      : topology->ports[target.port].end;
+	free(targets);
+	free(ends.targets);
 	return result;
 }

@@ -11,20 +11,20 @@
 
 #include "libroute/topology/topology.h"
 
-struct lr_thing {
+struct lr_target {
 	uint32_t node;
 	uint32_t port; /* an index into topology->ports; LR_NONE for the whole node */
 };
 
-int lr_name_thing(const struct lr_topology *topology, const char *name, struct lr_thing *thing,
-		  struct lr_error *error);
+int lr_name_target(const struct lr_topology *topology, const char *name, struct lr_target *target,
+		   struct lr_error *error);
 /* A switch, or a cabled port; an adapter will do if it has only one. */
 int lr_name_end(const struct lr_topology *topology, const char *name, uint32_t *end,
 		struct lr_error *error);
 
 /* Everything that the name fits, in node order, for the caller to free. */
-struct lr_thing *lr_match_things(const struct lr_topology *topology, const char *name,
-				 uint32_t *count);
+struct lr_target *lr_match_targets(const struct lr_topology *topology, const char *name,
+				   uint32_t *count);
 
 void lr_host_name(const struct lr_node *node, char name[LR_NAME_SIZE]);
 

@@ -32,7 +32,7 @@ struct block {
 struct ordering {
 	const struct lr_order_request *request;
 	const struct lr_topology *topology;
-	struct lr_schedule *schedule;
+	struct lr_transition *transition;
 	uint32_t write_count, write_capacity, interim_count, interim_capacity;
 
 	struct block *pending;
@@ -65,34 +65,34 @@ static uint8_t *entries_of(uint8_t *const *rows, const struct block *block)
 static void emit(struct ordering *job, const struct block *block, const uint8_t *interim)
 {
 	const struct lr_routes *wanted = job->request->wanted;
-	struct lr_schedule *schedule = job->schedule;
+	struct lr_transition *transition = job->transition;
 	struct lr_write write = { block->sw, block->number, NULL };
 	size_t at = (size_t)block->number * LR_LFT_BLOCK;
 
 	if (!interim && at < wanted->lid_count) {
 		write.entries = lr_lft(wanted, block->sw) + at;
 	} else {
-		schedule->interim = lr_grow(schedule->interim, job->interim_count,
-					    &job->interim_capacity, LR_LFT_BLOCK);
+		transition->interim = lr_grow(transition->interim, job->interim_count,
+					      &job->interim_capacity, LR_LFT_BLOCK);
 
-		uint8_t *copy = schedule->interim + (size_t)job->interim_count++ * LR_LFT_BLOCK;
+		uint8_t *copy = transition->interim + (size_t)job->interim_count++ * LR_LFT_BLOCK;
 
 		if (interim)
 			memcpy(copy, interim, LR_LFT_BLOCK);
 		else
 			memset(copy, LR_NO_ROUTE, LR_LFT_BLOCK);
 	}
-	schedule->writes =
-		lr_grow(schedule->writes, job->write_count, &job->write_capacity, sizeof(write));
-	schedule->writes[job->write_count++] = write;
+	transition->writes =
+		lr_grow(transition->writes, job->write_count, &job->write_capacity, sizeof(write));
+	transition->writes[job->write_count++] = write;
 }
 
 static void close_wave(struct ordering *job)
 {
-	struct lr_schedule *schedule = job->schedule;
+	struct lr_transition *transition = job->transition;
 
-	if (job->write_count > schedule->first_write[schedule->wave_count])
-		schedule->first_write[++schedule->wave_count] = job->write_count;
+	if (job->write_count > transition->first_write[transition->wave_count])
+		transition->first_write[++transition->wave_count] = job->write_count;
 }
 
 static void write_the_rest(struct ordering *job)
@@ -122,11 +122,11 @@ static bool must_write(const struct lr_order_request *request, const struct bloc
 {
 	size_t at = (size_t)block->number * LR_LFT_BLOCK;
 
-	if (block->number >= request->held_blocks[block->sw])
+	if (block->number >= request->installed_blocks[block->sw])
 		return true;
 	if (at >= request->wanted->lid_count)
-		return !is_empty(request->held[block->sw] + at);
-	return memcmp(request->held[block->sw] + at, lr_lft(request->wanted, block->sw) + at,
+		return !is_empty(request->installed[block->sw] + at);
+	return memcmp(request->installed[block->sw] + at, lr_lft(request->wanted, block->sw) + at,
 		      LR_LFT_BLOCK) != 0;
 }
 
@@ -139,7 +139,7 @@ static void list_pending(struct ordering *job)
 
 	job->lid_count = request->wanted->lid_count;
 	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++) {
-		uint32_t count = LR_MAX(wanted_blocks, request->held_blocks[sw]);
+		uint32_t count = LR_MAX(wanted_blocks, request->installed_blocks[sw]);
 		bool isolated = !has_trunk(job, sw);
 
 		for (struct block block = { .sw = sw }; block.number < count; block.number++) {
@@ -170,12 +170,12 @@ static bool moves_live_route(const struct ordering *job)
 	for (uint32_t i = 0; i < job->pending_count; i++) {
 		uint32_t sw = job->pending[i].sw, first = job->pending[i].number * LR_LFT_BLOCK;
 
-		if (job->pending[i].number >= request->held_blocks[sw])
+		if (job->pending[i].number >= request->installed_blocks[sw])
 			continue;
 		for (uint32_t lid = first; lid < first + LR_LFT_BLOCK; lid++)
-			if (trunk_of(job, sw, request->held[sw][lid]) != LR_NONE &&
+			if (trunk_of(job, sw, request->installed[sw][lid]) != LR_NONE &&
 			    (lid >= request->wanted->lid_count ||
-			     request->held[sw][lid] != lr_lft(request->wanted, sw)[lid]))
+			     request->installed[sw][lid] != lr_lft(request->wanted, sw)[lid]))
 				return true;
 	}
 	return false;
@@ -215,12 +215,13 @@ static void make_rows(struct ordering *job)
 		job->wanted[sw] = job->sure[sw] = job->maybe[sw] = row;
 	}
 	for (uint32_t i = 0; i < job->pending_count; i++) {
-		uint32_t sw = job->pending[i].sw, length = request->held_blocks[sw] * LR_LFT_BLOCK;
+		uint32_t sw = job->pending[i].sw,
+			 length = request->installed_blocks[sw] * LR_LFT_BLOCK;
 
 		if (job->sure[sw] != job->wanted[sw])
 			continue;
-		job->sure[sw] = copy_row(job, &room, request->held[sw], length);
-		job->maybe[sw] = copy_row(job, &room, request->held[sw], length);
+		job->sure[sw] = copy_row(job, &room, request->installed[sw], length);
+		job->maybe[sw] = copy_row(job, &room, request->installed[sw], length);
 	}
 }
 
@@ -393,14 +394,14 @@ static void collect_turns(struct ordering *job, uint8_t *const *rows, enum lr_ca
 /* Works back from the wanted tables: an old entry that does not fit beside them is withdrawn. */
 static void withdraw_conflicts(struct ordering *job)
 {
-	uint8_t(*held)[LR_LFT_BLOCK] = lr_alloc(job->pending_count, sizeof(*held));
+	uint8_t(*installed)[LR_LFT_BLOCK] = lr_alloc(job->pending_count, sizeof(*installed));
 	uint32_t left = 0;
 
 	collect_turns(job, job->wanted, job->cables);
 	for (uint32_t i = 0; i < job->pending_count; i++) {
 		const struct block *block = &job->pending[i];
 
-		memcpy(held[i], entries_of(job->sure, block), LR_LFT_BLOCK);
+		memcpy(installed[i], entries_of(job->sure, block), LR_LFT_BLOCK);
 		memcpy(entries_of(job->sure, block), entries_of(job->wanted, block), LR_LFT_BLOCK);
 		memcpy(entries_of(job->maybe, block), entries_of(job->wanted, block), LR_LFT_BLOCK);
 	}
@@ -410,20 +411,20 @@ static void withdraw_conflicts(struct ordering *job)
 		bool withdrawn = false;
 
 		for (uint32_t j = 0; j < LR_LFT_BLOCK; j++) {
-			if (held[i][j] == wanted[j] ||
-			    admit(job, block.sw, block.number * LR_LFT_BLOCK + j, held[i][j]))
+			if (installed[i][j] == wanted[j] ||
+			    admit(job, block.sw, block.number * LR_LFT_BLOCK + j, installed[i][j]))
 				continue;
-			held[i][j] = LR_NO_ROUTE;
+			installed[i][j] = LR_NO_ROUTE;
 			withdrawn = true;
 		}
 		if (withdrawn)
-			emit(job, &block, held[i]);
-		if (!withdrawn || memcmp(held[i], wanted, LR_LFT_BLOCK) != 0)
+			emit(job, &block, installed[i]);
+		if (!withdrawn || memcmp(installed[i], wanted, LR_LFT_BLOCK) != 0)
 			job->pending[left++] = block;
 	}
 	job->pending_count = left;
 	close_wave(job);
-	free(held);
+	free(installed);
 }
 
 /* Collects the turns in force, with the trunks that are not up yet if that is safe. */
@@ -436,7 +437,7 @@ static void try_trunks_early(struct ordering *job)
 		lr_cdg_free(job->trunks);
 		job->trunks = all;
 		job->cables = LR_CABLES_ALL;
-		job->schedule->waves_before_trunks = job->schedule->wave_count;
+		job->transition->waves_before_trunks = job->transition->wave_count;
 		return;
 	}
 	if (all->row_count > job->trunks->row_count)
@@ -446,7 +447,7 @@ static void try_trunks_early(struct ordering *job)
 
 static bool plan_small_change(struct ordering *job)
 {
-	uint32_t count = job->pending_count, waves_before = job->schedule->wave_count;
+	uint32_t count = job->pending_count, waves_before = job->transition->wave_count;
 
 	if ((uint64_t)count * SMALL_SHARE * LR_LFT_BLOCK >
 	    (uint64_t)job->topology->switch_count * job->lid_count)
@@ -470,7 +471,7 @@ static bool plan_small_change(struct ordering *job)
 	if (waves) {
 		job->pending_count = 0;
 		job->cables = LR_CABLES_ALL;
-		job->schedule->waves_before_trunks = waves_before;
+		job->transition->waves_before_trunks = waves_before;
 	}
 	free(wave_of);
 	free(writes);
@@ -493,7 +494,7 @@ static void plan_waves(struct ordering *job)
 
 	uint64_t interim_limit = (uint64_t)MAX_INTERIM_WRITES * job->pending_count;
 
-	while (job->cdg && job->pending_count && job->schedule->wave_count < MAX_WAVES - 2 &&
+	while (job->cdg && job->pending_count && job->transition->wave_count < MAX_WAVES - 2 &&
 	       job->interim_count <= interim_limit && plan_wave(job))
 		;
 	if (job->pending_count)
@@ -507,8 +508,8 @@ static void plan_waves(struct ordering *job)
 	free(job->wanted);
 }
 
-/* Makes a wave of what `withdraw` empties. Returns the copies that `held` then points to. */
-static uint8_t **withdraw_first(struct ordering *job, const uint8_t **held,
+/* Makes a wave of what `withdraw` empties. Returns the copies that `installed` then points to. */
+static uint8_t **withdraw_first(struct ordering *job, const uint8_t **installed,
 				void (*withdraw)(const struct lr_order_request *, uint8_t **))
 {
 	uint8_t **lfts = lr_alloc(job->topology->switch_count, sizeof(*lfts));
@@ -518,11 +519,11 @@ static uint8_t **withdraw_first(struct ordering *job, const uint8_t **held,
 		if (!lfts[sw])
 			continue;
 		for (struct block block = { .sw = sw };
-		     block.number < job->request->held_blocks[sw]; block.number++)
-			if (memcmp(entries_of(lfts, &block), held[sw] + block.number * LR_LFT_BLOCK,
-				   LR_LFT_BLOCK) != 0)
+		     block.number < job->request->installed_blocks[sw]; block.number++)
+			if (memcmp(entries_of(lfts, &block),
+				   installed[sw] + block.number * LR_LFT_BLOCK, LR_LFT_BLOCK) != 0)
 				emit(job, &block, entries_of(lfts, &block));
-		held[sw] = lfts[sw];
+		installed[sw] = lfts[sw];
 	}
 	close_wave(job);
 	return lfts;
@@ -535,16 +536,16 @@ static void free_lfts(uint8_t **lfts, uint32_t switch_count)
 	free(lfts);
 }
 
-void lr_order_writes(const struct lr_order_request *request, struct lr_schedule *schedule)
+void lr_order_writes(const struct lr_order_request *request, struct lr_transition *transition)
 {
 	const struct lr_routes *wanted = request->wanted;
 	uint32_t switch_count = wanted->topology->switch_count;
-	const uint8_t **held = lr_copy(request->held, switch_count, sizeof(*held));
+	const uint8_t **installed = lr_copy(request->installed, switch_count, sizeof(*installed));
 	struct lr_order_request rest = *request;
 	struct ordering job = {
 		.request = &rest,
 		.topology = wanted->topology,
-		.schedule = schedule,
+		.transition = transition,
 		.cables = LR_CABLES_LIVE,
 		.trunks = lr_cdg_new(wanted->topology, LR_CABLES_LIVE, NULL, 1),
 		.sls = lr_routes_sls(wanted) |
@@ -552,41 +553,41 @@ void lr_order_writes(const struct lr_order_request *request, struct lr_schedule 
 		.map = lr_relies_on_maps(wanted) ? wanted->vl_map : NULL,
 	};
 
-	rest.held = held;
-	*schedule = (struct lr_schedule){
+	rest.installed = installed;
+	*transition = (struct lr_transition){
 		.first_write = lr_alloc(MAX_WAVES + 1, sizeof(uint32_t)),
 		.maps_may_change = !job.map || !lr_maps_stay(request),
 	};
 
-	uint8_t **in_sight = withdraw_first(&job, held, lr_withdraw_out_of_sight);
-	uint8_t **on_one_vl = job.map && schedule->maps_may_change
-				      ? withdraw_first(&job, held, lr_withdraw_to_one_vl)
+	uint8_t **in_sight = withdraw_first(&job, installed, lr_withdraw_out_of_sight);
+	uint8_t **on_one_vl = job.map && transition->maps_may_change
+				      ? withdraw_first(&job, installed, lr_withdraw_to_one_vl)
 				      : NULL;
 
-	schedule->waves_before_maps = schedule->wave_count;
+	transition->waves_before_maps = transition->wave_count;
 	list_pending(&job);
 	close_wave(&job);
 	if (moves_live_route(&job) && !plan_small_change(&job))
 		plan_waves(&job);
 	write_the_rest(&job);
 	if (job.cables == LR_CABLES_LIVE)
-		schedule->waves_before_trunks = schedule->wave_count;
+		transition->waves_before_trunks = transition->wave_count;
 	if (job.maps_last)
-		schedule->waves_before_maps = schedule->wave_count;
+		transition->waves_before_maps = transition->wave_count;
 	for (size_t i = 0, used = 0; i < job.write_count; i++)
-		if (!schedule->writes[i].entries)
-			schedule->writes[i].entries = schedule->interim + used++ * LR_LFT_BLOCK;
+		if (!transition->writes[i].entries)
+			transition->writes[i].entries = transition->interim + used++ * LR_LFT_BLOCK;
 	free_lfts(on_one_vl, switch_count);
 	free_lfts(in_sight, switch_count);
-	free(held);
+	free(installed);
 	free(job.pending);
 	lr_cdg_free(job.trunks);
 }
 
-void lr_schedule_clear(struct lr_schedule *schedule)
+void lr_transition_clear(struct lr_transition *transition)
 {
-	free(schedule->first_write);
-	free(schedule->writes);
-	free(schedule->interim);
-	*schedule = (struct lr_schedule){ 0 };
+	free(transition->first_write);
+	free(transition->writes);
+	free(transition->interim);
+	*transition = (struct lr_transition){ 0 };
 }

@@ -8,14 +8,14 @@
 struct lr_write {
 	uint32_t sw;
 	uint32_t block;
-	const uint8_t *entries; /* LR_LFT_BLOCK of them, owned by the schedule or by `wanted` */
+	const uint8_t *entries; /* LR_LFT_BLOCK of them, owned by the transition or by `wanted` */
 };
 
 /*
  * The writes of one wave may land in any order, or not at all; a wave starts when all of the one
  * before are acknowledged. Within a wave they are sorted by switch and block.
  */
-struct lr_schedule {
+struct lr_transition {
 	uint32_t wave_count;
 	uint32_t *first_write; /* [wave_count + 1] */
 	struct lr_write *writes;
@@ -39,23 +39,25 @@ struct lr_order_request {
 	/* Port states say which cables carry traffic: one end Active, the other at least Armed. */
 	const struct lr_routes *wanted;
 	/*
-	 * [switch]: what it holds now, in `held_blocks[switch]` blocks; it drops LIDs beyond them.
-	 * Blocks of `wanted` beyond them are always written, and the others where they differ.
-	 * Blocks beyond those of `wanted` are emptied.
+	 * [switch]: what it holds now, in `installed_blocks[switch]` blocks; it drops LIDs beyond
+	 * them. Blocks of `wanted` beyond them are always written, and the others where they
+	 * differ. Blocks beyond those of `wanted` are emptied.
 	 */
-	const uint8_t *const *held;
-	const uint32_t *held_blocks;
+	const uint8_t *const *installed;
+	const uint32_t *installed_blocks;
 	const struct lr_multicast
 		*multicast;		  /* in force throughout, of the same topology; or NULL */
 	const struct lr_routes *previous; /* whose SL-to-VL tables and SLs are in force; or NULL */
 	bool maps_unknown; /* live trunks may have any SL-to-VL tables, whatever `previous` says */
 };
 
-/* Whether it has a live link to something that the topology leaves out, such as a mute switch. */
+/* Whether it has a live link to something that the topology leaves out, such as an unresponsive
+ * switch. */
 bool lr_has_port_out_of_sight(const struct lr_topology *topology, uint32_t sw);
 
-/* Loops in what is held go first; where no order is safe, routes are withdrawn and put back. */
-void lr_order_writes(const struct lr_order_request *request, struct lr_schedule *schedule);
-void lr_schedule_clear(struct lr_schedule *schedule);
+/* Loops in what is installed go first; where no order is safe, routes are withdrawn and put back.
+ */
+void lr_order_writes(const struct lr_order_request *request, struct lr_transition *transition);
+void lr_transition_clear(struct lr_transition *transition);
 
 #endif

@@ -21,8 +21,9 @@ static uint8_t entry_of(const struct ranking *job, uint32_t sw, uint32_t lid, ui
 {
 	if (value == NEW)
 		return lr_lft(job->request->wanted, sw)[lid];
-	return lid / LR_LFT_BLOCK < job->request->held_blocks[sw] ? job->request->held[sw][lid]
-								  : LR_NO_ROUTE;
+	return lid / LR_LFT_BLOCK < job->request->installed_blocks[sw]
+		       ? job->request->installed[sw][lid]
+		       : LR_NO_ROUTE;
 }
 
 /* Whether an entry of `sw` descends to `next`, and one of `next` climbs, as far as they may be. */

@@ -3,19 +3,20 @@
 #include "libroute/proof/acyclic.h"
 #include "libroute/transition/maps.h"
 
-static uint8_t entry_held(const struct lr_order_request *request, uint8_t *const *lfts, uint32_t sw,
-			  uint32_t lid)
+static uint8_t entry_installed(const struct lr_order_request *request, uint8_t *const *lfts,
+			       uint32_t sw, uint32_t lid)
 {
-	if (lid >= request->held_blocks[sw] * LR_LFT_BLOCK)
+	if (lid >= request->installed_blocks[sw] * LR_LFT_BLOCK)
 		return LR_NO_ROUTE;
-	return lfts[sw] ? lfts[sw][lid] : request->held[sw][lid];
+	return lfts[sw] ? lfts[sw][lid] : request->installed[sw][lid];
 }
 
 static void withdraw(const struct lr_order_request *request, uint8_t **lfts, uint32_t sw,
 		     uint32_t lid)
 {
 	if (!lfts[sw])
-		lfts[sw] = lr_copy(request->held[sw], request->held_blocks[sw], LR_LFT_BLOCK);
+		lfts[sw] = lr_copy(request->installed[sw], request->installed_blocks[sw],
+				   LR_LFT_BLOCK);
 	lfts[sw][lid] = LR_NO_ROUTE;
 }
 
@@ -52,7 +53,7 @@ static void withdraw_before(const struct lr_order_request *request, uint8_t **lf
 
 		uint8_t entry = topology->ports[lr_node_port(topology, sw, number)->peer].number;
 
-		if (entry_held(request, lfts, before, lid) == entry &&
+		if (entry_installed(request, lfts, before, lid) == entry &&
 		    entry_wanted(request->wanted, before, lid) != entry)
 			withdraw(request, lfts, before, lid);
 	}
@@ -77,15 +78,15 @@ void lr_withdraw_out_of_sight(const struct lr_order_request *request, uint8_t **
 				ports[number] = FAULTY;
 			any |= ports[number] != SAFE;
 		}
-		for (uint32_t lid = 0; any && lid < request->held_blocks[sw] * LR_LFT_BLOCK;
+		for (uint32_t lid = 0; any && lid < request->installed_blocks[sw] * LR_LFT_BLOCK;
 		     lid++) {
-			uint8_t entry = request->held[sw][lid];
+			uint8_t entry = request->installed[sw][lid];
 
 			/* What seems to be dropped behind a faulty cable may only be unread. */
 			if (ports[entry] == SAFE ||
 			    (ports[entry] == FAULTY &&
-			     entry_held(request, lfts, lr_next_switch(topology, sw, entry), lid) !=
-				     LR_NO_ROUTE))
+			     entry_installed(request, lfts, lr_next_switch(topology, sw, entry),
+					     lid) != LR_NO_ROUTE))
 				continue;
 			if (entry != entry_wanted(request->wanted, sw, lid))
 				withdraw(request, lfts, sw, lid);
@@ -102,14 +103,15 @@ void lr_withdraw_to_one_vl(const struct lr_order_request *request, uint8_t **lft
 
 	cdg = lr_cdg_keep_acyclic(cdg, NULL, 0, request->multicast);
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		for (uint32_t lid = 0; lid < request->held_blocks[sw] * LR_LFT_BLOCK; lid++) {
+		for (uint32_t lid = 0; lid < request->installed_blocks[sw] * LR_LFT_BLOCK; lid++) {
 			if (!cdg) {
 				withdraw(request, lfts, sw, lid);
 				continue;
 			}
 
 			struct lr_turn turn = {
-				.from = lr_cdg_trunk(cdg, sw, entry_held(request, lfts, sw, lid)),
+				.from = lr_cdg_trunk(cdg, sw,
+						     entry_installed(request, lfts, sw, lid)),
 				.input = LR_FROM_SOURCES,
 			};
 
@@ -118,7 +120,8 @@ void lr_withdraw_to_one_vl(const struct lr_order_request *request, uint8_t **lft
 
 			uint32_t next = cdg->far[turn.from];
 
-			turn.to = lr_cdg_trunk(cdg, next, entry_held(request, lfts, next, lid));
+			turn.to =
+				lr_cdg_trunk(cdg, next, entry_installed(request, lfts, next, lid));
 			if (turn.to != LR_NONE && !lr_cdg_admit(cdg, &turn, 1))
 				withdraw(request, lfts, sw, lid);
 		}

@@ -9,8 +9,9 @@ void applier_start(struct applier *applier, const struct goal *goal)
 	applier->goal = *goal;
 	applier->waves_done = 0;
 	applier->setback = SETBACK_NONE;
-	applier->next_write = lr_resize(applier->next_write, goal->frozen->topology->switch_count,
-					sizeof(*applier->next_write));
+	applier->next_write =
+		lr_resize(applier->next_write, goal->device_map->topology->switch_count,
+			  sizeof(*applier->next_write));
 }
 
 void applier_clear(struct applier *applier)
@@ -21,24 +22,24 @@ void applier_clear(struct applier *applier)
 
 static void add_nodes(struct applier *applier, const struct task_kind *kind, bool switches_only)
 {
-	const struct frozen *frozen = applier->goal.frozen;
-	uint32_t count =
-		switches_only ? frozen->topology->switch_count : frozen->topology->node_count;
+	const struct device_map *device_map = applier->goal.device_map;
+	uint32_t count = switches_only ? device_map->topology->switch_count
+				       : device_map->topology->node_count;
 
 	for (uint32_t node = 0; node < count; node++)
-		tasks_add(applier->tasks, kind, applier, frozen->devices[node], 0);
+		tasks_add(applier->tasks, kind, applier, device_map->devices[node], 0);
 }
 
 /* So that a repair costs what it changes, not what the fabric has. */
 static void add_unsettled(struct applier *applier, const struct task_kind *kind, bool switches_only)
 {
-	const struct frozen *frozen = applier->goal.frozen;
-	uint32_t count =
-		switches_only ? frozen->topology->switch_count : frozen->topology->node_count;
+	const struct device_map *device_map = applier->goal.device_map;
+	uint32_t count = switches_only ? device_map->topology->switch_count
+				       : device_map->topology->node_count;
 
 	for (uint32_t node = 0; node < count; node++)
-		if (!frozen->devices[node]->settled)
-			tasks_add(applier->tasks, kind, applier, frozen->devices[node], 0);
+		if (!device_map->devices[node]->settled)
+			tasks_add(applier->tasks, kind, applier, device_map->devices[node], 0);
 }
 
 /* Once any maps were set, the default ones are written in their place: none outlives its cause. */
@@ -47,7 +48,7 @@ static void add_vl_tables(struct applier *applier)
 	struct fabric *fabric = tasks_fabric(applier->tasks);
 	struct goal *goal = &applier->goal;
 
-	goal->maps_are_pinned = applier->step == APPLY_VL_WAVE ? !goal->schedule->maps_may_change
+	goal->maps_are_pinned = applier->step == APPLY_VL_WAVE ? !goal->transition->maps_may_change
 							       : lr_relies_on_maps(goal->routes);
 	fabric->maps_were_set |= policy_programs_vls(goal->policy, goal->routes);
 	if (fabric->maps_were_set)
@@ -56,14 +57,14 @@ static void add_vl_tables(struct applier *applier)
 
 static void add_wave(struct applier *applier)
 {
-	const struct lr_schedule *schedule = applier->goal.schedule;
-	uint32_t first = schedule->first_write[applier->waves_done++];
+	const struct lr_transition *transition = applier->goal.transition;
+	uint32_t first = transition->first_write[applier->waves_done++];
 
-	for (uint32_t at = first; at < schedule->first_write[applier->waves_done]; at++) {
-		uint32_t sw = schedule->writes[at].sw;
-		struct device *device = applier->goal.frozen->devices[sw];
+	for (uint32_t at = first; at < transition->first_write[applier->waves_done]; at++) {
+		uint32_t sw = transition->writes[at].sw;
+		struct device *device = applier->goal.device_map->devices[sw];
 
-		if (at > first && schedule->writes[at - 1].sw == sw)
+		if (at > first && transition->writes[at - 1].sw == sw)
 			continue;
 		applier->next_write[sw] = at;
 		tasks_add(applier->tasks, &wave_kind, applier, device, 0);
@@ -77,12 +78,12 @@ void apply_step(struct applier *applier, enum apply_step step, void (*done)(void
 
 	applier->step = step;
 	switch (step) {
-	case APPLY_TEST_STUCK:
+	case APPLY_RETEST:
 		FOR_EACH_DEVICE (tasks_fabric(applier->tasks), device) {
-			if (device_is_stuck(device))
-				tasks_add(applier->tasks, &test_stuck_kind, applier, device, 0);
+			if (device_is_read_only(device))
+				tasks_add(applier->tasks, &retest_lft_kind, applier, device, 0);
 			if (device->ports[0].limitations & LIMIT_MFT_REFUSED)
-				tasks_add(applier->tasks, &test_mft_kind, applier, device, 0);
+				tasks_add(applier->tasks, &retest_mft_kind, applier, device, 0);
 		}
 		break;
 	case APPLY_NEW_PKEYS:
@@ -97,9 +98,9 @@ void apply_step(struct applier *applier, enum apply_step step, void (*done)(void
 			tasks_add(applier->tasks, &confirm_kind, applier, local, 0);
 		break;
 	case APPLY_SWITCH_PORTS:
-		for (uint32_t sw = 0; sw < applier->goal.frozen->topology->switch_count; sw++)
+		for (uint32_t sw = 0; sw < applier->goal.device_map->topology->switch_count; sw++)
 			tasks_add(applier->tasks, &address_kind, applier,
-				  applier->goal.frozen->devices[sw], 1);
+				  applier->goal.device_map->devices[sw], 1);
 		break;
 	case APPLY_ADDRESSES:
 		add_unsettled(applier, &address_kind, false);

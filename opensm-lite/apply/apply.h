@@ -8,18 +8,18 @@
 #include "base/log.h"
 #include "config/policy.h"
 #include "libroute/transition/order.h"
-#include "model/freeze.h"
+#include "model/device_map.h"
 #include "model/tasks.h"
 
 /* The caller keeps all of it alive while a step runs. */
 struct goal {
-	const struct frozen *frozen;
+	const struct device_map *device_map;
 	const struct policy *policy;
 	uint64_t m_key; /* for each port that does not hold the configuration's already */
 	/* Not needed before APPLY_PRUNE_MULTICAST. */
 	const struct lr_routes *routes;
 	const struct lr_multicast *multicast;
-	const struct lr_schedule *schedule;
+	const struct lr_transition *transition;
 	uint32_t mft_blocks;  /* of 32 MLIDs; enough for every group, and at least one */
 	bool maps_are_pinned; /* set by the applier: those that packets use on trunks must not
 				 change */
@@ -27,7 +27,7 @@ struct goal {
 
 /* In the order in which they are run. */
 enum apply_step {
-	APPLY_TEST_STUCK,   /* whether switches that refused a table take it again; needs no goal */
+	APPLY_RETEST,	    /* whether switches that refused a table take it again; needs no goal */
 	APPLY_SWITCH_PORTS, /* the part of the next that needs no LID and no M_Key */
 	APPLY_ADDRESSES,    /* LIDs, MTU, VLs, and P_Keys but for those of APPLY_NEW_PKEYS */
 	APPLY_RETRAIN,	    /* restarts the links on which new VLs or a new MTU need that */
@@ -35,7 +35,7 @@ enum apply_step {
 	APPLY_PRUNE_MULTICAST, /* leaves what the old and the new trees share */
 	APPLY_VL_TABLES,       /* under the installed routes */
 	APPLY_VL_WAVE,	       /* the same, at its place among the waves */
-	APPLY_WAVE,	       /* the schedule's next */
+	APPLY_WAVE,	       /* the transition's next */
 	APPLY_SWITCHES,	       /* SwitchInfo, where no wave has set it */
 	APPLY_ARM_TRUNKS,
 	APPLY_CONFIRM_TRUNKS, /* that what is armed is still the cable that was probed */
@@ -64,7 +64,7 @@ struct applier {
 	struct goal goal;
 	enum apply_step step;
 	uint32_t waves_done;
-	uint32_t *next_write; /* [switch], into the schedule */
+	uint32_t *next_write; /* [switch], into the transition */
 	bool pkeys_deferred;  /* some wait for APPLY_NEW_PKEYS */
 	enum setback setback;
 };

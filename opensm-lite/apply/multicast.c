@@ -45,7 +45,7 @@ static uint16_t trunk_ports(const struct device *device, uint32_t position, bool
 			number <= device->node.port_count ? device->ports[number].peer : NULL;
 
 		if (peer && device_is_switch(peer) &&
-		    (!unpruned || peer->mute || peer->ports[0].failed ||
+		    (!unpruned || peer->unresponsive || peer->ports[0].failed ||
 		     (peer->ports[0].limitations & LIMIT_MFT_REFUSED)))
 			mask |= 1U << bit;
 	}
@@ -94,7 +94,7 @@ static void avoid_switch(struct task *task, uint32_t modifier)
 {
 	struct applier *applier = task->owner;
 
-	task->device->stuck_mft_modifier = modifier;
+	task->device->failed_mft_modifier = modifier;
 	fabric_limit(tasks_fabric(task->tasks), task->device->ports, LIMIT_MFT_REFUSED, true);
 	if (applier->step == APPLY_PRUNE_MULTICAST && device_has_live_trunk(task->device))
 		applier_note(applier, SETBACK_WRITE_FAILED);
@@ -132,10 +132,10 @@ static bool mft_next(struct task *task)
 	if (!device->sw.mft_capacity || (device->ports[0].limitations & LIMIT_MFT_REFUSED) ||
 	    (!pruning && applier->setback == SETBACK_WRITE_FAILED))
 		return false;
-	if (device->mute && pruning)
+	if (device->unresponsive && pruning)
 		check_unpruned(task);
 	/* Whatever else a switch has refused, the new routes count on its old trees being gone. */
-	if (device->mute ||
+	if (device->unresponsive ||
 	    (device->ports[0].failed && !(pruning && device_has_live_trunk(device))))
 		return false;
 	if (pruning && !device->ports[0].failed && top_next(task, true))
@@ -190,12 +190,12 @@ static void mft_answered(struct task *task, const uint8_t *data)
 static bool test_next(struct task *task)
 {
 	const struct device *device = task->device;
-	uint32_t modifier = device->stuck_mft_modifier & UINT16_MAX;
+	uint32_t modifier = device->failed_mft_modifier & UINT16_MAX;
 	uint32_t index = modifier * device_mft_positions(device);
 	uint8_t block[SMP_DATA_SIZE] = { 0 };
 
 	block[1] = index >= device->mft.count || !(blocks_at(&device->mft, index)[1] & 1);
-	return !device->mute && !device->ports[0].failed &&
+	return !device->unresponsive && !device->ports[0].failed &&
 	       !(device->ports[0].refused & LIMIT_MFT_REFUSED) && !task->step++ &&
 	       task_set(task, IB_ATTR_MULTICASTFORWTBL, modifier, block);
 }
@@ -210,6 +210,6 @@ static void test_answered(struct task *task, const uint8_t *data)
 const struct task_kind mft_kind = { .next = mft_next,
 				    .answered = mft_answered,
 				    .failed = mft_failed };
-const struct task_kind test_mft_kind = { .next = test_next,
-					 .answered = test_answered,
-					 .failed = mft_failed };
+const struct task_kind retest_mft_kind = { .next = test_next,
+					   .answered = test_answered,
+					   .failed = mft_failed };

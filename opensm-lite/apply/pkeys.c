@@ -17,7 +17,7 @@ static uint32_t end_served(const struct goal *goal, const struct device *device,
 
 	if (port->end != LR_NONE || goal->policy->config->part_enforce == ENFORCE_OFF)
 		return port->end;
-	return goal->frozen->topology->ports[port->peer].end;
+	return goal->device_map->topology->ports[port->peer].end;
 }
 
 static uint64_t digest_of(const struct policy *policy, uint32_t end)

@@ -64,7 +64,7 @@ static bool has_lid(const struct goal *goal, const struct device *device, uint8_
 {
 	uint32_t end = goal_port(goal, device, number)->end;
 
-	return end == LR_NONE || goal->frozen->topology->ends[end].lid;
+	return end == LR_NONE || goal->device_map->topology->ends[end].lid;
 }
 
 static void refuse(struct task *task, const char *what)
@@ -125,7 +125,7 @@ static bool is_nearer_end(const struct task *task, const struct device_port *por
 static bool disable_port(struct task *task, struct device_port *port)
 {
 	const struct goal *goal = task_goal(task);
-	const struct lr_topology *topology = goal->frozen->topology;
+	const struct lr_topology *topology = goal->device_map->topology;
 	struct device *device = task->device;
 
 	port->babbles = false;

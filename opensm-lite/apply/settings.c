@@ -10,7 +10,7 @@ static void want_address(const struct goal *goal, const struct lr_end *end,
 			 struct port_settings *wanted)
 {
 	const struct config *config = goal->policy->config;
-	const struct frozen *frozen = goal->frozen;
+	const struct device_map *device_map = goal->device_map;
 
 	if (!config->m_key || wanted->m_key != config->m_key)
 		wanted->m_key = goal->m_key;
@@ -19,7 +19,7 @@ static void want_address(const struct goal *goal, const struct lr_end *end,
 	wanted->prefix = config->subnet_prefix;
 	wanted->lid = end->lid;
 	wanted->lmc = end->lmc;
-	wanted->sm_lid = frozen->topology->ends[frozen->local_end].lid;
+	wanted->sm_lid = device_map->topology->ends[device_map->local_end].lid;
 	wanted->sm_sl = config->sm_sl;
 	wanted->subnet_timeout = config->subnet_timeout;
 }
@@ -68,7 +68,7 @@ struct port_settings settings_wanted(const struct goal *goal, struct device *dev
 	struct port_settings wanted = port->info.settings;
 
 	if (end != LR_NONE)
-		want_address(goal, &goal->frozen->topology->ends[end], &wanted);
+		want_address(goal, &goal->device_map->topology->ends[end], &wanted);
 	if (!number && !device->sw.enhanced_port0)
 		return wanted;
 	want_link(config, port, number ? port_far_end(port) : port, &wanted);

@@ -12,11 +12,11 @@ extern const struct task_kind confirm_kind;
 extern const struct task_kind retrain_kind;
 extern const struct task_kind port_state_kind;
 extern const struct task_kind vl_tables_kind;
-extern const struct task_kind test_stuck_kind;
+extern const struct task_kind retest_lft_kind;
 extern const struct task_kind wave_kind;
 extern const struct task_kind switch_kind;
 extern const struct task_kind mft_kind;
-extern const struct task_kind test_mft_kind;
+extern const struct task_kind retest_mft_kind;
 
 /* Asks for the next P_Key block of task->port that must be read or written, if there is one. */
 bool pkeys_next(struct task *task);
@@ -38,7 +38,7 @@ struct port_settings settings_wanted(const struct goal *goal, struct device *dev
 bool switch_info_next(struct task *task, uint16_t mft_top);
 bool switch_is_programmed(const struct goal *goal, const struct device *device);
 /* Counts a failure to write that LFT block against the switch, and ends its part in the wave. */
-void switch_strike(struct task *task, uint32_t block);
+void note_write_failure(struct task *task, uint32_t block);
 
 /* Never 0. */
 static inline uint64_t digest_add(uint64_t digest, const void *data, size_t size)
@@ -69,13 +69,13 @@ static inline const struct goal *task_goal(const struct task *task)
 static inline uint32_t goal_port_index(const struct goal *goal, const struct device *device,
 				       uint8_t number)
 {
-	return goal->frozen->topology->nodes[device->index].first_port + number;
+	return goal->device_map->topology->nodes[device->index].first_port + number;
 }
 
 static inline const struct lr_port *goal_port(const struct goal *goal, const struct device *device,
 					      uint8_t number)
 {
-	return lr_node_port(goal->frozen->topology, device->index, number);
+	return lr_node_port(goal->device_map->topology, device->index, number);
 }
 
 /* Whether the port is part of the goal, and can still be worked on. */
@@ -84,7 +84,7 @@ static inline bool port_in_goal(const struct goal *goal, const struct device *de
 {
 	const struct device_port *port = &device->ports[number];
 
-	if (device->mute || port->failed || !port->known)
+	if (device->unresponsive || port->failed || !port->known)
 		return false;
 	return number ? port->peer && goal_port(goal, device, number)->peer != LR_NONE
 		      : device_is_switch(device);

@@ -27,7 +27,7 @@ static bool takes_top_first(const struct goal *goal, const struct device *device
 
 bool switch_is_programmed(const struct goal *goal, const struct device *device)
 {
-	return !device->strikes && !device->ports[0].failed &&
+	return !device->write_failures && !device->ports[0].failed &&
 	       device->sw.lft_top >= top_wanted(goal, device) &&
 	       blocks_next_unknown(&device->lft, 0) >= device_lft_blocks(device);
 }
@@ -46,7 +46,7 @@ bool switch_info_next(struct task *task, uint16_t mft_top)
 	    (takes_top_first(goal, device) ||
 	     (holds_every_block(goal, device) &&
 	      (wanted.lft_top < top_wanted(goal, device) ||
-	       applier->waves_done == goal->schedule->wave_count))))
+	       applier->waves_done == goal->transition->wave_count))))
 		wanted.lft_top = top_wanted(goal, device);
 	wanted.life_time = goal->policy->config->packet_life_time;
 	wanted.mft_top = mft_top;
@@ -61,7 +61,7 @@ bool switch_info_next(struct task *task, uint16_t mft_top)
 
 static bool can_be_written(const struct device *device)
 {
-	return !device->mute && !device->ports[0].failed && !device_is_stuck(device);
+	return !device->unresponsive && !device->ports[0].failed && !device_is_read_only(device);
 }
 
 static bool top_next(struct task *task)
@@ -81,15 +81,15 @@ static bool switch_next(struct task *task)
 				  task_get(task, IB_ATTR_LINEARFORWTBL, unknown));
 }
 
-void switch_strike(struct task *task, uint32_t block)
+void note_write_failure(struct task *task, uint32_t block)
 {
 	struct applier *applier = task->owner;
 	struct device *device = task->device;
 
 	applier_note(applier, SETBACK_WRITE_FAILED);
-	device->stuck_block = block;
-	device->stuck_entry = LR_NONE;
-	device->strikes++;
+	device->failed_block = block;
+	device->failed_entry = LR_NONE;
+	device->write_failures++;
 	device->settled = false;
 	task->cursor = LR_NONE;
 	tasks_fabric(task->tasks)->changed = true;
@@ -110,24 +110,24 @@ static bool wants_read_back(const struct task *task)
 static bool wave_next(struct task *task)
 {
 	const struct applier *applier = task->owner;
-	const struct lr_schedule *schedule = applier->goal.schedule;
+	const struct lr_transition *transition = applier->goal.transition;
 	struct device *device = task->device;
 
-	if (task->cursor == LR_NONE || device_is_stuck(device))
+	if (task->cursor == LR_NONE || device_is_read_only(device))
 		return false;
 	if (task->memo)
 		return read_back(task);
 
 	uint32_t at = applier->next_write[device->index] + task->cursor;
-	const struct lr_write *write = &schedule->writes[at];
+	const struct lr_write *write = &transition->writes[at];
 
-	if (at == schedule->first_write[applier->waves_done] || write->sw != device->index ||
+	if (at == transition->first_write[applier->waves_done] || write->sw != device->index ||
 	    write->block * LR_LFT_BLOCK >= device->sw.lft_capacity) {
-		device->strikes = 0;
+		device->write_failures = 0;
 		return switch_next(task);
 	}
-	if (device->mute) {
-		switch_strike(task, write->block);
+	if (device->unresponsive) {
+		note_write_failure(task, write->block);
 		return false;
 	}
 	if (takes_top_first(&applier->goal, device) && top_next(task))
@@ -159,9 +159,9 @@ static void switch_failed(struct task *task, uint16_t status)
 	if (status && retry_below_top(task))
 		return;
 	task_give_up(task, status);
-	switch_strike(task, task->request.attribute == IB_ATTR_LINEARFORWTBL
-				    ? task->request.modifier
-				    : 0);
+	note_write_failure(task, task->request.attribute == IB_ATTR_LINEARFORWTBL
+					 ? task->request.modifier
+					 : 0);
 }
 
 static void name_untaken(struct task *task)
@@ -172,15 +172,15 @@ static void name_untaken(struct task *task)
 		       attribute_name(task->request.attribute));
 }
 
-static void strike_entry(struct task *task, const uint8_t *held, const uint8_t *sent)
+static void note_untaken_entry(struct task *task, const uint8_t *held, const uint8_t *sent)
 {
 	uint32_t entry = LR_LFT_BLOCK - 1;
 
 	while (entry && held[entry] == sent[entry])
 		entry--;
 	name_untaken(task);
-	switch_strike(task, task->request.modifier);
-	task->device->stuck_entry = entry;
+	note_write_failure(task, task->request.modifier);
+	task->device->failed_entry = entry;
 }
 
 static void switch_answered(struct task *task, const uint8_t *data)
@@ -192,20 +192,21 @@ static void switch_answered(struct task *task, const uint8_t *data)
 	if (request->attribute == IB_ATTR_SWITCH_INFO) {
 		if (device->sw.lft_top < attribute_get(request->data, IB_SW_LINEAR_FDB_TOP_F)) {
 			name_untaken(task);
-			switch_strike(task, 0);
+			note_write_failure(task, 0);
 		}
 	} else if (!task->differs) {
 		task->memo = wants_read_back(task);
 	} else if (task->memo) {
-		const struct lr_write *writes = applier->goal.schedule->writes;
+		const struct lr_write *writes = applier->goal.transition->writes;
 
-		strike_entry(task, data,
-			     writes[applier->next_write[device->index] + task->cursor - 1].entries);
+		note_untaken_entry(
+			task, data,
+			writes[applier->next_write[device->index] + task->cursor - 1].entries);
 	} else if (!request->set) {
 		device->needs_top_first = true;
 		applier_note(applier, SETBACK_WRITE_FAILED);
 	} else if (!retry_below_top(task)) {
-		strike_entry(task, data, request->data);
+		note_untaken_entry(task, data, request->data);
 	}
 }
 
@@ -213,25 +214,25 @@ static void switch_answered(struct task *task, const uint8_t *data)
  * Writes the block that failed as it is, or empty where it is not in use. A switch that ignores
  * Sets would pass that test, so there the entry that it ignored is changed to one that drops.
  */
-static bool test_stuck_next(struct task *task)
+static bool retest_lft_next(struct task *task)
 {
 	struct device *device = task->device;
 	uint8_t entries[SMP_DATA_SIZE];
 
-	if (device->mute || device->ports[0].failed)
+	if (device->unresponsive || device->ports[0].failed)
 		return false;
 	if (task->step++)
 		return task->memo && read_back(task);
 	memset(entries, LR_NO_ROUTE, sizeof(entries));
-	if (blocks_known(&device->lft, device->stuck_block))
-		memcpy(entries, blocks_at(&device->lft, device->stuck_block), sizeof(entries));
-	if (device->stuck_entry != LR_NONE)
-		entries[device->stuck_entry] =
-			entries[device->stuck_entry] == LR_NO_ROUTE ? 0 : LR_NO_ROUTE;
-	return task_set(task, IB_ATTR_LINEARFORWTBL, device->stuck_block, entries);
+	if (blocks_known(&device->lft, device->failed_block))
+		memcpy(entries, blocks_at(&device->lft, device->failed_block), sizeof(entries));
+	if (device->failed_entry != LR_NONE)
+		entries[device->failed_entry] =
+			entries[device->failed_entry] == LR_NO_ROUTE ? 0 : LR_NO_ROUTE;
+	return task_set(task, IB_ATTR_LINEARFORWTBL, device->failed_block, entries);
 }
 
-static void test_stuck_answered(struct task *task, const uint8_t *data)
+static void retest_lft_answered(struct task *task, const uint8_t *data)
 {
 	(void)data;
 	if (task->differs) {
@@ -241,7 +242,7 @@ static void test_stuck_answered(struct task *task, const uint8_t *data)
 	task->memo = wants_read_back(task);
 	if (task->memo)
 		return;
-	task->device->strikes = 0;
+	task->device->write_failures = 0;
 	task->device->excluded = false;
 	tasks_fabric(task->tasks)->changed = true;
 }
@@ -252,5 +253,5 @@ const struct task_kind wave_kind = { .next = wave_next,
 const struct task_kind switch_kind = { .next = switch_next,
 				       .answered = switch_answered,
 				       .failed = switch_failed };
-const struct task_kind test_stuck_kind = { .next = test_stuck_next,
-					   .answered = test_stuck_answered };
+const struct task_kind retest_lft_kind = { .next = retest_lft_next,
+					   .answered = retest_lft_answered };

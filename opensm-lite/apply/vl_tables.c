@@ -35,7 +35,7 @@ static uint64_t map_for(const struct task *task, uint8_t in)
 	uint32_t index = goal_port_index(goal, task->device, task->port);
 
 	return policy_sl2vl(goal->policy, goal->routes, index, in,
-			    LR_MAX(goal->frozen->topology->ports[index].vls, 1));
+			    LR_MAX(goal->device_map->topology->ports[index].vls, 1));
 }
 
 static void arbitration_block(const struct task *task, uint8_t block, struct vl_table *table)
@@ -53,7 +53,7 @@ static void arbitration_block(const struct task *task, uint8_t block, struct vl_
 		return;
 	table->size = 2 * LR_MIN(capacity - before, ENTRIES_PER_BLOCK);
 	policy_vlarb(goal->policy, index, block, capacity,
-		     LR_MAX(goal->frozen->topology->ports[index].vls, 1), table->data);
+		     LR_MAX(goal->device_map->topology->ports[index].vls, 1), table->data);
 }
 
 static bool has_sl_mapping(const struct task *task)
@@ -255,8 +255,8 @@ static bool vl_tables_next(struct task *task)
 			start_port(task, port);
 		}
 		/* As if it had failed to take its LFT, so that routes come to keep off it. */
-		if (device->mute) {
-			switch_strike(task, 0);
+		if (device->unresponsive) {
+			note_write_failure(task, 0);
 			return false;
 		}
 		if (next_table(task))

@@ -16,7 +16,7 @@ struct job {
 	void *context;
 };
 
-struct lane {
+struct worker {
 	struct event_loop *owner;
 	pthread_t thread;
 	pthread_cond_t woken;
@@ -30,11 +30,11 @@ struct event_loop {
 	struct doorbell *doorbell;
 	uint32_t open_jobs; /* whose `done` has yet to run */
 
-	pthread_mutex_t lock; /* guards the rest, and each lane's jobs */
+	pthread_mutex_t lock; /* guards the rest, and each worker's jobs */
 	pthread_cond_t job_finished;
 	struct job *finished;
 	bool stopping;
-	struct lane lanes[LANE_COUNT];
+	struct worker workers[WORKER_COUNT];
 };
 
 struct event_timer {
@@ -65,7 +65,7 @@ static int64_t wall_ms(struct loop *loop)
 	return (int64_t)(clock_us(CLOCK_REALTIME) / US_PER_MS);
 }
 
-static void schedule(struct event_timer *timer, uint64_t delay_us)
+static void transition(struct event_timer *timer, uint64_t delay_us)
 {
 	struct timeval delay = { (time_t)(delay_us / US_PER_S),
 				 (suseconds_t)(delay_us % US_PER_S) };
@@ -82,7 +82,7 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
 	(void)events;
 	/* libevent counts from a coarse, cached time, and so can be early by our clock. */
 	if (now < timer->due_us)
-		schedule(timer, timer->due_us - now);
+		transition(timer, timer->due_us - now);
 	else
 		timer->fire(timer->context);
 }
@@ -103,7 +103,7 @@ static void timer_start(struct loop_timer *handle, uint64_t delay_us)
 	struct event_timer *timer = (struct event_timer *)handle;
 
 	timer->due_us = clock_us(CLOCK_MONOTONIC) + delay_us;
-	schedule(timer, delay_us);
+	transition(timer, delay_us);
 }
 
 static void timer_stop(struct loop_timer *handle)
@@ -130,19 +130,19 @@ static struct job *take_first(struct job **jobs)
 	return job;
 }
 
-static void *run_lane(void *context)
+static void *run_worker(void *context)
 {
-	struct lane *lane = context;
-	struct event_loop *loop = lane->owner;
+	struct worker *worker = context;
+	struct event_loop *loop = worker->owner;
 
 	pthread_mutex_lock(&loop->lock);
 	while (!loop->stopping) {
-		if (!lane->jobs) {
-			pthread_cond_wait(&lane->woken, &loop->lock);
+		if (!worker->jobs) {
+			pthread_cond_wait(&worker->woken, &loop->lock);
 			continue;
 		}
 
-		struct job *job = take_first(&lane->jobs);
+		struct job *job = take_first(&worker->jobs);
 
 		pthread_mutex_unlock(&loop->lock);
 		job->work(job->context);
@@ -183,27 +183,28 @@ static void on_jobs_finished(void *context)
 		left--;
 }
 
-static void run(struct loop *handle, enum loop_lane number, void (*work)(void *context),
+static void run(struct loop *handle, enum loop_worker number, void (*work)(void *context),
 		void (*done)(void *context), void *context)
 {
-	static const char *const names[LANE_COUNT] = {
-		[LANE_ROUTING] = "routing", [LANE_STORE] = "store",	[LANE_QUERY] = "query",
-		[LANE_REPORT] = "report",   [LANE_WHAT_IF] = "what-if", [LANE_RELOAD] = "reload",
+	static const char *const names[WORKER_COUNT] = {
+		[WORKER_ROUTING] = "routing", [WORKER_STORE] = "store",
+		[WORKER_QUERY] = "query",     [WORKER_REPORT] = "report",
+		[WORKER_WHAT_IF] = "what-if", [WORKER_RELOAD] = "reload",
 	};
 	struct event_loop *loop = (struct event_loop *)handle;
-	struct lane *lane = &loop->lanes[number];
+	struct worker *worker = &loop->workers[number];
 	struct job *job = lr_alloc(1, sizeof(*job));
 
 	*job = (struct job){ .work = work, .done = done, .context = context };
 	loop->open_jobs++;
-	if (!lane->started) {
-		lane->thread = thread_start(names[number], run_lane, lane);
-		lane->started = true;
+	if (!worker->started) {
+		worker->thread = thread_start(names[number], run_worker, worker);
+		worker->started = true;
 	}
 	pthread_mutex_lock(&loop->lock);
-	DL_APPEND(lane->jobs, job);
+	DL_APPEND(worker->jobs, job);
 	pthread_mutex_unlock(&loop->lock);
-	pthread_cond_signal(&lane->woken);
+	pthread_cond_signal(&worker->woken);
 }
 
 static void finish_jobs(struct loop *handle)
@@ -234,9 +235,9 @@ struct loop *event_loop_new(struct event_base *base)
 	loop->doorbell = doorbell_new(base, on_jobs_finished, loop);
 	pthread_mutex_init(&loop->lock, NULL);
 	pthread_cond_init(&loop->job_finished, NULL);
-	for (int i = 0; i < LANE_COUNT; i++) {
-		loop->lanes[i].owner = loop;
-		pthread_cond_init(&loop->lanes[i].woken, NULL);
+	for (int i = 0; i < WORKER_COUNT; i++) {
+		loop->workers[i].owner = loop;
+		pthread_cond_init(&loop->workers[i].woken, NULL);
 	}
 	return &loop->loop;
 }
@@ -251,13 +252,13 @@ void event_loop_free(struct loop *handle)
 	pthread_mutex_lock(&loop->lock);
 	loop->stopping = true;
 	pthread_mutex_unlock(&loop->lock);
-	for (int i = 0; i < LANE_COUNT; i++) {
-		struct lane *lane = &loop->lanes[i];
+	for (int i = 0; i < WORKER_COUNT; i++) {
+		struct worker *worker = &loop->workers[i];
 
-		pthread_cond_signal(&lane->woken);
-		if (lane->started)
-			pthread_join(lane->thread, NULL);
-		pthread_cond_destroy(&lane->woken);
+		pthread_cond_signal(&worker->woken);
+		if (worker->started)
+			pthread_join(worker->thread, NULL);
+		pthread_cond_destroy(&worker->woken);
 	}
 	pthread_cond_destroy(&loop->job_finished);
 	pthread_mutex_destroy(&loop->lock);

@@ -1,4 +1,4 @@
-/* struct loop on libevent. A lane's thread starts with its first job. */
+/* struct loop on libevent. A worker's thread starts with its first job. */
 #ifndef BASE_EVENT_LOOP_H
 #define BASE_EVENT_LOOP_H
 

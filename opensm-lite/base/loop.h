@@ -11,15 +11,16 @@
 struct loop;
 struct loop_timer;
 
-/* Each lane is one thread that runs its jobs in order, so slow work holds up only its own kind. */
-enum loop_lane {
-	LANE_ROUTING,
-	LANE_STORE,
-	LANE_QUERY,
-	LANE_REPORT,
-	LANE_WHAT_IF,
-	LANE_RELOAD,
-	LANE_COUNT
+/* Each worker is one thread that runs its jobs in order, so slow work holds up only its own kind.
+ */
+enum loop_worker {
+	WORKER_ROUTING,
+	WORKER_STORE,
+	WORKER_QUERY,
+	WORKER_REPORT,
+	WORKER_WHAT_IF,
+	WORKER_RELOAD,
+	WORKER_COUNT
 };
 
 struct loop_ops {
@@ -32,8 +33,8 @@ struct loop_ops {
 	void (*timer_stop)(struct loop_timer *timer);
 	bool (*timer_pending)(const struct loop_timer *timer);
 	void (*timer_free)(struct loop_timer *timer);
-	/* Runs `work` on the lane's thread, then `done` on the loop's, never inside this call. */
-	void (*run)(struct loop *loop, enum loop_lane lane, void (*work)(void *context),
+	/* Runs `work` on the worker's thread, then `done` on the loop's, never inside this call. */
+	void (*run)(struct loop *loop, enum loop_worker worker, void (*work)(void *context),
 		    void (*done)(void *context), void *context);
 	/* Blocks until every job and its `done` have run: for shutting down. */
 	void (*finish_jobs)(struct loop *loop);
@@ -85,10 +86,10 @@ static inline void loop_timer_free(struct loop_timer *timer)
 		timer->loop->ops->timer_free(timer);
 }
 
-static inline void loop_run(struct loop *loop, enum loop_lane lane, void (*work)(void *context),
+static inline void loop_run(struct loop *loop, enum loop_worker worker, void (*work)(void *context),
 			    void (*done)(void *context), void *context)
 {
-	loop->ops->run(loop, lane, work, done, context);
+	loop->ops->run(loop, worker, work, done, context);
 }
 
 static inline void loop_finish_jobs(struct loop *loop)

@@ -75,7 +75,7 @@ typedef int target_function(const struct view *view, const struct request *reque
 struct command_entry {
 	const char *name;
 	uint32_t needs;		     /* NEEDS_* */
-	enum loop_lane lane;	     /* LANE_REPORT for one that is slow on a large fabric */
+	enum loop_worker worker;     /* WORKER_REPORT for one that is slow on a large fabric */
 	query_function *query;	     /* NULL for a change */
 	uint32_t optional, required; /* ARGUMENT_* */
 	enum control_rank least_rank;

@@ -41,13 +41,13 @@ int query_drains(const struct view *view, const struct request *request, json_t 
 int target_of_drain(const struct view *view, const struct request *request, struct change *change,
 		    struct lr_error *error)
 {
-	struct lr_thing thing;
-	int failure = lr_name_thing(view->topology, request->name, &thing, error);
+	struct lr_target target;
+	int failure = lr_name_target(view->topology, request->name, &target, error);
 
 	if (failure)
 		return failure;
-	change->node_guid = view->topology->nodes[thing.node].guid;
-	change->port = thing.port == LR_NONE ? 0 : view->topology->ports[thing.port].number;
+	change->node_guid = view->topology->nodes[target.node].guid;
+	change->port = target.port == LR_NONE ? 0 : view->topology->ports[target.port].number;
 	return 0;
 }
 
@@ -58,13 +58,13 @@ static bool is_at(const struct lr_topology *topology, uint32_t port,
 	       topology->nodes[topology->ports[port].node].guid == drain->node_guid;
 }
 
-static bool is_among(const struct lr_topology *topology, const struct lr_thing *things,
+static bool is_among(const struct lr_topology *topology, const struct lr_target *targets,
 		     uint32_t count, const struct drain_record *drain)
 {
 	for (uint32_t i = 0; i < count; i++) {
-		uint32_t port = things[i].port != LR_NONE
-					? things[i].port
-					: topology->nodes[things[i].node].first_port;
+		uint32_t port = targets[i].port != LR_NONE
+					? targets[i].port
+					: topology->nodes[targets[i].node].first_port;
 
 		if (is_at(topology, port, drain) ||
 		    is_at(topology, topology->ports[port].peer, drain))
@@ -88,16 +88,16 @@ static int find_drain(const struct view *view, const struct lr_topology *topolog
 		      uint32_t *index, struct lr_error *error)
 {
 	uint32_t count = 0, found = 0;
-	struct lr_thing *things = topology ? lr_match_things(topology, name, &count) : NULL;
+	struct lr_target *targets = topology ? lr_match_targets(topology, name, &count) : NULL;
 
 	for (uint32_t i = 0; i < view->drain_count; i++) {
 		if (is_spelled(name, &view->drains[i]) ||
-		    is_among(topology, things, count, &view->drains[i])) {
+		    is_among(topology, targets, count, &view->drains[i])) {
 			*index = i;
 			found++;
 		}
 	}
-	free(things);
+	free(targets);
 	if (found > 1)
 		return lr_fail(
 			error, -ENOTUNIQ,

@@ -82,7 +82,7 @@ static struct lr_plan *report_whole(json_t *report, const struct dry_run *run)
 }
 
 static int find_victims(const struct lr_topology *topology, const struct name_list *names,
-			struct lr_thing *victims, struct lr_error *error)
+			struct lr_target *victims, struct lr_error *error)
 {
 	for (uint32_t i = 0; i < names->count; i++) {
 		int failure = lr_name_victim(topology, names->items[i], &victims[i], error);
@@ -93,12 +93,12 @@ static int find_victims(const struct lr_topology *topology, const struct name_li
 	return 0;
 }
 
-static json_t *json_victims(const struct lr_topology *whole, const struct lr_thing *victims,
+static json_t *json_victims(const struct lr_topology *whole, const struct lr_target *victims,
 			    uint32_t count)
 {
 	json_t *list = json_array();
 
-	for (const struct lr_thing *victim = victims; count--; victim++) {
+	for (const struct lr_target *victim = victims; count--; victim++) {
 		json_t *entry = victim->port == LR_NONE ? json_node(whole, victim->node)
 							: json_port(whole, victim->port);
 
@@ -119,7 +119,7 @@ static bool is_present(const struct lr_topology *topology, uint64_t port_guid)
 
 /* Returns the number of hosts among them. A node that failed is not cut off. */
 static uint32_t list_cut_off(json_t *list, const struct lr_topology *whole,
-			     const struct lr_topology *rest, const struct lr_thing *victims,
+			     const struct lr_topology *rest, const struct lr_target *victims,
 			     uint32_t count)
 {
 	uint32_t hosts = 0;
@@ -142,14 +142,14 @@ static void add_repair(json_t *report, const struct lr_plan *before, const struc
 	static const char *const kinds[] = { [LR_UPDATE_FRESH] = "routed afresh",
 					     [LR_UPDATE_KEPT] = "kept",
 					     [LR_UPDATE_REPAIRED] = "repaired" };
-	const struct lr_schedule *schedule = &after->schedule;
+	const struct lr_transition *transition = &after->transition;
 	uint32_t switch_count = after->topology->switch_count, touched = 0;
-	uint32_t writes = schedule->first_write[schedule->wave_count];
+	uint32_t writes = transition->first_write[transition->wave_count];
 	bool *written = lr_alloc(switch_count, sizeof(*written));
 
 	for (uint32_t i = 0; i < writes; i++) {
-		touched += !written[schedule->writes[i].sw];
-		written[schedule->writes[i].sw] = true;
+		touched += !written[transition->writes[i].sw];
+		written[transition->writes[i].sw] = true;
 	}
 	free(written);
 	json_object_update_new(
@@ -159,11 +159,11 @@ static void add_repair(json_t *report, const struct lr_plan *before, const struc
 			  "tables", kinds[after->kind], "score", json_score(after->written),
 			  "blocks", writes, "blocks_total",
 			  switch_count * (before->written->lid_count / LR_LFT_BLOCK),
-			  "switches_written", touched, "waves", schedule->wave_count));
+			  "switches_written", touched, "waves", transition->wave_count));
 }
 
 static struct lr_plan *report_failure(json_t *report, const struct dry_run *run,
-				      const struct lr_plan *before, const struct lr_thing *victims)
+				      const struct lr_plan *before, const struct lr_target *victims)
 {
 	struct lr_policy policy = run->policy;
 	struct lr_plan_options options = run->options;
@@ -198,7 +198,7 @@ int dry_run_report(const struct dry_run *run, json_t **report, struct lr_plan **
 		   struct lr_error *error)
 {
 	const char *engines = run->policy.engines;
-	struct lr_thing victims[MOST_NAMES];
+	struct lr_target victims[MOST_NAMES];
 	int failure = 0;
 
 	*report = json_pack("{s:o, s:o, s:i}", "engine", json_text(engines), "asked",

@@ -20,20 +20,20 @@ static int list_samples(const struct view *view, const struct view *past,
 {
 	const struct lr_topology *topology = view->topology;
 	const char *name = request->name;
-	struct lr_thing thing = { LR_NONE, LR_NONE };
+	struct lr_target target = { LR_NONE, LR_NONE };
 	struct counter_sample *samples = NULL;
 	uint32_t count = 0;
-	int failure = name && *name ? lr_name_thing(topology, name, &thing, error) : 0;
+	int failure = name && *name ? lr_name_target(topology, name, &target, error) : 0;
 
 	if (failure == -ENOENT && past->topology) {
 		topology = past->topology;
-		failure = lr_name_thing(topology, name, &thing, error);
+		failure = lr_name_target(topology, name, &target, error);
 	}
 	if (!failure)
 		failure = store_read_samples(
 			view->database,
-			thing.node == LR_NONE ? 0 : topology->nodes[thing.node].guid,
-			thing.port == LR_NONE ? -1 : topology->ports[thing.port].number,
+			target.node == LR_NONE ? 0 : topology->nodes[target.node].guid,
+			target.port == LR_NONE ? -1 : topology->ports[target.port].number,
 			request->since_ms, MOST_SAMPLES, &samples, &count, error);
 	if (failure)
 		return failure;

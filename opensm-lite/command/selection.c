@@ -18,19 +18,20 @@ static int select_name(struct selection *selection, const struct lr_topology *to
 		       const char *name, struct lr_error *error)
 {
 	uint32_t count;
-	struct lr_thing *things = lr_match_things(topology, name, &count);
-	struct lr_thing none;
+	struct lr_target *targets = lr_match_targets(topology, name, &count);
+	struct lr_target none;
 
-	for (const struct lr_thing *thing = things; thing && thing < things + count; thing++) {
-		const struct lr_node *node = &topology->nodes[thing->node];
+	for (const struct lr_target *target = targets; target && target < targets + count;
+	     target++) {
+		const struct lr_node *node = &topology->nodes[target->node];
 
-		if (thing->port != LR_NONE)
-			selection->ports[thing->port] = true;
+		if (target->port != LR_NONE)
+			selection->ports[target->port] = true;
 		else
 			memset(selection->ports + node->first_port, true, node->port_count + 1);
 	}
-	free(things);
-	return count ? 0 : lr_name_thing(topology, name, &none, error);
+	free(targets);
+	return count ? 0 : lr_name_target(topology, name, &none, error);
 }
 
 int selection_make(struct selection *selection, const struct lr_topology *topology,

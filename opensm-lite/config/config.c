@@ -305,7 +305,7 @@ static int complete(struct config *config, struct lr_error *error)
 	if (!result)
 		result = parse_copy(config, config->metrics_listen, parse_listen, error);
 	if (!result)
-		result = lanes_check_sm_sl(config, error);
+		result = config_check_sm_sl(config, error);
 	if (!result && config->root_guid_file)
 		result = lr_read_guid_list(config->root_guid_file, &config->root_guids,
 					   &config->root_count, error);

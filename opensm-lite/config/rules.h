@@ -75,7 +75,7 @@ int port_name_compare(const void *left, const void *right);
 uint8_t policy_end_kind(const struct lr_topology *topology, uint32_t end, uint64_t manager_guid);
 /* Fills in_port_groups, once the P_Keys are resolved. */
 void policy_resolve_qos(struct policy *policy, uint64_t manager_guid);
-int lanes_check_sm_sl(const struct config *config, struct lr_error *error);
+int config_check_sm_sl(const struct config *config, struct lr_error *error);
 void policy_warn_of_dead_sls(struct policy *policy);
 
 #endif

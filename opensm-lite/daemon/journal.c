@@ -63,22 +63,22 @@ static void journal_difference(struct subnet *subnet, const struct snapshot *bef
 	uint32_t index = difference->after == LR_NONE ? difference->before : difference->after;
 	const struct lr_port *port = &topology->ports[index];
 	uint64_t guid = topology->nodes[port->node].guid;
-	const char *thing = !port->number			  ? "switch"
-			    : port->node < topology->switch_count ? "link"
-								  : "host";
+	const char *target = !port->number			   ? "switch"
+			     : port->node < topology->switch_count ? "link"
+								   : "host";
 	/* A link on hold has been named once, and its further flaps are not news. */
 	bool quiet = !logged || flaps_held(&subnet->fabric.flaps, guid, port->number);
 	int priority = quiet ? LOG_DEBUG : wording[difference->kind].priority;
 	const char *verb = wording[difference->kind].verb;
 	char kind[sizeof(((struct event_record *)0)->kind)];
 
-	snprintf(kind, sizeof(kind), "%s_%s", thing, wording[difference->kind].suffix);
+	snprintf(kind, sizeof(kind), "%s_%s", target, wording[difference->kind].suffix);
 	if (!port->number || port->peer == LR_NONE)
-		journal_event(subnet, priority, kind, guid, 0, "%s %s %s", thing,
+		journal_event(subnet, priority, kind, guid, 0, "%s %s %s", target,
 			      lr_node_label(topology, port->node).text, verb);
 	else
 		journal_event(subnet, priority, kind, guid, port->number, "%s %s to %s %s (%ux%s)",
-			      thing, lr_port_label(topology, index).text,
+			      target, lr_port_label(topology, index).text,
 			      lr_port_label(topology, port->peer).text, verb, port->lanes,
 			      lr_speed_name(port->speed));
 }
@@ -193,7 +193,7 @@ void journal_routing(struct subnet *subnet, const struct plan *plan)
 	const struct lr_plan *made = plan->routed;
 	const struct lr_routes *routes = made->routes;
 	const struct lr_routes *before = plan->in_force;
-	uint32_t writes = made->schedule.first_write[made->schedule.wave_count];
+	uint32_t writes = made->transition.first_write[made->transition.wave_count];
 	bool new_engine = !before || strcmp(before->engine, routes->engine) != 0 ||
 			  strcmp(before->asked, routes->asked) != 0;
 
@@ -206,8 +206,8 @@ void journal_routing(struct subnet *subnet, const struct plan *plan)
 			      "routes %s (%s) and proven in %" PRIu64 " ms; %u LFT blocks to write",
 			      verbs[made->kind], routes->engine,
 			      subnet->status.last_routing_us / US_PER_MS, writes);
-	for (uint32_t i = 0; i < made->verdict.fault_count && new_engine; i++)
-		log_say(subnet->log, LOG_WARNING, "%s", made->verdict.faults[i].text);
+	for (uint32_t i = 0; i < made->verdict.violation_count && new_engine; i++)
+		log_say(subnet->log, LOG_WARNING, "%s", made->verdict.violations[i].text);
 }
 
 void journal_problem(struct subnet *subnet, const struct lr_error *problem)

@@ -16,16 +16,17 @@ void publish_prepare(struct publication *publication)
 	struct snapshot parts = {
 		.generation = before ? before->generation + 1 : 1,
 		.wall_ms = plan->wall_ms,
-		.topology = plan->frozen.topology,
+		.topology = plan->device_map.topology,
 		.routes = routed ? plan->routed->written : NULL,
 		.multicast = routed ? plan->routed->multicast : NULL,
 		.plan = routed ? plan->routed : NULL,
 		.details = same_ports ? before->details
-				      : frozen_details(&plan->frozen, plan->fabric, plan->config),
+				      : device_map_details(&plan->device_map, plan->fabric,
+							   plan->config),
 		.config = plan->config,
 		.policy = plan->policy,
 		.m_key = plan->m_key,
-		.local_end = plan->frozen.local_end,
+		.local_end = plan->device_map.local_end,
 	};
 
 	publication->snapshot = snapshot_new(&parts);

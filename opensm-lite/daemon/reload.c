@@ -133,5 +133,5 @@ void manager_reload(struct manager *manager, struct manager_reply reply)
 					.log = manager->subnet.log,
 					.cancel = &manager->stopping };
 	reload->manager_lmc = manager->subnet.lmc;
-	loop_run(manager->subnet.loop, LANE_RELOAD, read_configuration, conclude, reload);
+	loop_run(manager->subnet.loop, WORKER_RELOAD, read_configuration, conclude, reload);
 }

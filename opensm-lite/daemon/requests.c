@@ -22,7 +22,9 @@ bool manager_look_afresh(struct manager *manager, struct manager_reply reply)
 void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
 		   struct manager_reply reply)
 {
-	struct drain_record drain = { node_guid, loop_wall_ms(manager->subnet.loop), port };
+	struct drain_record drain = { .node_guid = node_guid,
+				      .since_ms = loop_wall_ms(manager->subnet.loop),
+				      .port = port };
 
 	promises_make(&manager->promises, (struct intent_change){ INTENT_DRAIN, .drain = drain },
 		      reply);

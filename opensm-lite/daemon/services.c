@@ -198,10 +198,10 @@ static void start_query(void *context, const struct lr_error *error)
 		refuse(job, FAULT_FABRIC, error->text);
 	} else {
 		job->request.cancel = &job->cancel;
-		if (job->request.command->lane == LANE_WHAT_IF)
+		if (job->request.command->worker == WORKER_WHAT_IF)
 			cancel_unwanted(services);
 		take_view(services, job->request.command->needs, &job->view);
-		loop_run(services->loop, job->request.command->lane, run_query, queried, job);
+		loop_run(services->loop, job->request.command->worker, run_query, queried, job);
 	}
 }
 
@@ -228,7 +228,7 @@ static void serve(void *context, struct control_client *client, char *request, s
 	job->text = request;
 	job->length = length;
 	DL_PREPEND(services->jobs, job);
-	loop_run(services->loop, LANE_QUERY, parse, parsed, job);
+	loop_run(services->loop, WORKER_QUERY, parse, parsed, job);
 }
 
 struct scrape {
@@ -267,7 +267,7 @@ static void metrics_wanted(void *context)
 
 	scrape->services = context;
 	take_view(scrape->services, 0, &scrape->view);
-	loop_run(scrape->services->loop, LANE_REPORT, write_metrics, metrics_written, scrape);
+	loop_run(scrape->services->loop, WORKER_REPORT, write_metrics, metrics_written, scrape);
 }
 
 static void save_samples(void *context)
@@ -314,7 +314,7 @@ static void prepare_loads(void *context)
 
 	if (snapshot && snapshot->routes && !snapshot->routes->loads &&
 	    manager_status(services->manager)->phase == PHASE_IDLE)
-		loop_run(services->loop, LANE_REPORT, count_loads, loads_counted,
+		loop_run(services->loop, WORKER_REPORT, count_loads, loads_counted,
 			 lr_routes_ref(snapshot->routes));
 }
 

@@ -23,13 +23,13 @@ static bool write_has_failed(const struct sweep *sweep)
 static void start_goal(struct sweep *sweep)
 {
 	const struct plan *plan = &sweep->plan;
-	struct goal goal = { &plan->frozen, plan->policy, .m_key = plan->m_key,
+	struct goal goal = { &plan->device_map, plan->policy, .m_key = plan->m_key,
 			     .mft_blocks = plan->mft_blocks };
 
 	if (plan->routed) {
 		goal.routes = plan->routed->routes;
 		goal.multicast = plan->routed->multicast;
-		goal.schedule = &plan->routed->schedule;
+		goal.transition = &plan->routed->transition;
 	}
 	applier_start(&sweep->applier, &goal);
 }
@@ -192,13 +192,13 @@ static void work_on_topology(void *context)
 	sweep->result = plan_topology(&sweep->plan, sweep->kind & SWEEP_ROUTE, &sweep->error);
 }
 
-static void frozen(void *context)
+static void mapped(void *context)
 {
 	struct sweep *sweep = context;
 	struct fabric *fabric = &sweep->subnet->fabric;
 	struct lease_changes *changes = &sweep->plan.lease_changes;
 
-	frozen_adopt(&sweep->plan.frozen, fabric);
+	device_map_adopt(&sweep->plan.device_map, fabric);
 	if (changes->saved_count || changes->removed_count)
 		store_apply(sweep->subnet->store,
 			    &(struct intent_change){ INTENT_LEASES,
@@ -212,12 +212,12 @@ static void frozen(void *context)
 	free(changes->removed);
 	*changes = (struct lease_changes){ .new_lids = changes->new_lids };
 	if (sweep->plan.head_start.topology && sweep->subnet->life != LIFE_FREEING)
-		loop_run(sweep->subnet->loop, LANE_ROUTING, plan_head_start, NULL,
+		loop_run(sweep->subnet->loop, WORKER_ROUTING, plan_head_start, NULL,
 			 &sweep->plan.head_start);
 	worker_returned(sweep);
 }
 
-static void freeze(struct sweep *sweep)
+static void map_fabric(struct sweep *sweep)
 {
 	struct subnet *subnet = sweep->subnet;
 	struct plan *plan = &sweep->plan;
@@ -238,8 +238,8 @@ static void freeze(struct sweep *sweep)
 	intent_unref(plan->intent);
 	plan->intent = intent_ref(store_intent(subnet->store));
 	leave_out_newcomers(&subnet->fabric, plan);
-	fabric_prepare_freeze(&subnet->fabric);
-	loop_run(subnet->loop, LANE_ROUTING, work_on_topology, frozen, sweep);
+	fabric_prepare_map(&subnet->fabric);
+	loop_run(subnet->loop, WORKER_ROUTING, work_on_topology, mapped, sweep);
 }
 
 /* On a fabric that is new to it, the store has every LID to write: the wire need not wait. */
@@ -292,7 +292,7 @@ static void routed(void *context)
 		worker_returned(sweep);
 	} else if (sweep->subnet->life == LIFE_FREEING) {
 		lr_plan_unref(sweep->made);
-	} else if (leave_out_looping(&plan->frozen, sweep->made)) {
+	} else if (leave_out_looping(&plan->device_map, sweep->made)) {
 		lr_plan_unref(sweep->made);
 		sweep_next(sweep, SWEEP_AGAIN);
 	} else {
@@ -308,7 +308,7 @@ static void route(struct sweep *sweep)
 	struct plan *plan = &sweep->plan;
 
 	if (subnet->fabric.gone ||
-	    ((sweep->kind & SWEEP_ROUTE) && leave_out_unready(&plan->frozen))) {
+	    ((sweep->kind & SWEEP_ROUTE) && leave_out_unready(&plan->device_map))) {
 		sweep_next(sweep, SWEEP_AGAIN);
 		return;
 	}
@@ -320,7 +320,7 @@ static void route(struct sweep *sweep)
 				 ? lr_routes_ref(subnet->snapshot->routes)
 				 : NULL;
 	sweep->job_started_us = loop_now_us(subnet->loop);
-	loop_run(subnet->loop, LANE_ROUTING, work_on_routes, routed, sweep);
+	loop_run(subnet->loop, WORKER_ROUTING, work_on_routes, routed, sweep);
 }
 
 static void aim(struct sweep *sweep)
@@ -357,7 +357,7 @@ static void write_waves(void *context)
 
 static void write_waves_before_maps(struct sweep *sweep)
 {
-	sweep->last_wave = sweep->plan.routed->schedule.waves_before_maps;
+	sweep->last_wave = sweep->plan.routed->transition.waves_before_maps;
 	write_waves(sweep);
 }
 
@@ -376,7 +376,7 @@ static void write_maps(struct sweep *sweep)
 
 static void write_early_waves(struct sweep *sweep)
 {
-	sweep->last_wave = sweep->plan.routed->schedule.waves_before_trunks;
+	sweep->last_wave = sweep->plan.routed->transition.waves_before_trunks;
 	write_waves(sweep);
 }
 
@@ -395,7 +395,7 @@ static void write_late_waves(struct sweep *sweep)
 {
 	struct applier *applier = &sweep->applier;
 
-	sweep->last_wave = sweep->plan.routed->schedule.wave_count;
+	sweep->last_wave = sweep->plan.routed->transition.wave_count;
 	if (applier->setback && sweep->restarts < RESTARTS_FOR_TRUNKS &&
 	    applier->waves_done < sweep->last_wave)
 		applier->setback = SETBACK_WRITE_FAILED;
@@ -412,7 +412,7 @@ static void describe(struct sweep *sweep)
 		.before = subnet->snapshot ? snapshot_ref(subnet->snapshot) : NULL,
 	};
 	sweep->plan.wall_ms = loop_wall_ms(subnet->loop);
-	loop_run(subnet->loop, LANE_ROUTING, prepare_publication, worker_returned, sweep);
+	loop_run(subnet->loop, WORKER_ROUTING, prepare_publication, worker_returned, sweep);
 }
 
 static void publish(struct sweep *sweep)
@@ -434,9 +434,9 @@ static const struct step {
 	{ PHASE_ELECT, SWEEP_OBSERVE | SWEEP_CHECK, .run = survey },
 	{ PHASE_READ_TABLES, SWEEP_OBSERVE | SWEEP_CHECK, .run = finish_discovery },
 	{ PHASE_READ_TABLES, SWEEP_CHECK, .run = read_tables },
-	{ PHASE_READ_TABLES, SWEEP_CHECK, .apply = APPLY_TEST_STUCK },
+	{ PHASE_READ_TABLES, SWEEP_CHECK, .apply = APPLY_RETEST },
 	{ PHASE_READ_TABLES, SWEEP_CHECK | SWEEP_MULTICAST, .run = choose_kind },
-	{ PHASE_ADDRESS, SWEEP_OBSERVE | SWEEP_ROUTE, .run = freeze },
+	{ PHASE_ADDRESS, SWEEP_OBSERVE | SWEEP_ROUTE, .run = map_fabric },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = set_switch_ports },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = await_store },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = aim },

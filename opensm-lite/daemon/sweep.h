@@ -21,7 +21,7 @@ struct sweep {
 	struct audit audit;
 	uint32_t restarts;     /* sweeps in a row that ended as AGAIN or CANCELLED */
 	uint32_t due;	       /* WANT_ bits for the next one; WANT_TREES may be met by this one */
-	bool plan_holds;       /* the plan is pushed, and fits the fabric as it was frozen */
+	bool plan_holds;       /* the plan is pushed, and fits the fabric as it was mapped */
 	bool reroute;	       /* a reload has changed the engines or their input */
 	struct lr_plan *trial; /* what that made of the fabric, or NULL */
 

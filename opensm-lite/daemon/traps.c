@@ -171,7 +171,7 @@ static void mark_port(struct device *device, uint8_t number, uint8_t alert)
 {
 	struct device_port *port = &device->ports[number];
 
-	if (device->mute || (alert & ALERT_LINKS))
+	if (device->unresponsive || (alert & ALERT_LINKS))
 		device_revive(device);
 	if (alert & ALERT_IDENTITY) {
 		port->stale = device->description_stale = true;

@@ -6,9 +6,9 @@
 enum { IPOIB_MTU = 2048 };
 
 static const struct check troubles[] = {
-	[TROUBLE_MUTE] = { "mute", SEVERITY_ERROR, "Devices do not answer",
-			   "Reset the device or reload its driver. If it has an M_Key, "
-			   "the manager and the scan need the same." },
+	[TROUBLE_UNRESPONSIVE] = { "mute", SEVERITY_ERROR, "Devices do not answer",
+				   "Reset the device or reload its driver. If it has an M_Key, "
+				   "the manager and the scan need the same." },
 	[TROUBLE_DUPLICATE_GUID] = { "duplicate_guid", SEVERITY_ERROR, "Devices share a GUID",
 				     "Unplug the device behind that port, or burn another GUID "
 				     "into it." },

@@ -75,7 +75,7 @@ static void check_addresses(struct diagnosis *diagnosis, const struct lr_topolog
 
 static void report_fault(struct diagnosis *diagnosis, const struct lr_topology *topology,
 			 bool several_sls, const struct lr_verdict *verdict,
-			 const struct lr_fault *fault)
+			 const struct lr_violation *fault)
 {
 	uint64_t pairs = fault->refusal && verdict->unreachable ? verdict->unreachable
 								: verdict->unreachable_switch;
@@ -101,9 +101,9 @@ static void check_tables(struct diagnosis *diagnosis, const struct snapshot *sna
 
 	findings_checked(diagnosis, "unreachable");
 	findings_checked(diagnosis, "credit_loop");
-	for (uint32_t i = 0; i < plan->verdict.fault_count; i++)
+	for (uint32_t i = 0; i < plan->verdict.violation_count; i++)
 		report_fault(diagnosis, plan->topology, several_sls, &plan->verdict,
-			     &plan->verdict.faults[i]);
+			     &plan->verdict.violations[i]);
 	lr_plan_unref(plan);
 }
 

@@ -76,7 +76,7 @@ static bool look_next(struct task *task)
 {
 	struct device *device = task->device;
 
-	if (!device->mute) {
+	if (!device->unresponsive) {
 		if (device_is_switch(device) && !device->ports[0].failed && next_of_switch(task))
 			return true;
 		if ((task->port = first_stale_port(device)) != LR_NONE)
@@ -164,7 +164,7 @@ bool look_awaits_switch_info(const struct discovery *discovery, const struct dev
 
 bool look_at(struct discovery *discovery, struct device *device)
 {
-	if (device->looking || device->mute ||
+	if (device->looking || device->unresponsive ||
 	    (!look_awaits_switch_info(discovery, device) && first_stale_port(device) == LR_NONE &&
 	     first_port_at_qdr(discovery->fabric, device) == LR_NONE &&
 	     !(device->description_stale && way_in(device) != LR_NONE)))

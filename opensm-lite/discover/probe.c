@@ -225,7 +225,7 @@ static void probe_failed(struct task *task, uint16_t status)
 		fabric->routes_stale |= !port->silent_cable;
 		port->silent_cable = port->peer->switch_stale = true;
 	} else {
-		give_up(task, TROUBLE_MUTE,
+		give_up(task, TROUBLE_UNRESPONSIVE,
 			"has a link, but the device behind it does not answer: check that device");
 	}
 }
@@ -240,7 +240,7 @@ static bool lacks_proof(const struct discovery *discovery, const struct device_p
 	const struct device_port *far = port_far_end(port);
 
 	return discovery_is_masters(discovery) && port->proof == CABLE_UNPROVEN &&
-	       (!far->reprobe || far->failed || port->peer->mute) &&
+	       (!far->reprobe || far->failed || port->peer->unresponsive) &&
 	       LR_MIN(port->info.state, far->info.state) < LR_STATE_ACTIVE;
 }
 
@@ -250,7 +250,7 @@ bool probe_port(struct discovery *discovery, struct device *device, uint8_t numb
 	struct device_port *port = &device->ports[number];
 
 	if (port->probed || port->info.state <= LR_STATE_DOWN || port->stale || port->failed ||
-	    device->mute || look_awaits_switch_info(discovery, device))
+	    device->unresponsive || look_awaits_switch_info(discovery, device))
 		return false;
 	if (port->peer && (!(port->reprobe || lacks_proof(discovery, port)) || port->peer->silent))
 		return false;
@@ -288,7 +288,7 @@ bool probe_settle(struct discovery *discovery, struct device *device, uint8_t nu
 {
 	struct device_port *port = &device->ports[number];
 
-	if (!port->sighted_guid || port->peer || port->failed || device->mute)
+	if (!port->sighted_guid || port->peer || port->failed || device->unresponsive)
 		return false;
 
 	struct device *holder = fabric_find(discovery->fabric, port->sighted_guid);
@@ -309,8 +309,8 @@ bool probe_settle(struct discovery *discovery, struct device *device, uint8_t nu
 	const struct device_port *far = &holder->ports[port->sighted_port];
 
 	port->failed = true;
-	if (!far->peer && (holder->mute || (far->failed && !far->sighted_guid)))
-		fabric_trouble(discovery->fabric, device, number, TROUBLE_MUTE,
+	if (!far->peer && (holder->unresponsive || (far->failed && !far->sighted_guid)))
+		fabric_trouble(discovery->fabric, device, number, TROUBLE_UNRESPONSIVE,
 			       "leads to 0x%016" PRIx64 ", which did not confirm the cable",
 			       port->sighted_guid);
 	else

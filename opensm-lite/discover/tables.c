@@ -124,7 +124,7 @@ static bool read_next(struct task *task)
 		device->mft_rest_empty ? device->mft.count : device_mft_blocks(device);
 
 	/* One that only refuses Sets still forwards, so its tables must be known. */
-	if (device->mute || (device->ports[0].failed && !device_refuses_sets(device)))
+	if (device->unresponsive || (device->ports[0].failed && !device_refuses_sets(device)))
 		return false;
 	if (routing_mode_next(task))
 		return true;
@@ -189,7 +189,7 @@ void discover_tables(struct tasks *tasks, void (*done)(void *context), void *con
 		if (readable)
 			tasks_add(tasks, &read_kind, NULL, device, 0);
 		if ((readable || device == tasks_fabric(tasks)->local) && !device->map_sampled &&
-		    !device->mute)
+		    !device->unresponsive)
 			tasks_add(tasks, &sample_kind, NULL, device, 0);
 	}
 	tasks_run(tasks, done, context);
@@ -202,7 +202,7 @@ uint32_t audit_device(struct fabric *fabric, struct device *device)
 	device->description_stale = true;
 	device->switch_stale = device_is_switch(device);
 	device->routing_mode_read = false;
-	device->lft_has_drifted &= device->strikes > 0;
+	device->lft_has_drifted &= device->write_failures > 0;
 	device->slow_ms = 0;
 	for (uint32_t number = 0; number <= device->node.port_count; number++) {
 		struct device_port *port = &device->ports[number];

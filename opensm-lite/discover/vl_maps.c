@@ -13,7 +13,7 @@ static bool map_next(struct task *task)
 	const struct lr_topology *topology = ((struct reading *)task->owner)->map->topology;
 	uint32_t sw = task->device->index, side = task->device->node.port_count + 1;
 
-	while (!task->device->mute && task->cursor < side * side) {
+	while (!task->device->unresponsive && task->cursor < side * side) {
 		uint32_t in = task->cursor / side, out = task->cursor % side;
 
 		task->cursor++;

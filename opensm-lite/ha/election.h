@@ -69,9 +69,9 @@ struct ha {
 	void *done_context;
 	enum debt debt; /* what to read again, because of another manager */
 	bool resigned;
-	bool settled;	    /* no sweep is under way */
-	bool owes_handover; /* the master has yet to hear that we were master too */
-	struct peer *heir;  /* a handover to it is in flight */
+	bool settled;		/* no sweep is under way */
+	bool owes_handover;	/* the master has yet to hear that we were master too */
+	struct peer *successor; /* a handover to it is in flight */
 };
 
 /* Each of these files calls only those above it, and ha.c calls all. */

@@ -78,10 +78,10 @@ static void elect(struct ha *ha)
 
 static void on_handover_answered(void *context, const struct mad_reply *reply);
 
-static void hand_over(struct ha *ha, struct peer *heir)
+static void hand_over(struct ha *ha, struct peer *successor)
 {
-	ha->heir = heir;
-	peer_command(heir, SM_HANDOVER, on_handover_answered);
+	ha->successor = successor;
+	peer_command(successor, SM_HANDOVER, on_handover_answered);
 }
 
 static void finish(struct ha *ha)
@@ -95,15 +95,15 @@ static void finish(struct ha *ha)
 
 static void continue_resigning(struct ha *ha)
 {
-	if (ha->heir || !ha->done)
+	if (ha->successor || !ha->done)
 		return;
 
-	struct peer *heir = peers_best(ha, SM_STANDBY);
+	struct peer *successor = peers_best(ha, SM_STANDBY);
 
-	if (!heir)
-		heir = peers_best(ha, SM_DISCOVERING);
-	if (heir && ha->owes_handover)
-		hand_over(ha, heir);
+	if (!successor)
+		successor = peers_best(ha, SM_DISCOVERING);
+	if (successor && ha->owes_handover)
+		hand_over(ha, successor);
 	else
 		finish(ha);
 }
@@ -111,10 +111,10 @@ static void continue_resigning(struct ha *ha)
 static void on_handover_answered(void *context, const struct mad_reply *reply)
 {
 	struct ha *ha = context;
-	struct peer *heir = ha->heir;
+	struct peer *successor = ha->successor;
 
-	ha->heir = NULL;
-	if (heir->info.state == SM_MASTER && !ha->resigned) {
+	ha->successor = NULL;
+	if (successor->info.state == SM_MASTER && !ha->resigned) {
 		/* It was master already, and only had to be told. */
 		ha->owes_handover &= reply->error == -ETIMEDOUT;
 		return;
@@ -123,15 +123,15 @@ static void on_handover_answered(void *context, const struct mad_reply *reply)
 		ha->owes_handover = false;
 	} else {
 		log_say(ha->log, LOG_WARNING, "manager " HA_GUID " %s the handover",
-			heir->place.port_guid, reply->mad ? "refused" : "did not answer");
-		heir->shunned_until_us = loop_now_us(ha->loop) + SHUN_S * US_PER_S;
+			successor->place.port_guid, reply->mad ? "refused" : "did not answer");
+		successor->shunned_until_us = loop_now_us(ha->loop) + SHUN_S * US_PER_S;
 	}
 	if (ha->resigned) {
 		continue_resigning(ha);
-	} else if (!reply->error && ha->state == SM_STANDBY && heir->listed) {
+	} else if (!reply->error && ha->state == SM_STANDBY && successor->listed) {
 		/* It may be too busy to say so for a long time. */
-		heir->info.state = SM_MASTER;
-		peer_ask_afresh(heir);
+		successor->info.state = SM_MASTER;
+		peer_ask_afresh(successor);
 	} else if (reply->error && ha->state == SM_STANDBY) {
 		ha_enter(ha, SM_DISCOVERING, "the handover failed");
 		ha_want_sweep(ha, "the handover failed", true);
@@ -145,20 +145,20 @@ static bool review_as_master(struct ha *ha)
 
 	if (rival && (outranks_us(ha, rival) || ha_is_ignored_by(ha, &rival->info))) {
 		ha_yield(ha, rival->info.guid);
-		if (!ha->heir)
+		if (!ha->successor)
 			hand_over(ha, rival);
 		return false;
 	}
 
 	bool wait = rivals_watch(ha);
-	struct peer *heir = peers_best(ha, SM_STANDBY);
+	struct peer *successor = peers_best(ha, SM_STANDBY);
 
-	if ((ha->settled || ha->held.waiting) && !ha->heir && outranks_us(ha, heir) &&
-	    !ha_is_ignored_by(ha, &heir->info)) {
+	if ((ha->settled || ha->held.waiting) && !ha->successor && outranks_us(ha, successor) &&
+	    !ha_is_ignored_by(ha, &successor->info)) {
 		ha_enter(ha, SM_STANDBY,
 			 "handing over to manager " HA_GUID " (LID %u, priority %u)",
-			 heir->info.guid, heir->place.lid, heir->info.priority);
-		hand_over(ha, heir);
+			 successor->info.guid, successor->place.lid, successor->info.priority);
+		hand_over(ha, successor);
 	}
 	return wait;
 }
@@ -225,7 +225,7 @@ static void watch_master(struct ha *ha)
 {
 	struct peer *master = peers_best(ha, SM_MASTER);
 
-	if (master && ha->owes_handover && !ha->heir)
+	if (master && ha->owes_handover && !ha->successor)
 		hand_over(ha, master);
 	remind_master(ha);
 	if (hears_unlisted_master(ha) || worth_waiting_for(ha, SM_DISCOVERING))

@@ -108,7 +108,7 @@ static void forget_departed(struct ha *ha)
 	for (struct peer **link = &ha->peers; *link;) {
 		struct peer *peer = *link;
 
-		if (!peer->listed && peer != ha->heir) {
+		if (!peer->listed && peer != ha->successor) {
 			*link = peer->next;
 			peer_free(peer);
 		} else {

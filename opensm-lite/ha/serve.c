@@ -174,7 +174,7 @@ static bool is_anonymous_poll(const uint8_t *mad)
 }
 
 /* Returns whether the poll may be a better manager's, and asks those that are known to be. */
-static bool look_for_heir(struct ha *ha)
+static bool look_for_successor(struct ha *ha)
 {
 	struct sm_info own = ha_own_info(ha);
 	bool knows_any = false, asked = false;
@@ -201,7 +201,7 @@ void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad,
 
 	(void)length;
 	if (ha->state != SM_MASTER || ha->held.waiting || !is_anonymous_poll(mad) ||
-	    !look_for_heir(ha)) {
+	    !look_for_successor(ha)) {
 		answer(ha, from, mad);
 		return;
 	}

@@ -1,6 +1,6 @@
 #include "ibsmctl/source.h"
 #include "ibsmctl/verdict.h"
-#include "libroute/formats/lane_dumps.h"
+#include "libroute/formats/vl_dumps.h"
 #include "libroute/plan/plan.h"
 
 #include <stdlib.h>
@@ -29,7 +29,7 @@ static void print_result(json_t *result)
 	json_decref(result);
 }
 
-static const char *describe_lanes(const struct lr_routes *routes)
+static const char *describe_vls(const struct lr_routes *routes)
 {
 	if (routes->path_sl)
 		return routes->vl_map ? "the SLs of paths.dump, on the VLs of opensm-sl2vl.dump"
@@ -43,7 +43,7 @@ static int judge(struct call *call, struct lr_routes *routes, const struct lr_re
 	struct lr_plan *plan = lr_plan_judge(routes, NULL);
 
 	json_add_counts(result, routes->topology);
-	json_object_set_new(result, "lanes", json_string(describe_lanes(routes)));
+	json_object_set_new(result, "lanes", json_string(describe_vls(routes)));
 	json_add_verdict(result, routes->topology, &plan->verdict);
 	for (uint32_t i = 0; i < remarks->count; i++)
 		json_array_append_new(warnings, json_text(remarks->remarks[i].text));
@@ -85,7 +85,7 @@ static int check_files(struct call *call, const char *path, const char *tables)
 	int status = source_load(call, path, &topology);
 
 	if (!status && (lr_read_routes(tables, topology, &routes, &remarks, &call->error) ||
-			lr_read_lane_dumps(tables, routes, &remarks, &call->error)))
+			lr_read_vl_dumps(tables, routes, &remarks, &call->error)))
 		status = EXIT_USAGE;
 	if (!status)
 		status = judge(call, routes, &remarks);

@@ -1,5 +1,5 @@
 #include "ibsmctl/ask.h"
-#include "ibsmctl/moment.h"
+#include "ibsmctl/times.h"
 
 static struct lr_label bytes_label(double bytes)
 {
@@ -89,7 +89,7 @@ static int show_history(struct call *call)
 {
 	int64_t since_ms = 0;
 
-	if (option_moment(call, "since", &since_ms))
+	if (option_time(call, "since", &since_ms))
 		return EXIT_USAGE;
 	if (call->argument_count > 1)
 		return lr_fail(&call->error, EXIT_USAGE, "--since takes one name at most");

@@ -5,7 +5,7 @@
 #include "ibsmctl/inputs.h"
 #include "ibsmctl/scan.h"
 #include "ibsmctl/source.h"
-#include "libroute/formats/lane_dumps.h"
+#include "libroute/formats/vl_dumps.h"
 #include "libroute/plan/plan.h"
 #include "mad/umad.h"
 
@@ -70,7 +70,7 @@ static int examine_file(struct examination *examination)
 	inputs_add_tables(call, tables);
 	if (!status && tables &&
 	    (lr_read_routes(tables, parts.topology, &parts.routes, &remarks, &call->error) ||
-	     lr_read_lane_dumps(tables, parts.routes, &remarks, &call->error)))
+	     lr_read_vl_dumps(tables, parts.routes, &remarks, &call->error)))
 		status = EXIT_USAGE;
 	if (!status) {
 		struct view view = { .snapshot = snapshot_new(&parts),

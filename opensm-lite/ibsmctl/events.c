@@ -1,7 +1,7 @@
 #include "control/client.h"
 #include "ibsmctl/ask.h"
-#include "ibsmctl/moment.h"
 #include "ibsmctl/source.h"
+#include "ibsmctl/times.h"
 #include "libroute/formats/guid_files.h"
 #include "store/store.h"
 
@@ -90,8 +90,8 @@ static int open_reader(struct call *call, struct reader *reader)
 
 	if (option_value(call, "follow") && option_value(call, "until"))
 		return lr_fail(&call->error, EXIT_USAGE, "give --follow or --until, not both");
-	if (option_moment(call, "since", &reader->since_ms) ||
-	    option_moment(call, "until", &reader->until_ms) ||
+	if (option_time(call, "since", &reader->since_ms) ||
+	    option_time(call, "until", &reader->until_ms) ||
 	    (map && lr_read_name_map(map, &reader->names, &call->error)) ||
 	    (!file && source_state_folder(call, &reader->folder)))
 		return EXIT_USAGE;

@@ -1,7 +1,7 @@
 #include "ibsmctl/inputs.h"
 
-#include "libroute/formats/lane_dumps.h"
 #include "libroute/formats/lft_dump.h"
+#include "libroute/formats/vl_dumps.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -14,13 +14,14 @@ static void drop_impossible_lids(struct lr_topology *topology)
 
 static void take_snapshot(struct scanner *scan)
 {
-	const struct frozen *frozen = &scan->frozen;
+	const struct device_map *device_map = &scan->device_map;
 	struct snapshot parts = { .wall_ms = loop_wall_ms(scan->loop),
-				  .topology = frozen->topology,
+				  .topology = device_map->topology,
 				  .routes = scan->routes,
 				  .multicast = scan->multicast,
-				  .details = frozen_details(frozen, &scan->fabric, scan->config),
-				  .local_end = frozen->local_end };
+				  .details = device_map_details(device_map, &scan->fabric,
+								scan->config),
+				  .local_end = device_map->local_end };
 	struct snapshot *snapshot = snapshot_new(&parts);
 
 	scan->result->view.as_of_ms = parts.wall_ms;
@@ -70,20 +71,20 @@ static void tables_read(void *context)
 {
 	struct scanner *scan = context;
 
-	fabric_prepare_freeze(&scan->fabric);
-	if (fabric_freeze(&scan->fabric, scan->config, lr_builder_new(), &scan->frozen,
-			  &scan->result->error)) {
+	fabric_prepare_map(&scan->fabric);
+	if (fabric_map(&scan->fabric, scan->config, lr_builder_new(), &scan->device_map,
+		       &scan->result->error)) {
 		scan->result->finished = true;
 		return;
 	}
-	frozen_adopt(&scan->frozen, &scan->fabric);
-	drop_impossible_lids(scan->frozen.topology);
-	scan->routes = frozen_routes(&scan->frozen);
-	scan->multicast = frozen_multicast(&scan->frozen);
+	device_map_adopt(&scan->device_map, &scan->fabric);
+	drop_impossible_lids(scan->device_map.topology);
+	scan->routes = device_map_routes(&scan->device_map);
+	scan->multicast = device_map_multicast(&scan->device_map);
 	if (needs_maps(scan)) {
-		scan->routes->vl_map = lr_vl_map_new(scan->frozen.topology);
-		discover_vl_maps(scan->tasks, scan->frozen.devices, scan->routes->vl_map, maps_read,
-				 scan);
+		scan->routes->vl_map = lr_vl_map_new(scan->device_map.topology);
+		discover_vl_maps(scan->tasks, scan->device_map.devices, scan->routes->vl_map,
+				 maps_read, scan);
 	} else {
 		maps_read(scan);
 	}
@@ -139,7 +140,7 @@ void scanner_free(struct scanner *scan)
 	perf_free(scan->perf);
 	lr_multicast_unref(scan->multicast);
 	lr_routes_unref(scan->routes);
-	frozen_clear(&scan->frozen);
+	device_map_clear(&scan->device_map);
 	tasks_free(scan->tasks);
 	mad_port_free(scan->port);
 	fabric_forget(&scan->fabric);

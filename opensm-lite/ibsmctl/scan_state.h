@@ -4,7 +4,7 @@
 
 #include "discover/discover.h"
 #include "ibsmctl/scan.h"
-#include "model/freeze.h"
+#include "model/device_map.h"
 #include "perf/perf.h"
 
 struct scanner {
@@ -16,7 +16,7 @@ struct scanner {
 	struct tasks *tasks;
 	struct discovery discovery;
 	struct perf *perf;
-	struct frozen frozen;
+	struct device_map device_map;
 	struct lr_routes *routes; /* NULL if the switches hold none */
 	struct lr_multicast *multicast;
 

@@ -3,8 +3,8 @@
 #include "command/command.h"
 #include "control/client.h"
 #include "ibsmctl/inputs.h"
-#include "ibsmctl/moment.h"
 #include "ibsmctl/output.h"
+#include "ibsmctl/times.h"
 #include "libroute/formats/guid_files.h"
 #include "libroute/formats/topology_file.h"
 #include "store/store.h"
@@ -18,10 +18,10 @@ static const char database_magic[] = "SQLite format 3";
 
 static int read_database(struct call *call, const char *path, struct lr_topology **topology)
 {
-	int64_t moment = STORE_NOW;
+	int64_t when = STORE_NOW;
 
-	if (option_moment(call, "at", &moment) ||
-	    store_read_topology(path, moment, topology, &call->error))
+	if (option_time(call, "at", &when) ||
+	    store_read_topology(path, when, topology, &call->error))
 		return EXIT_USAGE;
 	return EXIT_FINE;
 }
@@ -125,12 +125,12 @@ int source_ask(struct call *call, const char *command, json_t *arguments, json_t
 	}
 
 	char *database = lr_format("%s/" STORE_FILE_NAME, given ? given : found);
-	int failure =
-		control_ask(given ? given : found, command, arguments,
-			    call->command->changes || command_find(command)->lane == LANE_WHAT_IF
-				    ? CHANGE_TIMEOUT_S
-				    : QUERY_TIMEOUT_S,
-			    result, &call->error);
+	int failure = control_ask(given ? given : found, command, arguments,
+				  call->command->changes ||
+						  command_find(command)->worker == WORKER_WHAT_IF
+					  ? CHANGE_TIMEOUT_S
+					  : QUERY_TIMEOUT_S,
+				  result, &call->error);
 
 	inputs_add_database(call, database);
 	free(database);

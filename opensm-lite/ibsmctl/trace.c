@@ -1,7 +1,7 @@
 #include "ibsmctl/ask.h"
 
 /* The daemon keeps from other users what would show the partitions. */
-static struct lr_label lane_label(const json_t *object, const char *key)
+static struct lr_label number_label(const json_t *object, const char *key)
 {
 	struct lr_label label = { "-" };
 
@@ -17,12 +17,13 @@ static void print_path(const json_t *from, const json_t *to, const json_t *path)
 	size_t i;
 
 	print_coloured(BOLD, "%s -> %s", place_label(from).text, place_label(to).text);
-	printf("  DLID %.0f, SL %s\n", json_number_at(path, "dlid"), lane_label(path, "sl").text);
+	printf("  DLID %.0f, SL %s\n", json_number_at(path, "dlid"), number_label(path, "sl").text);
 	json_array_foreach (json_object_get(path, "hops"), i, hop)
 		table_row(table, PLAIN, "%zu\t%s\t%s\t%s\t%s\t%.0f", i + 1,
 			  place_label(json_object_get(hop, "from")).text,
-			  place_label(json_object_get(hop, "to")).text, lane_label(hop, "vl").text,
-			  json_text_at(hop, "rate"), json_number_at(hop, "load"));
+			  place_label(json_object_get(hop, "to")).text,
+			  number_label(hop, "vl").text, json_text_at(hop, "rate"),
+			  json_number_at(hop, "load"));
 	table_print(table);
 	if (!json_flag_at(path, "arrives"))
 		print_coloured(RED, "The packet goes no further: it does not arrive.\n");

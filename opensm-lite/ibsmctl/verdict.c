@@ -26,7 +26,7 @@ static bool lacks_lids(const json_t *object)
 
 void print_verdict(const json_t *object)
 {
-	const json_t *faults = json_object_get(object, "faults"), *fault;
+	const json_t *violations = json_object_get(object, "faults"), *violation;
 	double hosts = json_number_at(object, "unreachable");
 	double others = json_number_at(object, "unreachable_switch");
 	size_t i;
@@ -34,7 +34,7 @@ void print_verdict(const json_t *object)
 	fputs("Proof    ", stdout);
 	if (!json_is_true(json_object_get(object, "verified")))
 		print_coloured(RED, "refused");
-	else if (json_array_size(faults))
+	else if (json_array_size(violations))
 		print_coloured(YELLOW, "verified between hosts, with warnings");
 	else if (lacks_lids(object))
 		print_coloured(YELLOW, "partial: no fault in what was judged");
@@ -48,11 +48,11 @@ void print_verdict(const json_t *object)
 	if (others > 0)
 		printf("         unreachable pairs with a switch or aggregation node: %.0f\n",
 		       others);
-	json_array_foreach (faults, i, fault) {
-		const char *severity = json_text_at(fault, "severity");
+	json_array_foreach (violations, i, violation) {
+		const char *severity = json_text_at(violation, "severity");
 
 		print_coloured(strcmp(severity, "error") ? YELLOW : RED, "%s:", severity);
-		printf(" %s\n", json_text_at(fault, "text"));
+		printf(" %s\n", json_text_at(violation, "text"));
 	}
 }
 

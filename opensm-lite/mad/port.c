@@ -170,11 +170,11 @@ static void leave_target(struct mad_port *port, const struct request *request)
 
 	target->admitted--;
 	while (target->parked && target->admitted < port->limits.per_target) {
-		struct request *heir = dequeue(&target->parked, target->parked);
+		struct request *successor = dequeue(&target->parked, target->parked);
 
-		heir->admitted = true;
+		successor->admitted = true;
 		target->admitted++;
-		resume(port, heir);
+		resume(port, successor);
 	}
 	if (!target->admitted)
 		*target = port->targets[--port->target_count];

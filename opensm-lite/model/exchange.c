@@ -78,7 +78,7 @@ static bool needs_proof(const struct task *task)
 
 	return exchange->attempts ||
 	       (since_us && tasks_now_us(task->tasks) - since_us > DRAWN_OUT_MS * US_PER_MS) ||
-	       (!device_is_switch(task->device) && peer && peer->mute);
+	       (!device_is_switch(task->device) && peer && peer->unresponsive);
 }
 
 /* A switch must still have the LID and the master that we know; an adapter, the GUID. */

@@ -241,7 +241,8 @@ const struct trouble *port_own_trouble(const struct device_port *port)
 
 	if (trouble && trouble->kind == TROUBLE_SILENT_CABLE)
 		return port_has_silent_cable(port) ? trouble : NULL;
-	return trouble && trouble->kind == TROUBLE_MUTE && port->behind_silence ? NULL : trouble;
+	return trouble && trouble->kind == TROUBLE_UNRESPONSIVE && port->behind_silence ? NULL
+											: trouble;
 }
 
 void fabric_limit(struct fabric *fabric, struct device_port *port, enum limitation limitation,
@@ -258,15 +259,15 @@ void fabric_conclude(struct fabric *fabric)
 	FOR_EACH_DEVICE (fabric, device) {
 		if (device->settled && !device_needs_whole_lft(device))
 			continue;
-		if (!device_is_stuck(device))
-			device->strikes = 0;
+		if (!device_is_read_only(device))
+			device->write_failures = 0;
 		/* Some switches end adaptive routing when their LFT is written. */
 		if (device_needs_whole_lft(device) && device->index != LR_NONE &&
-		    !device->strikes) {
+		    !device->write_failures) {
 			device->lft_is_ours = fabric->changed = true;
 			device->routing_mode_read = false;
 		}
-		device->settled = device->index != LR_NONE && !device->strikes;
+		device->settled = device->index != LR_NONE && !device->write_failures;
 		for (uint32_t number = 0; number <= device->node.port_count; number++) {
 			struct device_port *port = &device->ports[number];
 			bool linked = port->peer || (!number && device->sw.enhanced_port0);
@@ -302,10 +303,10 @@ void device_doubt_tables(struct device *device)
 
 void device_revive(struct device *device)
 {
-	device->switch_stale |= device->mute;
+	device->switch_stale |= device->unresponsive;
 	/* Its SM LID shows whether another manager has been at work meanwhile. */
-	device->ports[0].stale |= device->mute;
-	device->mute = device->silent = device->unaddressed = false;
+	device->ports[0].stale |= device->unresponsive;
+	device->unresponsive = device->silent = device->unaddressed = false;
 	device->ignored = 0;
 	for (uint32_t number = 0; number <= device->node.port_count; number++) {
 		struct device_port *port = &device->ports[number];
@@ -322,7 +323,7 @@ bool device_trouble_is_over(const struct device *device, uint8_t number)
 {
 	const struct device_port *port = &device->ports[number];
 
-	return port->trouble && !port->failed && !device->mute && !device->excluded;
+	return port->trouble && !port->failed && !device->unresponsive && !device->excluded;
 }
 
 bool device_is_live(const struct device *device)

@@ -62,7 +62,7 @@ struct device_port {
 	bool pkeys_in_excess;	 /* it may hold one that it should not */
 	bool pkeys_seen;	 /* all of `pkeys` has been read since the link came up */
 	bool silent_cable;	 /* the last probe of its known cable got no answer */
-	bool behind_silence;	 /* if it is mute, a switch on the way to it is too */
+	bool behind_silence;	 /* if it is unresponsive, a switch on the way to it is too */
 	bool babbles;		 /* disable it, if routes can do without its cable */
 	uint8_t doubts;		 /* how far discovery has gone to settle that */
 	uint16_t pkeys_left_out; /* for want of room in its table */
@@ -80,7 +80,7 @@ struct device_port {
 };
 
 /* How often in a row its LFT may fail before the fabric is routed without its help. */
-enum { STRIKES_TO_STUCK = 2 };
+enum { FAILURES_TO_READ_ONLY = 2 };
 
 struct device {
 	struct node_info node;
@@ -89,17 +89,17 @@ struct device {
 	struct blocks lft;
 	struct blocks mft; /* [block * positions + position] */
 	uint64_t heard_us; /* its last answer since it was known to be the same, and running */
-	uint32_t index;	   /* in the topology last frozen, or LR_NONE */
-	uint32_t ordinal;  /* among the usable ones, as of fabric_prepare_freeze; or LR_NONE */
+	uint32_t index;	   /* in the topology last mapped, or LR_NONE */
+	uint32_t ordinal;  /* among the usable ones, as of fabric_prepare_map; or LR_NONE */
 	uint32_t slow_ms;  /* it has taken up to this long to answer; 0 if within the timeout */
-	uint32_t stuck_block;
-	uint32_t stuck_entry; /* in it, one that a Set left as it was; LR_NONE after a refusal */
-	uint32_t stuck_mft_modifier;
+	uint32_t failed_block;
+	uint32_t failed_entry; /* in it, one that a Set left as it was; LR_NONE after a refusal */
+	uint32_t failed_mft_modifier;
 	uint16_t ignored; /* dispensable attributes that are not asked again until the next retry */
 	/* Of vendor_bit(). Many devices ignore what they lack, and each try holds up a sweep. */
 	uint8_t vendor_answered, vendor_ignored;
 	uint8_t lft_overrides; /* the attributes that last showed one */
-	uint8_t strikes;
+	uint8_t write_failures;
 	uint8_t entry_port;   /* where its route comes in */
 	uint8_t shunned_port; /* SMPs that came in here got no answer, or 0 */
 	bool described;
@@ -110,8 +110,8 @@ struct device {
 	bool answered;		/* in this sweep */
 	bool suspected;		/* in this sweep, the way to it has been checked */
 	bool detoured;		/* in this sweep, another route has been tried */
-	bool mute;		/* left alone until the next retry */
-	bool silent;		/* mute to every SMP, so it may not pass them on either */
+	bool unresponsive;	/* left alone until the next retry */
+	bool silent;		/* unresponsive to every SMP, so it may not pass them on either */
 	bool checking;		/* a check of a route has a task for it */
 	bool needs_top_first;	/* it takes no LFT block above LinearFDBTop */
 	bool needs_single_maps; /* it refuses the optimized form of SLtoVLMappingTable */
@@ -162,7 +162,7 @@ struct fabric {
 	bool maps_were_set; /* by us, or by someone whose work was found */
 	bool has_rival;	    /* another master is known to be at work */
 	bool routes_stale;
-	bool changed; /* since it was last frozen */
+	bool changed; /* since it was last mapped */
 	bool audited; /* some P_Key and QoS tables wait to be compared */
 };
 
@@ -210,7 +210,7 @@ void fabric_unsettle(struct fabric *fabric);
 
 /* After a reboot, or someone else's work: all its tables are read or written again. */
 void device_doubt_tables(struct device *device);
-/* Gives a mute device, and its failed ports, another try. */
+/* Gives an unresponsive device, and its failed ports, another try. */
 void device_revive(struct device *device);
 /* Whether the port has a trouble that its last try did not repeat. */
 bool device_trouble_is_over(const struct device *device, uint8_t number);
@@ -247,9 +247,9 @@ static inline bool device_needs_whole_lft(const struct device *device)
 	return (device->ports[0].limitations & LIMIT_ADAPTIVE_ROUTING) && !device->lft_is_ours;
 }
 
-static inline bool device_is_stuck(const struct device *device)
+static inline bool device_is_read_only(const struct device *device)
 {
-	return device->strikes >= STRIKES_TO_STUCK;
+	return device->write_failures >= FAILURES_TO_READ_ONLY;
 }
 
 /* The port that holds the LID and the M_Key for port `number`. */
@@ -271,7 +271,7 @@ static inline void port_set_proof(struct device_port *port, enum cable_proof pro
 /* Whether the cable in it drops what crosses it, although the switch behind it answers. */
 static inline bool port_has_silent_cable(const struct device_port *port)
 {
-	return port->silent_cable && port->peer && !port->peer->mute;
+	return port->silent_cable && port->peer && !port->peer->unresponsive;
 }
 
 static inline bool port_is_live(const struct device_port *port)

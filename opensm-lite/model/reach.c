@@ -36,7 +36,7 @@ static bool is_sound(const struct fabric *fabric, const struct device *device, u
 {
 	const struct device_port *port = &device->ports[number];
 
-	return !device->mute && port->peer->shunned_port != port->peer_number &&
+	return !device->unresponsive && port->peer->shunned_port != port->peer_number &&
 	       !port->silent_cable && !port_far_end(port)->silent_cable &&
 	       !flaps_held(&fabric->flaps, device->node.guid, number);
 }
@@ -46,7 +46,7 @@ static void set_route(struct device *device, const struct smp_route *route)
 	const struct smp_route *old = &device->detail.route;
 
 	/* Its silence may have been the old route's, as was the lack of a further hop. */
-	if ((device->mute || (old->hops == SMP_MAX_HOPS && route->hops < SMP_MAX_HOPS)) &&
+	if ((device->unresponsive || (old->hops == SMP_MAX_HOPS && route->hops < SMP_MAX_HOPS)) &&
 	    (old->hops != route->hops || memcmp(old->port, route->port, route->hops) != 0))
 		device_revive(device);
 	device->detail.route = *route;

@@ -8,7 +8,7 @@
 const char *trouble_kind_name(enum trouble_kind kind)
 {
 	static const char *const names[] = {
-		[TROUBLE_MUTE] = "mute",
+		[TROUBLE_UNRESPONSIVE] = "mute",
 		[TROUBLE_DUPLICATE_GUID] = "duplicate_guid",
 		[TROUBLE_SET_FAILED] = "set_failed",
 		[TROUBLE_UNUSABLE] = "unusable",

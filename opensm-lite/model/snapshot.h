@@ -29,7 +29,7 @@ struct port_detail {
 };
 
 enum trouble_kind {
-	TROUBLE_MUTE,		/* the link is up, and what is behind it does not answer */
+	TROUBLE_UNRESPONSIVE,	/* the link is up, and what is behind it does not answer */
 	TROUBLE_DUPLICATE_GUID, /* what is behind it claims a GUID that is in use */
 	TROUBLE_SET_FAILED,
 	TROUBLE_UNUSABLE,     /* too far away, malformed answers, or no linear forwarding table */

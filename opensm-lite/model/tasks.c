@@ -135,7 +135,7 @@ void task_give_up(struct task *task, uint16_t status)
 	const char *name = attribute_name(request->attribute);
 	const char *method = request->set ? "Set" : "Get";
 	struct device *device = task->device;
-	bool expected = device->mute || device->ports[task->port].trouble;
+	bool expected = device->unresponsive || device->ports[task->port].trouble;
 
 	device->ports[task->port].failed = true;
 	if (status) {
@@ -146,14 +146,14 @@ void task_give_up(struct task *task, uint16_t status)
 			       method, name, status);
 		return;
 	}
-	if (!device->mute)
-		fabric_trouble(fabric, device, task->port, TROUBLE_MUTE,
+	if (!device->unresponsive)
+		fabric_trouble(fabric, device, task->port, TROUBLE_UNRESPONSIVE,
 			       "does not answer a %s of %s%s", method, name,
 			       request->set ? ": check the device, and its M_Key" : "");
 	if (!expected && task->tasks->silences_left && !--task->tasks->silences_left)
 		tasks_halt(task->tasks);
 	if (device_is_switch(device)) {
-		device->mute = true;
+		device->unresponsive = true;
 		device->silent |= !request->set || !task->exchange.heard;
 		fabric->routes_stale = true;
 		task->tasks->review_due = true;

@@ -113,7 +113,7 @@ bool task_set(struct task *task, uint16_t attribute, uint32_t modifier, const ui
 bool task_get_port_info(struct task *task);
 uint32_t task_port_modifier(const struct task *task);
 
-/* Names the failure and marks the device mute, or the port failed. */
+/* Names the failure and marks the device unresponsive, or the port failed. */
 void task_give_up(struct task *task, uint16_t status);
 
 #endif

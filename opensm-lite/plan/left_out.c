@@ -36,7 +36,8 @@ void leave_out_newcomers(struct fabric *fabric, const struct plan *plan)
 			continue;
 		if (top_lid == LR_NONE)
 			top_lid = top_lid_in_service(fabric, plan);
-		device->excluded |= device_is_stuck(device) || device->sw.lft_capacity <= top_lid;
+		device->excluded |=
+			device_is_read_only(device) || device->sw.lft_capacity <= top_lid;
 		if (device->sw.lft_capacity <= top_lid)
 			fabric_trouble(
 				fabric, device, 0, TROUBLE_UNUSABLE,
@@ -46,14 +47,14 @@ void leave_out_newcomers(struct fabric *fabric, const struct plan *plan)
 }
 
 /* A switch cannot be routed without its LID, but one that carries traffic has to stay. */
-static bool mark_unaddressed(const struct frozen *frozen, uint32_t sw)
+static bool mark_unaddressed(const struct device_map *device_map, uint32_t sw)
 {
-	struct device *device = frozen->devices[sw];
+	struct device *device = device_map->devices[sw];
 	const struct port_settings *held = &device->ports[0].info.settings;
-	uint32_t own = frozen->topology->first_end[sw];
-	const struct lr_end *end = &frozen->topology->ends[own];
+	uint32_t own = device_map->topology->first_end[sw];
+	const struct lr_end *end = &device_map->topology->ends[own];
 
-	if ((end->lid == held->lid && end->lmc == held->lmc) || own == frozen->local_end ||
+	if ((end->lid == held->lid && end->lmc == held->lmc) || own == device_map->local_end ||
 	    device_has_live_trunk(device))
 		return false;
 	device->unaddressed = true;
@@ -66,27 +67,27 @@ static bool mark_unread(struct device *device)
 	uint32_t unknown = blocks_next_unknown(&device->lft, 0);
 
 	if (unknown >= device_lft_blocks(device) || !device_is_live(device) ||
-	    device_is_stuck(device))
+	    device_is_read_only(device))
 		return false;
-	device->strikes++;
+	device->write_failures++;
 	device->settled = false;
-	device->stuck_block = unknown;
-	device->stuck_entry = LR_NONE;
+	device->failed_block = unknown;
+	device->failed_entry = LR_NONE;
 	return true;
 }
 
-bool leave_out_unready(const struct frozen *frozen)
+bool leave_out_unready(const struct device_map *device_map)
 {
 	bool any = false;
 
-	for (uint32_t sw = 0; sw < frozen->topology->switch_count; sw++)
-		any |= mark_unaddressed(frozen, sw) || mark_unread(frozen->devices[sw]);
+	for (uint32_t sw = 0; sw < device_map->topology->switch_count; sw++)
+		any |= mark_unaddressed(device_map, sw) || mark_unread(device_map->devices[sw]);
 	return any;
 }
 
-bool leave_out_looping(const struct frozen *frozen, const struct lr_plan *made)
+bool leave_out_looping(const struct device_map *device_map, const struct lr_plan *made)
 {
 	for (uint32_t i = 0; i < made->left_out_count; i++)
-		frozen->devices[made->left_out[i]]->excluded = true;
+		device_map->devices[made->left_out[i]]->excluded = true;
 	return made->left_out_count;
 }

@@ -70,7 +70,7 @@ static int check_link(const struct plan *plan, struct lr_error *error)
 	if (!local->known)
 		return lr_fail(error, -EIO,
 			       "the local port cannot be read: check its adapter or switch");
-	if (plan->frozen.local_end != LR_NONE)
+	if (plan->device_map.local_end != LR_NONE)
 		return 0;
 
 	struct trouble trouble = local->peer ? device_first_trouble(local->peer, plan->config)
@@ -83,7 +83,7 @@ static int check_link(const struct plan *plan, struct lr_error *error)
 		       "the local port has no usable link: check its cable and what it leads to");
 }
 
-/* Replaces the frozen topology by one with drains and, unless `flags` say otherwise, LIDs. */
+/* Replaces the map's topology by one with drains and, unless `flags` say otherwise, LIDs. */
 static int address(struct plan *plan, uint32_t flags, struct lr_error *error)
 {
 	struct lr_policy policy = request_of(plan);
@@ -93,14 +93,14 @@ static int address(struct plan *plan, uint32_t flags, struct lr_error *error)
 	policy.leases = leases;
 	policy.lease_count = plan->intent->lease_count;
 
-	int result = lr_plan_make(plan->frozen.topology, &policy, NULL,
+	int result = lr_plan_make(plan->device_map.topology, &policy, NULL,
 				  &(struct lr_plan_options){ .mode = LR_LIDS_ONLY, .flags = flags },
 				  &made, error);
 
 	if (!result) {
-		plan->frozen.as_found = made->topology == plan->frozen.topology;
-		lr_topology_unref(plan->frozen.topology);
-		plan->frozen.topology = lr_topology_ref(made->topology);
+		plan->device_map.as_found = made->topology == plan->device_map.topology;
+		lr_topology_unref(plan->device_map.topology);
+		plan->device_map.topology = lr_topology_ref(made->topology);
 		plan->lid_shortfall = made->shortfall;
 		plan->lid_shortfall_reason = made->shortfall_reason;
 	}
@@ -113,10 +113,10 @@ static int address(struct plan *plan, uint32_t flags, struct lr_error *error)
 /* While the fabric is as a reload tried it, the engine need not run again. */
 static bool take_trial(struct plan *plan)
 {
-	if (!plan->trial || !lr_topology_equal(plan->trial->topology, plan->frozen.topology))
+	if (!plan->trial || !lr_topology_equal(plan->trial->topology, plan->device_map.topology))
 		return false;
-	lr_topology_unref(plan->frozen.topology);
-	plan->frozen.topology = lr_topology_ref(plan->trial->topology);
+	lr_topology_unref(plan->device_map.topology);
+	plan->device_map.topology = lr_topology_ref(plan->trial->topology);
 	plan->head_start.made = plan->trial;
 	plan->trial = NULL;
 	return true;
@@ -128,12 +128,12 @@ int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 
 	atomic_store(&plan->cancel, false);
 	head_start_clear(&plan->head_start);
-	frozen_clear(&plan->frozen);
+	device_map_clear(&plan->device_map);
 	policy_unref(plan->policy);
 	plan->policy = NULL;
 	leases_add_absent(plan->intent, builder);
 
-	int result = fabric_freeze(plan->fabric, plan->config, builder, &plan->frozen, error);
+	int result = fabric_map(plan->fabric, plan->config, builder, &plan->device_map, error);
 
 	if (result)
 		return result;
@@ -142,28 +142,28 @@ int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 		result = address(plan, assign_lids ? 0 : LR_PORTS_AS_FOUND, error);
 	if (!result && assign_lids) {
 		plan->lease_changes = leases_note(plan->intent, &plan->lease_uses,
-						  plan->frozen.topology, plan->wall_ms);
+						  plan->device_map.topology, plan->wall_ms);
 		plan->assignments += !plan->lid_shortfall;
 		if (!take_trial(plan) && !plan->routed)
 			plan->head_start =
-				(struct head_start){ lr_topology_ref(plan->frozen.topology),
+				(struct head_start){ lr_topology_ref(plan->device_map.topology),
 						     config_ref(plan->config), request_of(plan),
 						     options_of(plan, LR_FRESH), NULL };
 	}
-	plan->policy = policy_new(plan->config, plan->frozen.topology, manager_guid(plan));
+	plan->policy = policy_new(plan->config, plan->device_map.topology, manager_guid(plan));
 	return result;
 }
 
 static struct lr_routes *inherit_routes(const struct plan *plan)
 {
-	const struct lr_topology *topology = plan->frozen.topology;
+	const struct lr_topology *topology = plan->device_map.topology;
 	uint32_t count = 0;
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
-		if (device_needs_whole_lft(plan->frozen.devices[sw]))
+		if (device_needs_whole_lft(plan->device_map.devices[sw]))
 			return NULL;
 
-	struct lr_routes *routes = frozen_routes(&plan->frozen);
+	struct lr_routes *routes = device_map_routes(&plan->device_map);
 
 	if (!routes)
 		return NULL;
@@ -191,15 +191,15 @@ static struct lr_routes *inherit_routes(const struct plan *plan)
 	return routes;
 }
 
-static struct lr_installed_lft *read_lfts(const struct frozen *frozen)
+static struct lr_installed_lft *read_lfts(const struct device_map *device_map)
 {
-	struct lr_installed_lft *lfts = lr_alloc(frozen->topology->switch_count, sizeof(*lfts));
+	struct lr_installed_lft *lfts = lr_alloc(device_map->topology->switch_count, sizeof(*lfts));
 
-	for (uint32_t sw = 0; sw < frozen->topology->switch_count; sw++) {
-		const struct device *device = frozen->devices[sw];
+	for (uint32_t sw = 0; sw < device_map->topology->switch_count; sw++) {
+		const struct device *device = device_map->devices[sw];
 
 		lfts[sw].entries = device->lft.data;
-		lfts[sw].read_only = device_is_stuck(device);
+		lfts[sw].read_only = device_is_read_only(device);
 		if (lfts[sw].read_only || !device_needs_whole_lft(device))
 			lfts[sw].blocks = device_held_blocks(device);
 	}
@@ -217,7 +217,8 @@ static int make_tables(const struct plan *plan, enum lr_mode mode,
 	policy.groups = plan->groups;
 	policy.group_count = plan->group_count;
 
-	int result = lr_plan_make(plan->frozen.topology, &policy, installed, &options, made, error);
+	int result =
+		lr_plan_make(plan->device_map.topology, &policy, installed, &options, made, error);
 
 	plan_request_clear(&policy);
 	return result;
@@ -225,21 +226,21 @@ static int make_tables(const struct plan *plan, enum lr_mode mode,
 
 int plan_tables(struct plan *plan, bool trees_only, struct lr_plan **made, struct lr_error *error)
 {
-	const struct frozen *frozen = &plan->frozen;
+	const struct device_map *device_map = &plan->device_map;
 	struct lr_installed installed =
 		plan->routed ? plan->routed->installed : (struct lr_installed){ 0 };
 
 	if (trees_only)
 		return make_tables(plan, LR_MULTICAST_ONLY, &installed, made, error);
-	if (!frozen_refresh(frozen))
+	if (!device_map_refresh(device_map))
 		head_start_clear(&plan->head_start);
-	if (!frozen->topology->ends[frozen->local_end].lid)
+	if (!device_map->topology->ends[device_map->local_end].lid)
 		return lr_fail(error, -EIO, "the local port did not take its LID");
 
 	struct lr_routes *inherited =
 		plan->routed || plan->mode == LR_FRESH ? NULL : inherit_routes(plan);
-	struct lr_installed_lft *lfts = read_lfts(frozen);
-	struct lr_multicast *mfts = frozen_multicast(frozen);
+	struct lr_installed_lft *lfts = read_lfts(device_map);
+	struct lr_multicast *mfts = device_map_multicast(device_map);
 
 	installed.written = plan->fabric->maps == MAPS_UNREAD ? NULL : plan->in_force;
 	installed.maps_unknown = plan->fabric->maps == MAPS_UNKNOWN;
@@ -299,7 +300,7 @@ void plan_forget(struct plan *plan)
 {
 	lr_plan_unref(plan->routed);
 	plan->routed = NULL;
-	frozen_clear(&plan->frozen);
+	device_map_clear(&plan->device_map);
 	policy_unref(plan->policy);
 	plan->policy = NULL;
 	/* The LIDs on the ports now count for more than ours. */

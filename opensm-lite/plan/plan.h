@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "config/policy.h"
-#include "model/freeze.h"
+#include "model/device_map.h"
 #include "plan/leases.h"
 #include "plan/request.h"
 
@@ -43,7 +43,7 @@ struct plan {
 	uint64_t assignments; /* of LIDs to every port */
 
 	/* Made. */
-	struct frozen frozen;
+	struct device_map device_map;
 	struct policy *policy;
 	struct head_start head_start;
 	struct lease_changes lease_changes; /* for the caller to apply, and free */
@@ -51,7 +51,8 @@ struct plan {
 	struct lr_error lid_shortfall_reason;
 };
 
-/* Freezes the fabric, and with `assign_lids` gives it LIDs. frozen_adopt must follow either way. */
+/* Maps the fabric, and with `assign_lids` gives it LIDs. device_map_adopt must follow either way.
+ */
 int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error);
 
 /* Between that and plan_tables, on the same worker. It looks at neither the fabric nor the plan. */

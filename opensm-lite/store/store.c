@@ -141,7 +141,7 @@ static void write_now(void *context)
 	batch->now_ms = monotonic_ms(store, STORE_NOW);
 	batch->wall_offset_ms = store->wall_offset_ms;
 	loop_timer_stop(store->timer);
-	loop_run(store->loop, LANE_STORE, work, finish, store);
+	loop_run(store->loop, WORKER_STORE, work, finish, store);
 }
 
 /* The history waits for the next retry of a file that fails. */

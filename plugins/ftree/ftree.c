@@ -31,7 +31,7 @@ static bool route_tree(struct tree *tree)
 	if (!tree_measure_distances(tree))
 		return false;
 	tree_find_columns(tree);
-	tree_deal_lanes(tree);
+	tree_deal_shares(tree);
 	tree_order_hosts(tree);
 	tree_plan_paths(tree);
 	tree_fill_tables(tree);

@@ -145,7 +145,7 @@ static void measure_room(struct planner *planner, uint32_t sw)
 		if (fair > (float)room + 0.001F && (float)(room + 1) <= ROUNDING_LIMIT * fair)
 			room++;
 		planner->room[link - tree->in->first_link[sw]] =
-			room > lanes_of(tree, link) ? room : lanes_of(tree, link);
+			room > shares_of(tree, link) ? room : shares_of(tree, link);
 	}
 }
 

@@ -87,7 +87,7 @@ struct tree {
 	struct column *columns;
 	uint32_t column_count;
 
-	/* lanes.c */
+	/* shares.c */
 	float *width;	       /* [uplink]: its worth, in usual uplinks of its switch */
 	uint32_t *turn_column; /* where each turn of each column leads */
 	uint32_t turn_count;
@@ -150,7 +150,7 @@ static inline bool in_layer(const struct tree *tree, uint32_t host, uint32_t off
 }
 
 /* How many turns of the cycle an uplink deserves. */
-static inline uint32_t lanes_of(const struct tree *tree, uint32_t uplink)
+static inline uint32_t shares_of(const struct tree *tree, uint32_t uplink)
 {
 	return (uint32_t)(tree->width[uplink] + 0.25F);
 }
@@ -189,7 +189,7 @@ bool tree_check_shape(struct tree *tree);
 void tree_order_switches(struct tree *tree);
 bool tree_measure_distances(struct tree *tree);
 void tree_find_columns(struct tree *tree);
-void tree_deal_lanes(struct tree *tree);
+void tree_deal_shares(struct tree *tree);
 void tree_order_hosts(struct tree *tree);
 void tree_plan_paths(struct tree *tree);
 void tree_fill_tables(struct tree *tree);

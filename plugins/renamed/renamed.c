@@ -29,7 +29,7 @@ struct renamer {
 };
 
 /* Reads a source's best path into renamer->path. Returns whether it is in conflict. */
-static bool trace(struct renamer *renamer, uint32_t source, uint32_t lane)
+static bool trace(struct renamer *renamer, uint32_t source, uint32_t slot)
 {
 	const struct paths *paths = &renamer->router.paths;
 	const struct way *ways = paths->best;
@@ -39,8 +39,8 @@ static bool trace(struct renamer *renamer, uint32_t source, uint32_t lane)
 
 	path->source = source;
 	path->hops = 0;
-	for (uint32_t rank = source; rank != paths->target[lane];) {
-		uint32_t arc = ways[rank].arc.at[lane];
+	for (uint32_t rank = source; rank != paths->target[slot];) {
+		uint32_t arc = ways[rank].arc.at[slot];
 
 		parts |= arc != base[rank].arc && renamer->in_transit[rank];
 		if (arc_descends(arc))
@@ -66,7 +66,7 @@ static void mark_transit(struct renamer *renamer)
 	}
 }
 
-static void resolve_conflicts(struct renamer *renamer, uint32_t lane, uint32_t lids)
+static void resolve_conflicts(struct renamer *renamer, uint32_t slot, uint32_t lids)
 {
 	struct tally *tally = &renamer->tally;
 
@@ -74,7 +74,7 @@ static void resolve_conflicts(struct renamer *renamer, uint32_t lane, uint32_t l
 		uint32_t column;
 
 		renamer->column_of[source] = 0;
-		if (!renamer->router.hosts[source] || !trace(renamer, source, lane))
+		if (!renamer->router.hosts[source] || !trace(renamer, source, slot))
 			continue;
 		column = columns_lay(&renamer->columns, &renamer->path);
 		renamer->column_of[source] = (uint8_t)column;
@@ -106,17 +106,17 @@ static void load_path(struct renamer *renamer, uint32_t column, uint32_t source)
 		router_add_load(router, arc, (int32_t)router->hosts[source]);
 }
 
-static void rename_destination(struct renamer *renamer, uint32_t dest, uint32_t lane)
+static void rename_destination(struct renamer *renamer, uint32_t dest, uint32_t slot)
 {
 	struct router *router = &renamer->router;
 	const struct lr_input *input = router->fabric.input;
 	const struct ranking *ranking = &router->ranking;
 	struct columns *columns = &renamer->columns;
-	uint32_t target = router->paths.target[lane], used;
+	uint32_t target = router->paths.target[slot], used;
 
 	columns_start(columns, target, input->dest_lid[dest]);
 	mark_transit(renamer);
-	resolve_conflicts(renamer, lane, 1u << input->dest_lmc[dest]);
+	resolve_conflicts(renamer, slot, 1u << input->dest_lmc[dest]);
 	used = clamp(columns->count, 1, 1u << input->dest_lmc[dest]);
 	renamer->tally.lids_used += used;
 	for (uint32_t column = 1; column < used; column++) {
@@ -171,7 +171,7 @@ static bool rename_all(struct renamer *renamer)
 {
 	struct router *router = &renamer->router;
 	const struct fabric *fabric = &router->fabric;
-	const struct batches *batches = &router->schedule.hosts;
+	const struct batches *batches = &router->batching.hosts;
 
 	columns_init(&renamer->columns, router);
 	renamer->path.arcs = fabric_array(fabric, 2 * router->ranking.count, sizeof(uint32_t));
@@ -185,8 +185,8 @@ static bool rename_all(struct renamer *renamer)
 			return false;
 		router_unload_batch(router, batch);
 		paths_find(&router->paths, router->cost);
-		for (uint32_t lane = 0; lane < batch->count; lane++)
-			rename_destination(renamer, batch->dest[lane], lane);
+		for (uint32_t slot = 0; slot < batch->count; slot++)
+			rename_destination(renamer, batch->dest[slot], slot);
 	}
 	report(renamer);
 	return true;

@@ -7,8 +7,8 @@
 
 /* A packet is free while it may still go up, and falling once it has gone down. */
 struct estimate_switch {
-	union lanes fall_hops, fall_exits, fall_flow;
-	union lanes free_hops, free_exits, free_flow;
+	union slots fall_hops, fall_exits, fall_flow;
+	union slots free_hops, free_exits, free_flow;
 };
 
 void estimator_init(struct estimator *estimator, const struct fabric *fabric, uint32_t samples)
@@ -18,11 +18,11 @@ void estimator_init(struct estimator *estimator, const struct fabric *fabric, ui
 	ranking_init(&estimator->ranking, fabric);
 	estimator->switches =
 		fabric_array(fabric, fabric->input->switch_count, sizeof(*estimator->switches));
-	estimator->load = fabric_array(fabric, fabric->input->link_count, sizeof(union lanes));
+	estimator->load = fabric_array(fabric, fabric->input->link_count, sizeof(union slots));
 }
 
 /* Counts one more exit, to a switch `beyond` hops from the target, unless nearer ones are known. */
-static inline void offer(union lanes *hops, union lanes *exits, const union lanes *beyond)
+static inline void offer(union slots *hops, union slots *exits, const union slots *beyond)
 {
 	const float QUAD one = { 1, 1, 1, 1 };
 
@@ -37,8 +37,8 @@ static inline void offer(union lanes *hops, union lanes *exits, const union lane
 }
 
 /* Moves a share across an arc, if that arc is on a shortest path. */
-static inline void carry(const union lanes *hops, const union lanes *share,
-			 const union lanes *beyond, union lanes *flow, union lanes *load)
+static inline void carry(const union slots *hops, const union slots *share,
+			 const union slots *beyond, union slots *flow, union slots *load)
 {
 	FOR_QUADS (part) {
 		float QUAD moved =
@@ -121,16 +121,17 @@ static double start_batch(struct estimator *estimator, uint32_t first_sample)
 {
 	const struct fabric *fabric = estimator->fabric;
 	const struct ranking *ranking = &estimator->ranking;
-	uint32_t target[LANES];
-	union lanes weight;
+	uint32_t target[SLOTS];
+	union slots weight;
 	double pairs = 0;
 
-	FOR_LANES (lane) {
-		uint64_t sample = (first_sample + lane) % estimator->samples;
+	FOR_SLOTS(slot)
+	{
+		uint64_t sample = (first_sample + slot) % estimator->samples;
 
-		target[lane] = fabric->edges[sample * fabric->edge_count / estimator->samples];
-		weight.at[lane] = sample == first_sample + lane ? fabric->hosts[target[lane]] : 0;
-		pairs += (double)weight.at[lane] * fabric->host_count;
+		target[slot] = fabric->edges[sample * fabric->edge_count / estimator->samples];
+		weight.at[slot] = sample == first_sample + slot ? fabric->hosts[target[slot]] : 0;
+		pairs += (double)weight.at[slot] * fabric->host_count;
 	}
 	for (uint32_t rank = 0; rank < ranking->count; rank++) {
 		struct estimate_switch *own = &estimator->switches[rank];
@@ -138,14 +139,14 @@ static double start_batch(struct estimator *estimator, uint32_t first_sample)
 
 		/* Far, yet exact, so that a switch with no way down never passes for one that has.
 		 */
-		lanes_fill(&own->fall_hops, 1 << 20);
-		lanes_fill(&own->fall_exits, 1);
-		lanes_fill(&own->fall_flow, 0);
-		FOR_LANES (lane)
-			own->free_flow.at[lane] = hosts * weight.at[lane];
+		slots_fill(&own->fall_hops, 1 << 20);
+		slots_fill(&own->fall_exits, 1);
+		slots_fill(&own->fall_flow, 0);
+		FOR_SLOTS(slot)
+		own->free_flow.at[slot] = hosts * weight.at[slot];
 	}
-	FOR_LANES (lane)
-		estimator->switches[ranking->rank[target[lane]]].fall_hops.at[lane] = 0;
+	FOR_SLOTS(slot)
+	estimator->switches[ranking->rank[target[slot]]].fall_hops.at[slot] = 0;
 	return pairs;
 }
 
@@ -157,7 +158,7 @@ struct estimate estimator_run(struct estimator *estimator, const uint32_t *order
 
 	ranking_set(&estimator->ranking, fabric, order);
 	memset(estimator->load, 0, fabric->input->link_count * sizeof(*estimator->load));
-	for (uint32_t sample = 0; sample < estimator->samples; sample += LANES) {
+	for (uint32_t sample = 0; sample < estimator->samples; sample += SLOTS) {
 		pairs += start_batch(estimator, sample);
 		count_exits(estimator);
 		spread_flows(estimator);
@@ -165,8 +166,8 @@ struct estimate estimator_run(struct estimator *estimator, const uint32_t *order
 	for (uint32_t arc = 0; pairs > 0 && arc < fabric->input->link_count; arc++) {
 		float load = 0;
 
-		FOR_LANES (lane)
-			load += estimator->load[arc].at[lane];
+		FOR_SLOTS(slot)
+		load += estimator->load[arc].at[slot];
 		estimate.hops += load / pairs;
 		estimate.strain +=
 			(double)load * load * fabric->slowness[estimator->ranking.link[arc]];

@@ -3,7 +3,7 @@
 #define UPDN_ESTIMATE_H
 
 #include "fabric.h"
-#include "lanes.h"
+#include "slots.h"
 
 struct estimate {
 	double strain; /* the sum of squared link loads */
@@ -15,7 +15,7 @@ struct estimator {
 	uint32_t samples; /* how many edge switches stand for the destinations */
 	struct ranking ranking;
 	struct estimate_switch *switches;
-	union lanes *load; /* of each arc */
+	union slots *load; /* of each arc */
 };
 
 void estimator_init(struct estimator *estimator, const struct fabric *fabric, uint32_t samples);

@@ -15,7 +15,7 @@ void paths_init(struct paths *paths, const struct fabric *fabric, const struct r
 	};
 }
 
-static inline void relax(struct way *way, const union lanes *beyond, float arc_cost, uint32_t arc)
+static inline void relax(struct way *way, const union slots *beyond, float arc_cost, uint32_t arc)
 {
 	FOR_QUADS (part) {
 		float QUAD offered = beyond->quad[part] + arc_cost;
@@ -31,18 +31,19 @@ static void sweep_down(struct paths *paths, const float *arc_cost, bool tolls)
 	const struct ranking *ranking = paths->ranking;
 	struct way none;
 
-	lanes_fill(&none.cost, UNREACHED);
+	slots_fill(&none.cost, UNREACHED);
 	memset(&none.arc, 0xff, sizeof(none.arc));
 	for (uint32_t rank = 0; rank < ranking->count; rank++)
 		paths->down[rank] = none;
 	memset(paths->above, 0, ranking->count * sizeof(*paths->above));
-	FOR_LANES (lane) {
-		paths->down[paths->target[lane]].cost.at[lane] = 0;
-		paths->above[paths->target[lane]] = true;
+	FOR_SLOTS(slot)
+	{
+		paths->down[paths->target[slot]].cost.at[slot] = 0;
+		paths->above[paths->target[slot]] = true;
 	}
 	for (uint32_t rank = ranking->count; rank--;) {
 		uint32_t end = 2 * ranking->first_cable[rank + 1];
-		union lanes beyond;
+		union slots beyond;
 
 		if (!paths->above[rank])
 			continue;
@@ -60,20 +61,21 @@ static void sweep_down(struct paths *paths, const float *arc_cost, bool tolls)
 	}
 }
 
-/* Keeps pinned lanes on their way down, and pins the switches that this one goes down to. */
+/* Keeps pinned slots on their way down, and pins the switches that this one goes down to. */
 static void pin(struct paths *paths, uint32_t rank)
 {
 	struct way *best = &paths->best[rank];
 
-	FOR_LANES (lane) {
-		uint32_t arc = paths->down[rank].arc.at[lane];
+	FOR_SLOTS(slot)
+	{
+		uint32_t arc = paths->down[rank].arc.at[slot];
 
-		if (paths->pinned[rank] >> lane & 1 || rank == paths->target[lane]) {
-			best->arc.at[lane] = arc;
-			best->cost.at[lane] = paths->down[rank].cost.at[lane];
+		if (paths->pinned[rank] >> slot & 1 || rank == paths->target[slot]) {
+			best->arc.at[slot] = arc;
+			best->cost.at[slot] = paths->down[rank].cost.at[slot];
 		}
-		if (arc != LR_NONE && best->arc.at[lane] == arc)
-			paths->pinned[paths->ranking->head[arc]] |= 1 << lane;
+		if (arc != LR_NONE && best->arc.at[slot] == arc)
+			paths->pinned[paths->ranking->head[arc]] |= 1 << slot;
 	}
 }
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Arcs visited for a batch of lanes. Large fabrics get one pass, small ones the most. */
+/* Arcs visited for a batch of slots. Large fabrics get one pass, small ones the most. */
 enum { BALANCE_EFFORT = 1 << 25, MOST_PASSES = 4, LONGEST_FUNNEL = 4 };
 
 /* In multiples of the mean load of a link. */
@@ -77,37 +77,38 @@ bool router_begin_batch(struct router *router, const struct batch *batch)
 	const struct lr_services *services = router->fabric.services;
 	const uint32_t *dest_switch = router->fabric.input->dest_switch;
 
-	FOR_LANES (lane) {
-		uint32_t dest = batch->dest[lane < batch->count ? lane : 0];
+	FOR_SLOTS(slot)
+	{
+		uint32_t dest = batch->dest[slot < batch->count ? slot : 0];
 
-		router->paths.target[lane] = router->ranking.rank[dest_switch[dest]];
+		router->paths.target[slot] = router->ranking.rank[dest_switch[dest]];
 	}
 	services->progress(services->host, ++router->progress, router->progress_total);
 	return !fabric_cancelled(&router->fabric);
 }
 
 /* Adds (sign 1) or removes (-1) the traffic from all hosts over the trees in paths.best. */
-static void load_trees(struct router *router, uint32_t lanes, int32_t sign)
+static void load_trees(struct router *router, uint32_t slots, int32_t sign)
 {
 	const struct way *best = router->paths.best;
 	const uint32_t *head = router->ranking.head;
-	union integer_lanes *flow = router->flow;
+	union integer_slots *flow = router->flow;
 	uint32_t count = router->ranking.count;
 
 	for (uint32_t rank = 0; rank < count; rank++)
-		FOR_LANES (lane)
-			flow[rank].at[lane] = router->hosts[rank];
+		FOR_SLOTS(slot)
+	flow[rank].at[slot] = router->hosts[rank];
 	/* Up from the last rank, then down from the first: each flow is whole when it moves on. */
 	for (uint32_t step = 0; step < 2 * count; step++) {
 		bool descending = step >= count;
 		uint32_t rank = descending ? step - count : count - 1 - step;
 
-		for (uint32_t lane = 0; lane < lanes; lane++) {
-			uint32_t arc = best[rank].arc.at[lane], pairs = flow[rank].at[lane];
+		for (uint32_t slot = 0; slot < slots; slot++) {
+			uint32_t arc = best[rank].arc.at[slot], pairs = flow[rank].at[slot];
 
 			if (!pairs || arc_descends(arc) != descending || arc == LR_NONE)
 				continue;
-			flow[head[arc]].at[lane] += pairs;
+			flow[head[arc]].at[slot] += pairs;
 			add_load(router, arc, sign * (int32_t)pairs);
 		}
 	}
@@ -116,11 +117,11 @@ static void load_trees(struct router *router, uint32_t lanes, int32_t sign)
 void router_unload_batch(struct router *router, const struct batch *batch)
 {
 	for (uint32_t rank = 0; rank < router->ranking.count; rank++)
-		for (uint32_t lane = 0; lane < batch->count; lane++)
-			router->paths.best[rank].arc.at[lane] =
-				rank == router->paths.target[lane]
+		for (uint32_t slot = 0; slot < batch->count; slot++)
+			router->paths.best[rank].arc.at[slot] =
+				rank == router->paths.target[slot]
 					? LR_NONE
-					: router_arc(router, rank, batch->lid[lane]);
+					: router_arc(router, rank, batch->lid[slot]);
 	load_trees(router, batch->count, -1);
 }
 
@@ -131,11 +132,11 @@ static void write_trees(struct router *router, const struct batch *batch)
 	for (uint32_t rank = 0; rank < router->ranking.count; rank++) {
 		uint8_t *row = router_entry(router, rank, 0);
 
-		for (uint32_t lane = 0; lane < batch->count; lane++) {
-			uint32_t arc = router->paths.best[rank].arc.at[lane];
+		for (uint32_t slot = 0; slot < batch->count; slot++) {
+			uint32_t arc = router->paths.best[rank].arc.at[slot];
 
-			row[batch->lid[lane]] =
-				arc == LR_NONE ? dest_port[batch->dest[lane]] : router->port[arc];
+			row[batch->lid[slot]] =
+				arc == LR_NONE ? dest_port[batch->dest[slot]] : router->port[arc];
 		}
 	}
 }
@@ -169,14 +170,14 @@ static uint32_t funnel_arc(const struct router *router, uint32_t rank)
  * Flows to one host never compete, so on a tree they should share one path down. Left alone,
  * each source would pick its own and spoil them all for the hosts that are routed later.
  */
-static void find_funnelled_trees(struct router *router, uint32_t lanes, bool considerate)
+static void find_funnelled_trees(struct router *router, uint32_t slots, bool considerate)
 {
 	int32_t pairs = (int32_t)router->fabric.host_count;
 	const uint32_t *head = router->ranking.head;
-	uint32_t arcs[LANES * LONGEST_FUNNEL], count = 0;
+	uint32_t arcs[SLOTS * LONGEST_FUNNEL], count = 0;
 
-	for (uint32_t lane = 0; lane < lanes; lane++) {
-		uint32_t rank = router->paths.target[lane];
+	for (uint32_t slot = 0; slot < slots; slot++) {
+		uint32_t rank = router->paths.target[slot];
 
 		for (uint32_t step = 0; step < LONGEST_FUNNEL; step++) {
 			uint32_t arc = funnel_arc(router, rank);
@@ -184,16 +185,16 @@ static void find_funnelled_trees(struct router *router, uint32_t lanes, bool con
 			if (arc == LR_NONE)
 				break;
 			rank = head[arc ^ 1];
-			router->paths.lure[rank].at[lane] = FUNNEL_LURE;
+			router->paths.lure[rank].at[slot] = FUNNEL_LURE;
 			router->funnels[rank]++;
-			router->load[arc] += pairs; /* the other lanes go elsewhere */
+			router->load[arc] += pairs; /* the other slots go elsewhere */
 			arcs[count++] = arc;
 		}
 	}
 	paths_find_trees(&router->paths, router->cost, considerate);
 	while (count--) {
 		router->load[arcs[count]] -= pairs;
-		lanes_fill(&router->paths.lure[head[arcs[count] ^ 1]], 0);
+		slots_fill(&router->paths.lure[head[arcs[count] ^ 1]], 0);
 	}
 }
 
@@ -226,7 +227,7 @@ static bool route_spares(struct router *router)
 	uint32_t *real_load = fabric_array(&router->fabric, arcs, sizeof(*real_load));
 
 	memcpy(real_load, router->load, arcs * sizeof(*real_load));
-	if (!route_batches(router, &router->schedule.spares, PASS_FIRST, true))
+	if (!route_batches(router, &router->batching.spares, PASS_FIRST, true))
 		return false;
 	router->load = real_load;
 	router_set_hop_cost(router, HOP_COST);
@@ -238,7 +239,7 @@ bool router_run(struct router *router, const struct lr_input *input, struct lr_o
 {
 	uint32_t *order = services->table(services->host, LR_TABLE_SWITCH_ORDER);
 	struct estimate estimate;
-	struct schedule *schedule = &router->schedule;
+	struct batching *batching = &router->batching;
 	uint32_t passes;
 
 	*router = (struct router){ .lft = output->lft };
@@ -248,21 +249,21 @@ bool router_run(struct router *router, const struct lr_input *input, struct lr_o
 	ranking_set(&router->ranking, &router->fabric, order);
 	paths_init(&router->paths, &router->fabric, &router->ranking);
 	index_arcs(router, estimate.hops);
-	schedule_init(schedule, &router->fabric);
+	batching_init(batching, &router->fabric);
 
-	passes = clamp(BALANCE_EFFORT / (1 + (uint64_t)schedule->hosts.count * input->link_count),
+	passes = clamp(BALANCE_EFFORT / (1 + (uint64_t)batching->hosts.count * input->link_count),
 		       1, MOST_PASSES);
-	router->progress_total = (passes + later_passes) * schedule->hosts.count +
-				 schedule->spares.count + schedule->switches.count;
-	if (!route_batches(router, &schedule->switches, PASS_WEIGHTLESS, passes > 1))
+	router->progress_total = (passes + later_passes) * batching->hosts.count +
+				 batching->spares.count + batching->switches.count;
+	if (!route_batches(router, &batching->switches, PASS_WEIGHTLESS, passes > 1))
 		return false;
 	for (uint32_t pass = 0; pass < passes; pass++)
-		if (!route_batches(router, &schedule->hosts, pass ? PASS_AGAIN : PASS_FIRST,
+		if (!route_batches(router, &batching->hosts, pass ? PASS_AGAIN : PASS_FIRST,
 				   passes > 1))
 			return false;
 	if (!route_spares(router))
 		return false;
-	schedule_copy(schedule, output->lft);
+	batching_copy(batching, output->lft);
 	return true;
 }
 

@@ -2,8 +2,8 @@
 #ifndef UPDN_ROUTER_H
 #define UPDN_ROUTER_H
 
+#include "batching.h"
 #include "paths.h"
-#include "schedule.h"
 
 struct router {
 	struct fabric fabric;
@@ -11,7 +11,7 @@ struct router {
 	struct paths paths;
 	uint8_t *lft;
 	float hop_cost; /* in multiples of the mean load of a link */
-	struct schedule schedule;
+	struct batching batching;
 
 	/* By arc. */
 	uint32_t *load; /* host pairs */
@@ -24,7 +24,7 @@ struct router {
 	uint32_t *funnels;    /* how many have been led through the switch */
 	uint32_t *first_port; /* into port_arc */
 	uint32_t *port_arc;
-	union integer_lanes *flow;
+	union integer_slots *flow;
 
 	uint32_t *link_arc;
 	uint32_t progress, progress_total;

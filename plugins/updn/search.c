@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Effort is counted in arcs visited for a batch of lanes, never in time: results must repeat. */
+/* Effort is counted in arcs visited for a batch of slots, never in time: results must repeat. */
 enum { ESTIMATE_EFFORT = 1 << 20, GROWTH_EFFORT = 1 << 23, LEAST_ROOTS = 2, MOST_ROOTS = 32 };
 
 /* Another order rewrites most tables, so it has to be this much better than the installed one. */
@@ -85,8 +85,8 @@ struct estimate search_order(const struct fabric *fabric, uint32_t *order)
 	const struct lr_input *input = fabric->input;
 	uint32_t arcs = input->link_count + input->switch_count;
 	uint32_t samples =
-		clamp(LANES * clamp(ESTIMATE_EFFORT / arcs, 1, 64), 0, fabric->edge_count);
-	uint32_t effort = arcs * (samples / LANES + 1);
+		clamp(SLOTS * clamp(ESTIMATE_EFFORT / arcs, 1, 64), 0, fabric->edge_count);
+	uint32_t effort = arcs * (samples / SLOTS + 1);
 	struct search search = { .fabric = fabric };
 	struct estimate estimate;
 	uint32_t best = 0;

@@ -20,7 +20,7 @@ static void measure(const char *name, const struct lr_routes *routes)
 		lr_verify(routes, &(struct lr_proof_options){ .threads = 1 }, &verdict);
 		least = run ? LR_MIN(least, clock() - started) : clock() - started;
 		if (!verdict.verified)
-			errx(EXIT_FAILURE, "%s", verdict.faults[0].text);
+			errx(EXIT_FAILURE, "%s", verdict.violations[0].text);
 		lr_verdict_clear(&verdict);
 	}
 	printf("%s\t%f\n", name, (double)least / CLOCKS_PER_SEC);

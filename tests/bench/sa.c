@@ -89,7 +89,7 @@ static void timed_done(void *context)
 		job.done(job.context);
 }
 
-static void timed_run(struct loop *loop, enum loop_lane lane, void (*work)(void *context),
+static void timed_run(struct loop *loop, enum loop_worker lane, void (*work)(void *context),
 		      void (*done)(void *context), void *context)
 {
 	struct timed_job job = { (struct meter *)loop->ops, work, done, context };

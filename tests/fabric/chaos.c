@@ -562,8 +562,8 @@ static void vary_hardware(struct chaos *chaos)
 	fabric->training_us = roll(chaos, 2) ? US_PER_S : 1 + roll(chaos, 10000);
 	fabric->boot_us = US_PER_S;
 	fabric->faults.instant_bounce = !roll(chaos, 4);
-	fake_clock_set_job_time(fabric->clock, LANE_ROUTING, 1U << roll(chaos, 18));
-	fake_clock_set_job_time(fabric->clock, LANE_STORE, 1U << roll(chaos, 15));
+	fake_clock_set_job_time(fabric->clock, WORKER_ROUTING, 1U << roll(chaos, 18));
+	fake_clock_set_job_time(fabric->clock, WORKER_STORE, 1U << roll(chaos, 15));
 	for (uint32_t sw = 0; sw < fabric->switch_count; sw++) {
 		fabric->nodes[sw].facts.enhanced_port0 = roll(chaos, 2);
 		fabric->nodes[sw].ports[0].state = LR_STATE_INIT;

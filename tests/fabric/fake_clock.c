@@ -25,7 +25,7 @@ struct job {
 	void *context;
 };
 
-struct lane {
+struct worker {
 	struct job *jobs;
 	struct loop_timer *timer;
 	uint64_t job_us;
@@ -38,7 +38,7 @@ struct clock {
 	uint64_t turns;
 	struct timer **heap;
 	uint32_t count, capacity;
-	struct lane lanes[LANE_COUNT];
+	struct worker workers[WORKER_COUNT];
 };
 
 static bool earlier(const struct timer *one, const struct timer *other)
@@ -125,43 +125,43 @@ static void timer_free(struct loop_timer *handle)
 
 static void run_first_job(void *context)
 {
-	struct lane *lane = context;
-	struct job *job = lane->jobs;
+	struct worker *worker = context;
+	struct job *job = worker->jobs;
 
-	DL_DELETE(lane->jobs, job);
-	if (lane->jobs)
-		timer_start(lane->timer, lane->job_us);
+	DL_DELETE(worker->jobs, job);
+	if (worker->jobs)
+		timer_start(worker->timer, worker->job_us);
 	else
-		timer_stop(lane->timer);
+		timer_stop(worker->timer);
 	job->work(job->context);
 	if (job->done)
 		job->done(job->context);
 	free(job);
 }
 
-static void run(struct loop *loop, enum loop_lane number, void (*work)(void *context),
+static void run(struct loop *loop, enum loop_worker number, void (*work)(void *context),
 		void (*done)(void *context), void *context)
 {
-	struct lane *lane = &((struct clock *)loop)->lanes[number];
+	struct worker *worker = &((struct clock *)loop)->workers[number];
 	struct job *job = lr_alloc(1, sizeof(*job));
 
 	*job = (struct job){ .work = work, .done = done, .context = context };
-	if (!lane->jobs)
-		timer_start(lane->timer, lane->job_us);
-	DL_APPEND(lane->jobs, job);
+	if (!worker->jobs)
+		timer_start(worker->timer, worker->job_us);
+	DL_APPEND(worker->jobs, job);
 }
 
 static void finish_jobs(struct loop *loop)
 {
-	struct lane *lanes = ((struct clock *)loop)->lanes;
+	struct worker *workers = ((struct clock *)loop)->workers;
 
-	/* A job may start another on any lane. */
-	for (int lane = 0; lane < LANE_COUNT;) {
-		if (lanes[lane].jobs) {
-			run_first_job(&lanes[lane]);
-			lane = 0;
+	/* A job may start another on any worker. */
+	for (int worker = 0; worker < WORKER_COUNT;) {
+		if (workers[worker].jobs) {
+			run_first_job(&workers[worker]);
+			worker = 0;
 		} else {
-			lane++;
+			worker++;
 		}
 	}
 }
@@ -175,9 +175,10 @@ struct loop *fake_clock_new(void)
 
 	clock->loop.ops = &ops;
 	clock->now_us = START_US;
-	for (struct lane *lane = clock->lanes; lane < clock->lanes + LANE_COUNT; lane++) {
-		lane->timer = timer_new(&clock->loop, run_first_job, lane);
-		lane->job_us = 100;
+	for (struct worker *worker = clock->workers; worker < clock->workers + WORKER_COUNT;
+	     worker++) {
+		worker->timer = timer_new(&clock->loop, run_first_job, worker);
+		worker->job_us = 100;
 	}
 	return &clock->loop;
 }
@@ -187,15 +188,15 @@ void fake_clock_free(struct loop *loop)
 	struct clock *clock = (struct clock *)loop;
 
 	finish_jobs(loop);
-	for (int lane = 0; lane < LANE_COUNT; lane++)
-		timer_free(clock->lanes[lane].timer);
+	for (int worker = 0; worker < WORKER_COUNT; worker++)
+		timer_free(clock->workers[worker].timer);
 	free(clock->heap);
 	free(clock);
 }
 
-void fake_clock_set_job_time(struct loop *loop, enum loop_lane lane, uint64_t duration_us)
+void fake_clock_set_job_time(struct loop *loop, enum loop_worker worker, uint64_t duration_us)
 {
-	((struct clock *)loop)->lanes[lane].job_us = duration_us;
+	((struct clock *)loop)->workers[worker].job_us = duration_us;
 }
 
 bool fake_clock_run_until(struct loop *loop, bool (*reached)(void *context), void *context,

@@ -8,7 +8,7 @@ struct loop *fake_clock_new(void);
 void fake_clock_free(struct loop *loop);
 
 /* A job's `work` and `done` run inline, this long after the one before it. At first 100 us. */
-void fake_clock_set_job_time(struct loop *loop, enum loop_lane lane, uint64_t duration_us);
+void fake_clock_set_job_time(struct loop *loop, enum loop_worker worker, uint64_t duration_us);
 
 /* Lets time pass without any event: every timer fires that much later. */
 void fake_clock_skip(struct loop *loop, uint64_t duration_us);

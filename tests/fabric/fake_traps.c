@@ -85,7 +85,7 @@ static void send_trap(void *context)
 	loop_timer_start(traps->timer, pause_us);
 }
 
-static void schedule(struct fake_port *end)
+static void transition(struct fake_port *end)
 {
 	uint64_t now_us = loop_now_us(end->node->fabric->clock);
 	struct fake_traps *traps = end->traps;
@@ -114,7 +114,7 @@ static void queue_trap(struct fake_port *end, struct trap trap)
 			return;
 	if (traps->count < WAITING_LIMIT)
 		traps->waiting[traps->count++] = trap;
-	schedule(end);
+	transition(end);
 }
 
 void fake_raise_trap(struct fake_port *port, uint16_t number)
@@ -140,7 +140,7 @@ void fake_trap_repressed(struct fake_port *end, uint64_t tid)
 		return;
 	traps->tid = 0;
 	memmove(traps->waiting, traps->waiting + 1, --traps->count * sizeof(*traps->waiting));
-	schedule(end);
+	transition(end);
 }
 
 uint64_t fake_trap_tid(const struct fake_port *end)

@@ -19,7 +19,7 @@ struct witness {
 
 static bool is_predicted(const struct lr_plan *plan, uint32_t index, const struct fake_write *set)
 {
-	const struct lr_write *write = &plan->schedule.writes[index];
+	const struct lr_write *write = &plan->transition.writes[index];
 
 	return plan->topology->nodes[write->sw].guid == set->node->facts.guid &&
 	       write->block == set->modifier && !memcmp(write->entries, set->data, LR_LFT_BLOCK);
@@ -29,20 +29,20 @@ static bool is_predicted(const struct lr_plan *plan, uint32_t index, const struc
 static void witness_write(void *context, const struct fake_write *set)
 {
 	struct witness *witness = context;
-	const struct lr_schedule *schedule = &witness->predicted->schedule;
+	const struct lr_transition *transition = &witness->predicted->transition;
 	uint32_t wave = 0;
 
 	if (set->attribute != IB_ATTR_LINEARFORWTBL)
 		return;
-	while (wave < schedule->wave_count &&
-	       schedule->first_write[wave + 1] <= witness->seen_count)
+	while (wave < transition->wave_count &&
+	       transition->first_write[wave + 1] <= witness->seen_count)
 		wave++;
-	assert_true(wave < schedule->wave_count);
+	assert_true(wave < transition->wave_count);
 
-	uint32_t index = schedule->first_write[wave];
+	uint32_t index = transition->first_write[wave];
 
 	while (witness->seen[index] || !is_predicted(witness->predicted, index, set))
-		assert_true(++index < schedule->first_write[wave + 1]);
+		assert_true(++index < transition->first_write[wave + 1]);
 	witness->seen[index] = true;
 	witness->seen_count++;
 }
@@ -63,8 +63,8 @@ static bool has_replanned(void *context)
 static uint32_t assert_happens(struct scene *scene, struct fake_port *port,
 			       const struct lr_plan *predicted)
 {
-	const struct lr_schedule *schedule = &predicted->schedule;
-	uint32_t count = schedule->first_write[schedule->wave_count];
+	const struct lr_transition *transition = &predicted->transition;
+	uint32_t count = transition->first_write[transition->wave_count];
 	struct witness witness = { predicted, lr_alloc(count, sizeof(bool)), 0 };
 	struct lr_plan *before = lr_plan_ref(manager_snapshot(scene->sm->manager)->plan);
 
@@ -78,10 +78,10 @@ static uint32_t assert_happens(struct scene *scene, struct fake_port *port,
 					 &(struct replanning){ scene->sm->manager, before },
 					 10 * US_PER_S));
 
-	const struct lr_schedule *made = &manager_snapshot(scene->sm->manager)->plan->schedule;
+	const struct lr_transition *made = &manager_snapshot(scene->sm->manager)->plan->transition;
 
-	assert_int_equal(made->wave_count, schedule->wave_count);
-	assert_memory_equal(made->first_write, schedule->first_write,
+	assert_int_equal(made->wave_count, transition->wave_count);
+	assert_memory_equal(made->first_write, transition->first_write,
 			    (made->wave_count + 1) * sizeof(*made->first_write));
 	scene_run(scene, 5);
 	assert_int_equal(witness.seen_count, count);
@@ -107,7 +107,7 @@ static struct lr_plan *predict(struct lr_topology *topology, struct lr_plan *ins
 	assert_int_equal(dry_run_report(&run, &report, &plan, &error), 0);
 	assert_non_null(plan);
 	assert_int_equal(json_number_at(json_object_get(report, "failure"), "blocks"),
-			 plan->schedule.first_write[plan->schedule.wave_count]);
+			 plan->transition.first_write[plan->transition.wave_count]);
 	json_decref(report);
 	plan_request_clear(&run.policy);
 	free(name);

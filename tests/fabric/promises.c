@@ -119,7 +119,7 @@ static void a_disk_that_hangs_holds_up_no_repair_and_no_newcomer(void **state)
 	(void)state;
 	fake_unplug(newcomer);
 	scene_boot(&scene, NULL);
-	fake_clock_set_job_time(scene.fabric->clock, LANE_STORE, 100 * US_PER_S);
+	fake_clock_set_job_time(scene.fabric->clock, WORKER_STORE, 100 * US_PER_S);
 	ask(&scene, uplink(&scene, "leaf1"), false, &request);
 	fake_plug(newcomer);
 	fake_unplug(uplink(&scene, "leaf3"));

@@ -238,7 +238,7 @@ static void paths_are_answered_while_an_engine_runs(void **state)
 
 	(void)state;
 	scene_boot(&scene, NULL);
-	fake_clock_set_job_time(scene.fabric->clock, LANE_ROUTING, 5 * US_PER_S);
+	fake_clock_set_job_time(scene.fabric->clock, WORKER_ROUTING, 5 * US_PER_S);
 	fake_unplug(
 		fake_port_to(fake_node(scene.fabric, "leaf2"), fake_node(scene.fabric, "spine0")));
 	for (int second = 0; second < 8; second++) {

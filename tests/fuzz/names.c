@@ -10,14 +10,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *name = memcpy(lr_alloc(size + 1, 1), data, size);
 	struct lr_topology *topology;
-	struct lr_thing thing;
+	struct lr_target target;
 	struct lr_error error;
 	uint32_t end;
 
 	if (lr_generate("fat-tree radix=4", 1, &topology, &error))
 		abort();
-	if (!lr_name_thing(topology, name, &thing, &error) && thing.port != LR_NONE &&
-	    topology->ports[thing.port].node != thing.node)
+	if (!lr_name_target(topology, name, &target, &error) && target.port != LR_NONE &&
+	    topology->ports[target.port].node != target.node)
 		abort();
 	if (!lr_name_end(topology, name, &end, &error) && end >= topology->end_count)
 		abort();

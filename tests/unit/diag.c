@@ -32,12 +32,12 @@ static struct bench bench_new(const char *shape)
 
 static uint32_t node_of(const struct bench *bench, const char *name)
 {
-	struct lr_thing thing;
+	struct lr_target target;
 	struct lr_error error;
 
-	if (lr_name_thing(bench->intact, name, &thing, &error))
+	if (lr_name_target(bench->intact, name, &target, &error))
 		fail_msg("%s", error.text);
-	return thing.node;
+	return target.node;
 }
 
 static const struct lr_port *port_of(const struct bench *bench, const char *name, uint8_t number)

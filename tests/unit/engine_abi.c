@@ -64,7 +64,7 @@ static const struct lr_routes *start(struct trial *trial, const char *const *opt
 static const struct lr_routes *lose(struct trial *trial, uint32_t sw, uint32_t port)
 {
 	struct lr_topology *rest =
-		lr_topology_after(trial->before->topology, &(struct lr_thing){ sw, port }, 1, 0);
+		lr_topology_after(trial->before->topology, &(struct lr_target){ sw, port }, 1, 0);
 
 	if (plan(trial, rest, &trial->before->installed, &trial->after))
 		fail_msg("%s", trial->error.text);

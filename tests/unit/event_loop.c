@@ -87,16 +87,16 @@ static void complete_and_continue(void *context)
 
 	if (++scene->completed < 5) {
 		sem_post(&scene->gate);
-		loop_run(scene->loop, LANE_ROUTING, wait_at_gate, complete_and_continue, scene);
+		loop_run(scene->loop, WORKER_ROUTING, wait_at_gate, complete_and_continue, scene);
 	}
 }
 
-static void a_busy_lane_holds_up_no_other_and_finishing_waits_for_all(void **state)
+static void a_busy_worker_holds_up_no_other_and_finishing_waits_for_all(void **state)
 {
 	struct scene *scene = *state;
 
-	loop_run(scene->loop, LANE_ROUTING, wait_at_gate, complete_and_continue, scene);
-	loop_run(scene->loop, LANE_STORE, note_worker, note_time, scene);
+	loop_run(scene->loop, WORKER_ROUTING, wait_at_gate, complete_and_continue, scene);
+	loop_run(scene->loop, WORKER_STORE, note_worker, note_time, scene);
 	event_base_dispatch(scene->base);
 	assert_false(pthread_equal(scene->worker, pthread_self()));
 	assert_int_equal(scene->completed, 0);
@@ -112,7 +112,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_timer_moves_stops_and_is_never_early, setup,
 						teardown),
 		cmocka_unit_test_setup_teardown(
-			a_busy_lane_holds_up_no_other_and_finishing_waits_for_all, setup, teardown),
+			a_busy_worker_holds_up_no_other_and_finishing_waits_for_all, setup,
+			teardown),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

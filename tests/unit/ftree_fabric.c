@@ -140,7 +140,7 @@ struct lr_routes *route_request(struct lr_route_request request)
 	request.engines = "ftree";
 	lr_route(&request, &routes, &verdict, &error);
 	assert_string_equal(routes ? "" : error.text, "");
-	assert_string_equal(verdict.fault_count ? verdict.faults[0].text : "", "");
+	assert_string_equal(verdict.violation_count ? verdict.violations[0].text : "", "");
 	assert_false(verdict.breaks_order);
 	assert_true(routes && routes->switch_order &&
 		    routes->host_order_count == request.topology->host_count);

@@ -117,7 +117,7 @@ static void list_is_tried_in_order(void **state)
 	expect_engine(run, "nonesuch, MinHop ,updn", "updn");
 	assert_mentions(run->routes->why, "nonesuch: cannot read");
 	assert_mentions(run->routes->why, "minhop: refused by the verifier: credit loop");
-	assert_int_equal(run->verdict.fault_count, 0);
+	assert_int_equal(run->verdict.violation_count, 0);
 	assert_int_equal(route(run, " , "), -EINVAL);
 }
 
@@ -175,8 +175,8 @@ static void two_vls_make_shortest_paths_safe_on_a_ring(void **state)
 	expect_engine(run, DATELINE, "dateline");
 	assert_int_equal(lr_hop_vl(run->routes->vl_map, 2, 1, 2, 4), 1);
 	assert_mentions(run->log, "<6>dateline: going?round\n");
-	assert_int_equal(run->verdict.fault_count, 1);
-	assert_mentions(run->verdict.faults[0].text, "if applications use SL 0");
+	assert_int_equal(run->verdict.violation_count, 1);
+	assert_mentions(run->verdict.violations[0].text, "if applications use SL 0");
 
 	run->request.proof.policy_sls = 1 << 2;
 	assert_int_not_equal(route(run, DATELINE), 0);
@@ -189,8 +189,8 @@ static void sls_that_differ_by_direction_get_a_warning(void **state)
 
 	set_option(run, "fault", "lopsided");
 	expect_engine(run, DATELINE, "dateline");
-	assert_int_equal(run->verdict.fault_count, 2);
-	assert_mentions(run->verdict.faults[1].text, "if replies use the SL of their request");
+	assert_int_equal(run->verdict.violation_count, 2);
+	assert_mentions(run->verdict.violations[1].text, "if replies use the SL of their request");
 }
 
 static void preloaded_library_is_kept_from_the_child(void **state)
@@ -376,7 +376,7 @@ static void saved_input_is_replayed_unless_it_is_damaged(void **state)
 
 	assert_int_not_equal(route(run, "minhop"), 0);
 	assert_int_equal(replay(run, "minhop"), 1);
-	assert_mentions(run->log, run->verdict.faults[0].text);
+	assert_mentions(run->log, run->verdict.violations[0].text);
 	assert_int_equal(replay(run, "updn"), 0);
 	assert_int_equal(truncate(path, 1000), 0);
 	assert_int_equal(replay(run, "updn"), 2);

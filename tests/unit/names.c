@@ -33,7 +33,7 @@ static int tear_down(void **state)
 	return 0;
 }
 
-static void each_way_to_name_a_thing(void **state)
+static void each_way_to_name_a_target(void **state)
 {
 	static const struct {
 		const char *name;
@@ -67,13 +67,13 @@ static void each_way_to_name_a_thing(void **state)
 
 	for (size_t i = 0; i < LR_COUNT(cases); i++) {
 		uint32_t port = topology->nodes[cases[i].node].first_port + cases[i].number;
-		struct lr_thing thing = { 0 };
+		struct lr_target target = { 0 };
 		struct lr_error error;
 
-		if (lr_name_thing(topology, cases[i].name, &thing, &error))
+		if (lr_name_target(topology, cases[i].name, &target, &error))
 			fail_msg("%s", error.text);
-		assert_int_equal(thing.node, cases[i].node);
-		assert_int_equal(thing.port, cases[i].number ? port : LR_NONE);
+		assert_int_equal(target.node, cases[i].node);
+		assert_int_equal(target.port, cases[i].number ? port : LR_NONE);
 	}
 }
 
@@ -82,15 +82,15 @@ static void ambiguous_and_unknown_names_fail(void **state)
 	static const char *const unknown[] = {
 		"", "to", "top:9", "dual:0", "99", "gpu--dual", "--"
 	};
-	struct lr_thing thing;
+	struct lr_target target;
 	struct lr_error error;
 
-	assert_int_equal(lr_name_thing(*state, "gpu", &thing, &error), -ENOTUNIQ);
+	assert_int_equal(lr_name_target(*state, "gpu", &target, &error), -ENOTUNIQ);
 	assert_mentions(error.text, "0x0002c90300000030");
 	assert_mentions(error.text, "0x0002c90300000040");
-	assert_int_equal(lr_name_thing(*state, "top--dual", &thing, &error), -ENOTUNIQ);
+	assert_int_equal(lr_name_target(*state, "top--dual", &target, &error), -ENOTUNIQ);
 	for (size_t i = 0; i < LR_COUNT(unknown); i++)
-		assert_int_equal(lr_name_thing(*state, unknown[i], &thing, &error), -ENOENT);
+		assert_int_equal(lr_name_target(*state, unknown[i], &target, &error), -ENOENT);
 }
 
 static void an_end_is_a_switch_or_one_cabled_port(void **state)
@@ -112,7 +112,7 @@ static void an_end_is_a_switch_or_one_cabled_port(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(each_way_to_name_a_thing),
+		cmocka_unit_test(each_way_to_name_a_target),
 		cmocka_unit_test(ambiguous_and_unknown_names_fail),
 		cmocka_unit_test(an_end_is_a_switch_or_one_cabled_port),
 	};

@@ -251,7 +251,7 @@ static void a_loop_among_switch_routes_does_not_stop_repairs(void **state)
 	assert_true(site->update.verdict.credit_loop_switch);
 	set(site, &site->cut[port], true);
 	assert_int_equal(site->update.kind, LR_UPDATE_REPAIRED);
-	assert_only_crossers_moved(site->update.home, site->update.routes, port);
+	assert_only_crossers_moved(site->update.baseline, site->update.routes, port);
 	site_close(site);
 }
 

@@ -163,7 +163,7 @@ void site_settle(struct site *site)
 {
 	follow(site, &(struct lr_update_request){ .route = { .topology = site_discover(site),
 							     .installed = site->update.routes },
-						  .home = site->update.home });
+						  .baseline = site->update.baseline });
 }
 
 void site_restart(struct site *site, bool with_stored_order)

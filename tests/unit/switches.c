@@ -169,28 +169,29 @@ struct played switches_play(const struct lr_routes *wanted, uint8_t *const *rows
 			       NULL };
 	uint32_t *blocks = lr_alloc(topology->switch_count, sizeof(*blocks));
 	struct lr_order_request request = { .wanted = wanted,
-					    .held = (const uint8_t *const *)rows,
-					    .held_blocks = blocks,
+					    .installed = (const uint8_t *const *)rows,
+					    .installed_blocks = blocks,
 					    .multicast = multicast };
-	struct lr_schedule schedule;
+	struct lr_transition transition;
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
 		blocks[sw] = lid_count / LR_LFT_BLOCK;
-	lr_order_writes(&request, &schedule);
+	lr_order_writes(&request, &transition);
 
-	struct played played = { .waves = schedule.wave_count,
-				 .waves_before_trunks = schedule.waves_before_trunks,
+	struct played played = { .waves = transition.wave_count,
+				 .waves_before_trunks = transition.waves_before_trunks,
 				 .looped = check && has_new_loop(&watch) };
 
-	assert_in_range(schedule.waves_before_trunks, 0, schedule.wave_count);
-	for (uint32_t wave = 0; wave < schedule.wave_count; wave++) {
-		uint32_t first = schedule.first_write[wave], bound = schedule.first_write[wave + 1];
+	assert_in_range(transition.waves_before_trunks, 0, transition.wave_count);
+	for (uint32_t wave = 0; wave < transition.wave_count; wave++) {
+		uint32_t first = transition.first_write[wave],
+			 bound = transition.first_write[wave + 1];
 
-		watch.trunks_up = wave >= schedule.waves_before_trunks;
+		watch.trunks_up = wave >= transition.waves_before_trunks;
 		assert_false(check && has_new_loop(&watch));
-		shuffle_wave(schedule.writes + first, bound - first, seed);
+		shuffle_wave(transition.writes + first, bound - first, seed);
 		for (uint32_t i = first; i < bound; i++) {
-			land(&watch, wanted, &schedule.writes[i], &played);
+			land(&watch, wanted, &transition.writes[i], &played);
 			assert_false(check && has_new_loop(&watch));
 		}
 	}
@@ -201,7 +202,7 @@ struct played switches_play(const struct lr_routes *wanted, uint8_t *const *rows
 		for (uint32_t lid = wanted->lid_count; lid < lid_count; lid++)
 			assert_int_equal(rows[sw][lid], LR_NO_ROUTE);
 	}
-	lr_schedule_clear(&schedule);
+	lr_transition_clear(&transition);
 	free(watch.turns);
 	free(blocks);
 	return played;

@@ -54,7 +54,7 @@ static struct lr_routes *route(struct lr_route_request request)
 	if (lr_route(&request, &routes, &verdict, &error))
 		fail_msg("%s", error.text);
 	assert_true(verdict.verified);
-	assert_int_equal(verdict.fault_count, 0);
+	assert_int_equal(verdict.violation_count, 0);
 	assert_false(verdict.breaks_order);
 	assert_non_null(routes->switch_order);
 	lr_verdict_clear(&verdict);

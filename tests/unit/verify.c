@@ -44,15 +44,16 @@ static const struct lr_verdict *verify(struct bench *bench)
 	return &bench->verdict;
 }
 
-static const struct lr_fault *expect(struct bench *bench, enum lr_fault_kind kind, bool refusal)
+static const struct lr_violation *expect(struct bench *bench, enum lr_violation_kind kind,
+					 bool refusal)
 {
 	const struct lr_verdict *verdict = verify(bench);
 
 	assert_int_equal(verdict->verified, !refusal);
-	assert_true(verdict->fault_count > 0);
-	assert_int_equal(verdict->faults[0].kind, kind);
-	assert_int_equal(verdict->faults[0].refusal, refusal);
-	return &verdict->faults[0];
+	assert_true(verdict->violation_count > 0);
+	assert_int_equal(verdict->violations[0].kind, kind);
+	assert_int_equal(verdict->violations[0].refusal, refusal);
+	return &verdict->violations[0];
 }
 
 /* Makes switch 0 and a neighbour send a LID to each other. */
@@ -70,10 +71,10 @@ static void hole_in_the_last_lid_of_a_host_is_refused(void **state)
 	struct bench *bench = safe_ring(state, 2);
 	uint32_t host = routed_host(bench->topology, 3, 0);
 
-	assert_int_equal(verify(bench)->fault_count, 0);
+	assert_int_equal(verify(bench)->violation_count, 0);
 	lr_lft(bench->routes, 3)[bench->topology->ends[host].lid + 3] = LR_NO_ROUTE;
 
-	const struct lr_fault *fault = expect(bench, LR_BLACK_HOLE, true);
+	const struct lr_violation *fault = expect(bench, LR_BLACK_HOLE, true);
 
 	assert_mentions(fault->text, lr_end_label(bench->topology, host).text);
 	assert_mentions(fault->text, lr_node_label(bench->topology, 3).text);
@@ -144,7 +145,7 @@ static void absent_host_may_be_unreachable_but_may_not_loop(void **state)
 	struct bench *bench = use(state, routed_by(routed_finish(builder), "updn"));
 
 	lr_lft(bench->routes, 0)[40] = LR_NO_ROUTE;
-	assert_int_equal(verify(bench)->fault_count, 0);
+	assert_int_equal(verify(bench)->violation_count, 0);
 	plant_ping_pong(bench, 40);
 	expect(bench, LR_FORWARDING_LOOP, true);
 }
@@ -152,7 +153,7 @@ static void absent_host_may_be_unreachable_but_may_not_loop(void **state)
 static void credit_loop_names_every_switch_and_port(void **state)
 {
 	struct bench *bench = use(state, routed_shortest(routed_fabric("ring switches=7", 1, 0)));
-	const struct lr_fault *fault = expect(bench, LR_CREDIT_LOOP, true);
+	const struct lr_violation *fault = expect(bench, LR_CREDIT_LOOP, true);
 
 	assert_int_equal(fault->channel_count, RING);
 	for (uint32_t i = 0; i < RING; i++)
@@ -229,7 +230,7 @@ static void policy_sl_that_the_tables_drop_is_refused(void **state)
 
 	routes->vl_map = lr_vl_map_by_kind(routes->topology, (uint64_t[]){ map, map, map, map });
 	bench->options.policy_sls = 1 << 2;
-	assert_int_equal(verify(bench)->fault_count, 0);
+	assert_int_equal(verify(bench)->violation_count, 0);
 	bench->options.policy_sls = 1 << 3;
 	assert_mentions(expect(bench, LR_BLACK_HOLE, true)->text, "SL 3 to VL 15");
 }
@@ -275,10 +276,10 @@ static void wrong_entry_is_judged_alike_with_and_without_the_order(void **state)
 			routes->lft[i] = port;
 			routes->switch_order = NULL;
 
-			uint32_t faults = verify(bench)->fault_count;
+			uint32_t faults = verify(bench)->violation_count;
 
 			routes->switch_order = order;
-			assert_int_equal(verify(bench)->fault_count, faults);
+			assert_int_equal(verify(bench)->violation_count, faults);
 			faulty += faults > 0;
 		}
 		routes->lft[i] = right;
@@ -298,10 +299,10 @@ static void verdict_is_the_same_for_any_thread_count(void **state)
 	lr_verify(bench->routes, &(struct lr_proof_options){ .threads = 1 }, &alone);
 	bench->options.threads = 4;
 	assert_int_equal(verify(bench)->unreachable, alone.unreachable);
-	assert_int_equal(bench->verdict.fault_count, alone.fault_count);
+	assert_int_equal(bench->verdict.violation_count, alone.violation_count);
 	assert_true(alone.unreachable && alone.forwarding_loop && alone.credit_loop);
-	for (uint32_t i = 0; i < alone.fault_count; i++)
-		assert_string_equal(bench->verdict.faults[i].text, alone.faults[i].text);
+	for (uint32_t i = 0; i < alone.violation_count; i++)
+		assert_string_equal(bench->verdict.violations[i].text, alone.violations[i].text);
 	lr_verdict_clear(&alone);
 }
 

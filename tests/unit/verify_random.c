@@ -170,7 +170,7 @@ static void choose_vls_by_kind(struct lr_routes *routes, unsigned short seed[3])
 	routes->vl_map = lr_vl_map_by_kind(routes->topology, maps);
 }
 
-static void assert_loop_is_real(const struct naive *naive, const struct lr_fault *fault)
+static void assert_loop_is_real(const struct naive *naive, const struct lr_violation *fault)
 {
 	const struct lr_port *ports = naive->routes->topology->ports;
 
@@ -196,9 +196,9 @@ static void assert_agreement(const struct lr_routes *routes, const struct lr_ver
 	assert_int_equal(verdict->credit_loop, naive->verdict.credit_loop);
 	assert_int_equal(verdict->credit_loop_switch, naive->verdict.credit_loop_switch);
 	assert_int_equal(verdict->verified, naive->verdict.verified);
-	for (uint32_t i = 0; i < verdict->fault_count; i++)
-		if (verdict->faults[i].kind != LR_BLACK_HOLE)
-			assert_loop_is_real(naive, &verdict->faults[i]);
+	for (uint32_t i = 0; i < verdict->violation_count; i++)
+		if (verdict->violations[i].kind != LR_BLACK_HOLE)
+			assert_loop_is_real(naive, &verdict->violations[i]);
 	free(naive);
 }
 
@@ -218,9 +218,9 @@ static void compare(void (*add_vls)(struct lr_routes *routes, unsigned short see
 			add_vls(routes, seed);
 		lr_verify(routes, &(struct lr_proof_options){ .threads = 1 }, &verdict);
 		assert_agreement(routes, &verdict);
-		flawless += !verdict.fault_count;
-		for (uint32_t i = 0; i < verdict.fault_count; i++)
-			found[verdict.faults[i].kind][verdict.faults[i].refusal]++;
+		flawless += !verdict.violation_count;
+		for (uint32_t i = 0; i < verdict.violation_count; i++)
+			found[verdict.violations[i].kind][verdict.violations[i].refusal]++;
 		lr_verdict_clear(&verdict);
 		lr_routes_unref(routes);
 	}

@@ -120,19 +120,20 @@ static void inherited_loops_are_gone_after_one_wave(void **state)
 	struct lr_routes *wanted = routed_by(lr_topology_ref(held->topology), "updn");
 	const uint8_t *rows[7];
 	const uint32_t blocks[7] = { 1, 1, 1, 1, 1, 1, 1 };
-	struct lr_schedule schedule;
+	struct lr_transition transition;
 
 	for (uint32_t sw = 0; sw < LR_COUNT(rows); sw++)
 		rows[sw] = lr_lft(held, sw);
 	assert_true(switches_loop(held, NULL));
-	lr_order_writes(
-		&(struct lr_order_request){ .wanted = wanted, .held = rows, .held_blocks = blocks },
-		&schedule);
-	for (uint32_t i = 0; i < schedule.first_write[1]; i++)
-		memcpy(lr_lft(held, schedule.writes[i].sw), schedule.writes[i].entries,
+	lr_order_writes(&(struct lr_order_request){ .wanted = wanted,
+						    .installed = rows,
+						    .installed_blocks = blocks },
+			&transition);
+	for (uint32_t i = 0; i < transition.first_write[1]; i++)
+		memcpy(lr_lft(held, transition.writes[i].sw), transition.writes[i].entries,
 		       LR_LFT_BLOCK);
 	assert_false(switches_loop(held, NULL));
-	lr_schedule_clear(&schedule);
+	lr_transition_clear(&transition);
 	lr_routes_unref(wanted);
 	lr_routes_unref(held);
 }
@@ -143,16 +144,17 @@ static void a_cold_fabric_takes_one_wave_of_every_block(void **state)
 	struct lr_routes *wanted = routed_by(routed_fabric("ring hosts=20", 1, 0), "updn");
 	const uint8_t *rows[7] = { NULL };
 	const uint32_t blocks[7] = { 0 };
-	struct lr_schedule schedule;
+	struct lr_transition transition;
 
-	lr_order_writes(
-		&(struct lr_order_request){ .wanted = wanted, .held = rows, .held_blocks = blocks },
-		&schedule);
-	assert_int_equal(schedule.wave_count, 1);
-	assert_int_equal(schedule.waves_before_trunks, 1);
-	assert_int_equal(schedule.first_write[1], 7 * 3);
-	assert_null(schedule.interim);
-	lr_schedule_clear(&schedule);
+	lr_order_writes(&(struct lr_order_request){ .wanted = wanted,
+						    .installed = rows,
+						    .installed_blocks = blocks },
+			&transition);
+	assert_int_equal(transition.wave_count, 1);
+	assert_int_equal(transition.waves_before_trunks, 1);
+	assert_int_equal(transition.first_write[1], 7 * 3);
+	assert_null(transition.interim);
+	lr_transition_clear(&transition);
 	lr_routes_unref(wanted);
 }
 
@@ -183,29 +185,30 @@ static struct lr_routes *on_two_vls(struct lr_topology *topology)
 	return routes;
 }
 
-static struct lr_schedule order_from(const struct lr_routes *old, const struct lr_routes *new,
-				     bool maps_unknown)
+static struct lr_transition order_from(const struct lr_routes *old, const struct lr_routes *new,
+				       bool maps_unknown)
 {
 	const uint8_t **lfts = lr_list_lfts(old);
-	struct lr_schedule schedule;
+	struct lr_transition transition;
 
-	lr_order_writes(&(struct lr_order_request){ .wanted = new,
-						    .held = lfts,
-						    .held_blocks = (uint32_t[]){ 1, 1, 1, 1, 1 },
-						    .previous = old,
-						    .maps_unknown = maps_unknown },
-			&schedule);
+	lr_order_writes(
+		&(struct lr_order_request){ .wanted = new,
+					    .installed = lfts,
+					    .installed_blocks = (uint32_t[]){ 1, 1, 1, 1, 1 },
+					    .previous = old,
+					    .maps_unknown = maps_unknown },
+		&transition);
 	free(lfts);
-	return schedule;
+	return transition;
 }
 
 /* Whether the tables have a cycle on one VL at the moment when the maps are written. */
-static bool loops_under_maps(const struct lr_routes *old, const struct lr_schedule *schedule)
+static bool loops_under_maps(const struct lr_routes *old, const struct lr_transition *transition)
 {
 	struct held held = hold(old);
 
-	for (uint32_t i = 0; i < schedule->first_write[schedule->waves_before_maps]; i++)
-		memcpy(held.rows[schedule->writes[i].sw], schedule->writes[i].entries,
+	for (uint32_t i = 0; i < transition->first_write[transition->waves_before_maps]; i++)
+		memcpy(held.rows[transition->writes[i].sw], transition->writes[i].entries,
 		       LR_LFT_BLOCK);
 
 	bool loops = switches_loop(held.routes, NULL);
@@ -215,13 +218,14 @@ static bool loops_under_maps(const struct lr_routes *old, const struct lr_schedu
 	return loops;
 }
 
-static uint32_t count_withdrawn(const struct lr_routes *routes, const struct lr_schedule *schedule)
+static uint32_t count_withdrawn(const struct lr_routes *routes,
+				const struct lr_transition *transition)
 {
 	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < schedule->first_write[schedule->wave_count]; i++)
+	for (uint32_t i = 0; i < transition->first_write[transition->wave_count]; i++)
 		for (uint32_t e = 0; e < routes->topology->end_count; e++)
-			count += schedule->writes[i].entries[routes->topology->ends[e].lid] ==
+			count += transition->writes[i].entries[routes->topology->ends[e].lid] ==
 				 LR_NO_ROUTE;
 	return count;
 }
@@ -236,15 +240,16 @@ static void maps_change_only_under_tables_that_need_none(void **state)
 	assert_true(switches_loop(tables[1], NULL));
 	for (uint32_t i = 0; i < 8; i++) {
 		bool from_two = i & 1, to_two = i & 2, unknown = i & 4;
-		struct lr_schedule schedule = order_from(tables[from_two], tables[to_two], unknown);
+		struct lr_transition transition =
+			order_from(tables[from_two], tables[to_two], unknown);
 
-		assert_int_equal(schedule.maps_may_change, !from_two || !to_two || unknown);
-		assert_true(schedule.waves_before_maps <= schedule.waves_before_trunks);
-		if (schedule.maps_may_change)
-			assert_false(loops_under_maps(tables[from_two], &schedule));
+		assert_int_equal(transition.maps_may_change, !from_two || !to_two || unknown);
+		assert_true(transition.waves_before_maps <= transition.waves_before_trunks);
+		if (transition.maps_may_change)
+			assert_false(loops_under_maps(tables[from_two], &transition));
 		if (!unknown)
-			assert_int_equal(count_withdrawn(tables[0], &schedule), 0);
-		lr_schedule_clear(&schedule);
+			assert_int_equal(count_withdrawn(tables[0], &transition), 0);
+		lr_transition_clear(&transition);
 	}
 	lr_routes_unref(tables[0]);
 	lr_routes_unref(tables[1]);

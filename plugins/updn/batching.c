@@ -1,4 +1,4 @@
-#include "schedule.h"
+#include "batching.h"
 
 struct copy {
 	uint32_t dest;
@@ -25,18 +25,18 @@ static void add_base_lids(struct switch_jobs *jobs, const struct lr_input *input
 			jobs->at[jobs->count++] = (struct job){ dest, input->dest_lid[dest] };
 }
 
-static void add_copy(struct schedule *schedule, uint32_t dest, uint32_t lid, uint32_t from_lid)
+static void add_copy(struct batching *batching, uint32_t dest, uint32_t lid, uint32_t from_lid)
 {
-	schedule->copies[schedule->copy_count++] = (struct copy){ dest, lid, from_lid };
+	batching->copies[batching->copy_count++] = (struct copy){ dest, lid, from_lid };
 }
 
 /*
  * LID k of a host borrows the tree of the k-th next host on its switch. So a port's LIDs take
  * different paths, and each offset is as balanced as the base LIDs, at no cost.
  */
-static void plan_switch(struct schedule *schedule, struct switch_jobs *jobs, uint32_t sw)
+static void plan_switch(struct batching *batching, struct switch_jobs *jobs, uint32_t sw)
 {
-	const struct lr_input *input = schedule->fabric->input;
+	const struct lr_input *input = batching->fabric->input;
 	uint32_t own = input->first_dest[sw], hosts;
 	const struct job *trees = jobs->at + 1;
 
@@ -51,9 +51,9 @@ static void plan_switch(struct schedule *schedule, struct switch_jobs *jobs, uin
 			uint32_t lid = trees[host].lid + offset;
 
 			if (offset < hosts)
-				add_copy(schedule, dest, lid, trees[(host + offset) % hosts].lid);
+				add_copy(batching, dest, lid, trees[(host + offset) % hosts].lid);
 			else if (offset + 1 < jobs->count)
-				add_copy(schedule, dest, lid, trees[offset].lid);
+				add_copy(batching, dest, lid, trees[offset].lid);
 			else
 				jobs->at[jobs->count++] = (struct job){ dest, lid };
 		}
@@ -62,7 +62,7 @@ static void plan_switch(struct schedule *schedule, struct switch_jobs *jobs, uin
 		if (input->dest_kind[dest] > LR_DEST_AGGREGATION || !input->dest_lid[dest])
 			continue;
 		for (uint32_t offset = dest == own; offset < 1u << input->dest_lmc[dest]; offset++)
-			add_copy(schedule, dest, input->dest_lid[dest] + offset, jobs->at->lid);
+			add_copy(batching, dest, input->dest_lid[dest] + offset, jobs->at->lid);
 	}
 }
 
@@ -75,11 +75,11 @@ static struct switch_jobs jobs_of_kind(struct switch_jobs all, uint32_t hosts, e
 	return (struct switch_jobs){ all.at + 1 + hosts, all.count - 1 - hosts };
 }
 
-/* Each lane works through one switch after another, which keeps the table rows in the cache. */
+/* Each slot works through one switch after another, which keeps the table rows in the cache. */
 static struct batches make_batches(const struct fabric *fabric, const struct switch_jobs *jobs,
 				   const uint32_t *sequence, enum job_kind kind)
 {
-	struct switch_jobs lanes[LANES] = { 0 };
+	struct switch_jobs slots[SLOTS] = { 0 };
 	struct batches batches = { 0 };
 	uint32_t switch_count = fabric->input->switch_count, next = 0, total = 0, most = 0;
 
@@ -87,18 +87,19 @@ static struct batches make_batches(const struct fabric *fabric, const struct swi
 		total += jobs[sw].count;
 		most = jobs[sw].count > most ? jobs[sw].count : most;
 	}
-	batches.at = fabric_array(fabric, total / LANES + most + 1, sizeof(*batches.at));
+	batches.at = fabric_array(fabric, total / SLOTS + most + 1, sizeof(*batches.at));
 	for (struct batch *batch = batches.at;; batch++, batches.count++) {
-		FOR_LANES (lane) {
-			for (; !lanes[lane].count && next < switch_count; next++)
-				lanes[lane] = jobs_of_kind(jobs[sequence[next]],
+		FOR_SLOTS(slot)
+		{
+			for (; !slots[slot].count && next < switch_count; next++)
+				slots[slot] = jobs_of_kind(jobs[sequence[next]],
 							   fabric->hosts[sequence[next]], kind);
-			if (!lanes[lane].count)
+			if (!slots[slot].count)
 				continue;
-			batch->dest[batch->count] = lanes[lane].at->dest;
-			batch->lid[batch->count++] = lanes[lane].at->lid;
-			lanes[lane].at++;
-			lanes[lane].count--;
+			batch->dest[batch->count] = slots[slot].at->dest;
+			batch->lid[batch->count++] = slots[slot].at->lid;
+			slots[slot].at++;
+			slots[slot].count--;
 		}
 		if (!batch->count)
 			return batches;
@@ -107,7 +108,7 @@ static struct batches make_batches(const struct fabric *fabric, const struct swi
 
 /*
  * The switches with hosts, and then the rest. Those with neighbouring LIDs tend to share a pod,
- * and lanes cannot see each other's load, so each lane gets its own stretch of the LID space.
+ * and slots cannot see each other's load, so each slot gets its own stretch of the LID space.
  */
 static uint32_t *sequence_switches(const struct fabric *fabric)
 {
@@ -115,7 +116,7 @@ static uint32_t *sequence_switches(const struct fabric *fabric)
 	uint32_t *sequence = fabric_array(fabric, input->switch_count, sizeof(*sequence));
 	uint32_t *edge_at_lid = fabric_array(fabric, input->lid_count, sizeof(*edge_at_lid));
 	uint32_t *by_lid = fabric_array(fabric, fabric->edge_count, sizeof(*by_lid));
-	uint32_t stretch = (fabric->edge_count + LANES - 1) / LANES, found = 0, count = 0;
+	uint32_t stretch = (fabric->edge_count + SLOTS - 1) / SLOTS, found = 0, count = 0;
 
 	for (uint32_t edge = 0; edge < fabric->edge_count; edge++) {
 		uint32_t dest = input->first_dest[fabric->edges[edge]];
@@ -136,7 +137,7 @@ static uint32_t *sequence_switches(const struct fabric *fabric)
 	return sequence;
 }
 
-void schedule_init(struct schedule *schedule, const struct fabric *fabric)
+void batching_init(struct batching *batching, const struct fabric *fabric)
 {
 	const struct lr_input *input = fabric->input;
 	struct switch_jobs *jobs = fabric_array(fabric, input->switch_count, sizeof(*jobs));
@@ -144,30 +145,30 @@ void schedule_init(struct schedule *schedule, const struct fabric *fabric)
 		fabric_array(fabric, input->lid_count + input->switch_count, sizeof(*room));
 	const uint32_t *sequence = sequence_switches(fabric);
 
-	*schedule = (struct schedule){ .fabric = fabric };
-	schedule->copies = fabric_array(fabric, input->lid_count, sizeof(*schedule->copies));
+	*batching = (struct batching){ .fabric = fabric };
+	batching->copies = fabric_array(fabric, input->lid_count, sizeof(*batching->copies));
 	for (uint32_t sw = 0; sw < input->switch_count; sw++) {
 		jobs[sw].at = room;
-		plan_switch(schedule, &jobs[sw], sw);
+		plan_switch(batching, &jobs[sw], sw);
 		room += jobs[sw].count;
 	}
-	schedule->switches = make_batches(fabric, jobs, sequence, JOB_SWITCH);
-	schedule->hosts = make_batches(fabric, jobs, sequence, JOB_HOST);
-	schedule->spares = make_batches(fabric, jobs, sequence, JOB_SPARE);
+	batching->switches = make_batches(fabric, jobs, sequence, JOB_SWITCH);
+	batching->hosts = make_batches(fabric, jobs, sequence, JOB_HOST);
+	batching->spares = make_batches(fabric, jobs, sequence, JOB_SPARE);
 }
 
-void schedule_copy(const struct schedule *schedule, uint8_t *lft)
+void batching_copy(const struct batching *batching, uint8_t *lft)
 {
-	const struct lr_input *input = schedule->fabric->input;
-	const struct copy *end = schedule->copies + schedule->copy_count;
+	const struct lr_input *input = batching->fabric->input;
+	const struct copy *end = batching->copies + batching->copy_count;
 
 	for (uint32_t sw = 0; sw < input->switch_count; sw++) {
 		uint8_t *row = lft + (size_t)sw * input->lid_count;
 
-		for (const struct copy *copy = schedule->copies; copy < end; copy++)
+		for (const struct copy *copy = batching->copies; copy < end; copy++)
 			row[copy->lid] = row[copy->from_lid];
 	}
-	for (const struct copy *copy = schedule->copies; copy < end; copy++)
+	for (const struct copy *copy = batching->copies; copy < end; copy++)
 		lft[(size_t)input->dest_switch[copy->dest] * input->lid_count + copy->lid] =
 			input->dest_port[copy->dest];
 }

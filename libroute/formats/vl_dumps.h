@@ -1,6 +1,6 @@
 /* Reads the files that say which LID, SL and VL a packet takes: see dumps.h for their writer. */
-#ifndef LIBROUTE_LANE_DUMPS_H
-#define LIBROUTE_LANE_DUMPS_H
+#ifndef LIBROUTE_VL_DUMPS_H
+#define LIBROUTE_VL_DUMPS_H
 
 #include "libroute/formats/lfts.h"
 
@@ -13,7 +13,7 @@ enum lr_side_file { LR_SIDE_SL2VL, LR_SIDE_PATHS, LR_SIDE_MULTICAST, LR_SIDE_FIL
 char *lr_find_side_file(const char *tables, enum lr_side_file side);
 
 /* Adds to routes from lr_read_routes what those files say, and to the remarks what they lack. */
-int lr_read_lane_dumps(const char *tables, struct lr_routes *routes, struct lr_remarks *remarks,
-		       struct lr_error *error);
+int lr_read_vl_dumps(const char *tables, struct lr_routes *routes, struct lr_remarks *remarks,
+		     struct lr_error *error);
 
 #endif

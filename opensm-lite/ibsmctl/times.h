@@ -1,5 +1,5 @@
-#ifndef IBSMCTL_MOMENT_H
-#define IBSMCTL_MOMENT_H
+#ifndef IBSMCTL_TIMES_H
+#define IBSMCTL_TIMES_H
 
 #include "ibsmctl/command.h"
 
@@ -9,6 +9,6 @@
  * alone; "03:00", the last time it was that; "90s", "15m", "2h" or "3d" ago; "@SECONDS"; and
  * "now". Returns EXIT_*.
  */
-int option_moment(struct call *call, const char *name, int64_t *wall_ms);
+int option_time(struct call *call, const char *name, int64_t *wall_ms);
 
 #endif

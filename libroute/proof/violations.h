@@ -1,6 +1,6 @@
 /* Turns what the proof found into examples that name switches and ports. */
-#ifndef LIBROUTE_FAULTS_H
-#define LIBROUTE_FAULTS_H
+#ifndef LIBROUTE_VIOLATIONS_H
+#define LIBROUTE_VIOLATIONS_H
 
 #include "libroute/proof/trace.h"
 

@@ -1,31 +1,31 @@
-/* Destinations are worked on several at once, one in each lane of a vector. */
-#ifndef UPDN_LANES_H
-#define UPDN_LANES_H
+/* Destinations are worked on several at once, one in each slot of a vector. */
+#ifndef UPDN_SLOTS_H
+#define UPDN_SLOTS_H
 
 #include <stdint.h>
 
 /* Every common processor has vectors of four. Wider ones would compile badly on the rest. */
 #define QUAD __attribute__((vector_size(16)))
 
-enum { LANES = 8, QUADS = LANES / 4 };
+enum { SLOTS = 8, QUADS = SLOTS / 4 };
 
-union lanes {
-	float at[LANES];
+union slots {
+	float at[SLOTS];
 	float QUAD quad[QUADS];
 };
 
-union integer_lanes {
-	uint32_t at[LANES];
+union integer_slots {
+	uint32_t at[SLOTS];
 	int32_t QUAD quad[QUADS];
 };
 
-#define FOR_LANES(lane) for (uint32_t lane = 0; (lane) < LANES; (lane)++)
+#define FOR_SLOTS(slot) for (uint32_t slot = 0; (slot) < SLOTS; (slot)++)
 #define FOR_QUADS(part) _Pragma("GCC unroll 2") for (uint32_t part = 0; (part) < QUADS; (part)++)
 
-static inline void lanes_fill(union lanes *lanes, float value)
+static inline void slots_fill(union slots *slots, float value)
 {
-	FOR_LANES (lane)
-		lanes->at[lane] = value;
+	FOR_SLOTS(slot)
+	slots->at[slot] = value;
 }
 
 /* Zero where the comparison that made `mask` failed. */

@@ -1,4 +1,4 @@
-#include "ibsmctl/moment.h"
+#include "ibsmctl/times.h"
 
 #include "libroute/topology/scan.h"
 
@@ -82,7 +82,7 @@ static bool parse_calendar(const char *at, time_t now, int64_t *wall_ms)
 	return true;
 }
 
-int option_moment(struct call *call, const char *name, int64_t *wall_ms)
+int option_time(struct call *call, const char *name, int64_t *wall_ms)
 {
 	const char *text = option_value(call, name), *at = text;
 	struct timespec now;

@@ -8,7 +8,7 @@
 enum { DROP_VL = 15, DEFAULT_WEIGHT = 4, BLOCK_ENTRIES = VLARB_BLOCK_SIZE / 2, ASSUMED_VLS = 8 };
 
 /* What holds for one port; a table that is not set is the default one. */
-struct lanes {
+struct port_qos {
 	uint8_t max_vls, high_limit;
 	const struct vlarb_table *high, *low;
 	uint64_t map;
@@ -23,7 +23,7 @@ static enum qos_kind kind_of(const struct lr_topology *topology, uint32_t port)
 	return type == LR_NODE_ROUTER ? QOS_RTR : QOS_CA;
 }
 
-static struct lanes lanes_of(const struct policy *policy, uint32_t port)
+static struct port_qos port_qos_of(const struct policy *policy, uint32_t port)
 {
 	static const struct qos_keys unset = { .high_limit = -1 };
 	const struct config *config = policy->config;
@@ -33,7 +33,7 @@ static struct lanes lanes_of(const struct policy *policy, uint32_t port)
 	const struct sl2vl_table *sl2vl = own->sl2vl.set ? &own->sl2vl : &any->sl2vl;
 	uint8_t max_vls = own->max_vls ? own->max_vls : any->max_vls;
 
-	return (struct lanes){
+	return (struct port_qos){
 		.max_vls = max_vls ? max_vls : 15,
 		.high_limit = own->high_limit >= 0 ? own->high_limit : LR_MAX(any->high_limit, 0),
 		.high = own->vlarb_high.set ? &own->vlarb_high : &any->vlarb_high,
@@ -91,16 +91,16 @@ uint64_t policy_sl2vl(const struct policy *policy, const struct lr_routes *route
 	if (routes && routes->vl_map && out->node < topology->switch_count)
 		return fold_map(lr_sl2vl(routes->vl_map, out->node, in_number, out->number), vls);
 
-	struct lanes lanes = lanes_of(policy, port);
+	struct port_qos qos = port_qos_of(policy, port);
 
-	return fold_map(lanes.map, LR_MIN(vls, lanes.max_vls));
+	return fold_map(qos.map, LR_MIN(vls, qos.max_vls));
 }
 
 /* By default VL0 alone has high priority, and the others share the low table evenly. */
-static void arbitration_entry(const struct lanes *lanes, bool high, uint32_t index, uint8_t vls,
+static void arbitration_entry(const struct port_qos *qos, bool high, uint32_t index, uint8_t vls,
 			      uint8_t entry[2])
 {
-	const struct vlarb_table *table = high ? lanes->high : lanes->low;
+	const struct vlarb_table *table = high ? qos->high : qos->low;
 
 	if (table->set) {
 		memcpy(entry, table->entries[index], 2);
@@ -108,41 +108,41 @@ static void arbitration_entry(const struct lanes *lanes, bool high, uint32_t ind
 		entry[0] = index < DROP_VL ? index : 0;
 		entry[1] = index < DROP_VL && high == !index ? DEFAULT_WEIGHT : 0;
 	}
-	entry[0] %= LR_MAX(LR_MIN(vls, lanes->max_vls), 1);
+	entry[0] %= LR_MAX(LR_MIN(vls, qos->max_vls), 1);
 }
 
 void policy_vlarb(const struct policy *policy, uint32_t port, uint8_t block, uint8_t capacity,
 		  uint8_t vls, uint8_t data[VLARB_BLOCK_SIZE])
 {
-	struct lanes lanes = lanes_of(policy, port);
+	struct port_qos qos = port_qos_of(policy, port);
 	uint32_t first = block % 2 ? 0 : BLOCK_ENTRIES;
 
 	memset(data, 0, VLARB_BLOCK_SIZE);
 	for (uint32_t i = 0; i < BLOCK_ENTRIES && first + i < capacity; i++)
-		arbitration_entry(&lanes, block > 2, first + i, vls, data + 2 * i);
+		arbitration_entry(&qos, block > 2, first + i, vls, data + 2 * i);
 }
 
 uint8_t policy_high_limit(const struct policy *policy, uint32_t port)
 {
-	return lanes_of(policy, port).high_limit;
+	return port_qos_of(policy, port).high_limit;
 }
 
 static uint16_t served_vls(const struct policy *policy, uint32_t port, uint8_t vls)
 {
-	struct lanes lanes = lanes_of(policy, port);
+	struct port_qos qos = port_qos_of(policy, port);
 	uint16_t served = 0;
 
 	for (uint32_t i = 0; i < 2 * VLARB_ENTRIES; i++) {
 		uint8_t entry[2];
 
-		arbitration_entry(&lanes, i % 2, i / 2, vls, entry);
+		arbitration_entry(&qos, i % 2, i / 2, vls, entry);
 		served |= (entry[1] > 0) << entry[0];
 	}
 	/* A port with one VL does not arbitrate. */
 	return vls > 1 ? served : 1;
 }
 
-int lanes_check_sm_sl(const struct config *config, struct lr_error *error)
+int config_check_sm_sl(const struct config *config, struct lr_error *error)
 {
 	for (size_t kind = 0; config->qos && kind < LR_COUNT(config->qos_keys); kind++) {
 		const struct sl2vl_table *sl2vl = &config->qos_keys[kind].sl2vl;

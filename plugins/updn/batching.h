@@ -1,15 +1,15 @@
 /* Decides which LIDs get a tree of their own, in what batches, and whose tree the rest share. */
-#ifndef UPDN_SCHEDULE_H
-#define UPDN_SCHEDULE_H
+#ifndef UPDN_BATCHING_H
+#define UPDN_BATCHING_H
 
 #include "fabric.h"
-#include "lanes.h"
+#include "slots.h"
 
 /* LIDs that are routed together, each on another switch so that they hardly compete. */
 struct batch {
 	uint32_t count;
-	uint32_t dest[LANES];
-	uint32_t lid[LANES];
+	uint32_t dest[SLOTS];
+	uint32_t lid[SLOTS];
 };
 
 struct batches {
@@ -17,7 +17,7 @@ struct batches {
 	struct batch *at;
 };
 
-struct schedule {
+struct batching {
 	const struct fabric *fabric;
 	struct batches switches;
 	struct batches hosts;  /* by their base LIDs */
@@ -26,8 +26,8 @@ struct schedule {
 	struct copy *copies;
 };
 
-void schedule_init(struct schedule *schedule, const struct fabric *fabric);
+void batching_init(struct batching *batching, const struct fabric *fabric);
 /* Once all batches are routed, fills in the LIDs that share a tree. */
-void schedule_copy(const struct schedule *schedule, uint8_t *lft);
+void batching_copy(const struct batching *batching, uint8_t *lft);
 
 #endif

@@ -1,4 +1,4 @@
-#include "libroute/formats/lane_dumps.h"
+#include "libroute/formats/vl_dumps.h"
 
 #include "libroute/formats/dumps.h"
 #include "libroute/formats/lft_dump.h"
@@ -138,8 +138,8 @@ char *lr_find_side_file(const char *tables, enum lr_side_file side)
 	return NULL;
 }
 
-/* Routes with no loop on one lane have none on several, so a lack of maps hides no loop. */
-static void note_lane_gaps(const struct parser *parser, struct lr_remarks *remarks)
+/* Routes with no loop on one VL have none on several, so a lack of maps hides no loop. */
+static void note_vl_gaps(const struct parser *parser, struct lr_remarks *remarks)
 {
 	const struct lr_routes *routes = parser->routes;
 	const bool *unmapped = memchr(parser->mapped, false, routes->topology->switch_count);
@@ -174,8 +174,8 @@ static void note_multicast_gap(const char *tables, struct lr_remarks *remarks)
 	free(path);
 }
 
-int lr_read_lane_dumps(const char *tables, struct lr_routes *routes, struct lr_remarks *remarks,
-		       struct lr_error *error)
+int lr_read_vl_dumps(const char *tables, struct lr_routes *routes, struct lr_remarks *remarks,
+		     struct lr_error *error)
 {
 	struct parser parser = { .routes = routes,
 				 .sw = LR_NONE,
@@ -193,7 +193,7 @@ int lr_read_lane_dumps(const char *tables, struct lr_routes *routes, struct lr_r
 	}
 	if (!result && paths)
 		result = read_file(&parser, paths, parse_path_line, error);
-	note_lane_gaps(&parser, remarks);
+	note_vl_gaps(&parser, remarks);
 	note_multicast_gap(tables, remarks);
 	free(paths);
 	free(maps);

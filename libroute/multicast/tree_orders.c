@@ -1,19 +1,20 @@
-#include "libroute/multicast/guides.h"
+#include "libroute/multicast/tree_orders.h"
 
 #include "libroute/proof/acyclic.h"
 #include "libroute/topology/sets.h"
 
 #include <stdlib.h>
 
-static void follow_order(struct lr_guide *guide, const struct lr_routes *routes)
+static void follow_order(struct lr_tree_order *tree_order, const struct lr_routes *routes)
 {
 	const struct lr_topology *topology = routes->topology;
 
-	guide->rank = lr_ranks(routes->switch_order, topology->switch_count);
-	guide->leads_up = lr_alloc(topology->link_count, sizeof(bool));
+	tree_order->rank = lr_ranks(routes->switch_order, topology->switch_count);
+	tree_order->leads_up = lr_alloc(topology->link_count, sizeof(bool));
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
 		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
-			guide->leads_up[l] = guide->rank[topology->link_peer[l]] < guide->rank[sw];
+			tree_order->leads_up[l] =
+				tree_order->rank[topology->link_peer[l]] < tree_order->rank[sw];
 }
 
 /* The switches farthest from any host come first: in a tree, that is the top level. */
@@ -46,7 +47,8 @@ static struct lr_keyed *list_roots(const struct lr_topology *topology)
 }
 
 /* Admits the turns, both ways, between a link and those that its switch has in the tree. */
-static bool admit_link(struct lr_cdg *cdg, const struct lr_guide *guide, uint32_t sw, uint32_t link)
+static bool admit_link(struct lr_cdg *cdg, const struct lr_tree_order *tree_order, uint32_t sw,
+		       uint32_t link)
 {
 	const struct lr_topology *topology = cdg->topology;
 	uint32_t first_port = topology->nodes[sw].first_port;
@@ -57,7 +59,7 @@ static bool admit_link(struct lr_cdg *cdg, const struct lr_guide *guide, uint32_
 	for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
 		uint32_t other = first_port + topology->link_port[l];
 
-		if (!guide->leads_up[l] && !guide->leads_up[topology->link_reverse[l]])
+		if (!tree_order->leads_up[l] && !tree_order->leads_up[topology->link_reverse[l]])
 			continue;
 		turns[count++] = (struct lr_turn){ topology->ports[other].peer, port, LR_FROM_ANY };
 		turns[count++] = (struct lr_turn){ topology->ports[port].peer, other, LR_FROM_ANY };
@@ -66,7 +68,7 @@ static bool admit_link(struct lr_cdg *cdg, const struct lr_guide *guide, uint32_
 }
 
 struct spanning {
-	struct lr_guide *guide;
+	struct lr_tree_order *tree_order;
 	const struct lr_topology *topology;
 	struct lr_cdg *cdg;
 	const bool *needed;
@@ -76,31 +78,32 @@ struct spanning {
 
 static void reach_over(struct spanning *job, uint32_t sw, uint32_t link)
 {
-	struct lr_guide *guide = job->guide;
+	struct lr_tree_order *tree_order = job->tree_order;
 	uint32_t peer = job->topology->link_peer[link];
 
-	if (guide->rank[peer] != LR_NONE || (job->cdg && !admit_link(job->cdg, guide, sw, link)))
+	if (tree_order->rank[peer] != LR_NONE ||
+	    (job->cdg && !admit_link(job->cdg, tree_order, sw, link)))
 		return;
-	guide->leads_up[job->topology->link_reverse[link]] = true;
-	guide->rank[peer] = job->count;
+	tree_order->leads_up[job->topology->link_reverse[link]] = true;
+	tree_order->rank[peer] = job->count;
 	job->queue[job->count++] = peer;
 	job->missing -= job->needed[peer];
 }
 
 /* Another link is taken only when the backbone, if there is one, leads no further. */
-static bool span(struct lr_guide *guide, const struct lr_routes *routes, struct lr_cdg *cdg,
-		 const bool *needed, uint32_t root)
+static bool span(struct lr_tree_order *tree_order, const struct lr_routes *routes,
+		 struct lr_cdg *cdg, const bool *needed, uint32_t root)
 {
 	const struct lr_topology *topology = routes->topology;
 	const uint32_t *first_link = topology->first_link;
 	uint32_t *queue = lr_alloc(topology->switch_count, sizeof(*queue));
-	struct spanning job = { guide, topology, cdg, needed, queue, .count = 1 };
+	struct spanning job = { tree_order, topology, cdg, needed, queue, .count = 1 };
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
 		job.missing += needed[sw] && sw != root;
-	guide->rank = lr_none_array(topology->switch_count);
-	guide->leads_up = lr_alloc(topology->link_count, sizeof(bool));
-	guide->rank[queue[0] = root] = 0;
+	tree_order->rank = lr_none_array(topology->switch_count);
+	tree_order->leads_up = lr_alloc(topology->link_count, sizeof(bool));
+	tree_order->rank[queue[0] = root] = 0;
 	for (uint32_t i = 0, along = 0; i < job.count && job.missing; i++) {
 		for (uint32_t l = first_link[queue[i]]; l < first_link[queue[i] + 1]; l++) {
 			for (; routes->backbone && along < job.count; along++)
@@ -115,40 +118,42 @@ static bool span(struct lr_guide *guide, const struct lr_routes *routes, struct 
 	return !job.missing;
 }
 
-static void drop_last(struct lr_guides *guides)
+static void drop_last(struct lr_tree_orders *tree_orders)
 {
-	guides->count--;
-	free(guides->guide[guides->count].rank);
-	free(guides->guide[guides->count].leads_up);
+	tree_orders->count--;
+	free(tree_orders->tree_order[tree_orders->count].rank);
+	free(tree_orders->tree_order[tree_orders->count].leads_up);
 }
 
-bool lr_guides_init(struct lr_guides *guides, const struct lr_routes *routes, const bool *needed,
-		    uint32_t attempt)
+bool lr_tree_orders_init(struct lr_tree_orders *tree_orders, const struct lr_routes *routes,
+			 const bool *needed, uint32_t attempt)
 {
 	const struct lr_topology *topology = routes->topology;
 
-	guides->count = 1;
+	tree_orders->count = 1;
 	if (routes->switch_order || !topology->switch_count) {
-		follow_order(guides->guide, routes);
+		follow_order(tree_orders->tree_order, routes);
 		return true;
 	}
 
 	/* Where the routes have a cycle, only the verifier can judge a tree. */
 	struct lr_cdg *cdg = lr_cdg_acyclic_of(routes);
 	struct lr_keyed *roots = list_roots(topology);
-	bool complete = span(guides->guide, routes, cdg, needed, roots[attempt].index);
+	bool complete = span(tree_orders->tree_order, routes, cdg, needed, roots[attempt].index);
 
 	for (uint32_t i = attempt + 1;
-	     cdg && complete && i < LR_MIN(attempt + LR_MAX_GUIDES, topology->switch_count); i++)
-		if (!span(&guides->guide[guides->count++], routes, cdg, needed, roots[i].index))
-			drop_last(guides);
+	     cdg && complete && i < LR_MIN(attempt + LR_MAX_TREE_ORDERS, topology->switch_count);
+	     i++)
+		if (!span(&tree_orders->tree_order[tree_orders->count++], routes, cdg, needed,
+			  roots[i].index))
+			drop_last(tree_orders);
 	free(roots);
 	lr_cdg_free(cdg);
 	return complete;
 }
 
-void lr_guides_clear(struct lr_guides *guides)
+void lr_tree_orders_clear(struct lr_tree_orders *tree_orders)
 {
-	while (guides->count)
-		drop_last(guides);
+	while (tree_orders->count)
+		drop_last(tree_orders);
 }

@@ -1,7 +1,7 @@
 /*
  * Gives each column its cycle of turns: the uplinks that its switches would have if nothing were
- * broken. A lane is one usual cable's worth of uplink, named by the column it leads to and by
- * how many lanes of the same switch led there before it. A fast cable is several lanes.
+ * broken. A share is one usual cable's worth of uplink, named by the column it leads to and by
+ * how many shares of the same switch led there before it. A fast cable is several shares.
  */
 #include "tree.h"
 
@@ -9,18 +9,18 @@
 
 enum { MAX_PARALLEL = 32, MAX_WIDTH = 8 };
 
-struct lane {
+struct share {
 	uint32_t name; /* parallel * column_count + column: neighbouring turns go different ways */
 	uint8_t exit;
 };
 
 struct dealer {
 	struct tree *tree;
-	uint32_t *votes;    /* [lane name] */
-	uint8_t *turn_of;   /* [lane name], or NO_TURN */
-	uint32_t *names;    /* those with votes */
-	uint32_t *parallel; /* [column] */
-	struct lane *lanes; /* of one switch */
+	uint32_t *votes;      /* [share name] */
+	uint8_t *turn_of;     /* [share name], or NO_TURN */
+	uint32_t *names;      /* those with votes */
+	uint32_t *parallel;   /* [column] */
+	struct share *shares; /* of one switch */
 };
 
 /* The share of what comes up to a switch that it can pass further up. */
@@ -82,7 +82,7 @@ static void weigh_uplinks(struct tree *tree, uint32_t sw, const float *passes)
 	}
 }
 
-static uint32_t list_lanes(const struct dealer *dealer, uint32_t sw)
+static uint32_t list_shares(const struct dealer *dealer, uint32_t sw)
 {
 	const struct tree *tree = dealer->tree;
 	const struct lr_input *in = tree->in;
@@ -94,8 +94,8 @@ static uint32_t list_lanes(const struct dealer *dealer, uint32_t sw)
 		uint32_t column = tree->column[in->link_peer[link]];
 		uint32_t *parallel = &dealer->parallel[column];
 
-		for (uint32_t i = lanes_of(tree, link); i && *parallel < MAX_PARALLEL; i--)
-			dealer->lanes[count++] = (struct lane){
+		for (uint32_t i = shares_of(tree, link); i && *parallel < MAX_PARALLEL; i--)
+			dealer->shares[count++] = (struct share){
 				.name = (*parallel)++ * tree->column_count + column,
 				.exit = link - in->first_link[sw],
 			};
@@ -103,14 +103,14 @@ static uint32_t list_lanes(const struct dealer *dealer, uint32_t sw)
 	return count;
 }
 
-/* The cycle has the lanes that are at least half as common as the most common one. */
-static uint32_t elect_lanes(const struct dealer *dealer, const uint32_t *members, uint32_t count)
+/* The cycle has the shares that are at least half as common as the most common one. */
+static uint32_t elect_shares(const struct dealer *dealer, const uint32_t *members, uint32_t count)
 {
 	uint32_t named = 0, elected = 0, most = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
-		for (uint32_t lane = list_lanes(dealer, members[i]); lane--;) {
-			uint32_t name = dealer->lanes[lane].name;
+		for (uint32_t share = list_shares(dealer, members[i]); share--;) {
+			uint32_t name = dealer->shares[share].name;
 
 			if (!dealer->votes[name])
 				dealer->names[named++] = name;
@@ -170,13 +170,13 @@ static void match_turns(const struct dealer *dealer, uint32_t sw)
 		tree->first_turn[link] = dealer->turn_of[tree->column[in->link_peer[link]]];
 		tree->uplink_turn[link] = tree->first_turn[link];
 	}
-	for (uint32_t i = list_lanes(dealer, sw); i--;) {
-		const struct lane *lane = &dealer->lanes[i];
-		uint8_t turn = dealer->turn_of[lane->name];
+	for (uint32_t i = list_shares(dealer, sw); i--;) {
+		const struct share *share = &dealer->shares[i];
+		uint8_t turn = dealer->turn_of[share->name];
 
 		if (turn != NO_TURN) {
-			exits[turn] = lane->exit;
-			tree->uplink_turn[in->first_link[sw] + lane->exit] = turn;
+			exits[turn] = share->exit;
+			tree->uplink_turn[in->first_link[sw] + share->exit] = turn;
 			matched++;
 		}
 	}
@@ -190,7 +190,7 @@ static void deal_column(const struct dealer *dealer, const uint32_t *members, ui
 	struct column *column = &tree->columns[tree->column[members[0]]];
 
 	column->first_turn = tree->turn_count;
-	column->turns = elect_lanes(dealer, members, count);
+	column->turns = elect_shares(dealer, members, count);
 	if (column->turns > tree->most_turns)
 		tree->most_turns = column->turns;
 	for (uint32_t turn = 0; turn < column->turns; turn++) {
@@ -203,7 +203,7 @@ static void deal_column(const struct dealer *dealer, const uint32_t *members, ui
 		dealer->turn_of[dealer->names[turn]] = NO_TURN;
 }
 
-void tree_deal_lanes(struct tree *tree)
+void tree_deal_shares(struct tree *tree)
 {
 	const struct lr_input *in = tree->in;
 	uint32_t count = in->switch_count, names = tree->column_count * MAX_PARALLEL;
@@ -215,7 +215,7 @@ void tree_deal_lanes(struct tree *tree)
 		.turn_of = memset(TREE_ARRAY(tree, uint8_t, names), NO_TURN, names),
 		.names = TREE_ARRAY(tree, uint32_t, names),
 		.parallel = TREE_ARRAY(tree, uint32_t, tree->column_count),
-		.lanes = TREE_ARRAY(tree, struct lane, MAX_EXITS * MAX_WIDTH),
+		.shares = TREE_ARRAY(tree, struct share, MAX_EXITS * MAX_WIDTH),
 	};
 
 	tree->width = TREE_ARRAY(tree, float, in->link_count);

@@ -1,4 +1,4 @@
-#include "ibsmctl/moment.h"
+#include "ibsmctl/times.h"
 
 #include "tests/unit/routed.h"
 
@@ -12,7 +12,7 @@ static int64_t parse(const char *text)
 	struct call call = { .given = &(struct given_option){ &option, text }, .given_count = 1 };
 	int64_t wall_ms = 0;
 
-	return option_moment(&call, "at", &wall_ms) ? -1 : wall_ms;
+	return option_time(&call, "at", &wall_ms) ? -1 : wall_ms;
 }
 
 static void dates_are_local_unless_they_have_a_zone(void **state)

@@ -1,4 +1,4 @@
-#include "libroute/proof/faults.h"
+#include "libroute/proof/violations.h"
 
 #include "libroute/tables/walk.h"
 #include "libroute/topology/sets.h"
@@ -15,41 +15,44 @@ static void append(char **text, const char *more)
 	memcpy(*text + used, more, size);
 }
 
-static void append_loop(struct lr_fault *fault, const struct lr_topology *topology, bool show_vls)
+static void append_loop(struct lr_violation *violation, const struct lr_topology *topology,
+			bool show_vls)
 {
-	for (uint32_t i = 0; i < fault->channel_count; i++) {
-		struct lr_label label = lr_port_label(topology, fault->channels[i].port);
-		char *step = show_vls ? lr_format("%s VL %u -> ", label.text, fault->channels[i].vl)
-				      : lr_format("%s -> ", label.text);
+	for (uint32_t i = 0; i < violation->channel_count; i++) {
+		struct lr_label label = lr_port_label(topology, violation->channels[i].port);
+		char *step =
+			show_vls ? lr_format("%s VL %u -> ", label.text, violation->channels[i].vl)
+				 : lr_format("%s -> ", label.text);
 
-		append(&fault->text, step);
+		append(&violation->text, step);
 		free(step);
 	}
-	append(&fault->text, "back to the start");
+	append(&violation->text, "back to the start");
 }
 
 /* Refusals go before warnings. */
-static void add_fault(struct lr_verdict *verdict, const struct lr_fault *fault)
+static void add_violation(struct lr_verdict *verdict, const struct lr_violation *violation)
 {
-	uint32_t at = verdict->fault_count++;
+	uint32_t at = verdict->violation_count++;
 
-	verdict->faults = lr_resize(verdict->faults, verdict->fault_count, sizeof(*fault));
-	for (; at && fault->refusal && !verdict->faults[at - 1].refusal; at--)
-		verdict->faults[at] = verdict->faults[at - 1];
-	verdict->faults[at] = *fault;
+	verdict->violations =
+		lr_resize(verdict->violations, verdict->violation_count, sizeof(*violation));
+	for (; at && violation->refusal && !verdict->violations[at - 1].refusal; at--)
+		verdict->violations[at] = verdict->violations[at - 1];
+	verdict->violations[at] = *violation;
 }
 
 bool lr_report_cycle(struct lr_verdict *verdict, const struct lr_cdg *cdg, const char *heading,
 		     bool refusal)
 {
-	struct lr_fault fault = { .kind = LR_CREDIT_LOOP, .refusal = refusal };
+	struct lr_violation violation = { .kind = LR_CREDIT_LOOP, .refusal = refusal };
 
-	fault.channel_count = lr_cdg_find_cycle(cdg, &fault.channels);
-	if (!fault.channel_count)
+	violation.channel_count = lr_cdg_find_cycle(cdg, &violation.channels);
+	if (!violation.channel_count)
 		return false;
-	fault.text = lr_format("%s: ", heading);
-	append_loop(&fault, cdg->topology, cdg->vl_count > 1);
-	add_fault(verdict, &fault);
+	violation.text = lr_format("%s: ", heading);
+	append_loop(&violation, cdg->topology, cdg->vl_count > 1);
+	add_violation(verdict, &violation);
 	return true;
 }
 
@@ -84,7 +87,7 @@ static char *describe_fate(const struct lr_routes *routes, const struct lr_path 
 
 /* Returns the same, and gives the fault the hops from switches: of a loop, one round alone. */
 static char *follow(const struct lr_routes *routes, const struct lr_loss *loss,
-		    struct lr_fault *fault)
+		    struct lr_violation *violation)
 {
 	const struct lr_topology *topology = routes->topology;
 	struct lr_path path = { loss->from, loss->to, loss->lid, loss->sl,
@@ -93,20 +96,21 @@ static char *follow(const struct lr_routes *routes, const struct lr_loss *loss,
 	uint32_t *left_at = lr_none_array(topology->switch_count);
 
 	lr_walk(&(struct lr_walker){ .topology = topology, .routes = routes }, &path);
-	fault->channels = lr_alloc(path.hop_count, sizeof(*fault->channels));
+	violation->channels = lr_alloc(path.hop_count, sizeof(*violation->channels));
 	for (const struct lr_hop *hop = hops; hop < hops + path.hop_count; hop++) {
 		uint32_t sw = topology->ports[hop->port].node;
 
 		if (sw >= topology->switch_count)
 			continue;
 		if (left_at[sw] != LR_NONE && path.fate == LR_CIRCLES) {
-			fault->channel_count -= left_at[sw];
-			memmove(fault->channels, fault->channels + left_at[sw],
-				fault->channel_count * sizeof(*fault->channels));
+			violation->channel_count -= left_at[sw];
+			memmove(violation->channels, violation->channels + left_at[sw],
+				violation->channel_count * sizeof(*violation->channels));
 			break;
 		}
-		left_at[sw] = fault->channel_count;
-		fault->channels[fault->channel_count++] = (struct lr_channel){ hop->port, hop->vl };
+		left_at[sw] = violation->channel_count;
+		violation->channels[violation->channel_count++] =
+			(struct lr_channel){ hop->port, hop->vl };
 	}
 	free(left_at);
 	free(hops);
@@ -117,16 +121,16 @@ void lr_report_loss(struct lr_verdict *verdict, const struct lr_routes *routes,
 		    const struct lr_loss *loss, bool refusal)
 {
 	const struct lr_topology *topology = routes->topology;
-	struct lr_fault fault = { .refusal = refusal };
-	char *ending = follow(routes, loss, &fault);
+	struct lr_violation violation = { .refusal = refusal };
+	char *ending = follow(routes, loss, &violation);
 
-	fault.kind = ending ? LR_BLACK_HOLE : LR_FORWARDING_LOOP;
-	fault.text = lr_format("%s from %s to LID %u of %s: %s",
-			       ending ? "black hole" : "forwarding loop",
-			       lr_end_label(topology, loss->from).text, loss->lid,
-			       lr_end_label(topology, loss->to).text, ending ? ending : "");
+	violation.kind = ending ? LR_BLACK_HOLE : LR_FORWARDING_LOOP;
+	violation.text = lr_format("%s from %s to LID %u of %s: %s",
+				   ending ? "black hole" : "forwarding loop",
+				   lr_end_label(topology, loss->from).text, loss->lid,
+				   lr_end_label(topology, loss->to).text, ending ? ending : "");
 	if (!ending)
-		append_loop(&fault, topology, false);
+		append_loop(&violation, topology, false);
 	free(ending);
-	add_fault(verdict, &fault);
+	add_violation(verdict, &violation);
 }

@@ -1,4 +1,4 @@
-#include "model/freeze.h"
+#include "model/device_map.h"
 
 #include "libroute/topology/sets.h"
 
@@ -48,11 +48,11 @@ static uint8_t reasons_to_avoid(const struct fabric *fabric, const struct device
 	if (any_held && flaps_held(&fabric->flaps, device->node.guid, number))
 		avoid |= LR_PORT_FLAPPING;
 	/* A cable that may not come up gets no routes before it has. */
-	if (device_is_stuck(device) || port_has_silent_cable(port) ||
+	if (device_is_read_only(device) || port_has_silent_cable(port) ||
 	    (device_keeps_old_trees(device) && device_is_switch(port->peer)) ||
 	    (port->trouble && (port->limitations & LIMIT_SL2VL)) ||
 	    (port->info.state != LR_STATE_ACTIVE &&
-	     (port->trouble || device->mute || device->ports[0].trouble)))
+	     (port->trouble || device->unresponsive || device->ports[0].trouble)))
 		avoid |= LR_PORT_FAULTY;
 	return avoid;
 }
@@ -94,7 +94,7 @@ static bool is_usable(const struct device *device)
 		!device->excluded && !device->unaddressed);
 }
 
-void fabric_prepare_freeze(struct fabric *fabric)
+void fabric_prepare_map(struct fabric *fabric)
 {
 	uint32_t count = 0;
 
@@ -149,44 +149,45 @@ static struct device **gather(const struct fabric *fabric, struct lr_builder *bu
 	return found;
 }
 
-int fabric_freeze(const struct fabric *fabric, const struct config *config,
-		  struct lr_builder *builder, struct frozen *frozen, struct lr_error *error)
+int fabric_map(const struct fabric *fabric, const struct config *config, struct lr_builder *builder,
+	       struct device_map *device_map, struct lr_error *error)
 {
 	struct device **found = gather(fabric, builder);
-	int result = lr_builder_finish(builder, &frozen->topology, error);
+	int result = lr_builder_finish(builder, &device_map->topology, error);
 
 	if (!result) {
-		struct lr_topology *topology = frozen->topology;
+		struct lr_topology *topology = device_map->topology;
 
-		frozen->devices = lr_alloc(topology->node_count, sizeof(struct device *));
+		device_map->devices = lr_alloc(topology->node_count, sizeof(struct device *));
 		for (uint32_t node = 0; node < topology->node_count; node++) {
-			frozen->devices[node] = found[topology->nodes[node].origin];
+			device_map->devices[node] = found[topology->nodes[node].origin];
 			/* Only now: the builder tells aggregation nodes by their own description.
 			 */
 			if (config_node_name(config, topology->nodes[node].guid))
-				name_device(frozen->devices[node], config,
+				name_device(device_map->devices[node], config,
 					    topology->nodes[node].name);
 		}
-		frozen->local_end = lr_find_end(
+		device_map->local_end = lr_find_end(
 			topology, device_end_port(fabric->local, fabric->local_port)->guid);
 	}
 	free(found);
 	return result;
 }
 
-void frozen_adopt(const struct frozen *frozen, struct fabric *fabric)
+void device_map_adopt(const struct device_map *device_map, struct fabric *fabric)
 {
 	FOR_EACH_DEVICE (fabric, device)
 		device->index = LR_NONE;
-	for (uint32_t node = 0; frozen->topology && node < frozen->topology->node_count; node++)
-		frozen->devices[node]->index = node;
+	for (uint32_t node = 0; device_map->topology && node < device_map->topology->node_count;
+	     node++)
+		device_map->devices[node]->index = node;
 }
 
-void frozen_clear(struct frozen *frozen)
+void device_map_clear(struct device_map *device_map)
 {
-	lr_topology_unref(frozen->topology);
-	free(frozen->devices);
-	*frozen = (struct frozen){ .local_end = LR_NONE };
+	lr_topology_unref(device_map->topology);
+	free(device_map->devices);
+	*device_map = (struct device_map){ .local_end = LR_NONE };
 }
 
 static bool refresh_port(struct lr_topology *topology, struct lr_port *port,
@@ -206,17 +207,17 @@ static bool refresh_port(struct lr_topology *topology, struct lr_port *port,
 					 port->speed == before.speed);
 }
 
-bool frozen_refresh(const struct frozen *frozen)
+bool device_map_refresh(const struct device_map *device_map)
 {
-	struct lr_topology *topology = frozen->topology;
+	struct lr_topology *topology = device_map->topology;
 	bool same = true;
 
 	for (uint32_t node = 0; node < topology->node_count; node++) {
-		const struct device *device = frozen->devices[node];
+		const struct device *device = device_map->devices[node];
 		struct lr_port *ports = &topology->ports[topology->nodes[node].first_port];
 
-		for (uint32_t number = 0;
-		     !(frozen->as_found && device->settled) && number <= device->node.port_count;
+		for (uint32_t number = 0; !(device_map->as_found && device->settled) &&
+					  number <= device->node.port_count;
 		     number++)
 			same &= refresh_port(topology, &ports[number], &device->ports[number]);
 	}
@@ -232,15 +233,15 @@ static uint32_t pkeys_in_use(const struct blocks *pkeys)
 	return count;
 }
 
-static void describe_ports(const struct frozen *frozen, const struct fabric *fabric,
+static void describe_ports(const struct device_map *device_map, const struct fabric *fabric,
 			   struct details *details)
 {
 	uint32_t used = 0;
 	uint32_t capacity = 0;
 
-	for (uint32_t index = 0; index < frozen->topology->port_count; index++) {
-		const struct lr_port *port = &frozen->topology->ports[index];
-		const struct device *device = frozen->devices[port->node];
+	for (uint32_t index = 0; index < device_map->topology->port_count; index++) {
+		const struct lr_port *port = &device_map->topology->ports[index];
+		const struct device *device = device_map->devices[port->node];
 		const struct device_port *live = &device->ports[port->number];
 		struct port_detail *detail = &details->ports[index];
 
@@ -366,32 +367,32 @@ struct details *details_with_troubles(const struct snapshot *snapshot, const str
 	return details;
 }
 
-struct details *frozen_details(const struct frozen *frozen, const struct fabric *fabric,
-			       const struct config *config)
+struct details *device_map_details(const struct device_map *device_map, const struct fabric *fabric,
+				   const struct config *config)
 {
-	struct details *details = details_new(frozen->topology);
+	struct details *details = details_new(device_map->topology);
 
-	for (uint32_t node = 0; node < frozen->topology->node_count; node++)
-		details->nodes[node] = frozen->devices[node]->detail;
-	describe_ports(frozen, fabric, details);
+	for (uint32_t node = 0; node < device_map->topology->node_count; node++)
+		details->nodes[node] = device_map->devices[node]->detail;
+	describe_ports(device_map, fabric, details);
 	describe_troubles(fabric, config, details);
 	return details;
 }
 
-struct lr_routes *frozen_routes(const struct frozen *frozen)
+struct lr_routes *device_map_routes(const struct device_map *device_map)
 {
-	uint32_t switch_count = frozen->topology->switch_count;
+	uint32_t switch_count = device_map->topology->switch_count;
 	uint32_t most = 0;
 
 	for (uint32_t sw = 0; sw < switch_count; sw++)
-		most = LR_MAX(most, device_held_blocks(frozen->devices[sw]));
+		most = LR_MAX(most, device_held_blocks(device_map->devices[sw]));
 	if (!most)
 		return NULL;
 
-	struct lr_routes *routes = lr_routes_new(frozen->topology, most * LR_LFT_BLOCK);
+	struct lr_routes *routes = lr_routes_new(device_map->topology, most * LR_LFT_BLOCK);
 
 	for (uint32_t sw = 0; sw < switch_count; sw++) {
-		const struct device *device = frozen->devices[sw];
+		const struct device *device = device_map->devices[sw];
 		size_t lids = (size_t)device_held_blocks(device) * LR_LFT_BLOCK;
 
 		if (lids)
@@ -419,14 +420,14 @@ static bool read_branch(const struct device *device, uint32_t offset, struct lr_
 	return any;
 }
 
-struct lr_multicast *frozen_multicast(const struct frozen *frozen)
+struct lr_multicast *device_map_multicast(const struct device_map *device_map)
 {
 	struct lr_branch *branches = NULL;
 	uint32_t count = 0;
 	uint32_t capacity = 0;
 
-	for (uint32_t sw = 0; sw < frozen->topology->switch_count; sw++) {
-		const struct device *device = frozen->devices[sw];
+	for (uint32_t sw = 0; sw < device_map->topology->switch_count; sw++) {
+		const struct device *device = device_map->devices[sw];
 		uint32_t positions = device_mft_positions(device);
 		uint32_t mlids = (device->mft.count + positions - 1) / positions * MLIDS_PER_BLOCK;
 
@@ -439,5 +440,5 @@ struct lr_multicast *frozen_multicast(const struct frozen *frozen)
 			branches[count++] = branch;
 		}
 	}
-	return count ? lr_multicast_new(frozen->topology, branches, count) : NULL;
+	return count ? lr_multicast_new(device_map->topology, branches, count) : NULL;
 }
