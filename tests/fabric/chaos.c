@@ -173,7 +173,8 @@ static void excuse_violation(struct chaos *chaos, const struct seat *sender)
 	if (fabric->violation_count == 1 && !chaos->violations_seen && sender &&
 	    fabric->counts.strays > sender->strays_at_rest) {
 		tell(chaos, "after a stray SMP: %s", strtok(fabric->violations, "\n"));
-		fabric->violation_count = fabric->violations[0] = 0;
+		fabric->violation_count = 0;
+		fabric->violations[0] = 0;
 		chaos->excused[STRAY_GET] = true;
 	}
 	chaos->violations_seen = fabric->violation_count;
