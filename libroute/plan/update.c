@@ -134,7 +134,7 @@ static struct candidate try_repair(const struct lr_update_request *request,
 	if (!verdict->verified || verdict->breaks_order || verdict->unreachable_switch ||
 	    (verdict->credit_loop_switch && !lr_has_cycle(standard)) ||
 	    lr_check_qos(&request->route.qos, repaired.routes, &refusal) ||
-	    (repaired.routes->backbone && !leaves_room_for_multicast(repaired.routes)))
+	    (!repaired.routes->switch_order && !leaves_room_for_multicast(repaired.routes)))
 		drop(&repaired);
 	return repaired;
 }

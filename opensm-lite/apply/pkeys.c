@@ -74,6 +74,13 @@ static struct comparison compare(const struct task *task, uint32_t end, uint32_t
 	return result;
 }
 
+/* It may have to take the link down. */
+static void alert_switch(const struct device_port *port)
+{
+	if (port->pkeys_in_excess && port->peer)
+		port->peer->settled = false;
+}
+
 static void conclude(struct task *task, const struct comparison *comparison, bool refused)
 {
 	struct fabric *fabric = tasks_fabric(task->tasks);
@@ -88,9 +95,7 @@ static void conclude(struct task *task, const struct comparison *comparison, boo
 		     comparison->left_out);
 	fabric_limit(fabric, port, LIMIT_PKEYS_REFUSED, refused);
 	fabric_limit(fabric, port, LIMIT_PKEYS_UNREAD, comparison->unread && !refused);
-	/* Its switch may have to take the link down. */
-	if (comparison->in_excess && port->peer)
-		port->peer->settled = false;
+	alert_switch(port);
 }
 
 /* The SA must know of a partition before a host can ask about it. */
@@ -141,6 +146,7 @@ bool pkeys_next(struct task *task)
 		return false;
 	}
 	port->pkeys_in_excess &= comparison.in_excess;
+	alert_switch(port);
 	if (must_wait_for_sa(task, &comparison))
 		return false;
 	port->pkey_digest = 0;

@@ -27,7 +27,7 @@ static const struct command_entry commands[] = {
 	{ "diag", NEEDS_FABRIC | NEEDS_REGISTRY, WORKER_REPORT, query_diag,
 	  .optional = ARGUMENT_PICTURE },
 	{ "route", NEEDS_FABRIC | NEEDS_GROUPS, WORKER_WHAT_IF, query_route,
-	  .optional = ARGUMENT_FAIL | ARGUMENT_SCORE },
+	  .optional = ARGUMENT_FAIL | ARGUMENT_SCORE, .least_rank = RANK_GROUP },
 	{ "sweep", 0, WORKER_QUERY, .change = CHANGE_SWEEP },
 	{ "reload", 0, WORKER_QUERY, .change = CHANGE_RELOAD },
 	{ "drain", NEEDS_FABRIC, WORKER_QUERY, .required = ARGUMENT_NAME, .change = CHANGE_DRAIN,

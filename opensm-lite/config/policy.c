@@ -143,7 +143,7 @@ uint16_t policy_sls(const struct config *config)
 		sls |= 1U << rules->partitions[i].partition.sl;
 	for (uint32_t i = 0; i < rules->group_count; i++)
 		sls |= 1U << rules->groups[i].sl;
-	return sls & ~1U;
+	return (sls | 1U << config->sm_sl) & ~1U;
 }
 
 struct policy *policy_new(struct config *config, struct lr_topology *topology,

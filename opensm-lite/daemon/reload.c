@@ -33,6 +33,18 @@ static bool routes_alike(const struct config *a, const struct config *b)
 		!memcmp(a->root_guids, b->root_guids, a->root_count * sizeof(uint64_t)));
 }
 
+/* Links keep their VLs while they are up, so a trial does not meet the limit. */
+static int check_vl_limit(struct reload *reload, const struct lr_routes *routes)
+{
+	uint32_t needed = lr_vl_map_use(routes->vl_map, lr_routes_sls(routes)).vl_count;
+
+	if (needed <= 1U << (reload->next->max_op_vls - 1))
+		return 0;
+	return lr_fail(&reload->error, -EINVAL,
+		       "the routes of %s need %u VLs: raise max_op_vls, or choose another engine",
+		       routes->engine, needed);
+}
+
 static int check_against_fabric(struct reload *reload)
 {
 	const struct snapshot *snapshot = reload->snapshot;
@@ -46,20 +58,27 @@ static int check_against_fabric(struct reload *reload)
 	if (!snapshot || !snapshot->routes)
 		return 0;
 
+	const struct lr_routes *routes = snapshot->routes;
 	struct lr_topology *topology = snapshot->topology;
 	struct policy *policy =
 		policy_new(reload->next, topology, topology->ends[snapshot->local_end].guid);
 
-	reload->reroute |=
-		lr_uses_vls(snapshot->routes) && (policy->sls & ~snapshot->routes->policy_sls);
-
-	int result =
-		reload->reroute
-			? plan_try_engines(reload->next, snapshot, &reload->trial, &reload->error)
-			: policy_check_routes(policy, snapshot->routes, &reload->error);
+	bool outgrown = (lr_uses_vls(routes) && (policy->sls & ~routes->policy_sls)) ||
+			policy_check_routes(policy, routes, &reload->error);
 
 	policy_unref(policy);
-	return result;
+	reload->reroute |= outgrown;
+
+	int result = 0;
+
+	/* An engine that was passed over for the QoS settings may suit the new ones. */
+	if (reload->reroute || (routes->why[0] && reload->current->qos))
+		result = plan_try_engines(reload->next, snapshot, &reload->trial, &reload->error);
+	if (result && reload->reroute)
+		return result;
+	if (reload->trial.made)
+		reload->reroute |= strcmp(reload->trial.made->routes->engine, routes->engine) != 0;
+	return check_vl_limit(reload, reload->reroute ? reload->trial.made->routes : routes);
 }
 
 static void read_configuration(void *context)
@@ -94,8 +113,8 @@ static void adopt(struct reload *reload)
 	manager->sweep.reroute |=
 		reload->reroute || !routes_alike(manager->subnet.config, reload->next);
 	lr_plan_unref(manager->sweep.trial);
-	manager->sweep.trial = reload->trial.made;
-	reload->trial.made = NULL;
+	manager->sweep.trial =
+		reload->reroute && reload->trial.made ? lr_plan_ref(reload->trial.made) : NULL;
 	subnet_configure(&manager->subnet, reload->next, reload->lmc);
 	scheduler_start_periodic(&manager->scheduler);
 	journal_event(&manager->subnet, LOG_NOTICE, "reload", 0, 0, "configuration reloaded");

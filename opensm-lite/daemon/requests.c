@@ -12,10 +12,14 @@ bool manager_look_afresh(struct manager *manager, struct manager_reply reply)
 	uint64_t age_us = loop_now_us(subnet->loop) - manager->sweep.started_us;
 
 	/* Anybody may ask, so most of the time is left free of such sweeps. */
-	if (is_master(subnet) ||
-	    (!is_sweeping(subnet) && age_us < US_PER_S + 4 * subnet->status.last_sweep_us))
+	bool recent = !is_sweeping(subnet) && age_us < US_PER_S + 4 * subnet->status.last_sweep_us;
+
+	if (is_master(subnet) || (recent && !subnet->status.problem.text[0]))
 		return false;
-	scheduler_await(&manager->scheduler, is_sweeping(subnet) ? 0 : WANT_LOOK, reply);
+	if (recent)
+		reply.done(reply.context, &subnet->status.problem);
+	else
+		scheduler_await(&manager->scheduler, is_sweeping(subnet) ? 0 : WANT_LOOK, reply);
 	return true;
 }
 

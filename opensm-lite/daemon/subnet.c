@@ -56,12 +56,14 @@ void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc)
 		log_say(subnet->log, LOG_WARNING, "%s", config->warnings[i]);
 	mad_port_set_limits(subnet->port, &limits);
 	store_set_limits(subnet->store, &history);
-	ha_set_settings(subnet->ha, &election);
 	/* However many keys have come since that could not be stored, ports hold those that were.
 	 */
 	for (uint32_t i = intent->m_key_count; i--;)
 		put_key_first(subnet, intent->m_keys[i]);
 	put_key_first(subnet, config->m_key);
+	if (subnet->task_settings.key_count > 1)
+		election.former_m_key = subnet->task_settings.keys[1];
+	ha_set_settings(subnet->ha, &election);
 	subnet->task_settings.window = limits.window;
 	subnet->task_settings.retries = limits.retries;
 }

@@ -16,6 +16,7 @@ enum { HA_DEFAULT_INTERVAL_MS = 500, HA_DEFAULT_RETRIES = 3 };
 struct ha_settings {
 	uint64_t sm_key;
 	uint64_t m_key;
+	uint64_t former_m_key; /* or 0; a standby that still has it may ask, and set nothing */
 	/* A master is lost after polling_retries + 1 intervals without an answer. */
 	uint32_t polling_interval_ms;
 	uint32_t polling_retries;

@@ -129,7 +129,9 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 	memcpy(&smp, mad, sizeof(smp));
 
 	bool get = smp.method == UMAD_METHOD_GET;
-	bool has_m_key = !ha->settings.m_key || be64toh(smp.mkey) == ha->settings.m_key;
+	uint64_t key = be64toh(smp.mkey);
+	bool has_m_key = !ha->settings.m_key || key == ha->settings.m_key ||
+			 (get && key && key == ha->settings.former_m_key);
 
 	if (!has_m_key && (!get || ha->settings.m_key_protection >= M_KEY_HIDES_GETS))
 		return;

@@ -227,6 +227,8 @@ static int route_here(struct routing *run)
 	return status;
 }
 
+#define ON_CABLING_ALONE "on the daemon's cabling alone, without its settings, drains and tables"
+
 static int route_in_daemon(struct routing *run)
 {
 	json_t *names = json_array(), *report;
@@ -241,6 +243,16 @@ static int route_in_daemon(struct routing *run)
 
 	if (!status)
 		add_report(run, report);
+	if (status != EXIT_USAGE)
+		return status;
+
+	/* The daemon spends no time on guests, and an older one has no planner to ask. */
+	struct lr_error refusal = run->call->error;
+
+	run->call->error.text[0] = '\0';
+	status = route_here(run);
+	if (!status)
+		print_message("this is planned " ON_CABLING_ALONE ": %s", refusal.text);
 	return status;
 }
 
@@ -258,10 +270,7 @@ static bool is_for_daemon(struct call *call)
 		    strcmp(option->name, "score") != 0 && strcmp(option->name, "fail") != 0)
 			own = option->name;
 	if (beside && own)
-		print_message(
-			"with --%s, this is planned on the daemon's cabling alone, without its "
-			"settings, drains and tables",
-			own);
+		print_message("with --%s, this is planned " ON_CABLING_ALONE, own);
 	return beside && !own;
 }
 

@@ -45,7 +45,6 @@ struct counter_sample {
 };
 
 struct store;
-struct store;
 
 /*
  * Creates and locks the folder, and loads the intent and the caller's `registry`. Blocks. Fails

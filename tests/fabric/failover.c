@@ -226,6 +226,28 @@ static void a_new_priority_reaches_a_master_that_polls_seldom(void **state)
 	test_folder_free(folder);
 }
 
+static void a_standby_outlasts_a_new_m_key_on_the_master(void **state)
+{
+	struct site *site = *state;
+	char *folder = test_folder_new();
+	char *path = test_file_write(folder, "conf", "m_key 0x11\n");
+	struct test_request request;
+
+	start_first(site, SETTINGS("sm_priority", "10", "config_file", path,
+				   "m_key_protection_level", "2"));
+	assert_true(test_manager_wait_up(site->first, 10));
+	start_second(site, SETTINGS("m_key", "0x11", "m_key_protection_level", "2"));
+	fake_clock_run(site->fabric->clock, 5 * US_PER_S);
+	free(test_file_write(folder, "conf", "m_key 0x22\n"));
+	manager_reload(site->first->manager, test_reply(&request));
+	assert_string_equal(test_manager_await(site->first, &request), "");
+	fake_clock_run(site->fabric->clock, 90 * US_PER_S);
+	assert_int_equal(manager_status(site->second->manager)->state, SM_STANDBY);
+	assert_int_equal(test_manager_log_count(site->second, "now master"), 0);
+	free(path);
+	test_folder_free(folder);
+}
+
 static void a_hidden_m_key_survives_takeover_restart_and_change(void **state)
 {
 	static const char *const keys[] = { "0x1234", "0x1234", "0x5678", "0" };
@@ -376,6 +398,7 @@ int main(void)
 		SITE_TEST(a_standby_that_has_just_started_knows_one_of_ours),
 		SITE_TEST(a_reign_that_the_master_never_saw_is_undone),
 		SITE_TEST(a_new_priority_reaches_a_master_that_polls_seldom),
+		SITE_TEST(a_standby_outlasts_a_new_m_key_on_the_master),
 		SITE_TEST(a_hidden_m_key_survives_takeover_restart_and_change),
 		SITE_TEST(a_clean_stop_hands_over_and_a_return_takes_back),
 		SITE_TEST(a_manager_on_a_switch_wins_and_is_named),

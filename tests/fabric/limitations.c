@@ -238,7 +238,7 @@ static void a_pkey_table_that_is_not_taken_is_named(void **state)
 static void a_host_that_keeps_a_revoked_key_is_stopped(void **state)
 {
 	(void)state;
-	for (int i = 0; i < 6; i++) {
+	for (int i = 0; i < 12; i++) {
 		struct scene scene = scene_new(TREE);
 		struct fake_port *host = fake_port(scene.fabric, "node00004", 1);
 		struct fake_node *node = host->node;
@@ -249,16 +249,20 @@ static void a_host_that_keeps_a_revoked_key_is_stopped(void **state)
 		char *path = write_partitions(folder, host, 2, "full");
 
 		scene_boot(&scene, SETTINGS("partition_config_file", path, "part_enforce",
-					    enforced ? "both" : "off"));
-		*ways[i / 2] = IB_ATTR_PKEY_TBL;
-		free(write_partitions(folder, host, 1, "full"));
+					    enforced ? "both" : "off", "audit_rate", "0"));
+		*ways[i / 4] = IB_ATTR_PKEY_TBL;
+		/* A key that it gains has to wait for the SA, and so has the whole Set. */
+		free(test_file_write(folder, "partitions.conf",
+				     i & 2 ? "Default: ALL=full;\nother=9: ALL=full;\n"
+					   : "Default: ALL=full;\n"));
 		scene_reload(&scene);
 		scene_run(&scene, 30);
 		assert_int_equal(host->state, enforced ? LR_STATE_ACTIVE : LR_STATE_INIT);
 		scene_assert_hosts_talk(&scene, HOSTS - !enforced);
-		*ways[i / 2] = 0;
+		*ways[i / 4] = 0;
 		scene_assert_works(&scene);
-		assert_int_equal(host->pkeys[1] + host->pkeys[2], 0x8001);
+		assert_int_equal(host->pkeys[1] + host->pkeys[2] + host->pkeys[3],
+				 i & 2 ? 0x8009 : 0);
 		scene_end(&scene);
 		free(path);
 		test_folder_free(folder);

@@ -1,5 +1,5 @@
 /* Engines that need SL-to-VL tables come and go. The judge looks at the fabric after each write. */
-#include "tests/fabric/scene.h"
+#include "tests/fabric/sa_scene.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -232,6 +232,68 @@ static void two_vls_are_repaired_like_one(void **state)
 	site_free(site);
 }
 
+static void a_repair_leaves_room_for_a_multicast_tree(void **state)
+{
+	static const struct {
+		const char *sw;
+		uint8_t port;
+	} cuts[] = { { "sw3", 6 }, { "sw1", 6 }, { "sw5", 6 }, { "sw3", 4 }, { "sw7", 5 } };
+	struct site *site = site_new("torus sides=3x3", false, "");
+	struct fake_fabric *fabric = site->scene.fabric;
+	char *engine = lr_format("routing_engine %s/../../tests/abi/two_vls.so\n",
+				 getenv("OPENSM_LITE_ENGINE_DIR"));
+
+	(void)state;
+	free(test_file_write(site->folder, "opensm.conf", engine));
+	assert_string_equal(scene_reload(&site->scene), "");
+	for (uint32_t node = fabric->switch_count; node < fabric->node_count; node++) {
+		struct fake_port *port = &fabric->nodes[node].ports[1];
+
+		ask(kernel_of(port), request_member(SET, MASK_JOIN, BROADCAST_MGID, port->guid, 1));
+	}
+	for (size_t i = 0; i < LR_COUNT(cuts); i++) {
+		fake_unplug(fake_port(fabric, cuts[i].sw, cuts[i].port));
+		scene_run(&site->scene, 5);
+		assert_int_equal(manager_snapshot(site->scene.sm->manager)->multicast->split_count,
+				 0);
+	}
+	free(engine);
+	site_free(site);
+}
+
+static void a_reload_chooses_the_engine_as_a_start_would(void **state)
+{
+	struct site *site = site_new(RING, false, "");
+
+	(void)state;
+	for (int round = 0; round < 4; round++) {
+		char *text = lr_format(
+			"routing_engine %s/../../tests/abi/two_vls.so,updn\nqos TRUE\n%s",
+			getenv("OPENSM_LITE_ENGINE_DIR"), round % 2 ? "" : "qos_vlarb_low 0:4\n");
+
+		free(test_file_write(site->folder, "opensm.conf", text));
+		assert_string_equal(scene_reload(&site->scene), "");
+		assert_string_equal(manager_snapshot(site->scene.sm->manager)->routes->engine,
+				    round % 2 ? "two_vls" : "updn");
+		free(text);
+	}
+	site_free(site);
+}
+
+static void a_reload_may_not_take_what_the_routes_need(void **state)
+{
+	struct site *site = site_new(RING, true, "");
+
+	(void)state;
+	configure(site, true, "max_op_vls 1\n");
+	assert_non_null(strstr(scene_reload(&site->scene), "need 2 VLs"));
+	configure(site, true, "engine_options drop_sls=1\nsm_sl 1\n");
+	assert_non_null(strstr(scene_reload(&site->scene), "SL 1"));
+	configure(site, true, "max_op_vls 2\n");
+	assert_string_equal(scene_reload(&site->scene), "");
+	site_free(site);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -242,6 +304,9 @@ int main(void)
 		cmocka_unit_test(a_restart_writes_nothing),
 		cmocka_unit_test(maps_that_were_tampered_with_are_put_right),
 		cmocka_unit_test(two_vls_are_repaired_like_one),
+		cmocka_unit_test(a_repair_leaves_room_for_a_multicast_tree),
+		cmocka_unit_test(a_reload_chooses_the_engine_as_a_start_would),
+		cmocka_unit_test(a_reload_may_not_take_what_the_routes_need),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -80,6 +80,11 @@ standby_misses_the_leaf() {
 	sim_console "Unlink \"$(id_of leaf2)\""
 	wait_until 30 standby_misses_the_leaf
 	in_state second standby
+	sim_console "Unlink \"$SECOND\""
+	wait_until 30 logged second 'has no link'
+	for _ in 1 2 3; do
+		run -1 "$IBSMCTL" links --state-dir "$SIM_DIR/second"
+	done
 }
 
 @test "a clean stop hands over" {
