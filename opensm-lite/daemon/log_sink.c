@@ -43,6 +43,7 @@ struct log_sink {
 	size_t backlog;
 	uint64_t lost; /* since the last of `lines` */
 	char *next_path;
+	uint32_t last_checks; /* once it is closing: how often it may yet find no room */
 	bool switching, closing;
 };
 
@@ -186,12 +187,14 @@ static void *run_writer(void *context)
 {
 	struct log_sink *sink = context;
 
-	for (;;) {
+	for (uint32_t stalls = 0;;) {
 		pthread_mutex_lock(&sink->lock);
 		while (!sink->lines && !sink->lost && !sink->switching && !sink->closing)
 			pthread_cond_wait(&sink->woken, &sink->lock);
 
 		bool switching = sink->switching, waiting = sink->lines || sink->lost;
+		bool out_of_time = sink->closing && stalls >= sink->last_checks;
+		bool closing = sink->closing;
 		char *path = sink->next_path;
 
 		sink->switching = false;
@@ -200,10 +203,12 @@ static void *run_writer(void *context)
 		if (switching)
 			open_log(sink, path);
 		free(path);
-		if (!switching && !waiting)
+		if (out_of_time || (!switching && !waiting))
 			return NULL;
 		if (has_room(sink->fd, STALL_CHECK_MS))
 			write_next(sink);
+		else
+			stalls += closing;
 	}
 }
 
@@ -242,6 +247,8 @@ void log_sink_free(struct log *log, uint32_t patience_s)
 
 	pthread_mutex_lock(&sink->lock);
 	sink->closing = true;
+	/* It ends by itself if it can: a thread that outlives main meets destroyed libraries. */
+	sink->last_checks = patience_s * 1000 / STALL_CHECK_MS * 2 / 3 + 1;
 	pthread_mutex_unlock(&sink->lock);
 	pthread_cond_signal(&sink->woken);
 	clock_gettime(CLOCK_REALTIME, &deadline);
@@ -250,6 +257,10 @@ void log_sink_free(struct log *log, uint32_t patience_s)
 	if (pthread_timedjoin_np(sink->writer, NULL, &deadline)) {
 		pthread_detach(sink->writer);
 		return;
+	}
+	for (struct line *next; sink->lines; sink->lines = next) {
+		next = sink->lines->next;
+		free(sink->lines);
 	}
 	open_log(sink, NULL);
 	if (sink->stderr_fd >= 0)

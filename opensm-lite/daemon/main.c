@@ -204,6 +204,9 @@ static int run(struct daemon *daemon)
 	event_base_dispatch(daemon->base);
 
 	services_stop(daemon->services);
+	/* A successor would wait for a port that shows IsSM, while we wait for the disk. */
+	if (daemon->transport)
+		umad_transport_leave(daemon->transport);
 	manager_free(daemon->manager);
 	services_free(daemon->services);
 	if (daemon->transport)

@@ -324,15 +324,24 @@ static void close_devices(const struct umad_transport *self)
 		umad_close_port(self->smi.fd);
 }
 
+void umad_transport_leave(struct transport *transport)
+{
+	struct umad_transport *self = (struct umad_transport *)transport;
+
+	if (atomic_load(&self->closing))
+		return;
+	if (self->issm_fd >= 0)
+		close(self->issm_fd);
+	wake_reader(self);
+	pthread_join(self->reader, NULL);
+}
+
 static void close_transport(struct transport *transport)
 {
 	struct umad_transport *self = (struct umad_transport *)transport;
 
 	link_watch_free(self->watch);
-	if (self->issm_fd >= 0)
-		close(self->issm_fd);
-	wake_reader(self);
-	pthread_join(self->reader, NULL);
+	umad_transport_leave(transport);
 	close_devices(self);
 	doorbell_free(self->doorbell);
 	inbox_free(self->inbox);

@@ -23,5 +23,7 @@ struct umad_choice {
  */
 int umad_transport_open(struct event_base *base, const struct umad_choice *choice,
 			struct transport **transport, struct lr_error *error);
+/* Clears IsSM and stops listening, ahead of closing it. */
+void umad_transport_leave(struct transport *transport);
 
 #endif
