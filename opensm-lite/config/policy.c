@@ -131,7 +131,7 @@ static void resolve_partitions(struct policy *policy, uint64_t manager_guid)
 	free(resolver.grants);
 }
 
-uint16_t policy_sls(const struct config *config)
+static uint16_t sls_handed_out(const struct config *config)
 {
 	const struct partition_rules *rules = config->partition_rules;
 	const struct qos_rules *qos = config->qos_rules;
@@ -143,7 +143,12 @@ uint16_t policy_sls(const struct config *config)
 		sls |= 1U << rules->partitions[i].partition.sl;
 	for (uint32_t i = 0; i < rules->group_count; i++)
 		sls |= 1U << rules->groups[i].sl;
-	return (sls | 1U << config->sm_sl) & ~1U;
+	return sls & ~1U;
+}
+
+uint16_t policy_sls(const struct config *config)
+{
+	return (sls_handed_out(config) | 1U << config->sm_sl) & ~1U;
 }
 
 struct policy *policy_new(struct config *config, struct lr_topology *topology,
@@ -163,7 +168,7 @@ struct policy *policy_new(struct config *config, struct lr_topology *topology,
 	policy->index0 = lr_alloc(topology->end_count, sizeof(*policy->index0));
 	resolve_partitions(policy, manager_guid);
 	policy_resolve_qos(policy, manager_guid);
-	policy->sls = policy_sls(config);
+	policy->sls = sls_handed_out(config);
 	policy_warn_of_dead_sls(policy);
 	return policy;
 }

@@ -50,7 +50,7 @@ struct policy {
 	uint64_t *in_port_groups; /* for each end, a bitmap of the QoS policy's port groups */
 };
 
-/* What `sls` is, for any topology. */
+/* The SLs to prove: `sls`, which is the same for any topology, and the manager's own. */
 uint16_t policy_sls(const struct config *config);
 
 /* Takes its own references. `manager_guid` is the port that SELF means, or 0. */

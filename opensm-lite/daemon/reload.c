@@ -38,7 +38,7 @@ static int check_vl_limit(struct reload *reload, const struct lr_routes *routes)
 {
 	uint32_t needed = lr_vl_map_use(routes->vl_map, lr_routes_sls(routes)).vl_count;
 
-	if (needed <= 1U << (reload->next->max_op_vls - 1))
+	if (!lr_uses_vls(routes) || needed <= 1U << (reload->next->max_op_vls - 1))
 		return 0;
 	return lr_fail(&reload->error, -EINVAL,
 		       "the routes of %s need %u VLs: raise max_op_vls, or choose another engine",
@@ -63,7 +63,7 @@ static int check_against_fabric(struct reload *reload)
 	struct policy *policy =
 		policy_new(reload->next, topology, topology->ends[snapshot->local_end].guid);
 
-	bool outgrown = (lr_uses_vls(routes) && (policy->sls & ~routes->policy_sls)) ||
+	bool outgrown = (lr_uses_vls(routes) && (policy_sls(reload->next) & ~routes->policy_sls)) ||
 			policy_check_routes(policy, routes, &reload->error);
 
 	policy_unref(policy);
@@ -76,9 +76,13 @@ static int check_against_fabric(struct reload *reload)
 		result = plan_try_engines(reload->next, snapshot, &reload->trial, &reload->error);
 	if (result && reload->reroute)
 		return result;
-	if (reload->trial.made)
-		reload->reroute |= strcmp(reload->trial.made->routes->engine, routes->engine) != 0;
-	return check_vl_limit(reload, reload->reroute ? reload->trial.made->routes : routes);
+	if (!reload->trial.made)
+		return check_vl_limit(reload, routes);
+
+	const struct lr_routes *tried = reload->trial.made->routes;
+
+	reload->reroute |= strcmp(tried->engine, routes->engine) != 0;
+	return check_vl_limit(reload, reload->reroute ? tried : routes);
 }
 
 static void read_configuration(void *context)

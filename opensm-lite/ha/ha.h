@@ -16,7 +16,6 @@ enum { HA_DEFAULT_INTERVAL_MS = 500, HA_DEFAULT_RETRIES = 3 };
 struct ha_settings {
 	uint64_t sm_key;
 	uint64_t m_key;
-	uint64_t former_m_key; /* or 0; a standby that still has it may ask, and set nothing */
 	/* A master is lost after polling_retries + 1 intervals without an answer. */
 	uint32_t polling_interval_ms;
 	uint32_t polling_retries;
@@ -24,6 +23,7 @@ struct ha_settings {
 	uint8_t m_key_protection; /* 0 to 3, as in PortInfo */
 	/* For a silent master whose port says IsSM, unless it is known to be one of ours. */
 	uint64_t foreign_patience_ms;
+	uint64_t former_m_key; /* or 0; a standby that still has it may ask, and set nothing */
 };
 
 /* Another port with IsSM set. */

@@ -130,10 +130,11 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 
 	bool get = smp.method == UMAD_METHOD_GET;
 	uint64_t key = be64toh(smp.mkey);
-	bool has_m_key = !ha->settings.m_key || key == ha->settings.m_key ||
-			 (get && key && key == ha->settings.former_m_key);
+	bool has_m_key = !ha->settings.m_key || key == ha->settings.m_key;
+	bool has_former = key && key == ha->settings.former_m_key;
 
-	if (!has_m_key && (!get || ha->settings.m_key_protection >= M_KEY_HIDES_GETS))
+	if (!has_m_key &&
+	    (!get || (!has_former && ha->settings.m_key_protection >= M_KEY_HIDES_GETS)))
 		return;
 	ha->answers_given++;
 
@@ -142,7 +143,7 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 	uint16_t status = status_for(ha, &smp, &sender);
 
 	/* OpenSM shows no key when it asks, yet ignores a manager that does not show the same. */
-	if (!has_m_key || status)
+	if (status || !(has_m_key || (has_former && ha_accepts_key(ha, sender.key))))
 		own.key = 0;
 	sm_info_encode(&own, data);
 	mad_respond_smp(ha->port, from, mad, status, data);

@@ -342,6 +342,22 @@ static void commands_need_the_keys(void **state)
 	standby->settings.m_key_protection = 2;
 	ha_set_settings(standby->ha, &standby->settings);
 	assert_int_equal(command(field, standby, 0, 1), -ETIMEDOUT);
+
+	/* The M_Key before gets answers, but neither obedience nor an SM_Key that it lacks. */
+	standby->settings.former_m_key = 4;
+	ha_set_settings(standby->ha, &standby->settings);
+	for (uint64_t key = 0; key < 2; key++) {
+		struct smp_request ask =
+			probe_request(field->probe, standby->home, UMAD_SM_ATTR_SM_INFO, 0);
+
+		ask.m_key = 4;
+		sm_info_encode(&(struct sm_info){ .key = key }, ask.data);
+		assert_int_equal(probe_ask(field->probe, &ask), 0);
+		assert_int_equal(sm_info_decode(field->probe->data).key, key);
+		ask.set = true;
+		ask.modifier = SM_HANDOVER;
+		assert_int_equal(probe_ask(field->probe, &ask), -ETIMEDOUT);
+	}
 }
 
 static void a_better_manager_that_never_starts_is_not_waited_for(void **state)

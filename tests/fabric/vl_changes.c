@@ -292,6 +292,11 @@ static void a_reload_may_not_take_what_the_routes_need(void **state)
 	configure(site, true, "max_op_vls 2\n");
 	assert_string_equal(scene_reload(&site->scene), "");
 	site_free(site);
+
+	/* Routes that are safe on one VL need one, whatever SLs are in use. */
+	site = site_new(RING, false, "max_op_vls 1\nsm_sl 1\n");
+	assert_string_equal(scene_reload(&site->scene), "");
+	site_free(site);
 }
 
 int main(void)
