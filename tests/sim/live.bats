@@ -148,7 +148,8 @@ scrape() {
 	for query in status links events drain save; do
 		run -0 "${guest[@]}" "$query" --state-dir .
 	done
-	run -0 "${guest[@]}" route --fail spine0 --state-dir .
+	cp -r "$BUILD_DIR/lib/opensm-lite" engines
+	run -0 env OPENSM_LITE_ENGINE_DIR=./engines "${guest[@]}" route --fail spine0 --state-dir .
 	says "cabling alone" "permission denied" "repaired"
 	for change in sweep reload 'drain spine0' 'undrain spine0'; do
 		read -ra words <<<"$change"
