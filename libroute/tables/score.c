@@ -34,26 +34,78 @@ static bool is_host(const struct lr_end *end)
 	return end->kind == LR_DEST_HOST && end->lid && end->sw != LR_NONE;
 }
 
-static void scoring_init(struct scoring *scoring, const struct lr_routes *routes, uint32_t threads)
+/* A file may give the speed at one end only. */
+static uint32_t known_mbps(const struct lr_topology *topology, uint32_t port)
+{
+	const struct lr_port *near = &topology->ports[port];
+	const struct lr_port *far = near->peer == LR_NONE ? near : &topology->ports[near->peer];
+	uint8_t speed = LR_MAX(near->speed, far->speed);
+
+	return speed ? lr_link_mbps(LR_MAX(near->lanes, far->lanes), speed) : 0;
+}
+
+uint32_t lr_fastest_trunk(const struct lr_topology *topology)
+{
+	uint32_t fastest = 0;
+
+	for (uint32_t p = 0; p < lr_switch_port_count(topology); p++) {
+		uint32_t mbps = topology->peer_switch[p] == LR_NONE ? 0 : known_mbps(topology, p);
+
+		fastest = LR_MAX(fastest, mbps);
+	}
+	return fastest;
+}
+
+double lr_slowness(const struct lr_topology *topology, uint32_t port, uint32_t unit_mbps)
+{
+	uint32_t mbps = known_mbps(topology, port);
+
+	return mbps && unit_mbps ? (double)unit_mbps / mbps : 1;
+}
+
+uint64_t lr_max_load(const struct lr_topology *topology, const uint64_t *loads, uint32_t unit_mbps)
+{
+	double most = 0;
+
+	unit_mbps = unit_mbps ? unit_mbps : lr_fastest_trunk(topology);
+	for (uint32_t p = 0; p < lr_switch_port_count(topology); p++) {
+		if (topology->peer_switch[p] == LR_NONE)
+			continue;
+
+		double load = (double)loads[p] * lr_slowness(topology, p, unit_mbps);
+
+		most = LR_MAX(most, load);
+	}
+	return (uint64_t)(most + 0.5);
+}
+
+static void scoring_init(struct scoring *scoring, const struct lr_routes *routes,
+			 const struct lr_score_options *options)
 {
 	const struct lr_topology *topology = routes->topology;
 
 	*scoring = (struct scoring){
 		.routes = routes,
 		.topology = topology,
-		.workers = lr_workers(threads),
+		.workers = lr_workers(options->threads),
 		.peer_switch = topology->peer_switch,
 		.first_port = lr_alloc(topology->switch_count + 1, sizeof(uint32_t)),
 		.hosts_on = lr_alloc(topology->switch_count, sizeof(uint32_t)),
 		.hosts = lr_alloc(topology->end_count, sizeof(uint32_t)),
+		.takes_part = lr_alloc(topology->end_count, sizeof(bool)),
+		.unit_mbps = options->unit_mbps ? options->unit_mbps : lr_fastest_trunk(topology),
 	};
+	for (uint32_t i = 0; options->hosts && i < options->host_count; i++)
+		scoring->takes_part[options->hosts[i]] = true;
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
 		scoring->first_port[sw + 1] =
 			scoring->first_port[sw] + topology->nodes[sw].port_count + 1;
 	for (uint32_t i = 0; i < topology->end_count; i++) {
 		uint32_t e = topology->ends_by_guid[i];
 
-		if (is_host(&topology->ends[e])) {
+		scoring->takes_part[e] =
+			is_host(&topology->ends[e]) && (!options->hosts || scoring->takes_part[e]);
+		if (scoring->takes_part[e]) {
 			scoring->hosts_on[topology->ends[e].sw]++;
 			scoring->hosts[scoring->host_count++] = e;
 		}
@@ -65,6 +117,8 @@ static void scoring_clear(struct scoring *scoring)
 	free(scoring->first_port);
 	free(scoring->hosts_on);
 	free(scoring->hosts);
+	free(scoring->takes_part);
+	free(scoring->sender);
 }
 
 static void measure_distances(const struct scoring *scoring, uint32_t from, struct tally *tally)
@@ -104,7 +158,7 @@ static void take_back(const struct scoring *scoring, struct tally *tally, uint32
 	const struct lr_topology *topology = scoring->topology;
 
 	for (uint32_t e = topology->first_end[sw]; e < topology->first_end[sw + 1]; e++)
-		if (e != to && is_host(&topology->ends[e]))
+		if (scoring->sender ? e == scoring->sender[to] : e != to && scoring->takes_part[e])
 			tally->loads[topology->ends[e].port]--;
 }
 
@@ -118,10 +172,13 @@ static void load_lid(const struct scoring *scoring, struct tally *tally, uint32_
 	struct descent descent = { scoring, tally->exit, target->lid + offset,
 				   last_port(scoring, to) };
 	struct lr_lid_tree *tree = &tally->tree;
+	bool ring = scoring->sender;
+	uint32_t first = ring ? topology->ends[scoring->sender[to]].sw : 0;
+	uint32_t limit = ring ? first + 1 : topology->switch_count;
 
 	lr_lid_tree_begin(tree);
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		uint64_t pairs = scoring->hosts_on[sw] - (sw == target->sw);
+	for (uint32_t sw = first; sw < limit; sw++) {
+		uint64_t pairs = ring ? 1 : scoring->hosts_on[sw] - (sw == target->sw);
 
 		if (!pairs ||
 		    (path_lid && path_lid[(size_t)sw * topology->end_count + to] != offset))
@@ -160,9 +217,9 @@ static void load_hosts_of(void *context, uint32_t sw, uint32_t worker)
 	for (uint32_t to = topology->first_end[sw]; to < topology->first_end[sw + 1]; to++) {
 		const struct lr_end *end = &topology->ends[to];
 
-		if (!is_host(end))
+		if (!scoring->takes_part[to])
 			continue;
-		tally.loads[end->port] += scoring->host_count - 1;
+		tally.loads[end->port] += scoring->sender ? 1 : scoring->host_count - 1;
 		for (uint32_t offset = 0; offset < (scoring->routes->path_lid ? 1U << end->lmc : 1);
 		     offset++)
 			load_lid(scoring, &tally, to, offset);
@@ -209,7 +266,7 @@ uint64_t *lr_port_loads(const struct lr_routes *routes, uint32_t threads)
 {
 	struct scoring scoring;
 
-	scoring_init(&scoring, routes, threads);
+	scoring_init(&scoring, routes, &(struct lr_score_options){ .threads = threads });
 
 	uint64_t *loads = tally_pairs(&scoring).loads;
 
@@ -233,13 +290,78 @@ const uint64_t *lr_routes_loads(const struct lr_routes *routes)
 	return kept;
 }
 
-void lr_score(const struct lr_routes *routes, uint32_t threads, struct lr_score *score)
+double lr_ebb(const struct lr_routes *routes, const struct lr_score_options *options)
 {
-	const struct lr_topology *topology = routes->topology;
 	struct scoring scoring;
 
-	scoring_init(&scoring, routes, threads);
+	scoring_init(&scoring, routes, options);
+
+	double ebb = lr_bisection_bandwidth(&scoring, options->pairings, options->seed);
+
+	scoring_clear(&scoring);
+	return ebb;
+}
+
+/* The hosts that take part, by the job's ranks, or the engine's, or else as they are cabled. */
+static uint32_t list_ranks(const struct scoring *scoring, const struct lr_score_options *options,
+			   uint32_t *ranks)
+{
+	const struct lr_routes *routes = scoring->routes;
+	const uint32_t *order = options->hosts ? options->hosts : routes->host_order;
+	uint32_t length = options->hosts ? options->host_count : routes->host_order_count;
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < (length ? length : scoring->topology->end_count); i++) {
+		ranks[count] = length ? order[i] : i;
+		count += scoring->takes_part[ranks[count]];
+	}
+	return count;
+}
+
+/* An engine's order may leave hosts out, and then they are not in the ring. */
+static void close_ring(struct scoring *scoring, const uint32_t *ranks, uint32_t count)
+{
+	scoring->sender = lr_alloc(scoring->topology->end_count, sizeof(*scoring->sender));
+	memset(scoring->takes_part, 0, scoring->topology->end_count * sizeof(bool));
+	for (uint32_t i = 0; i < count; i++) {
+		scoring->sender[ranks[(i + 1) % count]] = ranks[i];
+		scoring->takes_part[ranks[i]] = count > 1;
+	}
+}
+
+/* The exchange ends when its busiest cable is done, which at best is a host's own. */
+static double all_to_all_bandwidth(const struct scoring *scoring, const struct lr_score *score)
+{
+	uint64_t all_pairs = (uint64_t)scoring->host_count * (scoring->host_count - 1);
+	double at_best = 0;
+
+	if (!all_pairs)
+		return 1;
+	for (uint32_t i = 0; i < scoring->host_count; i++) {
+		double load = (scoring->host_count - 1) *
+			      lr_slowness(scoring->topology, last_port(scoring, scoring->hosts[i]),
+					  scoring->unit_mbps);
+
+		at_best = LR_MAX(at_best, load);
+	}
+	return at_best / LR_MAX(at_best, (double)score->max_load) * (double)score->pairs /
+	       (double)all_pairs;
+}
+
+void lr_score_with(const struct lr_routes *routes, const struct lr_score_options *options,
+		   struct lr_score *score)
+{
+	const struct lr_topology *topology = routes->topology;
+	uint32_t *ranks = lr_alloc(topology->end_count + 1, sizeof(*ranks));
+	struct scoring scoring;
+
+	scoring_init(&scoring, routes, options);
 	scoring.wants_stretch = true;
+
+	uint32_t count = list_ranks(&scoring, options, ranks);
+
+	if (options->pattern == LR_RING)
+		close_ring(&scoring, ranks, count);
 
 	struct tally sum = tally_pairs(&scoring);
 
@@ -248,15 +370,30 @@ void lr_score(const struct lr_routes *routes, uint32_t threads, struct lr_score 
 		.mean_hops = sum.pairs ? (double)sum.hops / sum.pairs : 0,
 		.max_hops = sum.max_hops,
 		.stretch = sum.fewest_hops ? (double)sum.hops / sum.fewest_hops : 1,
+		.max_load = lr_max_load(topology, sum.loads, scoring.unit_mbps),
 		.mean_load = topology->link_count ? (double)sum.hops / topology->link_count : 0,
-		.ebb = lr_bisection_bandwidth(&scoring),
-		.shift_bw = lr_shift_bandwidth(&scoring),
 		.loads = sum.loads,
 	};
-	for (uint32_t p = 0; p < lr_switch_port_count(topology); p++)
-		if (scoring.peer_switch[p] != LR_NONE)
-			score->max_load = LR_MAX(score->max_load, sum.loads[p]);
+	if (count > 1 &&
+	    (options->hosts || routes->host_order_count || options->pattern == LR_SHIFT))
+		score->shift_bw = lr_shift_bandwidth(&scoring, ranks, count, count - 1);
+	if (options->pattern == LR_RANDOM)
+		score->ebb = lr_bisection_bandwidth(&scoring, options->pairings, options->seed);
+	else if (options->pattern == LR_ALL_TO_ALL)
+		score->ebb = all_to_all_bandwidth(&scoring, score);
+	else if (count < 2)
+		score->ebb = 1;
+	else if (options->pattern == LR_RING)
+		score->ebb = lr_shift_bandwidth(&scoring, ranks, count, 1);
+	else
+		score->ebb = score->shift_bw;
 	scoring_clear(&scoring);
+	free(ranks);
+}
+
+void lr_score(const struct lr_routes *routes, uint32_t threads, struct lr_score *score)
+{
+	lr_score_with(routes, &(struct lr_score_options){ .threads = threads }, score);
 }
 
 void lr_score_clear(struct lr_score *score)

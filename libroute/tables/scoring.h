@@ -2,7 +2,7 @@
 #ifndef LIBROUTE_SCORING_H
 #define LIBROUTE_SCORING_H
 
-#include "libroute/tables/routes.h"
+#include "libroute/tables/score.h"
 
 struct scoring {
 	const struct lr_routes *routes;
@@ -12,8 +12,11 @@ struct scoring {
 	const uint32_t *peer_switch; /* the topology's */
 	uint32_t *first_port;	     /* [switch_count + 1]: denser than the nodes */
 	uint32_t *hosts_on;	     /* [switch] */
-	uint32_t *hosts;	     /* by GUID */
+	uint32_t *hosts;	     /* those that take part, by GUID */
 	uint32_t host_count;
+	bool *takes_part; /* [end] */
+	uint32_t *sender; /* [end]: in a ring, the one host that sends to it; or NULL */
+	uint32_t unit_mbps;
 	struct tally *tallies;
 };
 
@@ -33,8 +36,9 @@ static inline uint32_t last_port(const struct scoring *scoring, uint32_t host)
 	return scoring->first_port[end->sw] + end->switch_port;
 }
 
-/* Shuffles scoring->hosts. */
-double lr_bisection_bandwidth(struct scoring *scoring);
-double lr_shift_bandwidth(const struct scoring *scoring);
+double lr_bisection_bandwidth(const struct scoring *scoring, uint32_t pairings, uint32_t seed);
+/* Over shifts of the ends in `order` by 1 to `longest` places, or a sample of them. */
+double lr_shift_bandwidth(const struct scoring *scoring, const uint32_t *order, uint32_t count,
+			  uint32_t longest);
 
 #endif
