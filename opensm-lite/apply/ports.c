@@ -33,12 +33,18 @@ static bool address_differs(const struct port_settings *a, const struct port_set
 static bool set_port(struct task *task, const struct port_settings *wanted, uint8_t state,
 		     bool reregister)
 {
+	const struct device_port *port = &task->device->ports[task->port];
+	struct port_settings sent = *wanted;
 	uint8_t data[SMP_DATA_SIZE];
 
-	task->step++;
+	/* If these were why the first Set failed, the port does without them. */
+	if (task->step++) {
+		sent.enabled = port->info.settings.enabled;
+		sent.link_down_default = port->info.settings.link_down_default;
+	}
 	task->memo = digest_of(wanted);
-	memcpy(data, task->device->ports[task->port].raw, SMP_DATA_SIZE);
-	port_info_encode(wanted, state, reregister, data);
+	memcpy(data, port->raw, SMP_DATA_SIZE);
+	port_info_encode(&sent, state, reregister, data);
 	return task_set(task, IB_ATTR_PORT_INFO, task_port_modifier(task), data);
 }
 

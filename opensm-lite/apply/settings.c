@@ -42,6 +42,38 @@ static void want_link(const struct config *config, const struct device_port *por
 	wanted->overrun_threshold = config->overrun_errors_threshold;
 }
 
+/* A port is never asked for what it lacks, which it would refuse along with the rest of the Set. */
+static uint8_t modes_wanted(uint8_t forced, uint8_t all, uint8_t supported, uint8_t enabled)
+{
+	if (!(forced & supported) || (forced & supported) == enabled)
+		return enabled;
+	return forced == all ? all : forced & supported;
+}
+
+/* These hold from the link's next training on. */
+static void want_training(const struct config *config, const struct port_info *info,
+			  const struct port_info *far, struct port_settings *wanted)
+{
+	struct link_modes *enabled = &wanted->enabled;
+
+	if (wanted->link_down_default == LINK_DOWN_SLEEP)
+		wanted->link_down_default = LINK_DOWN_POLLING;
+	/* As in OpenSM, widths are widened only where 2x is known. */
+	if (config->force_link_width != ALL_WIDTHS || (info->capabilities2 & PORT2_HAS_2X))
+		enabled->widths = modes_wanted(config->force_link_width, ALL_WIDTHS,
+					       info->supported.widths, enabled->widths);
+	enabled->speeds = modes_wanted(config->force_link_speed, ALL_SPEEDS, info->supported.speeds,
+				       enabled->speeds);
+	if (!(info->capabilities & far->capabilities & PORT_HAS_EXTENDED_SPEEDS))
+		return;
+	if (config->force_link_speed_ext != NO_EXTENDED_SPEEDS)
+		enabled->extended_speeds =
+			modes_wanted(config->force_link_speed_ext, ALL_EXTENDED_SPEEDS,
+				     info->supported.extended_speeds, enabled->extended_speeds);
+	else if (enabled->extended_speeds)
+		enabled->extended_speeds = NO_EXTENDED_SPEEDS;
+}
+
 static void want_switching(const struct config *config, const struct device *device,
 			   const struct device_port *port, struct port_settings *wanted)
 {
@@ -72,6 +104,8 @@ struct port_settings settings_wanted(const struct goal *goal, struct device *dev
 	if (!number && !device->sw.enhanced_port0)
 		return wanted;
 	want_link(config, port, number ? port_far_end(port) : port, &wanted);
+	if (number)
+		want_training(config, &port->info, &port_far_end(port)->info, &wanted);
 	if (number && device_is_switch(device))
 		want_switching(config, device, port, &wanted);
 	else if (device->node.type == LR_NODE_ROUTER)

@@ -102,7 +102,8 @@ static uint32_t distinct_inputs(const struct task *task)
 
 static bool takes_one_map(const struct task *task)
 {
-	if (!task->device->sw.optimized_sl2vl || task->device->needs_single_maps)
+	if (!task->device->sw.optimized_sl2vl || task->device->needs_single_maps ||
+	    !task_goal(task)->policy->config->use_optimized_slvl)
 		return false;
 	for (uint32_t in = 1; in < distinct_inputs(task); in++)
 		if (map_for(task, in) != map_for(task, 0))

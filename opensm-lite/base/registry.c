@@ -23,3 +23,16 @@ uint32_t rate_code_mbps(uint8_t code)
 
 	return code < LR_COUNT(mbps) ? mbps[code] : 0;
 }
+
+uint8_t rate_code_capped(uint8_t code, uint8_t last)
+{
+	uint8_t best = 2;
+
+	if (code <= last)
+		return code;
+	for (uint8_t other = best; other <= last; other++)
+		if (rate_code_mbps(other) > rate_code_mbps(best) &&
+		    rate_code_mbps(other) < rate_code_mbps(code))
+			best = other;
+	return best;
+}

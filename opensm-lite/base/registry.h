@@ -80,5 +80,7 @@ void registry_free(struct registry *registry);
 
 /* The data rate that one of the SA's rate codes stands for, or 0 if there is no such code. */
 uint32_t rate_code_mbps(uint8_t code);
+/* The code up to `last` that comes nearest to that rate from below. */
+uint8_t rate_code_capped(uint8_t code, uint8_t last);
 
 #endif

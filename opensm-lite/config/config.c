@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_WINDOW = 1024, SLOW_TAKEOVER_MS = 10000 };
+enum { MAX_WINDOW = 1024, SLOW_TAKEOVER_MS = 10000, RATE_300_GBPS = 18 };
 enum { OPENSM_POLLING_MS = 10000, OPENSM_POLLING_RETRIES = 4 };
 
 static int read_file(struct config *config, const char *path,
@@ -225,6 +225,8 @@ static void normalise(struct config *config)
 	config->foreign_patience_ms = foreign_patience_ms(config);
 	if (config->no_partition_enforcement)
 		config->part_enforce = ENFORCE_OFF;
+	if (config->use_original_extended_sa_rates_only)
+		config->max_rate_enum = LR_MIN(config->max_rate_enum, RATE_300_GBPS);
 	if (config->log_file &&
 	    (!strcmp(config->log_file, "stderr") || !strcmp(config->log_file, "stdout") ||
 	     !strcmp(config->log_file, "-")))

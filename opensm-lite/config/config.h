@@ -54,6 +54,8 @@ struct config {
 	char *port;    /* DEVICE or DEVICE:PORT */
 	char *state_dir;
 	bool once;
+	bool daemon;
+	char *pid_file;
 	char *log_file;
 	uint8_t log_level; /* syslog's */
 
@@ -64,6 +66,7 @@ struct config {
 	char *root_guid_file;
 	char *lfts_file;
 	char *guid2lid_file;
+	bool honor_guid2lid_file;
 	uint32_t engine_timeout; /* ms; 0 is the library's default */
 	uint32_t engine_threads; /* 0: one for each CPU */
 	char *engine_options;
@@ -105,6 +108,9 @@ struct config {
 	bool no_clients_rereg;
 	uint8_t fdr10; /* FDR10_* */
 	bool use_mfttop;
+	uint8_t force_link_width; /* PortInfo's codes for what is enabled; 0 is no change */
+	uint8_t force_link_speed;
+	uint8_t force_link_speed_ext;
 
 	char *partition_config_file; /* NULL if none was read */
 	uint8_t part_enforce;	     /* ENFORCE_*; no_partition_enforcement is folded in */
@@ -116,6 +122,7 @@ struct config {
 	bool qos;
 	char *qos_policy_file; /* NULL if none was read */
 	bool suppress_sl2vl_mad_status_errors;
+	bool use_optimized_slvl;
 	struct qos_keys qos_keys[QOS_KIND_COUNT];
 
 	uint64_t sa_key;
@@ -124,6 +131,8 @@ struct config {
 	bool mcgroup_join_validation;
 	bool ipoib_mcgroup_creation_validation;
 	bool drop_event_subscriptions;
+	bool use_original_extended_sa_rates_only;
+	uint8_t max_rate_enum; /* the last rate code to hand out; the key above is folded in */
 	bool sa_proxy_requests;
 	uint32_t sa_max_groups; /* these four hold for each port; 0 grows with the fabric */
 	uint32_t sa_max_services;
@@ -132,6 +141,7 @@ struct config {
 
 	uint32_t counter_interval; /* s; 0 is no polling */
 	uint32_t counter_rate;	   /* MADs a second */
+	bool perfmgr;		   /* counters may be cleared */
 	char *metrics_listen;	   /* NULL is off */
 	char *node_name_map_name;
 	uint32_t history_days;

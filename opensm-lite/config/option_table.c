@@ -16,7 +16,7 @@
 			.type = OPTION_##type_, .fallback = (value), .most = 15, .help = (help_)   \
 	}
 #define QOS_ROWS(prefix, kind)                                                                     \
-	QOS_ROW(prefix, kind, max_vls, NUMBER, "0", "data VLs to use"),                            \
+	QOS_ROW(prefix, kind, max_vls, NUMBER, "0", "data VLs that the tables should need"),       \
 		QOS_ROW(prefix, kind, high_limit, HIGH_LIMIT, "-1", "VLHighLimit"),                \
 		QOS_ROW(prefix, kind, vlarb_high, VLARB, NULL, "high-priority VL:weight list"),    \
 		QOS_ROW(prefix, kind, vlarb_low, VLARB, NULL, "low-priority VL:weight list"),      \
@@ -93,6 +93,9 @@ const struct option_row option_table[] = {
 	ROW(BOOL, no_clients_rereg, "FALSE", "never ask hosts to register again"),
 	NUMBER(fdr10, 1, 0, 2, "FDR10: 0 never asks, 1 enables, 2 disables"),
 	ROW(BOOL, use_mfttop, "TRUE", "set MulticastFDBTop in switches that have it"),
+	NUMBER(force_link_width, 255, 0, 255, "LinkWidthEnabled; 255 is all, 0 no change"),
+	NUMBER(force_link_speed, 15, 0, 15, "LinkSpeedEnabled; 15 is all, 0 no change"),
+	NUMBER(force_link_speed_ext, 31, 0, 31, "LinkSpeedExtEnabled; 31 is all, 0 no change"),
 
 	ROW(TEXT, partition_config_file, NULL, "the partitions", .letter = 'P', .flag = "Pconfig"),
 	ROW(CHOICE, part_enforce, "both", "where switches check P_Keys",
@@ -108,6 +111,7 @@ const struct option_row option_table[] = {
 	ROW(TEXT, qos_policy_file, NULL, "the QoS policy", .letter = 'Y'),
 	ROW(BOOL, suppress_sl2vl_mad_status_errors, "FALSE",
 	    "log a refused SL-to-VL table at debug level"),
+	ROW(BOOL, use_optimized_slvl, "TRUE", "write one SL-to-VL map for all inputs of a switch"),
 	QOS_ROWS(qos_, QOS_ANY),
 	QOS_ROWS(qos_ca_, QOS_CA),
 	QOS_ROWS(qos_sw0_, QOS_SW0),
@@ -115,12 +119,14 @@ const struct option_row option_table[] = {
 	QOS_ROWS(qos_rtr_, QOS_RTR),
 
 	ROW(SECRET, sa_key, "1", "the key of trusted SA requests"),
-	ROW(BOOL, disable_multicast, "FALSE", "refuse all multicast"),
+	ROW(BOOL, disable_multicast, "FALSE", "forward no multicast"),
 	ROW(BOOL, consolidate_ipv6_snm_req, "FALSE", "solicited-node groups share an MLID"),
 	ROW(BOOL, mcgroup_join_validation, "TRUE", "a join must agree with its group"),
 	ROW(BOOL, ipoib_mcgroup_creation_validation, "TRUE",
 	    "a new IPoIB group must agree with its broadcast group"),
 	ROW(BOOL, drop_event_subscriptions, "FALSE", "a port that leaves loses its subscriptions"),
+	ROW(BOOL, use_original_extended_sa_rates_only, "FALSE", "the same as max_rate_enum 18"),
+	NUMBER(max_rate_enum, 63, 2, 63, "the last rate code that hosts understand"),
 	ROW(BOOL, sa_proxy_requests, "TRUE", "a port may act for another in its partition",
 	    .alias = "sa_etm_allow_untrusted_proxy_requests"),
 	NUMBER(sa_max_groups, 0, 0, MILLION, "groups of one port; 0 grows with the fabric"),
@@ -130,6 +136,7 @@ const struct option_row option_table[] = {
 
 	NUMBER(counter_interval, 60, 0, DAY, "seconds between polls of the counters"),
 	NUMBER(counter_rate, 1000, 1, MILLION, "counter queries a second"),
+	ROW(BOOL, perfmgr, "TRUE", "clear counters before they fill"),
 	ROW(TEXT, metrics_listen, NULL, "serve metrics on [ADDRESS:]PORT", .restart = true),
 	ROW(TEXT, node_name_map_name, NULL, "names for nodes, by GUID", .flag = "node-name-map"),
 	NUMBER(history_days, 90, 1, 36500, "days of history to keep"),

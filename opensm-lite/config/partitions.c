@@ -219,6 +219,7 @@ static int add_groups(struct parser *parser, const struct group_flags *flags)
 
 	group.pkey = parser->pkey | PKEY_FULL;
 	group.lifetime = parser->config->subnet_timeout;
+	group.rate = rate_code_capped(group.rate, parser->config->max_rate_enum);
 	group.permanent = true;
 	if (is_ip_group(group.mgid)) {
 		uint16_t named = (group.mgid[4] << 8 | group.mgid[5]) & PKEY_BASE;

@@ -9,7 +9,7 @@ enum { DROP_VL = 15, DEFAULT_WEIGHT = 4, BLOCK_ENTRIES = VLARB_BLOCK_SIZE / 2, A
 
 /* What holds for one port; a table that is not set is the default one. */
 struct port_qos {
-	uint8_t max_vls, high_limit;
+	uint8_t high_limit;
 	const struct vlarb_table *high, *low;
 	uint64_t map;
 };
@@ -31,10 +31,8 @@ static struct port_qos port_qos_of(const struct policy *policy, uint32_t port)
 	const struct qos_keys *own =
 		config->qos ? &config->qos_keys[kind_of(policy->topology, port)] : &unset;
 	const struct sl2vl_table *sl2vl = own->sl2vl.set ? &own->sl2vl : &any->sl2vl;
-	uint8_t max_vls = own->max_vls ? own->max_vls : any->max_vls;
 
 	return (struct port_qos){
-		.max_vls = max_vls ? max_vls : 15,
 		.high_limit = own->high_limit >= 0 ? own->high_limit : LR_MAX(any->high_limit, 0),
 		.high = own->vlarb_high.set ? &own->vlarb_high : &any->vlarb_high,
 		.low = own->vlarb_low.set ? &own->vlarb_low : &any->vlarb_low,
@@ -90,10 +88,7 @@ uint64_t policy_sl2vl(const struct policy *policy, const struct lr_routes *route
 
 	if (routes && routes->vl_map && out->node < topology->switch_count)
 		return fold_map(lr_sl2vl(routes->vl_map, out->node, in_number, out->number), vls);
-
-	struct port_qos qos = port_qos_of(policy, port);
-
-	return fold_map(qos.map, LR_MIN(vls, qos.max_vls));
+	return fold_map(port_qos_of(policy, port).map, vls);
 }
 
 /* By default VL0 alone has high priority, and the others share the low table evenly. */
@@ -108,7 +103,7 @@ static void arbitration_entry(const struct port_qos *qos, bool high, uint32_t in
 		entry[0] = index < DROP_VL ? index : 0;
 		entry[1] = index < DROP_VL && high == !index ? DEFAULT_WEIGHT : 0;
 	}
-	entry[0] %= LR_MAX(LR_MIN(vls, qos->max_vls), 1);
+	entry[0] %= LR_MAX(vls, 1);
 }
 
 void policy_vlarb(const struct policy *policy, uint32_t port, uint8_t block, uint8_t capacity,
@@ -230,10 +225,9 @@ static int check_port(const struct policy *policy, const struct lr_routes *route
 			if (vl == DROP_VL)
 				harm = "drop it: change qos_sl2vl";
 			else if (vl != vl_of(proven, sl))
-				harm = "move it off the VL that was proven: remove qos_sl2vl and "
-				       "qos_max_vls";
+				harm = "move it off the VL that was proven: remove qos_sl2vl";
 			else if (!(served >> vl & 1))
-				harm = "give its VL no weight: change qos_vlarb_low or qos_max_vls";
+				harm = "give its VL no weight: change qos_vlarb_low";
 			if (harm)
 				return lr_fail(
 					error, -EINVAL,

@@ -314,7 +314,10 @@ static void route(struct sweep *sweep)
 	}
 	sweep->due &= ~WANT_TREES;
 	sa_multicast_groups_free(plan->groups, plan->group_count);
-	plan->groups = sa_multicast_groups(subnet->sa, &plan->group_count);
+	plan->group_count = 0;
+	plan->groups = plan->config->disable_multicast
+			       ? NULL
+			       : sa_multicast_groups(subnet->sa, &plan->group_count);
 	lr_routes_unref(plan->in_force);
 	plan->in_force = subnet->snapshot && subnet->snapshot->routes
 				 ? lr_routes_ref(subnet->snapshot->routes)

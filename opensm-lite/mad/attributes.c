@@ -91,15 +91,18 @@ static void decode_link(const uint8_t *data, struct port_info *info)
 	uint32_t extended = info->capabilities & PORT_HAS_EXTENDED_SPEEDS ? 0xf : 0;
 	uint8_t speed2 = (info->capabilities2 & xdr_bits) == xdr_bits ? data[SPEED2_BYTE] : 0;
 
+	info->supported = (struct link_modes){
+		attribute_get(data, IB_PORT_LINK_WIDTH_SUPPORTED_F),
+		attribute_get(data, IB_PORT_LINK_SPEED_SUPPORTED_F),
+		attribute_get(data, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F) & extended,
+	};
 	info->lanes = widest(attribute_get(data, IB_PORT_LINK_WIDTH_ACTIVE_F));
-	info->best_lanes = widest(attribute_get(data, IB_PORT_LINK_WIDTH_SUPPORTED_F));
+	info->best_lanes = widest(info->supported.widths);
 	info->speed = fastest(attribute_get(data, IB_PORT_LINK_SPEED_ACTIVE_F),
 			      attribute_get(data, IB_PORT_LINK_SPEED_EXT_ACTIVE_F) & extended,
 			      speed2 & SPEED2_ACTIVE_XDR);
-	info->best_speed =
-		fastest(attribute_get(data, IB_PORT_LINK_SPEED_SUPPORTED_F),
-			attribute_get(data, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F) & extended,
-			speed2 & SPEED2_SUPPORTED_XDR);
+	info->best_speed = fastest(info->supported.speeds, info->supported.extended_speeds,
+				   speed2 & SPEED2_SUPPORTED_XDR);
 }
 
 #define PORT_SETTINGS(X)                                                                           \
@@ -119,8 +122,17 @@ static void decode_link(const uint8_t *data, struct port_info *info)
 	X(overrun_threshold, IB_PORT_OVERRUN_ERR_F)                                                \
 	X(enforce_inbound, IB_PORT_PART_EN_INB_F)                                                  \
 	X(enforce_outbound, IB_PORT_PART_EN_OUTB_F)
+/* In these, zero means "no change", and what a Get returns may be refused in a Set. */
+#define LINK_SETTINGS(X)                                                                           \
+	X(link_down_default, IB_PORT_LINK_DOWN_DEF_F)                                              \
+	X(enabled.widths, IB_PORT_LINK_WIDTH_ENABLED_F)                                            \
+	X(enabled.speeds, IB_PORT_LINK_SPEED_ENABLED_F)                                            \
+	X(enabled.extended_speeds, IB_PORT_LINK_SPEED_EXT_ENABLED_F)
 #define GET_SETTING(member, field) info->settings.member = attribute_get(data, field);
 #define PUT_SETTING(member, field) mad_set_field(data, 0, field, settings->member);
+#define PUT_CHANGE(member, field)                                                                  \
+	mad_set_field(data, 0, field,                                                              \
+		      attribute_get(data, field) == settings->member ? 0 : settings->member);
 
 void port_info_decode(const uint8_t *data, const struct port_info *port0, struct port_info *info)
 {
@@ -140,6 +152,7 @@ void port_info_decode(const uint8_t *data, const struct port_info *port0, struct
 		.arbitration_high_capacity = attribute_get(data, IB_PORT_VL_ARBITRATION_HIGH_CAP_F),
 	};
 	PORT_SETTINGS(GET_SETTING)
+	LINK_SETTINGS(GET_SETTING)
 	if (info->capabilities & PORT_HAS_MASK2)
 		info->capabilities2 =
 			port0 ? port0->capabilities2 : attribute_get(data, IB_PORT_CAPMASK2_F);
@@ -149,17 +162,8 @@ void port_info_decode(const uint8_t *data, const struct port_info *port0, struct
 void port_info_encode(const struct port_settings *settings, uint8_t state, bool reregister,
 		      uint8_t *data)
 {
-	/* In these, zero means "no change", and what a Get returns may be refused in a Set. */
-	static const enum MAD_FIELDS unchanged[] = {
-		IB_PORT_PHYS_STATE_F,
-		IB_PORT_LINK_DOWN_DEF_F,
-		IB_PORT_LINK_WIDTH_ENABLED_F,
-		IB_PORT_LINK_SPEED_ENABLED_F,
-		IB_PORT_LINK_SPEED_EXT_ENABLED_F,
-	};
-
-	for (size_t i = 0; i < LR_COUNT(unchanged); i++)
-		mad_set_field(data, 0, unchanged[i], 0);
+	LINK_SETTINGS(PUT_CHANGE)
+	mad_set_field(data, 0, IB_PORT_PHYS_STATE_F, 0);
 	data[SPEED2_BYTE] &= ~SPEED2_ENABLED;
 	mad_set_field64(data, 0, IB_PORT_MKEY_F, settings->m_key);
 	mad_set_field64(data, 0, IB_PORT_GID_PREFIX_F, settings->prefix);

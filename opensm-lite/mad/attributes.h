@@ -16,6 +16,8 @@
 #define PORT_HAS_REREGISTER (UINT32_C(1) << 25)
 #define PORT_HAS_MULTICAST_TOP (UINT32_C(1) << 30)
 
+#define PORT2_HAS_2X (1U << 4) /* CapabilityMask2 */
+
 /* In PortInfo's modifier: the sender understands extended speeds. */
 #define PORT_INFO_EXTENDED (UINT32_C(1) << 31)
 
@@ -66,6 +68,17 @@ void switch_info_decode(const uint8_t *data, struct switch_info *info);
 /* Writes the tops and LifeTime. PortStateChange, if set, clears that flag on the switch. */
 void switch_info_encode(const struct switch_info *info, uint8_t *data);
 
+/* What a port may train to, as PortInfo's masks. */
+struct link_modes {
+	uint8_t widths;
+	uint8_t speeds;
+	uint8_t extended_speeds;
+};
+
+/* In a Set, these enable all that is supported. */
+enum { ALL_WIDTHS = 255, ALL_SPEEDS = 15, ALL_EXTENDED_SPEEDS = 31, NO_EXTENDED_SPEEDS = 30 };
+enum { LINK_DOWN_SLEEP = 1, LINK_DOWN_POLLING = 2 };
+
 /* The fields of PortInfo that a manager sets, as codes. No padding: it compares as memory. */
 struct port_settings {
 	uint64_t m_key;
@@ -86,7 +99,9 @@ struct port_settings {
 	uint8_t overrun_threshold;
 	uint8_t enforce_inbound;
 	uint8_t enforce_outbound;
-	uint8_t unused[5];
+	uint8_t link_down_default;
+	struct link_modes enabled;
+	uint8_t unused[1];
 };
 
 struct port_info {
@@ -102,6 +117,7 @@ struct port_info {
 	uint8_t speed;
 	uint8_t best_lanes;
 	uint8_t best_speed;
+	struct link_modes supported;
 };
 
 /* `port0` is the switch's own, for an external port; otherwise NULL. */

@@ -222,7 +222,8 @@ static void take_readings(struct poller *poller, const uint8_t *data, bool wide)
 
 		uint64_t reading = pma_read(data, counter, wide);
 
-		if (!wide && reading > pma_ceiling(counter) / 2 && perf->kind == ROUND_POLL)
+		if (!wide && reading > pma_ceiling(counter) / 2 && perf->kind == ROUND_POLL &&
+		    perf->snapshot->config->perfmgr)
 			poller->to_clear |= 1U << counter;
 		if (tally_take(&perf->tally, poller->port, counter, reading, wide) &&
 		    counter < ERROR_COUNTER_COUNT && perf->callbacks.changed)

@@ -106,15 +106,20 @@ static void encode(const struct sa *sa, const struct group_record *group,
 	record[PROXY_AT] = member->proxy ? 0x80 : 0;
 }
 
+static bool meets_wishes(const struct request *request, const struct group_record *group)
+{
+	return wish_accepts(mtu_wish(request), group->mtu) &&
+	       wish_accepts(rate_wish(request), group->rate) &&
+	       wish_accepts(lifetime_wish(request), group->lifetime);
+}
+
 /* Checks the components that are not PLAIN. */
 static bool suits(const struct request *request, const struct group_record *group)
 {
 	if (request_has(request, HAS_PKEY) &&
 	    ((get_be16(request->data + PKEY_AT) ^ group->pkey) & PKEY_BASE))
 		return false;
-	return wish_accepts(mtu_wish(request), group->mtu) &&
-	       wish_accepts(rate_wish(request), group->rate) &&
-	       wish_accepts(lifetime_wish(request), group->lifetime);
+	return meets_wishes(request, group);
 }
 
 static uint16_t plan(struct query *query)
@@ -279,6 +284,7 @@ static uint16_t design_group(const struct request *request, const struct lr_port
 	else
 		return refuse(request, SA_INVALID, "that is no valid MGID for its partition");
 	group->scope = group->mgid[1] & 0xf;
+	group->rate = rate_code_capped(group->rate, sa->snapshot->config->max_rate_enum);
 	return SA_OK;
 }
 
@@ -343,13 +349,19 @@ static uint16_t check_link(const struct request *request, const struct lr_port *
 {
 	const struct sa *sa = request->sa;
 
-	if (!sa->snapshot->config->mcgroup_join_validation)
-		return SA_OK;
 	if (128U << group->mtu > lr_port_mtu(sa->snapshot->topology, port))
 		return refuse(request, SA_INVALID, "the group's MTU is above that of its link");
 	if (rate_code_mbps(group->rate) > lr_port_mbps(port))
 		return refuse(request, SA_INVALID, "the group's rate is above that of its link");
 	return SA_OK;
+}
+
+/* Without validation the answer corrects the host, but limits on MTU, rate and life still hold. */
+static bool may_join_as_asked(const struct request *request, const struct group_record *group)
+{
+	return request->sa->snapshot->config->mcgroup_join_validation
+		       ? agrees(request, group, PLAIN)
+		       : meets_wishes(request, group);
 }
 
 /* Fills in `record` with the group that exists, or with the one that the request would create. */
@@ -365,7 +377,7 @@ static uint16_t check_join(const struct request *request, uint32_t end, const st
 		status = check_partition(request, end, record->pkey);
 	if (status == SA_OK && !group)
 		status = follow_broadcast(request, record);
-	if (status == SA_OK && group && !agrees(request, record, PLAIN))
+	if (status == SA_OK && group && !may_join_as_asked(request, record))
 		status = refuse(request, SA_INVALID, "the group exists with other parameters");
 	return status == SA_OK ? check_link(request, port, record) : status;
 }
@@ -386,8 +398,6 @@ static uint16_t join(const struct request *request, uint8_t *record)
 	uint64_t guid = port_guid_of(request);
 	uint32_t end = port_by_guid(sa, guid);
 
-	if (sa->snapshot->config->disable_multicast)
-		return SA_BAD_ATTRIBUTE;
 	if (!request_has(request, TO_JOIN))
 		return SA_TOO_FEW_COMPONENTS;
 	if (end == LR_NONE || !join_state_of(request))

@@ -159,7 +159,8 @@ static void encode(const struct request *request, const struct path *path,
 	put_be16(record + PKEY_AT, path->pkey);
 	record[QOS_SL_AT + 1] |= path->sl;
 	record[MTU_AT] = exactly(path->mtu);
-	record[RATE_AT] = exactly(path->rate);
+	record[RATE_AT] =
+		exactly(rate_code_capped(path->rate, request->sa->snapshot->config->max_rate_enum));
 	record[LIFETIME_AT] = exactly(path->lifetime);
 	record[PREFERENCE_AT] = path->preference;
 }

@@ -87,6 +87,12 @@ static bool runs_extended(struct fake_port *port)
 	       port->state != LR_STATE_DOWN && port->speed >= LR_FDR;
 }
 
+/* These fields of port->info hold what is switched off. */
+static void enable(struct fake_port *port, uint8_t *data, enum MAD_FIELDS field, uint32_t supported)
+{
+	mad_set_field(data, 0, field, supported & ~mad_get_field(port->info, 0, field));
+}
+
 static void describe_link(struct fake_port *port, bool extended, uint8_t *data)
 {
 	uint32_t widths = 1 | width_bit(port->lanes) | width_bit(port->best_lanes);
@@ -94,10 +100,10 @@ static void describe_link(struct fake_port *port, bool extended, uint8_t *data)
 	uint32_t extended_speeds = up_to(extended_speed_bit(port->best_speed));
 
 	mad_set_field(data, 0, IB_PORT_LINK_WIDTH_SUPPORTED_F, widths);
-	mad_set_field(data, 0, IB_PORT_LINK_WIDTH_ENABLED_F, widths);
+	enable(port, data, IB_PORT_LINK_WIDTH_ENABLED_F, widths);
 	mad_set_field(data, 0, IB_PORT_LINK_WIDTH_ACTIVE_F, width_bit(port->lanes));
 	mad_set_field(data, 0, IB_PORT_LINK_SPEED_SUPPORTED_F, speeds);
-	mad_set_field(data, 0, IB_PORT_LINK_SPEED_ENABLED_F, speeds);
+	enable(port, data, IB_PORT_LINK_SPEED_ENABLED_F, speeds);
 	mad_set_field(data, 0, IB_PORT_LINK_SPEED_ACTIVE_F, plain_speed_bit(port->speed));
 	/* To a manager that does not know its speed, a fast link offers only the least MTU. */
 	mad_set_field(data, 0, IB_PORT_MTU_CAP_F,
@@ -105,7 +111,7 @@ static void describe_link(struct fake_port *port, bool extended, uint8_t *data)
 	if (!extended)
 		return;
 	mad_set_field(data, 0, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F, extended_speeds);
-	mad_set_field(data, 0, IB_PORT_LINK_SPEED_EXT_ENABLED_F, extended_speeds);
+	enable(port, data, IB_PORT_LINK_SPEED_EXT_ENABLED_F, extended_speeds);
 	mad_set_field(data, 0, IB_PORT_LINK_SPEED_EXT_ACTIVE_F, extended_speed_bit(port->speed));
 	data[SPEED2_BYTE] = (port->speed == LR_XDR ? SPEED2_ACTIVE_XDR : 0) |
 			    (port->best_speed == LR_XDR ? SPEED2_SUPPORTED_XDR : 0);
@@ -121,7 +127,8 @@ static void describe(struct fake_port *port, bool extended, uint8_t *data)
 	describe_link(port, extended, data);
 	mad_set_field(data, 0, IB_PORT_STATE_F, port->state);
 	mad_set_field(data, 0, IB_PORT_PHYS_STATE_F, port->disabled ? PHYSICAL_DISABLED : physical);
-	mad_set_field(data, 0, IB_PORT_LINK_DOWN_DEF_F, PHYSICAL_POLLING);
+	if (!mad_get_field(data, 0, IB_PORT_LINK_DOWN_DEF_F))
+		mad_set_field(data, 0, IB_PORT_LINK_DOWN_DEF_F, PHYSICAL_POLLING);
 	mad_set_field(data, 0, IB_PORT_NEIGHBOR_MTU_F, port->mtu);
 	mad_set_field(data, 0, IB_PORT_OPER_VLS_F, port->vls);
 	mad_set_field(data, 0, IB_PORT_VL_CAP_F, port->vl_capability);
@@ -173,21 +180,29 @@ static uint16_t set_addresses(struct fake_port *port, void *asked)
 	return 0;
 }
 
-static uint16_t check_enabled(struct fake_port *port, void *asked)
+static uint16_t set_enabled(struct fake_port *port, void *asked)
 {
 	static const struct {
-		enum MAD_FIELDS field;
-		uint32_t all;
-	} masks[] = { { IB_PORT_LINK_WIDTH_ENABLED_F, 0xff },
-		      { IB_PORT_LINK_SPEED_ENABLED_F, 0xf },
-		      { IB_PORT_LINK_SPEED_EXT_ENABLED_F, 0x1f } };
+		enum MAD_FIELDS field, supported;
+		uint32_t all, none;
+	} masks[] = { { IB_PORT_LINK_WIDTH_ENABLED_F, IB_PORT_LINK_WIDTH_SUPPORTED_F, 0xff, 0 },
+		      { IB_PORT_LINK_SPEED_ENABLED_F, IB_PORT_LINK_SPEED_SUPPORTED_F, 0xf, 0 },
+		      { IB_PORT_LINK_SPEED_EXT_ENABLED_F, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F, 0x1f,
+			0x1e } };
 
+	if (mad_get_field(asked, 0, IB_PORT_LINK_DOWN_DEF_F))
+		store(port, asked, &(enum MAD_FIELDS){ IB_PORT_LINK_DOWN_DEF_F }, 1);
 	for (size_t i = 0; i < LR_COUNT(masks); i++) {
 		uint32_t mask = mad_get_field(asked, 0, masks[i].field);
 
-		if (mask && mask != masks[i].all && mask != fake_port_field(port, masks[i].field))
-			return fake_violation(port, "%s would change",
+		if (!mask)
+			continue;
+		if (mask == masks[i].none)
+			mask = 0;
+		if (mask != masks[i].all && (mask & ~fake_port_field(port, masks[i].supported)))
+			return fake_violation(port, "%s is beyond what is supported",
 					      mad_field_name(masks[i].field));
+		mad_set_field(port->info, 0, masks[i].field, masks[i].all & ~mask);
 	}
 	return 0;
 }
@@ -214,7 +229,7 @@ static uint16_t set_link(struct fake_port *port, void *asked)
 	store(port, asked, link_fields, LR_COUNT(link_fields));
 	if (port != fake_end_port(port))
 		store(port, asked, external_port_fields, LR_COUNT(external_port_fields));
-	return check_enabled(port, asked);
+	return set_enabled(port, asked);
 }
 
 static uint16_t activate(struct fake_port *port)

@@ -133,6 +133,68 @@ static void maps_go_only_where_and_as_they_are_taken(void **state)
 	scene_end(&scene);
 }
 
+static void count_optimized_maps(void *count, const struct fake_write *write)
+{
+	*(uint32_t *)count += write->attribute == IB_ATTR_SLVL_TABLE && write->modifier >> 16;
+}
+
+static void the_optimized_form_of_maps_can_be_forbidden(void **state)
+{
+	(void)state;
+	for (int allowed = 0; allowed < 2; allowed++) {
+		struct scene scene = scene_new(TREE);
+		uint32_t count = 0;
+
+		scene.fabric->after_set = count_optimized_maps;
+		scene.fabric->after_set_context = &count;
+		scene_boot(&scene, SETTINGS(QOS, "use_optimized_slvl", allowed ? "TRUE" : "FALSE"));
+		assert_int_equal(count > 0, allowed);
+		for (uint32_t sw = 0; sw < scene.fabric->switch_count; sw++)
+			assert_int_equal(fake_vl(&scene.fabric->nodes[sw].ports[1], 4, 3), 3);
+		scene_end(&scene);
+	}
+}
+
+/* The ports support 1x and 4x, SDR to QDR, and FDR and EDR; someone has left them the least. */
+static void links_may_train_to_what_the_keys_say(void **state)
+{
+	static const enum MAD_FIELDS fields[] = { IB_PORT_LINK_WIDTH_ENABLED_F,
+						  IB_PORT_LINK_SPEED_ENABLED_F,
+						  IB_PORT_LINK_SPEED_EXT_ENABLED_F };
+	static const struct {
+		const char *width, *speed, *extended;
+		uint32_t enabled[3];
+	} cases[] = { { "", "", "", { 3, 7, 3 } },
+		      { "0", "0", "0", { 1, 1, 1 } },
+		      { "10", "3", "30", { 2, 3, 0 } },
+		      { "8", "5", "7", { 1, 5, 3 } } };
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		struct scene scene = scene_new(TREE);
+		struct fake_port *host = fake_port(scene.fabric, "node00004", 1);
+		struct fake_port *ports[] = { host, host->peer };
+
+		for (size_t n = 0; n < 2 * LR_COUNT(fields); n++) {
+			fake_end_port(ports[n % 2])->capabilities |= FAKE_MASK2;
+			mad_set_field(ports[n % 2]->info, 0, fields[n / 2], 0xe);
+			mad_set_field(ports[n % 2]->info, 0, IB_PORT_LINK_DOWN_DEF_F, 1);
+		}
+		scene_boot(&scene,
+			   SETTINGS("force_link_width", cases[i].width, "force_link_speed",
+				    cases[i].speed, "force_link_speed_ext", cases[i].extended));
+		for (size_t n = 0; n < 2 * LR_COUNT(fields); n++) {
+			assert_int_equal(fake_port_field(ports[n % 2], fields[n / 2]),
+					 cases[i].enabled[n / 2]);
+			assert_int_equal(fake_port_field(ports[n % 2], IB_PORT_LINK_DOWN_DEF_F), 2);
+		}
+		scene_recount(&scene);
+		scene_run(&scene, 100);
+		assert_int_equal(scene.fabric->counts.all_sets, 0);
+		scene_end(&scene);
+	}
+}
+
 static void a_trunk_stays_down_without_maps_that_the_proof_needs(void **state)
 {
 	struct scene scene = scene_new("ring switches=7");
@@ -626,6 +688,8 @@ int main(void)
 		cmocka_unit_test(a_slow_fabric_comes_up_with_an_old_key_and_recovers),
 		cmocka_unit_test(refused_qos_tables_keep_no_link_down),
 		cmocka_unit_test(maps_go_only_where_and_as_they_are_taken),
+		cmocka_unit_test(the_optimized_form_of_maps_can_be_forbidden),
+		cmocka_unit_test(links_may_train_to_what_the_keys_say),
 		cmocka_unit_test(a_trunk_stays_down_without_maps_that_the_proof_needs),
 		cmocka_unit_test(a_small_switch_table_ends_enforcement_there_alone),
 		cmocka_unit_test(a_pkey_table_that_is_not_taken_is_named),

@@ -188,6 +188,23 @@ static void totals_outlast_saturation_and_resets(void **state)
 	rig_close(&rig);
 }
 
+static void perfmgr_false_leaves_counters_to_the_site(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("perfmgr", "FALSE"));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "leaf2", 3);
+
+	*fake_counter(port, IB_PC_LINK_DOWNED_F) = 200;
+	run_round(&rig);
+	run_round(&rig);
+	assert_int_equal(*fake_counter(port, IB_PC_LINK_DOWNED_F), 200);
+	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_LINK_DOWNS], 200);
+	rig_close(&rig);
+}
+
 static void traffic_comes_from_wide_counters_where_there_are_some(void **state)
 {
 	struct rig rig;
@@ -551,6 +568,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(old_errors_are_no_rise_and_a_rise_ages),
 		cmocka_unit_test(totals_outlast_saturation_and_resets),
+		cmocka_unit_test(perfmgr_false_leaves_counters_to_the_site),
 		cmocka_unit_test(traffic_comes_from_wide_counters_where_there_are_some),
 		cmocka_unit_test(errors_and_waits_are_read_wide_where_they_are_offered),
 		cmocka_unit_test(an_agent_without_the_wide_counters_it_offers_is_read_narrow),

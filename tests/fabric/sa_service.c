@@ -307,9 +307,25 @@ static void a_lid_that_was_refused_is_in_no_path(void **state)
 	scene_end(&scene);
 }
 
+static void without_multicast_hosts_join_and_nothing_is_forwarded(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("disable_multicast", "TRUE"));
+
+	uint16_t mlid = join(&scene, 1, BROADCAST_MGID, JOIN_FULL);
+
+	assert_int_equal(join(&scene, 6, BROADCAST_MGID, JOIN_FULL), mlid);
+	scene_run(&scene, 20);
+	assert_delivery(&scene, mlid, 1 << 1 | 1 << 6, 0);
+	scene_end(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(without_multicast_hosts_join_and_nothing_is_forwarded),
 		cmocka_unit_test(packets_reach_each_member_once_through_faults),
 		cmocka_unit_test(a_burst_of_joins_is_one_write_and_no_sweep),
 		cmocka_unit_test(groups_survive_a_restart_and_strays_do_not),

@@ -75,7 +75,7 @@ static void bad_port_info_is_refused(void **state)
 		{ IB_PORT_SMLID_F, 0, "SM LID 0" },
 		{ IB_PORT_NEIGHBOR_MTU_F, 0, "NeighborMTU 0" },
 		{ IB_PORT_OPER_VLS_F, 5, "beyond VLCap" },
-		{ IB_PORT_LINK_WIDTH_ENABLED_F, 1, "would change" },
+		{ IB_PORT_LINK_WIDTH_ENABLED_F, 8, "beyond what is supported" },
 	};
 	struct probe *probe = *state;
 

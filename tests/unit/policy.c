@@ -331,7 +331,7 @@ static void every_kind_of_member_is_found_among_many_groups(void **state)
 static void tables_are_folded_to_the_link(void **state)
 {
 	struct policy *policy = resolve("qos_high_limit 6\nqos_ca_sl2vl 7,15,2\nqos_vlarb_low "
-					"0:1,5:64\nqos_swe_high_limit 0",
+					"0:1,5:64\nqos_swe_high_limit 0\nqos_max_vls 2",
 					NULL, "");
 	uint32_t host = policy->topology->ends[HOST].port, trunk = 1;
 	uint8_t data[VLARB_BLOCK_SIZE];
@@ -351,8 +351,8 @@ static void tables_are_folded_to_the_link(void **state)
 static void a_policy_cannot_break_the_proof(void **state)
 {
 	static const char *const cases[][2] = {
-		{ "qos_sl2vl 0,1,0,0", NULL },		{ "qos_sl2vl 0,0", "move it off" },
-		{ "qos_swe_max_vls 1", "move it off" }, { "qos_ca_sl2vl 0,15", "drop it" },
+		{ "qos_sl2vl 0,1,0,0", NULL },	      { "qos_sl2vl 0,0", "move it off" },
+		{ "qos_swe_max_vls 1", NULL },	      { "qos_ca_sl2vl 0,15", "drop it" },
 		{ "qos_vlarb_low 2:8", "no weight" },
 	};
 

@@ -136,7 +136,19 @@ static void a_slow_link_cannot_join_and_lowers_new_groups(void **state)
 	assert_int_equal(answer.member->mtu, 0x83);
 	assert_int_equal(answer.member->rate, 0x80 | IBV_RATE_5_GBPS);
 	desk_configure(desk, PAIRS("mcgroup_join_validation", "FALSE"), NULL, NULL);
-	assert_status(desk, 2, join(desk, BROADCAST_MGID, 2, JOIN_FULL), 0);
+	assert_status(desk, 2, join(desk, BROADCAST_MGID, 2, JOIN_FULL), REQUEST_INVALID);
+
+	union sa_request other_qkey = join(desk, BROADCAST_MGID, 1, JOIN_FULL);
+
+	other_qkey.member.qkey = htobe32(0x1234);
+	answer = desk_ask(desk, 1, other_qkey);
+	assert_int_equal(answer.status, 0);
+	assert_int_equal(be32toh(answer.member->qkey), 0x0b1b);
+	desk_configure(desk, PAIRS("max_rate_enum", "3"),
+		       "Default=0x7fff, ipoib, rate=16 : ALL=full;", NULL);
+	assert_int_equal(desk_ask(desk, 1, join(desk, BROADCAST_MGID, 1, JOIN_FULL)).member->rate,
+			 0x83);
+	assert_int_equal(desk_ask(desk, 1, join(desk, "::", 1, JOIN_FULL)).member->rate, 0x82);
 }
 
 static void a_proxy_stays_within_a_shared_partition(void **state)

@@ -84,6 +84,12 @@ static void every_width_and_speed_has_its_rate(void **state)
 		assert_int_equal(one_path(desk, 1, path(desk, BY_GIDS, 1, 1)).rate,
 				 0x80 | links[i].code);
 	}
+	assert_int_equal(rate_code_capped(20, 18), 7);
+	assert_int_equal(rate_code_capped(19, 18), 15);
+	desk_configure(desk, PAIRS("use_original_extended_sa_rates_only", "TRUE"), NULL, NULL);
+	assert_int_equal(one_path(desk, 1, path(desk, BY_GIDS, 1, 1)).rate, 0x80 | 18);
+	desk_configure(desk, PAIRS("max_rate_enum", "22"), NULL, NULL);
+	assert_int_equal(one_path(desk, 1, path(desk, BY_GIDS, 1, 1)).rate, 0x80 | 22);
 }
 
 static void selectors_lower_or_refuse(void **state)
