@@ -22,7 +22,7 @@ _opensm_lite() {
 	elif [[ $previous == export ]]; then
 		_opensm_lite_offer "slurm dot csv json"
 	elif [[ $previous == gen ]]; then
-		_opensm_lite_offer "fat-tree ring torus hyperx dragonfly random"
+		_opensm_lite_offer "fat-tree rail ring torus hyperx dragonfly dragonfly+ slimfly random"
 	fi
 }
 

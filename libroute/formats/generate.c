@@ -1,6 +1,6 @@
 #include "libroute/formats/generate.h"
 
-#include "libroute/topology/builder.h"
+#include "libroute/formats/sketch.h"
 #include "libroute/topology/scan.h"
 #include "libroute/topology/sets.h"
 
@@ -9,33 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_WORDS = 16, MAX_LEVELS = 6, MAX_AXES = 8, MAX_HOSTS = 1 << 17, PAIRING_ROUNDS = 16 };
-
-struct sketched_switch {
-	char name[32];
-	uint32_t hosts;
-	uint32_t ports; /* in use so far; the hosts have the first */
-};
-
-struct trunk {
-	uint32_t sw[2];
-	uint8_t port[2];
-	bool failed;
-};
-
-/* The first error sticks, and nothing is added after it. */
-struct sketch {
-	char *words[MAX_WORDS]; /* the parameters that no one has taken yet */
-	uint32_t word_count;
-	char known[160]; /* the parameters that were asked for */
-	uint64_t random;
-	struct sketched_switch *switches;
-	struct trunk *trunks;
-	uint32_t switch_count, switch_capacity, trunk_count, trunk_capacity;
-	uint32_t host_count, radix;
-	int result;
-	struct lr_error *error;
-};
+enum { MAX_LEVELS = 6, MAX_AXES = 8, MAX_HOSTS = 1 << 17, PAIRING_ROUNDS = 16 };
+enum { MAX_SLIM_FLY = 89 }; /* the largest q within LR_MAX_SWITCHES */
 
 #define refuse(sketch, ...)                                                                        \
 	((sketch)->result = (sketch)->result ? (sketch)->result                                    \
@@ -51,7 +26,7 @@ static uint32_t random_below(uint64_t *state, uint32_t bound)
 	return (bits ^ bits >> 31) % bound;
 }
 
-static uint32_t *permutation(uint64_t *state, uint32_t count)
+uint32_t *lr_permutation(uint64_t *state, uint32_t count)
 {
 	uint32_t *order = lr_alloc(count, sizeof(*order));
 
@@ -134,7 +109,7 @@ static void join(struct sketch *sketch, uint32_t one, uint32_t other)
 }
 
 /* A level holds `width` switches for each of its subtrees, subtree after subtree. */
-static void sketch_fat_tree(struct sketch *sketch)
+static void sketch_tree(struct sketch *sketch, uint32_t rails)
 {
 	uint32_t levels = take_number(sketch, "levels", 2, 2, MAX_LEVELS);
 	uint32_t radix = take_number(sketch, "radix", 8, 2, LR_MAX_PORTS);
@@ -149,6 +124,11 @@ static void sketch_fat_tree(struct sketch *sketch)
 		subtrees *= half;
 	sketch->radix = radix;
 	add_switches(sketch, "leaf", subtrees, hosts);
+	sketch->rails = take_number(sketch, "rails", rails, 1, LR_MAX_PORTS);
+	sketch->leaves_per_rail = subtrees / sketch->rails;
+	if (subtrees % sketch->rails)
+		refuse(sketch, "rails=%u: that must divide the %u leaves", sketch->rails,
+		       (uint32_t)subtrees);
 	for (uint32_t level = 1; !sketch->result && level < levels; level++) {
 		uint32_t children = level + 1 == levels ? pods : half;
 		uint32_t parents = level == 1 ? (radix - hosts) / parallel : half;
@@ -172,6 +152,16 @@ static void sketch_fat_tree(struct sketch *sketch)
 		first = above;
 		width *= parents;
 	}
+}
+
+static void sketch_fat_tree(struct sketch *sketch)
+{
+	sketch_tree(sketch, 1);
+}
+
+static void sketch_rail_tree(struct sketch *sketch)
+{
+	sketch_tree(sketch, 4);
 }
 
 static void sketch_grid(struct sketch *sketch, const uint32_t *sides, uint32_t axes,
@@ -245,6 +235,64 @@ static void sketch_dragonfly(struct sketch *sketch)
 				     b * size + (slot + a) / global);
 }
 
+/* A group is a tree of two levels. Its spines are cabled to their likes in all other groups. */
+static void sketch_dragonfly_plus(struct sketch *sketch)
+{
+	uint32_t groups = take_number(sketch, "groups", 5, 2, LR_MAX_PORTS);
+	uint32_t leaves = take_number(sketch, "leaves", 4, 1, LR_MAX_PORTS);
+	uint32_t spines = take_number(sketch, "spines", leaves, 1, LR_MAX_PORTS);
+	uint32_t parallel = take_number(sketch, "parallel", 1, 1, LR_MAX_PORTS);
+	uint32_t first = groups * leaves;
+
+	add_switches(sketch, "leaf", first, take_number(sketch, "hosts", spines, 0, LR_MAX_PORTS));
+	add_switches(sketch, "spine", groups * spines, 0);
+	for (uint32_t leaf = 0; !sketch->result && leaf < first; leaf++)
+		for (uint32_t spine = 0; spine < spines; spine++)
+			join(sketch, leaf, first + leaf / leaves * spines + spine);
+	for (uint32_t sw = first; !sketch->result && sw < sketch->switch_count; sw++)
+		for (uint32_t other = sw + spines; other < sketch->switch_count; other += spines)
+			for (uint32_t cable = 0; cable < parallel; cable++)
+				join(sketch, sw, other);
+}
+
+/* The least number whose powers are all of 1 to q - 1, modulo q; 0 unless q is prime. */
+static uint32_t primitive_root(uint32_t q)
+{
+	for (uint32_t root = 2; root < q; root++) {
+		uint32_t order = 1;
+
+		for (uint32_t power = root; power != 1 && order < q; power = power * root % q)
+			order++;
+		if (order == q - 1)
+			return root;
+	}
+	return 0;
+}
+
+/* The graph of McKay, Miller and Siran: the points (x, y) and lines (m, c) of a plane modulo q. */
+static void sketch_slim_fly(struct sketch *sketch)
+{
+	uint32_t q = take_number(sketch, "q", 5, 3, MAX_SLIM_FLY), root = primitive_root(q);
+	bool steps[2][MAX_SLIM_FLY] = { 0 }; /* between cabled points of one x, or lines of one m */
+
+	if (!root)
+		refuse(sketch, "q=%u: expected a prime", q);
+	add_switches(sketch, "sw", 2 * q * q, take_hosts(sketch));
+	for (uint32_t exponent = 0, power = 1; root && exponent < (q + 1) / 4 * 2; exponent++) {
+		steps[exponent % 2][power] = steps[exponent % 2][q - power] = true;
+		power = power * root % q;
+	}
+	for (uint32_t sw = 0; !sketch->result && sw < sketch->switch_count; sw++) {
+		uint32_t is_line = sw / (q * q), x = sw / q % q, y = sw % q;
+
+		for (uint32_t step = 1; y + step < q; step++)
+			if (steps[is_line][step])
+				join(sketch, sw, sw + step);
+		for (uint32_t m = 0; !is_line && m < q; m++)
+			join(sketch, sw, q * q + m * q + (y + (q - m) * x) % q);
+	}
+}
+
 /* `peers` holds `degree` entries for each switch. */
 static void join_if_free(struct sketch *sketch, uint32_t *peers, uint32_t degree, uint32_t one,
 			 uint32_t other)
@@ -273,7 +321,7 @@ static void sketch_random(struct sketch *sketch)
 		return;
 	uint32_t *peers = lr_alloc(count * degree, sizeof(*peers));
 	uint32_t *open = lr_alloc(count * degree, sizeof(*open));
-	uint32_t *path = permutation(&sketch->random, count);
+	uint32_t *path = lr_permutation(&sketch->random, count);
 
 	for (uint32_t i = 1; i < count; i++)
 		join_if_free(sketch, peers, degree, path[i - 1], path[i]);
@@ -284,7 +332,7 @@ static void sketch_random(struct sketch *sketch)
 			for (uint32_t port = sketch->switches[sw].ports;
 			     port < sketch->switches[sw].hosts + degree; port++)
 				open[open_count++] = sw;
-		uint32_t *order = permutation(&sketch->random, open_count);
+		uint32_t *order = lr_permutation(&sketch->random, open_count);
 
 		for (uint32_t i = 1; i < open_count; i += 2)
 			join_if_free(sketch, peers, degree, open[order[i - 1]], open[order[i]]);
@@ -298,7 +346,7 @@ static void sketch_random(struct sketch *sketch)
 /* In a random order, the first cables that a spanning tree of the later ones can spare. */
 static void fail_trunks(struct sketch *sketch, uint32_t wanted)
 {
-	uint32_t *order = permutation(&sketch->random, sketch->trunk_count);
+	uint32_t *order = lr_permutation(&sketch->random, sketch->trunk_count);
 	uint32_t *sets = lr_sets_new(sketch->switch_count);
 	uint32_t failed = 0;
 
@@ -334,91 +382,24 @@ static void take_failures(struct sketch *sketch)
 		fail_trunks(sketch, LR_MIN(count, UINT32_MAX));
 }
 
-struct assembly {
-	struct lr_builder *builder;
-	uint32_t *serials;
-	uint32_t node_count;
-	uint8_t speed;
-};
-
-static uint32_t add_node(struct assembly *assembly, uint8_t type, uint8_t ports, const char *name)
-{
-	uint64_t guid =
-		UINT64_C(0x0002c90300001000) + 4 * assembly->serials[assembly->node_count++];
-	struct lr_node node = { .guid = guid,
-				.system_guid = guid,
-				.vendor_id = 0x2c9,
-				.device_id = type == LR_NODE_SWITCH ? 0xcf08 : 0x1017,
-				.type = type,
-				.port_count = ports,
-				.enhanced_port0 = type == LR_NODE_SWITCH };
-
-	snprintf(node.name, sizeof(node.name), "%s", name);
-	uint32_t added = lr_builder_add_node(assembly->builder, &node);
-
-	if (type != LR_NODE_SWITCH)
-		lr_builder_port(assembly->builder, added, 1)->guid = guid + 1;
-	return added;
-}
-
-static void add_cable(struct assembly *assembly, const struct trunk *cable)
-{
-	for (int side = 0; side < 2; side++) {
-		struct lr_port *port =
-			lr_builder_port(assembly->builder, cable->sw[side], cable->port[side]);
-
-		port->lanes = 4;
-		port->speed = assembly->speed;
-	}
-	lr_builder_connect(assembly->builder, cable->sw[0], cable->port[0], cable->sw[1],
-			   cable->port[1]);
-}
-
-static void add_adapter(struct assembly *assembly, const char *name, uint32_t sw, uint8_t port)
-{
-	uint32_t node = add_node(assembly, LR_NODE_CA, 1, name);
-
-	add_cable(assembly, &(struct trunk){ .sw = { sw, node }, .port = { port, 1 } });
-}
-
-static int assemble(const struct sketch *sketch, uint64_t seed, bool aggregation, uint8_t speed,
-		    struct lr_topology **topology)
-{
-	struct assembly assembly = {
-		.builder = lr_builder_new(),
-		.serials = permutation(&seed, 2 * sketch->switch_count + sketch->host_count),
-		.speed = speed,
-	};
-	uint32_t ports = LR_MAX(1, sketch->radix + aggregation), host = 0;
-	char name[32];
-
-	for (uint32_t sw = 0; sw < sketch->switch_count; sw++)
-		add_node(&assembly, LR_NODE_SWITCH, ports, sketch->switches[sw].name);
-	for (uint32_t i = 0; i < sketch->trunk_count; i++)
-		if (!sketch->trunks[i].failed)
-			add_cable(&assembly, &sketch->trunks[i]);
-	for (uint32_t sw = 0; sw < sketch->switch_count; sw++) {
-		for (uint32_t port = 1; port <= sketch->switches[sw].hosts; port++) {
-			snprintf(name, sizeof(name), "node%05u mlx5_0", host++);
-			add_adapter(&assembly, name, sw, port);
-		}
-		if (aggregation)
-			add_adapter(&assembly, "Mellanox Technologies Aggregation Node", sw, ports);
-	}
-	free(assembly.serials);
-	return lr_builder_finish(assembly.builder, topology, sketch->error);
-}
-
 static void sketch_shape(struct sketch *sketch, const char *name)
 {
 	static const struct {
 		const char *name;
 		void (*sketch)(struct sketch *sketch);
 	} shapes[] = {
-		{ "fat-tree", sketch_fat_tree }, { "fattree", sketch_fat_tree },
-		{ "ring", sketch_ring },	 { "torus", sketch_torus },
-		{ "hyperx", sketch_hyperx },	 { "dragonfly", sketch_dragonfly },
+		{ "fat-tree", sketch_fat_tree },
+		{ "fattree", sketch_fat_tree },
+		{ "ring", sketch_ring },
+		{ "torus", sketch_torus },
+		{ "hyperx", sketch_hyperx },
+		{ "dragonfly", sketch_dragonfly },
 		{ "random", sketch_random },
+		{ "rail", sketch_rail_tree },
+		{ "dragonfly+", sketch_dragonfly_plus },
+		{ "dragonfly-plus", sketch_dragonfly_plus },
+		{ "slimfly", sketch_slim_fly },
+		{ "slim-fly", sketch_slim_fly },
 	};
 
 	for (size_t i = 0; i < LR_COUNT(shapes); i++) {
@@ -427,7 +408,9 @@ static void sketch_shape(struct sketch *sketch, const char *name)
 			return;
 		}
 	}
-	refuse(sketch, "no shape \"%s\": choose fat-tree, ring, torus, hyperx, dragonfly or random",
+	refuse(sketch,
+	       "no shape \"%s\": choose fat-tree, rail, ring, torus, hyperx, dragonfly, "
+	       "dragonfly+, slimfly or random",
 	       name);
 }
 
@@ -455,7 +438,7 @@ int lr_generate(const char *description, uint64_t seed, struct lr_topology **top
 		refuse(&sketch, "\"%s\" is unknown or repeated: %s takes%s", sketch.words[0], shape,
 		       sketch.known);
 	if (!sketch.result)
-		sketch.result = assemble(&sketch, seed, aggregation, speed, topology);
+		sketch.result = lr_assemble_sketch(&sketch, seed, aggregation, speed, topology);
 	free(sketch.trunks);
 	free(sketch.switches);
 	free(copy);

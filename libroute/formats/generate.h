@@ -8,14 +8,18 @@
  * For lr_generate, of <libroute/route.h>, `description` is a shape and any of its KEY=VALUE
  * parameters, separated by blanks:
  *
- *   fat-tree  levels=2 radix=8 pods=RADIX hosts=RADIX/2 parallel=1
- *             (pods: the subtrees below the top level, which are leaves if there are two levels;
- *             hosts: on each leaf, whose other ports lead up; parallel: cables for each uplink)
- *   ring      switches=7 hosts=2
- *   torus     sides=4x4 hosts=2
- *   hyperx    sides=4x4 hosts=2
- *   dragonfly size=4 global=2 groups=SIZE*GLOBAL+1 hosts=2
- *   random    switches=16 degree=4 hosts=2
+ *   fat-tree   levels=2 radix=8 pods=RADIX hosts=RADIX/2 parallel=1 rails=1
+ *              (pods: the subtrees below the top level, which are leaves if there are two levels;
+ *              hosts: on each leaf, whose other ports lead up; parallel: cables for each uplink;
+ *              rails: the adapters of a host, each on a leaf of its own rail)
+ *   rail       the same with rails=4
+ *   ring       switches=7 hosts=2
+ *   torus      sides=4x4 hosts=2
+ *   hyperx     sides=4x4 hosts=2
+ *   dragonfly  size=4 global=2 groups=SIZE*GLOBAL+1 hosts=2
+ *   dragonfly+ groups=5 leaves=4 spines=LEAVES hosts=SPINES parallel=1
+ *   slimfly    q=5 hosts=2
+ *   random     switches=16 degree=4 hosts=2
  *
  * Every shape also takes failed=N or failed=P% (cables between switches that are missing; the
  * fabric stays connected), aggregation=1 (such a node on every switch) and speed=EDR.

@@ -1,5 +1,6 @@
 #include "libroute/topology/names.h"
 
+#include "libroute/topology/host_list.h"
 #include "libroute/topology/scan.h"
 
 #include <errno.h>
@@ -8,12 +9,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_CANDIDATES = 8, LONGEST_NAME = 1024 };
+enum { MOST_CANDIDATES = 8, LONGEST_GLOB = 1024 };
+
+struct key {
+	char text[LR_NAME_SIZE]; /* a description or a host name */
+	uint32_t node;
+};
+
+struct lr_names {
+	const struct lr_topology *topology;
+	struct key *keys; /* NULL until a search is worth the sorting */
+	uint32_t key_count;
+	char missing[LR_NAME_SIZE]; /* the member of the last host list that fits nothing, or "" */
+};
 
 struct matches {
-	const struct lr_topology *topology;
+	struct lr_names *names;
 	struct lr_target *targets;
 	uint32_t count, capacity;
+	bool ambiguous; /* several things fit what should be the name of one, or of one host */
 };
 
 enum likeness { EXACT, ANY_CASE, HOST_NAME, GLOB };
@@ -30,8 +44,9 @@ static void add_end(struct matches *matches, const struct lr_end *end)
 {
 	if (end->port == LR_NONE)
 		return;
-	uint32_t node = matches->topology->ports[end->port].node;
-	bool whole = end->kind == LR_DEST_SWITCH || matches->topology->nodes[node].port_count == 1;
+	const struct lr_topology *topology = matches->names->topology;
+	uint32_t node = topology->ports[end->port].node;
+	bool whole = end->kind == LR_DEST_SWITCH || topology->nodes[node].port_count == 1;
 
 	add(matches, node, whole ? LR_NONE : end->port);
 }
@@ -67,13 +82,70 @@ static bool is_like(const struct lr_node *node, const char *name, enum likeness 
 	return !fnmatch(name, description, FNM_CASEFOLD) || !fnmatch(name, host, FNM_CASEFOLD);
 }
 
+static int compare_keys(const void *one, const void *other, void *nodes)
+{
+	const struct key *a = one, *b = other;
+	const struct lr_node *all = nodes;
+	int order = strcasecmp(a->text, b->text);
+
+	order = order ? order : strverscmp(all[a->node].name, all[b->node].name);
+	return order ? order : (a->node > b->node) - (a->node < b->node);
+}
+
+static void sort_names(struct lr_names *names)
+{
+	const struct lr_topology *topology = names->topology;
+
+	if (names->keys)
+		return;
+	names->keys = lr_alloc(2 * topology->node_count, sizeof(*names->keys));
+	for (uint32_t node = 0; node < topology->node_count; node++) {
+		struct key *key = &names->keys[names->key_count];
+
+		key[0].node = key[1].node = node;
+		trim(key[0].text, topology->nodes[node].name, strlen(topology->nodes[node].name));
+		lr_host_name(&topology->nodes[node], key[1].text);
+		names->key_count += strcasecmp(key[0].text, key[1].text) ? 2 : 1;
+	}
+	qsort_r(names->keys, names->key_count, sizeof(*names->keys), compare_keys, topology->nodes);
+}
+
+static void match_keys(struct matches *matches, const char *name, enum likeness likeness)
+{
+	const struct lr_names *names = matches->names;
+	uint32_t low = 0;
+
+	for (uint32_t high = names->key_count; low < high;) {
+		uint32_t middle = (low + high) / 2;
+
+		if (strcasecmp(names->keys[middle].text, name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < names->key_count && !strcasecmp(names->keys[low].text, name); low++)
+		if (is_like(&names->topology->nodes[names->keys[low].node], name, likeness))
+			add(matches, names->keys[low].node, LR_NONE);
+}
+
 static void match_descriptions(struct matches *matches, const char *name, enum likeness likeness)
 {
+	const struct lr_topology *topology = matches->names->topology;
+
 	if (matches->count || (likeness == GLOB && !strpbrk(name, "*?[")))
 		return;
-	for (uint32_t node = 0; node < matches->topology->node_count; node++)
-		if (is_like(&matches->topology->nodes[node], name, likeness))
-			add(matches, node, LR_NONE);
+	if (matches->names->keys && likeness != GLOB)
+		match_keys(matches, name, likeness);
+	else
+		for (uint32_t node = 0; node < topology->node_count; node++)
+			if (is_like(&topology->nodes[node], name, likeness))
+				add(matches, node, LR_NONE);
+	for (uint32_t i = 0; matches->count > 1 && i < matches->count; i++) {
+		const struct lr_node *node = &topology->nodes[matches->targets[i].node];
+
+		matches->ambiguous |=
+			node->type == LR_NODE_SWITCH || !is_like(node, name, HOST_NAME);
+	}
 }
 
 /* With 0x, with ibnetdiscover's S-, H- or R-, bare, or in four groups as 0002:c903:0079:5b94. */
@@ -108,7 +180,7 @@ static bool parse_lid(const char *at, uint64_t *lid)
 
 static void match_addresses(struct matches *matches, const char *name)
 {
-	const struct lr_topology *topology = matches->topology;
+	const struct lr_topology *topology = matches->names->topology;
 	uint64_t number;
 
 	if (!matches->count && parse_guid(name, &number)) {
@@ -154,45 +226,133 @@ static size_t split_port(const char *name, uint32_t *number)
 	return length > 6 && !strncasecmp(name + length - 6, " port ", 6) ? length - 6 : 0;
 }
 
-static void match_ports(struct matches *matches, const char *name)
+/* Takes over what one member of a list fits. If that is nothing, so is what the list fits. */
+static bool add_member(struct matches *list, struct matches *member, const char *name)
 {
-	struct matches nodes = { .topology = matches->topology };
-	char node_name[LONGEST_NAME];
+	for (uint32_t i = 0; i < member->count; i++)
+		add(list, member->targets[i].node, member->targets[i].port);
+	free(member->targets);
+	list->ambiguous |= member->ambiguous;
+	if (member->count)
+		return true;
+	if (!*list->names->missing)
+		lr_clean_text(list->names->missing, LR_NAME_SIZE, name, strlen(name));
+	list->count = 0;
+	return false;
+}
+
+/* No list can name more things than there are ports, unless it repeats itself. */
+static void match_ranges(struct matches *matches, const char *item)
+{
+	uint32_t count = !matches->count && strchr(item, '[') ? lr_host_list_count(item) : 0;
+	char *name = lr_alloc(strlen(item) + 1, 1);
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct matches member = { .names = matches->names };
+
+		sort_names(matches->names);
+		lr_host_list_name(item, i, name);
+		if (i < matches->names->topology->port_count)
+			match_literally(&member, name);
+		if (!add_member(matches, &member, name))
+			break;
+	}
+	free(name);
+}
+
+/* As a glob, "node[1-20]" would fit node0 to node2. Only "node[0-9]" and "node[12]" are either. */
+static void match_glob(struct matches *matches, const char *name)
+{
+	for (const char *at = name; lr_host_list_count(name) && (at = strchr(at, '[')); at++) {
+		size_t length = strcspn(at, "]");
+
+		if (memchr(at, ',', length) ||
+		    (memchr(at, '-', length) && length != strlen("[0-9")))
+			return;
+	}
+	if (strlen(name) < LONGEST_GLOB)
+		match_descriptions(matches, name, GLOB);
+}
+
+static void match_ports(struct matches *matches, const char *name, bool globs)
+{
+	struct matches nodes = { .names = matches->names };
 	uint32_t number = 0;
 	size_t length = split_port(name, &number);
 
 	if (matches->count || !length)
 		return;
+
+	char *node_name = lr_alloc(length + 1, 1);
+
 	trim(node_name, name, length);
 	match_literally(&nodes, node_name);
-	match_descriptions(&nodes, node_name, GLOB);
+	match_ranges(&nodes, node_name);
+	if (globs)
+		match_glob(&nodes, node_name);
 	for (uint32_t i = 0; i < nodes.count; i++) {
-		const struct lr_node *node = &matches->topology->nodes[nodes.targets[i].node];
+		const struct lr_node *node =
+			&matches->names->topology->nodes[nodes.targets[i].node];
 
 		if (number <= node->port_count && (number || node->type == LR_NODE_SWITCH))
 			add(matches, nodes.targets[i].node,
 			    number ? node->first_port + number : LR_NONE);
 	}
+	matches->ambiguous |= nodes.ambiguous && matches->count > 1;
 	free(nodes.targets);
+	free(node_name);
+}
+
+static void match_item(struct matches *matches, const char *name, bool globs)
+{
+	match_literally(matches, name);
+	match_ports(matches, name, globs);
+	if (!matches->count)
+		*matches->names->missing = '\0'; /* "rack[1-2]n[3]" was no port */
+	match_ranges(matches, name);
+	if (globs)
+		match_glob(matches, name);
+}
+
+static void match_list(struct matches *matches, const char *list)
+{
+	char *name = lr_alloc(strlen(list) + 1, 1);
+
+	sort_names(matches->names);
+	for (size_t length; *list; list += length + (list[length] == ',')) {
+		struct matches member = { .names = matches->names };
+
+		length = lr_host_list_item(list);
+		trim(name, list, length);
+		if (*name && matches->count < matches->names->topology->port_count)
+			match_item(&member, name, false);
+		if (*name && !add_member(matches, &member, name))
+			break;
+	}
+	free(name);
 }
 
 static void match_nodes_or_ports(struct matches *matches, const char *text, size_t length)
 {
-	char name[LONGEST_NAME];
+	char *name = lr_alloc(length + 1, 1);
 
-	if (length >= sizeof(name))
-		return;
 	trim(name, text, length);
-	if (!*name)
-		return;
-	match_literally(matches, name);
-	match_ports(matches, name);
-	match_descriptions(matches, name, GLOB);
+	if (name[lr_host_list_item(name)]) {
+		match_literally(matches, name);
+		if (!matches->count)
+			match_list(matches, name);
+		if (strpbrk(name, "*?"))
+			match_glob(matches, name);
+	} else if (*name) {
+		match_item(matches, name, true);
+	}
+	free(name);
 }
 
-static bool *mark_ports(const struct lr_topology *topology, const char *name, size_t length)
+static bool *mark_ports(struct lr_names *names, const char *name, size_t length)
 {
-	struct matches matches = { .topology = topology };
+	const struct lr_topology *topology = names->topology;
+	struct matches matches = { .names = names };
 	bool *marked = lr_alloc(topology->port_count, sizeof(*marked));
 
 	match_nodes_or_ports(&matches, name, length);
@@ -210,13 +370,15 @@ static bool *mark_ports(const struct lr_topology *topology, const char *name, si
 
 static void match_cables(struct matches *matches, const char *name)
 {
-	const struct lr_topology *topology = matches->topology;
+	const struct lr_topology *topology = matches->names->topology;
 	const char *dashes = strstr(name, "--");
 
 	if (matches->count || !dashes)
 		return;
-	bool *near = mark_ports(topology, name, dashes - name);
-	bool *far = mark_ports(topology, dashes + 2, strlen(dashes + 2));
+	*matches->names->missing = '\0';
+
+	bool *near = mark_ports(matches->names, name, dashes - name);
+	bool *far = mark_ports(matches->names, dashes + 2, strlen(dashes + 2));
 
 	for (uint32_t port = 0; port < topology->port_count; port++) {
 		uint32_t peer = topology->ports[port].peer;
@@ -225,17 +387,28 @@ static void match_cables(struct matches *matches, const char *name)
 		    !(peer < port && near[peer] && far[port]))
 			add(matches, topology->ports[port].node, port);
 	}
+	matches->ambiguous = matches->count > 1;
 	free(near);
 	free(far);
+}
+
+static struct matches match(struct lr_names *names, const char *name)
+{
+	struct matches matches = { .names = names };
+
+	*names->missing = '\0';
+	match_nodes_or_ports(&matches, name, strlen(name));
+	match_cables(&matches, name);
+	return matches;
 }
 
 struct lr_target *lr_match_targets(const struct lr_topology *topology, const char *name,
 				   uint32_t *count)
 {
-	struct matches matches = { .topology = topology };
+	struct lr_names names = { .topology = topology };
+	struct matches matches = match(&names, name);
 
-	match_nodes_or_ports(&matches, name, strlen(name));
-	match_cables(&matches, name);
+	free(names.keys);
 	*count = matches.count;
 	return matches.targets;
 }
@@ -252,6 +425,9 @@ static int pick_one(const struct matches *matches, const char *name, struct lr_t
 		return 0;
 	}
 	lr_clean_text(shown, sizeof(shown), name, strlen(name));
+	if (!matches->count && *matches->names->missing)
+		return lr_fail(error, -ENOENT, "\"%s\", of the list \"%s\", fits nothing here",
+			       matches->names->missing, shown);
 	if (!matches->count)
 		return lr_fail(error, -ENOENT,
 			       "\"%s\" fits nothing here: give a description, glob, GUID or LID, "
@@ -261,9 +437,9 @@ static int pick_one(const struct matches *matches, const char *name, struct lr_t
 
 	for (; listed < LR_MIN(matches->count, MOST_CANDIDATES); listed++) {
 		const struct lr_target *one = &matches->targets[listed];
-		struct lr_label label = one->port == LR_NONE
-						? lr_node_label(matches->topology, one->node)
-						: lr_port_label(matches->topology, one->port);
+		struct lr_label label =
+			one->port == LR_NONE ? lr_node_label(matches->names->topology, one->node)
+					     : lr_port_label(matches->names->topology, one->port);
 
 		if (used + strlen(label.text) + 2 >= room)
 			break;
@@ -277,20 +453,66 @@ static int pick_one(const struct matches *matches, const char *name, struct lr_t
 int lr_name_target(const struct lr_topology *topology, const char *name, struct lr_target *target,
 		   struct lr_error *error)
 {
-	struct matches matches = { .topology = topology };
-
-	matches.targets = lr_match_targets(topology, name, &matches.count);
-
+	struct lr_names names = { .topology = topology };
+	struct matches matches = match(&names, name);
 	int result = pick_one(&matches, name, target, error);
 
 	free(matches.targets);
+	free(names.keys);
 	return result;
+}
+
+struct lr_names *lr_names_new(const struct lr_topology *topology)
+{
+	struct lr_names *names = lr_alloc(1, sizeof(*names));
+
+	names->topology = topology;
+	sort_names(names);
+	return names;
+}
+
+void lr_names_free(struct lr_names *names)
+{
+	free(names->keys);
+	free(names);
+}
+
+static int hand_over(struct matches *matches, const char *name, struct lr_target **targets,
+		     uint32_t *count, struct lr_error *error)
+{
+	struct lr_target only;
+	int result =
+		!matches->count || matches->ambiguous ? pick_one(matches, name, &only, error) : 0;
+
+	if (result)
+		free(matches->targets);
+	*targets = result ? NULL : matches->targets;
+	*count = result ? 0 : matches->count;
+	return result;
+}
+
+int lr_names_match(struct lr_names *names, const char *name, struct lr_target **targets,
+		   uint32_t *count, struct lr_error *error)
+{
+	struct matches matches = match(names, name);
+
+	matches.ambiguous = false;
+	return hand_over(&matches, name, targets, count, error);
+}
+
+int lr_names_pick(struct lr_names *names, const char *name, struct lr_target **targets,
+		  uint32_t *count, struct lr_error *error)
+{
+	struct matches matches = match(names, name);
+
+	return hand_over(&matches, name, targets, count, error);
 }
 
 int lr_name_end(const struct lr_topology *topology, const char *name, uint32_t *end,
 		struct lr_error *error)
 {
-	struct matches ends = { .topology = topology };
+	struct lr_names names = { .topology = topology };
+	struct matches ends = { .names = &names };
 	struct lr_target target = { 0 };
 	uint32_t count;
 	struct lr_target *targets = lr_match_targets(topology, name, &count);

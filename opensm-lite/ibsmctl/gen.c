@@ -40,11 +40,14 @@ const struct command gen_command = {
 	.usage = "SHAPE [KEY=VALUE]...",
 	.summary = "Generate a topology, as ibnetdiscover would print it",
 	.details = "Shapes, with their defaults:\n"
-		   "  fat-tree   levels=2 radix=8 pods=RADIX hosts=RADIX/2 parallel=1\n"
+		   "  fat-tree   levels=2 radix=8 pods=RADIX hosts=RADIX/2 parallel=1 rails=1\n"
+		   "  rail       the same with rails=4: a host has an adapter on each rail\n"
 		   "  ring       switches=7 hosts=2\n"
 		   "  torus      sides=4x4 hosts=2\n"
 		   "  hyperx     sides=4x4 hosts=2\n"
 		   "  dragonfly  size=4 global=2 groups=SIZE*GLOBAL+1 hosts=2\n"
+		   "  dragonfly+ groups=5 leaves=4 spines=LEAVES hosts=SPINES parallel=1\n"
+		   "  slimfly    q=5 hosts=2\n"
 		   "  random     switches=16 degree=4 hosts=2\n"
 		   "hosts counts those on one switch or leaf; pods, the subtrees below the top.\n"
 		   "Every shape takes failed=N or failed=P%, aggregation=1 and speed=EDR.\n",

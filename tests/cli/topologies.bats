@@ -75,13 +75,40 @@ same_fabric() {
 		24 24 24 84 torus sides=4x3x2 hosts=1
 		12 24 24 54 hyperx sides=4x3
 		36 72 72 162 dragonfly
+		40 80 80 200 dragonfly+
+		15 18 18 48 dragonfly+ groups=3 leaves=3 spines=2 parallel=2
+		50 100 100 275 slimfly
+		98 98 98 637 slimfly q=7 hosts=1
+		12 32 32 64 rail
 		10 20 20 30 random switches=10 degree=2
 	END
 	cmp <(ibsmctl gen random --seed 7) <(ibsmctl gen random --seed 7)
 	run -1 cmp <(ibsmctl gen random --seed 7) <(ibsmctl gen random --seed 8)
 }
 
+@test "in a Slim Fly, every switch is within two cables of every other" {
+	for q in 3 5 7 11; do
+		run -0 ibsmctl gen slimfly "q=$q" hosts=0 --json
+		# shellcheck disable=SC2016
+		holds '(reduce (.links[] | [.from.name, .to.name] | ., reverse) as [$a, $b] ({}; .[$a] += [$b])) as $near
+			| all($near[]; [.[] | ., $near[.][]] | unique | length == ($near | length))'
+	done
+}
+
+@test "each adapter of a host is on a leaf of its own rail" {
+	ibsmctl gen rail --out rail.topo
+	run -0 ibsmctl links --topology rail.topo 'node[00000,00007]' --json
+	holds '[.links[] | [.from.name, .to.name] | sort | join(" ")] | sort == ["leaf0 node00000 mlx5_0",
+		"leaf1 node00007 mlx5_0", "leaf2 node00000 mlx5_1", "leaf3 node00007 mlx5_1",
+		"leaf4 node00000 mlx5_2", "leaf5 node00007 mlx5_2", "leaf6 node00000 mlx5_3",
+		"leaf7 node00007 mlx5_3"]'
+}
+
 @test "gen refuses what cannot be built" {
+	run -2 ibsmctl gen rail rails=3
+	says "must divide the 8 leaves"
+	run -2 ibsmctl gen slimfly q=9
+	says "expected a prime"
 	run -2 ibsmctl gen cube
 	says 'no shape "cube"'
 	run -2 ibsmctl gen ring radix=8

@@ -3,6 +3,7 @@
 #include "libroute/formats/topology_file.h"
 #include "tests/unit/routed.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char fabric[] =
@@ -109,12 +110,75 @@ static void an_end_is_a_switch_or_one_cabled_port(void **state)
 	assert_mentions(error.text, "port 2");
 }
 
+/* The descriptions of the targets with their ports, or else the error. */
+static void assert_picks(const char *list, const char *expected)
+{
+	struct lr_topology *topology = routed_fabric("rail rails=2 radix=24 pods=12", 1, 0);
+	struct lr_names *names = lr_names_new(topology);
+	struct lr_target *targets;
+	struct lr_error error;
+	char found[512] = "";
+	uint32_t count;
+
+	if (lr_names_pick(names, list, &targets, &count, &error))
+		assert_mentions(error.text, expected);
+	for (uint32_t i = 0; i < count; i++) {
+		sprintf(strchr(found, '\0'), "%s%s", i ? "," : "",
+			topology->nodes[targets[i].node].name);
+		if (targets[i].port != LR_NONE)
+			sprintf(strchr(found, '\0'), ":%u",
+				topology->ports[targets[i].port].number);
+	}
+	if (count)
+		assert_string_equal(found, expected);
+	free(targets);
+	lr_names_free(names);
+	lr_topology_unref(topology);
+}
+
+static void host_lists_keep_their_order(void **state)
+{
+	(void)state;
+	assert_picks("leaf[9-11,2]", "leaf9,leaf10,leaf11,leaf2");
+	assert_picks("spine3, LEAF[0-1],", "spine3,leaf0,leaf1");
+	assert_picks("leaf[10]", "leaf10");
+	assert_picks("leaf1[1]", "leaf1:1");
+	assert_picks("leaf[9-10]:13,spine0/2", "leaf9:13,leaf10:13,spine0:2");
+	assert_picks("node[00009-00010] mlx5_[1,0]",
+		     "node00009 mlx5_1,node00009 mlx5_0,node00010 mlx5_1,node00010 mlx5_0");
+}
+
+static void a_host_stands_for_all_its_adapters(void **state)
+{
+	(void)state;
+	assert_picks("node00071", "node00071 mlx5_0,node00071 mlx5_1");
+	assert_picks("node000[09-10]",
+		     "node00009 mlx5_0,node00009 mlx5_1,node00010 mlx5_0,node00010 mlx5_1");
+	assert_picks("node0007*", "is ambiguous");
+}
+
+static void a_list_fits_whole_or_not_at_all(void **state)
+{
+	(void)state;
+	assert_picks("leaf[1-20]", "\"leaf12\", of the list");
+	assert_picks("leaf[1-20]:13", "fits nothing");
+	assert_picks("leaf[1-20]--spine0", "\"leaf12\", of the list");
+	assert_picks("leaf1,lief2", "\"lief2\", of the list");
+	assert_picks("node[0-4000000000]", "\"node0\", of the list");
+	assert_picks("leaf[3-1]", "fits nothing");
+	assert_picks("leaf[1-2", "fits nothing");
+	assert_picks("leaf1[1-9]", "leaf11"); /* a glob, too */
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_way_to_name_a_target),
 		cmocka_unit_test(ambiguous_and_unknown_names_fail),
 		cmocka_unit_test(an_end_is_a_switch_or_one_cabled_port),
+		cmocka_unit_test(host_lists_keep_their_order),
+		cmocka_unit_test(a_host_stands_for_all_its_adapters),
+		cmocka_unit_test(a_list_fits_whole_or_not_at_all),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, tear_down);
