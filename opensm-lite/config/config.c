@@ -1,5 +1,5 @@
 /* Builds a configuration from defaults, the file and the flags, in that order. */
-#include "config/options.h"
+#include "config/guards.h"
 #include "config/rules.h"
 #include "libroute/formats/guid_files.h"
 
@@ -222,6 +222,7 @@ static void normalise(struct config *config)
 
 	foreign_map_engines(config);
 	settle_m_key_protection(config);
+	guards_settle(config);
 	config->foreign_patience_ms = foreign_patience_ms(config);
 	if (config->no_partition_enforcement)
 		config->part_enforce = ENFORCE_OFF;
@@ -306,6 +307,10 @@ static int complete(struct config *config, struct lr_error *error)
 		result = parse_copy(config, config->engine_options, parse_engine_options, error);
 	if (!result)
 		result = parse_copy(config, config->metrics_listen, parse_listen, error);
+	if (!result)
+		result = parse_copy(config, config->allowed_sm_guids, guards_parse_managers, error);
+	if (!result)
+		result = congestion_parse(config, error);
 	if (!result)
 		result = config_check_sm_sl(config, error);
 	if (!result && config->root_guid_file)
@@ -440,6 +445,8 @@ void config_unref(struct config *config)
 	free(config->metrics_address);
 	free(config->root_guids);
 	free(config->drains);
+	free(config->allowed_sms);
+	free(config->former_keys);
 	warnings_free(config->warnings, config->warning_count);
 	lr_name_map_free(config->names);
 	partitions_free(config->partition_rules);

@@ -2,6 +2,7 @@
 #ifndef CONFIG_CONFIG_H
 #define CONFIG_CONFIG_H
 
+#include "base/m_keys.h"
 #include "base/records.h"
 #include "libroute/base/base.h"
 
@@ -37,6 +38,21 @@ struct qos_keys {
 	struct vlarb_table vlarb_high;
 	struct vlarb_table vlarb_low;
 	struct sl2vl_table sl2vl;
+};
+
+enum { LEASE_RENEWALS = 3 }; /* in each m_key_lease_period */
+enum { CC_MASK_SIZE = 32, CC_SLS = 16, CC_TABLE_SIZE = 128 };
+
+/* What the cc_* keys that are text come to. A delay has 2 bits of shift above 14 of multiplier. */
+struct congestion_keys {
+	uint8_t victim_mask[CC_MASK_SIZE], credit_mask[CC_MASK_SIZE]; /* port 0 is the last bit */
+	uint16_t return_delay;
+	uint16_t timers[CC_SLS], increases[CC_SLS], thresholds[CC_SLS], minimums[CC_SLS];
+	struct congestion_table {
+		uint16_t entries[CC_TABLE_SIZE]; /* delays */
+		uint16_t count;
+		bool cut;
+	} table;
 };
 
 struct config_sources;
@@ -90,11 +106,15 @@ struct config {
 	uint64_t sm_key;
 	uint32_t sminfo_polling_timeout; /* ms */
 	uint32_t polling_retry_number;
+	char *allowed_sm_guids;
 
 	uint64_t subnet_prefix;
 	uint64_t m_key;
 	uint16_t m_key_lease_period;
 	uint8_t m_key_protection_level;
+	bool m_key_per_port;
+	bool m_key_lookup;
+	char *guid2mkey_file;
 	uint8_t sm_sl;
 	uint8_t subnet_timeout;
 	uint8_t packet_life_time;
@@ -118,6 +138,25 @@ struct config {
 	bool allow_both_pkeys;
 	uint8_t default_mcg_mtu; /* the SA's codes */
 	uint8_t default_mcg_rate;
+
+	bool congestion_control;
+	uint64_t cc_key;
+	uint32_t cc_max_outstanding_mads;
+	uint32_t cc_sw_cong_setting_control_map;
+	char *cc_sw_cong_setting_victim_mask;
+	char *cc_sw_cong_setting_credit_mask;
+	uint8_t cc_sw_cong_setting_threshold;
+	uint8_t cc_sw_cong_setting_packet_size;
+	uint8_t cc_sw_cong_setting_credit_starvation_threshold;
+	char *cc_sw_cong_setting_credit_starvation_return_delay;
+	uint16_t cc_sw_cong_setting_marking_rate;
+	uint16_t cc_ca_cong_setting_port_control;
+	uint16_t cc_ca_cong_setting_control_map;
+	char *cc_ca_cong_setting_ccti_timer;
+	char *cc_ca_cong_setting_ccti_increase;
+	char *cc_ca_cong_setting_trigger_threshold;
+	char *cc_ca_cong_setting_ccti_min;
+	char *cc_cct;
 
 	bool qos;
 	char *qos_policy_file; /* NULL if none was read */
@@ -158,6 +197,11 @@ struct config {
 	uint64_t *root_guids;
 	uint32_t drain_count;
 	struct drain_record *drains;
+	uint32_t allowed_sm_count; /* 0 allows all */
+	uint64_t *allowed_sms;
+	uint32_t former_key_count;
+	struct former_key *former_keys; /* from guid2mkey and neighbors; sorted */
+	struct congestion_keys congestion;
 	uint32_t warning_count;
 	char **warnings; /* for the log, once after each load */
 

@@ -18,15 +18,13 @@ static const struct {
 	{ "sharp_enabled", OFF "|1", "SHARP is not set up: collectives run on the hosts" },
 	{ "virt_enabled", OFF "|1",
 	  "no virtual ports: SR-IOV functions of ConnectX-4 and later stay Down" },
-	{ "@(congestion_control|mlnx_congestion_control)", OFF,
-	  "congestion control is not configured: devices keep what they hold until they reboot" },
+	{ "mlnx_congestion_control", OFF,
+	  "the vendor's congestion control is not set: devices keep theirs until they reboot" },
 	{ "torus_config", "*/torus-2qos.conf",
 	  "no torus-2QoS: updn routes a torus on one VL, with longer paths" },
 	{ "enhanced_qos_policy_file", OFF, "the vendor's bandwidth limits are not programmed" },
 	{ "@(cc|vs|n2n)_key_enable", OFF "|1",
 	  "the keys of vendor classes are not set: devices keep what they hold until they reboot" },
-	{ "m_key_per_port", OFF,
-	  "no keys are derived for each port: ports that hold such an M_Key will not answer" },
 	{ "sa_enhanced_trust_model", OFF,
 	  "untrusted hosts may make every standard SA query, within their partitions" },
 	{ "@(router_policy_enabled|rtr_aguid_enable)", OFF,
@@ -52,7 +50,6 @@ static const struct {
 };
 
 static const char *const harmless[] = {
-	"m_key_lookup",
 	"keep_pkey_indexes",
 	"sm_assigned_guid",
 	"force_heavy_sweep*",
@@ -90,7 +87,7 @@ static const char *const harmless[] = {
 	"exit_on_fatal",
 	"console_port",
 	"suppress_!(sl2vl_*)",
-	"cc_*",
+	"cc_key_*",
 	"debug",
 	"pid_file",
 	/* NVIDIA's */
@@ -151,7 +148,6 @@ static const char *const harmless[] = {
 	"validate_smps",
 	"auto_join_hca_wo_topo",
 	"allow_sm_port_reset",
-	"allowed_sm_guids",
 	"improved_lmc_path_distribution",
 	"sweep_every_hup_signal",
 	"load_inform_info_from_sadb",

@@ -148,6 +148,11 @@ static void mistakes_name_their_line(void **state)
 		{ "m_key 0x5ecre7", "m_key must be a 64-bit number" },
 		{ "0x5ecre7", "conf:1: expected a key" },
 		{ "drain leaf3", "GUID:PORT" },
+		{ "allowed_sm_guids 0x1;0x2", "allowed_sm_guids must be port GUIDs" },
+		{ "congestion_control TRUE\ncc_cct 0:1,4:1", "cc_cct must be" },
+		{ "congestion_control TRUE\ncc_ca_cong_setting_ccti_min 16 1",
+		  "an SL from 0 to 15" },
+		{ "congestion_control TRUE\ncc_sw_cong_setting_victim_mask 0xfg", "hexadecimal" },
 		{ "metrics_listen nowhere", "metrics_listen must be" },
 		{ "partition_config_file partitions.conf", "No such file" },
 	};
@@ -173,8 +178,7 @@ static void the_report_sorts_keys_and_hides_secrets(void **state)
 
 	(void)state;
 	assert_contains(report, "  lmc 1\n  m_key (hidden)\n");
-	assert_contains(report,
-			"Harmless, and ignored:\n  cc_key\n  sharp_enabled\n  use_ucast_cache\n");
+	assert_contains(report, "Harmless, and ignored:\n  sharp_enabled\n  use_ucast_cache\n");
 	assert_contains(report, "important:\n  virt_enabled (line 5): no virtual ports");
 	assert_contains(report, "sm_kye (line 3): did you mean sm_key?");
 	assert_null(strstr(report, "5ec4e7"));

@@ -1,0 +1,21 @@
+/* M_Keys: our own, which follow from one secret, and those that another manager has left. */
+#ifndef BASE_M_KEYS_H
+#define BASE_M_KEYS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The key of an end port; or, with `port`, of whoever was behind that port of it or its switch. */
+struct former_key {
+	uint64_t port_guid;
+	uint64_t m_key;
+	uint8_t port;
+	uint8_t unused[7];
+};
+
+void former_keys_sort(struct former_key *keys, uint32_t count);
+/* Among sorted keys. 0 if there is none. */
+uint64_t former_key_find(const struct former_key *keys, uint32_t count, uint64_t port_guid,
+			 uint8_t port);
+
+#endif
