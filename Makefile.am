@@ -9,7 +9,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/libroute/include \
 	-DSYSCONF_DIR='"$(sysconfdir)"' -DLOCALSTATE_DIR='"$(localstatedir)"' \
 	$(IB_CFLAGS) $(EVENT_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(SYSTEMD_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition \
-	-Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith $(WERROR)
+	-Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith $(FALSE_WARNINGS) $(WERROR)
 AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
 AM_LDFLAGS = -pthread -Wl,--as-needed
 

@@ -108,7 +108,6 @@ static int spawn(struct child *child, char *const arguments[])
 	posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
 	posix_spawn_file_actions_adddup2(&files, fileno(child->answer), LR_CHILD_ANSWER_FD);
 	posix_spawn_file_actions_adddup2(&files, child->notes[1], LR_CHILD_NOTES_FD);
-	posix_spawn_file_actions_addclosefrom_np(&files, LR_CHILD_NOTES_FD + 1);
 	sigemptyset(&none);
 	sigfillset(&all);
 	posix_spawnattr_init(&attributes);

@@ -5,6 +5,7 @@
 #include "libroute/engine/replay.h"
 #include "libroute/plan/plan.h"
 
+#include <dirent.h>
 #include <err.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -99,6 +100,22 @@ static void inspect_for_parent(const char *path, FILE *file)
 	fwrite(&info, sizeof(info), 1, file);
 }
 
+/* libibumad opens the manager's port without O_CLOEXEC, and glibc 2.28 has no closefrom. */
+static void close_inherited(void)
+{
+	DIR *open_files = opendir("/proc/self/fd");
+
+	if (!open_files)
+		err(EXIT_PROBLEM, "/proc/self/fd");
+	for (const struct dirent *entry; (entry = readdir(open_files));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > LR_CHILD_NOTES_FD && fd != dirfd(open_files))
+			close(fd);
+	}
+	closedir(open_files);
+}
+
 static _Noreturn void serve(void (*task)(const char *path, FILE *file), const char *path)
 {
 	FILE *file = fdopen(LR_CHILD_ANSWER_FD, "w");
@@ -107,6 +124,7 @@ static _Noreturn void serve(void (*task)(const char *path, FILE *file), const ch
 		errx(EXIT_USAGE, "this option is for the manager's own use");
 	/* An engine that hangs must not outlive a manager that is killed. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	close_inherited();
 	task(path, file);
 	fflush(stdout);
 	if (fflush(file) || ferror(file))

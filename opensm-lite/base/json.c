@@ -18,6 +18,12 @@ json_t *json_text(const char *text)
 	return value;
 }
 
+void json_merge(json_t *object, json_t *more)
+{
+	json_object_update(object, more);
+	json_decref(more);
+}
+
 const char *json_text_at(const json_t *object, const char *key)
 {
 	const char *text = json_string_value(json_object_get(object, key));

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 
 json_t *json_text(const char *text); /* from bytes of any origin */
+/* Sets the members of `more` in `object`, and takes the reference to `more`. */
+void json_merge(json_t *object, json_t *more);
 
 /* For showing a reply; a missing member is "", 0 or false. */
 const char *json_text_at(const json_t *object, const char *key);

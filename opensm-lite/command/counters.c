@@ -23,13 +23,12 @@ static json_t *describe_port(const struct lr_topology *topology, uint32_t port,
 		if (counters->saturated >> counter & 1)
 			json_array_append_new(saturated, json_string(name));
 	}
-	json_object_update_new(
-		object, json_pack("{s:o?, s:I, s:b, s:o, s:o, s:o, s:o, s:o}", "peer",
-				  peer == LR_NONE ? NULL : json_port(topology, peer), "read_ms",
-				  (json_int_t)counters->read_ms, "failing", counters->failing,
-				  "totals", totals, "recent", recent, "saturated", saturated,
-				  "transmit_rate", json_count(counters->transmit_rate),
-				  "receive_rate", json_count(counters->receive_rate)));
+	json_merge(object, json_pack("{s:o?, s:I, s:b, s:o, s:o, s:o, s:o, s:o}", "peer",
+				     peer == LR_NONE ? NULL : json_port(topology, peer), "read_ms",
+				     (json_int_t)counters->read_ms, "failing", counters->failing,
+				     "totals", totals, "recent", recent, "saturated", saturated,
+				     "transmit_rate", json_count(counters->transmit_rate),
+				     "receive_rate", json_count(counters->receive_rate)));
 	return object;
 }
 

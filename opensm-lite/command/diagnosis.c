@@ -134,6 +134,6 @@ void json_add_expected(json_t *result, const struct lr_topology *expected,
 	json_array_foreach (json_object_get(result, "findings"), i, entry)
 		read_finding(entry, &diagnosis);
 	diag_expect(&diagnosis, expected, topology);
-	json_object_update_new(result, describe_diagnosis(&diagnosis, topology));
+	json_merge(result, describe_diagnosis(&diagnosis, topology));
 	diagnosis_clear(&diagnosis);
 }

@@ -39,12 +39,11 @@ static void add_routes(json_t *report, const struct lr_routes *routes)
 	for (const struct lr_end *end = topology->ends; end < topology->ends + topology->end_count;
 	     end++)
 		lids += end->lid ? 1U << end->lmc : 0;
-	json_object_update_new(
-		report, json_pack("{s:o, s:o, s:i, s:i, s:i, s:o}", "engine",
-				  json_text(routes->engine), "why", json_text(routes->why), "lids",
-				  lids, "top_lid", lr_top_lid(topology), "lft_blocks",
-				  topology->switch_count * (routes->lid_count / LR_LFT_BLOCK),
-				  "figures", figures));
+	json_merge(report, json_pack("{s:o, s:o, s:i, s:i, s:i, s:o}", "engine",
+				     json_text(routes->engine), "why", json_text(routes->why),
+				     "lids", lids, "top_lid", lr_top_lid(topology), "lft_blocks",
+				     topology->switch_count * (routes->lid_count / LR_LFT_BLOCK),
+				     "figures", figures));
 }
 
 /* The tables before any failure. Those that are installed are proven as they were written. */
@@ -152,14 +151,13 @@ static void add_repair(json_t *report, const struct lr_plan *before, const struc
 		written[transition->writes[i].sw] = true;
 	}
 	free(written);
-	json_object_update_new(
-		report,
-		json_pack("{s:o, s:o, s:s, s:o, s:i, s:i, s:i, s:i}", "engine",
-			  json_text(after->routes->engine), "why", json_text(after->routes->why),
-			  "tables", kinds[after->kind], "score", json_score(after->written),
-			  "blocks", writes, "blocks_total",
-			  switch_count * (before->written->lid_count / LR_LFT_BLOCK),
-			  "switches_written", touched, "waves", transition->wave_count));
+	json_merge(report,
+		   json_pack("{s:o, s:o, s:s, s:o, s:i, s:i, s:i, s:i}", "engine",
+			     json_text(after->routes->engine), "why", json_text(after->routes->why),
+			     "tables", kinds[after->kind], "score", json_score(after->written),
+			     "blocks", writes, "blocks_total",
+			     switch_count * (before->written->lid_count / LR_LFT_BLOCK),
+			     "switches_written", touched, "waves", transition->wave_count));
 }
 
 static struct lr_plan *report_failure(json_t *report, const struct dry_run *run,
@@ -173,9 +171,9 @@ static struct lr_plan *report_failure(json_t *report, const struct dry_run *run,
 	json_t *cut_off = json_array();
 	uint32_t hosts = list_cut_off(cut_off, run->topology, rest, victims, count);
 
-	json_object_update_new(report, json_pack("{s:o, s:o, s:i}", "failed",
-						 json_victims(run->topology, victims, count),
-						 "cut_off", cut_off, "hosts_cut_off", hosts));
+	json_merge(report, json_pack("{s:o, s:o, s:i}", "failed",
+				     json_victims(run->topology, victims, count), "cut_off",
+				     cut_off, "hosts_cut_off", hosts));
 	if (!is_present(rest, policy.manager_guid))
 		policy.manager_guid = 0;
 	options.flags |= LR_PORTS_AS_FOUND;

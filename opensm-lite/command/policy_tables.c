@@ -14,8 +14,8 @@ static json_t *fold(json_t *distinct, json_t *table, const struct lr_topology *t
 	json_t *first = json_object_get(distinct, key);
 
 	if (!first) {
-		json_object_update_new(table, json_pack("{s:i, s:o}", "ports", 0, "example",
-							json_port(topology, port)));
+		json_merge(table, json_pack("{s:i, s:o}", "ports", 0, "example",
+					    json_port(topology, port)));
 		json_object_set(distinct, key, first = table);
 	}
 	json_integer_set(json_object_get(first, "ports"), json_number_at(first, "ports") + 1);
@@ -147,11 +147,10 @@ static void add_vl_tables(json_t *object, const struct policy *policy,
 				  port0 ? "switch port 0" : node_type_name(node->type), "vls", vls);
 
 		fold_maps(maps, policy, routes, port, table);
-		json_object_update_new(table,
-				       json_pack("{s:i, s:o, s:o}", "high_limit",
-						 policy_high_limit(policy, port), "high",
-						 json_arbitration(policy, port, 3, vls), "low",
-						 json_arbitration(policy, port, 1, vls)));
+		json_merge(table, json_pack("{s:i, s:o, s:o}", "high_limit",
+					    policy_high_limit(policy, port), "high",
+					    json_arbitration(policy, port, 3, vls), "low",
+					    json_arbitration(policy, port, 1, vls)));
 		fold(arbiters, table, topology, port);
 	}
 	add_folded(object, "sl2vl", maps);

@@ -29,10 +29,9 @@ json_t *json_port(const struct lr_topology *topology, uint32_t port)
 
 void json_add_counts(json_t *object, const struct lr_topology *topology)
 {
-	json_object_update_new(object,
-			       json_pack("{s:i, s:i, s:i, s:i}", "switches", topology->switch_count,
-					 "end_ports", topology->end_port_count, "hosts",
-					 topology->host_count, "cables", topology->cable_count));
+	json_merge(object, json_pack("{s:i, s:i, s:i, s:i}", "switches", topology->switch_count,
+				     "end_ports", topology->end_port_count, "hosts",
+				     topology->host_count, "cables", topology->cable_count));
 }
 
 json_t *json_end(const struct lr_topology *topology, uint32_t end)

@@ -120,11 +120,11 @@ int query_status(const struct view *view, const struct request *request, json_t 
 	(void)error;
 	json_add_counts(status, view->topology ? view->topology : &(struct lr_topology){ 0 });
 	if (view->daemon)
-		json_object_update_new(status, describe_daemon(view));
-	json_object_update_new(
-		status, json_pack("{s:o, s:o, s:o, s:o}", "managers", list_managers(view),
-				  "troubles", list_troubles(view, false), "drains",
-				  json_drains(view), "held_links", list_held_links(view, &held)));
+		json_merge(status, describe_daemon(view));
+	json_merge(status,
+		   json_pack("{s:o, s:o, s:o, s:o}", "managers", list_managers(view), "troubles",
+			     list_troubles(view, false), "drains", json_drains(view), "held_links",
+			     list_held_links(view, &held)));
 	json_object_set_new(status, "held_link_count", json_integer(held));
 	json_object_set_new(status, "limitations", list_troubles(view, true));
 	*result = status;

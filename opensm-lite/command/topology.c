@@ -52,11 +52,10 @@ static json_t *describe_node(const struct lr_topology *topology, uint32_t index)
 		if (port->end != LR_NONE)
 			json_array_append_new(addresses, describe_address(topology, port));
 	}
-	json_object_update_new(object,
-			       json_pack("{s:o, s:i, s:i, s:i, s:i, s:o}", "system_guid",
-					 json_guid(node->system_guid), "vendor_id", node->vendor_id,
-					 "device_id", node->device_id, "ports", node->port_count,
-					 "cabled_ports", cabled, "addresses", addresses));
+	json_merge(object, json_pack("{s:o, s:i, s:i, s:i, s:i, s:o}", "system_guid",
+				     json_guid(node->system_guid), "vendor_id", node->vendor_id,
+				     "device_id", node->device_id, "ports", node->port_count,
+				     "cabled_ports", cabled, "addresses", addresses));
 	return object;
 }
 

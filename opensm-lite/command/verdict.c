@@ -29,13 +29,13 @@ void json_add_verdict(json_t *object, const struct lr_topology *topology,
 	for (uint32_t i = 0; i < verdict->violation_count; i++)
 		json_array_append_new(violations,
 				      json_violation(topology, &verdict->violations[i]));
-	json_object_update_new(
-		object,
-		json_pack("{s:b, s:I, s:I, s:b, s:b, s:b, s:o}", "verified", verdict->verified,
-			  "unreachable", (json_int_t)verdict->unreachable, "unreachable_switch",
-			  (json_int_t)verdict->unreachable_switch, "forwarding_loop",
-			  verdict->forwarding_loop, "credit_loop", verdict->credit_loop,
-			  "credit_loop_switch", verdict->credit_loop_switch, "faults", violations));
+	json_merge(object,
+		   json_pack("{s:b, s:I, s:I, s:b, s:b, s:b, s:o}", "verified", verdict->verified,
+			     "unreachable", (json_int_t)verdict->unreachable, "unreachable_switch",
+			     (json_int_t)verdict->unreachable_switch, "forwarding_loop",
+			     verdict->forwarding_loop, "credit_loop", verdict->credit_loop,
+			     "credit_loop_switch", verdict->credit_loop_switch, "faults",
+			     violations));
 }
 
 json_t *json_score(const struct lr_routes *routes)

@@ -28,9 +28,8 @@ static json_t *json_addressed_node(const struct lr_topology *topology, uint32_t 
 							"lid", topology->ends[end].lid, "lmc",
 							topology->ends[end].lmc));
 	}
-	json_object_update_new(object,
-			       json_pack("{s:i, s:b, s:o}", "ports", node->port_count,
-					 "aggregation", node->aggregation, "addresses", addresses));
+	json_merge(object, json_pack("{s:i, s:b, s:o}", "ports", node->port_count, "aggregation",
+				     node->aggregation, "addresses", addresses));
 	return object;
 }
 

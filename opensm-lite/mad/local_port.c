@@ -33,13 +33,20 @@ static struct local_port describe(const char *device, const umad_port_t *found)
 	return port;
 }
 
+static int compare_names(const void *one, const void *other)
+{
+	const struct local_port *a = one, *b = other;
+	int order = strcmp(a->device, b->device);
+
+	return order ? order : a->number - b->number;
+}
+
 uint32_t local_port_list(struct local_port **ports)
 {
 	struct umad_device_node *devices = umad_get_ca_device_list();
 	uint32_t count = 0, capacity = 0;
 
 	*ports = NULL;
-	umad_sort_ca_device_list(&devices, 0);
 	for (const struct umad_device_node *device = devices; device; device = device->next) {
 		umad_ca_t adapter;
 
@@ -54,6 +61,8 @@ uint32_t local_port_list(struct local_port **ports)
 		umad_release_ca(&adapter);
 	}
 	umad_free_ca_device_list(devices);
+	if (count)
+		qsort(*ports, count, sizeof(**ports), compare_names);
 	return count;
 }
 

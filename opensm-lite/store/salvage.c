@@ -128,37 +128,47 @@ uint32_t salvage_tables(struct db *from, struct db *to, uint32_t tables)
 	if (lost & TABLES_TOPOLOGY)
 		db_execute(to, "DELETE FROM meta WHERE key = 'history_start_ms'");
 	else if (lost & TABLES_META)
-		db_execute(to, "INSERT OR IGNORE INTO meta SELECT 'history_start_ms', "
-			       "coalesce(min(until_ms) - 1,"
-			       "max(since_ms)) AS start FROM ports HAVING start");
+		db_execute(to, "INSERT OR IGNORE INTO meta SELECT 'history_start_ms', start FROM "
+			       "(SELECT coalesce(min(until_ms) - 1, max(since_ms)) AS start "
+			       "FROM ports) WHERE start");
 	return lost;
 }
 
 /* Each table and index has its root where a new file has it, unless the file was vacuumed. */
+static void copy_first_page(int model, int file, int64_t page_size)
+{
+	uint8_t *page = lr_alloc(page_size, 1), wanted, kind;
+	bool alike = pread(model, page, page_size, 0) == page_size;
+
+	for (int64_t at = page_size; alike && pread(model, &wanted, 1, at) == 1; at += page_size)
+		alike = pread(file, &kind, 1, at) == 1 && !((kind ^ wanted) & PAGE_KIND);
+	memset(page + PAGE_COUNT_AT, 0, sizeof(uint32_t));
+	if (alike && pwrite(file, page, page_size, 0) == page_size)
+		fsync(file);
+	free(page);
+}
+
 void salvage_first_page(const char *path)
 {
+	char *model_path = lr_format("%s.new", path);
 	struct db fresh;
-	sqlite3_int64 size = 0;
-	int file = open(path, O_RDWR | O_CLOEXEC);
 
-	if (file < 0)
-		return;
-	db_open(&fresh, ":memory:", SQLITE_OPEN_READWRITE, NULL);
+	unlink(model_path);
+	db_open(&fresh, model_path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL);
 	schema_upgrade(&fresh, 0);
-	int64_t page_size = db_number(&fresh, "PRAGMA page_size"), at = page_size;
-	uint8_t *image = sqlite3_serialize(fresh.handle, "main", &size, 0), kind;
+	int64_t page_size = db_number(&fresh, "PRAGMA page_size");
 
-	while (image && at < size && pread(file, &kind, 1, at) == 1 &&
-	       !((kind ^ image[at]) & PAGE_KIND))
-		at += page_size;
-	if (image && at == size) {
-		memset(image + PAGE_COUNT_AT, 0, sizeof(uint32_t));
-		if (pwrite(file, image, page_size, 0) == page_size)
-			fsync(file);
-	}
-	sqlite3_free(image);
 	db_close(&fresh);
-	close(file);
+	int model = open(model_path, O_RDONLY | O_CLOEXEC), file = open(path, O_RDWR | O_CLOEXEC);
+
+	if (!fresh.code && model >= 0 && file >= 0)
+		copy_first_page(model, file, page_size);
+	if (model >= 0)
+		close(model);
+	if (file >= 0)
+		close(file);
+	unlink(model_path);
+	free(model_path);
 }
 
 void salvage_name_tables(uint32_t tables, char *text, size_t size)

@@ -9,7 +9,8 @@
 
 enum { BATCHES = 4, SWITCHES_PER_TASK = 8 };
 
-typedef uint8_t bytes __attribute__((vector_size(16), may_alias));
+/* It is laid over arrays of bytes alone. With may_alias, gcc 8 refuses it in initializers. */
+typedef uint8_t bytes __attribute__((vector_size(16)));
 
 /* Consecutive LIDs on one switch. */
 struct run {

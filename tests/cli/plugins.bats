@@ -91,6 +91,14 @@ example() {
 	OPENSM_LITE_ENGINE_DIR=$PWD ibsmctl route ring.topo -R tree --json | jq -e '.engine == "tree"'
 }
 
+@test "an engine gets none of its host's open files" {
+	example 1 | sed 's/return LR_DONE;/dprintf(7, "leak"); &/' >nosy.c
+	build -include stdio.h -o nosy.so nosy.c
+	ibsmctl gen ring >ring.topo
+	ibsmctl route ring.topo -R ./nosy.so --json 7>private | jq -e .verified
+	[ ! -s private ]
+}
+
 @test "what an engine prints stays out of the JSON" {
 	example 1 | sed 's/return LR_DONE;/puts("chatter"); &/' >noisy.c
 	build -include stdio.h -o noisy.so noisy.c

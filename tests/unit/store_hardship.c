@@ -207,8 +207,8 @@ static void damage_under_a_running_store_loses_no_intent(void **state)
 /* SQLite's dbstat tells whose a page is, and how many rows it holds. */
 static int64_t rows_on_page(const char *table, int64_t page)
 {
-	char *sql = lr_format("SELECT iif(pagetype = 'leaf', ncell, 1000) FROM dbstat WHERE name = "
-			      "'%s' AND pageno = %d",
+	char *sql = lr_format("SELECT CASE pagetype WHEN 'leaf' THEN ncell ELSE 1000 END "
+			      "FROM dbstat WHERE name = '%s' AND pageno = %d",
 			      table, (int)page);
 	int64_t rows = query(sql);
 
