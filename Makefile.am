@@ -7,7 +7,7 @@ ARFLAGS = cr
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/libroute/include \
 	-I$(top_srcdir)/opensm-lite -DENGINE_DIR='"$(enginedir)"' \
 	-DSYSCONF_DIR='"$(sysconfdir)"' -DLOCALSTATE_DIR='"$(localstatedir)"' \
-	$(IB_CFLAGS) $(EVENT_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(SYSTEMD_CFLAGS)
+	$(IB_CFLAGS) $(EVENT_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(CRYPTO_CFLAGS) $(SYSTEMD_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition \
 	-Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith $(FALSE_WARNINGS) $(WERROR)
 AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
@@ -20,7 +20,7 @@ PLUGIN_LINK_FLAGS = -shared
 
 ROUTE_LIBS = libroute/libroute.a -ldl -lm
 MANAGER_LIBS = opensm-lite/libmanager.a $(ROUTE_LIBS) \
-	$(IB_LIBS) $(EVENT_LIBS) $(SQLITE_LIBS) $(JANSSON_LIBS) $(SYSTEMD_LIBS)
+	$(IB_LIBS) $(EVENT_LIBS) $(SQLITE_LIBS) $(JANSSON_LIBS) $(CRYPTO_LIBS) $(SYSTEMD_LIBS)
 LDADD = tests/libsupport.a $(MANAGER_LIBS) $(CMOCKA_LIBS)
 
 noinst_LIBRARIES = libroute/libroute.a opensm-lite/libmanager.a

@@ -2,7 +2,7 @@
 # The Debian packages that the project needs, and how to get those that are missing.
 
 export BUILD_PACKAGES="build-essential autoconf automake pkg-config libibumad-dev libibmad-dev
-	libibverbs-dev libevent-dev libsqlite3-dev libjansson-dev uthash-dev libsystemd-dev"
+	libibverbs-dev libevent-dev libsqlite3-dev libjansson-dev libssl-dev uthash-dev libsystemd-dev"
 export SIMULATOR_PACKAGES="ibsim-utils"
 # The stock tools, and what OpenSM's programs link to.
 export PEER_PACKAGES="infiniband-diags jq libopensm9 libosmcomp5 libosmvendor5 libwrap0"

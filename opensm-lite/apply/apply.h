@@ -15,7 +15,8 @@
 struct goal {
 	const struct device_map *device_map;
 	const struct policy *policy;
-	uint64_t m_key; /* for each port that does not hold the configuration's already */
+	struct m_key m_key;
+	bool m_key_is_stopgap; /* and only for ports that have none */
 	/* Not needed before APPLY_PRUNE_MULTICAST. */
 	const struct lr_routes *routes;
 	const struct lr_multicast *multicast;

@@ -12,8 +12,8 @@ static void want_address(const struct goal *goal, const struct lr_end *end,
 	const struct config *config = goal->policy->config;
 	const struct device_map *device_map = goal->device_map;
 
-	if (!config->m_key || wanted->m_key != config->m_key)
-		wanted->m_key = goal->m_key;
+	if (!goal->m_key_is_stopgap || !wanted->m_key)
+		wanted->m_key = m_key_for(goal->m_key, end->guid);
 	wanted->m_key_lease = config->m_key_lease_period;
 	wanted->m_key_protection = config->m_key_protection_level;
 	wanted->prefix = config->subnet_prefix;

@@ -1,6 +1,27 @@
 #include "base/m_keys.h"
 
+#include <endian.h>
+#include <openssl/hmac.h>
 #include <stdlib.h>
+
+/* Fabrics hold these keys, and managers of all versions must agree on them: never change this. */
+uint64_t m_key_for(struct m_key key, uint64_t port_guid)
+{
+	if (!key.per_port)
+		return key.secret;
+	if (!port_guid)
+		return 0;
+
+	uint64_t guid = htobe64(port_guid);
+	uint64_t digest[EVP_MAX_MD_SIZE / sizeof(uint64_t)];
+	/* Padding changes nothing in an HMAC, and FIPS mode may refuse a shorter key. */
+	uint64_t padded[2] = { htobe64(key.secret), 0 };
+
+	if (!HMAC(EVP_sha256(), padded, sizeof(padded), (const uint8_t *)&guid, sizeof(guid),
+		  (uint8_t *)digest, NULL))
+		abort();
+	return digest[0] ? be64toh(digest[0]) : 1;
+}
 
 static int compare(const void *first, const void *second)
 {

@@ -5,6 +5,20 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct m_key {
+	uint64_t secret;
+	bool per_port;	   /* no port holds the secret, and it is never sent */
+	uint8_t unused[7]; /* the store compares records as bytes */
+};
+
+/* What the port with that GUID is to hold. An unknown port, GUID 0, gets no key of another's. */
+uint64_t m_key_for(struct m_key key, uint64_t port_guid);
+
+static inline bool m_key_equal(struct m_key a, struct m_key b)
+{
+	return a.secret == b.secret && a.per_port == b.per_port;
+}
+
 /* The key of an end port; or, with `port`, of whoever was behind that port of it or its switch. */
 struct former_key {
 	uint64_t port_guid;

@@ -24,7 +24,22 @@ struct manager_record {
 	bool answers;
 	bool key_matches;
 	bool local;
+	bool barred; /* by allowed_sm_guids */
 };
+
+static inline bool manager_is_allowed(const uint64_t *allowed, uint32_t count, uint64_t port_guid)
+{
+	for (uint32_t i = 0; i < count; i++)
+		if (allowed[i] && allowed[i] == port_guid)
+			return true;
+	return !count;
+}
+
+/* A list of just 0 allows its owner, whoever that is. */
+static inline bool manager_is_left_out(const uint64_t *allowed, uint32_t count, uint64_t port_guid)
+{
+	return !manager_is_allowed(allowed, count, port_guid) && (count > 1 || allowed[0]);
+}
 
 /* A port's LIDs, and where it was last seen. */
 struct lease_record {

@@ -97,8 +97,8 @@ static int judge(const struct subnet *subnet, struct intent_change *change, stru
 	const struct intent *intent = store_intent(subnet->store);
 
 	if (change->kind == INTENT_M_KEY) {
-		change->m_key = subnet->config->m_key;
-		return change->m_key == intent->m_keys[0] ? -EALREADY : 0;
+		change->m_key = subnet_m_key(subnet);
+		return m_key_equal(change->m_key, intent->m_keys[0]) ? -EALREADY : 0;
 	}
 
 	const struct drain_record *held =
@@ -152,7 +152,7 @@ static void stored(void *context, const struct lr_error *refusal)
 			     "that is stored: %.500s",
 			     refusal->text);
 		/* An earlier key that comes back is stored already. */
-		refusal = subnet_m_key(subnet) == subnet->config->m_key ? NULL : &error;
+		refusal = subnet_m_key_is_stored(subnet) ? NULL : &error;
 	} else if (refusal) {
 		lr_error_set(&error, "nothing was changed: %.500s", refusal->text);
 		refusal = &error;

@@ -48,7 +48,7 @@ void scheduler_want(struct scheduler *scheduler, uint32_t wanted)
 			    scheduler->sweep->due == WANT_TREES ? JOIN_BATCH_US : BURST_US);
 }
 
-void scheduler_start_periodic(struct scheduler *scheduler)
+static void await_periodic(struct scheduler *scheduler)
 {
 	if (scheduler->subnet->config->sweep_interval && !scheduler->subnet->config->once)
 		loop_timer_start(scheduler->periodic_timer,
@@ -64,7 +64,34 @@ static void periodic_due(void *context)
 	/* A standby only polls the master. */
 	if (scheduler->subnet->status.state != SM_STANDBY)
 		scheduler_want(scheduler, WANT_SWITCHES | WANT_RETRY | WANT_AUDIT);
-	scheduler_start_periodic(scheduler);
+	await_periodic(scheduler);
+}
+
+static void await_renewal(struct scheduler *scheduler)
+{
+	const struct config *config = scheduler->subnet->config;
+
+	if (config->m_key_lease_period && config->m_key_protection_level)
+		loop_timer_start(scheduler->lease_timer,
+				 config->m_key_lease_period * US_PER_S / LEASE_RENEWALS);
+	else
+		loop_timer_stop(scheduler->lease_timer);
+}
+
+/* Anyone can start a port's lease with a wrong key, and the periodic sweep reads no host. */
+static void renewal_due(void *context)
+{
+	struct scheduler *scheduler = context;
+
+	if (is_master(scheduler->subnet))
+		scheduler_want(scheduler, WANT_END_PORTS);
+	await_renewal(scheduler);
+}
+
+void scheduler_start_periodic(struct scheduler *scheduler)
+{
+	await_periodic(scheduler);
+	await_renewal(scheduler);
 }
 
 static void retry_due(void *context)
@@ -276,6 +303,7 @@ void scheduler_open(struct scheduler *scheduler)
 		loop_timer_new(scheduler->subnet->loop, periodic_due, scheduler);
 	scheduler->retry_timer = loop_timer_new(scheduler->subnet->loop, retry_due, scheduler);
 	scheduler->hold_timer = loop_timer_new(scheduler->subnet->loop, hold_ended, scheduler);
+	scheduler->lease_timer = loop_timer_new(scheduler->subnet->loop, renewal_due, scheduler);
 }
 
 void scheduler_close(struct scheduler *scheduler)
@@ -284,6 +312,7 @@ void scheduler_close(struct scheduler *scheduler)
 	loop_timer_free(scheduler->periodic_timer);
 	loop_timer_free(scheduler->retry_timer);
 	loop_timer_free(scheduler->hold_timer);
+	loop_timer_free(scheduler->lease_timer);
 	lr_topology_unref(scheduler->recorded);
 	free(scheduler->waiters);
 }

@@ -29,6 +29,7 @@ struct scheduler {
 	struct loop_timer *periodic_timer;
 	struct loop_timer *retry_timer;
 	struct loop_timer *hold_timer;
+	struct loop_timer *lease_timer;
 };
 
 /* With the first four members filled in. It becomes the one that the sweep reports to. */

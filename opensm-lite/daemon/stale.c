@@ -66,6 +66,7 @@ void stale_mark(struct subnet *subnet, struct traps *traps, uint32_t wanted)
 	struct fabric *fabric = &subnet->fabric;
 	const struct config *config = subnet->config;
 
+	subnet->task_settings.intent = store_intent(subnet->store);
 	tasks_configure(subnet->tasks, &subnet->task_settings);
 	fabric->has_rival = has_rival(subnet);
 	fabric->flaps.threshold = config->flap_threshold;

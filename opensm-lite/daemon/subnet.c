@@ -2,8 +2,10 @@
 
 #include "libroute/engine/route.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 struct mad_limits limits_of(const struct config *config)
 {
@@ -20,7 +22,9 @@ struct store_limits history_of(const struct config *config)
 struct ha_settings election_of(const struct config *config)
 {
 	return (struct ha_settings){ .sm_key = config->sm_key,
-				     .m_key = config->m_key,
+				     .m_key = { config->m_key, config->m_key_per_port },
+				     .allowed = config->allowed_sms,
+				     .allowed_count = config->allowed_sm_count,
 				     .polling_interval_ms = config->sminfo_polling_timeout,
 				     .polling_retries = config->polling_retry_number,
 				     .priority = config->sm_priority,
@@ -29,7 +33,7 @@ struct ha_settings election_of(const struct config *config)
 }
 
 /* Ports that were away keep an older key. A port whose key is 0 takes any. */
-static void put_key_first(struct subnet *subnet, uint64_t key)
+static void put_key_first(struct subnet *subnet, struct m_key key)
 {
 	struct task_settings *settings = &subnet->task_settings;
 	struct task_settings before = *settings;
@@ -37,8 +41,39 @@ static void put_key_first(struct subnet *subnet, uint64_t key)
 	settings->keys[0] = key;
 	settings->key_count = 1;
 	for (uint32_t i = 0; i < before.key_count && settings->key_count < MAX_M_KEYS; i++)
-		if (before.keys[i] && before.keys[i] != key)
+		if (before.keys[i].secret && !m_key_equal(before.keys[i], key))
 			settings->keys[settings->key_count++] = before.keys[i];
+}
+
+/* Keys for each port need a secret. If none is configured, the last stays, or one is drawn. */
+static struct m_key configured_key(const struct subnet *subnet)
+{
+	struct m_key key = { .secret = subnet->config->m_key,
+			     .per_port = subnet->config->m_key_per_port };
+
+	if (key.per_port && !key.secret && subnet_m_key(subnet).per_port)
+		return subnet_m_key(subnet);
+	while (key.per_port && !key.secret)
+		if (getrandom(&key.secret, sizeof(key.secret), 0) < 0 && errno != EINTR)
+			abort();
+	return key;
+}
+
+/* They must outlast OpenSM's cache: a port that is away may hold one for years. */
+static void import_former_keys(struct subnet *subnet)
+{
+	const struct intent *intent = store_intent(subnet->store);
+	const struct former_key *keys = subnet->config->former_keys;
+	uint32_t count = subnet->config->former_key_count, ports = 0;
+
+	if (!count || (count == intent->former_key_count &&
+		       !memcmp(keys, intent->former_keys, count * sizeof(*keys))))
+		return;
+	for (uint32_t i = 0; i < count; i++)
+		ports += !keys[i].port;
+	log_say(subnet->log, LOG_NOTICE, "imported the M_Keys of %u ports from guid2mkey", ports);
+	store_apply(subnet->store,
+		    &(struct intent_change){ INTENT_FORMER_KEYS, .former = { keys, count } });
 }
 
 void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc)
@@ -54,29 +89,36 @@ void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc)
 	subnet->lmc = lmc;
 	for (uint32_t i = 0; i < config->warning_count; i++)
 		log_say(subnet->log, LOG_WARNING, "%s", config->warnings[i]);
+	if (manager_is_left_out(config->allowed_sms, config->allowed_sm_count,
+				subnet->transport->port_guid))
+		log_say(subnet->log, LOG_WARNING,
+			"allowed_sm_guids leaves out our own port: we will yield to any master on "
+			"it");
 	mad_port_set_limits(subnet->port, &limits);
 	store_set_limits(subnet->store, &history);
 	/* However many keys have come since that could not be stored, ports hold those that were.
 	 */
 	for (uint32_t i = intent->m_key_count; i--;)
 		put_key_first(subnet, intent->m_keys[i]);
-	put_key_first(subnet, config->m_key);
+	put_key_first(subnet, configured_key(subnet));
+	election.m_key = subnet_m_key(subnet);
 	if (subnet->task_settings.key_count > 1)
 		election.former_m_key = subnet->task_settings.keys[1];
 	ha_set_settings(subnet->ha, &election);
 	subnet->task_settings.window = limits.window;
 	subnet->task_settings.retries = limits.retries;
+	subnet->task_settings.local_guid = subnet->transport->port_guid;
+	import_former_keys(subnet);
 }
 
-uint64_t subnet_m_key(const struct subnet *subnet)
+bool subnet_m_key_is_stored(const struct subnet *subnet)
 {
 	const struct intent *intent = store_intent(subnet->store);
-	uint64_t key = subnet->config->m_key;
 
 	for (uint32_t i = 0; i < intent->m_key_count; i++)
-		if (intent->m_keys[i] == key)
-			return key;
-	return key ? intent->m_keys[0] : 0;
+		if (m_key_equal(intent->m_keys[i], subnet_m_key(subnet)))
+			return true;
+	return !subnet_m_key(subnet).secret;
 }
 
 void subnet_keep_order(struct subnet *subnet, const struct lr_routes *routes)

@@ -47,8 +47,14 @@ int subnet_check_engines(const struct config *config, uint8_t *lmc, struct lr_er
 /* Hands the configuration to each feature. */
 void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc);
 
-/* The M_Key that ports may be given: the configuration's if that is stored, else the one before. */
-uint64_t subnet_m_key(const struct subnet *subnet);
+/* The M_Key that the configuration comes to. */
+static inline struct m_key subnet_m_key(const struct subnet *subnet)
+{
+	return subnet->task_settings.keys[0];
+}
+
+/* No port may be given it before. */
+bool subnet_m_key_is_stored(const struct subnet *subnet);
 /* Records the order of switches that those routes obey. */
 void subnet_keep_order(struct subnet *subnet, const struct lr_routes *routes);
 

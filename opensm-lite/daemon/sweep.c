@@ -24,6 +24,7 @@ static void start_goal(struct sweep *sweep)
 {
 	const struct plan *plan = &sweep->plan;
 	struct goal goal = { &plan->device_map, plan->policy, .m_key = plan->m_key,
+			     .m_key_is_stopgap = plan->m_key_is_stopgap,
 			     .mft_blocks = plan->mft_blocks };
 
 	if (plan->routed) {
@@ -41,8 +42,19 @@ static void discover(struct sweep *sweep)
 			step_done, sweep);
 }
 
-static uint32_t list_peers(const struct fabric *fabric, struct ha_peer **peers)
+/* The key that a port holds, if that is still another manager's; or 0. */
+static uint64_t foreign_key(const struct subnet *subnet, const struct device_port *port)
 {
+	const struct intent *intent = store_intent(subnet->store);
+	uint64_t key =
+		former_key_find(intent->former_keys, intent->former_key_count, port->guid, 0);
+
+	return key == port->info.settings.m_key ? key : 0;
+}
+
+static uint32_t list_peers(const struct subnet *subnet, struct ha_peer **peers)
+{
+	const struct fabric *fabric = &subnet->fabric;
 	uint32_t count = 0;
 	uint32_t capacity = 0;
 
@@ -60,6 +72,7 @@ static uint32_t list_peers(const struct fabric *fabric, struct ha_peer **peers)
 			    (device == fabric->local && number == fabric->local_port) ||
 			    !fabric_route(fabric, device, number, false, &peer.route))
 				continue;
+			peer.foreign_m_key = foreign_key(subnet, port);
 			*peers = lr_grow(*peers, count, &capacity, sizeof(peer));
 			(*peers)[count++] = peer;
 		}
@@ -89,8 +102,10 @@ static void survey(struct sweep *sweep)
 	    subnet->transport->ops->claim_sm(subnet->transport, &error))
 		log_say(subnet->log, LOG_DEBUG, "%s", error.text);
 
-	uint32_t count = list_peers(fabric, &peers);
+	uint32_t count = list_peers(subnet, &peers);
 
+	ha_set_foreign_m_key(subnet->ha,
+			     foreign_key(subnet, &fabric->local->ports[fabric->local_port]));
 	ha_survey(subnet->ha, peers, count, step_done, sweep);
 	free(peers);
 }
@@ -256,11 +271,14 @@ static void set_switch_ports(struct sweep *sweep)
 static void choose_m_key(void *context)
 {
 	struct sweep *sweep = context;
-	uint64_t key = subnet_m_key(sweep->subnet);
+	struct subnet *subnet = sweep->subnet;
+	bool stopgap = !subnet_m_key_is_stored(subnet);
+	struct m_key key = stopgap ? store_intent(subnet->store)->m_keys[0] : subnet_m_key(subnet);
 
-	if (key != sweep->plan.m_key)
-		fabric_unsettle(&sweep->subnet->fabric);
+	if (!m_key_equal(key, sweep->plan.m_key) || stopgap != sweep->plan.m_key_is_stopgap)
+		fabric_unsettle(&subnet->fabric);
 	sweep->plan.m_key = key;
+	sweep->plan.m_key_is_stopgap = stopgap;
 	sweep_next(sweep, SWEEP_DONE);
 }
 
@@ -269,7 +287,7 @@ static void await_store(struct sweep *sweep)
 {
 	struct subnet *subnet = sweep->subnet;
 
-	if (sweep->plan.lease_changes.new_lids || subnet_m_key(subnet) != subnet->config->m_key)
+	if (sweep->plan.lease_changes.new_lids || !subnet_m_key_is_stored(subnet))
 		store_wait(subnet->store, choose_m_key, sweep);
 	else
 		choose_m_key(sweep);

@@ -119,11 +119,15 @@ static struct mad_address sender_of(const struct subnet *subnet, const struct ma
 static void repress(struct subnet *subnet, const struct mad_address *from, const uint8_t *mad)
 {
 	const struct device_port *port = find_sender(subnet, from->lid);
+	struct m_key key = subnet_m_key(subnet);
 	uint8_t answer[MAD_SIZE] = { 0 };
 
+	/* It repeats the trap until discovery has found which key it holds. */
+	if (!port && (key.per_port || store_intent(subnet->store)->former_key_count))
+		return;
 	memcpy(answer, mad, SMP_DATA_OFFSET + SMP_DATA_SIZE);
 	answer[METHOD_BYTE] = UMAD_METHOD_TRAP_REPRESS;
-	mad_set_field64(answer, 0, IB_MAD_MKEY_F, port ? port->m_key : subnet->config->m_key);
+	mad_set_field64(answer, 0, IB_MAD_MKEY_F, port ? port->m_key : key.secret);
 	mad_send_response(subnet->port, from, answer, sizeof(answer));
 }
 

@@ -110,6 +110,7 @@ static void local_answered(struct task *task, const uint8_t *data)
 	fabric->local = fabric_add(fabric, &node, data);
 	fabric->local_port = node.type == LR_NODE_SWITCH ? 0 : node.entry_port;
 	fabric->local->ports[fabric->local_port].stale = true;
+	port_note_key(&fabric->local->ports[fabric->local_port], task->request.m_key);
 }
 
 static void local_failed(struct task *task, uint16_t status)

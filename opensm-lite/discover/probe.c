@@ -54,6 +54,7 @@ static void join(struct task *task, struct device *peer, uint8_t entry)
 
 	fabric_connect(discovery->fabric, task->device, task->port, peer, entry);
 	note_proof(&task->device->ports[task->port]);
+	port_note_key(device_end_port(peer, entry), task->request.m_key);
 	if (!device_is_switch(peer)) {
 		peer->ports[entry].stale = true;
 		peer->ports[entry].extended = task->device->ports[task->port].info.speed >= LR_FDR;

@@ -31,6 +31,7 @@ struct peer {
 	bool awaited; /* the survey needs its answer */
 	bool answers;
 	bool trusted;
+	bool denounced;	 /* for not being allowed */
 	bool ours;	 /* an opensm-lite, which answers however busy it is */
 	bool own_sm_lid; /* it is silent, and its port holds its own LID as the master's */
 	bool contested;	 /* a rival that has had its time to yield */
@@ -50,6 +51,7 @@ struct ha {
 	struct ha_settings settings;
 	struct ha_callbacks callbacks;
 	uint64_t guid;
+	uint64_t foreign_m_key;
 	uint32_t answers_given;
 	enum sm_state state;
 	struct peer *peers;
@@ -98,10 +100,15 @@ static inline bool ha_accepts_key(const struct ha *ha, uint64_t key)
 	return !ha->settings.sm_key || key == ha->settings.sm_key;
 }
 
-/* We accept its key, but it does not accept ours: it will neither yield nor take a handover. */
+static inline bool ha_allows(const struct ha *ha, uint64_t port_guid)
+{
+	return manager_is_allowed(ha->settings.allowed, ha->settings.allowed_count, port_guid);
+}
+
+/* We accept it, but it does not accept us: it will neither yield nor take a handover. */
 static inline bool ha_is_ignored_by(const struct ha *ha, const struct sm_info *other)
 {
-	return !ha->settings.sm_key && other->key;
+	return (!ha->settings.sm_key && other->key) || !ha_allows(ha, ha->guid);
 }
 
 /* notice.c */
@@ -116,6 +123,8 @@ bool rivals_watch(struct ha *ha);
 /* peers.c */
 void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count);
 void peers_free(struct ha *ha);
+/* After new settings: those that are no longer allowed lose their say at once. */
+void peers_judge_again(struct ha *ha);
 struct peer *peers_find_listed(const struct ha *ha, uint64_t guid);
 /* The best of those in that state that have a say. Only a master counts while it is shunned. */
 struct peer *peers_best(const struct ha *ha, enum sm_state state);

@@ -311,8 +311,14 @@ void ha_set_settings(struct ha *ha, const struct ha_settings *settings)
 		loop_timer_stop(ha->poll_timer);
 		ha_start_watching(ha);
 	}
+	peers_judge_again(ha);
 	ha_keep_polling(ha);
 	remind_master(ha);
+}
+
+void ha_set_foreign_m_key(struct ha *ha, uint64_t m_key)
+{
+	ha->foreign_m_key = m_key;
 }
 
 enum sm_state ha_state(const struct ha *ha)
@@ -372,12 +378,15 @@ uint32_t ha_managers(const struct ha *ha, uint16_t local_lid, struct manager_rec
 
 	*record = record_of(&own, ha->guid, local_lid);
 	record->answers = record->key_matches = record->local = true;
+	record->barred =
+		manager_is_left_out(ha->settings.allowed, ha->settings.allowed_count, ha->guid);
 	LL_FOREACH (ha->peers, peer) {
 		if (peer->claim != CLAIM_IS_SM)
 			continue;
 		*++record = record_of(&peer->info, peer->place.port_guid, peer->place.lid);
 		record->answers = peer->answers;
-		record->key_matches = peer->trusted;
+		record->barred = !ha_allows(ha, peer->place.port_guid);
+		record->key_matches = peer->trusted || record->barred;
 	}
 	return record - *records + 1;
 }

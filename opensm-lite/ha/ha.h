@@ -1,12 +1,13 @@
 /*
  * Which of a subnet's managers is master: the SMInfo state machine. The higher priority wins, then
  * the lower GUID. A manager with another SM_Key is listed, but has no say, unless ours
- * is 0.
+ * is 0; nor has one on a port that is not allowed.
  */
 #ifndef HA_HA_H
 #define HA_HA_H
 
 #include "base/log.h"
+#include "base/m_keys.h"
 #include "base/records.h"
 #include "mad/port.h"
 
@@ -15,7 +16,7 @@ enum { HA_DEFAULT_INTERVAL_MS = 500, HA_DEFAULT_RETRIES = 3 };
 
 struct ha_settings {
 	uint64_t sm_key;
-	uint64_t m_key;
+	struct m_key m_key;
 	/* A master is lost after polling_retries + 1 intervals without an answer. */
 	uint32_t polling_interval_ms;
 	uint32_t polling_retries;
@@ -23,7 +24,9 @@ struct ha_settings {
 	uint8_t m_key_protection; /* 0 to 3, as in PortInfo */
 	/* For a silent master whose port says IsSM, unless it is known to be one of ours. */
 	uint64_t foreign_patience_ms;
-	uint64_t former_m_key; /* or 0; a standby that still has it may ask, and set nothing */
+	struct m_key former_m_key; /* or 0; a standby that still has it may ask, and set nothing */
+	const uint64_t *allowed; /* port GUIDs, borrowed until the next settings; none allows all */
+	uint32_t allowed_count;
 };
 
 /* Another port with IsSM set. */
@@ -31,6 +34,7 @@ struct ha_peer {
 	uint64_t port_guid;
 	struct smp_route route; /* must enter an adapter by that port */
 	uint16_t lid;
+	uint64_t foreign_m_key; /* that the port holds in place of ours, or 0 */
 };
 
 /* None is called from inside an ha_ function, except state_changed from ha_resign. */
@@ -55,6 +59,8 @@ struct ha *ha_new(struct loop *loop, struct log *log, struct mad_port *port, uin
 void ha_free(struct ha *ha);
 /* A standby tells the master of a new priority. */
 void ha_set_settings(struct ha *ha, const struct ha_settings *settings);
+/* Another manager has given our own port this key, and so shows it to us; or 0. */
+void ha_set_foreign_m_key(struct ha *ha, uint64_t m_key);
 
 enum sm_state ha_state(const struct ha *ha);
 

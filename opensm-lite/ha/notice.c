@@ -50,7 +50,9 @@ static void on_own_port(void *context, const struct mad_reply *reply)
 /* A standby does not sweep, so it has to ask for its LID and the master's. */
 void notice_send_priority(struct ha *ha)
 {
-	struct smp_request request = { .m_key = ha->settings.m_key,
+	struct smp_request request = { .m_key = ha->foreign_m_key
+							? ha->foreign_m_key
+							: m_key_for(ha->settings.m_key, ha->guid),
 				       .attribute = UMAD_SM_ATTR_PORT_INFO };
 
 	mad_send_smp(ha->port, &request, on_own_port, ha);

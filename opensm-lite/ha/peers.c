@@ -64,7 +64,7 @@ static bool may_be_busy(const struct peer *peer)
 	const struct ha *ha = peer->ha;
 
 	if (peer->answers || peer->ours || peer->claim != CLAIM_IS_SM ||
-	    (peer->info.guid && !peer->trusted))
+	    (peer->info.guid && !peer->trusted) || !ha_allows(ha, peer->place.port_guid))
 		return false;
 	return (peer->info.state == SM_MASTER || peer->own_sm_lid) &&
 	       loop_now_us(ha->loop) - peer->heard_us <
@@ -92,6 +92,27 @@ static void set_claim(struct peer *peer, enum claim claim)
 	}
 	if (claim != CLAIM_UNREACHABLE || peer->claim != CLAIM_GONE)
 		peer->claim = claim;
+}
+
+static void judge(struct peer *peer)
+{
+	bool allowed = ha_allows(peer->ha, peer->place.port_guid);
+
+	if (!allowed && !peer->denounced)
+		log_say(peer->ha->log, LOG_ERR,
+			"manager " HA_GUID " (LID %u) is not in allowed_sm_guids, and is ignored: "
+			"stop it, or add its port",
+			peer->place.port_guid, peer->place.lid);
+	peer->denounced = !allowed;
+	peer->trusted &= allowed;
+}
+
+void peers_judge_again(struct ha *ha)
+{
+	struct peer *peer;
+
+	LL_FOREACH (ha->peers, peer)
+		judge(peer);
 }
 
 static const struct ha_peer *place_of(const struct peer *peer, const struct ha_peer *places,
@@ -145,6 +166,7 @@ static void relist(struct peer *peer, const struct ha_peer *place)
 		set_claim(peer, CLAIM_IS_SM);
 	}
 	peer->place = *place;
+	judge(peer);
 	peer_ask(peer);
 }
 
@@ -170,11 +192,18 @@ void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count)
 	forget_departed(ha);
 }
 
+static uint64_t m_key_of(const struct peer *peer)
+{
+	return peer->place.foreign_m_key
+		       ? peer->place.foreign_m_key
+		       : m_key_for(peer->ha->settings.m_key, peer->place.port_guid);
+}
+
 static struct smp_request request_for(const struct peer *peer, const struct sm_info *info)
 {
 	struct smp_request request = {
 		.route = peer->place.route,
-		.m_key = peer->ha->settings.m_key,
+		.m_key = m_key_of(peer),
 		.attribute = UMAD_SM_ATTR_SM_INFO,
 		.urgent = peer->answers || peer->awaited,
 	};
@@ -210,7 +239,7 @@ static void on_port_info(void *context, const struct mad_reply *reply)
 static void ask_port(struct peer *peer)
 {
 	struct smp_request request = { .route = peer->place.route,
-				       .m_key = peer->ha->settings.m_key,
+				       .m_key = m_key_of(peer),
 				       .attribute = UMAD_SM_ATTR_PORT_INFO,
 				       .urgent = peer->awaited };
 
@@ -231,11 +260,13 @@ static void note_answer(struct peer *peer, const struct sm_info *info)
 {
 	struct ha *ha = peer->ha;
 	/* A master may show its key to none but another master, and is not to be fought for it. */
-	bool withheld = !info->key && info->state == SM_MASTER && ha->state != SM_MASTER;
-	bool trusted = ha_accepts_key(ha, info->key) || withheld;
+	bool withheld = !info->key && info->state == SM_MASTER &&
+			(ha->state != SM_MASTER || !ha_allows(ha, ha->guid));
+	bool allowed = ha_allows(ha, info->guid);
+	bool trusted = allowed && (ha_accepts_key(ha, info->key) || withheld);
 	bool news = !peer->info.guid || peer->trusted || peer->info.state != info->state;
 
-	if (!trusted && news && info->state != SM_DISCOVERING)
+	if (allowed && !trusted && news && info->state != SM_DISCOVERING)
 		log_say(ha->log, info->state == SM_MASTER ? LOG_ERR : LOG_WARNING,
 			"manager " HA_GUID " (LID %u) has another SM_Key and %s: stop it, or give "
 			"both the same sm_key",
@@ -287,6 +318,10 @@ void peer_ask(struct peer *peer)
 		return;
 
 	struct sm_info own = ha_own_info(peer->ha);
+
+	if (!ha_allows(peer->ha, peer->place.port_guid))
+		own.key = 0;
+
 	struct smp_request request = request_for(peer, &own);
 
 	peer->asking = true;

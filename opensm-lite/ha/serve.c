@@ -11,9 +11,14 @@ enum {
 	HOLD_MS = 100, /* half of the usual timeout */
 };
 
+static bool has_a_say(const struct ha *ha, const struct sm_info *sender)
+{
+	return ha_accepts_key(ha, sender->key) && ha_allows(ha, sender->guid);
+}
+
 static bool may_obey(const struct ha *ha, uint32_t control, const struct sm_info *sender)
 {
-	if (!ha_accepts_key(ha, sender->key) || ha->resigned)
+	if (!has_a_say(ha, sender) || ha->resigned)
 		return false;
 	if (control == SM_ACKNOWLEDGE)
 		return true;
@@ -130,8 +135,10 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 
 	bool get = smp.method == UMAD_METHOD_GET;
 	uint64_t key = be64toh(smp.mkey);
-	bool has_m_key = !ha->settings.m_key || key == ha->settings.m_key;
-	bool has_former = key && key == ha->settings.former_m_key;
+	bool has_m_key = !ha->settings.m_key.secret ||
+			 key == m_key_for(ha->settings.m_key, ha->guid) ||
+			 (key && key == ha->foreign_m_key);
+	bool has_former = key && key == m_key_for(ha->settings.former_m_key, ha->guid);
 
 	if (!has_m_key &&
 	    (!get || (!has_former && ha->settings.m_key_protection >= M_KEY_HIDES_GETS)))
@@ -143,7 +150,8 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 	uint16_t status = status_for(ha, &smp, &sender);
 
 	/* OpenSM shows no key when it asks, yet ignores a manager that does not show the same. */
-	if (status || !(has_m_key || (has_former && ha_accepts_key(ha, sender.key))))
+	if (status || !(has_m_key || (has_former && ha_accepts_key(ha, sender.key))) ||
+	    (sender.guid && !ha_allows(ha, sender.guid)))
 		own.key = 0;
 	sm_info_encode(&own, data);
 	mad_respond_smp(ha->port, from, mad, status, data);
@@ -151,7 +159,7 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 		return;
 	if (!get)
 		obey(ha, be32toh(smp.attr_mod), &sender);
-	else if (sender.guid && sender.guid != ha->guid && ha_accepts_key(ha, sender.key) &&
+	else if (sender.guid && sender.guid != ha->guid && has_a_say(ha, &sender) &&
 		 ha->state != SM_NOT_ACTIVE)
 		note_caller(ha, &sender);
 }

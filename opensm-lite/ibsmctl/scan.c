@@ -118,19 +118,27 @@ struct scanner *scanner_start(struct loop *loop, struct transport *transport,
 {
 	struct mad_limits limits = { config->max_wire_smps, config->max_smps_per_switch,
 				     config->transaction_timeout, config->transaction_retries };
-	struct task_settings settings = { limits.window, limits.retries, 1, { config->m_key } };
+	struct intent_change former = {
+		INTENT_FORMER_KEYS, .former = { config->former_keys, config->former_key_count }
+	};
+	struct task_settings settings = { .window = limits.window,
+					  .retries = limits.retries,
+					  .key_count = 1,
+					  .keys = { { .secret = config->m_key,
+						      .per_port = config->m_key_per_port } },
+					  .local_guid = transport->port_guid,
+					  .intent = intent_apply(intent_new(), &former) };
 	struct scanner *scan = lr_alloc(1, sizeof(*scan));
 
 	*result = (struct scan_result){ .stage = "Discovering the fabric" };
-	*scan = (struct scanner){
-		.loop = loop,
-		.config = config,
-		.result = result,
-		.fabric = { .loop = loop, .m_key = config->m_key, .config = config }
-	};
+	*scan = (struct scanner){ .loop = loop,
+				  .config = config,
+				  .result = result,
+				  .fabric = { .loop = loop, .config = config } };
 	scan->port = mad_port_new(loop, transport, &limits, ignore_port_change, NULL);
 	scan->tasks = tasks_new(&scan->fabric, scan->port);
 	tasks_configure(scan->tasks, &settings);
+	intent_unref(settings.intent);
 	discover_fabric(&scan->discovery, scan->tasks, DISCOVER_READ_ONLY, discovered, scan);
 	return scan;
 }

@@ -157,16 +157,20 @@ void scanner_ask_managers(struct scanner *scan, void (*done)(struct scanner *sca
 		if (!(attribute_get(info, IB_PORT_CAPMASK_F) & PORT_IS_SM))
 			continue;
 
+		uint8_t number;
+		const struct device *device = fabric_find_port(&scan->fabric, end->guid, &number);
 		struct question question = { scan, &view->managers[view->manager_count++] };
 		struct smp_request request = { .route =
 						       snapshot_route_to(view->snapshot, end->port),
-					       .m_key = scan->config->m_key,
+					       .m_key = device->ports[number].m_key,
 					       .attribute = IB_ATTR_SMINFO };
 
 		/* A manager shows its key only to those who know it. */
 		*question.manager = (struct manager_record){ .guid = end->guid,
 							     .lid = end->lid,
 							     .key_matches = true };
+		question.manager->barred = manager_is_left_out(
+			scan->config->allowed_sms, scan->config->allowed_sm_count, end->guid);
 		scan->pending++;
 		mad_send_smp(scan->port, &request, manager_answered,
 			     lr_copy(&question, 1, sizeof(question)));

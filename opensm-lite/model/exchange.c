@@ -1,5 +1,6 @@
 /* Retries are made here and not by the port, so that each can take a newer route. */
 #include "model/absorb.h"
+#include "model/keyring.h"
 #include "model/runner.h"
 
 #include <errno.h>
@@ -34,18 +35,10 @@ static bool is_vendors(const struct task *task)
 /* A port says nothing to a wrong key, so each round of retries tries another. */
 static uint64_t choose_key(const struct task *task, uint32_t attempt)
 {
-	const struct task_settings *settings = &task->tasks->settings;
-	uint32_t turn = attempt % (settings->key_count + 1);
+	const struct tried_keys *keys = &task->exchange.keys;
+	uint32_t turn = attempt % (keys->count + 1);
 
-	if (turn && !is_vendors(task))
-		return settings->keys[turn - 1];
-	if (is_direct(task))
-		return device_end_port(task->device, task->port)->m_key;
-
-	const struct device_port *port = task->device ? &task->device->ports[task->port] : NULL;
-
-	return port && port->peer ? device_end_port(port->peer, port->peer_number)->m_key
-				  : settings->keys[0];
+	return turn ? keys->items[turn - 1] : keyring_first(task);
 }
 
 static bool is_unbroken(const struct task *task)
@@ -138,6 +131,7 @@ bool exchange_start(struct task *task)
 static uint32_t attempts_allowed(const struct task *task)
 {
 	const struct task_settings *settings = &task->tasks->settings;
+	const struct tried_keys *keys = &task->exchange.keys;
 	const struct device *device = task->device;
 	uint32_t allowed = is_vendors(task) ? VENDOR_TRIES : settings->retries + 1;
 
@@ -152,9 +146,9 @@ static uint32_t attempts_allowed(const struct task *task)
 
 	if (living || tasks_now_us(task->tasks) < task->tasks->lossy_until_us)
 		allowed *= PATIENCE_WITH_THE_LIVING;
-	if (settings->key_count > 1 && !is_vendors(task))
-		allowed = LR_MAX(allowed, 2 * (settings->key_count + 1));
-	return allowed + task->exchange.excused;
+	if (keys->count - keys->spares > 1)
+		allowed = LR_MAX(allowed, 2U * (keys->count - keys->spares + 1));
+	return allowed + keys->spares + task->exchange.excused;
 }
 
 /* A slow device gets a longer timeout, which spares it the further copies. */
@@ -183,7 +177,7 @@ static void record_answer(struct task *task, const struct mad_reply *reply)
 	if (is_unbroken(task) || !end->known)
 		device->heard_us = tasks_now_us(task->tasks);
 	if (exchange->attempts > reply->later_tries)
-		end->m_key = choose_key(task, exchange->attempts - reply->later_tries);
+		end->m_key = task->request.m_key;
 	if (task->request.attribute == IB_ATTR_PORT_INFO)
 		device->ports[task->port].checked_us = exchange->sent_us;
 	/* It answers by another way, so the cable that it was asked through needs a probe. */
@@ -200,6 +194,9 @@ static void accept_answer(struct task *task, const struct mad_reply *reply)
 {
 	if (task->exchange.attempts > task->exchange.excused + reply->later_tries)
 		task->tasks->lossy_until_us = tasks_now_us(task->tasks) + LOSSY_S * US_PER_S;
+	if (reply->later_tries && task->exchange.attempts >= reply->later_tries)
+		task->request.m_key =
+			choose_key(task, task->exchange.attempts - reply->later_tries);
 	memcpy(task->answer, reply->data, SMP_DATA_SIZE);
 	if (is_direct(task))
 		record_answer(task, reply);
@@ -319,6 +316,8 @@ static void count_loss(struct task *task)
 {
 	task->exchange.stage = EXCHANGE_NONE;
 	task->exchange.attempts++;
+	if (!is_vendors(task))
+		keyring_list(task);
 	if (task->request.set)
 		fabric_doubt_set(task->device, task->port, &task->request);
 }
@@ -353,6 +352,35 @@ static void meet_refusal(struct task *task, uint16_t status)
 	exchange_resume(task);
 }
 
+/*
+ * A port at protection level 1 answers any Get, but shows its key only to one that has it. So Gets
+ * find the key, where each Set with a wrong one would cost a timeout and raise a trap.
+ */
+static bool seeks_key(struct task *task, const uint8_t *data)
+{
+	struct tried_keys *keys = &task->exchange.keys;
+
+	if (!is_direct(task) || task->request.set || task->request.attribute != IB_ATTR_PORT_INFO ||
+	    task_is_over(task))
+		return false;
+
+	struct device_port *port = &task->device->ports[task->port];
+
+	if (port->known || !port->guid || attribute_get64(data, IB_PORT_MKEY_F) ||
+	    !attribute_get(data, IB_PORT_MKEY_PROT_BITS_F))
+		return false;
+	keyring_list(task);
+	if (keys->shown < keys->count && keys->items[keys->shown] == task->request.m_key)
+		keys->shown++;
+	port->m_key = keys->items[keys->shown % keys->count];
+	if (keys->shown == keys->count)
+		return false;
+	keys->shown++;
+	task->exchange.attempts = task->exchange.excused = 0;
+	task->request.earlier_tid = 0;
+	return true;
+}
+
 static void receive(void *context, const struct mad_reply *reply)
 {
 	struct task *task = context;
@@ -363,6 +391,8 @@ static void receive(void *context, const struct mad_reply *reply)
 	/* The cable may have been cut while the SMP was out. */
 	if (task->device && !fabric_route(tasks->fabric, task->device, task->port, false, &route)) {
 		task_end(task);
+	} else if (!reply->error && seeks_key(task, reply->data)) {
+		exchange_resume(task);
 	} else if (!reply->error) {
 		accept_answer(task, reply);
 		task_advance(task);

@@ -43,7 +43,13 @@ void fabric_claim_port(struct fabric *fabric, struct device *device, uint8_t num
 	*claim = (struct port_claim){ .guid = guid, .device = device, .number = number };
 	HASH_ADD(hh, fabric->claims, guid, sizeof(claim->guid), claim);
 	device->ports[number].guid = guid;
-	device->ports[number].m_key = fabric->m_key;
+	device->ports[number].m_key = m_key_for(fabric->m_key, guid);
+}
+
+void port_note_key(struct device_port *end, uint64_t m_key)
+{
+	if (m_key && !end->known)
+		end->m_key = m_key;
 }
 
 static void forget_port(struct fabric *fabric, struct device_port *port)

@@ -155,8 +155,8 @@ struct fabric {
 	struct device *local;
 	uint8_t local_port;
 	struct flaps flaps;
-	uint64_t m_key;
-	uint32_t cuts; /* cables lost so far */
+	struct m_key m_key; /* the present one */
+	uint32_t cuts;	    /* cables lost so far */
 	enum distrust distrust;
 	enum installed_maps maps;
 	bool maps_were_set; /* by us, or by someone whose work was found */
@@ -179,6 +179,8 @@ void fabric_remove(struct fabric *fabric, struct device *device);
 /* The device with that port GUID and the port's number, or NULL. */
 struct device *fabric_find_port(const struct fabric *fabric, uint64_t port_guid, uint8_t *number);
 void fabric_claim_port(struct fabric *fabric, struct device *device, uint8_t number, uint64_t guid);
+/* A port that has just been found has answered to this key, which is thus the best guess. */
+void port_note_key(struct device_port *end, uint64_t m_key);
 
 void fabric_connect(struct fabric *fabric, struct device *device, uint8_t number,
 		    struct device *peer, uint8_t peer_number);

@@ -23,6 +23,7 @@ void intent_unref(struct intent *intent)
 		return;
 	free(intent->leases);
 	free(intent->drains);
+	free(intent->former_keys);
 	free(intent->switch_order);
 	free(intent);
 }
@@ -92,8 +93,18 @@ static void change_m_keys(struct intent *next, const struct intent *intent,
 	if (change->kind == INTENT_M_KEY)
 		next->m_keys[next->m_key_count++] = change->m_key;
 	for (uint32_t i = 0; i < intent->m_key_count && next->m_key_count < INTENT_MAX_M_KEYS; i++)
-		if (change->kind != INTENT_M_KEY || intent->m_keys[i] != change->m_key)
+		if (change->kind != INTENT_M_KEY || !m_key_equal(intent->m_keys[i], change->m_key))
 			next->m_keys[next->m_key_count++] = intent->m_keys[i];
+}
+
+static void change_former_keys(struct intent *next, const struct intent *intent,
+			       const struct intent_change *change)
+{
+	bool changes = change->kind == INTENT_FORMER_KEYS;
+
+	next->former_key_count = changes ? change->former.count : intent->former_key_count;
+	next->former_keys = lr_copy(changes ? change->former.keys : intent->former_keys,
+				    next->former_key_count, sizeof(*next->former_keys));
 }
 
 static void set_order(struct intent *next, const uint64_t *guids, uint32_t count,
@@ -113,6 +124,7 @@ struct intent *intent_apply(struct intent *intent, const struct intent_change *c
 		      change->kind == INTENT_LEASES ? change : &(struct intent_change){ 0 });
 	change_drains(next, intent, change);
 	change_m_keys(next, intent, change);
+	change_former_keys(next, intent, change);
 	if (change->kind == INTENT_SWITCH_ORDER)
 		set_order(next, change->order.guids, change->order.count, change->order.engines);
 	else

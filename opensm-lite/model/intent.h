@@ -5,6 +5,7 @@
 #ifndef MODEL_INTENT_H
 #define MODEL_INTENT_H
 
+#include "base/m_keys.h"
 #include "base/records.h"
 
 #include <stdatomic.h>
@@ -18,11 +19,13 @@ struct intent {
 	uint32_t drain_count;
 	uint32_t order_count;
 	uint32_t m_key_count;
+	uint32_t former_key_count;
 	struct lease_record *leases; /* longest unseen first */
 	struct drain_record *drains;
-	uint64_t *switch_order;		    /* node GUIDs */
-	char engines[INTENT_ENGINES_SIZE];  /* the list that gave that order, or "" */
-	uint64_t m_keys[INTENT_MAX_M_KEYS]; /* newest first; the rest are 0 */
+	uint64_t *switch_order;			/* node GUIDs */
+	char engines[INTENT_ENGINES_SIZE];	/* the list that gave that order, or "" */
+	struct m_key m_keys[INTENT_MAX_M_KEYS]; /* newest first; the rest are 0 */
+	struct former_key *former_keys;		/* sorted */
 };
 
 enum intent_change_kind {
@@ -30,6 +33,7 @@ enum intent_change_kind {
 	INTENT_DRAIN,
 	INTENT_UNDRAIN,
 	INTENT_M_KEY,
+	INTENT_FORMER_KEYS,
 	INTENT_SWITCH_ORDER,
 };
 
@@ -44,7 +48,11 @@ struct intent_change {
 			uint32_t removed_count;
 		} leases;
 		struct drain_record drain;
-		uint64_t m_key; /* it becomes the newest */
+		struct m_key m_key; /* it becomes the newest */
+		struct {
+			const struct former_key *keys; /* sorted; they replace all others */
+			uint32_t count;
+		} former;
 		struct {
 			const uint64_t *guids;
 			uint32_t count;

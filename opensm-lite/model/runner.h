@@ -23,6 +23,7 @@ struct tasks {
 	uint32_t silences_left; /* 0 is no limit */
 	uint64_t lossy_until_us;
 	uint64_t first_silence_us; /* of this sweep, or 0 */
+	uint32_t spare_searches;   /* of keyring.c */
 	bool halted;
 	void (*done)(void *context);
 	void *context;

@@ -2,6 +2,7 @@
 #ifndef MODEL_SNAPSHOT_H
 #define MODEL_SNAPSHOT_H
 
+#include "base/m_keys.h"
 #include "libroute/tables/multicast.h"
 #include "mad/port.h"
 
@@ -78,7 +79,7 @@ struct snapshot {
 	struct details *details;	/* NULL for a saved file */
 	struct config *config;
 	struct policy *policy; /* partitions and QoS, resolved for that topology */
-	uint64_t m_key;	       /* that the ports were given */
+	struct m_key m_key;    /* that the ports were given */
 	uint32_t *end_by_lid;  /* LR_LID_LIMIT entries */
 	uint32_t local_end;    /* the manager's port, or LR_NONE */
 };

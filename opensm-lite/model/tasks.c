@@ -203,8 +203,15 @@ struct fabric *tasks_fabric(const struct tasks *tasks)
 
 void tasks_configure(struct tasks *tasks, const struct task_settings *settings)
 {
+	intent_ref(settings->intent);
+	intent_unref(tasks->settings.intent);
 	tasks->settings = *settings;
 	tasks->fabric->m_key = settings->keys[0];
+}
+
+bool tasks_have_several_keys(const struct tasks *tasks)
+{
+	return tasks->settings.key_count > 1 || tasks->settings.intent->former_key_count;
 }
 
 struct tasks *tasks_new(struct fabric *fabric, struct mad_port *port)
@@ -228,6 +235,7 @@ void tasks_free(struct tasks *tasks)
 	}
 	loop_timer_free(tasks->turn);
 	loop_timer_free(tasks->watch);
+	intent_unref(tasks->settings.intent);
 	free(tasks->reported_us);
 	free(tasks->all);
 	free(tasks->queue);

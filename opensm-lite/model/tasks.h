@@ -7,9 +7,11 @@
 #define MODEL_TASKS_H
 
 #include "model/fabric.h"
+#include "model/intent.h"
 
 enum {
 	MAX_M_KEYS = 8,
+	MAX_SPARE_KEYS = 4,
 	/* In place of a refusal: the device is there, but says nothing to this attribute. */
 	STATUS_IGNORED = UINT16_MAX,
 };
@@ -40,6 +42,14 @@ struct task_kind {
 	bool only_looks; /* its answers are not recorded in the fabric */
 };
 
+/* The keys that a port may hold, if it is not the one that was expected. */
+struct tried_keys {
+	uint64_t items[MAX_M_KEYS + 1 + MAX_SPARE_KEYS]; /* the present one first */
+	uint8_t count;
+	uint8_t spares; /* the last so many are those of missing ports */
+	uint8_t shown;	/* so many have been put to a port that hides its own */
+};
+
 /* The runner's record of the SMP at hand. */
 struct exchange {
 	enum { EXCHANGE_NONE, EXCHANGE_SENT, EXCHANGE_HELD } stage;
@@ -52,6 +62,7 @@ struct exchange {
 	uint8_t shunned_port; /* by which the earlier tries came in, after a detour */
 	bool waits;	      /* for the check of its route, before the next try */
 	bool heard;	      /* since its first loss, the device has answered something else */
+	struct tried_keys keys;
 };
 
 struct task {
@@ -62,8 +73,8 @@ struct task {
 	uint32_t step;	       /* these three are the task's own */
 	uint32_t cursor;
 	uint64_t memo;
-	bool beyond; /* its SMPs are for whatever lies behind the port */
-	struct smp_request request;
+	bool beyond;		       /* its SMPs are for whatever lies behind the port */
+	struct smp_request request;    /* after an answer, its M_Key is the one that got it */
 	uint8_t answer[SMP_DATA_SIZE]; /* the last good one */
 	bool differs;		       /* it is a block, and not the one that was sent or known */
 
@@ -76,13 +87,17 @@ struct task_settings {
 	uint32_t window;
 	uint32_t retries;
 	uint32_t key_count;
-	uint64_t keys[MAX_M_KEYS]; /* M_Keys that ports may still hold, the present one first */
+	struct m_key keys[MAX_M_KEYS]; /* those that ports may still hold, the present one first */
+	uint64_t local_guid;
+	struct intent *intent; /* for its former keys; the runner takes a reference */
 };
 
 struct tasks *tasks_new(struct fabric *fabric, struct mad_port *port);
 void tasks_free(struct tasks *tasks);
 void tasks_configure(struct tasks *tasks, const struct task_settings *settings);
 struct fabric *tasks_fabric(const struct tasks *tasks);
+/* Whether a port that answers Gets may yet want another M_Key than the one that they carry. */
+bool tasks_have_several_keys(const struct tasks *tasks);
 
 /* May be called from a task. */
 void tasks_add(struct tasks *tasks, const struct task_kind *kind, void *owner,

@@ -29,7 +29,8 @@ struct plan {
 	enum lr_mode mode; /* LR_FRESH until new engines have routed; otherwise LR_REPAIR */
 	int64_t wall_ms;
 	struct intent *intent;
-	uint64_t m_key;		 /* that the ports get */
+	struct m_key m_key;	 /* that the ports get */
+	bool m_key_is_stopgap;	 /* the present one is not stored yet */
 	struct lr_group *groups; /* borrowed */
 	uint32_t group_count;
 	struct lr_routes *in_force; /* the last that were pushed whole, or NULL */

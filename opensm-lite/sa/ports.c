@@ -46,11 +46,13 @@ struct smp_request port_smp(const struct sa *sa, uint32_t port, uint16_t attribu
 			    uint32_t modifier)
 {
 	const struct lr_topology *topology = sa->snapshot->topology;
+	const struct lr_node *node = &topology->nodes[topology->ports[port].node];
+	uint32_t holder = node->type == LR_NODE_SWITCH ? node->first_port : port;
 
 	return (struct smp_request){
 		.route = snapshot_route_to(sa->snapshot, port),
-		.target = topology->nodes[topology->ports[port].node].guid,
-		.m_key = sa->snapshot->m_key,
+		.target = node->guid,
+		.m_key = m_key_for(sa->snapshot->m_key, topology->ports[holder].guid),
 		.modifier = modifier,
 		.attribute = attribute,
 	};

@@ -16,20 +16,29 @@ static const struct column drain_columns[] = {
 };
 static const struct column order_column = { "node_guid", 0, sizeof(uint64_t), AS_GUID };
 static const struct column routing_column = { "engines", 0, INTENT_ENGINES_SIZE, AS_TEXT };
-static const struct column m_key_column = { "m_key", 0, sizeof(uint64_t), AS_GUID };
+static const struct column m_key_columns[] = {
+	NAMED_COLUMN("m_key", m_key, secret, GUID),
+	COLUMN(m_key, per_port, BOOL),
+};
+static const struct column former_key_columns[] = {
+	COLUMN(former_key, port_guid, GUID),
+	COLUMN(former_key, port, UNSIGNED),
+	COLUMN(former_key, m_key, GUID),
+};
 
 static const struct table leases = TABLE("leases", lease_record, lease_columns);
 static const struct table drains = TABLE("drains", drain_record, drain_columns);
 static const struct table switch_order = { "switch_order", sizeof(uint64_t), &order_column, 1 };
 static const struct table routing = { "routing", INTENT_ENGINES_SIZE, &routing_column, 1 };
-static const struct table m_keys = { "m_keys", sizeof(uint64_t), &m_key_column, 1 };
+static const struct table m_keys = TABLE("m_keys", m_key, m_key_columns);
+static const struct table former_keys = TABLE("former_keys", former_key, former_key_columns);
 
 struct intent *intent_load(struct db *db)
 {
 	struct intent *intent = intent_new();
 	uint32_t count;
-	uint64_t *keys = db_select(db, &m_keys, &intent->m_key_count, "ORDER BY position LIMIT %d",
-				   INTENT_MAX_M_KEYS);
+	struct m_key *keys = db_select(db, &m_keys, &intent->m_key_count,
+				       "ORDER BY position LIMIT %d", INTENT_MAX_M_KEYS);
 	char *engines = db_select(db, &routing, &count, "LIMIT 1");
 
 	if (keys)
@@ -43,6 +52,9 @@ struct intent *intent_load(struct db *db)
 	intent->drains = db_select(db, &drains, &intent->drain_count, "ORDER BY rowid");
 	intent->switch_order =
 		db_select(db, &switch_order, &intent->order_count, "ORDER BY position");
+	intent->former_keys =
+		db_select(db, &former_keys, &intent->former_key_count, "ORDER BY rowid");
+	former_keys_sort(intent->former_keys, intent->former_key_count);
 	free(keys);
 	free(engines);
 	return intent;
@@ -79,8 +91,10 @@ void intent_write(struct db *db, const struct intent *held, const struct intent 
 	static const struct intent nothing;
 
 	if (!held) {
-		db_execute(db, "DELETE FROM leases; DELETE FROM drains; DELETE FROM m_keys;"
-			       "DELETE FROM switch_order; DELETE FROM routing");
+		db_execute(
+			db,
+			"DELETE FROM leases; DELETE FROM drains; DELETE FROM m_keys;"
+			"DELETE FROM former_keys; DELETE FROM switch_order; DELETE FROM routing");
 		held = &nothing;
 	}
 	write_leases(db, held, intent);
@@ -88,6 +102,8 @@ void intent_write(struct db *db, const struct intent *held, const struct intent 
 		    intent->drain_count);
 	write_table(db, &m_keys, held->m_keys, held->m_key_count, intent->m_keys,
 		    intent->m_key_count);
+	write_table(db, &former_keys, held->former_keys, held->former_key_count,
+		    intent->former_keys, intent->former_key_count);
 	write_table(db, &switch_order, held->switch_order, held->order_count, intent->switch_order,
 		    intent->order_count);
 	write_table(db, &routing, held->engines, 1, intent->engines, 1);

@@ -12,13 +12,26 @@ enum { MOST_GAPS = 1000, PAGE_COUNT_AT = 28, PAGE_KIND = 7 };
 /* In the order of their bits. Rows lie in the order of this key, which is a GUID, or else rowid. */
 static const struct source {
 	const char *name, *key;
+	bool added;	       /* by version 2 */
+	uint8_t added_columns; /* likewise */
 } sources[] = {
-	{ "leases", "port_guid" }, { "drains", NULL },	     { "m_keys", NULL },
-	{ "switch_order", NULL },  { "routing", NULL },	     { "groups", NULL },
-	{ "members", NULL },	   { "services", NULL },     { "subscriptions", NULL },
-	{ "aliases", NULL },	   { "nodes", "node_guid" }, { "ports", "node_guid" },
-	{ "cables", "node_guid" }, { "meta", "key" },	     { "events", NULL },
-	{ "counters", NULL },
+	{ "leases", .key = "port_guid" },
+	{ .name = "drains" },
+	{ "m_keys", .added_columns = 1 },
+	{ .name = "switch_order" },
+	{ .name = "routing" },
+	{ .name = "groups" },
+	{ .name = "members" },
+	{ .name = "services" },
+	{ .name = "subscriptions" },
+	{ .name = "aliases" },
+	{ "nodes", .key = "node_guid" },
+	{ "ports", .key = "node_guid" },
+	{ "cables", .key = "node_guid" },
+	{ "meta", .key = "key" },
+	{ .name = "events" },
+	{ .name = "counters" },
+	{ "former_keys", .added = true },
 };
 
 void salvage_check(struct db *db, uint32_t tables)
@@ -67,6 +80,11 @@ static uint64_t skip_damage(const struct source *source, sqlite3_stmt *select, u
 
 static bool copy_table(struct db *from, struct db *to, const struct source *source)
 {
+	bool old = db_number(from, "PRAGMA user_version") == 1;
+
+	if (old && source->added)
+		return true;
+
 	const char *order = source->key ? source->key : "rowid";
 	int columns =
 		(int)db_number(to, "SELECT count(*) FROM pragma_table_info('%s')", source->name);
@@ -74,6 +92,9 @@ static bool copy_table(struct db *from, struct db *to, const struct source *sour
 					  order, source->name, order);
 	sqlite3_stmt *insert = db_prepare(to, "INSERT OR IGNORE INTO %s VALUES(%.*s)", source->name,
 					  2 * columns - 1, "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?");
+
+	columns -= old ? source->added_columns : 0;
+
 	uint32_t gaps = sqlite3_column_count(select) == columns + 1 ? 0 : MOST_GAPS;
 
 	for (uint64_t key = 0; gaps < MOST_GAPS;) {
@@ -155,7 +176,7 @@ void salvage_first_page(const char *path)
 
 	unlink(model_path);
 	db_open(&fresh, model_path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL);
-	schema_upgrade(&fresh, 0);
+	schema_make_first_tables(&fresh);
 	int64_t page_size = db_number(&fresh, "PRAGMA page_size");
 
 	db_close(&fresh);

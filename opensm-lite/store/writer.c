@@ -50,7 +50,7 @@ static void open_file(struct writer *writer, struct db *db, const char *path)
 
 static void describe_damage(struct writer *writer, const char *aside)
 {
-	char names[160];
+	char names[200];
 
 	salvage_name_tables(writer->lost, names, sizeof(names));
 	snprintf(writer->health.damage, sizeof(writer->health.damage),
@@ -364,6 +364,19 @@ static int64_t open_to_read(struct writer *writer, bool without_locks)
 	return schema_version(db);
 }
 
+/* There is no room to upgrade it, or no right. The first write that succeeds will. */
+static void load_outdated(struct writer *writer, struct start *start)
+{
+	struct db copy;
+
+	db_recover(&writer->db);
+	open_file(writer, &copy, NULL);
+	if (salvage_tables(&writer->db, &copy, TABLES_ALL & ~TABLES_COUNTERS) && !writer->db.code)
+		db_fail(&writer->db, SQLITE_CORRUPT, "some of its rows cannot be read");
+	load(writer, &copy, start);
+	db_close(&copy);
+}
+
 static int load_file(struct writer *writer, struct start *start, struct lr_error *error)
 {
 	const char *path = writer->folder.path;
@@ -387,7 +400,12 @@ static int load_file(struct writer *writer, struct start *start, struct lr_error
 	folder_keep_private(&writer->folder);
 	if (version)
 		schema_upgrade(db, version);
-	load(writer, db, start);
+	if (version && version < schema_latest() && db->code && !db_is_damaged(db)) {
+		barred = true;
+		load_outdated(writer, start);
+	} else {
+		load(writer, db, start);
+	}
 	if (db_is_damaged(db)) {
 		struct db failed = *db;
 

@@ -59,7 +59,7 @@ static void sweep(void *context)
 		if (ends[i]->capabilities & FAKE_IS_SM)
 			peers[count++] =
 				(struct ha_peer){ ends[i]->guid,
-						  fake_route(candidate->home, ends[i]), 0 };
+						  fake_route(candidate->home, ends[i]), 0, 0 };
 	ha_survey(candidate->ha, peers, count, on_surveyed, candidate);
 }
 
@@ -99,7 +99,12 @@ static struct candidate *start(struct field *field, uint32_t number, uint8_t pri
 	*candidate = (struct candidate){
 		.log = { LOG_INFO, count_errors },
 		.home = fake_port(field->fabric, name, 1),
-		.settings = { 1, 0, HA_DEFAULT_INTERVAL_MS, HA_DEFAULT_RETRIES, priority, 0,
+		.settings = { 1,
+			      { 0 },
+			      HA_DEFAULT_INTERVAL_MS,
+			      HA_DEFAULT_RETRIES,
+			      priority,
+			      0,
 			      FOREIGN_PATIENCE_MS },
 		.sweep = loop_timer_new(clock, sweep, candidate),
 	};
@@ -334,7 +339,7 @@ static void commands_need_the_keys(void **state)
 	assert_int_equal(command(field, standby, SM_DISCOVER, 1), 0);
 	assert_int_equal(ha_state(standby->ha), SM_DISCOVERING);
 
-	standby->settings.m_key = 5;
+	standby->settings.m_key.secret = 5;
 	ha_set_settings(standby->ha, &standby->settings);
 	assert_int_equal(command(field, standby, SM_HANDOVER, 1), -ETIMEDOUT);
 	assert_int_equal(command(field, standby, 0, 1), 0);
@@ -344,7 +349,7 @@ static void commands_need_the_keys(void **state)
 	assert_int_equal(command(field, standby, 0, 1), -ETIMEDOUT);
 
 	/* The M_Key before gets answers, but neither obedience nor an SM_Key that it lacks. */
-	standby->settings.former_m_key = 4;
+	standby->settings.former_m_key.secret = 4;
 	ha_set_settings(standby->ha, &standby->settings);
 	for (uint64_t key = 0; key < 2; key++) {
 		struct smp_request ask =

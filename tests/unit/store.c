@@ -43,7 +43,8 @@ static void state_survives_a_restart(void **state)
 				    .services = lr_copy(&service, 1, sizeof(service)) });
 	for (uint64_t key = 0; key < 12; key++)
 		assert_true(commit(
-			&rig, (struct intent_change){ INTENT_M_KEY, .m_key = key % 11 ? key : 9 }));
+			&rig, (struct intent_change){
+				      INTENT_M_KEY, .m_key = { key % 11 ? key : 9, key == 10 } }));
 	restart(&rig);
 	const struct intent *intent = store_intent(rig.store);
 	const struct registry *registry = &rig.registry;
@@ -53,7 +54,10 @@ static void state_survives_a_restart(void **state)
 	assert_true(intent->drain_count == 1 && intent->drains[0].port == 3);
 	assert_memory_equal(intent->switch_order, ((uint64_t[]){ 3, 1, 2 }), 24);
 	assert_string_equal(intent->engines, "ftree,updn");
-	assert_memory_equal(intent->m_keys, ((uint64_t[]){ 9, 10, 8, 7, 6, 5, 4, 3 }), 64);
+	for (uint32_t i = 0; i < INTENT_MAX_M_KEYS; i++)
+		assert_true(m_key_equal(
+			intent->m_keys[i],
+			(struct m_key){ .secret = i < 2 ? 9 + i : 10 - i, .per_port = i == 1 }));
 	assert_int_equal(registry->members[0].proxy, UINT64_MAX - 1);
 	assert_int_equal(registry->groups[1].qkey, 0x80010000);
 	assert_int_equal(registry->members[registry->groups[0].first_member].port_guid, 8);
@@ -200,6 +204,13 @@ static void the_file_holds_the_intent_as_it_is(void **state)
 	stop(&rig);
 }
 
+static void unpack_released_file(void)
+{
+	assert_int_equal(system("rm -rf a && mkdir -p a/b && gzip -dc "
+				"\"$SOURCE_DIR/tests/unit/released.db.gz\" >" FILE_PATH),
+			 0);
+}
+
 /* Version 1.0.0 wrote it on ibsim: a fat tree of radix 4, which then lost a host. */
 static void a_file_of_the_first_release_is_read_whole(void **state)
 {
@@ -210,9 +221,7 @@ static void a_file_of_the_first_release_is_read_whole(void **state)
 	uint32_t count;
 
 	(void)state;
-	assert_int_equal(system("mkdir -p a/b && gzip -dc "
-				"\"$SOURCE_DIR/tests/unit/released.db.gz\" >" FILE_PATH),
-			 0);
+	unpack_released_file();
 	int64_t began_ms = query("SELECT value FROM meta WHERE key = 'history_start_ms'");
 
 	/* The second time, the file has been through this version. */
@@ -228,7 +237,8 @@ static void a_file_of_the_first_release_is_read_whole(void **state)
 			    intent->leases[13].lid == 3 && intent->leases[13].switch_port == 2);
 		assert_true(intent->drain_count == 1 && intent->drains[0].node_guid == leaf &&
 			    intent->drains[0].port == 3);
-		assert_true(intent->m_key_count == 1 && intent->m_keys[0] == 0x5ec2e7);
+		assert_true(intent->m_key_count == 1 && intent->m_keys[0].secret == 0x5ec2e7 &&
+			    !intent->m_keys[0].per_port);
 		assert_true(intent->order_count == 6 && intent->switch_order[5] == leaf);
 		assert_string_equal(intent->engines, "auto");
 		assert_true(registry->group_count == 1 && registry->groups[0].mlid == 0xc000 &&
@@ -256,7 +266,44 @@ static void a_file_of_the_first_release_is_read_whole(void **state)
 		free(samples);
 		stop(&rig);
 	}
-	assert_int_equal(query("PRAGMA user_version"), 1);
+	assert_int_equal(query("PRAGMA user_version"), 2);
+}
+
+static void assert_released_intent(const struct rig *rig)
+{
+	const struct intent *intent = store_intent(rig->store);
+
+	assert_true(intent->lease_count == 14 && intent->drain_count == 1);
+	assert_true(intent->m_key_count == 1 && intent->m_keys[0].secret == 0x5ec2e7);
+}
+
+static void an_upgrade_waits_for_room_and_outlasts_damage(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	unpack_released_file();
+	int64_t began_ms = query("SELECT value FROM meta WHERE key = 'history_start_ms'");
+
+	limit_files(0);
+	int result = start_at(&rig, began_ms + HOUR_MS, (struct store_limits){ 0 });
+
+	limit_files(RLIM_INFINITY);
+	assert_int_equal(result, 0);
+	assert_released_intent(&rig);
+	fake_clock_run(rig.clock, 10 * US_PER_S);
+	assert_null(strstr(rig.notices, "damaged"));
+	restart(&rig);
+	assert_released_intent(&rig);
+	stop(&rig);
+	assert_int_equal(query("PRAGMA user_version"), 2);
+
+	unpack_released_file();
+	assert_int_equal(
+		system("dd if=/dev/zero of=" FILE_PATH " count=8 conv=notrunc 2>/dev/null"), 0);
+	assert_int_equal(start_at(&rig, began_ms + HOUR_MS, (struct store_limits){ 0 }), 0);
+	assert_released_intent(&rig);
+	stop(&rig);
 }
 
 int main(void)
@@ -269,6 +316,7 @@ int main(void)
 		scratch_test(a_newer_file_is_left_alone),
 		scratch_test(the_file_holds_the_intent_as_it_is),
 		scratch_test(a_file_of_the_first_release_is_read_whole),
+		scratch_test(an_upgrade_waits_for_room_and_outlasts_damage),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -38,7 +38,7 @@ static int64_t fill(struct rig *rig)
 	for (int i = 2; i < EVENTS; i++)
 		store_add_event(rig->store, &event);
 	assert_true(drain(rig, 1) &&
-		    commit(rig, (struct intent_change){ INTENT_M_KEY, .m_key = 7 }));
+		    commit(rig, (struct intent_change){ INTENT_M_KEY, .m_key.secret = 7 }));
 	int64_t whole_ms = record(rig, "torus");
 
 	record(rig, "torus failed=1");
@@ -51,7 +51,7 @@ static void assert_filled(const struct rig *rig, uint32_t drains)
 
 	assert_int_equal(intent->lease_count, LEASES);
 	assert_int_equal(intent->drain_count, drains);
-	assert_int_equal(intent->m_keys[0], 7);
+	assert_int_equal(intent->m_keys[0].secret, 7);
 }
 
 /* Goes on with the files as they are now, as after kill -9. */
@@ -260,7 +260,7 @@ static void a_damaged_page_costs_only_its_own_rows(void **state)
 	}
 }
 
-static void a_garbled_schema_loses_nothing(void **state)
+static void a_garbled_schema_loses_only_later_tables(void **state)
 {
 	struct rig rig;
 
@@ -271,7 +271,7 @@ static void a_garbled_schema_loses_nothing(void **state)
 	assert_int_equal(start_at(&rig, NOW_MS + HOUR_MS, USUAL), 0);
 	assert_filled(&rig, 1);
 	fake_clock_run(rig.clock, US_PER_S);
-	assert_contains(rig.notices, "nothing was lost");
+	assert_contains(rig.notices, "part: former_keys;");
 	stop(&rig);
 }
 
@@ -432,7 +432,7 @@ int main(void)
 		store_test(a_file_that_is_taken_away_is_written_again),
 		store_test(damage_under_a_running_store_loses_no_intent),
 		store_test(a_damaged_page_costs_only_its_own_rows),
-		store_test(a_garbled_schema_loses_nothing),
+		store_test(a_garbled_schema_loses_only_later_tables),
 		store_test(damage_and_a_full_disk_at_once),
 		store_test(lost_leases_come_back_from_the_topology),
 		store_test(files_that_hold_little_or_nothing_are_damage_too),
