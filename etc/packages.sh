@@ -35,8 +35,8 @@ install_missing() {
 }
 
 # unpack_package NAME FOLDER: gets a package's programs onto PATH without installing it. Installing
-# opensm would start a second manager on a real fabric, prometheus a server, and a kernel or
-# busybox would change how this machine boots.
+# opensm would start a second manager on a real fabric, prometheus a server, and a kernel, udev
+# or busybox would change how this machine boots.
 unpack_package() {
 	local folder=$2/$1
 	if [[ ! -d $folder ]]; then

@@ -98,6 +98,8 @@ static json_t *describe_daemon(const struct view *view)
 		json_text(daemon->store.problem), "damage", json_text(daemon->store.damage),
 		"counters", "polling", daemon->polling.polling);
 
+	if (view->manager_count)
+		json_object_set_new(facts, "port_guid", json_guid(view->managers[0].guid));
 	for (const struct figure *figure = figures; figure->metric; figure++)
 		if (figure->section)
 			json_object_set_new(json_object_get(facts, figure->section), figure->key,

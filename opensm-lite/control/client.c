@@ -44,41 +44,26 @@ bool control_may_have_daemon(const char *folder)
 	return descriptor >= 0 || descriptor == -EACCES || descriptor == -EAGAIN;
 }
 
-int control_find_daemon(const char *top, char **state_dir, struct lr_error *error)
+json_t *control_list_daemons(const char *top)
 {
 	struct dirent **entries = NULL;
 	int entry_count = scandir(top, &entries, NULL, versionsort);
-	uint32_t count = control_may_have_daemon(top);
-	char *found = lr_format("%s", count ? top : "");
+	json_t *folders = json_array();
 
+	if (control_may_have_daemon(top))
+		json_array_append_new(folders, json_text(top));
 	for (int i = 0; i < entry_count; i++) {
 		const char *name = entries[i]->d_name;
 		char *folder = lr_format("%s/%s", top, name);
 
 		if (*name != '.' && strcmp(name, "lost+found") != 0 &&
-		    control_may_have_daemon(folder)) {
-			char *longer = lr_format("%s%s%s", found, count++ ? ", " : "", folder);
-
-			free(found);
-			found = longer;
-		}
+		    control_may_have_daemon(folder))
+			json_array_append_new(folders, json_text(folder));
 		free(folder);
 		free(entries[i]);
 	}
 	free(entries);
-	if (count == 1) {
-		*state_dir = found;
-		return 0;
-	}
-	if (count)
-		lr_error_set(error, "%u daemons run here; choose one with --state-dir: %s", count,
-			     found);
-	else
-		lr_error_set(error,
-			     "no daemon runs in %s: start opensm-lite, or give its --state-dir",
-			     top);
-	free(found);
-	return count ? -ENOTUNIQ : -ENOENT;
+	return folders;
 }
 
 /* A daemon that refuses a request may close before it is all sent: its reply tells why. */

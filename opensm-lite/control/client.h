@@ -6,8 +6,8 @@
 
 /* One listens there, or the folder is closed to us. */
 bool control_may_have_daemon(const char *folder);
-/* The folder of the one daemon that runs in `top` or a subfolder of it; the caller frees it. */
-int control_find_daemon(const char *top, char **state_dir, struct lr_error *error);
+/* The state folders of those that run in `top` and its subfolders, as an array. */
+json_t *control_list_daemons(const char *top);
 
 /*
  * Takes the reference to `arguments`, which may be NULL. Fails with -EREMOTEIO where the daemon

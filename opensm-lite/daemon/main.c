@@ -5,6 +5,7 @@
 #include "daemon/services.h"
 #include "libroute/engine/route.h"
 #include "mad/umad.h"
+#include "store/store.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -134,6 +135,20 @@ static void port_lost(void *context)
 	leave(daemon, EXIT_FABRIC);
 }
 
+/* A subnet is better off with a manager that has forgotten than with none. */
+static void inherit_state(const struct daemon *daemon)
+{
+	const struct transport *port = daemon->transport;
+	struct lr_error error;
+	char *from;
+
+	if (store_inherit(daemon->config->state_dir, port->name, port->port_guid, &from, &error))
+		log_say(daemon->log, LOG_ERR, "%s", error.text);
+	else if (from)
+		log_say(daemon->log, LOG_NOTICE, "took over the LID leases and drains of %s", from);
+	free(from);
+}
+
 static int start_manager(struct daemon *daemon, struct lr_error *error)
 {
 	struct manager_options options = {
@@ -144,6 +159,8 @@ static int start_manager(struct daemon *daemon, struct lr_error *error)
 		.store_mode = STORE_DURABLE,
 		.hooks = { rested, on_event, daemon },
 	};
+
+	inherit_state(daemon);
 	int result = manager_new(&options, &daemon->manager, error);
 
 	if (result)

@@ -5,6 +5,7 @@
 #include "control/server.h"
 #include "daemon/facts.h"
 #include "libroute/tables/score.h"
+#include "mad/local_port.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -69,6 +70,7 @@ static void take_view(const struct services *services, uint32_t needs, struct vi
 {
 	facts_gather(services->manager, services->perf, services->port_name,
 		     loop_wall_ms(services->loop), view);
+	view->list_local_ports = local_port_list_manageable;
 	if (needs & NEEDS_REGISTRY)
 		sa_export(manager_sa(services->manager), &view->registry);
 	if (needs & NEEDS_GROUPS)

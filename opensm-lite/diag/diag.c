@@ -134,6 +134,8 @@ struct diagnosis diag_examine(const struct view *view)
 		check_daemon(&diagnosis, view);
 	if (view->probe.broadcast != BROADCAST_NOT_ASKED)
 		check_broadcast(&diagnosis, view->probe.broadcast);
+	if (view->list_local_ports)
+		check_local_ports(&diagnosis, view);
 	check_ports(&diagnosis, view);
 	check_duplicates(&diagnosis, view->topology);
 	check_routes(&diagnosis, view);

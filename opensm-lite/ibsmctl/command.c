@@ -13,6 +13,7 @@ static const struct {
 	struct command_option option;
 } shared_options[] = {
 	{ TAKES_TOPOLOGY, { "topology", 0, "FILE", "read a saved fabric; - is standard input" } },
+	{ TAKES_STATE_DIR, { "port", 0, "PORT", "the local port, as DEVICE:PORT or its GUID" } },
 	{ TAKES_STATE_DIR, { "state-dir", 0, "DIR", "the state folder of the daemon to ask" } },
 	{ TAKES_NAME_MAP, { "node-name-map", 0, "FILE", "call nodes by the names in this file" } },
 	{ TAKES_ROUTING, { "routing_engine", 'R', "LIST", "with --topology: the engines (auto)" } },
@@ -135,6 +136,7 @@ void call_clear(struct call *call)
 	free(call->arguments);
 	free(call->given);
 	free(call->inputs);
+	free(call->state_folder);
 }
 
 const char *option_next(const struct call *call, const char *name, uint32_t *cursor)

@@ -26,7 +26,7 @@ struct command_option {
 /* Options that several commands share. All take --json and --help. */
 enum {
 	TAKES_TOPOLOGY = 1,  /* --topology */
-	TAKES_STATE_DIR = 2, /* --state-dir */
+	TAKES_STATE_DIR = 2, /* --state-dir and --port */
 	TAKES_NAME_MAP = 4,  /* --node-name-map */
 	TAKES_ROUTING = 8,   /* -R, --lmc, -F and -P, for a --topology that is routed */
 	TAKES_SOURCE = TAKES_TOPOLOGY | TAKES_STATE_DIR | TAKES_NAME_MAP,
@@ -60,6 +60,7 @@ extern const struct command groups_command;
 extern const struct command links_command;
 extern const struct command nodes_command;
 extern const struct command partitions_command;
+extern const struct command ports_command;
 extern const struct command reload_command;
 extern const struct command report_command;
 extern const struct command route_command;
@@ -91,6 +92,7 @@ struct call {
 	uint32_t given_count;
 	struct file_identity *inputs; /* see inputs.h */
 	uint32_t input_count;
+	char *state_folder; /* see daemons.h */
 };
 
 /* argv[0] is the command's name. Returns EXIT_*; the caller clears the call either way. */

@@ -7,12 +7,12 @@
 #include "ibsmctl/source.h"
 #include "libroute/formats/vl_dumps.h"
 #include "libroute/plan/plan.h"
-#include "mad/umad.h"
+#include "mad/local_port.h"
 
 #include <event2/event.h>
 #include <string.h>
 
-/* All but the first are for a scan alone. */
+/* All but the first two are for a scan alone. */
 static const struct setting_option scan_options[] = {
 	{ "node-name-map", "node_name_map_name", NULL },
 	{ "port", "port", NULL },
@@ -125,6 +125,7 @@ static int examine_by_scan(struct examination *examination)
 
 	if (!status)
 		status = scan_port(examination->call, config, &result);
+	result.view.list_local_ports = local_port_list_manageable;
 	if (!status)
 		status = examine_view(examination, &result.view);
 	view_clear(&result.view);
@@ -144,10 +145,12 @@ static int check_options(struct call *call, const char *file, bool scan)
 	if ((file != NULL) + scan + (option_value(call, "state-dir") != NULL) > 1)
 		return lr_fail(&call->error, EXIT_USAGE,
 			       "choose one of a topology file, --state-dir and --scan");
+	if (file && option_value(call, "port"))
+		return lr_fail(&call->error, EXIT_USAGE, "--port is for --scan, or for a daemon");
 	if (tables && !file)
 		return lr_fail(&call->error, EXIT_USAGE,
 			       "--lfts needs the topology file that the tables belong to");
-	for (size_t i = 1; !scan && i < LR_COUNT(scan_options); i++)
+	for (size_t i = 2; !scan && i < LR_COUNT(scan_options); i++)
 		if (option_value(call, scan_options[i].option))
 			return lr_fail(&call->error, EXIT_USAGE, "--%s is for --scan",
 				       scan_options[i].option);

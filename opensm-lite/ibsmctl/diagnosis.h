@@ -9,7 +9,6 @@
 	{ "expect", 0, "PLAN", "hold the cabling against this saved topology" }, \
 	{ "lfts", 0, "FILE|DIR", "with a topology: also judge these forwarding tables" }, \
 	{ "scan", 0, NULL, "discover the fabric through a local port; sets nothing" }, \
-	{ "port", 0, "DEVICE:PORT", "scan through this port" }, \
 	{ "guid", 'g', "GUID", "scan through the port with this GUID" }, \
 	{ "m_key", 'y', "KEY", "the fabric's M_Key, for a scan" }, \
 	{ "config", 'F', "FILE", "take the port and the M_Key from this configuration" }

@@ -1,5 +1,6 @@
 #include "control/client.h"
 #include "ibsmctl/ask.h"
+#include "ibsmctl/daemons.h"
 #include "ibsmctl/source.h"
 #include "ibsmctl/times.h"
 #include "libroute/formats/guid_files.h"
@@ -13,7 +14,7 @@ enum { LATEST_SHOWN = 100, FOLLOW_PAUSE_US = 200000 };
 
 struct reader {
 	struct call *call;
-	char *folder; /* NULL with --topology */
+	const char *folder; /* NULL with --topology */
 	char *database;
 	struct lr_name_map *names;
 	int64_t after, since_ms, until_ms;
@@ -93,7 +94,7 @@ static int open_reader(struct call *call, struct reader *reader)
 	if (option_time(call, "since", &reader->since_ms) ||
 	    option_time(call, "until", &reader->until_ms) ||
 	    (map && lr_read_name_map(map, &reader->names, &call->error)) ||
-	    (!file && source_state_folder(call, &reader->folder)))
+	    (!file && daemons_choose(call, &reader->folder)))
 		return EXIT_USAGE;
 	if (!option_value(call, "since") && !option_value(call, "until"))
 		reader->after = -LATEST_SHOWN;
@@ -121,7 +122,6 @@ static int run_events(struct call *call)
 	json_decref(reader.collected);
 	lr_name_map_free(reader.names);
 	free(reader.database);
-	free(reader.folder);
 	return status;
 }
 

@@ -3,6 +3,7 @@
 #include "config/policy.h"
 #include "control/client.h"
 #include "ibsmctl/ask.h"
+#include "ibsmctl/daemons.h"
 #include "ibsmctl/dump_folder.h"
 #include "ibsmctl/outage.h"
 #include "ibsmctl/policy_tables.h"
@@ -260,11 +261,10 @@ static int route_in_daemon(struct routing *run)
 static bool is_for_daemon(struct call *call)
 {
 	const char *own = NULL;
-	char *folder = NULL;
+	const char *folder;
 	bool beside = !call->arguments[0] && !option_value(call, "topology") &&
-		      !source_state_folder(call, &folder) && control_may_have_daemon(folder);
+		      !daemons_choose(call, &folder) && control_may_have_daemon(folder);
 
-	free(folder);
 	for (const struct command_option *option = call->command->options; option->name; option++)
 		if (!own && option_value(call, option->name) &&
 		    strcmp(option->name, "score") != 0 && strcmp(option->name, "fail") != 0)

@@ -2,6 +2,7 @@
 
 #include "command/command.h"
 #include "control/client.h"
+#include "ibsmctl/daemons.h"
 #include "ibsmctl/inputs.h"
 #include "ibsmctl/output.h"
 #include "ibsmctl/times.h"
@@ -87,11 +88,11 @@ static int read_file(struct call *call, const char *path, struct lr_topology **t
 static int read_history(struct call *call, const char *folder, struct lr_topology **topology)
 {
 	char *path = lr_format("%s/" STORE_FILE_NAME, folder);
-	int status = access(path, R_OK)
-			     ? lr_fail(&call->error, EXIT_USAGE,
-				       "%s: %s; name a topology file, or the daemon's --state-dir",
-				       path, strerror(errno))
-			     : read_database(call, path, topology);
+	int status = access(path, R_OK) ? lr_fail(&call->error, EXIT_USAGE,
+						  "%s: %s; name a topology file, or the daemon's "
+						  "--port or --state-dir",
+						  path, strerror(errno))
+					: read_database(call, path, topology);
 
 	inputs_add_database(call, path);
 	if (!status && !option_value(call, "at"))
@@ -100,32 +101,17 @@ static int read_history(struct call *call, const char *folder, struct lr_topolog
 	return status;
 }
 
-int source_state_folder(struct call *call, char **folder)
-{
-	const char *given = option_value(call, "state-dir");
-	struct lr_error error;
-	int failure =
-		given ? -ENOENT : control_find_daemon(CONFIG_DEFAULT_STATE_DIR, folder, &error);
-
-	if (failure == -ENOTUNIQ)
-		return lr_fail(&call->error, EXIT_USAGE, "%s", error.text);
-	if (failure)
-		*folder = lr_format("%s", given ? given : CONFIG_DEFAULT_STATE_DIR);
-	return EXIT_FINE;
-}
-
 int source_ask(struct call *call, const char *command, json_t *arguments, json_t **result)
 {
-	const char *given = option_value(call, "state-dir");
-	char *found = NULL;
+	const char *folder;
 
-	if (!given && control_find_daemon(CONFIG_DEFAULT_STATE_DIR, &found, &call->error)) {
+	if (daemons_choose(call, &folder)) {
 		json_decref(arguments);
 		return EXIT_USAGE;
 	}
 
-	char *database = lr_format("%s/" STORE_FILE_NAME, given ? given : found);
-	int failure = control_ask(given ? given : found, command, arguments,
+	char *database = lr_format("%s/" STORE_FILE_NAME, folder);
+	int failure = control_ask(folder, command, arguments,
 				  call->command->changes ||
 						  command_find(command)->worker == WORKER_WHAT_IF
 					  ? CHANGE_TIMEOUT_S
@@ -134,7 +120,6 @@ int source_ask(struct call *call, const char *command, json_t *arguments, json_t
 
 	inputs_add_database(call, database);
 	free(database);
-	free(found);
 	return failure == -EREMOTEIO ? EXIT_PROBLEM : failure ? EXIT_USAGE : EXIT_FINE;
 }
 
@@ -156,14 +141,13 @@ int source_ask_topology(struct call *call, struct lr_topology **topology)
 
 static int read_state_folder(struct call *call, struct lr_topology **topology)
 {
-	char *folder = NULL;
-	int status = source_state_folder(call, &folder);
+	const char *folder;
+	int status = daemons_choose(call, &folder);
 
 	if (!status)
 		status = !option_value(call, "at") && control_may_have_daemon(folder)
 				 ? source_ask_topology(call, topology)
 				 : read_history(call, folder, topology);
-	free(folder);
 	return status;
 }
 

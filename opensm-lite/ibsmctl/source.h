@@ -21,8 +21,6 @@ int source_ask_topology(struct call *call, struct lr_topology **topology);
  */
 int source_load(struct call *call, const char *path, struct lr_topology **topology);
 
-/* --state-dir, or that of the lone daemon, or the default. The caller frees it. Returns EXIT_*. */
-int source_state_folder(struct call *call, char **folder);
 /* A second file, such as a plan, whatever --topology says. Unref it even after a failure. */
 int source_read(struct call *call, const char *path, struct lr_topology **topology);
 

@@ -1,4 +1,7 @@
 #include "ibsmctl/ask.h"
+#include "ibsmctl/daemons.h"
+#include "ibsmctl/ports.h"
+#include "mad/local_port.h"
 
 #include <string.h>
 
@@ -15,19 +18,26 @@ static bool has_problem(const json_t *status)
 		strcmp(json_text_at(status, "subnet_state"), "configuring") != 0);
 }
 
+static enum colour colour_of(const json_t *status)
+{
+	return has_problem(status) ? RED : json_flag_at(status, "subnet_up") ? GREEN : YELLOW;
+}
+
+/* What follows the state. */
+static const char *subnet_phrase(const json_t *status)
+{
+	if (!is_in_state(status, "master"))
+		return "";
+	if (json_flag_at(status, "subnet_up"))
+		return ", subnet up";
+	return has_problem(status) ? ", subnet incomplete" : ", bringing the subnet up";
+}
+
 static void print_state(const json_t *status)
 {
-	bool up = json_flag_at(status, "subnet_up");
-
 	printf("State     ");
-	print_coloured(has_problem(status) ? RED
-		       : up		   ? GREEN
-					   : YELLOW,
-		       "%s%s", json_text_at(status, "state"),
-		       !is_in_state(status, "master") ? ""
-		       : up			      ? ", subnet up"
-		       : has_problem(status)	      ? ", subnet incomplete"
-						      : ", bringing the subnet up");
+	print_coloured(colour_of(status), "%s%s", json_text_at(status, "state"),
+		       subnet_phrase(status));
 	if (*json_text_at(status, "port"))
 		printf(", on port %s since %s", json_text_at(status, "port"),
 		       time_label(json_number_at(status, "started_ms")).text);
@@ -101,6 +111,19 @@ static void print_managers(const json_t *managers)
 	table_print(table);
 }
 
+static void print_unmanaged(const json_t *result)
+{
+	const json_t *port;
+	size_t i;
+
+	json_array_foreach (json_object_get(result, "unmanaged_ports"), i, port)
+		print_coloured(RED, "Unmanaged port %s has a link, and no manager\n",
+			       json_text_at(port, "port"));
+	if (i)
+		puts("          For a manager on each port: " LOCAL_PORT_ENABLE_ALL "\n"
+		     "          If that is done, see why: journalctl -u 'opensm-lite*'");
+}
+
 static void print_status(const json_t *status)
 {
 	const json_t *entry;
@@ -121,18 +144,69 @@ static void print_status(const json_t *status)
 			       json_text_at(entry, "reason"));
 	json_array_foreach (json_object_get(status, "drains"), i, entry)
 		print_coloured(YELLOW, "Drained   %s\n", place_label(entry).text);
+	print_unmanaged(status);
 	print_managers(json_object_get(status, "managers"));
+}
+
+static void print_daemons(const json_t *result)
+{
+	struct table *table = table_new("PORT\tPORT GUID\t>SWITCHES\t>HOSTS\tSTATE");
+	const json_t *daemons = json_object_get(result, "daemons"), *status;
+	size_t i;
+
+	json_array_foreach (daemons, i, status) {
+		bool idle = json_flag_at(status, "idle");
+
+		if (*json_text_at(status, "state"))
+			table_row(
+				table, idle ? PLAIN : colour_of(status), "%s\t%s\t%.0f\t%.0f\t%s%s",
+				json_text_at(status, "port"), json_text_at(status, "port_guid"),
+				json_number_at(status, "switches"), json_number_at(status, "hosts"),
+				idle ? "waiting for a link" : json_text_at(status, "state"),
+				subnet_phrase(status));
+	}
+	table_print(table);
+	json_array_foreach (daemons, i, status) {
+		const char *port = json_text_at(status, "port");
+
+		if (*json_text_at(status, "problem") && !json_flag_at(status, "idle"))
+			print_coloured(RED, "Problem   %s%s%s\n", port, *port ? ": " : "",
+				       json_text_at(status, "problem"));
+	}
+	print_unmanaged(result);
+	puts("\nFor more about one: ibsmctl status --port PORT");
+}
+
+/* An idle port is no problem, unless all are. */
+static bool any_has_problem(const json_t *daemons)
+{
+	const json_t *status;
+	size_t i, idle = 0;
+
+	json_array_foreach (daemons, i, status)
+		if (json_flag_at(status, "idle"))
+			idle++;
+		else if (has_problem(status))
+			return true;
+	return idle == i;
 }
 
 static int run_status(struct call *call)
 {
-	json_t *result;
-	int status = ask(call, "status", NULL, &result);
+	bool of_machine = !option_value(call, "topology") && !option_value(call, "state-dir") &&
+			  !option_value(call, "port");
+	bool several = of_machine && daemons_count(call) > 1;
+	json_t *result = several ? json_pack("{s:o}", "daemons", daemons_survey(call)) : NULL;
+	int status = several ? EXIT_FINE : ask(call, "status", NULL, &result);
 
 	if (status)
 		return status;
-	status = has_problem(result) ? EXIT_PROBLEM : EXIT_FINE;
-	print_answer(call, result, print_status);
+	if (of_machine)
+		json_object_set_new(result, "unmanaged_ports", ports_unmanaged());
+	if ((several ? any_has_problem(json_object_get(result, "daemons")) : has_problem(result)) ||
+	    json_array_size(json_object_get(result, "unmanaged_ports")))
+		status = EXIT_PROBLEM;
+	print_answer(call, result, several ? print_daemons : print_status);
 	return status;
 }
 
@@ -140,6 +214,8 @@ const struct command status_command = {
 	.name = "status",
 	.usage = "",
 	.summary = "Show the daemon's state, its engine, other managers and what is amiss",
+	.details =
+		"Where several daemons run, it gives a line for each; --port shows one in full.\n",
 	.example = "ibsmctl status --json | jq .state",
 	.shared = TAKES_SOURCE | TAKES_ROUTING,
 	.run = run_status,

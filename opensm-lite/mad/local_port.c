@@ -7,8 +7,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { PHYSICAL_LINK_UP = 5, CAPABILITY_SM_DISABLED = 1 << 10, ANY_PORT = -1, GUID_DIGITS = 16 };
+enum { CAPABILITY_SM = 1 << 1, CAPABILITY_SM_DISABLED = 1 << 10 };
+enum { PHYSICAL_LINK_UP = 5, ANY_PORT = -1, GUID_DIGITS = 16 };
 
 struct wanted {
 	uint64_t guid, named_guid;
@@ -16,6 +18,15 @@ struct wanted {
 	size_t device_length;
 	long number;
 };
+
+static bool is_virtual_function(const char *device)
+{
+	char *parent = lr_format(SYS_INFINIBAND "/%s/device/physfn", device);
+	bool has_parent = !access(parent, F_OK);
+
+	free(parent);
+	return has_parent;
+}
 
 static struct local_port describe(const char *device, const umad_port_t *found)
 {
@@ -27,6 +38,10 @@ static struct local_port describe(const char *device, const umad_port_t *found)
 			      !strcmp(found->link_layer, "IB"),
 		.has_smi = !(be32toh(found->capmask) & CAPABILITY_SM_DISABLED),
 		.has_link = found->phys_state == PHYSICAL_LINK_UP,
+		.is_virtual = is_virtual_function(device),
+		.is_active = found->state >= LR_STATE_ACTIVE,
+		.runs_manager = be32toh(found->capmask) & CAPABILITY_SM,
+		.was_master = found->base_lid == found->sm_lid,
 	};
 
 	snprintf(port.device, sizeof(port.device), "%s", device);
@@ -140,6 +155,66 @@ static struct local_interfaces interfaces_of(const struct local_port *port,
 		return (struct local_interfaces){ port, port };
 	return port->has_smi ? (struct local_interfaces){ port, half }
 			     : (struct local_interfaces){ half, port };
+}
+
+/* Omni-Path calls its link layer InfiniBand. These are the kernel's name for it, and udev's. */
+static bool is_omni_path(const struct local_port *port)
+{
+	return !strncmp(port->device, "hfi1", 4) || !strncmp(port->device, "opa", 3);
+}
+
+uint32_t local_port_keep_manageable(struct local_port *ports, uint32_t count)
+{
+	struct local_port *all = lr_copy(ports, count, sizeof(*ports));
+	uint32_t kept = 0;
+
+	for (const struct local_port *port = all; port < all + count; port++) {
+		struct local_interfaces halves = interfaces_of(port, all, count);
+
+		if (halves.gsi != port || !halves.smi->has_smi || !port->infiniband ||
+		    !port->guid || port->is_virtual || is_omni_path(port))
+			continue;
+		ports[kept] = *port;
+		ports[kept].has_link |= halves.smi->has_link;
+		ports[kept++].runs_manager |= halves.smi->runs_manager;
+	}
+	free(all);
+	return kept;
+}
+
+uint32_t local_port_list_manageable(struct local_port **ports)
+{
+	uint32_t count = local_port_list(ports);
+
+	return local_port_keep_manageable(*ports, count);
+}
+
+bool local_port_lacks_manager(const struct local_port *port)
+{
+	return port->has_link && !port->runs_manager && (!port->is_active || port->was_master);
+}
+
+struct lr_label local_port_name(const struct local_port *port)
+{
+	struct lr_label name;
+
+	snprintf(name.text, sizeof(name.text), "%s:%u", port->device, port->number);
+	return name;
+}
+
+bool local_port_is_called(const char *name, uint64_t guid, const char *text)
+{
+	const char *colon = strrchr(name, ':');
+	struct local_port port = { .guid = guid };
+	struct wanted wanted;
+	struct lr_error error;
+
+	if (!colon || !*text ||
+	    parse_choice(&(struct umad_choice){ .port = text }, &wanted, &error))
+		return false;
+	snprintf(port.device, sizeof(port.device), "%.*s", (int)(colon - name), name);
+	port.number = (uint8_t)strtoul(colon + 1, NULL, 10);
+	return matches(&port, &wanted);
 }
 
 static int fitness(const struct local_port *port)

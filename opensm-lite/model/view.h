@@ -29,6 +29,8 @@ struct sa_probe {
 	bool several_sls; /* paths use them, and the routes do not say which */
 };
 
+struct local_port;
+
 /* It owns all of its parts, and each may be NULL or empty. */
 struct view {
 	int64_t as_of_ms; /* the time that it shows; 0 for a file, which does not say */
@@ -43,6 +45,7 @@ struct view {
 	struct manager_record *managers; /* a daemon's own first */
 	uint32_t manager_count;
 	struct sa_probe probe;
+	uint32_t (*list_local_ports)(struct local_port **ports); /* it may be slow */
 
 	/* Only from a daemon. */
 	struct daemon_facts *daemon;

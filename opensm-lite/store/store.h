@@ -47,6 +47,14 @@ struct counter_sample {
 struct store;
 
 /*
+ * For before store_open. If `directory` is named after this port and is not there yet, it is made,
+ * with a copy of the port's latest database: that in the folder above, or in a folder beside it
+ * that has another name of the port. `*from` is its path, for the caller to free, or NULL.
+ */
+int store_inherit(const char *directory, const char *port_name, uint64_t port_guid, char **from,
+		  struct lr_error *error);
+
+/*
  * Creates and locks the folder, and loads the intent and the caller's `registry`. Blocks. Fails
  * with -EBUSY if another daemon has the folder, -EPROTO for a newer schema, and -EIO for a file
  * that is sound but cannot be read now. Of a damaged file it loads what can be read.

@@ -14,7 +14,9 @@ HERE = Path(__file__).resolve().parent
 CC = "cc -O2 -Wall -Wextra -Werror -fno-strict-aliasing".split()
 # In the order of loading.
 MODULES = "configfs ib_core ib_umad ib_uverbs ib_cm iw_cm rdma_cm rdma_ucm ib_ipoib".split()
-PROGRAMS = "busybox ip ibstat osmtest saquery sminfo smpquery systemctl journalctl".split()
+ROCE_MODULES = "crc32_generic udp_tunnel ip6_udp_tunnel rdma_rxe".split()  # scenarios load these
+PROGRAMS = ("busybox ip rdma ibstat osmtest saquery sminfo smpquery systemctl journalctl "
+            "udevadm").split()
 # What those load at run time, which ldd does not show, and systemd.
 EXTRAS = ["etc/libibverbs.d/rxe.driver", "usr/lib/*/libibverbs/librxe-*.so",
           "usr/lib/*/libgcc_s.so.1", "usr/lib/systemd/systemd", "usr/lib/systemd/systemd-journald",
@@ -80,7 +82,7 @@ def fill_root(root: Path, installed: Path, kernel: Path, built: Path) -> None:
     shutil.copytree(HERE / "guest", root / "bed")
     shutil.copytree(HERE / "scenarios", root / "bed/scenarios")
     shutil.copytree(built, root / "bed", dirs_exist_ok=True)
-    for module in MODULES:
+    for module in MODULES + ROCE_MODULES:
         shutil.copy(matches(kernel, f"lib/modules/**/{module}.ko")[0], root / "bed")
     (root / "bed/modules").write_text("".join(f"{module}\n" for module in MODULES))
     # In sbin, where busybox puts none of its own of the same name.

@@ -118,6 +118,8 @@ offers() {
 		run systemd-analyze verify --man=no "$unit"
 		[ "$status" -eq 0 ]
 		[ "$output" = "" ]
+	done
+	for unit in "$UNITS"/opensm-lite{,@}.service; do
 		systemd-analyze security --offline=true --threshold=30 "$unit"
 	done
 }
@@ -125,7 +127,7 @@ offers() {
 @test "a unit starts and reloads the daemon in the folder that systemd lets it write" {
 	[ "$(grep -cE '^Exec(Start|Reload)=.* --state-dir %S/opensm-lite( |$)' "$UNITS/opensm-lite.service")" = 2 ]
 	[ "$(grep -cE '^Exec(Start|Reload)=.* --state-dir %S/opensm-lite/%i( |$)' "$UNITS/opensm-lite@.service")" = 2 ]
-	grep -q '^ExecStart=.* --port %i ' "$UNITS/opensm-lite@.service"
+	grep -q '^ExecStart=.* --port %i$' "$UNITS/opensm-lite@.service"
 }
 
 @test "no unit closes an ordering cycle with one that needs the network early, as cloud-init does" {

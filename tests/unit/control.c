@@ -374,29 +374,33 @@ static void clients_are_limited_and_may_leave_at_any_time(void **state)
 		close(idle[i]);
 }
 
-static void a_lone_daemon_is_found_among_stale_sockets(void **state)
+static void assert_daemons(const char *expected)
+{
+	json_t *folders = control_list_daemons("top");
+	char *text = json_dumps(folders, JSON_COMPACT);
+
+	assert_string_equal(text, expected);
+	free(text);
+	json_decref(folders);
+}
+
+static void daemons_are_found_among_stale_sockets(void **state)
 {
 	struct rig first, second;
 	struct lr_error error;
-	char *found = NULL;
 
 	(void)state;
-	assert_int_equal(control_find_daemon("top", &found, &error), -ENOENT);
+	assert_daemons("[]");
 	assert_int_equal(lr_make_folder("top/mlx5_1:1", &error), 0);
 	assert_int_equal(mknod("top/mlx5_1:1/control.sock", S_IFSOCK | 0666, 0), 0);
 	rig_open(&first, "top/mlx5_0:1", 60000);
-	assert_int_equal(control_find_daemon("top", &found, &error), 0);
-	assert_string_equal(found, "top/mlx5_0:1");
-	free(found);
+	assert_daemons("[\"top/mlx5_0:1\"]");
 	rig_open(&second, "top/mlx5_1:1", 60000);
-	assert_int_equal(control_find_daemon("top", &found, &error), -ENOTUNIQ);
-	assert_contains(error.text, "top/mlx5_0:1, top/mlx5_1:1");
+	assert_daemons("[\"top/mlx5_0:1\",\"top/mlx5_1:1\"]");
 	rig_close(&first);
 	rig_close(&second);
 	rig_open(&first, "top", 60000);
-	assert_int_equal(control_find_daemon("top", &found, &error), 0);
-	assert_string_equal(found, "top");
-	free(found);
+	assert_daemons("[\"top\"]");
 	rig_close(&first);
 }
 
@@ -411,7 +415,7 @@ int main(void)
 		scratch_test(slow_clients_hold_up_nobody),
 		scratch_test(only_the_daemon_may_take_its_time),
 		scratch_test(clients_are_limited_and_may_leave_at_any_time),
-		scratch_test(a_lone_daemon_is_found_among_stale_sockets),
+		scratch_test(daemons_are_found_among_stale_sockets),
 	};
 
 	signal(SIGPIPE, SIG_IGN);

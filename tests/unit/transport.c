@@ -114,6 +114,56 @@ static void a_split_adapter_is_paired_whichever_half_is_named(void **state)
 	}
 }
 
+static void assert_manageable(const struct local_port *all, uint32_t count, const char *expected)
+{
+	struct local_port *ports = lr_copy(all, count, sizeof(*all));
+	char names[200] = "";
+
+	count = local_port_keep_manageable(ports, count);
+	for (uint32_t i = 0; i < count; i++)
+		snprintf(strchr(names, '\0'), sizeof(names) - strlen(names), "%s%s%s", i ? " " : "",
+			 local_port_name(&ports[i]).text,
+			 local_port_lacks_manager(&ports[i]) ? "!" : "");
+	assert_string_equal(names, expected);
+	free(ports);
+}
+
+#define LINKED PLANE, .has_link = true
+
+static void each_physical_infiniband_port_is_to_have_one_manager(void **state)
+{
+	static const struct local_port mixed[] = {
+		{ "hfi1_0", 0xc0, 1, LINKED },
+		{ "ib_vf", 0xc1, 1, LINKED, .is_virtual = true },
+		{ "own", 0xc2, 1, LINKED, .runs_manager = true },
+		{ "own", 0xc3, 2, LINKED, .is_active = true, .was_master = true,
+		  .runs_manager = true },
+		{ "served", 0xc4, 1, LINKED, .is_active = true },
+		{ "left", 0xc5, 1, LINKED, .is_active = true, .was_master = true },
+		{ "parent", 0xc6, 1, PARENT },
+		{ "smi", 0xc6, 1, LINKED, .runs_manager = true },
+	};
+
+	(void)state;
+	assert_manageable(machine, LR_COUNT(machine), "mlx5_10:1 mlx5_10:2!");
+	assert_manageable(split_machine, LR_COUNT(split_machine), "mlx5_1:1 mlx5_2:1! mlx5_6:1");
+	assert_manageable(mixed, LR_COUNT(mixed), "own:1 own:2 served:1 left:1! parent:1");
+}
+
+static void a_port_is_called_by_its_name_its_device_or_its_guid(void **state)
+{
+	static const char *const fitting[] = { "mlx5_1:2", "mlx5_1", "0xA3", "00000000000000a3" };
+	static const char *const others[] = {
+		"mlx5_1:1", "mlx5_10", "mlx5", "0xa", "", "0x", ".."
+	};
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(fitting); i++)
+		assert_true(local_port_is_called("mlx5_1:2", 0xa3, fitting[i]));
+	for (size_t i = 0; i < LR_COUNT(others); i++)
+		assert_false(local_port_is_called("mlx5_1:2", 0xa3, others[i]));
+}
+
 static void an_adapter_without_its_smi_device_is_told_how_to_add_one(void **state)
 {
 	static const char *const names[] = { "mlx5_0", "mlx5_3" };
@@ -215,6 +265,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_best_port_is_chosen_or_the_cause_named),
 		cmocka_unit_test(a_split_adapter_is_paired_whichever_half_is_named),
+		cmocka_unit_test(each_physical_infiniband_port_is_to_have_one_manager),
+		cmocka_unit_test(a_port_is_called_by_its_name_its_device_or_its_guid),
 		cmocka_unit_test(an_adapter_without_its_smi_device_is_told_how_to_add_one),
 		cmocka_unit_test(a_flood_displaces_neither_answers_nor_other_hosts),
 		cmocka_unit_test(the_longest_request_arrives_whole_and_many_take_no_more_memory),

@@ -12,11 +12,15 @@ static unsigned int split;
 module_param(split, uint, 0);
 MODULE_PARM_DESC(split, "How many of the adapters have a separate SMI device");
 
+static unsigned int absent;
+static unsigned int present; /* adapters are registered in the order of their numbers */
+
 static void announce(struct vib_device *device, enum ib_event_type type)
 {
 	struct ib_event event = { .device = &device->ib, .element.port_num = 1, .event = type };
 
-	ib_dispatch_event(&event);
+	if (device->number < present)
+		ib_dispatch_event(&event);
 }
 
 void vib_port_changed(struct vib_device *device, const struct wire_port *port)
@@ -253,17 +257,11 @@ static struct vib_device *device_new(u32 number)
 	return device;
 }
 
-static int add_adapter(u32 number)
+static int register_adapter(struct vib_device *device)
 {
-	struct vib_device *device = device_new(number), *smi = NULL;
+	struct vib_device *smi = device->smi;
 	int result;
 
-	if (number < split)
-		smi = device_new(number);
-	if (!device || (number < split && !smi))
-		return -ENOMEM;
-	vib_devices[number] = device;
-	device->smi = smi;
 	if (smi) {
 		smi->is_smi = true;
 		smi->ib.ops.alloc_ucontext = NULL; /* so that it has no verbs node */
@@ -281,13 +279,35 @@ static int add_adapter(u32 number)
 	return ib_register_device(&device->ib, "vib%d", NULL);
 }
 
-static int __init vib_init(void)
+static int register_adapters(void)
 {
 	int result = 0;
 
-	for (u32 number = 0; number < WIRE_ADAPTERS && !result; number++)
-		result = add_adapter(number);
-	return result ?: vib_channel_register();
+	for (; present + absent < WIRE_ADAPTERS && !result; present++)
+		result = register_adapter(vib_devices[present]);
+	return result;
+}
+
+static int set_absent(const char *text, const struct kernel_param *parameter)
+{
+	return param_set_uint(text, parameter) ?: vib_devices[0] ? register_adapters() : 0;
+}
+
+module_param_call(absent, set_absent, param_get_uint, &absent, 0600);
+MODULE_PARM_DESC(absent, "How many of the adapters appear only once this is lowered");
+
+static int __init vib_init(void)
+{
+	for (u32 number = 0; number < WIRE_ADAPTERS; number++) {
+		struct vib_device *device = device_new(number);
+
+		if (device && number < split)
+			device->smi = device_new(number);
+		if (!device || (number < split && !device->smi))
+			return -ENOMEM;
+		vib_devices[number] = device;
+	}
+	return register_adapters() ?: vib_channel_register();
 }
 
 module_init(vib_init);

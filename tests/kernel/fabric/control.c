@@ -2,6 +2,7 @@
  * Commands from the scenarios. Each is a line on one FIFO, and gets a number back on another.
  *
  *   pull NODE PORT, plug NODE PORT      a cable goes or returns
+ *   pair HOST HOST                      these two, by number, leave their leaves for each other
  *   data-sent NODE PORT                 packets that have left by that port, not counting MADs
  *   inactive                            ports that have a link but are not Active
  *   now                                 milliseconds since boot
@@ -69,6 +70,10 @@ static long run(const char *line)
 	unsigned number;
 	int count = sscanf(line, "%31s %31s %u", verb, word, &number);
 
+	if (count == 3 && !strcmp(verb, "pair")) {
+		topology_pair(atoi(word), number);
+		return 0;
+	}
 	if (count == 3)
 		return run_on_port(verb, topology_find(word, number));
 	if (!strcmp(verb, "inactive"))

@@ -32,6 +32,8 @@ within() {
 	took_ms=$(($(ask now) - started))
 }
 
+systemctl() { timeout 60 /usr/sbin/systemctl --no-ask-password "$@"; }
+
 port_guid() { printf 0x02000000000100%x1 "$1"; }
 lid() { echo $(($(cat "/sys/class/infiniband/vib$1/ports/1/lid"))); }
 

@@ -5,7 +5,6 @@
 # shellcheck source=tests/kernel/guest/lib.sh
 . /bed/lib.sh
 
-systemctl() { timeout 60 /usr/sbin/systemctl --no-ask-password "$@"; }
 ping_each_other() { pings a "$(address 2)" && pings b "$(address 1)"; }
 
 # try UNIT: prints what it fails to do.
