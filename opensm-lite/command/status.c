@@ -13,11 +13,12 @@ static json_t *describe_manager(const struct view *view, const struct manager_re
 	uint32_t port = end == LR_NONE ? LR_NONE : topology->ends[end].port;
 
 	return json_pack(
-		"{s:o, s:o, s:i, s:i, s:s, s:b, s:b, s:b}", "name",
+		"{s:o, s:o, s:i, s:i, s:s, s:b, s:b, s:b, s:b}", "name",
 		json_text(port == LR_NONE ? "" : topology->nodes[topology->ports[port].node].name),
 		"port_guid", json_guid(manager->guid), "lid", manager->lid, "priority",
 		manager->priority, "state", sm_state_name(manager->state), "local", manager->local,
-		"answers", manager->answers, "key_matches", manager->key_matches);
+		"answers", manager->answers, "key_matches", manager->key_matches, "allowed",
+		!manager->barred);
 }
 
 static json_t *list_managers(const struct view *view)

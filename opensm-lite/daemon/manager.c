@@ -32,6 +32,7 @@ static void step_down(struct manager *manager)
 {
 	sweep_interrupt(&manager->sweep);
 	sa_publish(manager->subnet.sa, NULL);
+	congestion_stop(manager->subnet.congestion);
 	/* The new master has the hosts register with it; a stop leaves ours for the restart. */
 	if (manager->subnet.life == LIFE_RUNNING)
 		save_registry(manager);
@@ -89,6 +90,11 @@ static void sweep_wanted(void *context, const char *reason, bool foreign_writes)
 		sweep_interrupt(&manager->sweep);
 	scheduler_want(&manager->scheduler,
 		       foreign_writes ? WANT_FORGET : WANT_SWITCHES | WANT_END_PORTS);
+}
+
+static void look_wanted(void *context)
+{
+	scheduler_want(&((struct manager *)context)->scheduler, WANT_LOOK);
 }
 
 static void port_changed(void *context)
@@ -176,6 +182,8 @@ static void open_features(struct manager *manager, const struct config *config)
 	manager->subnet.sa =
 		sa_new(manager->subnet.loop, manager->subnet.log, manager->subnet.port,
 		       &(struct sa_callbacks){ groups_changed, registry_changed, manager });
+	manager->subnet.congestion = congestion_new(manager->subnet.loop, manager->subnet.log,
+						    manager->subnet.port, look_wanted, manager);
 	manager->subnet.tasks = tasks_new(&manager->subnet.fabric, manager->subnet.port);
 	manager->sweep.applier.tasks = manager->subnet.tasks;
 	manager->sweep.applier.log = manager->subnet.log;
@@ -252,6 +260,7 @@ void manager_free(struct manager *manager)
 	store_close(manager->subnet.store);
 	if (manager->subnet.port) {
 		tasks_free(manager->subnet.tasks);
+		congestion_free(manager->subnet.congestion);
 		sa_free(manager->subnet.sa);
 		ha_free(manager->subnet.ha);
 		mad_port_free(manager->subnet.port);

@@ -74,6 +74,7 @@ void stale_mark(struct subnet *subnet, struct traps *traps, uint32_t wanted)
 	fabric->flaps.hold_us = config->flap_hold * US_PER_S;
 	fabric->flaps.longest_hold_us = config->flap_hold_max * US_PER_S;
 	traps_mark_stale(traps);
+	congestion_mark(subnet->congestion, fabric);
 	fabric->changed |= flaps_expire(&fabric->flaps, loop_now_us(subnet->loop));
 	if (wanted & ~(WANT_LOOK | WANT_PLAN | WANT_TREES))
 		FOR_EACH_DEVICE (fabric, device)

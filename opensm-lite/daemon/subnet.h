@@ -2,6 +2,7 @@
 #ifndef DAEMON_SUBNET_H
 #define DAEMON_SUBNET_H
 
+#include "apply/congestion.h"
 #include "daemon/manager.h"
 #include "model/tasks.h"
 
@@ -22,6 +23,7 @@ struct subnet {
 	struct store *store; /* holds the intent */
 	struct ha *ha;
 	struct sa *sa;
+	struct congestion *congestion;
 	struct tasks *tasks;
 	struct fabric fabric;
 	struct snapshot *snapshot; /* NULL before the first */

@@ -445,6 +445,17 @@ static void publish(struct sweep *sweep)
 	sweep_next(sweep, SWEEP_DONE);
 }
 
+static void control_congestion(struct sweep *sweep)
+{
+	struct subnet *subnet = sweep->subnet;
+
+	congestion_follow(subnet->congestion, &subnet->fabric, subnet->snapshot);
+	if (subnet->config->once)
+		congestion_await(subnet->congestion, step_done, sweep);
+	else
+		sweep_next(sweep, SWEEP_DONE);
+}
+
 static const struct step {
 	enum phase phase;
 	enum sweep_kind kinds; /* any of which needs it */
@@ -486,6 +497,7 @@ static const struct step {
 	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_CONFIRM_HOSTS },
 	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_ACTIVATE_EDGE },
 	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_ACTIVATE_HOSTS },
+	{ PHASE_ACTIVATE, SWEEP_ROUTE, .run = control_congestion },
 };
 
 /* What was written is checked and published before anything is claimed of it. */

@@ -19,6 +19,10 @@ static const struct check foreign_manager = {
 	"managers", SEVERITY_WARNING, "A manager has another SM_Key",
 	"Stop it if it is not yours; otherwise give both the same sm_key."
 };
+static const struct check barred_manager = {
+	"managers", SEVERITY_ERROR, "A manager runs on a port that is not in allowed_sm_guids",
+	"Stop it if it is not yours; otherwise add its port on every manager, and reload."
+};
 static const struct check no_broadcast = {
 	"broadcast_group", SEVERITY_ERROR, "There is no IPoIB broadcast group",
 	"IPoIB cannot come up. Give the partition the flag ipoib in partitions.conf, and reload."
@@ -79,7 +83,9 @@ static void check_managers(struct diagnosis *diagnosis, const struct view *view)
 
 		if (masters > 1 && is_master(manager))
 			blame_manager(diagnosis, topology, &two_masters, manager);
-		if (!manager->answers)
+		if (manager->barred)
+			blame_manager(diagnosis, topology, &barred_manager, manager);
+		else if (!manager->answers)
 			blame_manager(diagnosis, topology, &silent_manager, manager);
 		else if (!manager->local && !manager->key_matches)
 			blame_manager(diagnosis, topology, &foreign_manager, manager);

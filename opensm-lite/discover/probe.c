@@ -143,6 +143,7 @@ static void meet_peer_again(struct fabric *fabric, struct device_port *port,
 		if (!device_is_switch(port->peer)) {
 			blocks_doubt_all(&far->pkeys);
 			far->qos_digest = far->settings_digest = 0;
+			far->congestion_known = false;
 		}
 	}
 	note_proof(port);

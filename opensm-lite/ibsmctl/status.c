@@ -97,7 +97,8 @@ static void print_managers(const json_t *managers)
 
 	json_array_foreach (managers, i, manager) {
 		bool local = json_flag_at(manager, "local");
-		const char *doubt = !json_flag_at(manager, "answers")	    ? "does not answer"
+		const char *doubt = !json_flag_at(manager, "allowed")	    ? "is not allowed"
+				    : !json_flag_at(manager, "answers")	    ? "does not answer"
 				    : !json_flag_at(manager, "key_matches") ? "has another SM_Key"
 									    : "";
 

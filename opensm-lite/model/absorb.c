@@ -87,7 +87,7 @@ static void lose_link(struct fabric *fabric, struct device *device, uint8_t numb
 
 	port->settings_digest = 0;
 	port->qos_digest = 0;
-	port->registered = false;
+	port->registered = port->congestion_known = false;
 	port->sighted_guid = 0;
 	port->probed = false;
 	port->failed = false;
@@ -185,6 +185,7 @@ static void absorb_port_info(struct fabric *fabric, struct device *device, uint8
 		check_sm_lid(fabric, device, info->settings.sm_lid);
 	if (resettled && !request->set) {
 		port->settings_digest = 0;
+		port->congestion_known = false;
 		port->registered &= before.settings.sm_lid == info->settings.sm_lid;
 	}
 

@@ -58,6 +58,7 @@ struct device_port {
 	uint16_t refused;     /* those of them that are left alone until the next retry */
 	struct fdr10 fdr10;
 	bool fdr10_read;	 /* since the link came up */
+	bool congestion_known;	 /* it has not been reset since congestion_follow met it */
 	bool pkeys_lacking;	 /* it does not hold all keys that it should */
 	bool pkeys_in_excess;	 /* it may hold one that it should not */
 	bool pkeys_seen;	 /* all of `pkeys` has been read since the link came up */

@@ -29,6 +29,11 @@ static const char *text_of(enum limitation limitation)
 		       "there";
 	case LIMIT_FDR10:
 		return "does not take the setting of fdr10";
+	case LIMIT_CONGESTION:
+		return "advertises, but does not take its congestion control settings: check the "
+		       "cc_ keys";
+	case LIMIT_CONGESTION_TABLE:
+		return "has no room for all of cc_cct, and holds only its first entries";
 	case LIMIT_NAMELESS:
 		return "does not tell its NodeDescription";
 	case LIMIT_SLOW:

@@ -18,6 +18,8 @@ enum limitation {
 	LIMIT_SLOW = 1 << 10,
 	LIMIT_ADAPTIVE_ROUTING = 1 << 11,
 	LIMIT_PKEYS_UNREAD = 1 << 12,
+	LIMIT_CONGESTION = 1 << 13,
+	LIMIT_CONGESTION_TABLE = 1 << 14,
 	/* Only the audit, or a sweep on request, asks for these again. */
 	LIMITS_OF_REFUSAL = LIMIT_MFT_UNREAD | LIMIT_MFT_TOP | LIMIT_SL2VL | LIMIT_ARBITRATION |
 			    LIMIT_FDR10 | LIMIT_PKEYS_UNREAD,

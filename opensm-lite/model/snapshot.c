@@ -3,6 +3,7 @@
 #include "config/policy.h"
 #include "libroute/plan/plan.h"
 
+#include <infiniband/umad_types.h>
 #include <stdlib.h>
 
 const char *trouble_kind_name(enum trouble_kind kind)
@@ -40,6 +41,38 @@ void details_unref(struct details *details)
 	free(details->pkeys);
 	free(details->troubles);
 	free(details);
+}
+
+uint16_t snapshot_pkey_index(const struct snapshot *snapshot, uint16_t pkey)
+{
+	const struct details *details = snapshot->details;
+	const struct port_detail *port =
+		&details->ports[snapshot->topology->ends[snapshot->local_end].port];
+	uint16_t found = 0;
+
+	for (uint16_t i = 0; i < port->pkey_count; i++) {
+		uint16_t held = details->pkeys[port->first_pkey + i];
+
+		if (held == (pkey | PKEY_FULL))
+			return i;
+		if (held == (pkey & PKEY_BASE))
+			found = i;
+	}
+	return found;
+}
+
+struct mad_address snapshot_address_of(const struct snapshot *snapshot, uint32_t end)
+{
+	const struct lr_routes *routes = snapshot->routes;
+
+	return (struct mad_address){
+		.qp = 1,
+		.qkey = UMAD_QKEY,
+		.lid = routes ? lr_path_dlid(routes, snapshot->local_end, end)
+			      : snapshot->topology->ends[end].lid,
+		.sl = routes ? lr_path_sl(routes, snapshot->local_end, end) : 0,
+		.pkey_index = snapshot_pkey_index(snapshot, PKEY_DEFAULT),
+	};
 }
 
 struct snapshot *snapshot_new(const struct snapshot *parts)

@@ -91,6 +91,10 @@ void snapshot_unref(struct snapshot *snapshot);
 
 /* The route for an SMP that must enter by that port, as an adapter's must. Needs details. */
 struct smp_route snapshot_route_to(const struct snapshot *snapshot, uint32_t port);
+/* In the table of our own port, where a full membership is better than a limited one. */
+uint16_t snapshot_pkey_index(const struct snapshot *snapshot, uint16_t pkey);
+/* Where a general MAD for that end's agents goes. Both need details. */
+struct mad_address snapshot_address_of(const struct snapshot *snapshot, uint32_t end);
 
 struct details *details_new(const struct lr_topology *topology);
 void details_unref(struct details *details);

@@ -74,25 +74,6 @@ static void ask(struct poller *poller, enum pma_request request)
 	loop_timer_start(poller->timer, due_us - now_us);
 }
 
-/* In the table of our own port, where a full membership is better than a limited one. */
-static uint16_t pkey_index(const struct snapshot *snapshot, uint16_t pkey)
-{
-	const struct details *details = snapshot->details;
-	const struct port_detail *port =
-		&details->ports[snapshot->topology->ends[snapshot->local_end].port];
-	uint16_t found = 0;
-
-	for (uint16_t i = 0; i < port->pkey_count; i++) {
-		uint16_t held = details->pkeys[port->first_pkey + i];
-
-		if (held == (pkey | PKEY_FULL))
-			return i;
-		if (held == (pkey & PKEY_BASE))
-			found = i;
-	}
-	return found;
-}
-
 static bool is_wanted(const struct perf *perf, uint32_t index)
 {
 	const struct counter_table *table = perf->tally.next.table;
@@ -126,7 +107,6 @@ static bool start_visit(struct poller *poller)
 {
 	struct perf *perf = poller->perf;
 	const struct snapshot *snapshot = perf->snapshot;
-	const struct lr_routes *routes = snapshot->routes;
 	const struct lr_topology *topology = perf->tally.next.table->topology;
 	uint32_t first = perf->next_port, node = topology->ports[first].node;
 	uint32_t end = lr_find_end(snapshot->topology, topology->ports[first].guid);
@@ -142,13 +122,7 @@ static bool start_visit(struct poller *poller)
 		give_up_agent(poller);
 		return false;
 	}
-	poller->to = (struct mad_address){
-		.qp = 1,
-		.qkey = UMAD_QKEY,
-		.lid = routes ? lr_path_dlid(routes, snapshot->local_end, end) : agent->lid,
-		.sl = routes ? lr_path_sl(routes, snapshot->local_end, end) : 0,
-		.pkey_index = pkey_index(snapshot, PKEY_DEFAULT),
-	};
+	poller->to = snapshot_address_of(snapshot, end);
 	ask(poller, PMA_CLASS_INFO);
 	return true;
 }
@@ -316,7 +290,7 @@ static bool follow_redirection(struct poller *poller, const struct mad_reply *re
 	if (!poller->redirected)
 		return false;
 	poller->to.pkey_index =
-		pkey_index(poller->perf->snapshot, pkey & PKEY_BASE ? pkey : PKEY_DEFAULT);
+		snapshot_pkey_index(poller->perf->snapshot, pkey & PKEY_BASE ? pkey : PKEY_DEFAULT);
 	ask(poller, poller->request);
 	return true;
 }

@@ -139,6 +139,7 @@ static void forget(struct fake_node *node)
 	for (uint32_t number = 0; number <= node->facts.port_count; number++) {
 		fake_traps_free(&node->ports[number]);
 		fake_port_reset(&node->ports[number]);
+		node->ports[number].congestion = (struct fake_congestion){ 0 };
 	}
 }
 
@@ -293,6 +294,7 @@ static void build_node(struct fake_fabric *fabric, const struct lr_topology *top
 	node->ports = &fabric->ports[node->facts.first_port];
 	node->extended_counters = true;
 	node->switch_pkeys = FAKE_SWITCH_PKEYS;
+	node->congestion_blocks = FAKE_CC_BLOCKS;
 	if (!node->facts.lft_capacity)
 		node->facts.lft_capacity = LR_LID_LIMIT;
 	if (!node->facts.mft_capacity)

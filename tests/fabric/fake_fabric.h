@@ -20,6 +20,8 @@ enum {
 	FAKE_ARBITRATION_ENTRIES = 8, /* in each of the two tables */
 	FAKE_ATTRIBUTES = 0x40,	      /* those beyond are counted at index 0 */
 	FAKE_COUNTERS = 21,
+	FAKE_CC_SETTING_SIZE = 132,
+	FAKE_CC_BLOCKS = 2,
 };
 
 /* CapabilityMask. */
@@ -29,6 +31,12 @@ enum {
 #define FAKE_MASK2 (UINT32_C(1) << 15)
 #define FAKE_REREGISTER (UINT32_C(1) << 25)
 #define FAKE_MULTICAST_TOP (UINT32_C(1) << 30)
+
+struct fake_congestion {
+	uint8_t setting[FAKE_CC_SETTING_SIZE]; /* a switch's or an adapter's, in wire format */
+	uint16_t table[FAKE_CC_BLOCKS * 64];
+	uint16_t last_index;
+};
 
 struct fake_port {
 	struct fake_node *node;
@@ -56,6 +64,7 @@ struct fake_port {
 	uint8_t (*sl2vl)[8];		       /* wire format, by input port; an adapter uses [0] */
 	uint32_t reregistrations;	       /* Sets with ClientReregister */
 	uint32_t activations;
+	struct fake_congestion congestion;
 
 	/* The fake's own. */
 	uint64_t counters[FAKE_COUNTERS];
@@ -80,6 +89,9 @@ struct fake_node {
 	uint16_t switch_pkeys;	  /* on each external port; at first FAKE_SWITCH_PKEYS */
 	bool adaptive_routing, private_lfts;
 	bool lft_ends_adaptive_routing;
+	enum { FAKE_CC_OBEYS, FAKE_CC_REFUSES, FAKE_CC_UNSUPPORTED, FAKE_CC_SILENT } congestion;
+	uint8_t congestion_blocks; /* at first, and at most, FAKE_CC_BLOCKS */
+	uint64_t cc_key;	   /* unless 0, it ignores congestion control MADs with another */
 
 	/* Faults. */
 	bool off;
@@ -108,7 +120,7 @@ struct fake_node {
 struct fake_counts {
 	uint64_t gets[FAKE_ATTRIBUTES], sets[FAKE_ATTRIBUTES];
 	uint64_t all_gets, all_sets;
-	uint64_t pma, traps, represses;
+	uint64_t pma, congestion, traps, represses;
 	uint64_t refused;   /* answered with an error, whether or not it was a violation */
 	uint64_t strays;    /* SMPs over a cable that had moved without their sender's knowledge */
 	uint64_t overflows; /* lost to a full VL15 buffer */

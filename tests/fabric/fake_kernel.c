@@ -173,7 +173,8 @@ static const char *fault_in(const struct fake_transport *self, const struct mad_
 		return sa_fault(mad, length, retries);
 	if (header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
 		return directed_fault(self, to, memcpy(&smp, mad, sizeof(smp)));
-	if (header.mgmt_class != UMAD_CLASS_PERF_MGMT && !mad_header_is_smp(&header))
+	if (header.mgmt_class != UMAD_CLASS_PERF_MGMT &&
+	    header.mgmt_class != UMAD_CLASS_CONG_MGMT && !mad_header_is_smp(&header))
 		return "no agent is registered for the class";
 	return NULL;
 }
@@ -190,6 +191,7 @@ static void count(struct fake_counts *counts, const struct umad_hdr *header, uin
 	counts->all_gets += get;
 	counts->all_sets += set;
 	counts->pma += header->mgmt_class == UMAD_CLASS_PERF_MGMT;
+	counts->congestion += header->mgmt_class == UMAD_CLASS_CONG_MGMT;
 	counts->represses += header->method == UMAD_METHOD_TRAP_REPRESS;
 	counts->most_in_flight = LR_MAX(counts->most_in_flight, in_flight);
 }

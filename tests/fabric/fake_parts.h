@@ -61,6 +61,10 @@ void fake_port_reset(struct fake_port *port);
 /* fake_counters.c */
 uint16_t fake_counters_answer(struct fake_port *entry, uint8_t mad[MAD_SIZE]);
 
+/* fake_congestion.c */
+bool fake_congestion_listens(const struct fake_node *node, const uint8_t mad[MAD_SIZE]);
+uint16_t fake_congestion_answer(struct fake_port *end, uint8_t mad[MAD_SIZE]);
+
 /* fake_traps.c */
 void fake_raise_description_trap(struct fake_port *port);
 void fake_trap_repressed(struct fake_port *end, uint64_t tid);

@@ -182,6 +182,8 @@ static bool answer(struct fake_packet *packet, struct fake_port *entry,
 		header->status = htobe16(UMAD_STATUS_BUSY);
 	else if (mad_header_is_smp(header))
 		fake_agent_answer(packet, entry);
+	else if (header->mgmt_class == UMAD_CLASS_CONG_MGMT)
+		header->status = htobe16(fake_congestion_answer(fake_end_port(entry), packet->mad));
 	else
 		header->status = htobe16(fake_counters_answer(entry, packet->mad));
 	header->method = UMAD_METHOD_GET_RESP;
@@ -224,6 +226,11 @@ static enum fate deliver(struct fake_packet *packet, struct fake_port *entry, bo
 	}
 	if (query && header.mgmt_class == UMAD_CLASS_PERF_MGMT)
 		return answer(packet, entry, &from) ? ANSWERED : LOST;
+	if (query && header.mgmt_class == UMAD_CLASS_CONG_MGMT)
+		return fake_congestion_listens(entry->node, packet->mad) &&
+				       answer(packet, entry, &from)
+			       ? ANSWERED
+			       : LOST;
 	if (!fake_host_receive(end, packet))
 		fake_kernel_receive(end, &from, packet);
 	return CONSUMED;

@@ -18,6 +18,13 @@ load common
 	done
 }
 
+@test "congestion control leaves a fabric alone that knows nothing of it" {
+	fabric fat-tree radix=4
+	run sim_run "$DAEMON" -o --state-dir state --congestion_control=TRUE
+	[ "$status" -eq 0 ]
+	[[ $output == *"congestion control is set on 0 ports; 14 lack it"*"SUBNET UP"* ]]
+}
+
 @test "the stock tools work on our fabric, and SIGTERM stops the daemon cleanly" {
 	fabric fat-tree
 	bring_up -p 7
