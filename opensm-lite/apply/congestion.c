@@ -167,9 +167,8 @@ static enum outcome judge(struct agent *agent, const struct mad_reply *reply)
 
 	if (reply->error)
 		return agent->advertises ? REFUSED : reply->mad ? UNSUPPORTED : SILENT;
-	/* ibsim takes this class for SMPs: it gives NodeInfo, and our Sets would hit its P_Keys. */
-	if (!agent->answers &&
-	    attribute_get64(reply->data, IB_NODE_PORT_GUID_F) == agent->port_guid)
+	/* It cannot throttle without a table. ibsim's answer so, and take our Sets for P_Keys. */
+	if (!agent->answers && !agent->is_switch && !cc_table_capacity(reply->data))
 		return UNSUPPORTED;
 	if (!agent->answers++) {
 		agent->advertises = true;

@@ -18,11 +18,12 @@ load common
 	done
 }
 
-@test "congestion control leaves a fabric alone that knows nothing of it" {
+@test "congestion control leaves ibsim's adapters alone, which have no table for it" {
 	fabric fat-tree radix=4
 	run sim_run "$DAEMON" -o --state-dir state --congestion_control=TRUE
 	[ "$status" -eq 0 ]
-	[[ $output == *"congestion control is set on 0 ports; 14 lack it"*"SUBNET UP"* ]]
+	[[ $output == *"congestion control is set on 0 ports; 8 lack it"*"SUBNET UP"* ]]
+	[[ $(sim_run smpquery -D pkeys 0) == *"0: 0xffff 0x0000 "* ]]
 }
 
 @test "the stock tools work on our fabric, and SIGTERM stops the daemon cleanly" {
