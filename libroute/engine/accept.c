@@ -257,9 +257,11 @@ int lr_accept(const struct lr_job *job, struct lr_routes *routes, struct lr_verd
 	lr_job_progress(job, "verifying", 0, 1);
 	lr_verify(routes, &job->request->proof, verdict);
 	lr_job_progress(job, "verifying", 1, 1);
-	if (!verdict->verified)
+	if (!verdict->verified) {
+		verdict->refused = lr_routes_ref(routes);
 		return lr_fail(error, -EINVAL, "refused by the verifier: %s",
 			       verdict->violations[0].text);
+	}
 	if (verdict->breaks_order) {
 		lr_job_log(job, LR_LOG_WARNING,
 			   "%s: its routes break its own switch order, which is therefore ignored",

@@ -107,6 +107,10 @@ static void write_lfts(FILE *file, const struct lr_dump *dump)
 	bool brief = (uint64_t)plain.count * topology->switch_count > MOST_ANNOTATED_ENTRIES;
 	uint16_t top = lr_top_lid(topology);
 
+	if (dump->unproven)
+		fputs("# UNPROVEN: these tables failed the proof. Do not load them into a "
+		      "fabric.\n",
+		      file);
 	for (uint32_t sw = 0; sw < topology->switch_count && !ferror(file); sw++) {
 		fprintf(file,
 			"Unicast lids [0-%u] of switch Lid %u guid 0x%016" PRIx64 " ('%s'):\n", top,

@@ -12,6 +12,7 @@ struct lr_dump {
 	/* A switch's SL-to-VL map, laid out as in engine.h; NULL for the engine's own, if any. */
 	uint64_t (*sl2vl)(const void *context, uint32_t sw, uint8_t in, uint8_t out);
 	const void *context;
+	bool unproven; /* the tables then begin with a warning */
 };
 
 /* In the order in which they are written. */

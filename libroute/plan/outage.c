@@ -6,14 +6,31 @@
 #include <errno.h>
 #include <stdlib.h>
 
-int lr_name_victim(const struct lr_topology *topology, const char *name, struct lr_target *victim,
-		   struct lr_error *error)
+int lr_name_victims(const struct lr_topology *topology, const char *const *names, uint32_t count,
+		    struct lr_victims *victims, struct lr_error *error)
 {
-	int status = lr_name_target(topology, name, victim, error);
+	struct lr_names *index = lr_names_new(topology);
+	uint32_t capacity = 0, found = 0;
+	int status = 0;
 
-	if (!status && victim->port != LR_NONE && topology->ports[victim->port].peer == LR_NONE)
-		return lr_fail(error, -EINVAL, "%s has no cable that could fail",
-			       lr_port_label(topology, victim->port).text);
+	*victims = (struct lr_victims){ 0 };
+	for (uint32_t i = 0; i < count && !status; i++) {
+		struct lr_target *targets;
+
+		status = lr_names_pick(index, names[i], &targets, &found, error);
+		for (uint32_t t = 0; t < found && !status; t++) {
+			uint32_t port = targets[t].port;
+
+			victims->items = lr_grow(victims->items, victims->count, &capacity,
+						 sizeof(*targets));
+			victims->items[victims->count++] = targets[t];
+			if (port != LR_NONE && topology->ports[port].peer == LR_NONE)
+				status = lr_fail(error, -EINVAL, "%s has no cable that could fail",
+						 lr_port_label(topology, port).text);
+		}
+		free(targets);
+	}
+	lr_names_free(index);
 	return status;
 }
 
@@ -76,4 +93,21 @@ struct lr_topology *lr_topology_after(const struct lr_topology *whole,
 	free(subnet);
 	lr_topology_unref(broken);
 	return finish(builder);
+}
+
+int lr_plan_after(const struct lr_plan *before, struct lr_topology *rest,
+		  const struct lr_policy *policy, const struct lr_plan_options *options,
+		  struct lr_plan **after, struct lr_error *error)
+{
+	struct lr_policy left = *policy;
+	struct lr_plan_options as_found = *options;
+	uint32_t manager = lr_find_end(rest, policy->manager_guid);
+
+	*after = NULL;
+	if (!rest->end_count)
+		return lr_fail(error, -EINVAL, "nothing is left of the fabric");
+	if (manager == LR_NONE || rest->ends[manager].port == LR_NONE)
+		left.manager_guid = 0;
+	as_found.flags |= LR_PORTS_AS_FOUND;
+	return lr_plan_make(rest, &left, &before->installed, &as_found, after, error);
 }

@@ -14,10 +14,11 @@
 int lr_topology_without(const struct lr_topology *whole, const char *name,
 			struct lr_topology **rest, struct lr_error *error)
 {
-	struct lr_target victim;
-	int status = lr_name_victim(whole, name, &victim, error);
+	struct lr_victims victims;
+	int status = lr_name_victims(whole, &name, 1, &victims, error);
 
-	*rest = status ? NULL : lr_topology_after(whole, &victim, 1, 0);
+	*rest = status ? NULL : lr_topology_after(whole, victims.items, victims.count, 0);
+	free(victims.items);
 	if (status || (*rest)->end_count)
 		return status;
 	lr_topology_unref(*rest);

@@ -216,6 +216,7 @@ void lr_verdict_clear(struct lr_verdict *verdict)
 		free(verdict->violations[i].text);
 	}
 	free(verdict->violations);
+	lr_routes_unref(verdict->refused);
 	*verdict = (struct lr_verdict){ 0 };
 }
 

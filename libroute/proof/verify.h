@@ -26,6 +26,7 @@ struct lr_verdict {
 	bool breaks_order;	  /* some route makes a turn that the switch order forbids */
 	uint32_t violation_count; /* refusals first; a few of each kind */
 	struct lr_violation *violations;
+	struct lr_routes *refused; /* an engine's tables, for a dry run to show; or NULL */
 };
 
 struct lr_proof_options {

@@ -30,6 +30,8 @@ static const struct argument {
 	ARGUMENT(picture, ARGUMENT_PICTURE, FLAG),
 	ARGUMENT(fail, ARGUMENT_FAIL, TEXTS),
 	ARGUMENT(score, ARGUMENT_SCORE, FLAG),
+	ARGUMENT(hosts, ARGUMENT_HOSTS, TEXTS),
+	ARGUMENT(pattern, ARGUMENT_PATTERN, TEXT),
 };
 
 static bool read_texts(const json_t *value, struct name_list *list)
@@ -101,7 +103,8 @@ int arguments_read(const json_t *arguments, struct request *request, struct lr_e
 			return lr_fail(error, -EINVAL, "%s takes no argument \"%.64s\"",
 				       command->name, name);
 		if (argument->type == TEXTS && json_array_size(value) > MOST_NAMES)
-			return lr_fail(error, -E2BIG, "more than %d names: use a glob", MOST_NAMES);
+			return lr_fail(error, -E2BIG,
+				       "more than %d names: use a glob or a host list", MOST_NAMES);
 
 		const char *expected =
 			read_value(argument->type, value, (char *)request + argument->offset);

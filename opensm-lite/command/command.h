@@ -24,6 +24,8 @@ enum {
 	ARGUMENT_PICTURE = 1 << 9,
 	ARGUMENT_FAIL = 1 << 10,
 	ARGUMENT_SCORE = 1 << 11,
+	ARGUMENT_HOSTS = 1 << 12,
+	ARGUMENT_PATTERN = 1 << 13,
 };
 
 enum { MOST_NAMES = 256 };
@@ -39,8 +41,8 @@ struct request {
 	enum control_rank rank;
 
 	const json_t *names; /* the asker's own: texts by node GUID */
-	struct name_list select, fail;
-	const char *name, *from, *to;
+	struct name_list select, fail, hosts;
+	const char *name, *from, *to, *pattern;
 	int64_t after; /* an event's id; or negative, so many before the latest */
 	int64_t since_ms;
 	bool members, all, picture, score;

@@ -1,28 +1,102 @@
 #include "command/dry_run.h"
 
 #include "command/answers.h"
+#include "command/selection.h"
+#include "command/what_if.h"
 #include "config/policy.h"
 #include "libroute/plan/outage.h"
+#include "libroute/plan/renaming.h"
+#include "libroute/tables/figures.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
-/* Adds the verdict, and `error` if it returns NULL. */
-static struct lr_plan *make_plan(json_t *report, struct lr_topology *topology,
-				 const struct lr_policy *policy,
-				 const struct lr_installed *installed,
-				 struct lr_plan_options options)
+static const char *const pattern_names[] = { [LR_RANDOM] = "random",
+					     [LR_SHIFT] = "shift",
+					     [LR_RING] = "ring",
+					     [LR_ALL_TO_ALL] = "all-to-all" };
+
+/* Adds the verdict on the plan or else on what was refused, and then `error` too. */
+static void add_outcome(json_t *report, const struct lr_topology *topology,
+			const struct lr_plan *plan, const struct lr_verdict *refused,
+			const struct lr_error *error)
 {
-	struct lr_error error = { "nothing is left of the fabric" };
+	if (!plan)
+		json_object_set_new(report, "error", json_text(error->text));
+	json_add_counts(report, topology);
+	json_add_verdict(report, topology, plan ? &plan->verdict : refused);
+}
+
+static struct lr_plan *judge(const struct dry_run *run, struct lr_routes *routes,
+			     struct lr_multicast *multicast)
+{
+	struct lr_installed installed = { .routes = routes, .multicast = multicast };
+	struct lr_plan_options options = run->options;
+	struct lr_plan *plan;
+	struct lr_error error;
+
+	options.mode = LR_VERIFY_ONLY;
+	lr_plan_make(routes->topology, &run->policy, &installed, &options, &plan, &error);
+	return plan;
+}
+
+static json_t *json_paths_at_fault(const struct dry_run *run, const struct lr_renaming *renaming)
+{
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < renaming->fault_count; i++) {
+		const struct lr_given_path *path = &run->paths->paths[renaming->at_fault[i]];
+		char *text = lr_describe_path(run->topology, run->paths, path);
+
+		json_array_append_new(
+			list, json_pack("{s:i, s:o}", "line", path->line, "path", json_text(text)));
+		free(text);
+	}
+	return list;
+}
+
+/* Takes over the plan of the usual routes. Without a result, `refused` and `error` say why. */
+static struct lr_plan *follow_paths(json_t *report, const struct dry_run *run,
+				    struct lr_plan *usual, struct lr_verdict *refused,
+				    struct lr_error *error)
+{
+	struct lr_renaming renaming;
+	struct lr_plan *plan = NULL;
+	int failure = lr_rename_paths(usual->routes, run->paths, true, &renaming, error);
+
+	if (failure && run->unproven) {
+		lr_renaming_clear(&renaming);
+		failure = lr_rename_paths(usual->routes, run->paths, false, &renaming, error);
+	}
+	if (failure)
+		json_object_set_new(report, "paths_at_fault", json_paths_at_fault(run, &renaming));
+	else if (!lr_check_qos(&run->policy.qos, renaming.routes, error))
+		plan = judge(run, renaming.routes, NULL);
+	refused->credit_loop = renaming.deadlocks;
+	lr_renaming_clear(&renaming);
+	lr_plan_unref(usual);
+	return plan;
+}
+
+static struct lr_plan *plan_afresh(json_t *report, const struct dry_run *run)
+{
+	struct lr_plan_options options = run->options;
 	struct lr_verdict refused = { 0 };
+	struct lr_error error = { "nothing is left of the fabric" };
 	struct lr_plan *plan = NULL;
 
+	options.flags |= LR_WITHOUT_WRITES;
 	options.refused = &refused;
-	if (!topology->end_count ||
-	    lr_plan_make(topology, policy, installed, &options, &plan, &error))
-		json_object_set_new(report, "error", json_text(error.text));
-	json_add_counts(report, topology);
-	json_add_verdict(report, topology, plan ? &plan->verdict : &refused);
+	if (run->topology->end_count)
+		lr_plan_make(run->topology, &run->policy, NULL, &options, &plan, &error);
+	if (refused.refused && run->unproven)
+		plan = judge(run, refused.refused, NULL);
+	if (plan && run->paths)
+		plan = follow_paths(report, run, plan, &refused, &error);
+	add_outcome(report, run->topology, plan, &refused, &error);
+	if (plan && !plan->verdict.verified)
+		json_object_set_new(report, "unproven", json_true());
 	lr_verdict_clear(&refused);
 	return plan;
 }
@@ -33,9 +107,14 @@ static void add_routes(json_t *report, const struct lr_routes *routes)
 	json_t *figures = json_object();
 	uint32_t lids = 0;
 
-	for (uint32_t i = 0; i < routes->figure_count; i++)
+	for (uint32_t i = 0; i < routes->figure_count; i++) {
 		json_object_set_new(figures, routes->figures[i].name,
 				    json_integer(routes->figures[i].value));
+		/* LID 0 has an entry too. */
+		if (!strcmp(routes->figures[i].name, "lft_entries"))
+			json_object_set_new(figures, "lft_entries_needed",
+					    json_integer(1 + lr_count_lids_used(routes, true)));
+	}
 	for (const struct lr_end *end = topology->ends; end < topology->ends + topology->end_count;
 	     end++)
 		lids += end->lid ? 1U << end->lmc : 0;
@@ -49,64 +128,57 @@ static void add_routes(json_t *report, const struct lr_routes *routes)
 /* The tables before any failure. Those that are installed are proven as they were written. */
 static struct lr_plan *report_whole(json_t *report, const struct dry_run *run)
 {
-	struct lr_plan_options options = run->options;
-	struct lr_plan *plan;
+	struct lr_plan *plan =
+		run->installed ? lr_plan_ref(run->installed) : plan_afresh(report, run);
 
-	if (run->installed) {
-		options.mode = LR_VERIFY_ONLY;
-		lr_plan_unref(
-			make_plan(report, run->installed->topology, &run->policy,
-				  &(struct lr_installed){ .routes = run->installed->written,
-							  .multicast = run->installed->multicast },
-				  options));
-		plan = lr_plan_ref(run->installed);
-	} else {
-		options.flags |= LR_WITHOUT_WRITES;
-		plan = make_plan(report, run->topology, &run->policy, NULL, options);
-	}
 	if (!plan)
 		return NULL;
+	if (run->installed) {
+		struct lr_plan *judged = judge(run, plan->written, plan->multicast);
+
+		json_add_counts(report, plan->topology);
+		json_add_verdict(report, plan->topology, &judged->verdict);
+		lr_plan_unref(judged);
+	}
 
 	struct policy *policy = policy_new(run->config, plan->topology, run->policy.manager_guid);
 
 	add_routes(report, plan->written);
 	json_add_policy_tables(report, policy, plan->written, run->with_partitions);
 	policy_unref(policy);
-	if (!run->score && !run->fail->count)
-		return plan;
-	if (options.progress)
-		options.progress(options.context, "scoring", 0, 0);
-	json_object_set_new(report, "score", json_score(plan->written));
 	return plan;
 }
 
-static int find_victims(const struct lr_topology *topology, const struct name_list *names,
-			struct lr_target *victims, struct lr_error *error)
+/* What is scored, before and after a failure alike. Its hosts are ends of `topology`. */
+struct job {
+	const struct lr_topology *topology;
+	struct lr_score_options options;
+};
+
+static json_t *json_job_score(const struct job *job, const struct lr_routes *routes)
 {
-	for (uint32_t i = 0; i < names->count; i++) {
-		int failure = lr_name_victim(topology, names->items[i], &victims[i], error);
+	struct lr_score_options options = job->options;
+	uint32_t *hosts = lr_alloc(options.host_count + 1, sizeof(*hosts));
 
-		if (failure)
-			return failure;
+	options.hosts = options.hosts ? hosts : NULL;
+	options.host_count = 0;
+	for (uint32_t i = 0; i < job->options.host_count; i++) {
+		uint32_t end = lr_find_end(routes->topology,
+					   job->topology->ends[job->options.hosts[i]].guid);
+
+		if (end != LR_NONE && routes->topology->ends[end].port != LR_NONE)
+			hosts[options.host_count++] = end;
 	}
-	return 0;
-}
 
-static json_t *json_victims(const struct lr_topology *whole, const struct lr_target *victims,
-			    uint32_t count)
-{
-	json_t *list = json_array();
+	json_t *score = json_score(routes, &options);
 
-	for (const struct lr_target *victim = victims; count--; victim++) {
-		json_t *entry = victim->port == LR_NONE ? json_node(whole, victim->node)
-							: json_port(whole, victim->port);
-
-		if (victim->port != LR_NONE)
-			json_object_set_new(entry, "peer",
-					    json_port(whole, whole->ports[victim->port].peer));
-		json_array_append_new(list, entry);
-	}
-	return list;
+	if (options.hosts || options.pattern != LR_RANDOM)
+		json_merge(score, json_pack("{s:s, s:i}", "pattern", pattern_names[options.pattern],
+					    "hosts",
+					    options.hosts ? options.host_count
+							  : routes->topology->host_count));
+	free(hosts);
+	return score;
 }
 
 static bool is_present(const struct lr_topology *topology, uint64_t port_guid)
@@ -136,7 +208,8 @@ static uint32_t list_cut_off(json_t *list, const struct lr_topology *whole,
 	return hosts;
 }
 
-static void add_repair(json_t *report, const struct lr_plan *before, const struct lr_plan *after)
+static void add_repair(json_t *report, const struct job *job, const struct lr_plan *before,
+		       const struct lr_plan *after)
 {
 	static const char *const kinds[] = { [LR_UPDATE_FRESH] = "routed afresh",
 					     [LR_UPDATE_KEPT] = "kept",
@@ -154,35 +227,36 @@ static void add_repair(json_t *report, const struct lr_plan *before, const struc
 	json_merge(report,
 		   json_pack("{s:o, s:o, s:s, s:o, s:i, s:i, s:i, s:i}", "engine",
 			     json_text(after->routes->engine), "why", json_text(after->routes->why),
-			     "tables", kinds[after->kind], "score", json_score(after->written),
-			     "blocks", writes, "blocks_total",
+			     "tables", kinds[after->kind], "score",
+			     json_job_score(job, after->written), "blocks", writes, "blocks_total",
 			     switch_count * (before->written->lid_count / LR_LFT_BLOCK),
 			     "switches_written", touched, "waves", transition->wave_count));
 }
 
 static struct lr_plan *report_failure(json_t *report, const struct dry_run *run,
-				      const struct lr_plan *before, const struct lr_target *victims)
+				      const struct job *job, const struct lr_plan *before,
+				      const struct lr_victims *victims)
 {
-	struct lr_policy policy = run->policy;
+	struct lr_topology *rest = lr_topology_after(before->topology, victims->items,
+						     victims->count, run->policy.manager_guid);
+	json_t *failed = json_array(), *cut_off = json_array();
+	uint32_t hosts = list_cut_off(cut_off, run->topology, rest, victims->items, victims->count);
 	struct lr_plan_options options = run->options;
-	uint32_t count = run->fail->count;
-	struct lr_topology *rest =
-		lr_topology_after(before->topology, victims, count, policy.manager_guid);
-	json_t *cut_off = json_array();
-	uint32_t hosts = list_cut_off(cut_off, run->topology, rest, victims, count);
+	struct lr_verdict refused = { 0 };
+	struct lr_plan *after;
+	struct lr_error error;
 
-	json_merge(report, json_pack("{s:o, s:o, s:i}", "failed",
-				     json_victims(run->topology, victims, count), "cut_off",
-				     cut_off, "hosts_cut_off", hosts));
-	if (!is_present(rest, policy.manager_guid))
-		policy.manager_guid = 0;
-	options.flags |= LR_PORTS_AS_FOUND;
-
-	struct lr_plan *after = make_plan(report, rest, &policy, &before->installed, options);
-
+	for (uint32_t i = 0; i < victims->count; i++)
+		json_array_append_new(failed, json_victim(run->topology, victims->items[i]));
+	json_merge(report, json_pack("{s:o, s:o, s:i}", "failed", failed, "cut_off", cut_off,
+				     "hosts_cut_off", hosts));
+	options.refused = &refused;
+	lr_plan_after(before, rest, &run->policy, &options, &after, &error);
+	add_outcome(report, rest, after, &refused, &error);
 	if (after)
-		add_repair(report, before, after);
+		add_repair(report, job, before, after);
 	json_object_set_new(report, "harmless", json_boolean(after && !hosts));
+	lr_verdict_clear(&refused);
 	lr_topology_unref(rest);
 	return after;
 }
@@ -192,27 +266,66 @@ static bool is_cancelled(const struct dry_run *run)
 	return run->options.cancel && atomic_load(run->options.cancel);
 }
 
+static int find_pattern(const char *name, enum lr_pattern *pattern, struct lr_error *error)
+{
+	for (*pattern = 0; *pattern < LR_COUNT(pattern_names); ++*pattern)
+		if (!name || !strcasecmp(name, pattern_names[*pattern]))
+			return 0;
+	return lr_fail(error, -EINVAL,
+		       "no pattern \"%.64s\": choose random, shift, ring or all-to-all", name);
+}
+
+/* Adds the scores and the failures that are asked for, and leaves `*plan` at the last plan. */
+static int report_traffic(json_t *report, const struct dry_run *run, enum lr_pattern pattern,
+			  struct lr_plan **plan, struct lr_error *error)
+{
+	struct lr_plan *before = *plan;
+	/* A LID means what the file says, if it says any. */
+	const struct lr_topology *named =
+		lr_top_lid(run->topology) ? run->topology : before->topology;
+	struct job job = {
+		named, { .pattern = pattern, .unit_mbps = lr_fastest_trunk(before->topology) }
+	};
+	struct lr_victims victims = { 0 };
+	uint32_t *hosts = NULL;
+	int failure = 0;
+
+	if (run->hosts->count)
+		failure = select_hosts(named, run->hosts, &hosts, &job.options.host_count, error);
+	if (!failure && run->fail->count)
+		failure =
+			lr_name_victims(named, run->fail->items, run->fail->count, &victims, error);
+	job.options.hosts = hosts;
+	if (!failure && run->options.progress)
+		run->options.progress(run->options.context, "scoring", 0, 0);
+	if (!failure)
+		json_object_set_new(report, "score", json_job_score(&job, before->written));
+	if (!failure && victims.count && !is_cancelled(run)) {
+		json_t *after = json_object();
+
+		*plan = report_failure(after, run, &job, before, &victims);
+		json_object_set_new(report, "failure", after);
+		lr_plan_unref(before);
+	}
+	if (!failure && *plan && run->fail_each)
+		json_add_each_failure(report, run, *plan);
+	free(victims.items);
+	free(hosts);
+	return failure;
+}
+
 int dry_run_report(const struct dry_run *run, json_t **report, struct lr_plan **last,
 		   struct lr_error *error)
 {
 	const char *engines = run->policy.engines;
-	struct lr_target victims[MOST_NAMES];
-	int failure = 0;
+	enum lr_pattern pattern;
+	int failure = find_pattern(run->pattern, &pattern, error);
 
 	*report = json_pack("{s:o, s:o, s:i}", "engine", json_text(engines), "asked",
 			    json_text(engines), "lmc", run->policy.lmc);
-	*last = is_cancelled(run) ? NULL : report_whole(*report, run);
-	if (*last && run->fail->count && !is_cancelled(run)) {
-		struct lr_plan *before = *last;
-		json_t *after = json_object();
-
-		/* A LID means what the file says, if it says any. */
-		failure = find_victims(lr_top_lid(run->topology) ? run->topology : before->topology,
-				       run->fail, victims, error);
-		*last = failure ? NULL : report_failure(after, run, before, victims);
-		json_object_set_new(*report, "failure", after);
-		lr_plan_unref(before);
-	}
+	*last = failure || is_cancelled(run) ? NULL : report_whole(*report, run);
+	if (*last && (run->score || run->fail->count || run->fail_each) && !is_cancelled(run))
+		failure = report_traffic(*report, run, pattern, last, error);
 	if (!failure && is_cancelled(run))
 		failure = lr_fail(error, -ECANCELED, "the dry run was cancelled");
 	if (failure) {
@@ -235,6 +348,8 @@ int query_route(const struct view *view, const struct request *request, json_t *
 		.options = { .threads = view->config->engine_threads, .cancel = request->cancel },
 		.fail = &request->fail,
 		.score = request->score,
+		.hosts = &request->hosts,
+		.pattern = request->pattern,
 		.with_partitions = request->rank >= RANK_GROUP,
 	};
 	struct lr_plan *last = NULL;

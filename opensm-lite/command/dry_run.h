@@ -3,7 +3,10 @@
 #define COMMAND_DRY_RUN_H
 
 #include "command/command.h"
+#include "libroute/formats/path_table.h"
 #include "plan/request.h"
+
+enum fail_each { EACH_NONE, EACH_CABLE, EACH_SWITCH };
 
 struct dry_run {
 	struct lr_topology *topology; /* with the asker's names */
@@ -12,7 +15,13 @@ struct dry_run {
 	struct lr_policy policy; /* its `lmc` is reported, whoever chose it */
 	struct lr_plan_options options;
 	const struct name_list *fail;
+	enum fail_each fail_each;
+	uint32_t top; /* how many of those failures to list */
 	bool score;
+	const struct name_list *hosts;	   /* of the job to score; all if there are none */
+	const char *pattern;		   /* or NULL */
+	const struct lr_path_table *paths; /* or NULL */
+	bool unproven; /* tables that fail the proof are reported like others, and marked */
 	bool with_partitions;
 };
 

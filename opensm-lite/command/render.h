@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "libroute/proof/verify.h"
+#include "libroute/tables/score.h"
 #include "model/view.h"
 
 json_t *json_guid(uint64_t guid);
@@ -20,7 +21,7 @@ void json_add_counts(json_t *object, const struct lr_topology *topology);
 void json_add_verdict(json_t *object, const struct lr_topology *topology,
 		      const struct lr_verdict *verdict);
 /* Scores the routes, which takes a moment. */
-json_t *json_score(const struct lr_routes *routes);
+json_t *json_score(const struct lr_routes *routes, const struct lr_score_options *options);
 /* Adds `partitions` and `pkey_tables` if a file defines them; `sl2vl` and `vlarb` if in use. */
 void json_add_policy_tables(json_t *object, const struct policy *policy,
 			    const struct lr_routes *routes, bool with_partitions);

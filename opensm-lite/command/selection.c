@@ -2,6 +2,7 @@
 
 #include "libroute/topology/names.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,4 +61,52 @@ void selection_clear(struct selection *selection)
 {
 	free(selection->ports);
 	free(selection->nodes);
+}
+
+/* Returns whether the target is a host at all. */
+static bool add_hosts(const struct lr_topology *topology, struct lr_target target, bool *listed,
+		      uint32_t *ends, uint32_t *count)
+{
+	const struct lr_node *node = &topology->nodes[target.node];
+	bool any = false;
+
+	for (uint32_t port = node->first_port; port <= node->first_port + node->port_count;
+	     port++) {
+		uint32_t end = topology->ports[port].end;
+
+		if (end == LR_NONE || topology->ends[end].kind != LR_DEST_HOST ||
+		    (target.port != LR_NONE && target.port != port))
+			continue;
+		if (!listed[end])
+			ends[(*count)++] = end;
+		any = listed[end] = true;
+	}
+	return any;
+}
+
+int select_hosts(const struct lr_topology *topology, const struct name_list *names, uint32_t **ends,
+		 uint32_t *count, struct lr_error *error)
+{
+	struct lr_names *index = lr_names_new(topology);
+	bool *listed = lr_alloc(topology->end_count, sizeof(*listed));
+	int failure = 0;
+
+	*ends = lr_alloc(topology->end_count, sizeof(**ends));
+	*count = 0;
+	for (uint32_t i = 0; i < names->count && !failure; i++) {
+		struct lr_target *targets;
+		uint32_t found;
+		bool any = false;
+
+		failure = lr_names_match(index, names->items[i], &targets, &found, error);
+		for (uint32_t t = 0; t < found; t++)
+			any |= add_hosts(topology, targets[t], listed, *ends, count);
+		if (!failure && !any)
+			failure =
+				lr_fail(error, -EINVAL, "\"%.128s\" fits no host", names->items[i]);
+		free(targets);
+	}
+	free(listed);
+	lr_names_free(index);
+	return failure;
 }

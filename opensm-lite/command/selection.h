@@ -15,4 +15,9 @@ int selection_make(struct selection *selection, const struct lr_topology *topolo
 		   const struct name_list *names, struct lr_error *error);
 void selection_clear(struct selection *selection);
 
+/* The hosts' ends, each once and in the order named, for the caller to free even after a failure.
+ */
+int select_hosts(const struct lr_topology *topology, const struct name_list *names, uint32_t **ends,
+		 uint32_t *count, struct lr_error *error);
+
 #endif

@@ -1,6 +1,5 @@
 /* What the verifier and the scorer found. */
 #include "command/render.h"
-#include "libroute/tables/score.h"
 
 static json_t *json_violation(const struct lr_topology *topology,
 			      const struct lr_violation *violation)
@@ -38,18 +37,18 @@ void json_add_verdict(json_t *object, const struct lr_topology *topology,
 			     violations));
 }
 
-json_t *json_score(const struct lr_routes *routes)
+json_t *json_score(const struct lr_routes *routes, const struct lr_score_options *options)
 {
 	struct lr_score score;
 
-	lr_score(routes, 0, &score);
+	lr_score_with(routes, options, &score);
 
 	json_t *object = json_pack("{s:f, s:i, s:f, s:f, s:I, s:f}", "mean_hops", score.mean_hops,
 				   "max_hops", score.max_hops, "stretch", score.stretch,
 				   "mean_load", score.mean_load, "max_load",
 				   (json_int_t)score.max_load, "ebb", score.ebb);
 
-	if (routes->host_order_count)
+	if (routes->host_order_count || score.shift_bw > 0)
 		json_object_set_new(object, "shift_bw", json_real(score.shift_bw));
 	lr_score_clear(&score);
 	return object;

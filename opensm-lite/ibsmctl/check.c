@@ -58,7 +58,8 @@ static int judge(struct call *call, struct lr_routes *routes, const struct lr_re
 	json_object_set_new(result, "unjudged", json_gaps(&remarks->gaps));
 	json_object_set_new(result, "warnings", warnings);
 	if (option_value(call, "score"))
-		json_object_set_new(result, "score", json_score(routes));
+		json_object_set_new(result, "score",
+				    json_score(routes, &(struct lr_score_options){ 0 }));
 	if (call->json)
 		print_json(call, result);
 	else

@@ -63,3 +63,27 @@ void outage_print(const json_t *report, const json_t *score_before)
 	       json_number_at(score, "ebb"), json_number_at(score_before, "ebb"));
 	print_verdict(report);
 }
+
+void outage_print_each(const json_t *report)
+{
+	const json_t *failures = json_object_get(report, "failures"), *failure;
+	const json_t *after = json_object_get(report, "failure");
+	struct table *table = table_new("FAILURE\t>HOSTS CUT OFF\t>LINK LOAD, MOST");
+	uint32_t tried = json_number_at(report, "tried");
+	size_t i;
+
+	printf("\nTried    %u single failure%s; without any, the most link load is %.0f\n", tried,
+	       plural(tried),
+	       json_number_at(json_object_get(after ? after : report, "score"), "max_load"));
+	json_array_foreach (failures, i, failure) {
+		const char *name = json_text_at(failure, "name");
+		double hosts = json_number_at(failure, "hosts_cut_off");
+
+		if (json_object_get(failure, "error"))
+			table_row(table, RED, "%s\t%.0f\tno routes", name, hosts);
+		else
+			table_row(table, hosts > 0 ? RED : PLAIN, "%s\t%.0f\t%.0f", name, hosts,
+				  json_number_at(failure, "max_load"));
+	}
+	table_print(table);
+}

@@ -76,8 +76,14 @@ void progress_show(void *progress, const char *stage, uint32_t done, uint32_t to
 	state->next_update = now + 0.1;
 	state->shown = true;
 	fprintf(stderr, "\r\033[K%s", stage);
-	if (total)
-		fprintf(stderr, " %.0f%%", 100.0 * done / total);
+	if (!total)
+		return;
+
+	static const char bar[] = "####################";
+	int width = sizeof(bar) - 1;
+
+	fprintf(stderr, " [%-*.*s] %.0f%%", width, (int)((double)width * done / total), bar,
+		100.0 * done / total);
 }
 
 void progress_erase(struct progress *progress)

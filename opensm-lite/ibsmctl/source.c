@@ -220,6 +220,7 @@ int source_load_with_config(struct call *call, const char *path, struct config *
 	static const struct setting_option rows[] = {
 		{ "config", "config_file", NULL },
 		{ "lfts_file", "routing_engine", "file" },
+		{ "paths", "routing_engine", "renamed" },
 		{ "routing_engine", "routing_engine", NULL },
 		{ "engine_options", "engine_options", NULL },
 		{ "lmc", "lmc", NULL },
