@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Far beyond what one subnet can address; they bound the memory that a short file can claim. */
-enum { MAX_NODES = 1 << 18, MAX_PORTS = 1 << 23 };
+enum { MAX_NODES = 1 << 18, MAX_PORTS = 1 << 23, MAX_COUNTER_ROWS = 1 << 20 };
 
 struct node {
 	struct lr_node node;
@@ -17,8 +17,9 @@ struct row {
 	uint64_t guid;
 	uint64_t peer; /* its key, and once that is resolved, its node */
 	uint32_t node, line;
-	uint16_t lid;
-	uint8_t number, peer_number, lmc, lanes, speed, state, vl_capability;
+	uint16_t lid, mtu, mtu_capability;
+	uint8_t number, peer_number, lmc, state;
+	uint8_t lanes, speed, best_lanes, best_speed, vls, vl_capability;
 };
 
 /* In a flat table: chasing the pointers of a hash map took a sixth of a large file's time. */
@@ -30,6 +31,7 @@ struct key {
 
 struct lr_draft {
 	const struct lr_lines *lines;
+	struct lr_saved_counters *counters; /* or NULL */
 	struct node *nodes;
 	struct row *rows;
 	struct key *keys;
@@ -39,11 +41,12 @@ struct lr_draft {
 	uint32_t node_count, node_capacity, row_count, row_capacity, switch_count;
 };
 
-struct lr_draft *lr_draft_new(const struct lr_lines *lines)
+struct lr_draft *lr_draft_new(const struct lr_lines *lines, struct lr_saved_counters *counters)
 {
 	struct lr_draft *draft = lr_alloc(1, sizeof(*draft));
 
 	draft->lines = lines;
+	draft->counters = counters;
 	draft->key_bits = 8;
 	draft->keys = lr_alloc(1U << draft->key_bits, sizeof(*draft->keys));
 	return draft;
@@ -181,8 +184,31 @@ int lr_draft_add_port(struct lr_draft *draft, const struct lr_draft_port *port)
 		.lanes = port->lanes,
 		.speed = port->speed,
 		.state = port->state,
+		.best_lanes = port->best_lanes,
+		.best_speed = port->best_speed,
+		.mtu = port->mtu,
+		.mtu_capability = port->mtu_capability,
+		.vls = port->vls,
 		.vl_capability = port->vl_capability,
 	};
+	return 0;
+}
+
+int lr_draft_add_counts(struct lr_draft *draft, const struct lr_error_counts *counts)
+{
+	struct lr_saved_counters *saved = draft->counters;
+	uint32_t node = lr_draft_find(draft, counts->node_guid);
+
+	if (node == LR_NONE || counts->port > draft->nodes[node].node.port_count)
+		return lr_lines_fail(draft->lines,
+				     "counters of a port that no line above describes");
+	if (!saved)
+		return 0;
+	if (saved->count == MAX_COUNTER_ROWS)
+		return lr_lines_fail(draft->lines, "more than the limit of %d rows of counters",
+				     MAX_COUNTER_ROWS);
+	saved->rows = lr_grow(saved->rows, saved->count, &saved->capacity, sizeof(*counts));
+	saved->rows[saved->count++] = *counts;
 	return 0;
 }
 
@@ -275,6 +301,11 @@ static void build_port(const struct lr_draft *draft, struct lr_builder *builder,
 	port->lanes = row->lanes;
 	port->speed = row->speed;
 	port->state = row->state;
+	port->best_lanes = row->best_lanes;
+	port->best_speed = row->best_speed;
+	port->mtu = row->mtu;
+	port->mtu_capability = row->mtu_capability;
+	port->vls = row->vls;
 	port->vl_capability = row->vl_capability;
 	if (row->number && row->node <= row->peer)
 		lr_builder_connect(builder, row->node, row->number, row->peer, row->peer_number);

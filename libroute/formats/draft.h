@@ -5,7 +5,7 @@
 #ifndef LIBROUTE_DRAFT_H
 #define LIBROUTE_DRAFT_H
 
-#include "libroute/formats/lines.h"
+#include "libroute/formats/topology_file.h"
 #include "libroute/topology/builder.h"
 
 /* Numbers are as wide as the scanner gives them: the draft checks their range. */
@@ -17,12 +17,13 @@ struct lr_draft_port {
 	uint32_t peer_number;
 	uint32_t lid;
 	uint32_t lmc;
-	uint8_t lanes, speed, state, vl_capability;
+	uint16_t mtu, mtu_capability;
+	uint8_t lanes, speed, best_lanes, best_speed, state, vls, vl_capability;
 };
 
 struct lr_draft;
 
-struct lr_draft *lr_draft_new(const struct lr_lines *lines);
+struct lr_draft *lr_draft_new(const struct lr_lines *lines, struct lr_saved_counters *counters);
 void lr_draft_free(struct lr_draft *draft);
 
 /* A node whose port_count is 0 gets as many ports as the file mentions. */
@@ -39,6 +40,7 @@ uint64_t lr_draft_hash(uint64_t hash, const void *bytes, size_t length);
 int lr_draft_add_port(struct lr_draft *draft, const struct lr_draft_port *port);
 /* Records that the node has this port, with no cable in it. */
 int lr_draft_add_empty_port(struct lr_draft *draft, uint32_t node, uint32_t number);
+int lr_draft_add_counts(struct lr_draft *draft, const struct lr_error_counts *counts);
 
 /* Nothing but lr_draft_free may follow. */
 int lr_draft_finish(struct lr_draft *draft, struct lr_topology **topology);
@@ -52,5 +54,9 @@ bool lr_is_iblinkinfo(const char *line);
 int lr_parse_iblinkinfo(struct lr_lines *lines, struct lr_draft *draft);
 bool lr_is_subnet_list(const char *line);
 int lr_parse_subnet_list(struct lr_lines *lines, struct lr_draft *draft);
+bool lr_is_db_csv(const char *line);
+int lr_parse_db_csv(struct lr_lines *lines, struct lr_draft *draft);
+bool lr_is_net_dump(const char *line);
+int lr_parse_net_dump(struct lr_lines *lines, struct lr_draft *draft);
 
 #endif

@@ -1,5 +1,6 @@
 /* Reads ibnetdiscover's records, plain or with -g or -f, and ibsim's short form of them. */
 #include "libroute/formats/draft.h"
+#include "libroute/topology/codes.h"
 #include "libroute/topology/scan.h"
 
 #include <string.h>
@@ -141,7 +142,6 @@ static bool scan_port_number(const char **at, uint32_t *number, uint64_t *guid)
 /* # [lid 4 lmc 0] "peer" lid 7 4xEDR [s=4 w=2 v=4] */
 static void parse_port_comment(const char *at, const char *end, struct lr_draft_port *port)
 {
-	static const uint8_t vls_by_code[] = { 0, 1, 2, 4, 8, 15 };
 	const char *close = memrchr(at, '"', end - at);
 	uint32_t number;
 
@@ -151,8 +151,8 @@ static void parse_port_comment(const char *at, const char *end, struct lr_draft_
 	if (scan_word(&at, "lid"))
 		scan_decimal(&at, &number);
 	lr_scan_rate(&at, &port->lanes, &port->speed);
-	if (scan_past(&at, "v=") && scan_decimal(&at, &number) && number < LR_COUNT(vls_by_code))
-		port->vl_capability = vls_by_code[number];
+	if (scan_past(&at, "v=") && scan_decimal(&at, &number))
+		port->vl_capability = vl_code_count(number);
 }
 
 static int parse_port(struct parser *parser, const char *at)

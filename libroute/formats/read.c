@@ -1,6 +1,5 @@
 /* Tells the format of a topology from the first line that belongs to one. */
 #include "libroute/formats/draft.h"
-#include "libroute/formats/topology_file.h"
 
 static const struct {
 	bool (*recognises)(const char *line);
@@ -10,6 +9,8 @@ static const struct {
 	{ lr_is_port_list, lr_parse_port_list },
 	{ lr_is_iblinkinfo, lr_parse_iblinkinfo },
 	{ lr_is_subnet_list, lr_parse_subnet_list },
+	{ lr_is_db_csv, lr_parse_db_csv },
+	{ lr_is_net_dump, lr_parse_net_dump },
 };
 
 static int parse_any_format(struct lr_lines *lines, struct lr_draft *draft)
@@ -22,15 +23,17 @@ static int parse_any_format(struct lr_lines *lines, struct lr_draft *draft)
 				return formats[i].parse(lines, draft);
 	if (result)
 		return result;
-	return lr_lines_fail_at(lines, 1,
-				"%s: expected the output of ibnetdiscover or iblinkinfo, a .lst "
-				"file or an ibsim net file",
-				lines->number ? "no line describes a node" : "the file is empty");
+	return lr_lines_fail_at(
+		lines, 1,
+		"%s: expected the output of ibnetdiscover or iblinkinfo, ibdiagnet's "
+		"db_csv or net_dump, a .lst file or an ibsim net file",
+		lines->number ? "no line describes a node" : "the file is empty");
 }
 
-int lr_read_topology_lines(struct lr_lines *lines, struct lr_topology **topology)
+int lr_read_topology_lines(struct lr_lines *lines, struct lr_topology **topology,
+			   struct lr_saved_counters *counters)
 {
-	struct lr_draft *draft = lr_draft_new(lines);
+	struct lr_draft *draft = lr_draft_new(lines, counters);
 	int result = lr_lines_limit(lines, LR_MAX_TOPOLOGY_BYTES);
 
 	if (!result)
@@ -43,7 +46,7 @@ int lr_read_topology_lines(struct lr_lines *lines, struct lr_topology **topology
 
 static int read_and_close(struct lr_lines *lines, struct lr_topology **topology)
 {
-	int result = lr_read_topology_lines(lines, topology);
+	int result = lr_read_topology_lines(lines, topology, NULL);
 
 	lr_lines_close(lines);
 	return result;

@@ -42,7 +42,11 @@ static void write_port(FILE *file, const struct lr_topology *topology, const str
 	fputs("\t\t# ", file);
 	if (port->node >= topology->switch_count)
 		fprintf(file, "lid %u lmc %u ", own->lid, own->lmc);
-	fprintf(file, "\"%s\" lid %u", peer_node->name, address_of(topology, peer)->lid);
+	/* Only a comment, but ibsim takes each '=' in a port's line for an option. */
+	fputc('"', file);
+	for (const char *at = peer_node->name; *at; at++)
+		fputc(*at == '=' ? '_' : *at, file);
+	fprintf(file, "\" lid %u", address_of(topology, peer)->lid);
 	if (port->lanes || port->speed)
 		fprintf(file, " %ux%s", port->lanes ? port->lanes : 4,
 			lr_speed_name(port->speed ? port->speed : LR_SDR));

@@ -76,7 +76,11 @@ static json_t *list_managers(const struct view *view)
 int query_diag(const struct view *view, const struct request *request, json_t **result,
 	       struct lr_error *error)
 {
-	struct diagnosis diagnosis = diag_examine(view);
+	struct view shown = *view;
+
+	shown.hides_partitions = request->rank == RANK_GUEST;
+
+	struct diagnosis diagnosis = diag_examine(&shown);
 
 	(void)error;
 	*result = describe_diagnosis(&diagnosis, view->topology);

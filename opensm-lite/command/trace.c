@@ -6,7 +6,7 @@
 #include <errno.h>
 
 /* As the SA answers a query that names nothing but the two ports. */
-static json_t *describe_path(const struct view *view, uint32_t from, uint32_t to)
+static json_t *describe_path(const struct view *view, uint32_t from, uint32_t to, bool guest)
 {
 	const struct lr_topology *topology = view->topology;
 	const struct policy *policy = view->snapshot->policy;
@@ -23,7 +23,7 @@ static json_t *describe_path(const struct view *view, uint32_t from, uint32_t to
 				.sl = policy_choose_sl(policy, routes, level, pkey, from, to).sl,
 				.room = LR_MAX_HOPS,
 				.hops = hops };
-	bool arrives = path.dlid && lr_walk(&walker, &path) == LR_ARRIVES;
+	bool arrives = path.dlid && lr_walk(&walker, &path) == LR_ARRIVES && (pkey || guest);
 	json_t *list = json_array();
 
 	for (const struct lr_hop *hop = hops; hop < hops + path.hop_count; hop++) {
@@ -60,6 +60,7 @@ int query_trace(const struct view *view, const struct request *request, json_t *
 		struct lr_error *error)
 {
 	const struct lr_topology *topology = view->topology;
+	bool guest = request->rank == RANK_GUEST;
 	uint32_t from, to;
 	int failure = lr_name_end(topology, request->from, &from, error);
 
@@ -72,9 +73,9 @@ int query_trace(const struct view *view, const struct request *request, json_t *
 			       "this daemon has no routes in force: ask the master, or see ibsmctl "
 			       "status");
 	*result = json_pack("{s:o, s:o, s:o, s:o}", "from", json_end(topology, from), "to",
-			    json_end(topology, to), "forward", describe_path(view, from, to),
-			    "back", describe_path(view, to, from));
-	if (request->rank == RANK_GUEST) {
+			    json_end(topology, to), "forward", describe_path(view, from, to, guest),
+			    "back", describe_path(view, to, from, guest));
+	if (guest) {
 		hide_in_path(view->snapshot->policy, json_object_get(*result, "forward"));
 		hide_in_path(view->snapshot->policy, json_object_get(*result, "back"));
 	}

@@ -70,7 +70,9 @@ static void check_port(struct diagnosis *diagnosis, const struct lr_topology *to
 		severe |= blames_the_cable(counter) && recent[counter] >= MANY_ERRORS;
 	}
 	if (in_rises) {
-		sprintf(rises + in_rises, " within %u s", seconds);
+		/* A file does not say how long it watched. */
+		if (seconds)
+			sprintf(rises + in_rises, " within %u s", seconds);
 		report(diagnosis, &rising[severe], topology, port, rises);
 	}
 	if (in_fulls)

@@ -142,6 +142,7 @@ struct diagnosis diag_examine(const struct view *view)
 		check_broadcast(&diagnosis, view->probe.broadcast);
 	if (view->list_local_ports)
 		check_local_ports(&diagnosis, view);
+	check_groups(&diagnosis, view);
 	check_ports(&diagnosis, view);
 	check_duplicates(&diagnosis, view->topology);
 	check_routes(&diagnosis, view);

@@ -59,13 +59,14 @@ static int examine_view(struct examination *examination, struct view *view)
 	return status;
 }
 
-static int examine_file(struct examination *examination)
+static int examine_file(struct examination *examination, const char *path)
 {
 	struct call *call = examination->call;
 	const char *tables = option_value(call, "lfts");
 	struct snapshot parts = { .local_end = LR_NONE };
 	struct lr_remarks remarks = { 0 };
-	int status = source_load(call, call->arguments[0], &parts.topology);
+	struct counter_table *counters = NULL;
+	int status = source_read(call, path, &parts.topology, &counters);
 
 	inputs_add_tables(call, tables);
 	if (!status && tables &&
@@ -75,6 +76,7 @@ static int examine_file(struct examination *examination)
 	if (!status) {
 		struct view view = { .snapshot = snapshot_new(&parts),
 				     .topology = lr_topology_ref(parts.topology),
+				     .counters = counters ? counter_table_ref(counters) : NULL,
 				     .gaps = lr_copy(&remarks.gaps, 1, sizeof(remarks.gaps)) };
 
 		for (uint32_t i = 0; i < remarks.count; i++)
@@ -82,6 +84,7 @@ static int examine_file(struct examination *examination)
 		status = examine_view(examination, &view);
 		view_clear(&view);
 	}
+	counter_table_unref(counters);
 	lr_routes_unref(parts.routes);
 	lr_topology_unref(parts.topology);
 	return status;
@@ -147,6 +150,9 @@ static int check_options(struct call *call, const char *file, bool scan)
 			       "choose one of a topology file, --state-dir and --scan");
 	if (file && option_value(call, "port"))
 		return lr_fail(&call->error, EXIT_USAGE, "--port is for --scan, or for a daemon");
+	if (call->arguments[0] && option_value(call, "topology"))
+		return lr_fail(&call->error, EXIT_USAGE, "both %s and --topology %s: name one",
+			       file, option_value(call, "topology"));
 	if (tables && !file)
 		return lr_fail(&call->error, EXIT_USAGE,
 			       "--lfts needs the topology file that the tables belong to");
@@ -170,12 +176,12 @@ int diagnosis_make(struct call *call, bool with_picture, json_t **diagnosis)
 	int status = check_options(call, file, scan);
 
 	if (!status && expected)
-		status = source_read(call, expected, &plan);
+		status = source_read(call, expected, &plan, NULL);
 
 	struct examination examination = { .call = call, .with_picture = with_picture };
 
 	if (!status)
-		status = file	? examine_file(&examination)
+		status = file	? examine_file(&examination, file)
 			 : scan ? examine_by_scan(&examination)
 				: ask(call, "diag", json_pack("{s:b}", "picture", with_picture),
 				      &examination.diagnosis);

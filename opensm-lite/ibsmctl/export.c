@@ -143,6 +143,21 @@ static int wrap_in_json(struct call *call, const struct format *format,
 	return EXIT_FINE;
 }
 
+static int check_host_names(struct call *call, const struct lr_topology *topology)
+{
+	static const char remedy[] =
+		"name the adapters with --node-name-map, or run rdma-ndd on their hosts";
+	uint32_t nameless = slurm_nameless_ports(topology);
+
+	if (nameless && nameless == topology->host_count)
+		return lr_fail(&call->error, EXIT_PROBLEM,
+			       "no adapter's description names its host: %s", remedy);
+	if (nameless)
+		print_message("warning: %u of %u ports are left out for want of a host name: %s",
+			      nameless, topology->host_count, remedy);
+	return EXIT_FINE;
+}
+
 static int run_export(struct call *call)
 {
 	const struct format *format = NULL;
@@ -160,9 +175,12 @@ static int run_export(struct call *call)
 
 	if (status)
 		return status;
-	if (call->json && format->write_text != export_json && !option_value(call, "out"))
+	if (format->write_text == export_slurm)
+		status = check_host_names(call, topology);
+	if (!status && call->json && format->write_text != export_json &&
+	    !option_value(call, "out"))
 		status = wrap_in_json(call, format, topology);
-	else
+	else if (!status)
 		status = write_fabric(call, topology, format->write_text);
 	lr_topology_unref(topology);
 	return status;

@@ -90,10 +90,23 @@ static void group_answered(void *context, const struct mad_reply *reply)
 	step_answered(scan);
 }
 
+static void note_default_group(struct scanner *scan, const uint8_t *data)
+{
+	struct group_record *group = &scan->result->view.probe.default_group;
+	struct umad_sa_mcmember_record record;
+
+	memcpy(&record, data, sizeof(record));
+	memcpy(group->mgid, record.mgid, GID_SIZE);
+	group->mtu = umad_sa_get_rate_mtu_or_life(record.mtu);
+	group->rate = umad_sa_get_rate_mtu_or_life(record.rate);
+}
+
 static void default_group_answered(void *context, const struct mad_reply *reply)
 {
 	struct umad_sa_mcmember_record record = { .qkey = htobe32(IPOIB_QKEY) };
 
+	if (!reply->error)
+		note_default_group(context, reply->mad + IB_SA_DATA_OFFS);
 	if (reply->status >> 8 != UMAD_SA_STATUS_NO_RECORDS) {
 		group_answered(context, reply);
 		return;

@@ -5,6 +5,7 @@
 #include "ibsmctl/daemons.h"
 #include "ibsmctl/inputs.h"
 #include "ibsmctl/output.h"
+#include "ibsmctl/saved_counters.h"
 #include "ibsmctl/times.h"
 #include "libroute/formats/guid_files.h"
 #include "libroute/formats/topology_file.h"
@@ -60,7 +61,8 @@ static int read_piped_database(struct call *call, struct lr_lines *lines,
 	return status;
 }
 
-static int read_file(struct call *call, const char *path, struct lr_topology **topology)
+static int read_file(struct call *call, const char *path, struct lr_topology **topology,
+		     struct lr_saved_counters *counters)
 {
 	struct stat file;
 	bool piped = !strcmp(path, "-") || stat(path, &file) || !S_ISREG(file.st_mode);
@@ -79,7 +81,7 @@ static int read_file(struct call *call, const char *path, struct lr_topology **t
 	else if (option_value(call, "at"))
 		lr_error_set(&call->error, "--at needs the history in a %s, and %s is text",
 			     STORE_FILE_NAME, lines.name);
-	else if (!lr_read_topology_lines(&lines, topology))
+	else if (!lr_read_topology_lines(&lines, topology, counters))
 		status = EXIT_FINE;
 	lr_lines_close(&lines);
 	return status;
@@ -174,7 +176,8 @@ int source_load(struct call *call, const char *path, struct lr_topology **topolo
 			       path, option);
 	path = path ? path : option;
 
-	int status = path ? read_file(call, path, topology) : read_state_folder(call, topology);
+	int status =
+		path ? read_file(call, path, topology, NULL) : read_state_folder(call, topology);
 
 	if (!status)
 		status = rename_nodes(call, *topology);
@@ -185,11 +188,18 @@ int source_load(struct call *call, const char *path, struct lr_topology **topolo
 	return status;
 }
 
-int source_read(struct call *call, const char *path, struct lr_topology **topology)
+int source_read(struct call *call, const char *path, struct lr_topology **topology,
+		struct counter_table **counters)
 {
-	int status = read_file(call, path, topology);
+	struct lr_saved_counters saved = { 0 };
+	int status = read_file(call, path, topology, counters ? &saved : NULL);
 
-	return status ? status : rename_nodes(call, *topology);
+	if (!status)
+		status = rename_nodes(call, *topology);
+	if (!status && counters)
+		*counters = saved_counters_table(&saved, *topology);
+	free(saved.rows);
+	return status;
 }
 
 int source_configure(struct call *call, const struct setting_option *rows, size_t count,

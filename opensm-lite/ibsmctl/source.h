@@ -21,8 +21,14 @@ int source_ask_topology(struct call *call, struct lr_topology **topology);
  */
 int source_load(struct call *call, const char *path, struct lr_topology **topology);
 
-/* A second file, such as a plan, whatever --topology says. Unref it even after a failure. */
-int source_read(struct call *call, const char *path, struct lr_topology **topology);
+struct counter_table;
+
+/*
+ * That file, whatever --topology says. Unref it even after a failure. Unless `counters` is NULL, it
+ * gets the file's, or NULL.
+ */
+int source_read(struct call *call, const char *path, struct lr_topology **topology,
+		struct counter_table **counters);
 
 /* An option that stands for a key of the configuration. */
 struct setting_option {

@@ -25,10 +25,11 @@ static void print_path(const json_t *from, const json_t *to, const json_t *path)
 			  number_label(hop, "vl").text, json_text_at(hop, "rate"),
 			  json_number_at(hop, "load"));
 	table_print(table);
-	if (!json_flag_at(path, "arrives"))
-		print_coloured(RED, "The packet goes no further: it does not arrive.\n");
 	if (json_is_null(json_object_get(path, "pkey")))
-		print_coloured(YELLOW, "The two share no partition in which they may talk.\n");
+		print_coloured(RED, "The two share no partition in which they may talk: the packet "
+				    "does not arrive.\n");
+	else if (!json_flag_at(path, "arrives"))
+		print_coloured(RED, "The packet goes no further: it does not arrive.\n");
 }
 
 static void print_trace(const json_t *result)

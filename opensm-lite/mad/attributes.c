@@ -60,18 +60,6 @@ void switch_info_encode(const struct switch_info *info, uint8_t *data)
 	mad_set_field(data, 0, IB_SW_STATE_CHANGE_F, info->port_state_change);
 }
 
-/* The bits of a width field are not in order of width. */
-static uint8_t widest(uint32_t mask)
-{
-	static const uint8_t lanes_of_bit[] = { 1, 4, 8, 12, 2 };
-	uint8_t lanes = 0;
-
-	for (uint32_t bit = 0; bit < LR_COUNT(lanes_of_bit); bit++)
-		if (mask >> bit & 1)
-			lanes = LR_MAX(lanes, lanes_of_bit[bit]);
-	return lanes;
-}
-
 static uint8_t fastest(uint32_t plain, uint32_t extended, bool xdr)
 {
 	if (xdr)
@@ -96,8 +84,8 @@ static void decode_link(const uint8_t *data, struct port_info *info)
 		attribute_get(data, IB_PORT_LINK_SPEED_SUPPORTED_F),
 		attribute_get(data, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F) & extended,
 	};
-	info->lanes = widest(attribute_get(data, IB_PORT_LINK_WIDTH_ACTIVE_F));
-	info->best_lanes = widest(info->supported.widths);
+	info->lanes = widest_lanes(attribute_get(data, IB_PORT_LINK_WIDTH_ACTIVE_F));
+	info->best_lanes = widest_lanes(info->supported.widths);
 	info->speed = fastest(attribute_get(data, IB_PORT_LINK_SPEED_ACTIVE_F),
 			      attribute_get(data, IB_PORT_LINK_SPEED_EXT_ACTIVE_F) & extended,
 			      speed2 & SPEED2_ACTIVE_XDR);
@@ -175,16 +163,6 @@ void port_info_encode(const struct port_settings *settings, uint8_t state, bool 
 void port_info_encode_disabled(uint8_t *data)
 {
 	mad_set_field(data, 0, IB_PORT_PHYS_STATE_F, PHYSICAL_DISABLED);
-}
-
-uint16_t mtu_code_bytes(uint8_t code)
-{
-	return code >= 1 && code <= 5 ? 128 << code : 0;
-}
-
-uint8_t vl_code_count(uint8_t code)
-{
-	return code >= 1 && code <= 5 ? LR_MIN(1 << (code - 1), 15) : 0;
 }
 
 const char *attribute_name(uint16_t attribute)

@@ -2,6 +2,7 @@
 #ifndef MAD_ATTRIBUTES_H
 #define MAD_ATTRIBUTES_H
 
+#include "libroute/topology/codes.h"
 #include "libroute/topology/topology.h"
 #include "mad/port.h"
 
@@ -132,10 +133,6 @@ void port_info_encode(const struct port_settings *settings, uint8_t state, bool 
 
 /* Then makes it one that also switches the link off, until someone enables it again. */
 void port_info_encode_disabled(uint8_t *data);
-
-/* Both give 0 for a code that means nothing. */
-uint16_t mtu_code_bytes(uint8_t code);
-uint8_t vl_code_count(uint8_t code);
 
 const char *attribute_name(uint16_t attribute);
 

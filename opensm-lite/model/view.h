@@ -26,7 +26,8 @@ enum broadcast { BROADCAST_NOT_ASKED, BROADCAST_PRESENT, BROADCAST_MISSING, BROA
 /* What a scan has learned from the SA. */
 struct sa_probe {
 	enum broadcast broadcast;
-	bool several_sls; /* paths use them, and the routes do not say which */
+	struct group_record default_group; /* its MGID, MTU and rate; all 0 if there is none */
+	bool several_sls;		   /* paths use them, and the routes do not say which */
 };
 
 struct local_port;
@@ -37,8 +38,9 @@ struct view {
 	struct snapshot *snapshot;
 	struct lr_topology *topology; /* the snapshot's, or a copy with the asker's names */
 	struct config *config;
-	char *database;	      /* the path of the history */
-	struct lr_gaps *gaps; /* of tables that were read from a dump */
+	char *database;	       /* the path of the history */
+	struct lr_gaps *gaps;  /* of tables that were read from a dump */
+	bool hides_partitions; /* from a guest */
 
 	/* From a daemon or a scan. */
 	struct counter_table *counters;

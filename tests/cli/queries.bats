@@ -66,8 +66,10 @@ on_tree() {
 	says ff12:401b:8012::ffff:ffff
 	run -0 on_tree trace node00001 node00002 -P partitions.conf --json
 	holds '.forward.pkey == "0x0012"'
-	run -0 on_tree trace node00001 node00003 -P partitions.conf
+	run -1 on_tree trace node00001 node00003 -P partitions.conf
 	says "share no partition"
+	run -1 --separate-stderr on_tree trace node00001 node00003 -P partitions.conf --json
+	holds '(.forward.arrives or .back.arrives | not) and .forward.hops != []'
 }
 
 @test "links are listed even where the engine refuses the fabric" {

@@ -23,7 +23,7 @@ same_fabric() {
 }
 
 @test "line ends, letter case, indentation, accents, colour and blank lines change nothing" {
-	for file in clean.topo port-list.txt iblinkinfo.txt opensm-subnet.lst; do
+	for file in clean.topo port-list.txt iblinkinfo.txt opensm-subnet.lst ibdiagnet2.db_csv; do
 		for edit in 's/$/\r/' 's/.*/\U&/' 's/.*/\L&/' 's/^/ \t/' 's/node0/nœud é0/g' '/^$/d' \
 			's/.*/\x1b[1;32m&\x1b[0m/' 's/ /\xc2\xa0/g' '1i [me@head ~]$ cat saved'; do
 			echo "$file: $edit"
@@ -174,9 +174,73 @@ same_fabric() {
 	ibsmctl gen fat-tree levels=3 radix=4 >whole.topo
 	# A leaf whose hosts have no names is still a leaf, and no parent of the spines.
 	sed -E 's/"node0000[01] mlx5_0"/"MT4123 ConnectX6 Mellanox Technologies"/' whole.topo >nameless.topo
-	run -0 ibsmctl export slurm nameless.topo
+	run -0 --separate-stderr ibsmctl export slurm nameless.topo
 	says "SwitchName=leaf1 Nodes="
 	[[ $output != *leaf0* ]]
+}
+
+@test "export slurm leaves out adapters that name no host, and says so" {
+	for name in 'localhost HCA-1' 'localhost.localdomain mlx5_0' ' HCA-1' HCA-2 mlx5_0 ' ibp59s0' '(none) qib0' \
+		'QLogic Infiniband HCA' 'Intel Infiniband HCA' ''; do
+		sed -E "s/\"node0000[1-3] mlx5_0\"/\"$name\"/" "$INPUTS/clean.topo" >default.topo
+		ibsmctl export slurm default.topo >topology.conf 2>messages
+		[ "$(grep -o 'Nodes=.*' topology.conf)" = Nodes=node00000 ]
+		grep '3 of 4 ports.*--node-name-map' messages
+	done
+	sed -i 's/"node00000 mlx5_0"/"localhost HCA-1"/' default.topo
+	run -1 ibsmctl export slurm default.topo -o topology.conf
+	says --node-name-map
+	grep Nodes=node00000 topology.conf
+	echo '0x0002c903003ceb40 localhost7' >names
+	run -0 ibsmctl export slurm default.topo --node-name-map names
+	says Nodes=localhost7
+}
+
+@test "ibdiagnet's files give rates, LIDs and names, however a description is spelt" {
+	for file in ibdiagnet2.db_csv ibdiagnet2.net_dump; do
+		run -0 ibsmctl diff "$INPUTS/clean.topo" "$INPUTS/$file"
+		says "No differences"
+		for edit in 's/"leaf-a"/"MF0;a:MQM9700, "x",1 : 2"/' 's/$/\r/' 's/^/ /' 's/.*/\L&/' 's|1/[12]/1 *:|N/A :|g'; do
+			sed "$edit" "$INPUTS/$file" >edited
+			same_fabric "$INPUTS/clean.topo" edited
+		done
+	done
+	sed 's/,516,/,2052,/; s/,512,/,2048,/' "$INPUTS/ibdiagnet2.db_csv" >db_csv
+	sed 's/: 25 /: 100/' "$INPUTS/ibdiagnet2.net_dump" >net_dump
+	for file in db_csv net_dump; do
+		run -0 ibsmctl export json $file
+		holds 'all(.links[]; .rate == "4xNDR")'
+	done
+}
+
+@test "ibdiagnet's files are refused wherever a cut would lose a cable" {
+	local whole
+	whole=$(grep -n '^END_LINKS' "$INPUTS/ibdiagnet2.db_csv" | cut -d: -f1)
+	for count in $(seq 22 6 "$whole") $((whole - 1)); do
+		((count == whole)) || run -2 ibsmctl route - < <(head -n "$count" "$INPUTS/ibdiagnet2.db_csv")
+	done
+	for count in $(seq 12 43); do
+		run -2 ibsmctl route - < <(head -n "$count" "$INPUTS/ibdiagnet2.net_dump")
+	done
+	run -2 ibsmctl route - < <(sed '/^0x0002c90300ea7b5c,0x0002c90300ea7b5c,0,/s/,0x0000000000000000,/,0x5ec2e7,,/' "$INPUTS/ibdiagnet2.db_csv")
+	says "PORTS has 54 columns"
+	[[ $output != *5ec2e7* ]]
+}
+
+@test "diag judges the counters and the widths of a db_csv" {
+	local findings='[.findings[] | .check + ":" + .severity]'
+	run -0 ibsmctl diag "$INPUTS/ibdiagnet2.db_csv"
+	says "found full" '"leaf-a" (0x0002c90300ea7b5c) port 3' "symbol_errors, receive_errors"
+	[[ $output != *rising* ]]
+	sed -E '/^START_PM_DELTA/,/^END/ s/^(0x0002c90300795b94,[^,]*,4,0,0),0,/\1,500,/' "$INPUTS/ibdiagnet2.db_csv" >rising
+	run -1 ibsmctl diag rising
+	says '"leaf-b" (0x0002c90300795b94) port 4' "symbol_errors +500"
+	sed '/^START_PM_/,/^END/d' "$INPUTS/ibdiagnet2.db_csv" >skipped
+	run -0 ibsmctl diag skipped --json
+	holds "$findings == [] and (.checked | index(\"error_counters\") | not)"
+	sed -i -E '/^START_PORTS/,/^END/ s/,2,3,3,/,1,3,3,/' skipped
+	run ibsmctl diag skipped
+	says 1xEDR
 }
 
 @test "a hostile description stays text in every export" {

@@ -117,6 +117,38 @@ static void other_managers_are_found(void **state)
 	scene_end(&scene);
 }
 
+static void links_that_are_too_small_for_a_group_are_found(void **state)
+{
+	static const char *const cases[][4] = {
+		{ "Default=0x7fff, ipoib : ALL=full;\n", "", "", "" },
+		{ "Default=0x7fff, ipoib, mtu=5 : ALL=full;\n", "group_members:error:1",
+		  "group_members:error:1", "group ff12:401b:ffff::ffff:ffff needs 4096 bytes" },
+		{ "Default=0x7fff, ipoib : ALL=full;\nb=0x2, ipoib, mtu=5 : SELF=full;\n", "", "",
+		  "" },
+		{ "Default=0x7fff, ipoib : ALL=full;\nb=0x2, ipoib, rate=17 : SELF=full;\n",
+		  "group_members:error:1", "", "100 Gb/s; group ff12:401b:8002::ffff:ffff" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		char *folder = test_folder_new();
+		char *path = test_file_write(folder, "partitions.conf", cases[i][0]);
+		struct scene scene = scene_new(TREE);
+
+		fake_port(scene.fabric, "node00005", 1)->mtu_capability = 4;
+		scene_boot(&scene, SETTINGS(IDLE, "partition_config_file", path));
+
+		const char *seen_by_all = *cases[i][2] ? cases[i][3] : "";
+
+		assert_findings(diagnose_as(view_of(&scene), RANK_GROUP), cases[i][1], cases[i][3]);
+		assert_findings(diagnose(view_of(&scene)), cases[i][2], seen_by_all);
+		assert_findings(scan(&scene), cases[i][2], seen_by_all);
+		scene_end(&scene);
+		free(path);
+		test_folder_free(folder);
+	}
+}
+
 static void a_missing_broadcast_group_is_found(void **state)
 {
 	static const char *const cases[][2] = {
@@ -500,6 +532,7 @@ int main(void)
 		cmocka_unit_test(a_sound_fabric_has_no_finding),
 		cmocka_unit_test(a_fabric_without_a_manager_is_found),
 		cmocka_unit_test(other_managers_are_found),
+		cmocka_unit_test(links_that_are_too_small_for_a_group_are_found),
 		cmocka_unit_test(a_missing_broadcast_group_is_found),
 		cmocka_unit_test(a_silent_administrator_is_found),
 		cmocka_unit_test(a_mute_device_is_found),

@@ -38,6 +38,21 @@ route_with_opensm() {
 	says "No differences"
 }
 
+@test "ibsim loads a saved fabric with its LIDs and rates, whatever the descriptions" {
+	ibsmctl gen fat-tree radix=4 --out plain.topo
+	ibsmctl route plain.topo --out routed
+	local names=('gpu1 class=gpu' 'w=1 s=1 e=1' 'a lid 9 lmc 3' 'x 1xSDR' '@[2] #' "$(printf 'long%.0s' {1..32})") i=0
+	ibsmctl export json plain.topo | jq -r '.nodes[].guid' | while read -r guid; do
+		echo "$guid \"${names[i++ % 6]}\""
+	done >names
+	ibsmctl save --topology routed/opensm-subnet.lst --node-name-map names -o saved.topo
+	simulate saved.topo
+	client ibnetdiscover >listing
+	run -0 ibsmctl diff saved.topo listing --json
+	holds 'all(.changes[]; .change == "renamed")'
+	grep -q '# "gpu1 class=gpu"' listing
+}
+
 @test "the short form gets the GUIDs that ibsim gives it" {
 	cp "$SOURCE_DIR/tests/fuzz/seeds/topology/short.net" .
 	simulate short.net

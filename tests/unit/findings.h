@@ -14,17 +14,22 @@
 #include <cmocka.h>
 
 /* The result of `diag`. Clears the view. */
-static inline json_t *diagnose(struct view view)
+static inline json_t *diagnose_as(struct view view, enum control_rank rank)
 {
 	struct request request;
 	struct change change;
 	struct lr_error error;
 	json_t *diagnosis;
 
-	assert_int_equal(command_parse("diag", NULL, RANK_GUEST, &request, &error), 0);
+	assert_int_equal(command_parse("diag", NULL, rank, &request, &error), 0);
 	assert_int_equal(command_run(&request, &view, &diagnosis, &change, &error), 0);
 	view_clear(&view);
 	return diagnosis;
+}
+
+static inline json_t *diagnose(struct view view)
+{
+	return diagnose_as(view, RANK_GUEST);
 }
 
 /*
