@@ -22,14 +22,14 @@ struct reader {
 };
 
 /* Cuts the next name off a line, passing over empty cells. A spreadsheet may have quoted it. */
-static char *next_name(char **rest)
+static char *next_name(char **rest, char separator)
 {
 	while (**rest) {
-		char *name = *rest + strspn(*rest, ", \t");
+		char *name = *rest + strspn(*rest, (char[]){ separator, ' ', '\t', 0 });
 		char *end = *name == '"' ? strchr(name + 1, '"') : NULL;
 
 		name += end != NULL;
-		end = end ? end : name + strcspn(name, ",");
+		end = end ? end : strchrnul(name, separator);
 		*rest = end + (*end != '\0');
 		while (end > name && (end[-1] == ' ' || end[-1] == '\t'))
 			end--;
@@ -129,14 +129,17 @@ static int add_destinations(struct reader *reader, struct lr_given_path path, st
 
 static int read_path(struct reader *reader)
 {
-	char *rest = reader->lines.text, *name = next_name(&rest), *next;
+	char *rest = reader->lines.text, *next;
+	/* As a spreadsheet saves it, in some countries or as plain text. */
+	const char *separator = strchr(rest, ',') ? "," : strchr(rest, '\t') ? "\t" : ";";
+	char *name = next_name(&rest, *separator);
 	struct lr_given_path path = { reader->lines.number, LR_NONE,
 				      .first_hop = reader->hop_count };
 	struct lr_target last = { LR_NONE, LR_NONE }, at = last;
 
 	if (!name || *name == '#')
 		return 0;
-	for (; (next = next_name(&rest)); name = next, last = at) {
+	for (; (next = next_name(&rest, *separator)); name = next, last = at) {
 		int result = find_switch(reader, name, &at);
 
 		if (!result && last.node != LR_NONE)

@@ -22,6 +22,7 @@ struct trial {
 	const struct lr_plan_options *options;
 	struct lr_topology
 		*live; /* the plan's fabric as lr_topology_after gives it: all links up */
+	struct lr_flows flows;
 	uint32_t unit_mbps;
 	bool shortcut;
 	struct lr_failure *failures;
@@ -94,7 +95,7 @@ static struct lr_failure try_failure(const struct trial *trial, struct lr_target
 		rest = lr_topology_after(whole, &victim, 1, trial->policy->manager_guid);
 
 	struct lr_routes *routes = find_routes(trial, rest, shortcut, &error);
-	uint64_t *loads = routes ? lr_loads_after(trial->plan->written, routes) : NULL;
+	uint64_t *loads = routes ? lr_loads_after(&trial->flows, routes) : NULL;
 	struct lr_failure failure = {
 		.victim = victim,
 		.hosts_cut_off = whole->host_count - rest->host_count,
@@ -187,6 +188,7 @@ struct lr_failures lr_try_failures(const struct lr_plan *plan, const struct lr_p
 		policy,
 		options,
 		.live = lr_topology_after(topology, NULL, 0, policy->manager_guid),
+		.flows = lr_flows_of(plan->written),
 		.unit_mbps = lr_fastest_trunk(topology),
 		.shortcut = topology->link_count > FEW_LINKS && allows_shortcut(plan, policy),
 		.failures = lr_alloc(ports + 1, sizeof(struct lr_failure)),
@@ -202,6 +204,7 @@ struct lr_failures lr_try_failures(const struct lr_plan *plan, const struct lr_p
 		trial.shortcut = false;
 		try_all(&trial);
 	}
+	lr_flows_clear(&trial.flows);
 	lr_topology_unref(trial.live);
 	return (struct lr_failures){ trial.failures, trial.count };
 }

@@ -121,6 +121,10 @@ exit_of() {
 		lid=$(awk '/node00004/ { print $1; exit }' dumps/opensm-lfts.dump)
 		[ "$(exit_of dumps leaf0 "$lid")" = "$port" ]
 	done
+	for separator in ';' '\t'; do
+		tr , "$separator" <paths.csv | ibsmctl route tree.topo --lmc 0 --paths - --out again
+		cmp dumps/opensm.fdbs again/opensm.fdbs
+	done
 }
 
 @test "a bad line of a path table is named" {
@@ -136,7 +140,7 @@ exit_of() {
 		sw0,sw9,node00002|fits nothing
 		node00000,sw0,sw1,node00001|must be one switch
 		sw0,sw1,sw0,node00000|twice
-		sw0;sw1;node00001|with commas between
+		sw0 sw1 node00001|with commas between
 		sw0,sw3,sw2,node00002|line 1 has another path
 	END
 	run -2 ibsmctl route ring.topo --paths /dev/null
