@@ -71,7 +71,7 @@ void inputs_add_config(struct call *call, const struct config *config)
 	const char *const paths[] = { config->config_file,     config->root_guid_file,
 				      config->guid2lid_file,   config->partition_config_file,
 				      config->qos_policy_file, config->node_name_map_name,
-				      config->log_file };
+				      config->log_file,	       config->guid2mkey_file };
 
 	for (size_t i = 0; i < LR_COUNT(paths); i++)
 		inputs_add(call, paths[i]);

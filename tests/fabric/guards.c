@@ -137,22 +137,15 @@ static void a_standby_needs_only_the_same_m_key(void **state)
 	scene_end(&scene);
 }
 
-/* The fabric and the two files, as a manager with a key for each port leaves them. */
-static struct scene scene_left_with_keys(uint32_t level)
+static void write_key_files(const struct scene *scene)
 {
-	struct scene scene = scene_new(TREE);
 	FILE *keys = fopen("guid2mkey", "we"), *neighbors = fopen("neighbors", "we");
 
-	scene_boot(&scene, NULL);
-	test_manager_kill(scene.sm);
 	fputs("0x1 0xbad0c0de and more\r\n", keys);
-	FOR_EACH_END (&scene, end) {
-		end->m_key = 0xc0de0000 + (end - scene.fabric->ports);
-		mad_set_field(end->info, 0, IB_PORT_MKEY_PROT_BITS_F, level);
+	FOR_EACH_END (scene, end)
 		fprintf(keys, "0x%016" PRIx64 " 0x%016" PRIx64 "\n\n", end->guid, end->m_key);
-	}
-	for (uint32_t i = 0; i < scene.fabric->port_count; i++) {
-		struct fake_port *port = &scene.fabric->ports[i];
+	for (uint32_t i = 0; i < scene->fabric->port_count; i++) {
+		struct fake_port *port = &scene->fabric->ports[i];
 
 		if (port->peer)
 			fprintf(neighbors, "0x%016" PRIx64 ":%u 0x%016" PRIx64 ":%u\n\n",
@@ -161,7 +154,70 @@ static struct scene scene_left_with_keys(uint32_t level)
 	}
 	fclose(keys);
 	fclose(neighbors);
+}
+
+/* The fabric and the two files, as a manager with a key for each port leaves them. */
+static struct scene scene_left_with_keys(uint32_t level)
+{
+	struct scene scene = scene_new(TREE);
+
+	scene_boot(&scene, NULL);
+	test_manager_kill(scene.sm);
+	FOR_EACH_END (&scene, end) {
+		end->m_key = 0xc0de0000 + (end - scene.fabric->ports);
+		mad_set_field(end->info, 0, IB_PORT_MKEY_PROT_BITS_F, level);
+	}
+	write_key_files(&scene);
 	return scene;
+}
+
+/* To us, the keys of another secret are as foreign as any. */
+static void a_master_with_keys_of_its_own_hands_over(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(PER_PORT("0x22")));
+	write_key_files(&scene);
+
+	struct test_manager *former = scene.sm;
+
+	scene.home = host(&scene, "node00007");
+	scene_boot(&scene,
+		   SETTINGS("sm_priority", "9", "guid2mkey_file", "guid2mkey", PER_PORT(SECRET)));
+	assert_int_not_equal(scene_log_count(&scene, "handed over"), 0);
+	scene_run(&scene, 60);
+	assert_int_not_equal(state_of(former), SM_MASTER);
+	assert_keys(&scene, 0x5ec2e75ec2e7, true);
+	test_manager_kill(former);
+	scene_end(&scene);
+}
+
+static void a_standby_outlasts_a_new_secret_on_the_master(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct test_request request;
+
+	(void)state;
+	scratch_write("conf", "m_key 0x22\nm_key_per_port TRUE\n");
+	scene_boot(&scene, SETTINGS("sm_priority", "9", "config_file", "conf"));
+
+	struct test_manager *standby =
+		test_manager_start(host(&scene, "node00007"), SETTINGS("config_file", "conf"));
+
+	scene_run(&scene, 5);
+	scratch_write("conf", "m_key 0x33\nm_key_per_port TRUE\n");
+	assert_string_equal(scene_reload(&scene), "");
+	scene_run(&scene, 90);
+	manager_reload(standby->manager, test_reply(&request));
+	assert_string_equal(test_manager_await(standby, &request), "");
+	assert_int_equal(test_manager_log_count(standby, "now master"), 0);
+	test_manager_kill(scene.sm);
+	scene.sm = standby;
+	scene.home = standby->port;
+	scene_assert_works(&scene);
+	assert_keys(&scene, 0x33, true);
+	scene_end(&scene);
 }
 
 static void the_keys_of_another_manager_are_taken_over(void **state)
@@ -321,6 +377,8 @@ int main(void)
 		store_test(each_port_has_its_own_key_through_restarts_and_changes),
 		store_test(a_key_that_is_drawn_is_stored_first_and_kept),
 		store_test(a_standby_needs_only_the_same_m_key),
+		store_test(a_master_with_keys_of_its_own_hands_over),
+		store_test(a_standby_outlasts_a_new_secret_on_the_master),
 		store_test(the_keys_of_another_manager_are_taken_over),
 		store_test(they_are_found_without_the_neighbors),
 		store_test(no_key_is_taken_away_while_ours_cannot_be_stored),
