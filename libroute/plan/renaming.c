@@ -270,8 +270,10 @@ static bool lay_paths(struct renamer *renamer, uint32_t end)
 				renamer->offset[path] = offset;
 	}
 	for (uint32_t step = 0; laid && step < 2 * lids; step++) {
-		if (used[step % lids] == (step >= lids))
-			laid = lay_lid(renamer, end, step % lids);
+		uint32_t offset = step < lids ? step : step - lids;
+
+		if (used[offset] == (step >= lids))
+			laid = lay_lid(renamer, end, offset);
 		for (uint32_t path = first; path < bound; path++)
 			renamer->offset[path] = LR_MIN(renamer->offset[path], WAITING);
 	}

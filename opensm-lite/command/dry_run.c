@@ -162,7 +162,7 @@ static json_t *json_job_score(const struct job *job, const struct lr_routes *rou
 
 	options.hosts = options.hosts ? hosts : NULL;
 	options.host_count = 0;
-	for (uint32_t i = 0; i < job->options.host_count; i++) {
+	for (uint32_t i = 0; options.hosts && i < job->options.host_count; i++) {
 		uint32_t end = lr_find_end(routes->topology,
 					   job->topology->ends[job->options.hosts[i]].guid);
 

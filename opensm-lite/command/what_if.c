@@ -32,15 +32,21 @@ static char *name_switch(const struct lr_topology *topology, struct lr_names *na
 	return unique ? lr_format("%s", node->name) : lr_format("0x%016" PRIx64, node->guid);
 }
 
+static char *name_cable(const struct lr_topology *topology, char *const *switch_names,
+			uint32_t port)
+{
+	const struct lr_port *near = &topology->ports[port], *far = &topology->ports[near->peer];
+
+	return lr_format("%s:%u--%s:%u", switch_names[near->node], near->number,
+			 switch_names[far->node], far->number);
+}
+
 static json_t *json_failure(const struct lr_topology *topology, char *const *switch_names,
 			    const struct lr_failure *failure)
 {
-	const struct lr_port *near =
-		failure->victim.port == LR_NONE ? NULL : &topology->ports[failure->victim.port];
-	const struct lr_port *far = near ? &topology->ports[near->peer] : NULL;
-	char *name = near ? lr_format("%s:%u--%s:%u", switch_names[near->node], near->number,
-				      switch_names[far->node], far->number)
-			  : lr_format("%s", switch_names[failure->victim.node]);
+	char *name = failure->victim.port == LR_NONE
+			     ? lr_format("%s", switch_names[failure->victim.node])
+			     : name_cable(topology, switch_names, failure->victim.port);
 	json_t *entry = json_pack("{s:o, s:i, s:o, s:[o]}", "name", json_text(name),
 				  "hosts_cut_off", failure->hosts_cut_off, "max_load",
 				  failure->error ? json_null()

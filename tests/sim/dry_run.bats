@@ -37,6 +37,8 @@ has_written() {
 	ask drain spine0
 	run -0 ask route --fail spine0 --json
 	holds '.engine == "renamed" and .lmc == 2 and .verified and .failure.score.ebb == .score.ebb'
+	run -0 ask route --hosts 'node[00000-00007]' --pattern ring --json
+	holds '.engine == "renamed" and (.score | .hosts == 8 and .pattern == "ring")'
 	run -0 ask route --fail spine0 -R updn
 	says "with --routing_engine" "without its settings, drains and tables" "Engine   updn"
 }

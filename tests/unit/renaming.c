@@ -38,14 +38,17 @@ static void measure(struct author *author, uint32_t root, uint32_t target)
 		author->level[sw] = sw == root ? 0 : FAR;
 		author->distance[0][sw] = author->distance[1][sw] = sw == target ? 0 : FAR;
 	}
-	for (uint32_t i = 0; i < 2 * count * topology->link_count; i++) {
-		uint32_t link = i % topology->link_count, next = topology->link_peer[link];
-		uint32_t sw = topology->link_peer[topology->link_reverse[link]];
+	for (uint32_t round = 0; round < 2 * count; round++) {
+		for (uint32_t link = 0; link < topology->link_count; link++) {
+			uint32_t next = topology->link_peer[link];
+			uint32_t sw = topology->link_peer[topology->link_reverse[link]];
 
-		author->level[sw] = LR_MIN(author->level[sw], author->level[next] + 1);
-		for (int down = 0; i >= count * topology->link_count && down < 2; down++)
-			author->distance[down][sw] = LR_MIN(author->distance[down][sw],
-							    distance_by(author, sw, down, link));
+			author->level[sw] = LR_MIN(author->level[sw], author->level[next] + 1);
+			for (int down = 0; round >= count && down < 2; down++)
+				author->distance[down][sw] =
+					LR_MIN(author->distance[down][sw],
+					       distance_by(author, sw, down, link));
+		}
 	}
 }
 
@@ -74,13 +77,14 @@ static struct lr_path_table write_table(const struct lr_topology *topology, uint
 {
 	uint32_t most = topology->switch_count * topology->end_count;
 	struct author author = { topology, .seed = { seed } };
+	uint32_t root = routed_random(author.seed, topology->switch_count);
 	struct lr_path_table table = { lr_alloc(most, sizeof(*table.paths)), 0,
 				       lr_alloc(most, sizeof(uint32_t[MOST_SWITCHES])) };
 
 	for (uint32_t end = 0; end < topology->end_count; end++) {
 		if (topology->ends[end].kind != LR_DEST_HOST)
 			continue;
-		measure(&author, seed % topology->switch_count, topology->ends[end].sw);
+		measure(&author, root, topology->ends[end].sw);
 		for (uint32_t sw = 0; sw < topology->switch_count; sw++)
 			if (routed_random(author.seed, 100) < percent)
 				add_path(&author, &table, sw, end);
