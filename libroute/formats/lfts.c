@@ -38,8 +38,7 @@ static bool delivers(const struct matcher *matcher, uint32_t end, uint32_t lid)
 {
 	const struct lr_end *to = &matcher->ends[end];
 
-	return to->sw != LR_NONE && to->switch_port != LR_NO_ROUTE &&
-	       lr_dumped_entry(matcher->dump, to->sw, lid) == to->switch_port;
+	return to->sw != LR_NONE && lr_dumped_entry(matcher->dump, to->sw, lid) == to->switch_port;
 }
 
 static void claim_named_lids(struct matcher *matcher)

@@ -21,41 +21,58 @@ static struct lr_proof_options proof_of(const struct problem *problem)
 					  .threads = problem->options->threads };
 }
 
-static int route_unicast(struct lr_plan *plan, const struct problem *problem,
-			 struct lr_error *error)
+static struct lr_route_request route_request(const struct problem *problem,
+					     struct lr_topology *topology)
 {
 	const struct lr_policy *policy = problem->policy;
 	const struct lr_plan_options *options = problem->options;
-	struct lr_update_request request = { .route = {
-						     .topology = plan->topology,
-						     .engines = policy->engines,
-						     .fall_back = policy->fall_back,
-						     .root_guids = policy->root_guids,
-						     .root_count = policy->root_count,
-						     .options = policy->engine_options,
-						     .proof = proof_of(problem),
-						     .qos = policy->qos,
-						     .timeout_ms = policy->engine_timeout_ms,
-						     .in_process = policy->in_process,
-						     .replay_dir = options->replay_dir,
-						     .cancel = options->cancel,
-						     .replayed = options->replayed,
-						     .log = options->log,
-						     .progress = options->progress,
-						     .context = options->context,
-					     } };
+
+	return (struct lr_route_request){ .topology = topology,
+					  .engines = policy->engines,
+					  .fall_back = policy->fall_back,
+					  .root_guids = policy->root_guids,
+					  .root_count = policy->root_count,
+					  .options = policy->engine_options,
+					  .proof = proof_of(problem),
+					  .qos = policy->qos,
+					  .timeout_ms = policy->engine_timeout_ms,
+					  .in_process = policy->in_process,
+					  .replay_dir = options->replay_dir,
+					  .cancel = options->cancel,
+					  .replayed = options->replayed,
+					  .log = options->log,
+					  .progress = options->progress,
+					  .context = options->context };
+}
+
+static int route_unicast(struct lr_plan *plan, const struct problem *problem,
+			 struct lr_error *error)
+{
+	const struct lr_installed *installed = problem->installed;
+	const struct lr_plan_options *options = problem->options;
+	struct lr_update_request request = { .route = route_request(problem, plan->topology) };
 	struct lr_update update;
 
 	if (options->fresh && options->fresh->topology == plan->topology)
 		request.fresh = options->fresh->routes;
-	if (options->mode == LR_REPAIR) {
-		request.route.installed = problem->installed->routes;
-		request.baseline = problem->installed->baseline;
-		request.inherited = problem->installed->inherited;
+	if (options->mode != LR_FRESH) {
+		request.route.installed = installed->routes;
+		request.baseline = installed->baseline;
+		request.stopgap = installed->stopgap;
+		request.inherited = installed->inherited;
+	}
+	if (options->mode == LR_CONVERGE) {
+		request.step =
+			lr_course_tables(options->course, options->steps_done, installed->routes,
+					 installed->multicast, plan->topology);
+		if (!request.step)
+			return lr_fail(error, -EAGAIN, "the fabric is not as it was");
 	}
 
 	int status = lr_update_routes(&request, &update, error);
 
+	lr_routes_unref(request.step);
+	plan->stopgap = update.stopgap;
 	plan->kind = update.kind;
 	plan->routes = update.routes;
 	plan->baseline = update.baseline;
@@ -100,6 +117,7 @@ static int keep_routes(struct lr_plan *plan, struct lr_topology *topology,
 	plan->kind = LR_UPDATE_KEPT;
 	plan->routes = lr_routes_ref(installed->routes);
 	plan->baseline = lr_routes_ref(installed->baseline ? installed->baseline : plan->routes);
+	plan->stopgap = installed->stopgap ? lr_routes_ref(installed->stopgap) : NULL;
 	plan->written = lr_routes_ref(installed->written ? installed->written : plan->routes);
 	proof.multicast = installed->multicast;
 	if (problem->options->mode == LR_VERIFY_ONLY)
@@ -126,10 +144,15 @@ static int solve(struct lr_plan *plan, struct lr_topology *topology, const struc
 	if (status)
 		return status;
 	route_multicast(plan, problem);
-	if (!(options->flags & LR_WITHOUT_WRITES))
-		return lr_plan_writes(plan, problem->policy, problem->installed, error);
-	plan->written = lr_routes_ref(plan->routes);
-	return 0;
+	if (options->flags & LR_WITHOUT_WRITES) {
+		plan->written = lr_routes_ref(plan->routes);
+		return 0;
+	}
+	status = lr_plan_writes(plan, problem->policy, problem->installed, error);
+	if (!status && options->mode == LR_CONVERGE &&
+	    (plan->shortfall || lr_plan_drops_packets(plan, problem->installed)))
+		return lr_fail(error, -EAGAIN, "the next step would drop packets");
+	return status;
 }
 
 int lr_plan_make(struct lr_topology *topology, const struct lr_policy *policy,
@@ -150,6 +173,7 @@ int lr_plan_make(struct lr_topology *topology, const struct lr_policy *policy,
 	if (!status) {
 		made->installed = (struct lr_installed){ .routes = made->routes,
 							 .baseline = made->baseline,
+							 .stopgap = made->stopgap,
 							 .written = made->written,
 							 .multicast = made->multicast };
 		return 0;
@@ -162,6 +186,25 @@ int lr_plan_make(struct lr_topology *topology, const struct lr_policy *policy,
 	}
 	lr_plan_unref(made);
 	return status;
+}
+
+int lr_plan_course(const struct lr_policy *policy, const struct lr_installed *installed,
+		   const struct lr_plan_options *options, struct lr_course **course,
+		   struct lr_error *error)
+{
+	struct problem problem = { policy, installed, options };
+	struct lr_course_request request = {
+		.route = route_request(&problem, installed->routes->topology),
+		.fresh = options->fresh ? options->fresh->routes : NULL,
+		.groups = policy->groups,
+		.group_count = policy->group_count,
+		.multicast = installed->multicast,
+		.least_gain = options->least_gain,
+		.max_writes = options->max_writes,
+	};
+
+	request.route.installed = installed->routes;
+	return lr_course_plot(&request, course, error);
 }
 
 struct lr_plan *lr_plan_judge(struct lr_routes *routes, struct lr_multicast *multicast)
@@ -191,6 +234,7 @@ void lr_plan_unref(struct lr_plan *plan)
 	lr_multicast_unref(plan->multicast);
 	lr_routes_unref(plan->written);
 	lr_routes_unref(plan->baseline);
+	lr_routes_unref(plan->stopgap);
 	lr_routes_unref(plan->routes);
 	lr_topology_unref(plan->topology);
 	free(plan->left_out);

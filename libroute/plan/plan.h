@@ -5,6 +5,7 @@
 #ifndef LIBROUTE_PLAN_H
 #define LIBROUTE_PLAN_H
 
+#include "libroute/plan/course.h"
 #include "libroute/plan/drains.h"
 #include "libroute/plan/update.h"
 #include "libroute/topology/lids.h"
@@ -50,6 +51,7 @@ struct lr_installed {
 	/* From an earlier plan, of this or an earlier topology. */
 	struct lr_routes *routes;
 	struct lr_routes *baseline; /* where routes return to when faults heal */
+	struct lr_routes *stopgap;  /* see struct lr_update */
 	struct lr_routes *written;  /* whose SLs and SL-to-VL tables are in force */
 	struct lr_multicast *multicast;
 
@@ -61,8 +63,9 @@ struct lr_installed {
 };
 
 enum lr_mode {
-	LR_REPAIR,	   /* keep what is installed where that is safe and balanced */
+	LR_REPAIR,	   /* keep what is installed where that is safe */
 	LR_FRESH,	   /* start from the engine */
+	LR_CONVERGE,	   /* one step of a course; -EAGAIN if that no longer fits the fabric */
 	LR_MULTICAST_ONLY, /* trees for the installed routes, which belong to this topology */
 	LR_LIDS_ONLY,
 	LR_VERIFY_ONLY, /* a verdict on the installed routes and trees; a refusal is no failure */
@@ -83,6 +86,12 @@ struct lr_plan_options {
 	/* Or NULL: an LR_FRESH plan of the same topology and policy, whose engine need not run
 	 * again. */
 	const struct lr_plan *fresh;
+	/* For LR_CONVERGE: from lr_plan_course, and how many of its steps are installed. */
+	const struct lr_course *course;
+	uint32_t steps_done;
+	/* For lr_plan_course: see struct lr_course_request. */
+	double least_gain;
+	uint32_t max_writes;
 	/* Optional. After a failure, the verdict on the last tables refused; the caller clears it.
 	 */
 	struct lr_verdict *refused;
@@ -100,7 +109,7 @@ struct lr_plan {
 		*topology; /* with LIDs, drains and VLs; its indexes are the given one's */
 	enum lr_update_kind kind;
 	struct lr_routes *routes;
-	struct lr_routes *baseline;
+	struct lr_routes *baseline, *stopgap;
 	struct lr_verdict verdict; /* on `routes` */
 	struct lr_multicast *multicast;
 	struct lr_transition transition;
@@ -122,5 +131,13 @@ struct lr_plan {
  * LR_VERIFY_ONLY and the default policy, which cannot fail. `multicast` may be NULL.
  */
 struct lr_plan *lr_plan_judge(struct lr_routes *routes, struct lr_multicast *multicast);
+
+/*
+ * Compares the installed routes, which must be there, with a fresh routing of their topology, and
+ * plots the way for LR_CONVERGE. It takes as long as the engines do, and longer.
+ */
+int lr_plan_course(const struct lr_policy *policy, const struct lr_installed *installed,
+		   const struct lr_plan_options *options, struct lr_course **course,
+		   struct lr_error *error);
 
 #endif

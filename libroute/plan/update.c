@@ -4,28 +4,10 @@
 #include "libroute/repair/paths.h"
 #include "libroute/repair/repair.h"
 #include "libroute/repair/rule.h"
-#include "libroute/tables/score.h"
-#include "libroute/tables/walk.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Of the traffic between all hosts, on each link, over that link's speed. */
-struct peak_load {
-	double squares;
-	double worst;
-};
-
-/* By what factor tables may be worse than fresh ones and still stay. */
-static const struct peak_load UNDER_REPAIR = { 1.3, 2.1 };
-static const struct peak_load AFTER_ARRIVALS = { 1.1, 2.1 };
-static const struct peak_load NOT_OURS = { 1.1, 1.5 };
-static const struct peak_load AFTER_GROWTH = { 1.03, 1.1 };
-
-enum {
-	CHEAP_SHARE = 8, /* using new cables is worth changing one entry in this many */
-	FEW_HOSTS = 64,	 /* arrivals beyond this many may outnumber the rest, and get no repair */
-};
 
 /* Tables that passed the verifier; `routes` is NULL if there are none. */
 struct candidate {
@@ -40,42 +22,13 @@ static void drop(struct candidate *candidate)
 	candidate->routes = NULL;
 }
 
-static struct peak_load peak_load_of(const struct lr_routes *routes, uint32_t threads)
-{
-	const struct lr_topology *topology = routes->topology;
-	uint64_t *loads = lr_port_loads(routes, threads);
-	struct peak_load peak = { 0 };
-
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
-			const struct lr_port *port =
-				lr_node_port(topology, sw, topology->link_port[l]);
-			double load = (double)loads[port - topology->ports];
-			double share = load / lr_link_mbps(port->lanes, port->speed);
-
-			peak.squares += load * share;
-			peak.worst = LR_MAX(peak.worst, share);
-		}
-	}
-	free(loads);
-	return peak;
-}
-
-/* A lower peak does not count if it is paid for with more load overall. */
-static bool is_worse(struct peak_load peak, struct peak_load other, struct peak_load factor)
-{
-	return peak.squares > other.squares * factor.squares ||
-	       (peak.worst > other.worst * factor.worst && peak.squares > other.squares);
-}
-
 static void say(const struct lr_update_request *request, const char *text)
 {
 	if (request->route.log)
 		request->route.log(request->route.context, LR_LOG_INFO, text);
 }
 
-/* Nothing but the engine knows how to choose SLs, and a file is to be followed as it is. */
-static bool can_be_mended(const struct lr_routes *routes)
+bool lr_can_be_mended(const struct lr_routes *routes)
 {
 	return !routes->path_sl && strcmp(routes->engine, "file") != 0;
 }
@@ -120,21 +73,25 @@ static bool leaves_room_for_multicast(struct lr_routes *routes)
 	return room;
 }
 
-/* A repair may have a loop among switch routes if `standard` has one, and no other flaw. */
+bool lr_is_successor(const struct lr_route_request *request, struct lr_routes *routes,
+		     const struct lr_routes *standard, struct lr_verdict *verdict)
+{
+	struct lr_error refusal;
+
+	lr_verify(routes, &request->proof, verdict);
+	return verdict->verified && !verdict->breaks_order && !verdict->unreachable_switch &&
+	       (!verdict->credit_loop_switch || lr_has_cycle(standard)) &&
+	       !lr_check_qos(&request->qos, routes, &refusal) &&
+	       (routes->switch_order || leaves_room_for_multicast(routes));
+}
+
 static struct candidate try_repair(const struct lr_update_request *request,
 				   struct lr_repair *repair, const struct lr_routes *standard)
 {
 	struct candidate repaired = { .routes = lr_repair(repair) };
-	const struct lr_verdict *verdict = &repaired.verdict;
-	struct lr_error refusal;
 
-	if (!repaired.routes)
-		return repaired;
-	lr_verify(repaired.routes, &request->route.proof, &repaired.verdict);
-	if (!verdict->verified || verdict->breaks_order || verdict->unreachable_switch ||
-	    (verdict->credit_loop_switch && !lr_has_cycle(standard)) ||
-	    lr_check_qos(&request->route.qos, repaired.routes, &refusal) ||
-	    (!repaired.routes->switch_order && !leaves_room_for_multicast(repaired.routes)))
+	if (repaired.routes &&
+	    !lr_is_successor(&request->route, repaired.routes, standard, &repaired.verdict))
 		drop(&repaired);
 	return repaired;
 }
@@ -166,40 +123,12 @@ static int route_afresh(const struct lr_update_request *request, struct lr_updat
 	return 0;
 }
 
-/* What the fabric has that an earlier one had not. */
-struct growth {
-	uint32_t old_hosts;
-	uint32_t new_hosts;
-	bool new_leaf;
-};
-
-static struct growth growth_since(const struct lr_topology *old, const struct lr_topology *topology)
-{
-	uint32_t *was_at = lr_match_switches(topology, old);
-	struct growth growth = { 0 };
-
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		uint32_t now = lr_count_hosts(topology, sw);
-		uint32_t before = was_at[sw] == LR_NONE ? 0 : lr_count_hosts(old, was_at[sw]);
-
-		growth.old_hosts += LR_MIN(now, before);
-		growth.new_hosts += now - LR_MIN(now, before);
-		growth.new_leaf |= now && !before;
-	}
-	free(was_at);
-	return growth;
-}
-
-/* How the fabric differs from the one of the installed tables, and from that of their baseline. */
+/* How the links differ from those of the installed tables, and from those of their baseline. */
 struct change {
-	const struct lr_routes *installed;
 	struct lr_routes *baseline;
-	bool gained;	/* links since the installed tables */
-	bool lost;	/* likewise */
-	bool grown;	/* links that the baseline never had */
-	bool faulty;	/* links of the baseline are missing */
-	bool populated; /* the hosts are no longer those that the engine planned for */
-	bool crowded;	/* most hosts are new */
+	bool gained; /* since the installed tables */
+	bool grown;  /* links that the baseline never had */
+	bool faulty; /* links of the baseline are missing */
 };
 
 static struct change find_change(const struct lr_update_request *request)
@@ -209,176 +138,133 @@ static struct change find_change(const struct lr_update_request *request)
 	/* Of a baseline, only the reference count ever changes. */
 	struct lr_routes *baseline =
 		request->baseline ? request->baseline : (struct lr_routes *)installed;
-	struct growth recent = growth_since(installed->topology, topology);
-	struct growth overall = growth_since(baseline->topology, topology);
-	uint32_t still = lr_count_shared_links(installed->topology, topology);
 	uint32_t at_baseline = lr_count_shared_links(baseline->topology, topology);
 
 	return (struct change){
-		.installed = installed,
 		.baseline = baseline,
-		.gained = topology->link_count > still,
-		.lost = installed->topology->link_count > still,
+		.gained =
+			topology->link_count > lr_count_shared_links(installed->topology, topology),
 		.grown = topology->link_count > at_baseline,
 		.faulty = baseline->topology->link_count > at_baseline,
-		.populated = recent.new_hosts &&
-			     (overall.new_leaf || overall.new_hosts > overall.old_hosts / 2),
-		.crowded = LR_MIN(recent.new_hosts, overall.new_hosts) >
-			   LR_MAX(recent.old_hosts, FEW_HOSTS),
 	};
 }
 
-static bool is_outdone(const struct lr_update_request *request, const struct change *change,
-		       const struct lr_routes *repaired, const struct lr_routes *fresh)
-{
-	struct peak_load ours = peak_load_of(repaired, request->route.proof.threads);
-	struct peak_load theirs = peak_load_of(fresh, request->route.proof.threads);
-	uint64_t entries = (uint64_t)fresh->topology->switch_count * fresh->lid_count;
-
-	if (!change->grown)
-		return is_worse(ours, theirs, change->populated ? AFTER_ARRIVALS : UNDER_REPAIR);
-	return is_worse(ours, theirs, AFTER_GROWTH) ||
-	       (!is_worse(theirs, ours, AFTER_GROWTH) &&
-		lr_count_changes(fresh, repaired) * CHEAP_SHARE <= entries);
-}
-
-static uint32_t hops_between(const struct lr_routes *routes, uint64_t from_guid, uint64_t to_guid)
-{
-	uint32_t from = lr_find_end(routes->topology, from_guid);
-	uint32_t to = lr_find_end(routes->topology, to_guid);
-
-	if (from == LR_NONE || to == LR_NONE)
-		return LR_NONE;
-
-	struct lr_walker walker = { .topology = routes->topology, .routes = routes };
-	struct lr_hop hops[LR_MAX_HOPS];
-	struct lr_path path = { from,
-				to,
-				lr_path_dlid(routes, from, to),
-				lr_path_sl(routes, from, to),
-				LR_MAX_HOPS,
-				.hops = hops };
-
-	return lr_walk(&walker, &path) == LR_ARRIVES ? path.hop_count : LR_NONE;
-}
-
-/* The last host on a switch, or NULL. */
-static const struct lr_end *some_host(const struct lr_topology *topology, uint32_t sw)
-{
-	for (uint32_t e = topology->first_end[sw + 1]; e-- > topology->first_end[sw];)
-		if (topology->ends[e].kind == LR_DEST_HOST)
-			return &topology->ends[e];
-	return NULL;
-}
-
-/* A sample: each leaf sends to the next by GUID, and so each is sent to. */
-static bool has_detours(const struct lr_routes *routes, const struct lr_routes *baseline)
-{
-	const struct lr_end *from = NULL;
-
-	for (uint32_t sw = 0; sw < routes->topology->switch_count; sw++) {
-		const struct lr_end *to = some_host(routes->topology, sw);
-
-		if (from && to &&
-		    hops_between(routes, from->guid, to->guid) >
-			    hops_between(baseline, from->guid, to->guid))
-			return true;
-		from = to ? to : from;
-	}
-	return false;
-}
-
-/* Fresh tables for a part of the fabric will hardly be better than the baseline was for all of it.
- */
-static bool deserves_second_opinion(const struct lr_update_request *request,
-				    const struct change *change, const struct lr_repair *repair,
-				    const struct lr_routes *repaired)
-{
-	uint32_t threads = request->route.proof.threads;
-
-	if (change->grown || change->populated)
-		return true;
-	return change->faulty && (change->lost || change->gained) &&
-	       (repair->weighed || has_detours(repaired, change->baseline)) &&
-	       is_worse(peak_load_of(repaired, threads), peak_load_of(change->baseline, threads),
-			UNDER_REPAIR);
-}
-
-/* The repair is proven, so it is no error that the engines have nothing to offer. */
-static bool get_second_opinion(const struct lr_update_request *request, struct candidate *fresh)
-{
-	struct lr_error cause, remark;
-
-	if (!lr_route(&request->route, &fresh->routes, &fresh->verdict, &cause))
-		return true;
-	lr_error_set(&remark, "the repair stays, with no fresh routes to compare: %s", cause.text);
-	say(request, remark.text);
-	return false;
-}
-
 static struct candidate repair_installed(const struct lr_update_request *request,
-					 const struct change *change, struct lr_repair *repair)
+					 const struct lr_routes *base)
 {
-	const struct lr_routes *base = change->gained ? change->baseline : change->installed;
+	const struct lr_routes *installed = request->route.installed;
+	struct lr_repair repair = { .topology = request->route.topology,
+				    .base = base,
+				    .installed = installed,
+				    .order = base->switch_order,
+				    .vl_map = base->vl_map,
+				    .policy_sls = request->route.proof.policy_sls };
+	struct candidate repaired = try_repair(request, &repair, installed);
 
-	*repair = (struct lr_repair){ .topology = request->route.topology,
-				      .base = base,
-				      .installed = change->installed,
-				      .order = base->switch_order,
-				      .vl_map = base->vl_map,
-				      .policy_sls = request->route.proof.policy_sls };
-
-	struct candidate repaired = try_repair(request, repair, change->installed);
-
-	/* Hosts that came during a fault gave the baseline routes that may not suit its order. */
-	if (!repaired.routes && change->gained) {
-		repair->distrust = true;
-		repaired = try_repair(request, repair, change->installed);
-	}
+	/* A LID that had no owner during a fault may have entries that no longer suit. */
+	repair.distrust = true;
+	if (!repaired.routes)
+		repaired = try_repair(request, &repair, installed);
 	if (!repaired.routes && !base->switch_order && !base->link_rank && !base->backbone) {
 		uint32_t *inferred = lr_infer_order(base);
 
-		repair->order = inferred;
-		repair->distrust = true;
+		repair.order = inferred;
 		if (inferred)
-			repaired = try_repair(request, repair, change->installed);
-		repair->order = NULL;
+			repaired = try_repair(request, &repair, installed);
 		free(inferred);
 	}
 	return repaired;
 }
 
+/* The end of an earlier topology that was cabled where this one is, or NULL. */
+static const struct lr_end *predecessor_of(const struct lr_end *end, const struct lr_topology *old,
+					   uint32_t was_at)
+{
+	const struct lr_end *predecessor = NULL;
+
+	for (uint32_t e = old->first_end[was_at]; e < old->first_end[was_at + 1]; e++) {
+		if (old->ends[e].lid == end->lid)
+			return NULL;
+		if (old->ends[e].switch_port == end->switch_port && old->ends[e].lid &&
+		    old->ends[e].lmc == end->lmc)
+			predecessor = &old->ends[e];
+	}
+	return predecessor;
+}
+
+/* A LID that is new on its switch takes over the routes that led to its port. NULL if none does. */
+static struct lr_routes *pass_on_routes(const struct lr_routes *base, const struct lr_topology *old,
+					const struct lr_topology *topology)
+{
+	uint32_t *was_at = lr_match_switches(topology, old);
+	struct lr_routes *passed = NULL;
+
+	for (uint32_t e = 0; e < topology->end_count; e++) {
+		const struct lr_end *end = &topology->ends[e];
+		bool stays = e < old->end_count && old->ends[e].lid == end->lid &&
+			     old->ends[e].sw == was_at[end->sw];
+		const struct lr_end *predecessor =
+			stays || !end->lid || was_at[end->sw] == LR_NONE
+				? NULL
+				: predecessor_of(end, old, was_at[end->sw]);
+
+		if (!predecessor || predecessor->lid + (1U << end->lmc) > base->lid_count)
+			continue;
+		if (!passed)
+			passed = lr_routes_copy(base, base->topology, lr_top_lid(topology) + 1);
+		for (uint32_t sw = 0; sw < base->topology->switch_count; sw++)
+			memcpy(lr_lft(passed, sw) + end->lid, lr_lft(base, sw) + predecessor->lid,
+			       1U << end->lmc);
+	}
+	free(was_at);
+	return passed;
+}
+
 static int follow_change(const struct lr_update_request *request, struct lr_update *update,
 			 struct lr_error *error)
 {
+	const struct lr_routes *installed = request->route.installed;
 	struct change change = find_change(request);
-	struct candidate repaired = { 0 }, fresh = { 0 };
-	struct lr_repair repair;
+	struct lr_routes *stopgap = change.faulty ? request->stopgap : NULL;
+	const struct lr_routes *base = !change.gained ? installed
+				       : stopgap      ? stopgap
+						      : change.baseline;
+	struct lr_routes *passed =
+		pass_on_routes(base, installed->topology, request->route.topology);
+	struct candidate repaired = repair_installed(request, passed ? passed : base);
 	int status = 0;
 
-	if (!change.crowded)
-		repaired = repair_installed(request, &change, &repair);
-	if (!repaired.routes) {
-		say(request, change.crowded ? "most hosts are new: routing afresh"
-					    : "no safe repair was found: routing afresh");
-		status = route_afresh(request, update, error);
-	} else if (deserves_second_opinion(request, &change, &repair, repaired.routes) &&
-		   get_second_opinion(request, &fresh) &&
-		   is_outdone(request, &change, repaired.routes, fresh.routes)) {
-		say(request, "fresh routes are clearly better balanced than repaired ones");
-		adopt(update, &fresh, LR_UPDATE_FRESH);
+	lr_routes_unref(passed);
+	if (repaired.routes) {
+		adopt_repair(update, &repaired, installed, base);
 	} else {
-		adopt_repair(update, &repaired, change.installed, repair.base);
+		say(request, "no safe repair was found: routing afresh");
+		status = route_afresh(request, update, error);
 	}
-	drop(&repaired);
-	drop(&fresh);
+	if (status || change.grown || !lr_can_be_mended(update->routes) ||
+	    (!change.faulty && update->kind == LR_UPDATE_FRESH))
+		return status;
+	update->baseline = lr_extend_baseline(change.baseline, update->routes);
+	update->stopgap = stopgap ? lr_extend_baseline(stopgap, update->routes) : NULL;
+	return 0;
+}
 
-	bool outgrown = change.grown || change.crowded ||
-			(!change.faulty && (change.populated || update->kind == LR_UPDATE_FRESH));
+/* While links are missing, the baseline waits for them, unless it is another engine's by now. */
+static int take_step(const struct lr_update_request *request, struct lr_update *update,
+		     struct lr_error *error)
+{
+	struct change change = find_change(request);
 
-	if (!status && !outgrown && can_be_mended(update->routes))
-		update->baseline = lr_extend_baseline(change.baseline, update->routes);
-	return status;
+	if (!lr_is_successor(&request->route, request->step, request->route.installed,
+			     &update->verdict))
+		return lr_fail(error, -EAGAIN, "the next tables do not pass the proof");
+	update->kind = LR_UPDATE_REBALANCED;
+	update->routes = lr_routes_ref(request->step);
+	if (change.faulty && !strcmp(change.baseline->engine, request->step->engine)) {
+		update->baseline = lr_routes_ref(change.baseline);
+		update->stopgap = lr_routes_ref(request->step);
+	}
+	return 0;
 }
 
 /* Returns what changes the fewest entries, under any order that comes to hand or none. */
@@ -422,18 +308,6 @@ static struct candidate repair_inherited(const struct lr_update_request *request
 	return best;
 }
 
-static bool is_worth_keeping(const struct lr_update_request *request, const struct lr_routes *kept,
-			     const struct lr_routes *fresh)
-{
-	const struct lr_routes *inherited = request->inherited;
-	uint32_t threads = request->route.proof.threads;
-	bool ours = inherited->switch_order || inherited->asked[0];
-
-	return lr_count_changes(kept, inherited) * 2 < lr_count_changes(fresh, inherited) &&
-	       !is_worse(peak_load_of(kept, threads), peak_load_of(fresh, threads),
-			 ours ? UNDER_REPAIR : NOT_OURS);
-}
-
 static int take_over(const struct lr_update_request *request, struct lr_update *update,
 		     struct lr_error *error)
 {
@@ -445,7 +319,7 @@ static int take_over(const struct lr_update_request *request, struct lr_update *
 		update->kind = LR_UPDATE_KEPT;
 		return 0;
 	}
-	if (!can_be_mended(update->routes))
+	if (!lr_can_be_mended(update->routes))
 		return 0;
 
 	struct candidate fresh = { update->routes, update->verdict };
@@ -453,7 +327,8 @@ static int take_over(const struct lr_update_request *request, struct lr_update *
 
 	if (kept.routes && fresh.routes->path_lid && !kept.routes->path_lid)
 		lr_choose_path_lids(kept.routes);
-	if (kept.routes && is_worth_keeping(request, kept.routes, fresh.routes)) {
+	if (kept.routes && lr_count_changes(kept.routes, request->inherited) * 2 <
+				   lr_count_changes(fresh.routes, request->inherited)) {
 		adopt_repair(update, &kept, request->inherited, fresh.routes);
 		drop(&fresh);
 	}
@@ -489,9 +364,11 @@ int lr_update_routes(const struct lr_update_request *request, struct lr_update *
 	int status;
 
 	*update = (struct lr_update){ 0 };
-	if (continues && engine_repairs(request, update))
+	if (request->step)
+		status = take_step(request, update, error);
+	else if (continues && engine_repairs(request, update))
 		status = 0;
-	else if (!continues || !can_be_mended(before))
+	else if (!continues || !lr_can_be_mended(before))
 		status = route_afresh(request, update, error);
 	else if (installed)
 		status = follow_change(request, update, error);
@@ -506,6 +383,7 @@ void lr_update_clear(struct lr_update *update)
 {
 	lr_routes_unref(update->routes);
 	lr_routes_unref(update->baseline);
+	lr_routes_unref(update->stopgap);
 	lr_verdict_clear(&update->verdict);
 	*update = (struct lr_update){ 0 };
 }

@@ -46,16 +46,11 @@ static void part_from_routes(struct lr_plan *plan)
 	if (plan->written != routes)
 		return;
 
-	struct lr_routes *copy = lr_routes_new(plan->topology, routes->lid_count);
+	struct lr_routes *copy = lr_routes_copy(routes, plan->topology, 0);
 
-	memcpy(copy->lft, routes->lft, (size_t)topology->switch_count * routes->lid_count);
-	lr_carry_labels(copy, routes);
-	lr_carry_path_lids(copy, routes);
-	copy->policy_sls = routes->policy_sls;
 	if (routes->path_sl)
 		copy->path_sl =
 			lr_copy(routes->path_sl, topology->switch_count, topology->end_count);
-	copy->vl_map = lr_vl_map_ref(routes->vl_map);
 	lr_routes_unref(plan->written);
 	plan->written = copy;
 }
@@ -216,4 +211,43 @@ int lr_plan_writes(struct lr_plan *plan, const struct lr_policy *policy,
 	}
 	free(lfts);
 	return status;
+}
+
+bool lr_plan_drops_packets(const struct lr_plan *plan, const struct lr_installed *installed)
+{
+	const struct lr_transition *transition = &plan->transition;
+	struct lr_installed_lft *lfts = list_lfts(plan->topology, installed);
+	uint32_t *owner = lr_ends_by_lid(plan->topology);
+	bool drops = plan->left_out_count;
+
+	for (uint32_t w = 0; !drops && w < transition->first_write[transition->wave_count]; w++) {
+		const struct lr_write *write = &transition->writes[w];
+		const struct lr_installed_lft *held = &lfts[write->sw];
+
+		for (uint32_t i = 0, lid = write->block * LR_LFT_BLOCK;
+		     i < LR_LFT_BLOCK && write->block < held->blocks; i++, lid++)
+			drops |= write->entries[i] == LR_NO_ROUTE && owner[lid] != LR_NONE &&
+				 held->entries[lid] != LR_NO_ROUTE;
+	}
+	free(owner);
+	free(lfts);
+	return drops;
+}
+
+bool lr_is_lossless(struct lr_routes *from, struct lr_multicast *old_trees, struct lr_routes *to,
+		    struct lr_multicast *new_trees, uint32_t *blocks)
+{
+	struct lr_installed installed = { .written = from,
+					  .multicast = new_trees ? old_trees : NULL };
+	struct lr_plan trial = { .topology = to->topology, .written = to, .multicast = new_trees };
+	struct lr_installed_lft *lfts = list_lfts(to->topology, &installed);
+
+	order_writes(&trial, &installed, lfts);
+	*blocks = trial.transition.first_write[trial.transition.wave_count];
+
+	bool lossless = !lr_plan_drops_packets(&trial, &installed);
+
+	lr_transition_clear(&trial.transition);
+	free(lfts);
+	return lossless;
 }

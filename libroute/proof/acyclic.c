@@ -54,7 +54,7 @@ struct lr_cdg *lr_cdg_keep_acyclic(struct lr_cdg *cdg, const uint8_t *const *lft
 	return NULL;
 }
 
-static void reserve_backbone(struct lr_cdg *cdg, const uint8_t *backbone)
+void lr_cdg_reserve_backbone(struct lr_cdg *cdg, const uint8_t *backbone)
 {
 	const struct lr_topology *topology = cdg->topology;
 
@@ -86,7 +86,7 @@ struct lr_cdg *lr_cdg_acyclic_of(const struct lr_routes *routes)
 	if (cdg && routes->link_rank)
 		lr_cdg_rank_links(cdg, routes->link_rank);
 	if (cdg && routes->backbone)
-		reserve_backbone(cdg, routes->backbone);
+		lr_cdg_reserve_backbone(cdg, routes->backbone);
 	free(lfts);
 	return cdg;
 }

@@ -10,7 +10,10 @@
  */
 struct lr_cdg *lr_cdg_keep_acyclic(struct lr_cdg *cdg, const uint8_t *const *lfts,
 				   uint32_t lid_count, const struct lr_multicast *multicast);
-/* The same for routes under their own map and link ranks, with the turns of their backbone. */
+/* Adds the turns between the links of a backbone, as far as they fit. */
+void lr_cdg_reserve_backbone(struct lr_cdg *cdg, const uint8_t *backbone);
+/* A filled graph for routes under their own map and link ranks, with the turns of their backbone.
+ */
 struct lr_cdg *lr_cdg_acyclic_of(const struct lr_routes *routes);
 
 /*

@@ -92,3 +92,28 @@ void lr_carry_path_lids(struct lr_routes *routes, const struct lr_routes *from)
 		routes->path_lid = lr_alloc(topology->switch_count, topology->end_count);
 	lr_carry_paths(from, from->path_lid, topology, NULL, topology->end_count, routes->path_lid);
 }
+
+struct lr_routes *lr_routes_copy(const struct lr_routes *from, struct lr_topology *topology,
+				 uint32_t least_lids)
+{
+	struct lr_vl_map *vl_map = !from->vl_map || topology == from->topology
+					   ? lr_vl_map_ref(from->vl_map)
+					   : lr_vl_map_carry(from->vl_map, topology);
+
+	if (from->vl_map && !vl_map)
+		return NULL;
+
+	struct lr_routes *copy = lr_routes_new(topology, LR_MAX(from->lid_count, least_lids));
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		memcpy(lr_lft(copy, sw), lr_lft(from, sw), from->lid_count);
+	if (from->switch_order)
+		copy->switch_order =
+			lr_copy(from->switch_order, topology->switch_count, sizeof(uint32_t));
+	copy->vl_map = vl_map;
+	copy->policy_sls = from->policy_sls;
+	lr_carry_labels(copy, from);
+	lr_carry_link_tables(copy, from);
+	lr_carry_path_lids(copy, from);
+	return copy;
+}

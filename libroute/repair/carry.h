@@ -18,4 +18,11 @@ void lr_carry_link_tables(struct lr_routes *routes, const struct lr_routes *from
 /* Copies the path LIDs of all switches and ends that `from` knows, if it has any. */
 void lr_carry_path_lids(struct lr_routes *routes, const struct lr_routes *from);
 
+/*
+ * The same tables and labels, for a topology with the same switches, and with room for at least so
+ * many LIDs. NULL if their SL-to-VL tables do not fit its cables.
+ */
+struct lr_routes *lr_routes_copy(const struct lr_routes *from, struct lr_topology *topology,
+				 uint32_t least_lids);
+
 #endif

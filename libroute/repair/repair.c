@@ -75,10 +75,8 @@ static bool ends_there(const struct lr_routes *routes, const struct lr_topology 
 
 	uint8_t entry = lr_lft(routes, sw)[lid];
 
-	if (entry == LR_NO_ROUTE)
-		return end->switch_port == LR_NO_ROUTE;
-	return !memchr(&old->link_port[old->first_link[sw]], entry,
-		       old->first_link[sw + 1] - old->first_link[sw]);
+	return entry != LR_NO_ROUTE && !memchr(&old->link_port[old->first_link[sw]], entry,
+					       old->first_link[sw + 1] - old->first_link[sw]);
 }
 
 /* A run of LIDs whose entries come from the same tables. */
@@ -271,10 +269,11 @@ static void weigh_if_needed(struct job *job)
 
 	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++)
 		leaves += lr_count_hosts(job->topology, sw) != 0;
-	job->repair->weighed =
+
+	bool uneven =
 		job->doubtful_count && (small || leaves * 4 > job->topology->switch_count * 3);
-	for (uint32_t lid = 0; (job->repair->weighed || job->new_host_count) && lid < lid_count;
-	     lid++)
+
+	for (uint32_t lid = 0; (uneven || job->new_host_count) && lid < lid_count; lid++)
 		if (job->owner[lid] != LR_NONE && job->state[lid] != NEW)
 			lr_weigh_lid(job->grower, job->owner[lid], lid);
 }
@@ -348,23 +347,6 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 	return job.routes;
 }
 
-static struct lr_routes *widen(const struct lr_routes *from, uint32_t least_lids)
-{
-	struct lr_routes *copy = lr_routes_new(from->topology, LR_MAX(from->lid_count, least_lids));
-
-	for (uint32_t sw = 0; sw < from->topology->switch_count; sw++)
-		memcpy(lr_lft(copy, sw), lr_lft(from, sw), from->lid_count);
-	if (from->switch_order)
-		copy->switch_order =
-			lr_copy(from->switch_order, from->topology->switch_count, sizeof(uint32_t));
-	copy->vl_map = lr_vl_map_ref(from->vl_map);
-	copy->policy_sls = from->policy_sls;
-	lr_carry_labels(copy, from);
-	lr_carry_link_tables(copy, from);
-	lr_carry_path_lids(copy, from);
-	return copy;
-}
-
 struct lr_routes *lr_extend_baseline(struct lr_routes *baseline, const struct lr_routes *routes)
 {
 	const struct lr_topology *topology = routes->topology;
@@ -379,7 +361,8 @@ struct lr_routes *lr_extend_baseline(struct lr_routes *baseline, const struct lr
 			if (ends_there(baseline, topology, end, lid))
 				continue;
 			if (!extended)
-				extended = widen(baseline, routes->lid_count);
+				extended = lr_routes_copy(baseline, baseline->topology,
+							  routes->lid_count);
 			for (uint32_t sw = 0; sw < baseline->topology->switch_count; sw++)
 				lr_lft(extended, sw)[lid] = rows[sw] ? rows[sw][lid] : LR_NO_ROUTE;
 		}

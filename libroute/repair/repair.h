@@ -14,8 +14,6 @@ struct lr_repair {
 	const struct lr_vl_map *vl_map; /* of any topology, to carry over and obey; or NULL */
 	uint16_t policy_sls;
 	bool distrust; /* look at every route, not only at those that the change touches */
-
-	bool weighed; /* a result: routes moved, in a fabric whose loads may be uneven */
 };
 
 /* Returns NULL if some route cannot be had without closing a cycle, or the map does not fit. */

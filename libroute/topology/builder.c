@@ -256,22 +256,28 @@ static uint32_t list_present_ends(const struct lr_topology *topology, struct lr_
 	return count;
 }
 
+/* A switch port is one place in the balance: it goes to what is cabled there, or was so last. */
 static uint32_t list_absent_ends(const struct lr_builder *builder,
 				 const struct lr_topology *topology, struct lr_end *ends)
 {
+	bool *taken = lr_alloc(lr_switch_port_count(topology), sizeof(*taken));
 	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < builder->absent_count; i++) {
+	for (uint32_t i = builder->absent_count; i--;) {
 		struct lr_end end = builder->absent[i].end;
 
 		end.sw = lr_find_switch(topology, builder->absent[i].switch_guid);
-		if (end.sw == LR_NONE)
+		if (end.sw == LR_NONE || !end.switch_port ||
+		    end.switch_port > topology->nodes[end.sw].port_count)
 			continue;
-		if (!end.switch_port || end.switch_port > topology->nodes[end.sw].port_count ||
-		    lr_next_switch(topology, end.sw, end.switch_port) != LR_NONE)
-			end.switch_port = LR_NO_ROUTE;
-		ends[count++] = end;
+
+		uint32_t port = topology->nodes[end.sw].first_port + end.switch_port;
+
+		if (topology->ports[port].peer == LR_NONE && !taken[port])
+			ends[count++] = end;
+		taken[port] = true;
 	}
+	free(taken);
 	return count;
 }
 
@@ -284,8 +290,8 @@ static void place_ends(struct lr_topology *topology, const struct lr_end *ends,
 	for (uint32_t i = 0; i < count; i++) {
 		const struct lr_end *end = &ends[by_guid[i].index];
 
-		by_place[i].key = (uint64_t)LR_MIN(end->sw, topology->switch_count) << 16 |
-				  end->switch_port << 8 | (end->kind == LR_DEST_ABSENT);
+		by_place[i].key =
+			(uint64_t)LR_MIN(end->sw, topology->switch_count) << 8 | end->switch_port;
 		by_place[i].index = i;
 	}
 	lr_sort_keyed(by_place, count);

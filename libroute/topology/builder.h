@@ -27,7 +27,10 @@ void lr_builder_connect(struct lr_builder *builder, uint32_t node, uint8_t numbe
 void lr_builder_disconnect(struct lr_builder *builder, uint32_t node, uint8_t number);
 void lr_builder_remove_node(struct lr_builder *builder, uint32_t node);
 
-/* Ignored if that switch is missing, or the port GUID is present after all. */
+/*
+ * Ignored if that switch port is missing or has a cable, if a later call names it too, or if the
+ * port GUID is present after all.
+ */
 void lr_builder_add_absent(struct lr_builder *builder, uint64_t port_guid, uint16_t lid,
 			   uint8_t lmc, uint64_t switch_guid, uint8_t switch_port);
 

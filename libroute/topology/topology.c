@@ -183,11 +183,8 @@ uint32_t lr_count_hosts(const struct lr_topology *topology, uint32_t sw)
 {
 	uint32_t count = 0;
 
-	/* An adapter that was replaced and its successor share a port, and count once. */
 	for (uint32_t e = topology->first_end[sw] + 1; e < topology->first_end[sw + 1]; e++)
-		count += topology->ends[e].kind != LR_DEST_AGGREGATION &&
-			 topology->ends[e].switch_port != LR_NO_ROUTE &&
-			 topology->ends[e].switch_port != topology->ends[e - 1].switch_port;
+		count += topology->ends[e].kind != LR_DEST_AGGREGATION;
 	return count;
 }
 

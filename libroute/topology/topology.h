@@ -95,8 +95,8 @@ struct lr_end {
 	uint32_t sw;   /* LR_NONE where two adapters are cabled back to back */
 	uint16_t lid;  /* starts as lr_port.lid; 0 if it has none, and then it is not routed */
 	uint8_t lmc;
-	uint8_t switch_port; /* LR_NO_ROUTE if absent and that port now leads to a switch */
-	uint8_t kind;	     /* LR_DEST_* */
+	uint8_t switch_port;
+	uint8_t kind; /* LR_DEST_* */
 };
 
 struct lr_topology {

@@ -187,9 +187,10 @@ static void run(struct loop *handle, enum loop_worker number, void (*work)(void 
 		void (*done)(void *context), void *context)
 {
 	static const char *const names[WORKER_COUNT] = {
-		[WORKER_ROUTING] = "routing", [WORKER_STORE] = "store",
-		[WORKER_QUERY] = "query",     [WORKER_REPORT] = "report",
-		[WORKER_WHAT_IF] = "what-if", [WORKER_RELOAD] = "reload",
+		[WORKER_ROUTING] = "routing",	  [WORKER_STORE] = "store",
+		[WORKER_QUERY] = "query",	  [WORKER_REPORT] = "report",
+		[WORKER_WHAT_IF] = "what-if",	  [WORKER_RELOAD] = "reload",
+		[WORKER_REBALANCE] = "rebalance",
 	};
 	struct event_loop *loop = (struct event_loop *)handle;
 	struct worker *worker = &loop->workers[number];

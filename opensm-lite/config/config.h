@@ -100,6 +100,7 @@ struct config {
 	uint32_t flap_window;	 /* s */
 	uint32_t flap_hold;	 /* s; doubles each time, up to flap_hold_max */
 	uint32_t flap_hold_max;
+	uint32_t rebalance_delay; /* s; 0 is only on request */
 	bool babbling_port_policy;
 
 	uint8_t sm_priority;

@@ -67,6 +67,8 @@ const struct option_row option_table[] = {
 	NUMBER(flap_window, 60, 1, DAY, "seconds within which flaps count"),
 	NUMBER(flap_hold, 60, 1, DAY, "seconds of the first hold"),
 	NUMBER(flap_hold_max, 3600, 1, 30 * DAY, "seconds of the longest hold"),
+	NUMBER(rebalance_delay, 8, 0, DAY,
+	       "seconds of rest before routes are rebalanced; 0 leaves it to ibsmctl"),
 	ROW(BOOL, babbling_port_policy, "FALSE", "disable a port that floods us with error traps"),
 
 	NUMBER(sm_priority, 0, 0, 15, "the highest becomes master", .letter = 'p',

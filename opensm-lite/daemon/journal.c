@@ -201,7 +201,7 @@ void journal_routing(struct subnet *subnet, const struct plan *plan)
 		journal_event(subnet, strcmp(routes->asked, "auto") ? LOG_WARNING : LOG_NOTICE,
 			      "fallback", 0, 0, "asked for %s, routing with %s: %s", routes->asked,
 			      routes->engine, routes->why);
-	if (new_engine || writes)
+	if (made->kind != LR_UPDATE_REBALANCED && (new_engine || writes))
 		journal_event(subnet, LOG_INFO, "routes", 0, 0,
 			      "routes %s (%s) and proven in %" PRIu64 " ms; %u LFT blocks to write",
 			      verbs[made->kind], routes->engine,

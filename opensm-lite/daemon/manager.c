@@ -37,6 +37,7 @@ static void step_down(struct manager *manager)
 	if (manager->subnet.life == LIFE_RUNNING)
 		save_registry(manager);
 	publish_without_routes(&manager->subnet);
+	rebalancer_step_down(&manager->rebalancer);
 }
 
 /* A silent manager's last state may be anything by now, so the SA does not repeat it. */
@@ -197,6 +198,7 @@ static void open_features(struct manager *manager, const struct config *config)
 						 .stopped = resign,
 						 .context = manager };
 	scheduler_open(&manager->scheduler);
+	rebalancer_open(&manager->rebalancer, &manager->scheduler);
 }
 
 int manager_new(const struct manager_options *options, struct manager **made,
@@ -256,6 +258,7 @@ void manager_free(struct manager *manager)
 	manager->subnet.life = LIFE_FREEING;
 	atomic_store(&manager->stopping, true);
 	atomic_store(&manager->sweep.plan.cancel, true);
+	rebalancer_cancel(&manager->rebalancer);
 	loop_finish_jobs(manager->subnet.loop);
 	store_close(manager->subnet.store);
 	if (manager->subnet.port) {
@@ -265,6 +268,7 @@ void manager_free(struct manager *manager)
 		ha_free(manager->subnet.ha);
 		mad_port_free(manager->subnet.port);
 		promises_close(&manager->promises);
+		rebalancer_close(&manager->rebalancer);
 		scheduler_close(&manager->scheduler);
 		loop_timer_free(manager->registry_timer);
 	}

@@ -50,6 +50,8 @@ void manager_sweep(struct manager *manager, struct manager_reply reply);
 bool manager_look_afresh(struct manager *manager, struct manager_reply reply);
 /* Reads the configuration again, and applies it whole or not at all. */
 void manager_reload(struct manager *manager, struct manager_reply reply);
+/* Moves towards a fresh routing now, for any gain. At the reply, the status says what was done. */
+void manager_rebalance(struct manager *manager, struct manager_reply reply);
 /* `port` 0 is a whole switch. Neither takes effect unless the store has it. */
 void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
 		   struct manager_reply reply);

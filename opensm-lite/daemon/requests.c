@@ -23,6 +23,11 @@ bool manager_look_afresh(struct manager *manager, struct manager_reply reply)
 	return true;
 }
 
+void manager_rebalance(struct manager *manager, struct manager_reply reply)
+{
+	rebalancer_request(&manager->rebalancer, reply);
+}
+
 void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
 		   struct manager_reply reply)
 {

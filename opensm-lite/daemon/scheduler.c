@@ -277,6 +277,7 @@ static void sweep_ended(void *context, uint32_t sequel)
 				 release_us > now_us ? release_us - now_us : 0);
 	scheduler->sweeps_in_a_row = sequel ? scheduler->sweeps_in_a_row + 1 : 0;
 	sweep->due |= sequel;
+	scheduler->swept(scheduler->swept_context);
 	if (scheduler->sweeps_in_a_row > HASTY_SWEEPS)
 		start_after(scheduler, FIRST_RETRY_US);
 	else if (sweep->due)

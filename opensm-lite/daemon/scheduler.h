@@ -11,6 +11,8 @@ struct scheduler {
 	struct sweep *sweep;
 	void (*stopped)(void *context); /* the last sweep has ended, after LIFE_STOPPING */
 	void *context;
+	void (*swept)(void *context); /* after any other sweep */
+	void *swept_context;
 
 	uint64_t start_due_us;
 	uint32_t sweeps_in_a_row;

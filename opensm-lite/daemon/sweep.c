@@ -1,6 +1,7 @@
 /* The steps of a sweep, in order. Each ends in sweep_next, at once or later. */
 #include "daemon/sweep.h"
 
+#include "model/holds.h"
 #include "plan/left_out.h"
 
 #include <stdlib.h>
@@ -143,12 +144,15 @@ static bool has_untested_trouble(const struct fabric *fabric)
 static enum sweep_kind masters_work(const struct sweep *sweep)
 {
 	const struct fabric *fabric = &sweep->subnet->fabric;
+	enum sweep_kind routing = SWEEP_ROUTE | SWEEP_MULTICAST | SWEEP_PORT_TABLES;
 
 	if (fabric->changed || (sweep->wanted & WANT_PLAN) ||
 	    ((sweep->wanted & WANT_RETRY) && (!sweep->plan_holds || has_untested_trouble(fabric))))
-		return SWEEP_ROUTE | SWEEP_MULTICAST | SWEEP_PORT_TABLES;
+		return routing;
 	if (!sweep->plan_holds)
 		return 0;
+	if ((sweep->wanted & WANT_STEP) && sweep->plan.course && !sweep->reroute)
+		return routing | SWEEP_CONVERGE;
 	return (sweep->wanted & WANT_TREES ? SWEEP_MULTICAST : 0) |
 	       (fabric->audited ? SWEEP_PORT_TABLES : 0);
 }
@@ -253,6 +257,7 @@ static void map_fabric(struct sweep *sweep)
 	intent_unref(plan->intent);
 	plan->intent = intent_ref(store_intent(subnet->store));
 	leave_out_newcomers(&subnet->fabric, plan);
+	holds_review(&subnet->fabric);
 	fabric_prepare_map(&subnet->fabric);
 	loop_run(subnet->loop, WORKER_ROUTING, work_on_topology, mapped, sweep);
 }
@@ -296,9 +301,17 @@ static void await_store(struct sweep *sweep)
 static void work_on_routes(void *context)
 {
 	struct sweep *sweep = context;
+	enum lr_mode mode = sweep->kind & SWEEP_CONVERGE ? LR_CONVERGE
+			    : sweep->kind & SWEEP_ROUTE	 ? sweep->plan.mode
+							 : LR_MULTICAST_ONLY;
 
-	sweep->result = plan_tables(&sweep->plan, !(sweep->kind & SWEEP_ROUTE), &sweep->made,
-				    &sweep->error);
+	sweep->result = plan_tables(&sweep->plan, mode, &sweep->made, &sweep->error);
+}
+
+/* To a repair: if the step no longer fits, or a trap has come while it was planned. */
+static bool step_must_yield(const struct sweep *sweep)
+{
+	return (sweep->kind & SWEEP_CONVERGE) && (sweep->result || sweep->traps->alert_count);
 }
 
 static void routed(void *context)
@@ -306,11 +319,11 @@ static void routed(void *context)
 	struct sweep *sweep = context;
 	struct plan *plan = &sweep->plan;
 
-	if (sweep->result) {
-		worker_returned(sweep);
-	} else if (sweep->subnet->life == LIFE_FREEING) {
+	if (sweep->subnet->life == LIFE_FREEING) {
 		lr_plan_unref(sweep->made);
-	} else if (leave_out_looping(&plan->device_map, sweep->made)) {
+	} else if (sweep->result && !(sweep->kind & SWEEP_CONVERGE)) {
+		worker_returned(sweep);
+	} else if (step_must_yield(sweep) || leave_out_looping(&plan->device_map, sweep->made)) {
 		lr_plan_unref(sweep->made);
 		sweep_next(sweep, SWEEP_AGAIN);
 	} else {
@@ -331,6 +344,7 @@ static void route(struct sweep *sweep)
 		return;
 	}
 	sweep->due &= ~WANT_TREES;
+	sweep->made = NULL;
 	sa_multicast_groups_free(plan->groups, plan->group_count);
 	plan->group_count = 0;
 	plan->groups = plan->config->disable_multicast
@@ -354,8 +368,10 @@ static void note_routes(struct sweep *sweep)
 {
 	struct subnet *subnet = sweep->subnet;
 
-	subnet->status.plans++;
-	subnet->status.last_routing_us = loop_now_us(subnet->loop) - sweep->job_started_us;
+	if (!(sweep->kind & SWEEP_CONVERGE)) {
+		subnet->status.plans++;
+		subnet->status.last_routing_us = loop_now_us(subnet->loop) - sweep->job_started_us;
+	}
 	journal_routing(subnet, &sweep->plan);
 	sweep_next(sweep, SWEEP_DONE);
 }
@@ -366,7 +382,7 @@ static void write_waves(void *context)
 	struct subnet *subnet = sweep->subnet;
 	struct applier *applier = &sweep->applier;
 
-	if (applier->step == APPLY_WAVE)
+	if (applier->step == APPLY_WAVE && !(sweep->kind & SWEEP_CONVERGE))
 		subnet->status.last_repair_us = loop_now_us(subnet->loop) - sweep->started_us;
 	if (write_has_failed(sweep) || subnet->fabric.gone || tasks_halted(subnet->tasks))
 		sweep_next(sweep, SWEEP_AGAIN);

@@ -3,6 +3,7 @@
 #define DAEMON_WIRING_H
 
 #include "daemon/promises.h"
+#include "daemon/rebalancer.h"
 
 /* A reload does this too: operators send OpenSM a SIGHUP for just that. */
 enum { LOOK_AT_EVERYTHING = WANT_SWITCHES | WANT_ALL_PORTS | WANT_RETRY };
@@ -13,6 +14,7 @@ struct manager {
 	struct sweep sweep;
 	struct scheduler scheduler;
 	struct promises promises;
+	struct rebalancer rebalancer;
 
 	struct registry stored_registry; /* until the first election */
 	struct loop_timer *registry_timer;

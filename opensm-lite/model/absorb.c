@@ -101,12 +101,11 @@ static void lose_link(struct fabric *fabric, struct device *device, uint8_t numb
 	}
 	if (!port->peer)
 		return;
-	if (!port->bounced) {
-		uint64_t now_us = loop_now_us(fabric->loop);
-
-		flaps_note(&fabric->flaps, device->node.guid, number, true, now_us);
-		flaps_note(&fabric->flaps, port->peer->node.guid, port->peer_number, false, now_us);
-	}
+	if (!port->bounced)
+		flaps_note(&fabric->flaps, (struct flap_key){ device->node.guid, number },
+			   (struct flap_key){ port->peer->node.guid, port->peer_number },
+			   device_is_switch(device) && device_is_switch(port->peer),
+			   loop_now_us(fabric->loop));
 	fabric_cut(fabric, device, number);
 	port->stale = false;
 }

@@ -5,18 +5,27 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-struct flap_key {
-	uint64_t node_guid;
-	uint64_t port;
-};
+/* The ends of a switch's cables are found down within this time. */
+enum { OUTAGE_US = 10000000 };
 
-struct flap {
-	struct flap_key key;
+struct flap_state {
 	uint64_t calm_from_us; /* the last flap, or the end of its hold */
 	uint32_t count;
 	bool held;
 	bool for_errors;
 	bool news;
+};
+
+/* Port 0 counts a switch's outages. */
+struct flap {
+	struct flap_key key;
+	struct flap_state is;
+	bool waived;
+
+	/* Until then, an outage may explain the last flap of a trunk. */
+	uint64_t on_trial_until_us;
+	struct flap_state was;
+	struct flap_key far_end;
 	UT_hash_handle hh;
 };
 
@@ -42,28 +51,90 @@ static struct flap *find_or_add(struct flaps *flaps, uint64_t node_guid, uint8_t
 	return flap;
 }
 
-void flaps_note(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near_end,
+static void count_flap(const struct flaps *flaps, struct flap *flap, uint64_t now_us)
+{
+	if (now_us > flap->is.calm_from_us + flaps->window_us)
+		flap->is.count = 0;
+	flap->is.count++;
+}
+
+static void note_end(struct flaps *flaps, struct flap *flap, bool near_end, uint64_t now_us)
+{
+	flap->was = flap->is;
+	flap->waived &= flap->is.held;
+	count_flap(flaps, flap, now_us);
+
+	bool flapping = flap->is.count >= flaps->threshold && flaps->threshold;
+
+	if (flap->is.for_errors && !flapping)
+		return;
+	flap->is.calm_from_us = now_us;
+	flap->is.held = flapping;
+	flap->is.for_errors = false;
+	flap->is.news |= near_end && flap->is.count == flaps->threshold;
+	if (flap->is.held) {
+		uint32_t doublings = LR_MIN(flap->is.count - flaps->threshold, 16);
+
+		flap->is.calm_from_us +=
+			LR_MIN(flaps->hold_us << doublings, flaps->longest_hold_us);
+	}
+}
+
+void flaps_note(struct flaps *flaps, struct flap_key near_end, struct flap_key far_end, bool trunk,
 		uint64_t now_us)
 {
-	struct flap *flap = find_or_add(flaps, node_guid, port);
+	const struct flap_key ends[] = { near_end, far_end };
 
-	if (now_us > flap->calm_from_us + flaps->window_us)
-		flap->count = 0;
-	flap->count++;
+	for (size_t i = 0; i < LR_COUNT(ends); i++) {
+		struct flap *flap = find_or_add(flaps, ends[i].node_guid, ends[i].port);
 
-	bool flapping = flap->count >= flaps->threshold && flaps->threshold;
-
-	if (flap->for_errors && !flapping)
-		return;
-	flap->calm_from_us = now_us;
-	flap->held = flapping;
-	flap->for_errors = false;
-	flap->news |= near_end && flap->count == flaps->threshold;
-	if (flap->held) {
-		uint32_t doublings = LR_MIN(flap->count - flaps->threshold, 16);
-
-		flap->calm_from_us += LR_MIN(flaps->hold_us << doublings, flaps->longest_hold_us);
+		note_end(flaps, flap, !i, now_us);
+		flap->on_trial_until_us = trunk ? now_us + OUTAGE_US : 0;
+		flap->far_end = ends[!i];
 	}
+}
+
+static void end_trial(struct flap *flap, bool forgiven)
+{
+	if (flap && flap->on_trial_until_us && forgiven)
+		flap->is = flap->was;
+	if (flap)
+		flap->on_trial_until_us = 0;
+}
+
+/* One lost trunk is the cable's fault, even if a switch hung on it. */
+static void judge_outage(struct flaps *flaps, uint64_t node_guid, uint64_t now_us)
+{
+	struct flap *lost[UINT8_MAX];
+	uint32_t count = 0;
+
+	for (uint32_t port = 1; port <= UINT8_MAX; port++) {
+		lost[count] = find(flaps, node_guid, port);
+		count += lost[count] && now_us < lost[count]->on_trial_until_us;
+	}
+	if (count < 2)
+		return;
+
+	struct flap *outages = find_or_add(flaps, node_guid, 0);
+
+	count_flap(flaps, outages, now_us);
+	outages->is.calm_from_us = now_us;
+
+	bool forgiven = outages->is.count <= flaps->threshold;
+
+	while (count--) {
+		end_trial(find(flaps, lost[count]->far_end.node_guid, lost[count]->far_end.port),
+			  forgiven);
+		end_trial(lost[count], forgiven);
+	}
+}
+
+void flaps_forgive_outages(struct flaps *flaps, uint64_t now_us,
+			   bool (*is_out)(void *context, uint64_t node_guid), void *context)
+{
+	for (struct flap *flap = flaps->by_port; flap; flap = flap->hh.next)
+		if (now_us < flap->on_trial_until_us && is_out(context, flap->key.node_guid))
+			judge_outage(flaps, flap->key.node_guid, now_us);
 }
 
 void flaps_note_errors(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near_end,
@@ -71,40 +142,59 @@ void flaps_note_errors(struct flaps *flaps, uint64_t node_guid, uint8_t port, bo
 {
 	struct flap *flap = find_or_add(flaps, node_guid, port);
 
-	flap->news |= near_end && !flap->held;
-	flap->for_errors |= !flap->held;
-	flap->held = true;
-	flap->calm_from_us = LR_MAX(flap->calm_from_us, last_error_us + flaps->hold_us);
+	flap->on_trial_until_us = 0;
+	flap->waived &= flap->is.held;
+	flap->is.news |= near_end && !flap->is.held;
+	flap->is.for_errors |= !flap->is.held;
+	flap->is.held = true;
+	flap->is.calm_from_us = LR_MAX(flap->is.calm_from_us, last_error_us + flaps->hold_us);
 }
 
 bool flaps_held_for_errors(const struct flaps *flaps, uint64_t node_guid, uint8_t port)
 {
 	const struct flap *flap = find(flaps, node_guid, port);
 
-	return flap && flap->for_errors;
+	return flap && flap->is.for_errors;
 }
 
 uint32_t flaps_count(const struct flaps *flaps, uint64_t node_guid, uint8_t port)
 {
 	const struct flap *flap = find(flaps, node_guid, port);
 
-	return flap ? flap->count : 0;
+	return flap && port ? flap->is.count : 0;
 }
 
 bool flaps_held(const struct flaps *flaps, uint64_t node_guid, uint8_t port)
 {
 	const struct flap *flap = find(flaps, node_guid, port);
 
-	return flap && flap->held;
+	return flap && flap->is.held && !flap->waived;
+}
+
+bool flaps_hold_is_due(const struct flaps *flaps, uint64_t node_guid, uint8_t port)
+{
+	const struct flap *flap = find(flaps, node_guid, port);
+
+	return flap && flap->is.held;
+}
+
+void flaps_waive(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool waived)
+{
+	struct flap *flap = find(flaps, node_guid, port);
+
+	if (flap)
+		flap->waived = waived;
 }
 
 void flaps_tell_news(struct flaps *flaps,
 		     void (*tell)(void *context, uint64_t node_guid, uint8_t port), void *context)
 {
 	for (struct flap *flap = flaps->by_port; flap; flap = flap->hh.next) {
-		if (flap->news)
+		if (flap->is.held && flap->waived)
+			continue;
+		if (flap->is.news)
 			tell(context, flap->key.node_guid, flap->key.port);
-		flap->news = false;
+		flap->is.news = false;
 	}
 }
 
@@ -115,11 +205,11 @@ bool flaps_expire(struct flaps *flaps, uint64_t now_us)
 	bool released = false;
 
 	HASH_ITER (hh, flaps->by_port, flap, next) {
-		if (flap->held && now_us >= flap->calm_from_us) {
-			flap->held = flap->for_errors = false;
+		if (flap->is.held && now_us >= flap->is.calm_from_us) {
+			flap->is.held = flap->is.for_errors = false;
 			released = true;
 		}
-		if (now_us > flap->calm_from_us + flaps->window_us) {
+		if (now_us > flap->is.calm_from_us + flaps->window_us) {
 			HASH_DEL(flaps->by_port, flap); // NOLINT(clang-analyzer-unix.Malloc)
 			free(flap);
 		}
@@ -132,8 +222,8 @@ uint64_t flaps_next_release_us(const struct flaps *flaps)
 	uint64_t next = 0;
 
 	for (const struct flap *flap = flaps->by_port; flap; flap = flap->hh.next)
-		if (flap->held && (!next || flap->calm_from_us < next))
-			next = flap->calm_from_us;
+		if (flap->is.held && (!next || flap->is.calm_from_us < next))
+			next = flap->is.calm_from_us;
 	return next;
 }
 

@@ -8,6 +8,11 @@
 
 struct flap;
 
+struct flap_key {
+	uint64_t node_guid;
+	uint64_t port;
+};
+
 struct flaps {
 	struct flap *by_port;
 	uint32_t threshold; /* flaps that start a hold; 0 is never */
@@ -16,14 +21,20 @@ struct flaps {
 	uint64_t longest_hold_us;
 };
 
-void flaps_note(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near_end,
+void flaps_note(struct flaps *flaps, struct flap_key near_end, struct flap_key far_end, bool trunk,
 		uint64_t now_us);
+/* Takes back the recent flaps of a switch that is out, up to `threshold` times in a row. */
+void flaps_forgive_outages(struct flaps *flaps, uint64_t now_us,
+			   bool (*is_out)(void *context, uint64_t node_guid), void *context);
 /* Holds a link that keeps reporting errors until it has been quiet for one hold. */
 void flaps_note_errors(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool near_end,
 		       uint64_t last_error_us);
 bool flaps_held_for_errors(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 uint32_t flaps_count(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 bool flaps_held(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
+/* A hold that is waived runs its time, but keeps no route off the link. */
+bool flaps_hold_is_due(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
+void flaps_waive(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool waived);
 
 /* Tells of each link that has newly gone on hold, by its near end. */
 void flaps_tell_news(struct flaps *flaps,

@@ -3,7 +3,7 @@
 #define MODEL_STATES_H
 
 #include "base/records.h"
-#include "libroute/base/base.h"
+#include "libroute/plan/balance.h"
 
 /* RUNNING to STOPPING on manager_stop, which lets the sweep end; to FREEING on manager_free. */
 enum lifecycle { LIFE_RUNNING, LIFE_STOPPING, LIFE_FREEING };
@@ -31,6 +31,7 @@ enum sweep_kind {
 	SWEEP_PORT_TABLES = 1 << 2, /* P_Keys and QoS tables, which an audit may have doubted */
 	SWEEP_MULTICAST = 1 << 3,   /* new trees */
 	SWEEP_ROUTE = 1 << 4,	    /* a new topology, LIDs and routes; with the two before */
+	SWEEP_CONVERGE = 1 << 5,    /* with ROUTE, on an unchanged fabric: one step of a course */
 };
 
 enum sweep_outcome {
@@ -52,6 +53,7 @@ enum {
 	WANT_PLAN = 1 << 6,
 	WANT_TREES = 1 << 7,
 	WANT_FORGET = 1 << 8, /* another manager may have written: trust nothing */
+	WANT_STEP = 1 << 9,   /* of the course, unless there is anything else to route */
 };
 
 /*
@@ -66,6 +68,17 @@ enum subnet_state {
 	SUBNET_INCOMPLETE, /* the retries are spent, or there is a problem */
 };
 
+/* UNKNOWN from each change of the routes until they have been compared with a fresh routing. */
+enum balance_state { BALANCE_UNKNOWN, BALANCE_STEADY, BALANCE_MOVING };
+
+struct balance_status {
+	enum balance_state state;
+	struct lr_balance before, fresh; /* at the last comparison */
+	struct lr_balance now;		 /* `before`, until its course has ended */
+	uint32_t blocks_written, blocks_left;
+	uint64_t courses; /* that have reached their end */
+};
+
 struct manager_status {
 	enum sm_state state;
 	enum subnet_state subnet;
@@ -73,6 +86,7 @@ struct manager_status {
 	uint32_t inactive_ports; /* with a link, but not Active */
 	uint32_t troubles;
 	struct lr_error problem; /* why the last plan failed, in whole or in part; or "" */
+	struct balance_status balance;
 	int64_t started_ms;
 	uint64_t sweeps;
 	uint64_t plans; /* sweeps that found a change */

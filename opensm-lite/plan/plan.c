@@ -214,6 +214,8 @@ static int make_tables(const struct plan *plan, enum lr_mode mode,
 	struct lr_plan_options options = options_of(plan, mode);
 
 	options.fresh = plan->head_start.made;
+	options.course = plan->course;
+	options.steps_done = plan->steps_done;
 	policy.groups = plan->groups;
 	policy.group_count = plan->group_count;
 
@@ -224,21 +226,21 @@ static int make_tables(const struct plan *plan, enum lr_mode mode,
 	return result;
 }
 
-int plan_tables(struct plan *plan, bool trees_only, struct lr_plan **made, struct lr_error *error)
+int plan_tables(struct plan *plan, enum lr_mode mode, struct lr_plan **made, struct lr_error *error)
 {
 	const struct device_map *device_map = &plan->device_map;
 	struct lr_installed installed =
 		plan->routed ? plan->routed->installed : (struct lr_installed){ 0 };
 
-	if (trees_only)
-		return make_tables(plan, LR_MULTICAST_ONLY, &installed, made, error);
+	if (mode == LR_MULTICAST_ONLY)
+		return make_tables(plan, mode, &installed, made, error);
 	if (!device_map_refresh(device_map))
 		head_start_clear(&plan->head_start);
 	if (!device_map->topology->ends[device_map->local_end].lid)
 		return lr_fail(error, -EIO, "the local port did not take its LID");
 
 	struct lr_routes *inherited =
-		plan->routed || plan->mode == LR_FRESH ? NULL : inherit_routes(plan);
+		plan->routed || mode == LR_FRESH ? NULL : inherit_routes(plan);
 	struct lr_installed_lft *lfts = read_lfts(device_map);
 	struct lr_multicast *mfts = device_map_multicast(device_map);
 
@@ -248,7 +250,7 @@ int plan_tables(struct plan *plan, bool trees_only, struct lr_plan **made, struc
 	installed.lfts = lfts;
 	installed.mfts = mfts;
 
-	int result = make_tables(plan, plan->mode, &installed, made, error);
+	int result = make_tables(plan, mode, &installed, made, error);
 
 	head_start_clear(&plan->head_start);
 	lr_multicast_unref(mfts);
@@ -293,6 +295,26 @@ int plan_try_engines(struct config *config, const struct snapshot *snapshot, str
 
 	plan_request_clear(&policy);
 	lr_topology_unref(topology);
+	return result;
+}
+
+int plan_course(const struct snapshot *snapshot, const struct course_order *order,
+		struct lr_course **course, struct lr_error *error)
+{
+	struct lr_policy policy = plan_request(snapshot->config, NULL, 0);
+	struct lr_plan_options options = { .threads = snapshot->config->engine_threads,
+					   .cancel = order->cancel,
+					   .fresh = order->fresh,
+					   .least_gain = order->least_gain };
+
+	policy.fall_back = true;
+	policy.groups = order->groups;
+	policy.group_count = order->group_count;
+	policy.manager_guid = snapshot->topology->ends[snapshot->local_end].guid;
+
+	int result = lr_plan_course(&policy, &snapshot->plan->installed, &options, course, error);
+
+	plan_request_clear(&policy);
 	return result;
 }
 

@@ -35,7 +35,9 @@ struct plan {
 	uint32_t group_count;
 	struct lr_routes *in_force; /* the last that were pushed whole, or NULL */
 	struct lr_plan *trial;	    /* of `config`, or NULL; plan_topology may take it */
-	atomic_bool cancel;	    /* the next plan_topology lifts it */
+	struct lr_course *course;   /* the rebalancer's, or NULL */
+	uint32_t steps_done;
+	atomic_bool cancel; /* the next plan_topology lifts it */
 
 	/* Kept from one sweep to the next. */
 	struct lease_uses lease_uses;
@@ -65,7 +67,8 @@ static inline bool plan_reassigns_lids(const struct plan *plan)
 }
 
 /* Routes, trees and the order of the writes, once the ports have their LIDs; or only new trees. */
-int plan_tables(struct plan *plan, bool trees_only, struct lr_plan **made, struct lr_error *error);
+int plan_tables(struct plan *plan, enum lr_mode mode, struct lr_plan **made,
+		struct lr_error *error);
 /* On the loop's thread; takes the reference. */
 void plan_adopt(struct plan *plan, struct lr_plan *made);
 
@@ -82,6 +85,21 @@ struct trial {
 /* Whether the engines of `config` give the snapshot's topology tables that can be used. */
 int plan_try_engines(struct config *config, const struct snapshot *snapshot, struct trial *trial,
 		     struct lr_error *error);
+
+/* An operator who asks gets the smallest gain that is more than rounding. */
+#define GAIN_ON_REQUEST 0.005
+
+struct course_order {
+	const struct lr_plan *fresh; /* or NULL: the engine's, for the snapshot's layout */
+	const struct lr_group *groups;
+	uint32_t group_count;
+	double least_gain;
+	const atomic_bool *cancel;
+};
+
+/* From the snapshot's routes, which must be there, towards a fresh routing. Any thread. */
+int plan_course(const struct snapshot *snapshot, const struct course_order *order,
+		struct lr_course **course, struct lr_error *error);
 
 /* Forgets the tables: the next plan starts from what the switches hold. */
 void plan_forget(struct plan *plan);

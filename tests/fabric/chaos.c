@@ -1,13 +1,14 @@
 /*
  * Breaks small fabrics at random under one to three managers. No write may add a loop or be one
  * that hardware refuses, and afterwards each subnet must come to rest whole, under its best
- * manager.
+ * manager. No step of a rebalancing may cost a fabric that delivers any of its routes.
  *
  * What no manager can prevent is counted apart: see `excuse` and `excuse_violation`. It too must
  * be gone at rest.
  *
  * Usage: chaos.test [FIRST [LAST]] runs those seeds. With TEST_LOG set, it tells each story.
  */
+#include "daemon/wiring.h"
 #include "tests/fabric/harness.h"
 #include "tests/fabric/sa_requests.h"
 
@@ -57,7 +58,9 @@ struct chaos {
 	bool sickly;	   /* nodes also fall mute or refuse Sets */
 	bool two_vls;	   /* an engine that needs them comes and goes */
 	bool traps_only;   /* no periodic sweep, so no trap may be lost */
-	uint64_t writes;
+	bool restless;	   /* routes are rebalanced after one second */
+	bool delivers;	   /* all of the subnet, when the step at hand began, and no event since */
+	uint64_t writes, step_writes;
 	uint32_t violations_seen;
 	bool excused[EXCUSE_COUNT];
 	struct lr_error failure; /* the first */
@@ -180,6 +183,26 @@ static void excuse_violation(struct chaos *chaos, const struct seat *sender)
 	chaos->violations_seen = fabric->violation_count;
 }
 
+static bool is_stepping(const struct seat *seat)
+{
+	return seat->running && status_of(seat)->phase != PHASE_IDLE &&
+	       (seat->running->manager->sweep.kind & SWEEP_CONVERGE);
+}
+
+static void check_step(struct chaos *chaos, const struct seat *sender)
+{
+	if (!sender || !is_stepping(sender) || chaos->fabric->serving_stray)
+		chaos->delivers = false;
+	if (!chaos->delivers)
+		return;
+
+	struct lr_error hole = fake_check_delivery(sender->port);
+
+	chaos->step_writes++;
+	if (hole.text[0])
+		fail(chaos, "a rebalancing made a black hole", hole.text);
+}
+
 static void after_write(void *context, const struct fake_write *write)
 {
 	struct chaos *chaos = context;
@@ -197,6 +220,7 @@ static void after_write(void *context, const struct fake_write *write)
 	struct lr_error loop = fake_waits_update(chaos->waits);
 
 	excuse_violation(chaos, sender);
+	check_step(chaos, sender);
 	if (!loop.text[0])
 		return;
 
@@ -222,9 +246,39 @@ static void clear_seat(struct seat *seat)
 	seat->strayed_in = seat->overwritten = 0;
 }
 
+/* One that carries no route may be gone, with its trap still on the way. */
+static bool knows_all_cables(const struct seat *seat)
+{
+	const struct fake_fabric *fabric = seat->port->node->fabric;
+
+	for (const struct fake_port *port = fabric->ports; fake_is_switch(port->node); port++) {
+		const struct device *device =
+			fabric_find(&seat->running->manager->subnet.fabric, port->node->facts.guid);
+		const struct device *peer = device ? device->ports[port->number].peer : NULL;
+
+		if (peer && (port->state != LR_STATE_ACTIVE ||
+			     peer->node.guid != port->peer->node->facts.guid))
+			return false;
+	}
+	return true;
+}
+
+/* Called after everything that the clock does; it never stops it. */
+static bool watch_for_steps(void *context)
+{
+	struct chaos *chaos = context;
+
+	for (struct seat *seat = chaos->seats; seat < chaos->seats + chaos->seat_count; seat++)
+		if (is_stepping(seat) && status_of(seat)->phase == PHASE_PLAN)
+			chaos->delivers =
+				!fake_check_subnet(seat->port).text[0] && knows_all_cables(seat);
+	return false;
+}
+
 static void pass_time(struct chaos *chaos, uint64_t duration_us)
 {
-	fake_clock_run(chaos->fabric->clock, duration_us);
+	fake_clock_run_until(chaos->fabric->clock, watch_for_steps, chaos, duration_us);
+	chaos->delivers = false;
 	for (struct seat *seat = chaos->seats; seat < chaos->seats + chaos->seat_count; seat++) {
 		if (seat->running)
 			update_blindness(seat);
@@ -250,7 +304,8 @@ static void fill_seats(struct chaos *chaos)
 			SETTINGS("sm_priority", seat->priority, "config_file", chaos->config_file,
 				 "lmc", chaos->lmc, "m_key", chaos->m_key, "m_key_protection_level",
 				 "2", "sweep_interval", chaos->traps_only ? "0" : "10",
-				 "engine_threads", "1", seat->folder ? "state_dir" : NULL,
+				 "engine_threads", "1", "rebalance_delay",
+				 chaos->restless ? "1" : "8", seat->folder ? "state_dir" : NULL,
 				 seat->folder));
 	}
 }
@@ -441,6 +496,15 @@ static void drain(struct chaos *chaos)
 				(struct manager_reply){ tell_reply, chaos });
 }
 
+static void rebalance(struct chaos *chaos)
+{
+	tell(chaos, "rebalance");
+	for (struct seat *seat = chaos->seats; seat < chaos->seats + chaos->seat_count; seat++)
+		if (seat->running && !seat->stopping)
+			manager_rebalance(seat->running->manager,
+					  (struct manager_reply){ tell_reply, chaos });
+}
+
 static void join(struct chaos *chaos)
 {
 	static const char *const mgids[] = { BROADCAST_MGID, "ff12:401b:ffff::1",
@@ -479,6 +543,10 @@ static void rage(struct chaos *chaos)
 			sicken(chaos);
 		if (!roll(chaos, 6))
 			join(chaos);
+		if (chaos->restless && !roll(chaos, 3)) {
+			rebalance(chaos);
+			pass_time(chaos, roll(chaos, US_PER_S / 2));
+		}
 		events[roll(chaos, LR_COUNT(events))](chaos);
 	}
 }
@@ -622,6 +690,7 @@ static void set_up(struct chaos *chaos, uint64_t seed)
 	configure(chaos);
 	chaos->lmc = lmcs[roll(chaos, LR_COUNT(lmcs))];
 	chaos->m_key = roll(chaos, 4) ? "0" : "0x5ec2e7";
+	chaos->restless = seed % 2;
 	chaos->sickly = seed % 10 == 9;
 	chaos->traps_only = seed % 10 == 8;
 	vary_hardware(chaos);
@@ -648,7 +717,7 @@ int main(int argc, char **argv)
 {
 	uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 0) : 1;
 	uint64_t last = argc > 2 ? strtoull(argv[2], NULL, 0) : argc > 1 ? first : SAMPLE_SEEDS;
-	uint64_t failures = 0, writes = 0, excused[EXCUSE_COUNT] = { 0 };
+	uint64_t failures = 0, writes = 0, step_writes = 0, excused[EXCUSE_COUNT] = { 0 };
 
 	for (uint64_t seed = first; seed <= last; seed++) {
 		struct chaos chaos = { 0 };
@@ -667,14 +736,16 @@ int main(int argc, char **argv)
 			failures++;
 		}
 		writes += chaos.writes;
+		step_writes += chaos.step_writes;
 		for (int kind = 0; kind < EXCUSE_COUNT; kind++)
 			excused[kind] += chaos.excused[kind];
 		tear_down(&chaos);
 	}
 	printf("seeds %" PRIu64 " to %" PRIu64 ": %" PRIu64 " writes checked, %" PRIu64
-	       " seeds failed, %" PRIu64 " had a loop from a stray write, %" PRIu64
-	       " from two masters, %" PRIu64 " a wrong Set after a stray Get\n",
-	       first, last, writes, failures, excused[STRAY_WRITE], excused[TWO_MASTERS],
-	       excused[STRAY_GET]);
-	return failures || !writes ? EXIT_FAILURE : EXIT_SUCCESS;
+	       " of them for black holes, %" PRIu64 " seeds failed, %" PRIu64
+	       " had a loop from a stray write, %" PRIu64 " from two masters, %" PRIu64
+	       " a wrong Set after a stray Get\n",
+	       first, last, writes, step_writes, failures, excused[STRAY_WRITE],
+	       excused[TWO_MASTERS], excused[STRAY_GET]);
+	return failures || !writes || (argc == 1 && !step_writes) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

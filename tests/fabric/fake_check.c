@@ -142,6 +142,30 @@ struct lr_error fake_check_subnet(struct fake_port *master)
 	return error;
 }
 
+static bool is_in_service(const struct fake_port *end)
+{
+	const struct fake_port *last = end + (end->number ? 0 : end->node->facts.port_count);
+
+	for (const struct fake_port *port = end; port <= last; port++)
+		if (port->number && port->state == LR_STATE_ACTIVE)
+			return true;
+	return false;
+}
+
+struct lr_error fake_check_delivery(struct fake_port *master)
+{
+	struct fake_port **ends = lr_alloc(master->node->fabric->port_count, sizeof(*ends));
+	uint32_t count = fake_subnet(master, ends), served = 0;
+	struct lr_error error = { "" };
+
+	for (uint32_t i = 0; i < count; i++)
+		if (is_in_service(ends[i]))
+			ends[served++] = ends[i];
+	check_routes(ends, served, &error);
+	free(ends);
+	return error;
+}
+
 bool fake_traps_repressed(struct fake_port *master)
 {
 	struct fake_port **ends = lr_alloc(master->node->fabric->port_count, sizeof(*ends));

@@ -20,6 +20,9 @@ struct smp_route fake_route(struct fake_port *from, struct fake_port *to);
  */
 struct lr_error fake_check_subnet(struct fake_port *master);
 
+/* Only whether each LID is reachable, among the ports that are in service. */
+struct lr_error fake_check_delivery(struct fake_port *master);
+
 /* Whether no end port of that subnet is still repeating a trap. */
 bool fake_traps_repressed(struct fake_port *master);
 

@@ -284,6 +284,8 @@ static void drains_hold_refuse_and_survive_a_restart(void **state)
 	scene_boot(&scene, SETTINGS("state_dir", folder));
 	assert_int_equal(scene_routes_over(trunk), 0);
 	assert_string_equal(drain(&scene, trunk->peer, true), "");
+	/* This manager never routed over it, so that takes a rebalancing. */
+	scene_run(&scene, 10);
 	scene_assert_works(&scene);
 	assert_int_not_equal(scene_routes_over(trunk), 0);
 	assert_non_null(strstr(drain(&scene, trunk, true), "is not drained"));

@@ -92,23 +92,24 @@ static void absent_ports_keep_their_place_where_it_still_exists(void **state)
 	struct lr_builder *builder = triangle();
 
 	lr_builder_connect(builder, add(builder, LR_NODE_CA, HOST, "host"), 1, 0, 3);
-	lr_builder_add_absent(builder, HOST + 1, 7, 0, 2, 3);
-	lr_builder_add_absent(builder, 0xa1, 8, 0, 1, 3);
-	lr_builder_add_absent(builder, 0xa2, 9, 0, 1, 1);
+	lr_builder_add_absent(builder, HOST + 1, 7, 0, 3, 3); /* it has moved */
+	lr_builder_add_absent(builder, 0xa1, 8, 0, 1, 3);     /* another adapter has its port */
+	lr_builder_add_absent(builder, 0xa2, 9, 0, 1, 1);     /* a trunk has */
 	lr_builder_add_absent(builder, 0xa3, 10, 0, 99, 3);
+	lr_builder_add_absent(builder, 0xa4, 11, 0, 2, 3); /* replaced by the next */
+	lr_builder_add_absent(builder, 0xa5, 12, 0, 2, 3);
 
 	struct lr_topology *built = routed_finish(builder);
 	struct lr_topology *topology = routed_finish(lr_builder_from(built));
 
-	assert_int_equal(topology->first_end[1], 4);
-	assert_int_equal(topology->end_count, 6);
+	assert_int_equal(topology->first_end[1], 2);
+	assert_int_equal(topology->end_count, 5);
 	assert_int_equal(topology->ends[1].guid, HOST + 1);
-	assert_int_equal(topology->ends[2].lid, 8);
-	assert_int_equal(topology->ends[2].switch_port, 3);
-	assert_int_equal(topology->ends[3].switch_port, LR_NO_ROUTE);
+	assert_int_equal(topology->ends[3].lid, 12);
+	assert_int_equal(topology->ends[3].switch_port, 3);
 	assert_int_equal(lr_count_hosts(topology, 0), 1);
 	assert_string_equal(lr_end_label(topology, 1).text, "\"host\" (0x0000000000000100) port 1");
-	assert_mentions(lr_end_label(topology, 2).text, "absent");
+	assert_mentions(lr_end_label(topology, 3).text, "absent");
 	lr_topology_unref(topology);
 	lr_topology_unref(built);
 }

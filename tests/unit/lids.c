@@ -139,9 +139,14 @@ static void leases_of_absent_ports_are_given_up_last_and_oldest_first(void **sta
 		struct lr_topology *topology = blank();
 		struct lr_builder *builder = lr_builder_from(topology);
 
-		for (size_t i = 0; i < LR_COUNT(leases); i++)
+		/* They take the two ports of one trunk. */
+		lr_builder_disconnect(builder, 0, topology->link_port[0]);
+		for (uint32_t i = 0, link = 0; i < LR_COUNT(leases); i++) {
+			link = topology->link_reverse[link];
 			lr_builder_add_absent(builder, leases[i].guid, leases[i].lid, 0,
-					      topology->nodes[0].guid, 1);
+					      topology->nodes[topology->link_peer[link]].guid,
+					      topology->link_port[topology->link_reverse[link]]);
+		}
 		lr_builder_node(builder, 0)->lft_capacity = 10 + spare;
 		lr_topology_unref(topology);
 		topology = routed_finish(builder);

@@ -1,5 +1,7 @@
 /* Routes that follow a changing fabric. site_settle checks each step and each write. */
 #include "libroute/repair/repair.h"
+
+#include "libroute/plan/reorder.h"
 #include "libroute/repair/rule.h"
 #include "libroute/tables/score.h"
 #include "tests/unit/routed.h"
@@ -187,6 +189,7 @@ static void what_was_missing_at_the_start_is_put_to_use(void **state)
 
 		set(site, flag, true);
 		set(site, flag, false);
+		site_converge(site, UINT32_MAX);
 		assert_in_range(max_load(site->update.routes), 1, fresh_max_load(site) * 11 / 10);
 		site_close(site);
 	}
@@ -203,6 +206,7 @@ static void a_fabric_that_powers_up_after_its_manager_is_balanced(void **state)
 	site_settle(site);
 	memset(&site->gone[first], false, count);
 	site_settle(site);
+	site_converge(site, UINT32_MAX);
 	assert_int_equal(max_load(site->update.routes), fresh_max_load(site));
 	site_close(site);
 }
@@ -324,7 +328,8 @@ static void foreign_tables_are_replaced_where_lopsided_or_unsafe(void **state)
 		       (size_t)site->plan->switch_count * site->lid_count);
 		site_restart(site, false);
 		assert_true(!i || site->played.looped);
-		assert_in_range(max_load(site->update.routes), 1, fresh_max_load(site) * 3 / 2);
+		site_converge(site, UINT32_MAX);
+		assert_in_range(max_load(site->update.routes), 1, fresh_max_load(site) * 11 / 10);
 		lr_routes_unref(theirs);
 		site_close(site);
 	}
@@ -347,6 +352,61 @@ static void an_order_is_inferred_only_from_tables_that_obey_one(void **state)
 	routes = routed_shortest(routed_fabric("ring", 1, 0));
 	assert_null(lr_infer_order(routes));
 	lr_routes_unref(routes);
+}
+
+static void assert_obeys(const struct lr_routes *routes)
+{
+	struct lr_verdict verdict;
+
+	lr_verify(routes, NULL, &verdict);
+	assert_true(verdict.verified);
+	assert_false(verdict.breaks_order);
+	assert_int_equal(verdict.unreachable_switch, 0);
+	lr_verdict_clear(&verdict);
+}
+
+/* No order of writes leads straight from one root's tables to another's. */
+static void any_switch_order_is_reached_in_stages(void **state)
+{
+	(void)state;
+	static const char *const shapes[] = { tree, "torus sides=4x4 hosts=1",
+					      "random switches=14 degree=3 hosts=1" };
+
+	for (uint32_t seed = 0; seed < 10 * LR_COUNT(shapes); seed++) {
+		struct lr_topology *topology =
+			routed_fabric(shapes[seed % LR_COUNT(shapes)], seed, 0);
+		struct lr_routes *routes = routed_by(topology, "updn");
+		uint32_t *shuffled = lr_alloc(topology->switch_count, sizeof(*shuffled));
+		unsigned short random[3] = { (unsigned short)seed };
+		uint32_t stages = 0, *next;
+
+		for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+			uint32_t place = routed_random(random, sw + 1);
+
+			shuffled[sw] = shuffled[place];
+			shuffled[place] = sw;
+		}
+
+		uint32_t *wanted = lr_mend_order(shuffled, topology, topology);
+
+		while ((next = lr_next_order(topology, routes->switch_order, wanted))) {
+			struct lr_routes *both = lr_obey_also(routes, next);
+
+			assert_obeys(both);
+			free(both->switch_order);
+			both->switch_order = next;
+			assert_obeys(both);
+			lr_routes_unref(routes);
+			routes = both;
+			assert_in_range(++stages, 1, 2 * topology->switch_count);
+		}
+		assert_int_not_equal(stages, 0);
+		free(routes->switch_order);
+		routes->switch_order = wanted;
+		assert_obeys(routes);
+		lr_routes_unref(routes);
+		free(shuffled);
+	}
 }
 
 static void disturb(struct site *site)
@@ -391,7 +451,7 @@ static void any_sequence_of_faults_is_safe(void **state)
 	};
 	const char *asked = getenv("REPAIR_SEEDS");
 	uint64_t seeds = asked ? strtoul(asked, NULL, 10) : 2 * LR_COUNT(cases);
-	uint32_t kinds[3] = { 0 };
+	uint32_t kinds[3] = { 0 }, courses = 0;
 
 	for (uint64_t seed = 0; seed < seeds; seed++) {
 		size_t i = seed % LR_COUNT(cases);
@@ -407,10 +467,13 @@ static void any_sequence_of_faults_is_safe(void **state)
 			else
 				site_settle(site);
 			kinds[site->update.kind]++;
+			if (step % 3 == 2 && !site->orderless)
+				courses += site_converge(site, routed_random(site->seed, 20));
 		}
 		site_close(site);
 	}
 	assert_true(kinds[LR_UPDATE_REPAIRED] > 2 * kinds[LR_UPDATE_FRESH]);
+	assert_true(courses >= seeds);
 }
 
 int main(void)
@@ -430,6 +493,7 @@ int main(void)
 		cmocka_unit_test(foreign_tables_are_completed_where_they_are_balanced),
 		cmocka_unit_test(foreign_tables_are_replaced_where_lopsided_or_unsafe),
 		cmocka_unit_test(an_order_is_inferred_only_from_tables_that_obey_one),
+		cmocka_unit_test(any_switch_order_is_reached_in_stages),
 		cmocka_unit_test(any_sequence_of_faults_is_safe),
 	};
 

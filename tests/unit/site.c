@@ -1,5 +1,6 @@
 #include "tests/unit/site.h"
 
+#include "libroute/plan/course.h"
 #include "libroute/topology/sets.h"
 
 #include <stdlib.h>
@@ -91,19 +92,26 @@ static uint8_t *table_of(const struct site *site, const struct lr_topology *topo
 	       (size_t)lr_find_switch(site->plan, topology->nodes[sw].guid) * site->lid_count;
 }
 
-/* While the LFTs change, only what the old and the new tree have in common is in force. */
-static struct lr_multicast *move_broadcast(struct site *site)
+static struct lr_group everybody(const struct lr_topology *topology)
 {
-	struct lr_topology *topology = site->update.routes->topology;
 	struct lr_group group = { LR_FIRST_MLID, 0,
 				  lr_alloc(topology->end_count, sizeof(struct lr_member)) };
-	struct lr_multicast *old = site->broadcast;
-	struct lr_error error;
 
 	for (uint32_t e = 0; e < topology->end_count; e++)
 		if (topology->ends[e].kind == LR_DEST_HOST)
 			group.members[group.member_count++] =
 				(struct lr_member){ topology->ends[e].guid, true };
+	return group;
+}
+
+/* While the LFTs change, only what the old and the new tree have in common is in force. */
+static struct lr_multicast *move_broadcast(struct site *site)
+{
+	struct lr_topology *topology = site->update.routes->topology;
+	struct lr_group group = everybody(topology);
+	struct lr_multicast *old = site->broadcast;
+	struct lr_error error;
+
 	if (lr_route_multicast(site->update.routes, &group, 1, old, &site->broadcast, &error))
 		fail_msg("%s", error.text);
 	assert_true(site->orderless || !site->broadcast->split_count);
@@ -163,7 +171,47 @@ void site_settle(struct site *site)
 {
 	follow(site, &(struct lr_update_request){ .route = { .topology = site_discover(site),
 							     .installed = site->update.routes },
-						  .baseline = site->update.baseline });
+						  .baseline = site->update.baseline,
+						  .stopgap = site->update.stopgap });
+}
+
+bool site_converge(struct site *site, uint32_t most_steps)
+{
+	struct lr_group group = everybody(site->update.routes->topology);
+	struct lr_course_request request = { .route = { .topology = site->update.routes->topology,
+							.engines = site->engine,
+							.installed = site->update.routes,
+							.proof.threads = 1 },
+					     .groups = &group,
+					     .group_count = 1,
+					     .multicast = site->broadcast,
+					     .least_gain = 0.01,
+					     .max_writes = SITE_STEP_BLOCKS };
+	struct lr_course *course;
+	struct lr_error error;
+
+	assert_int_equal(lr_course_plot(&request, &course, &error), 0);
+	for (uint32_t step = 0; step < LR_MIN(course->step_count, most_steps); step++) {
+		struct lr_topology *topology = site_discover(site);
+		struct lr_routes *next = lr_course_tables(course, step, site->update.routes,
+							  site->broadcast, topology);
+
+		assert_non_null(next);
+		follow(site,
+		       &(struct lr_update_request){
+			       .route = { .topology = topology, .installed = site->update.routes },
+			       .baseline = site->update.baseline,
+			       .step = next });
+		assert_int_equal(site->played.withdrawn, 0);
+		assert_true(course->steps[step].routes || site->played.writes <= SITE_STEP_BLOCKS);
+		lr_routes_unref(next);
+	}
+
+	bool moved = course->step_count;
+
+	lr_course_free(course);
+	free(group.members);
+	return moved;
 }
 
 void site_restart(struct site *site, bool with_stored_order)

@@ -5,6 +5,8 @@
 #include "libroute/plan/update.h"
 #include "tests/unit/switches.h"
 
+enum { SITE_STEP_BLOCKS = 8 };
+
 struct site {
 	const char *engine;
 	struct lr_topology *plan; /* with all its parts; indexes here are the plan's */
@@ -32,6 +34,9 @@ struct lr_topology *site_discover(const struct site *site);
 /* Each brings the tables up to date and checks them; the second as a new manager would. */
 void site_settle(struct site *site);
 void site_restart(struct site *site, bool with_stored_order);
+/* Takes up to so many steps towards a fresh routing, and checks each. Returns whether any was due.
+ */
+bool site_converge(struct site *site, uint32_t most_steps);
 
 uint32_t site_node(const struct site *site, const char *name);
 /* The port of the first cable between two switches. */

@@ -138,8 +138,10 @@ static void absent_host_may_be_unreachable_but_may_not_loop(void **state)
 {
 	struct lr_topology *whole = routed_fabric("ring switches=7", 1, 0);
 	struct lr_builder *builder = lr_builder_from(whole);
+	uint8_t number = whole->ends[routed_host(whole, 3, 0)].switch_port;
 
-	lr_builder_add_absent(builder, 0xab5e, 40, 0, whole->nodes[3].guid, LR_NO_ROUTE);
+	lr_builder_disconnect(builder, 3, number);
+	lr_builder_add_absent(builder, 0xab5e, 40, 0, whole->nodes[3].guid, number);
 	lr_topology_unref(whole);
 
 	struct bench *bench = use(state, routed_by(routed_finish(builder), "updn"));
