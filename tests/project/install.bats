@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What users install: from the tarball, from a clone and from the Debian package.
+# What users install: from the tarball, from a clone and from the packages.
 
 load ../sim/common
 
@@ -13,6 +13,8 @@ setup_file() {
 	tar -C source --strip-components=1 -xf "$BUILD_DIR/opensm-lite-$("$IBSMCTL" --version | cut -d' ' -f2).tar.gz"
 	(cd source && find . -type f -printf '%P\n' | sort) >tarball.list
 	(cd build && install_with ../source/configure "$PREFIX")
+	make -s -B -C build -o Makefile etc/opensm-lite@.service SYSTEMD_VERSION=239
+	mv build/etc/opensm-lite@.service old-systemd.service
 	rm -rf source build
 }
 
@@ -20,6 +22,11 @@ setup_file() {
 install_with() {
 	"$1" -q --prefix="$2" CFLAGS=-O0
 	make -s -j"$(nproc)" install >/dev/null
+}
+
+# A build in the tree, unoptimized, then costs little for the second test that makes one.
+share_objects() {
+	export CC='ccache gcc' CCACHE_DIR=$BATS_FILE_TMPDIR/ccache CCACHE_IGNOREOPTIONS='-M*'
 }
 
 # programs_work PREFIX
@@ -81,7 +88,7 @@ offers() {
 	[ -e "$SOURCE_DIR/.git" ] || skip "not a git checkout"
 	cd "$BATS_TEST_TMPDIR"
 	git clone -q "file://$SOURCE_DIR" clone
-	(cd clone && autoreconf -i && install_with ./configure "$BATS_TEST_TMPDIR/prefix")
+	(cd clone && share_objects && autoreconf -i && install_with ./configure "$BATS_TEST_TMPDIR/prefix")
 	run git -C clone status --short
 	[ "$output" = "" ]
 	rm -rf clone
@@ -97,9 +104,38 @@ offers() {
 	grep -q '^Depends:.*libibumad' root/DEBIAN/control
 	grep -q '^ExecStart=/usr/sbin/opensm-lite ' root/usr/lib/systemd/system/opensm-lite.service
 	[ -z "$(find root -name '*.wants')" ]
+	cmp root/usr/share/doc/opensm-lite/opensm-lite.conf "$SOURCE_DIR/etc/opensm-lite.conf"
 	[[ $(<root/usr/lib/pkgconfig/libroute.pc) != *rpath* ]]
 	LD_LIBRARY_PATH=$PWD/root/usr/lib library_works -Iroot/usr/include -Lroot/usr/lib -lroute
 	programs_work "$PWD/root/usr"
+}
+
+@test "the RPM has all that is installed and no scriptlet, and its programs work" {
+	rm -f "$BUILD_DIR"/*.rpm
+	# Debian's rpm knows none of the installed packages.
+	(share_objects && CFLAGS=-O0 make -s -C "$BUILD_DIR" rpm \
+		RPMBUILD_FLAGS="--nodeps --dbpath $BATS_TEST_TMPDIR/db --define '_libdir /usr/lib64'")
+	cd "$BATS_TEST_TMPDIR"
+	query() { rpm --dbpath "$PWD/db" -qp "$@" "$BUILD_DIR"/*.rpm; }
+	[ "$(query --scripts --triggers)" = "" ]
+	[[ $(query --requires) == *libibumad.so.3* && $(query --provides) != *ftree* ]]
+	[ "$(query --qf 'ibsmctl %{VERSION}')" = "$("$IBSMCTL" --version)" ]
+	rpm2cpio "$BUILD_DIR"/*.rpm | cpio -id --quiet
+	diff <(find "$PREFIX" ! -type d ! -path '*/var/*' -printf '%f\n' | sort) \
+		<(find usr ! -type d ! -path '*/.build-id/*' -printf '%f\n' | sed 's/\.gz$//' | sort)
+	cmp usr/share/doc/opensm-lite/opensm-lite.conf "$SOURCE_DIR/etc/opensm-lite.conf"
+	grep -qx 'ExecStart=-/usr/libexec/opensm-lite/start-managers' usr/lib/systemd/system/opensm-lite-all.service
+	grep -qF /usr/lib64/opensm-lite/ usr/sbin/opensm-lite
+	OPENSM_LITE_ENGINE_DIR=$PWD/usr/lib64/opensm-lite programs_work "$PWD/usr"
+}
+
+@test "the list for dnf has what the spec asks for, and a package for each library of Debian's list" {
+	# shellcheck source=etc/packages.sh
+	source "$SOURCE_DIR/etc/packages.sh"
+	diff <(xargs -n 1 <<<"$DNF_PACKAGES" | sort) \
+		<({ rpmspec -q --buildrequires "$SOURCE_DIR/etc/opensm-lite.spec" && echo autoconf automake rpm-build; } | xargs -n 1 | sort)
+	# rdma-core-devel stands for three.
+	(($(grep -o -e -devel <<<"$DNF_PACKAGES" | wc -l) + 2 == $(grep -o -e -dev <<<"$BUILD_PACKAGES" | wc -l)))
 }
 
 @test "the tarball has every file of the repository but the dot files" {
@@ -128,6 +164,26 @@ offers() {
 	[ "$(grep -cE '^Exec(Start|Reload)=.* --state-dir %S/opensm-lite( |$)' "$UNITS/opensm-lite.service")" = 2 ]
 	[ "$(grep -cE '^Exec(Start|Reload)=.* --state-dir %S/opensm-lite/%i( |$)' "$UNITS/opensm-lite@.service")" = 2 ]
 	grep -q '^ExecStart=.* --port %i$' "$UNITS/opensm-lite@.service"
+}
+
+@test "a unit gets only the directives that the build's systemd knows" {
+	local later='^(PrivateIPC|Protect(Hostname|KernelLogs|Proc)|RestrictSUIDSGID)=|modprobe@'
+	diff <(grep -vE "$later|^#" "$UNITS/opensm-lite@.service") <(grep -v '^#' "$BATS_FILE_TMPDIR/old-systemd.service")
+	(($(grep -cE "$later" "$UNITS/opensm-lite@.service") == 7))
+}
+
+@test "ibsmctl finds the daemons in the default folder, and status lists them all" {
+	local state=$PREFIX/var/lib/opensm-lite
+	IBSMCTL=$PREFIX/bin/ibsmctl
+	fabric fat-tree radix=4
+	sim_spawn first "$PREFIX/sbin/opensm-lite" --state-dir "$state/first" -p 5
+	wait_until 60 logged first 'SUBNET UP'
+	sim_run "$IBSMCTL" status --json | jq -e '.state == "master" and .unmanaged_ports == []'
+	SIM_HOST=$(id_of node00002) sim_spawn second "$PREFIX/sbin/opensm-lite" --state-dir "$state/second"
+	wait_until 60 logged second standby
+	sim_run "$IBSMCTL" status --json | jq -e '[.daemons[].state] == ["master", "standby"]'
+	run sim_run "$IBSMCTL" nodes
+	[[ $status == 2 && $output == *"2 daemons run here"* ]]
 }
 
 @test "no unit closes an ordering cycle with one that needs the network early, as cloud-init does" {
@@ -164,7 +220,7 @@ offers() {
 	[ "$(offers ibsmctl rou)" = " route " ]
 	[ "$(offers ibsmctl route --sco)" = " --score " ]
 	[ "$(offers ibsmctl route -R ft)" = " ftree " ]
-	[ "$(offers ibsmctl gen dr)" = " dragonfly " ]
+	[ "$(offers ibsmctl gen hy)" = " hyperx " ]
 	[ "$(offers opensm-lite --state)" = " --state-dir " ]
 	[ "$(offers opensm-lite -F "")" = "  " ]
 }

@@ -47,3 +47,18 @@ documented_options() {
 	run "$BUILD_DIR/sbin/opensm-lite" --check-config --no-such-thing
 	[[ $output == *"unknown option"* ]]
 }
+
+@test "the migration page gives each of RHEL's GUIDS its instance, its priority and its prefix" {
+	local steps options
+	steps=$(sed -n '/^\\&\. .*sysconfig/,/^done/ { s/^\\&//; s/\\e/\\/g; s|/etc/|etc/|g; p }' opensm-lite-migration.7)
+	cd "$BATS_TEST_TMPDIR"
+	mkdir -p etc/{sysconfig,default,rdma}
+	echo 'subnet_prefix 0xfe80000000000007' >etc/rdma/opensm.conf
+	printf 'GUIDS="0xa1 0xa2"\nPRIORITY=15\n' >etc/sysconfig/opensm
+	run bash -ec "systemctl() { echo \"\$1 \$3\"; }; $steps"
+	[ "${lines[*]}" = "disable opensm enable opensm-lite@0xa1 enable opensm-lite@0xa2" ]
+	options='-F etc/rdma/opensm.conf -p 15 --subnet_prefix 0xfe80000000000001'
+	[ "$(<etc/default/opensm-lite.0xa2)" = "OPTIONS=\"$options\"" ]
+	# shellcheck disable=SC2086
+	"$BUILD_DIR/sbin/opensm-lite" --check-config $options --guid 0 --port 0xa2
+}

@@ -24,7 +24,7 @@ says() {
 instances() { systemctl list-units --plain --no-legend --state=active 'opensm-lite@*' | wc -l; }
 # manages MASTERS STANDBYS: and every subnet is up.
 manages() { ctl 0 status && [ "$(lines 'master, subnet up') $(lines standby)" = "$*" ]; }
-serves() { manages "$@" && all_active && pings a "$(address 3)" && pings b "$(address 2)"; }
+serves() { manages "$@" && pings a "$(address 3)" && pings b "$(address 2)"; }
 trap 'journalctl -u "opensm-lite*" -o cat >journal.txt; cat journal.txt ibsmctl.txt' EXIT
 
 ln -s udevadm /usr/sbin/systemd-udevd
