@@ -235,7 +235,7 @@ static void drop_absent(struct congestion *congestion)
 		}
 		rest(agent);
 		set_outcome(agent, PENDING);
-		HASH_DEL(congestion->agents, agent);
+		HASH_DEL(congestion->agents, agent); // NOLINT(clang-analyzer-unix.Malloc)
 		free(agent);
 	}
 }

@@ -116,8 +116,9 @@ static void read_former_keys(struct config *config)
 	struct key_reader reader = { .config = config };
 	char *path = config->m_key_lookup || config->m_key_per_port ? guid2mkey_path(config) : NULL;
 
-	if (path)
-		read_key_file(&reader, path, config->guid2mkey_file, take_key);
+	if (!path)
+		return;
+	read_key_file(&reader, path, config->guid2mkey_file, take_key);
 	reader.own_count = config->former_key_count;
 	if (reader.own_count) {
 		char *neighbors = path_beside(path, "neighbors");
