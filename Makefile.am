@@ -17,6 +17,10 @@ AM_LDFLAGS = -pthread -Wl,--as-needed
 PLUGIN_CPPFLAGS = -I$(top_srcdir)/libroute/include
 PLUGIN_CFLAGS = -std=c11 -fPIC -fvisibility=hidden $(WARNINGS)
 PLUGIN_LINK_FLAGS = -shared
+# But some of ours carry a copy of libroute/search, which works on an engine's input too.
+SEARCH_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(top_srcdir)
+SEARCH_LINK_FLAGS = $(PLUGIN_LINK_FLAGS) -Wl,--exclude-libs,ALL
+SEARCH_LIBS = libroute/libroute.a -lm
 
 ROUTE_LIBS = libroute/libroute.a -ldl -lm
 MANAGER_LIBS = opensm-lite/libmanager.a $(ROUTE_LIBS) \
@@ -45,6 +49,7 @@ include libroute/topology/module.am
 include libroute/formats/module.am
 include libroute/tables/module.am
 include libroute/proof/module.am
+include libroute/search/module.am
 include libroute/engine/module.am
 include libroute/repair/module.am
 include libroute/multicast/module.am

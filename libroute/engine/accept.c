@@ -193,21 +193,6 @@ static int check_vls(const struct lr_routes *routes, struct lr_error *error)
 	return status;
 }
 
-/* The proof covers the LIDs in use, so no other entry may reach a switch. */
-static void drop_unused_lids(struct lr_routes *routes)
-{
-	uint32_t *owner = lr_ends_by_lid(routes->topology);
-
-	owner[0] = LR_NONE;
-	for (uint32_t first = 0, end = 0; first < routes->lid_count; first = ++end) {
-		while (end < routes->lid_count && owner[end] == LR_NONE)
-			end++;
-		for (uint32_t sw = 0; end > first && sw < routes->topology->switch_count; sw++)
-			memset(lr_lft(routes, sw) + first, LR_NO_ROUTE, end - first);
-	}
-	free(owner);
-}
-
 static int take_tables(const struct lr_job *job, struct lr_routes *routes, struct lr_error *error)
 {
 	if (!routes->host_order)
@@ -220,7 +205,8 @@ static int take_tables(const struct lr_job *job, struct lr_routes *routes, struc
 		take_sl2vl(routes);
 	if (routes->path_sl && !routes->vl_map)
 		map_sls_to_same_vls(routes);
-	drop_unused_lids(routes);
+	/* The proof covers the LIDs in use, so no other entry may reach a switch. */
+	lr_empty_unowned(routes);
 	if ((routes->switch_order && check_switch_order(job, routes, error)) ||
 	    (routes->backbone && check_backbone(routes, error)) ||
 	    (routes->host_order && take_host_order(job, routes, error)) ||

@@ -2,6 +2,7 @@
 
 #include "libroute/base/parallel.h"
 #include "libroute/formats/lfts.h"
+#include "libroute/tables/score.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -220,6 +221,16 @@ static uint32_t serve_read_lft_dump(struct lr_host *host, const char *path)
 	return LR_FAILED;
 }
 
+static double serve_ebb(struct lr_host *host)
+{
+	const struct lr_routes *routes = host->routes;
+	struct lr_routes base_lids = { .topology = routes->topology,
+				       .lid_count = routes->lid_count,
+				       .lft = routes->lft };
+
+	return lr_quick_ebb(&base_lids, host->workers);
+}
+
 static int check_link_vls(const struct lr_engine *engine, const struct lr_job *job,
 			  struct lr_error *error)
 {
@@ -277,6 +288,7 @@ static int call(const struct lr_engine *engine, const struct lr_job *job, struct
 		.table = serve_table,
 		.figure = serve_figure,
 		.read_lft_dump = serve_read_lft_dump,
+		.ebb = serve_ebb,
 	};
 	char reason[sizeof(host.output.reason) + 1];
 

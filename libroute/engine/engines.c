@@ -10,7 +10,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-static const char *const our_engines[] = { "updn", "ftree", "renamed", "file", "minhop" };
+static const char *const our_engines[] = { "updn", "ftree", "turns", "renamed", "file", "minhop" };
 
 static char *join(struct lr_pool *pool, const char *head, const char *middle, const char *tail)
 {
@@ -56,6 +56,7 @@ static void add(struct lr_engine_list *list, const char *name, bool automatic)
 			candidate.ours = true;
 		}
 	}
+	candidate.searches = !strcmp(candidate.name, "turns") || !strcmp(candidate.name, "renamed");
 	/* Without a slash, dlopen would search the system's libraries. */
 	if (!strchr(name, '/'))
 		candidate.path =
@@ -90,9 +91,10 @@ int lr_engine_list_parse(struct lr_engine_list *list, const char *text, bool sev
 			fall_back = false;
 		} else if (!strcasecmp(name, "auto")) {
 			add(list, "ftree", true);
+			add(list, "updn", true);
+			add(list, "turns", true);
 			if (several_lids)
 				add(list, "renamed", true);
-			add(list, "updn", true);
 		} else if (*name) {
 			add(list, name, false);
 		}
@@ -118,8 +120,9 @@ int lr_candidate_check_file(const struct lr_candidate *candidate, struct lr_erro
 		return lr_fail(error, -ENOENT,
 			       "cannot read %s: %s; reinstall, or set OPENSM_LITE_ENGINE_DIR",
 			       candidate->path, strerror(errno));
-	return lr_fail(error, -ENOENT,
-		       "cannot read %s: %s; choose auto, updn, ftree, renamed, file, minhop or the "
-		       "path of a plugin",
-		       candidate->path, strerror(errno));
+	return lr_fail(
+		error, -ENOENT,
+		"cannot read %s: %s; choose auto, updn, ftree, turns, renamed, file, minhop or "
+		"the path of a plugin",
+		candidate->path, strerror(errno));
 }

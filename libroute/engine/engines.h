@@ -11,6 +11,7 @@ struct lr_candidate {
 	const char *path;
 	bool ours;	/* trusted to run inside this process */
 	bool automatic; /* tried on behalf of `auto`, so it is no surprise if it declines */
+	bool searches;	/* for turns: it may pair VLs, and has nothing to gain on a tree */
 };
 
 struct lr_engine_list {

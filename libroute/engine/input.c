@@ -80,7 +80,9 @@ static void add_links(struct lr_job *job, const struct lr_topology *topology)
 				lr_node_port(topology, sw, topology->link_port[l]);
 
 			mbps[l] = cable_mbps(topology, port);
-			vls[l] = lr_cable_vls(topology, port);
+			vls[l] = port->unmapped || topology->ports[port->peer].unmapped
+					 ? 1
+					 : lr_cable_vls(topology, port);
 		}
 	}
 	job->input.link_count = topology->link_count;

@@ -75,7 +75,7 @@ static void put_topology(FILE *file, const struct lr_topology *topology)
 		memcpy(&nodes[n], &topology->nodes[n],
 		       offsetof(struct lr_node, name) + strlen(topology->nodes[n].name));
 	for (uint32_t p = 0; p < topology->port_count; p++)
-		memcpy(&ports[p], &topology->ports[p], offsetof(struct lr_port, avoid) + 1);
+		memcpy(&ports[p], &topology->ports[p], offsetof(struct lr_port, unmapped) + 1);
 	for (uint32_t e = 0; e < topology->end_count; e++)
 		memcpy(&ends[e], &topology->ends[e], offsetof(struct lr_end, kind) + 1);
 	put(file, nodes, topology->node_count, sizeof(*nodes));

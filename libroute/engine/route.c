@@ -3,6 +3,7 @@
 #include "libroute/engine/accept.h"
 #include "libroute/engine/call.h"
 #include "libroute/engine/child.h"
+#include "libroute/engine/choose.h"
 #include "libroute/engine/engines.h"
 #include "libroute/engine/replay.h"
 
@@ -70,6 +71,41 @@ static int try_engine(const struct lr_engine_list *list, const struct lr_candida
 	return status;
 }
 
+/* Whether the site's QoS classes have two VLs each on the trunks; if not, it is logged why. */
+static bool may_pair_vls(const struct lr_job *job, const char *engine)
+{
+	struct lr_topology *topology = job->request->topology;
+	struct lr_routes routes = { .topology = topology, .vl_map = lr_vl_map_paired(topology) };
+	struct lr_error cause;
+
+	snprintf(routes.engine, sizeof(routes.engine), "%s", engine);
+
+	int status = lr_check_qos(&job->request->qos, &routes, &cause);
+
+	if (status)
+		lr_job_log(job, LR_LOG_INFO, "%s keeps to one VL: %s", engine, cause.text);
+	lr_vl_map_unref(routes.vl_map);
+	return !status;
+}
+
+static int try_candidate(const struct lr_engine_list *list, const struct lr_candidate *candidate,
+			 const struct lr_job *job, struct lr_routes **result,
+			 struct lr_verdict *verdict, struct lr_error *error)
+{
+	if (!candidate->searches || may_pair_vls(job, candidate->name))
+		return try_engine(list, candidate, job, result, verdict, error);
+
+	struct lr_job on_one_vl = *job;
+	uint8_t *vls = memset(lr_alloc(job->input.link_count, 1), 1, job->input.link_count);
+
+	on_one_vl.input.link_vls = vls;
+
+	int status = try_engine(list, candidate, &on_one_vl, result, verdict, error);
+
+	free(vls);
+	return status;
+}
+
 /* Returns what to say after the outcome, for the caller to free. */
 static char *save_input(const struct lr_candidate *candidate, const struct lr_job *job, int status)
 {
@@ -105,24 +141,44 @@ static void add_story(struct lr_error *story, uint32_t engines_left, const char 
 	free(text);
 }
 
+/* Once an engine of `auto` has succeeded, the others are its rivals. */
+static bool is_wanted(const struct lr_job *job, const struct lr_contest *contest,
+		      const struct lr_candidate *candidate)
+{
+	if (!contest->count)
+		return true;
+
+	const struct lr_routes *first = contest->entries[0].routes;
+
+	/* Only a tree has a host order. */
+	return candidate->automatic && !(candidate->searches && first->host_order) &&
+	       !lr_is_unbeatable(job, first);
+}
+
 static int try_engines(const struct lr_engine_list *list, const struct lr_job *job,
 		       struct lr_routes **routes, struct lr_verdict *verdict,
 		       struct lr_error *error)
 {
 	struct lr_error story = { "" };
+	struct lr_contest contest = { 0 };
 	int status = 0;
 
-	for (uint32_t i = 0; i < list->count; i++) {
+	for (uint32_t i = 0; i < list->count && is_wanted(job, &contest, &list->candidates[i]);
+	     i++) {
 		const struct lr_candidate *candidate = &list->candidates[i];
+		struct lr_contestant *entry = &contest.entries[contest.count];
 		struct lr_error outcome;
 
-		status = try_engine(list, candidate, job, routes, verdict, &outcome);
+		status = try_candidate(list, candidate, job, &entry->routes, verdict, &outcome);
 		if (!status) {
-			snprintf((*routes)->why, sizeof((*routes)->why), "%s", story.text);
-			return 0;
+			entry->verdict = *verdict;
+			*verdict = (struct lr_verdict){ 0 };
+			if (++contest.count == LR_MAX_COMPARED || !candidate->automatic)
+				break;
+			continue;
 		}
 		if (lr_job_cancelled(job))
-			return lr_fail(error, -ECANCELED, "routing was cancelled");
+			break;
 
 		char *remark = save_input(candidate, job, status);
 
@@ -132,8 +188,22 @@ static int try_engines(const struct lr_engine_list *list, const struct lr_job *j
 				   outcome.text, remark, candidate[1].name);
 		free(remark);
 	}
-	*error = story;
-	return status;
+	if (status && lr_job_cancelled(job)) {
+		lr_contest_clear(&contest);
+		return lr_fail(error, -ECANCELED, "routing was cancelled");
+	}
+	if (!contest.count) {
+		*error = story;
+		return status;
+	}
+
+	struct lr_contestant best = lr_choose(job, &contest);
+
+	lr_verdict_clear(verdict);
+	*verdict = best.verdict;
+	*routes = best.routes;
+	snprintf((*routes)->why, sizeof((*routes)->why), "%s", story.text);
+	return 0;
 }
 
 static int route_subnet(const struct lr_engine_list *list, const struct lr_route_request *request,

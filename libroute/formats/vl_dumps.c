@@ -138,6 +138,18 @@ char *lr_find_side_file(const char *tables, enum lr_side_file side)
 	return NULL;
 }
 
+static bool tells_sls_apart(const struct lr_vl_map *map)
+{
+	for (uint32_t sw = 0; sw < map->topology->switch_count; sw++) {
+		const struct lr_switch_maps *own = &map->switches[sw];
+
+		for (uint32_t i = 0; i < own->class_count * own->class_count; i++)
+			if (own->maps[i] != (own->maps[i] & 15) * LR_ALL_ON_VL1)
+				return true;
+	}
+	return false;
+}
+
 /* Routes with no loop on one VL have none on several, so a lack of maps hides no loop. */
 static void note_vl_gaps(const struct parser *parser, struct lr_remarks *remarks)
 {
@@ -155,7 +167,7 @@ static void note_vl_gaps(const struct parser *parser, struct lr_remarks *remarks
 			    "VL 0 alone",
 			    lr_node_label(routes->topology, unmapped - parser->mapped).text);
 	}
-	if (routes->vl_map && !routes->path_sl)
+	if (routes->vl_map && !routes->path_sl && tells_sls_apart(routes->vl_map))
 		lr_gaps_add(&remarks->gaps, LR_GAP_VLS, true,
 			    "the virtual lanes of SLs other than 0",
 			    "no paths.dump says which routes use them");

@@ -249,7 +249,7 @@ static int follow_change(const struct lr_update_request *request, struct lr_upda
 	return 0;
 }
 
-/* While links are missing, the baseline waits for them, unless it is another engine's by now. */
+/* While links are missing, the baseline waits for them, unless it has another kind of rule. */
 static int take_step(const struct lr_update_request *request, struct lr_update *update,
 		     struct lr_error *error)
 {
@@ -260,7 +260,8 @@ static int take_step(const struct lr_update_request *request, struct lr_update *
 		return lr_fail(error, -EAGAIN, "the next tables do not pass the proof");
 	update->kind = LR_UPDATE_REBALANCED;
 	update->routes = lr_routes_ref(request->step);
-	if (change.faulty && !strcmp(change.baseline->engine, request->step->engine)) {
+	if (change.faulty && !change.baseline->vl_map == !request->step->vl_map &&
+	    !change.baseline->switch_order == !request->step->switch_order) {
 		update->baseline = lr_routes_ref(change.baseline);
 		update->stopgap = lr_routes_ref(request->step);
 	}
@@ -284,6 +285,7 @@ static struct candidate repair_inherited(const struct lr_update_request *request
 					    .order = orders[i],
 					    .vl_map = fresh->vl_map,
 					    .policy_sls = fresh->policy_sls,
+					    .find_backbone = !orders[i] && fresh->backbone,
 					    .distrust = true };
 
 		if (!orders[i] && i + 1 < LR_COUNT(orders))

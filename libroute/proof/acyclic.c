@@ -230,6 +230,14 @@ void lr_cdg_release(struct lr_cdg *cdg, const struct lr_turn *turns, uint32_t co
 			use(cdg, &list[left], false);
 }
 
+void lr_cdg_empty(struct lr_cdg *cdg)
+{
+	memset(cdg->uses, 0, (size_t)cdg->row_count * cdg->columns * sizeof(*cdg->uses));
+	for (size_t word = 0; word < (size_t)cdg->row_count * cdg->words; word++)
+		cdg->next[word] = 0;
+	lr_cdg_reconsider(cdg);
+}
+
 void lr_cdg_reconsider(struct lr_cdg *cdg)
 {
 	free(cdg->refused);

@@ -24,5 +24,7 @@ bool lr_cdg_admit(struct lr_cdg *cdg, const struct lr_turn *turns, uint32_t coun
 void lr_cdg_release(struct lr_cdg *cdg, const struct lr_turn *turns, uint32_t count);
 /* After turns were released: forgets the refusals, and renews the effort. */
 void lr_cdg_reconsider(struct lr_cdg *cdg);
+/* Takes all dependencies out. What it had will be quick to admit again. */
+void lr_cdg_empty(struct lr_cdg *cdg);
 
 #endif

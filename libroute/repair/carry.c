@@ -67,6 +67,8 @@ void lr_carry_labels(struct lr_routes *routes, const struct lr_routes *from)
 	memcpy(routes->engine, from->engine, sizeof(routes->engine));
 	memcpy(routes->why, from->why, sizeof(routes->why));
 	routes->repairer = from->repairer;
+	routes->compared_count = from->compared_count;
+	memcpy(routes->compared, from->compared, sizeof(routes->compared));
 	if (from->vl_by_port_kind)
 		routes->vl_by_port_kind = lr_copy(from->vl_by_port_kind, 4, sizeof(uint64_t));
 	lr_carry_host_order(routes, from);

@@ -1,5 +1,6 @@
 #include "libroute/repair/grow.h"
 
+#include "libroute/repair/backbone.h"
 #include "libroute/tables/lid_tree.h"
 #include "libroute/topology/sets.h"
 
@@ -50,6 +51,7 @@ struct lr_grower {
 	/* The LID at hand. */
 	uint32_t end, lid;
 	bool is_new, has_late_traffic;
+	bool in_cdg; /* the turns of the entries that are there need not be admitted */
 	struct lr_cdg *cdg;
 	struct step *steps; /* [switch] */
 	uint32_t *routed;   /* each after the switch that it forwards to */
@@ -97,6 +99,7 @@ struct lr_grower *lr_grower_new(struct lr_routes *routes, const uint8_t *const *
 		.topology = topology,
 		.installed = installed,
 		.installed_lids = installed_lids,
+		.in_cdg = true,
 		.first_port = lr_alloc(count + 1, sizeof(uint32_t)),
 		.link_of_port = lr_links_by_port(topology),
 		.links = lr_alloc(topology->link_count, sizeof(struct link)),
@@ -161,12 +164,50 @@ static void take(struct lr_grower *grower, uint32_t sw, uint32_t link)
 	grower->routed[grower->routed_count++] = sw;
 }
 
+static uint32_t exit_port(const struct lr_grower *grower, uint32_t sw, uint32_t link)
+{
+	return grower->first_port[sw] + grower->topology->link_port[link];
+}
+
+/* Nobody sends through `sw` yet. Its packets may leave the next switch on a VL that is new there.
+ */
+static bool admit_turn(const struct lr_grower *grower, uint32_t sw, uint32_t link, bool to_keep)
+{
+	uint32_t next = grower->links[link].peer, onward = grower->steps[next].link;
+
+	if (!grower->cdg || onward == LR_NONE)
+		return true;
+
+	const struct lr_topology *topology = grower->topology;
+	uint32_t third = grower->links[onward].peer, count = 1;
+	struct lr_turn turns[2] = { { exit_port(grower, sw, link), exit_port(grower, next, onward),
+				      LR_FROM_SOURCES } };
+
+	if (grower->cdg->map && grower->steps[third].link != LR_NONE)
+		turns[count++] =
+			(struct lr_turn){ turns[0].to,
+					  exit_port(grower, third, grower->steps[third].link),
+					  topology->link_port[topology->link_reverse[link]] };
+	if (!lr_cdg_admit(grower->cdg, turns, count))
+		return false;
+	if (!to_keep)
+		lr_cdg_release(grower->cdg, turns, count);
+	return true;
+}
+
 static inline uint32_t take_link(const void *context, uint32_t sw)
 {
 	const struct lr_grower *grower = context;
 	uint32_t link = read_entry(grower, sw);
 
 	return link == LR_NONE ? LR_TREE_LOST : grower->links[link].peer;
+}
+
+static bool may_keep(const struct lr_grower *grower, uint32_t sw)
+{
+	uint32_t link = grower->steps[sw].link;
+
+	return may_take(grower, link) && (grower->in_cdg || admit_turn(grower, sw, link, true));
 }
 
 /* The way from a switch is sound from its end up to the first turn that is not legal. */
@@ -176,9 +217,7 @@ static void follow(struct lr_grower *grower, uint32_t sw)
 	uint32_t sound = tree->count;
 
 	if (lr_lid_tree_reach(tree, sw, take_link, grower) < LR_TREE_LOST)
-		for (; sound < tree->count &&
-		       may_take(grower, grower->steps[tree->order[sound]].link);
-		     sound++)
+		for (; sound < tree->count && may_keep(grower, tree->order[sound]); sound++)
 			take(grower, tree->order[sound], grower->steps[tree->order[sound]].link);
 	for (uint32_t i = tree->count; i > sound; i--)
 		grower->broken[grower->broken_count++] = tree->order[i - 1];
@@ -233,11 +272,15 @@ static bool survey_suspects(struct lr_grower *grower, uint32_t end, uint32_t lid
 	return grower->broken_count == count;
 }
 
-void lr_prune_lid(struct lr_grower *grower, uint32_t end, uint32_t lid)
+bool lr_prune_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, struct lr_cdg *cdg)
 {
+	grower->cdg = cdg;
+	grower->in_cdg = !cdg;
 	survey(grower, end, lid);
+	grower->in_cdg = true;
 	for (uint32_t i = 0; i < grower->broken_count; i++)
 		*entry_at(grower, grower->broken[i]) = LR_NO_ROUTE;
+	return grower->broken_count;
 }
 
 /* The hosts of a switch that send to the LID at hand. */
@@ -334,37 +377,6 @@ static float cost_of_way(const struct lr_grower *grower, uint32_t link)
 		link = grower->steps[hop->peer].link;
 	}
 	return cost;
-}
-
-static uint32_t exit_port(const struct lr_grower *grower, uint32_t sw, uint32_t link)
-{
-	return grower->first_port[sw] + grower->topology->link_port[link];
-}
-
-/* Nobody sends through `sw` yet. Its packets may leave the next switch on a VL that is new there.
- */
-static bool admit_turn(const struct lr_grower *grower, uint32_t sw, uint32_t link, bool to_keep)
-{
-	uint32_t next = grower->links[link].peer, onward = grower->steps[next].link;
-
-	if (!grower->cdg || onward == LR_NONE)
-		return true;
-
-	const struct lr_topology *topology = grower->topology;
-	uint32_t third = grower->links[onward].peer, count = 1;
-	struct lr_turn turns[2] = { { exit_port(grower, sw, link), exit_port(grower, next, onward),
-				      LR_FROM_SOURCES } };
-
-	if (grower->cdg->map && grower->steps[third].link != LR_NONE)
-		turns[count++] =
-			(struct lr_turn){ turns[0].to,
-					  exit_port(grower, third, grower->steps[third].link),
-					  topology->link_port[topology->link_reverse[link]] };
-	if (!lr_cdg_admit(grower->cdg, turns, count))
-		return false;
-	if (!to_keep)
-		lr_cdg_release(grower->cdg, turns, count);
-	return true;
 }
 
 /* The cheapest link that makes a way of the hops on offer, or LR_NONE. */
@@ -525,6 +537,35 @@ static void force_way_down(struct lr_grower *grower)
 	free(cost);
 }
 
+/*
+ * Leads a switch that found no way along the backbone, and routes again what that displaces. Such
+ * entries are never displaced themselves, so at worst the whole backbone is taken.
+ */
+static bool escape(struct lr_grower *grower)
+{
+	const struct lr_topology *topology = grower->topology;
+	uint32_t *order = lr_alloc(topology->switch_count, sizeof(*order));
+	uint32_t *towards = lr_alloc(topology->switch_count, sizeof(*towards));
+	uint32_t count =
+		lr_walk_backbone(grower->routes, topology->ends[grower->end].sw, order, towards);
+	bool complete = false;
+
+	for (uint32_t tries = 0; count == topology->switch_count && tries < count && !complete;
+	     tries++) {
+		const uint32_t *stuck = order;
+
+		while (grower->steps[*stuck].hops < BROKEN)
+			stuck++;
+		for (uint32_t sw = *stuck; sw != *order; sw = grower->links[towards[sw]].peer)
+			*entry_at(grower, sw) = topology->link_port[towards[sw]];
+		lr_prune_lid(grower, grower->end, grower->lid, grower->cdg);
+		complete = attach_all(grower);
+	}
+	free(towards);
+	free(order);
+	return complete;
+}
+
 bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_new,
 		 const struct lr_suspects *suspects, struct lr_cdg *cdg)
 {
@@ -544,6 +585,8 @@ bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_n
 		survey(grower, end, lid);
 		complete = attach_all(grower);
 	}
+	if (!complete && cdg && grower->routes->backbone)
+		complete = escape(grower);
 	if (is_new)
 		add_all_traffic(grower);
 	return complete;

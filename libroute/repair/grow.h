@@ -23,14 +23,18 @@ struct lr_grower *lr_grower_new(struct lr_routes *routes, const uint8_t *const *
 				uint32_t installed_lids);
 void lr_grower_free(struct lr_grower *grower);
 
-/* Empties the entries that do not arrive by legal turns. */
-void lr_prune_lid(struct lr_grower *grower, uint32_t end, uint32_t lid);
+/*
+ * Empties the entries that do not arrive by legal turns, and returns whether there were any. The
+ * turns of the others are added to `cdg`, unless it is NULL, and count as legal only if they fit.
+ */
+bool lr_prune_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, struct lr_cdg *cdg);
 /* Counts the traffic of the entries that do. Unless this is done for all LIDs, loads are even. */
 void lr_weigh_lid(struct lr_grower *grower, uint32_t end, uint32_t lid);
 
 /*
  * Routes all other switches; `cdg`, unless NULL, must admit their turns. Displaced traffic is
- * scattered, whereas a new LID gets a way of its own. Fails only for want of turns or cables.
+ * scattered, whereas a new LID gets a way of its own. Fails only for want of turns or cables:
+ * never under a switch order, or with a backbone that spans and is reserved in `cdg`.
  * `suspects` is NULL, unless the LID is not new and nothing but their lost links is wrong with it.
  */
 bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_new,

@@ -1,6 +1,7 @@
 #include "libroute/repair/repair.h"
 
 #include "libroute/base/parallel.h"
+#include "libroute/repair/backbone.h"
 #include "libroute/repair/carry.h"
 #include "libroute/repair/grow.h"
 #include "libroute/repair/rule.h"
@@ -27,7 +28,8 @@ struct job {
 	uint8_t *state;			   /* [LID]: enum lid_state */
 	bool *only_cut; /* [LID]: doubtful for no reason but the links that `suspects` have lost */
 	struct lr_suspects suspects;
-	bool turned; /* the order has turned some link round */
+	bool shows_backbone; /* in the entries for switch 0 */
+	bool turned;	     /* the order has turned some link round */
 	uint32_t doubtful_count, new_host_count;
 };
 
@@ -236,12 +238,27 @@ static void doubt_odd_lids(struct job *job)
 	free(lowest);
 }
 
-static void empty_unowned(struct job *job)
+/* Any tree fits an empty graph. Then the routes that do not fit beside it are mended too. */
+static struct lr_cdg *put_backbone_first(struct job *job, struct lr_cdg *cdg)
 {
-	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++)
-		for (uint32_t lid = 0; lid < job->routes->lid_count; lid++)
-			if (job->owner[lid] == LR_NONE)
-				lr_lft(job->routes, sw)[lid] = LR_NO_ROUTE;
+	struct lr_routes *routes = job->routes;
+
+	if (cdg)
+		lr_cdg_empty(cdg);
+	else
+		cdg = lr_cdg_keep_acyclic(lr_cdg_least(job->topology, LR_CABLES_ALL, routes->vl_map,
+						       lr_routes_sls(routes)),
+					  NULL, 0, NULL);
+	lr_mend_backbone(cdg, routes->backbone);
+	lr_empty_unowned(job->routes);
+	for (uint32_t lid = 0; lid < routes->lid_count; lid++) {
+		if (job->owner[lid] == LR_NONE || job->state[lid] == NEW ||
+		    !lr_prune_lid(job->grower, job->owner[lid], lid, cdg))
+			continue;
+		job->doubtful_count += job->state[lid] == SOUND;
+		job->state[lid] = DOUBTFUL;
+	}
+	return cdg;
 }
 
 /* Without a switch order, the turns that remain are the rule. NULL if they have a cycle. */
@@ -249,14 +266,16 @@ static struct lr_cdg *collect_turns(struct job *job)
 {
 	for (uint32_t lid = 0; lid < job->routes->lid_count; lid++)
 		if (job->state[lid] == DOUBTFUL && job->owner[lid] != LR_NONE)
-			lr_prune_lid(job->grower, job->owner[lid], lid);
+			lr_prune_lid(job->grower, job->owner[lid], lid, NULL);
 
 	struct lr_cdg *cdg = lr_cdg_acyclic_of(job->routes);
 
 	if (!cdg) {
-		empty_unowned(job);
+		lr_empty_unowned(job->routes);
 		cdg = lr_cdg_acyclic_of(job->routes);
 	}
+	if (job->routes->backbone && !(cdg && lr_mend_backbone(cdg, job->routes->backbone)))
+		cdg = put_backbone_first(job, cdg);
 	return cdg;
 }
 
@@ -296,8 +315,27 @@ static bool mend_lids(struct job *job)
 				complete = lr_grow_lid(
 					job->grower, job->owner[lid], lid, state == NEW,
 					job->only_cut[lid] && !cdg ? &job->suspects : NULL, cdg);
+	if (complete && cdg && job->shows_backbone)
+		lr_write_backbone(job->routes);
 	lr_cdg_free(cdg);
 	return complete;
+}
+
+/* Returns whether the entries are to show it. */
+static bool carry_backbone(const struct lr_repair *repair, struct lr_routes *routes)
+{
+	const struct lr_routes *base = repair->base;
+
+	if (!base->backbone && !repair->find_backbone)
+		return false;
+
+	uint8_t *shown = lr_read_backbone(base);
+	bool shows = !base->backbone || !memcmp(shown, base->backbone, base->topology->link_count);
+
+	if (!base->backbone)
+		routes->backbone = lr_carry_by_link(base->topology, routes->topology, shown, 1);
+	free(shown);
+	return shows;
 }
 
 struct lr_routes *lr_repair(struct lr_repair *repair)
@@ -329,6 +367,7 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 		lr_carry_path_lids(job.routes, repair->installed);
 	lr_carry_path_lids(job.routes, repair->base);
 	lr_carry_link_tables(job.routes, repair->base);
+	job.shows_backbone = carry_backbone(repair, job.routes);
 	copy_tables(&job);
 	doubt_changed_links(&job);
 	doubt_odd_lids(&job);

@@ -13,7 +13,8 @@ struct lr_repair {
 	const uint32_t *order;		/* of the switches of `base`, to mend and obey; or NULL */
 	const struct lr_vl_map *vl_map; /* of any topology, to carry over and obey; or NULL */
 	uint16_t policy_sls;
-	bool distrust; /* look at every route, not only at those that the change touches */
+	bool find_backbone; /* in the entries of `base`, which has none: see backbone.h */
+	bool distrust;	    /* look at every route, not only at those that the change touches */
 };
 
 /* Returns NULL if some route cannot be had without closing a cycle, or the map does not fit. */

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { PAIRINGS = 100, MOST_SHIFTS = 512 };
+enum { PAIRINGS = 100 };
 
 /* What a flow needs of a host, close together. */
 struct host {
@@ -226,10 +226,9 @@ double lr_bisection_bandwidth(const struct scoring *scoring, uint32_t pairings, 
 }
 
 double lr_shift_bandwidth(const struct scoring *scoring, const uint32_t *order, uint32_t count,
-			  uint32_t longest)
+			  uint32_t longest, uint32_t most)
 {
-	struct patterns patterns = { scoring, .host_count = count,
-				     .shift_step = 1 + count / MOST_SHIFTS };
+	struct patterns patterns = { scoring, .host_count = count, .shift_step = 1 + count / most };
 
 	return mean_share(&patterns, order, 1 + (longest - 1) / patterns.shift_step);
 }

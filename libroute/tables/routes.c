@@ -58,12 +58,19 @@ struct lr_routes *lr_routes_ref(struct lr_routes *routes)
 	return routes;
 }
 
+void lr_routes_forget(struct lr_routes *routes)
+{
+	free(routes->dependencies);
+	free(routes->loads);
+	routes->dependencies = NULL;
+	routes->loads = NULL;
+}
+
 void lr_routes_unref(struct lr_routes *routes)
 {
 	if (!routes || atomic_fetch_sub(&routes->references, 1) != 1)
 		return;
-	free(routes->dependencies);
-	free(routes->loads);
+	lr_routes_forget(routes);
 	lr_topology_unref(routes->topology);
 	free(routes->lft);
 	free(routes->path_lid);
@@ -76,6 +83,20 @@ void lr_routes_unref(struct lr_routes *routes)
 	free(routes->link_rank);
 	free(routes->backbone);
 	free(routes);
+}
+
+void lr_empty_unowned(struct lr_routes *routes)
+{
+	uint32_t *owner = lr_ends_by_lid(routes->topology);
+
+	owner[0] = LR_NONE;
+	for (uint32_t first = 0, end = 0; first < routes->lid_count; first = ++end) {
+		while (end < routes->lid_count && owner[end] == LR_NONE)
+			end++;
+		for (uint32_t sw = 0; end > first && sw < routes->topology->switch_count; sw++)
+			memset(lr_lft(routes, sw) + first, LR_NO_ROUTE, end - first);
+	}
+	free(owner);
 }
 
 uint16_t lr_routes_sls(const struct lr_routes *routes)

@@ -4,11 +4,19 @@
 
 #include "libroute/tables/vl_map.h"
 
-enum { LR_MAX_FIGURES = 16, LR_MAX_HOPS = 256 };
+enum { LR_MAX_FIGURES = 16, LR_MAX_HOPS = 256, LR_MAX_COMPARED = 3 };
 
 struct lr_figure {
 	char name[48];
 	int64_t value;
+};
+
+/* What `auto` measured of one engine's tables. */
+struct lr_comparison {
+	char engine[64];
+	uint64_t max_load;
+	double ebb;
+	bool refined;
 };
 
 struct lr_routes {
@@ -39,6 +47,8 @@ struct lr_routes {
 	char engine[64];  /* the one that made the tables */
 	uint8_t repairer; /* its place in the list, from 1, if it has a repair function; or 0 */
 	char why[1024];	  /* why each engine before it was passed over, or "" */
+	uint32_t compared_count;
+	struct lr_comparison compared[LR_MAX_COMPARED];
 };
 
 /* Empty tables with room for the top LID, or for `least_lids` if that is more. */
@@ -47,11 +57,16 @@ struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lid
 struct lr_routes *lr_routes_unfilled(struct lr_topology *topology, uint32_t least_lids);
 struct lr_routes *lr_routes_ref(struct lr_routes *routes);
 void lr_routes_unref(struct lr_routes *routes);
+/* For routes that are not shared yet, after a change: drops what was kept of the old tables. */
+void lr_routes_forget(struct lr_routes *routes);
 
 static inline uint8_t *lr_lft(const struct lr_routes *routes, uint32_t sw)
 {
 	return routes->lft + (size_t)sw * routes->lid_count;
 }
+
+/* Empties the entries of all LIDs that no port has. */
+void lr_empty_unowned(struct lr_routes *routes);
 
 /* If so, the proof holds only for the SLs that it was made for. */
 static inline bool lr_uses_vls(const struct lr_routes *routes)

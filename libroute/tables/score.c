@@ -8,6 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+	MOST_SHIFTS = 512,
+	QUICK_FLOWS = 100000,
+	LEAST_QUICK_PAIRINGS = 8,
+	MOST_QUICK_PAIRINGS = 2000,
+};
+
 /* One worker's sums and scratch space. */
 struct tally {
 	uint64_t *loads;
@@ -302,6 +309,15 @@ double lr_ebb(const struct lr_routes *routes, const struct lr_score_options *opt
 	return ebb;
 }
 
+double lr_quick_ebb(const struct lr_routes *routes, uint32_t threads)
+{
+	uint32_t pairings = QUICK_FLOWS / (routes->topology->host_count + 1);
+
+	pairings = LR_MIN(LR_MAX(pairings, LEAST_QUICK_PAIRINGS), MOST_QUICK_PAIRINGS);
+	return lr_ebb(routes,
+		      &(struct lr_score_options){ .threads = threads, .pairings = pairings });
+}
+
 /* The hosts that take part, by the job's ranks, or the engine's, or else as they are cabled. */
 static uint32_t list_ranks(const struct scoring *scoring, const struct lr_score_options *options,
 			   uint32_t *ranks)
@@ -316,6 +332,23 @@ static uint32_t list_ranks(const struct scoring *scoring, const struct lr_score_
 		count += scoring->takes_part[ranks[count]];
 	}
 	return count;
+}
+
+double lr_sample_shifts(const struct lr_routes *routes, uint32_t shifts, uint32_t threads)
+{
+	struct lr_score_options options = { .threads = threads };
+	uint32_t *ranks = lr_alloc(routes->topology->end_count + 1, sizeof(*ranks));
+	struct scoring scoring;
+
+	scoring_init(&scoring, routes, &options);
+
+	uint32_t count = list_ranks(&scoring, &options, ranks);
+	double share =
+		count > 1 ? lr_shift_bandwidth(&scoring, ranks, count, count - 1, shifts) : 1;
+
+	scoring_clear(&scoring);
+	free(ranks);
+	return share;
 }
 
 /* An engine's order may leave hosts out, and then they are not in the ring. */
@@ -376,7 +409,8 @@ void lr_score_with(const struct lr_routes *routes, const struct lr_score_options
 	};
 	if (count > 1 &&
 	    (options->hosts || routes->host_order_count || options->pattern == LR_SHIFT))
-		score->shift_bw = lr_shift_bandwidth(&scoring, ranks, count, count - 1);
+		score->shift_bw =
+			lr_shift_bandwidth(&scoring, ranks, count, count - 1, MOST_SHIFTS);
 	if (options->pattern == LR_RANDOM)
 		score->ebb = lr_bisection_bandwidth(&scoring, options->pairings, options->seed);
 	else if (options->pattern == LR_ALL_TO_ALL)
@@ -384,7 +418,7 @@ void lr_score_with(const struct lr_routes *routes, const struct lr_score_options
 	else if (count < 2)
 		score->ebb = 1;
 	else if (options->pattern == LR_RING)
-		score->ebb = lr_shift_bandwidth(&scoring, ranks, count, 1);
+		score->ebb = lr_shift_bandwidth(&scoring, ranks, count, 1, 1);
 	else
 		score->ebb = score->shift_bw;
 	scoring_clear(&scoring);

@@ -39,6 +39,10 @@ void lr_score_clear(struct lr_score *score);
 
 /* Only the `ebb` of LR_RANDOM, in time proportional to pairings * hosts. */
 double lr_ebb(const struct lr_routes *routes, const struct lr_score_options *options);
+/* The same to within about 0.001, in some milliseconds. */
+double lr_quick_ebb(const struct lr_routes *routes, uint32_t threads);
+/* Only `shift_bw`, over about so many shifts. */
+double lr_sample_shifts(const struct lr_routes *routes, uint32_t shifts, uint32_t threads);
 
 /*
  * The pairs that leave by each of topology->ports, for the caller to free. The ports of trunks

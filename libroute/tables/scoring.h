@@ -37,8 +37,8 @@ static inline uint32_t last_port(const struct scoring *scoring, uint32_t host)
 }
 
 double lr_bisection_bandwidth(const struct scoring *scoring, uint32_t pairings, uint32_t seed);
-/* Over shifts of the ends in `order` by 1 to `longest` places, or a sample of them. */
+/* Over shifts of the ends in `order` by 1 to `longest` places, or a sample of at `most` so many. */
 double lr_shift_bandwidth(const struct scoring *scoring, const uint32_t *order, uint32_t count,
-			  uint32_t longest);
+			  uint32_t longest, uint32_t most);
 
 #endif

@@ -16,17 +16,57 @@ struct lr_vl_map *lr_vl_map_new(struct lr_topology *topology)
 	return map;
 }
 
+static bool has_one_vl(const struct lr_port *port)
+{
+	return port->unmapped || (port->vls ? port->vls : port->vl_capability) == 1;
+}
+
+bool lr_cable_has_one_vl(const struct lr_topology *topology, uint32_t port)
+{
+	const struct lr_port *near = &topology->ports[port];
+
+	return near->peer != LR_NONE &&
+	       (has_one_vl(near) || has_one_vl(&topology->ports[near->peer]));
+}
+
+static uint64_t fold_onto_vl0(uint64_t map)
+{
+	for (uint32_t sl = 0; sl < LR_SL_COUNT; sl++)
+		if ((map >> 4 * sl & 15) != LR_VL_DROP)
+			map &= ~(UINT64_C(15) << 4 * sl);
+	return map;
+}
+
+/* Bits of a class. */
+enum { TRUNK = 1, ONE_VL = 2 };
+
 struct lr_vl_map *lr_vl_map_by_kind(struct lr_topology *topology, const uint64_t maps[4])
 {
 	struct lr_vl_map *map = lr_vl_map_new(topology);
 
-	for (uint32_t port = 0; port < lr_switch_port_count(topology); port++)
-		map->port_class[port] = topology->peer_switch[port] != LR_NONE;
+	map->is_by_kind = true;
+	memcpy(map->by_kind, maps, sizeof(map->by_kind));
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		const struct lr_node *node = &topology->nodes[sw];
 		struct lr_switch_maps *own = &map->switches[sw];
+		uint32_t count = 2;
 
-		own->class_count = 2;
-		own->maps = memcpy(lr_resize(own->maps, 4, sizeof(*maps)), maps, 4 * sizeof(*maps));
+		for (uint32_t port = node->first_port; port <= node->first_port + node->port_count;
+		     port++) {
+			map->port_class[port] = TRUNK * (topology->peer_switch[port] != LR_NONE) |
+						ONE_VL * lr_cable_has_one_vl(topology, port);
+			count = map->port_class[port] & ONE_VL ? 4 : count;
+		}
+		own->class_count = count;
+		own->maps = lr_resize(own->maps, (size_t)count * count, sizeof(*maps));
+		for (uint32_t in = 0; in < count; in++) {
+			for (uint32_t out = 0; out < count; out++) {
+				uint64_t one = maps[2 * (in & TRUNK) + (out & TRUNK)];
+
+				own->maps[in * count + out] =
+					out & ONE_VL ? fold_onto_vl0(one) : one;
+			}
+		}
 	}
 	return map;
 }
@@ -234,13 +274,16 @@ static bool lacks_vls(const struct lr_vl_map *map, uint32_t sw)
 
 struct lr_vl_map *lr_vl_map_carry(const struct lr_vl_map *map, struct lr_topology *topology)
 {
-	uint64_t by_kind[4] = { 0 };
-	bool has_rule = find_maps_by_kind(map, by_kind), fits = true;
+	uint64_t by_kind[4];
+
+	memcpy(by_kind, map->by_kind, sizeof(by_kind));
+
+	bool has_rule = map->is_by_kind || find_maps_by_kind(map, by_kind), fits = true;
 	struct lr_vl_map *carried = lr_vl_map_by_kind(topology, by_kind);
 	uint32_t *was = lr_match_switches(topology, map->topology);
 
 	for (uint32_t sw = 0; sw < topology->switch_count && fits; sw++) {
-		if (has_new_cable(map->topology, was[sw], topology, sw)) {
+		if (map->is_by_kind || has_new_cable(map->topology, was[sw], topology, sw)) {
 			fits = has_rule;
 		} else {
 			const struct lr_switch_maps *kept = &map->switches[was[sw]];
@@ -256,6 +299,7 @@ struct lr_vl_map *lr_vl_map_carry(const struct lr_vl_map *map, struct lr_topolog
 		fits = fits && !lacks_vls(carried, sw);
 	}
 	free(was);
+	carried->is_by_kind = map->is_by_kind;
 	if (fits)
 		return carried;
 	lr_vl_map_unref(carried);

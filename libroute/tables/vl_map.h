@@ -19,14 +19,32 @@ struct lr_vl_map {
 	struct lr_topology *topology;
 	uint8_t *port_class; /* [switch port] */
 	struct lr_switch_maps *switches;
+	bool is_by_kind;
+	uint64_t by_kind[4]; /* if so */
 };
 
 /* Every SL on VL0. */
 struct lr_vl_map *lr_vl_map_new(struct lr_topology *topology);
-/* From `maps[the input is a trunk][the output is a trunk]`. */
+/* From `maps[the input is a trunk][the output is a trunk]`, or VL0 where a cable has only that. */
 struct lr_vl_map *lr_vl_map_by_kind(struct lr_topology *topology, const uint64_t maps[4]);
 struct lr_vl_map *lr_vl_map_ref(struct lr_vl_map *map);
 void lr_vl_map_unref(struct lr_vl_map *map);
+
+/* Whether routes can count on no more than one VL on the cable of a port. */
+bool lr_cable_has_one_vl(const struct lr_topology *topology, uint32_t port);
+
+/* Whether the first trunk of every route is on VL0, and the later ones on VL1. Takes NULL. */
+static inline bool lr_vl_map_is_paired(const struct lr_vl_map *map)
+{
+	return map && map->is_by_kind && !(map->by_kind[0] | map->by_kind[1] | map->by_kind[2]) &&
+	       map->by_kind[3] == LR_ALL_ON_VL1;
+}
+
+/* The map for which that holds. */
+static inline struct lr_vl_map *lr_vl_map_paired(struct lr_topology *topology)
+{
+	return lr_vl_map_by_kind(topology, (const uint64_t[]){ 0, 0, 0, LR_ALL_ON_VL1 });
+}
 
 /* A switch's `pairs` are at [in * (its ports + 1) + out], as in LR_TABLE_SL2VL. */
 size_t lr_port_pairs(const struct lr_topology *topology, uint32_t sw);

@@ -94,7 +94,7 @@ bool lr_topology_equal(const struct lr_topology *a, const struct lr_topology *b)
 	       items_equal(a->nodes, b->nodes, a->node_count, sizeof(*a->nodes),
 			   offsetof(struct lr_node, no_multicast) + 1) &&
 	       items_equal(a->ports, b->ports, a->port_count, sizeof(*a->ports),
-			   offsetof(struct lr_port, avoid) + 1) &&
+			   offsetof(struct lr_port, unmapped) + 1) &&
 	       items_equal(a->ends, b->ends, a->end_count, sizeof(*a->ends),
 			   offsetof(struct lr_end, kind) + 1);
 }

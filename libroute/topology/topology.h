@@ -86,6 +86,7 @@ struct lr_port {
 	uint8_t vls; /* data VLs in force: 1, 2, 4, 8 or 15 */
 	uint8_t vl_capability;
 	uint8_t avoid; /* LR_PORT_* */
+	bool unmapped; /* it does not take SL-to-VL tables */
 };
 
 /* Something that holds LIDs: a switch, a cabled adapter or router port, or one that is away. */

@@ -50,8 +50,10 @@ static void add_vl_tables(struct applier *applier)
 
 	goal->maps_are_pinned = applier->step == APPLY_VL_WAVE ? !goal->transition->maps_may_change
 							       : lr_relies_on_maps(goal->routes);
-	fabric->maps_were_set |= policy_programs_vls(goal->policy, goal->routes);
-	if (fabric->maps_were_set)
+	/* Port 0 stands for all that are no trunks. */
+	fabric->maps_were_set |= policy_programs_port(goal->policy, goal->routes, 0);
+	fabric->trunk_maps_were_set |= policy_programs_vls(goal->policy, goal->routes);
+	if (fabric->maps_were_set || fabric->trunk_maps_were_set)
 		add_unsettled(applier, &vl_tables_kind, false);
 }
 

@@ -18,7 +18,7 @@ enum {
 	STEP_READING, /* until one differs */
 	STEP_WRITING,
 	STEP_COMPARING, /* each, on a trunk whose maps are pinned */
-	STEP_MENDING,	/* one that no packet uses */
+	STEP_MENDING,	/* one that no packet uses, or that the proof does not tell apart */
 };
 
 /* The arbitration blocks, then a map for each input port. */
@@ -52,7 +52,7 @@ static void arbitration_block(const struct task *task, uint8_t block, struct vl_
 	if (info->vl_capability <= 1 || capacity <= before)
 		return;
 	table->size = 2 * LR_MIN(capacity - before, ENTRIES_PER_BLOCK);
-	policy_vlarb(goal->policy, index, block, capacity,
+	policy_vlarb(goal->policy, goal->routes, index, block, capacity,
 		     LR_MAX(goal->device_map->topology->ports[index].vls, 1), table->data);
 }
 
@@ -100,6 +100,61 @@ static uint32_t distinct_inputs(const struct task *task)
 	return task_goal(task)->routes->vl_map ? input_count(task) : 1;
 }
 
+/* Such maps depend on nothing else, so that of a port in use now will be right later too. */
+static bool maps_by_kind(const struct task *task)
+{
+	const struct lr_vl_map *map = task_goal(task)->routes->vl_map;
+
+	return map && map->is_by_kind && device_is_switch(task->device);
+}
+
+static enum lr_port_role role_of(const struct task *task, uint8_t number)
+{
+	return lr_port_role(task_goal(task)->routes->topology,
+			    goal_port_index(task_goal(task), task->device, number));
+}
+
+static bool is_in_use(const struct task *task, uint8_t number)
+{
+	return role_of(task, number) == LR_ROLE_TRUNK || role_of(task, number) == LR_ROLE_END;
+}
+
+static bool lacks_map(const struct task *task, uint8_t in)
+{
+	return !(task->device->ports[task->port].mapped_inputs[in / 64] >> in % 64 & 1) &&
+	       (!maps_by_kind(task) || (in != task->port && is_in_use(task, in)));
+}
+
+/* Returns whether the port lacked any of the maps that it needs, and notes that it has them. */
+static bool note_maps(const struct task *task, bool present)
+{
+	bool lacked = false;
+
+	for (uint32_t in = 0; in < input_count(task); in++) {
+		if (!lacks_map(task, in))
+			continue;
+		task->device->ports[task->port].mapped_inputs[in / 64] |= (uint64_t)present
+									  << in % 64;
+		lacked = true;
+	}
+	return lacked;
+}
+
+/* A port that has become a trunk, or is none any more, needs other maps towards all the rest. */
+static void note_kinds(const struct task *task)
+{
+	struct device_port *ports = task->device->ports;
+
+	for (uint32_t in = 1; maps_by_kind(task) && in < input_count(task); in++) {
+		if (!is_in_use(task, in) ||
+		    ports[in].mapped_as_trunk == (role_of(task, in) == LR_ROLE_TRUNK))
+			continue;
+		ports[in].mapped_as_trunk = !ports[in].mapped_as_trunk;
+		for (uint32_t out = 0; out < input_count(task); out++)
+			ports[out].mapped_inputs[in / 64] &= ~(UINT64_C(1) << in % 64);
+	}
+}
+
 static bool takes_one_map(const struct task *task)
 {
 	if (!task->device->sw.optimized_sl2vl || task->device->needs_single_maps ||
@@ -115,12 +170,22 @@ static uint64_t digest_of(const struct task *task)
 {
 	uint64_t digest = 0;
 
-	for (uint32_t item = 0; item < VL_ARBITRATION_BLOCKS + distinct_inputs(task); item++) {
+	const struct lr_vl_map *map = task_goal(task)->routes->vl_map;
+	uint32_t inputs = maps_by_kind(task) ? 1 : distinct_inputs(task);
+
+	for (uint32_t item = 0; item < VL_ARBITRATION_BLOCKS + inputs; item++) {
 		struct vl_table table = table_at(task, item);
 
 		digest = digest_add(digest, table.data, table.size);
 	}
-	return digest;
+	if (!maps_by_kind(task))
+		return digest;
+
+	/* From itself: on a trunk, that stands for all trunks, whichever others there are. */
+	uint64_t back = map_for(task, task->port);
+
+	digest = digest_add(digest, (const uint8_t *)&back, sizeof(back));
+	return digest_add(digest, (const uint8_t *)map->by_kind, sizeof(map->by_kind));
 }
 
 static bool next_table(struct task *task)
@@ -132,7 +197,8 @@ static bool next_table(struct task *task)
 		struct vl_table table = table_at(task, task->cursor);
 		bool wildcard = one_map && table.attribute == IB_ATTR_SLVL_TABLE;
 
-		if (!table.size)
+		if (!table.size || (task->cursor >= VL_ARBITRATION_BLOCKS && !wildcard &&
+				    !lacks_map(task, task->cursor - VL_ARBITRATION_BLOCKS)))
 			continue;
 		if (task->step == STEP_READING || task->step == STEP_COMPARING)
 			return task_get(task, table.attribute,
@@ -151,6 +217,11 @@ static bool next_table(struct task *task)
 	return false;
 }
 
+static bool is_paired(const struct task *task)
+{
+	return lr_vl_map_is_paired(task_goal(task)->routes->vl_map);
+}
+
 /* Only buffers between switches can be part of a loop. */
 static bool proof_needs_maps(const struct task *task)
 {
@@ -158,7 +229,10 @@ static bool proof_needs_maps(const struct task *task)
 
 	return lr_uses_vls(task_goal(task)->routes) && device_is_switch(task->device) &&
 	       task->port && device_is_switch(port->peer) &&
-	       vl_code_count(port->info.settings.vls) > 1;
+	       vl_code_count(port->info.settings.vls) > 1 &&
+	       !(is_paired(task) &&
+		 lr_cable_has_one_vl(task_goal(task)->routes->topology,
+				     goal_port_index(task_goal(task), task->device, task->port)));
 }
 
 /* Routes keep off a faulty cable unless it is the only way, and then it is on no loop. */
@@ -186,7 +260,10 @@ static void mend_or_replan(struct task *task)
 	applier_note(task->owner, SETBACK_WRITE_FAILED);
 }
 
-/* A trunk without the maps that were proven stays down, or else routes move off it. */
+/*
+ * A trunk without the maps that were proven stays down, or else routes move off it. Those on a pair
+ * of VLs can take it for a cable with one.
+ */
 static void do_without_maps(struct task *task)
 {
 	struct applier *applier = task->owner;
@@ -195,8 +272,11 @@ static void do_without_maps(struct task *task)
 	bool needed = proof_needs_maps(task);
 
 	fabric_limit(fabric, port, LIMIT_SL2VL,
-		     needed || !applier->goal.policy->config->suppress_sl2vl_mad_status_errors);
-	if (!needed)
+		     needed || is_paired(task) ||
+			     !applier->goal.policy->config->suppress_sl2vl_mad_status_errors);
+	if (needed && is_paired(task))
+		applier_note(applier, SETBACK_WRITE_FAILED);
+	if (!needed || is_paired(task))
 		return;
 	if (!port->trouble)
 		applier_note(applier, SETBACK_WRITE_FAILED);
@@ -210,6 +290,10 @@ static void start_port(struct task *task, struct device_port *port)
 	task->step = port_is_live(port) && !port->qos_digest ? STEP_READING : STEP_WRITING;
 	if (task_goal(task)->maps_are_pinned && carries_routes(task))
 		task->step = STEP_COMPARING;
+	if (port->qos_digest == task->memo)
+		task->cursor = VL_ARBITRATION_BLOCKS;
+	else
+		memset(port->mapped_inputs, 0, sizeof(port->mapped_inputs));
 	port->qos_digest = 0;
 	port->refused &= ~(LIMIT_SL2VL | LIMIT_ARBITRATION);
 	if (!has_sl_mapping(task) && task->port && port->info.vl_capability > 1 &&
@@ -217,14 +301,28 @@ static void start_port(struct task *task, struct device_port *port)
 		do_without_maps(task);
 }
 
-/* What it has not refused this time is over. */
+/*
+ * What it has not refused this time is over. But a trunk that counts as one VL stays so: it may
+ * only have been asked for the maps that it has anyway, and others could not be set under traffic.
+ */
 static void finish_port(struct task *task, struct device_port *port)
 {
 	struct fabric *fabric = tasks_fabric(task->tasks);
 
-	fabric_limit(fabric, port, LIMIT_SL2VL, port->refused & LIMIT_SL2VL);
+	if (!is_paired(task) || role_of(task, task->port) != LR_ROLE_TRUNK)
+		fabric_limit(fabric, port, LIMIT_SL2VL, port->refused & LIMIT_SL2VL);
 	fabric_limit(fabric, port, LIMIT_ARBITRATION, port->refused & LIMIT_ARBITRATION);
 	port->qos_digest = port->failed && (port->refused & LIMIT_SL2VL) ? 0 : task->memo;
+	note_maps(task, true);
+}
+
+/* A port that was a trunk may still send on VL1, which matters if it has only VL0 now. */
+static bool may_need_other_tables(const struct task *task)
+{
+	return tasks_fabric(task->tasks)->maps_were_set ||
+	       (device_is_switch(task->device) && task->port &&
+		(role_of(task, task->port) == LR_ROLE_TRUNK ||
+		 vl_code_count(task->device->ports[task->port].info.settings.vls) == 1));
 }
 
 /* Whatever else a trunk has refused, the routes over it need their maps. */
@@ -233,7 +331,7 @@ static bool needs_tables(const struct task *task)
 	const struct device *device = task->device;
 
 	if (port_in_goal(task_goal(task), device, task->port))
-		return task->port || device->sw.enhanced_port0;
+		return (task->port || device->sw.enhanced_port0) && may_need_other_tables(task);
 	return lr_uses_vls(task_goal(task)->routes) && carries_routes(task) &&
 	       device->ports[task->port].peer && !(device->ports[task->port].refused & LIMIT_SL2VL);
 }
@@ -244,6 +342,8 @@ static bool vl_tables_next(struct task *task)
 
 	if (task_goal(task)->maps_are_pinned && tasks_fabric(task->tasks)->maps == MAPS_UNKNOWN)
 		return false;
+	if (!task->port && task->step == STEP_UNSEEN)
+		note_kinds(task);
 	for (; task->port <= device->node.port_count; task->port++, task->step = task->cursor = 0) {
 		struct device_port *port = &device->ports[task->port];
 
@@ -251,7 +351,7 @@ static bool vl_tables_next(struct task *task)
 			continue;
 		if (task->step == STEP_UNSEEN) {
 			task->memo = digest_of(task);
-			if (port->qos_digest == task->memo)
+			if (port->qos_digest == task->memo && !note_maps(task, false))
 				continue;
 			start_port(task, port);
 		}
@@ -306,12 +406,32 @@ static void vl_tables_failed(struct task *task, uint16_t status)
 	}
 }
 
+/* Whichever pairs of VLs the SLs are in, the proof holds if each is on the right one of its two. */
+static bool is_proven_too(const struct task *task, const uint8_t *found)
+{
+	if (!is_paired(task) || task->cursor < VL_ARBITRATION_BLOCKS)
+		return false;
+	for (uint32_t i = 0; i < SL2VL_SIZE && proof_needs_maps(task); i++) {
+		for (uint32_t shift = 0; shift < 8; shift += 4) {
+			uint32_t old = found[i] >> shift & 15;
+			bool later = role_of(task, task->cursor - VL_ARBITRATION_BLOCKS) ==
+				     LR_ROLE_TRUNK;
+
+			if (old != LR_VL_DROP && old % 2 != later)
+				return false;
+		}
+	}
+	return true;
+}
+
 static void vl_tables_answered(struct task *task, const uint8_t *data)
 {
 	struct vl_table table = table_at(task, task->cursor);
 	bool differs = memcmp(data, table.data, table.size) != 0;
 
-	if (differs && !task->request.set)
+	if (differs && task->step == STEP_COMPARING && is_proven_too(task, data))
+		task->step = STEP_MENDING;
+	else if (differs && !task->request.set)
 		note_difference(task);
 	/* The answer to the optimized form stands for no one pair of ports. */
 	else if (differs && table.attribute == IB_ATTR_SLVL_TABLE &&

@@ -123,6 +123,7 @@ static void add_routes(json_t *report, const struct lr_routes *routes)
 				     "lids", lids, "top_lid", lr_top_lid(topology), "lft_blocks",
 				     topology->switch_count * (routes->lid_count / LR_LFT_BLOCK),
 				     "figures", figures));
+	json_object_set_new(report, "compared", json_compared(routes));
 }
 
 /* The tables before any failure. Those that are installed are proven as they were written. */

@@ -87,14 +87,15 @@ static void add_pkey_tables(json_t *object, const struct policy *policy)
 	free(empty);
 }
 
-static json_t *json_arbitration(const struct policy *policy, uint32_t port, uint8_t first_block,
-				uint8_t vls)
+static json_t *json_arbitration(const struct policy *policy, const struct lr_routes *routes,
+				uint32_t port, uint8_t first_block, uint8_t vls)
 {
 	uint8_t data[2 * VLARB_BLOCK_SIZE];
 	json_t *entries = json_array();
 
-	policy_vlarb(policy, port, first_block, VLARB_ENTRIES, vls, data);
-	policy_vlarb(policy, port, first_block + 1, VLARB_ENTRIES, vls, data + VLARB_BLOCK_SIZE);
+	policy_vlarb(policy, routes, port, first_block, VLARB_ENTRIES, vls, data);
+	policy_vlarb(policy, routes, port, first_block + 1, VLARB_ENTRIES, vls,
+		     data + VLARB_BLOCK_SIZE);
 	for (size_t i = 0; i < sizeof(data); i += 2)
 		if (data[i + 1])
 			json_array_append_new(entries, json_sprintf("%u:%u", data[i], data[i + 1]));
@@ -139,7 +140,8 @@ static void add_vl_tables(json_t *object, const struct policy *policy,
 		const struct lr_node *node = &topology->nodes[topology->ports[port].node];
 		bool port0 = !topology->ports[port].number && node->enhanced_port0;
 
-		if (topology->ports[port].peer == LR_NONE && !port0)
+		if ((topology->ports[port].peer == LR_NONE && !port0) ||
+		    !policy_programs_port(policy, routes, port))
 			continue;
 		uint8_t vls = policy_link_vls(policy, port);
 		json_t *table =
@@ -149,8 +151,8 @@ static void add_vl_tables(json_t *object, const struct policy *policy,
 		fold_maps(maps, policy, routes, port, table);
 		json_merge(table, json_pack("{s:i, s:o, s:o}", "high_limit",
 					    policy_high_limit(policy, port), "high",
-					    json_arbitration(policy, port, 3, vls), "low",
-					    json_arbitration(policy, port, 1, vls)));
+					    json_arbitration(policy, routes, port, 3, vls), "low",
+					    json_arbitration(policy, routes, port, 1, vls)));
 		fold(arbiters, table, topology, port);
 	}
 	add_folded(object, "sl2vl", maps);

@@ -64,6 +64,21 @@ json_t *json_place(const struct view *view, uint64_t node_guid, uint8_t port)
 	return place;
 }
 
+json_t *json_compared(const struct lr_routes *routes)
+{
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; routes && i < routes->compared_count; i++) {
+		const struct lr_comparison *one = &routes->compared[i];
+
+		json_array_append_new(list, json_pack("{s:o, s:b, s:I, s:f}", "engine",
+						      json_text(one->engine), "refined",
+						      one->refined, "max_load",
+						      (json_int_t)one->max_load, "ebb", one->ebb));
+	}
+	return list;
+}
+
 json_t *json_gaps(const struct lr_gaps *gaps)
 {
 	static const char *const kinds[] = {

@@ -22,6 +22,8 @@ void json_add_verdict(json_t *object, const struct lr_topology *topology,
 		      const struct lr_verdict *verdict);
 /* Scores the routes, which takes a moment. */
 json_t *json_score(const struct lr_routes *routes, const struct lr_score_options *options);
+/* What `auto` measured before it chose; `routes` may be NULL. */
+json_t *json_compared(const struct lr_routes *routes);
 /* Adds `partitions` and `pkey_tables` if a file defines them; `sl2vl` and `vlarb` if in use. */
 void json_add_policy_tables(json_t *object, const struct policy *policy,
 			    const struct lr_routes *routes, bool with_partitions);

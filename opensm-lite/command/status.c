@@ -121,6 +121,7 @@ int query_status(const struct view *view, const struct request *request, json_t 
 
 	(void)request;
 	(void)error;
+	json_object_set_new(status, "compared", json_compared(routes));
 	json_add_counts(status, view->topology ? view->topology : &(struct lr_topology){ 0 });
 	if (view->daemon)
 		json_merge(status, describe_daemon(view));

@@ -147,6 +147,10 @@ struct lr_walker policy_walker(const struct policy *policy, const struct lr_rout
 /* Whether SL2VL and VLArb tables are to be written: with qos, or for an engine that uses VLs. */
 bool policy_programs_vls(const struct policy *policy, const struct lr_routes *routes);
 
+/* Whether those of one port are. Routes on a pair of VLs need only those of trunks. */
+bool policy_programs_port(const struct policy *policy, const struct lr_routes *routes,
+			  uint32_t port);
+
 /* Those in force on a link that is up; otherwise what both ends and max_op_vls allow. */
 uint8_t policy_link_vls(const struct policy *policy, uint32_t port);
 
@@ -158,8 +162,8 @@ uint64_t policy_sl2vl(const struct policy *policy, const struct lr_routes *route
  * A VLArbitrationTable in wire format. Blocks 1 and 2 are the low table, 3 and 4 the high one;
  * `capacity` is the port's for that table, in entries.
  */
-void policy_vlarb(const struct policy *policy, uint32_t port, uint8_t block, uint8_t capacity,
-		  uint8_t vls, uint8_t data[VLARB_BLOCK_SIZE]);
+void policy_vlarb(const struct policy *policy, const struct lr_routes *routes, uint32_t port,
+		  uint8_t block, uint8_t capacity, uint8_t vls, uint8_t data[VLARB_BLOCK_SIZE]);
 uint8_t policy_high_limit(const struct policy *policy, uint32_t port);
 
 /*

@@ -1,18 +1,12 @@
 /* SL-to-VL maps and arbitration tables: from the engine, the qos_* keys or the defaults. */
 #include "config/rules.h"
+#include "config/vl_pairs.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define DEFAULT_MAP UINT64_C(0x7edcba9876543210)
-enum { DROP_VL = 15, DEFAULT_WEIGHT = 4, BLOCK_ENTRIES = VLARB_BLOCK_SIZE / 2, ASSUMED_VLS = 8 };
-
-/* What holds for one port; a table that is not set is the default one. */
-struct port_qos {
-	uint8_t high_limit;
-	const struct vlarb_table *high, *low;
-	uint64_t map;
-};
+enum { DROP_VL = 15, BLOCK_ENTRIES = VLARB_BLOCK_SIZE / 2, ASSUMED_VLS = 8 };
 
 static enum qos_kind kind_of(const struct lr_topology *topology, uint32_t port)
 {
@@ -37,6 +31,7 @@ static struct port_qos port_qos_of(const struct policy *policy, uint32_t port)
 		.high = own->vlarb_high.set ? &own->vlarb_high : &any->vlarb_high,
 		.low = own->vlarb_low.set ? &own->vlarb_low : &any->vlarb_low,
 		.map = sl2vl->set ? sl2vl->map : DEFAULT_MAP,
+		.map_set = sl2vl->set,
 	};
 }
 
@@ -67,6 +62,19 @@ bool policy_programs_vls(const struct policy *policy, const struct lr_routes *ro
 	return policy->config->qos || engine_uses_vls(routes);
 }
 
+static bool is_trunk(const struct lr_topology *topology, uint32_t port)
+{
+	return port < lr_switch_port_count(topology) && topology->peer_switch[port] != LR_NONE;
+}
+
+bool policy_programs_port(const struct policy *policy, const struct lr_routes *routes,
+			  uint32_t port)
+{
+	return policy->config->qos ||
+	       (engine_uses_vls(routes) &&
+		(!lr_vl_map_is_paired(routes->vl_map) || is_trunk(routes->topology, port)));
+}
+
 uint8_t policy_link_vls(const struct policy *policy, uint32_t port)
 {
 	const struct lr_port *ports = policy->topology->ports, *near = &ports[port];
@@ -80,41 +88,58 @@ uint8_t policy_link_vls(const struct policy *policy, uint32_t port)
 	return LR_MIN(allowed, near->vls ? near->vls : ASSUMED_VLS);
 }
 
+static bool is_paired(const struct lr_routes *routes, uint32_t port, uint8_t vls)
+{
+	return routes && lr_vl_map_is_paired(routes->vl_map) && vls > 1 &&
+	       is_trunk(routes->topology, port);
+}
+
+static struct vl_pairs pairs_of(const struct policy *policy, uint32_t port, uint8_t vls)
+{
+	struct port_qos qos = port_qos_of(policy, port);
+	uint16_t sls = policy->config->qos ? policy->sls | 1U << policy->config->sm_sl : 0;
+
+	return vl_pairs_of(&qos, fold_map(qos.map, vls), vls, sls | 1);
+}
+
 uint64_t policy_sl2vl(const struct policy *policy, const struct lr_routes *routes, uint32_t port,
 		      uint8_t in_number, uint8_t vls)
 {
 	const struct lr_topology *topology = policy->topology;
 	const struct lr_port *out = &topology->ports[port];
+	uint64_t own = fold_map(port_qos_of(policy, port).map, vls);
 
-	if (routes && routes->vl_map && out->node < topology->switch_count)
-		return fold_map(lr_sl2vl(routes->vl_map, out->node, in_number, out->number), vls);
-	return fold_map(port_qos_of(policy, port).map, vls);
+	if (!routes || !routes->vl_map || out->node >= topology->switch_count)
+		return own;
+
+	uint64_t engines = lr_sl2vl(routes->vl_map, out->node, in_number, out->number);
+
+	if (!lr_vl_map_is_paired(routes->vl_map) ||
+	    (!policy->config->qos && is_trunk(topology, port)))
+		return fold_map(engines, vls);
+	if (!is_paired(routes, port, vls))
+		return own;
+
+	struct vl_pairs pairs = pairs_of(policy, port, vls);
+
+	return vl_pairs_map(&pairs, own, engines);
 }
 
-/* By default VL0 alone has high priority, and the others share the low table evenly. */
-static void arbitration_entry(const struct port_qos *qos, bool high, uint32_t index, uint8_t vls,
-			      uint8_t entry[2])
-{
-	const struct vlarb_table *table = high ? qos->high : qos->low;
-
-	if (table->set) {
-		memcpy(entry, table->entries[index], 2);
-	} else {
-		entry[0] = index < DROP_VL ? index : 0;
-		entry[1] = index < DROP_VL && high == !index ? DEFAULT_WEIGHT : 0;
-	}
-	entry[0] %= LR_MAX(vls, 1);
-}
-
-void policy_vlarb(const struct policy *policy, uint32_t port, uint8_t block, uint8_t capacity,
-		  uint8_t vls, uint8_t data[VLARB_BLOCK_SIZE])
+void policy_vlarb(const struct policy *policy, const struct lr_routes *routes, uint32_t port,
+		  uint8_t block, uint8_t capacity, uint8_t vls, uint8_t data[VLARB_BLOCK_SIZE])
 {
 	struct port_qos qos = port_qos_of(policy, port);
+	bool paired = is_paired(routes, port, vls);
+	struct vl_pairs pairs = paired ? pairs_of(policy, port, vls) : (struct vl_pairs){ 0 };
 	uint32_t first = block % 2 ? 0 : BLOCK_ENTRIES;
 
 	memset(data, 0, VLARB_BLOCK_SIZE);
-	for (uint32_t i = 0; i < BLOCK_ENTRIES && first + i < capacity; i++)
-		arbitration_entry(&qos, block > 2, first + i, vls, data + 2 * i);
+	for (uint32_t i = 0; i < BLOCK_ENTRIES && first + i < capacity; i++) {
+		if (paired)
+			vl_pairs_arbitration_entry(&pairs, block > 2, first + i, data + 2 * i);
+		else
+			qos_arbitration_entry(&qos, block > 2, first + i, vls, data + 2 * i);
+	}
 }
 
 uint8_t policy_high_limit(const struct policy *policy, uint32_t port)
@@ -130,7 +155,7 @@ static uint16_t served_vls(const struct policy *policy, uint32_t port, uint8_t v
 	for (uint32_t i = 0; i < 2 * VLARB_ENTRIES; i++) {
 		uint8_t entry[2];
 
-		arbitration_entry(&qos, i % 2, i / 2, vls, entry);
+		qos_arbitration_entry(&qos, i % 2, i / 2, vls, entry);
 		served |= (entry[1] > 0) << entry[0];
 	}
 	/* A port with one VL does not arbitrate. */
@@ -190,24 +215,13 @@ void policy_warn_of_dead_sls(struct policy *policy)
 	}
 }
 
-static uint16_t engine_sls(const struct lr_routes *routes)
-{
-	size_t count = (size_t)routes->topology->switch_count * routes->topology->end_count;
-	uint16_t sls = !routes->path_sl;
-
-	for (size_t i = 0; routes->path_sl && i < count; i++)
-		sls |= 1U << (routes->path_sl[i] & 15);
-	return sls;
-}
-
 static int check_port(const struct policy *policy, const struct lr_routes *routes, uint32_t port,
 		      uint16_t sls, struct lr_error *error)
 {
 	const struct lr_topology *topology = policy->topology;
-	uint32_t node = topology->ports[port].node,
-		 peer = topology->ports[topology->ports[port].peer].node;
+	uint32_t node = topology->ports[port].node;
 	bool from_engine = routes->vl_map && node < topology->switch_count;
-	bool trunk = node < topology->switch_count && peer < topology->switch_count;
+	bool trunk = is_trunk(topology, port);
 	uint8_t vls = policy_link_vls(policy, port);
 	uint16_t served = served_vls(policy, port, vls);
 
@@ -239,17 +253,35 @@ static int check_port(const struct policy *policy, const struct lr_routes *route
 	return 0;
 }
 
+/* SLs that the site's tables drop or starve fare no better on one VL, and are warned of. */
+static int check_pairs(const struct policy *policy, const struct lr_routes *routes, uint32_t port,
+		       struct lr_error *error)
+{
+	uint8_t vls = policy_link_vls(policy, port);
+	uint32_t needed = is_paired(routes, port, vls) ? pairs_of(policy, port, vls).needed : 0;
+
+	if (2 * needed <= vls)
+		return 0;
+	return lr_fail(
+		error, -EINVAL,
+		"engine %s needs two VLs for each of the %u that the QoS settings use, and %s "
+		"has %u: put the SLs on fewer VLs with qos_swe_sl2vl",
+		routes->engine, needed, lr_port_label(policy->topology, port).text, vls);
+}
+
 int policy_check_routes(const struct policy *policy, const struct lr_routes *routes,
 			struct lr_error *error)
 {
 	/* Routes without a loop on one VL have none under any map. */
 	if (!policy->config->qos || !engine_uses_vls(routes))
 		return 0;
-	uint16_t sls = engine_sls(routes) | policy->sls;
+	uint16_t sls = lr_routes_sls(routes) | policy->sls;
 	int result = 0;
 
 	for (uint32_t port = 0; !result && port < policy->topology->port_count; port++)
 		if (policy->topology->ports[port].peer != LR_NONE)
-			result = check_port(policy, routes, port, sls, error);
+			result = lr_vl_map_is_paired(routes->vl_map)
+					 ? check_pairs(policy, routes, port, error)
+					 : check_port(policy, routes, port, sls, error);
 	return result;
 }

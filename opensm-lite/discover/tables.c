@@ -102,7 +102,12 @@ static void sample_answered(struct task *task, const uint8_t *data)
 		if (sl == LR_SL_COUNT)
 			return;
 	}
-	fabric->maps_were_set = fabric->changed = true;
+	/* Routes on a pair of VLs leave this, and touch nothing but trunks. */
+	if (!memcmp(data, &(uint64_t){ LR_ALL_ON_VL1 }, sizeof(uint64_t)))
+		fabric->trunk_maps_were_set = true;
+	else
+		fabric->maps_were_set = true;
+	fabric->changed = true;
 	fabric_unsettle(fabric);
 }
 

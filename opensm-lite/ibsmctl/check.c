@@ -37,6 +37,26 @@ static const char *describe_vls(const struct lr_routes *routes)
 	return routes->vl_map ? "SL 0, on the VLs of opensm-sl2vl.dump" : "one VL";
 }
 
+/* The stock tools dump no SL-to-VL tables. */
+static bool is_safe_on_paired_vls(const struct lr_routes *routes)
+{
+	struct lr_routes paired = { .topology = routes->topology,
+				    .lid_count = routes->lid_count,
+				    .lft = routes->lft,
+				    .path_lid = routes->path_lid,
+				    .vl_map = lr_vl_map_paired(routes->topology) };
+	struct lr_verdict verdict;
+
+	lr_verify(&paired, NULL, &verdict);
+
+	bool safe = !verdict.credit_loop;
+
+	lr_verdict_clear(&verdict);
+	lr_vl_map_unref(paired.vl_map);
+	lr_routes_forget(&paired);
+	return safe;
+}
+
 static int judge(struct call *call, struct lr_routes *routes, const struct lr_remarks *remarks)
 {
 	json_t *result = json_object(), *warnings = json_array();
@@ -55,6 +75,11 @@ static int judge(struct call *call, struct lr_routes *routes, const struct lr_re
 			json_array_append_new(warnings, json_text(text));
 		free(text);
 	}
+	if (plan->verdict.credit_loop && !lr_uses_vls(routes) && is_safe_on_paired_vls(routes))
+		json_array_append_new(
+			warnings,
+			json_string("there is no credit loop if the switches have the SL-to-VL "
+				    "tables of the engine turns: ibsmctl diag --scan reads them"));
 	json_object_set_new(result, "unjudged", json_gaps(&remarks->gaps));
 	json_object_set_new(result, "warnings", warnings);
 	if (option_value(call, "score"))

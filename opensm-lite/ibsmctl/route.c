@@ -147,6 +147,7 @@ static void print_routing(const json_t *report)
 	       asked);
 	if (*json_text_at(report, "why"))
 		printf("         passed over: %s\n", json_text_at(report, "why"));
+	print_compared(report, 9);
 	if (figures)
 		printf("LIDs     %.0f, up to %.0f, with LMC %.0f; table blocks: %.0f\n",
 		       json_number_at(report, "lids"), json_number_at(report, "top_lid"),

@@ -1,6 +1,7 @@
 #include "ibsmctl/ask.h"
 #include "ibsmctl/daemons.h"
 #include "ibsmctl/ports.h"
+#include "ibsmctl/verdict.h"
 #include "mad/local_port.h"
 
 #include <string.h>
@@ -65,6 +66,7 @@ static void print_fabric(const json_t *status)
 	putchar('\n');
 	if (*json_text_at(status, "why"))
 		printf("          %s\n", json_text_at(status, "why"));
+	print_compared(status, 10);
 }
 
 static void print_daemon(const json_t *status)

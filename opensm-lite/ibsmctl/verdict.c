@@ -96,3 +96,15 @@ void print_scores(const json_t *columns)
 	putchar('\n');
 	table_print(table);
 }
+
+void print_compared(const json_t *object, int indent)
+{
+	const json_t *list = json_object_get(object, "compared"), *one;
+	size_t index;
+
+	json_array_foreach (list, index, one)
+		printf("%*s%s %s%s: bandwidth %.3f, busiest link %.0f\n", indent, "",
+		       index ? "         " : "compared:", json_text_at(one, "engine"),
+		       json_is_true(json_object_get(one, "refined")) ? ", refined" : "",
+		       json_number_at(one, "ebb"), json_number_at(one, "max_load"));
+}

@@ -37,9 +37,10 @@ struct device_port {
 	 */
 	uint64_t settings_digest;
 	uint64_t qos_digest;
-	uint64_t checked_us;  /* when its state was last asked for, and told */
-	uint64_t pkey_digest; /* of the memberships that `pkeys` were last laid out for */
-	uint64_t leaky_guid;  /* the host behind it that was last taken down for keeping a key */
+	uint64_t mapped_inputs[4]; /* a bit for each input whose map that digest stands for */
+	uint64_t checked_us;	   /* when its state was last asked for, and told */
+	uint64_t pkey_digest;	   /* of the memberships that `pkeys` were last laid out for */
+	uint64_t leaky_guid; /* the host behind it that was last taken down for keeping a key */
 	/* Who was behind it, if it has lost that link without being seen Down; or 0. */
 	uint64_t former_guid;
 	uint8_t former_port;
@@ -57,6 +58,7 @@ struct device_port {
 	uint16_t limitations; /* LIMIT_*; those of a whole switch are on port 0 */
 	uint16_t refused;     /* those of them that are left alone until the next retry */
 	struct fdr10 fdr10;
+	bool mapped_as_trunk;	 /* as an input, in the maps of the other ports */
 	bool fdr10_read;	 /* since the link came up */
 	bool congestion_known;	 /* it has not been reset since congestion_follow met it */
 	bool pkeys_lacking;	 /* it does not hold all keys that it should */
@@ -160,8 +162,9 @@ struct fabric {
 	uint32_t cuts;	    /* cables lost so far */
 	enum distrust distrust;
 	enum installed_maps maps;
-	bool maps_were_set; /* by us, or by someone whose work was found */
-	bool has_rival;	    /* another master is known to be at work */
+	bool maps_were_set; /* on any port, by us or by someone whose work was found */
+	bool trunk_maps_were_set;
+	bool has_rival; /* another master is known to be at work */
 	bool routes_stale;
 	bool changed; /* since it was last mapped */
 	bool audited; /* some P_Key and QoS tables wait to be compared */

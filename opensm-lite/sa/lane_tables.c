@@ -15,7 +15,7 @@ static bool is_programmed(const struct snapshot *snapshot, uint32_t index)
 {
 	const struct lr_port *port = &snapshot->topology->ports[index];
 
-	return policy_programs_vls(snapshot->policy, snapshot->routes) &&
+	return policy_programs_port(snapshot->policy, snapshot->routes, index) &&
 	       (port->number ? port->peer != LR_NONE
 			     : snapshot->topology->nodes[port->node].enhanced_port0);
 }
@@ -165,8 +165,8 @@ static void visit_arbitration(struct query *query, uint32_t end, uint32_t other)
 			if (read)
 				memcpy(record + TABLE_AT, read, VLARB_BLOCK_SIZE);
 			else if (capacity && is_programmed(snapshot, port))
-				policy_vlarb(snapshot->policy, port, block, capacity,
-					     policy_link_vls(snapshot->policy, port),
+				policy_vlarb(snapshot->policy, snapshot->routes, port, block,
+					     capacity, policy_link_vls(snapshot->policy, port),
 					     record + TABLE_AT);
 			else
 				continue;

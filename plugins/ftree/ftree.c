@@ -1,6 +1,7 @@
 /* The fat-tree engine. See opensm-lite-routing(7), and tree.h for its stages. */
 #include "tree.h"
 
+#include <libroute/search/relieve.h>
 #include <stdio.h>
 
 static void report(const struct tree *tree)
@@ -23,6 +24,22 @@ static void report(const struct tree *tree)
 	services->figure(services->host, "spread_hosts", spread);
 }
 
+static bool is_cancelled(const void *tree)
+{
+	return tree_cancelled(tree);
+}
+
+/* The switches have balanced their own exits, but not seen what adds up further on. */
+static void relieve_links(const struct tree *tree)
+{
+	struct lr_search_setup setup = {
+		.input = tree->in, .lft = tree->out->lft, .cancelled = is_cancelled, .context = tree
+	};
+
+	lr_relieve(&setup, tree->services->table(tree->services->host, LR_TABLE_SWITCH_ORDER),
+		   false);
+}
+
 static bool route_tree(struct tree *tree)
 {
 	if (!tree_rank(tree) || !tree_check_shape(tree))
@@ -35,7 +52,8 @@ static bool route_tree(struct tree *tree)
 	tree_order_hosts(tree);
 	tree_plan_paths(tree);
 	tree_fill_tables(tree);
-	tree_relieve_links(tree);
+	if (tree->any_displaced && !tree_cancelled(tree))
+		relieve_links(tree);
 	report(tree);
 	return true;
 }

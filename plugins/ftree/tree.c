@@ -77,7 +77,7 @@ bool tree_decline(const struct tree *tree, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(cause, sizeof(cause), format, arguments);
 	va_end(arguments);
-	snprintf(tree->out->reason, sizeof(tree->out->reason), "not a fat tree%s: %s; use updn",
+	snprintf(tree->out->reason, sizeof(tree->out->reason), "not a fat tree%s: %s",
 		 tree->in->root_count ? " under the given roots" : "", cause);
 	return false;
 }

@@ -193,6 +193,5 @@ void tree_deal_shares(struct tree *tree);
 void tree_order_hosts(struct tree *tree);
 void tree_plan_paths(struct tree *tree);
 void tree_fill_tables(struct tree *tree);
-void tree_relieve_links(const struct tree *tree);
 
 #endif

@@ -99,7 +99,8 @@ static void sweep_up(struct paths *paths, const float *arc_cost, bool as_trees)
 	}
 }
 
-void paths_find(struct paths *paths, const float *arc_cost)
+/* Each switch gets its own best path, which one forwarding table may be unable to hold. */
+static void paths_find(struct paths *paths, const float *arc_cost)
 {
 	sweep_down(paths, arc_cost, false);
 	sweep_up(paths, arc_cost, false);

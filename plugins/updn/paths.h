@@ -30,9 +30,6 @@ struct paths {
 
 void paths_init(struct paths *paths, const struct fabric *fabric, const struct ranking *ranking);
 
-/* Each switch gets its own best path, which one forwarding table may be unable to hold. */
-void paths_find(struct paths *paths, const float *arc_cost);
-
 /*
  * Makes `best` a tree that a table can hold: a switch that is entered from above goes on down.
  * With `considerate`, at twice the work, switches avoid forcing that on one that would suffer.

@@ -1,6 +1,7 @@
 #include "router.h"
 
-#include "search.h"
+#include "batching.h"
+#include "paths.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +14,43 @@ enum { BALANCE_EFFORT = 1 << 25, MOST_PASSES = 4, LONGEST_FUNNEL = 4 };
 #define HEAVIEST 1e4f	 /* keeps every path far cheaper than UNREACHED */
 #define FUNNEL_LURE 0.9f /* less than a hop, so that it draws no route onto a detour */
 
+struct router {
+	struct fabric fabric;
+	struct ranking ranking;
+	struct paths paths;
+	uint8_t *lft;
+	float hop_cost; /* in multiples of the mean load of a link */
+	struct batching batching;
+
+	/* By arc. */
+	uint32_t *load; /* host pairs */
+	float *weight;	/* turns a load into multiples of the mean, allowing for speed */
+	float *cost;
+	uint8_t *port;
+
+	/* By rank. */
+	uint32_t *hosts;
+	uint32_t *funnels;    /* how many have been led through the switch */
+	uint32_t *first_port; /* into port_arc */
+	uint32_t *port_arc;
+	union integer_slots *flow;
+
+	uint32_t *link_arc;
+	uint32_t progress, progress_total;
+};
+
+static uint8_t *router_entry(const struct router *router, uint32_t rank, uint32_t lid)
+{
+	return &router->lft[(size_t)router->ranking.order[rank] * router->fabric.input->lid_count +
+			    lid];
+}
+
+/* The arc that the table names. Not for the switch that the LID is on. */
+static uint32_t router_arc(const struct router *router, uint32_t rank, uint32_t lid)
+{
+	return router->port_arc[router->first_port[rank] + *router_entry(router, rank, lid)];
+}
+
 static inline void add_load(struct router *router, uint32_t arc, int32_t pairs)
 {
 	float load;
@@ -24,12 +62,7 @@ static inline void add_load(struct router *router, uint32_t arc, int32_t pairs)
 	router->cost[arc] = router->hop_cost + load + 0.02f * load * load * load;
 }
 
-void router_add_load(struct router *router, uint32_t arc, int32_t pairs)
-{
-	add_load(router, arc, pairs);
-}
-
-void router_set_hop_cost(struct router *router, float hop_cost)
+static void router_set_hop_cost(struct router *router, float hop_cost)
 {
 	router->hop_cost = hop_cost;
 	for (uint32_t arc = 0; arc < router->fabric.input->link_count; arc++)
@@ -72,7 +105,7 @@ static void index_arcs(struct router *router, double mean_hops)
 	router_set_hop_cost(router, HOP_COST);
 }
 
-bool router_begin_batch(struct router *router, const struct batch *batch)
+static bool router_begin_batch(struct router *router, const struct batch *batch)
 {
 	const struct lr_services *services = router->fabric.services;
 	const uint32_t *dest_switch = router->fabric.input->dest_switch;
@@ -114,7 +147,7 @@ static void load_trees(struct router *router, uint32_t slots, int32_t sign)
 	}
 }
 
-void router_unload_batch(struct router *router, const struct batch *batch)
+static void router_unload_batch(struct router *router, const struct batch *batch)
 {
 	for (uint32_t rank = 0; rank < router->ranking.count; rank++)
 		for (uint32_t slot = 0; slot < batch->count; slot++)
@@ -234,17 +267,17 @@ static bool route_spares(struct router *router)
 	return true;
 }
 
-bool router_run(struct router *router, const struct lr_input *input, struct lr_output *output,
-		const struct lr_services *services, uint32_t later_passes)
+bool router_run(const struct lr_input *input, struct lr_output *output,
+		const struct lr_services *services, enum order_choice choice, uint32_t *order)
 {
-	uint32_t *order = services->table(services->host, LR_TABLE_SWITCH_ORDER);
+	struct router *router = services->scratch(services->host, sizeof(*router));
 	struct estimate estimate;
 	struct batching *batching = &router->batching;
 	uint32_t passes;
 
-	*router = (struct router){ .lft = output->lft };
+	router->lft = output->lft;
 	fabric_init(&router->fabric, input, services);
-	estimate = search_order(&router->fabric, order);
+	estimate = search_order(&router->fabric, choice, order);
 	ranking_init(&router->ranking, &router->fabric);
 	ranking_set(&router->ranking, &router->fabric, order);
 	paths_init(&router->paths, &router->fabric, &router->ranking);
@@ -253,8 +286,8 @@ bool router_run(struct router *router, const struct lr_input *input, struct lr_o
 
 	passes = clamp(BALANCE_EFFORT / (1 + (uint64_t)batching->hosts.count * input->link_count),
 		       1, MOST_PASSES);
-	router->progress_total = (passes + later_passes) * batching->hosts.count +
-				 batching->spares.count + batching->switches.count;
+	router->progress_total =
+		passes * batching->hosts.count + batching->spares.count + batching->switches.count;
 	if (!route_batches(router, &batching->switches, PASS_WEIGHTLESS, passes > 1))
 		return false;
 	for (uint32_t pass = 0; pass < passes; pass++)

@@ -79,7 +79,7 @@ static bool may_keep_installed(const struct lr_input *input)
 	return !input->root_count;
 }
 
-struct estimate search_order(const struct fabric *fabric, uint32_t *order)
+struct estimate search_order(const struct fabric *fabric, enum order_choice choice, uint32_t *order)
 {
 	const struct lr_services *services = fabric->services;
 	const struct lr_input *input = fabric->input;
@@ -97,6 +97,11 @@ struct estimate search_order(const struct fabric *fabric, uint32_t *order)
 		estimator_init(&search.searchers[worker].estimator, fabric, samples);
 		search.searchers[worker].order =
 			fabric_array(fabric, input->switch_count, sizeof(*order));
+	}
+	if (choice == ORDER_BREADTH_FIRST) {
+		growth_run(&search.searchers->growth, GROW_BREADTH,
+			   input->root_count ? input->roots[0] : 0, order);
+		return estimator_run(&search.searchers->estimator, order);
 	}
 	/* Several roots name the top tier, and only one rule respects tiers. */
 	search.rule_count = input->root_count > 1 ? 1 : GROWTH_RULES;

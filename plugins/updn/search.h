@@ -4,7 +4,11 @@
 
 #include "estimate.h"
 
+/* Breadth first is from the first root, or else from the lowest GUID. */
+enum order_choice { ORDER_SEARCHED, ORDER_BREADTH_FIRST };
+
 /* Fills `order`, which is valid even if the work was cancelled, and returns its estimate. */
-struct estimate search_order(const struct fabric *fabric, uint32_t *order);
+struct estimate search_order(const struct fabric *fabric, enum order_choice choice,
+			     uint32_t *order);
 
 #endif

@@ -4,9 +4,9 @@
 static uint32_t route(const struct lr_input *input, struct lr_output *output,
 		      const struct lr_services *services)
 {
-	struct router router;
+	uint32_t *order = services->table(services->host, LR_TABLE_SWITCH_ORDER);
 
-	return router_answer(output, router_run(&router, input, output, services, 0));
+	return router_answer(output, router_run(input, output, services, ORDER_SEARCHED, order));
 }
 
 const struct lr_engine lr_engine_v1 = {

@@ -157,7 +157,7 @@ with_little_room() {
 	cp -r dumps copy
 	rm copy/opensm.fdbs
 	echo mine >copy/notes
-	ibsmctl route <(ibsmctl gen ring) --out copy
+	ibsmctl route <(ibsmctl gen ring) -R updn --out copy
 	[[ ! -e copy/opensm-sl2vl.dump && $(<copy/notes) == mine ]]
 	ibsmctl check copy
 	sed -i '1s/0x0/0x1/' dumps/guid2lid

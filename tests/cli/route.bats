@@ -6,8 +6,10 @@ load common
 @test "the summary says what was asked for, what ran and why" {
 	ibsmctl gen ring --out ring.topo
 	run -0 ibsmctl route ring.topo
-	says "7 switches, 14 end ports (14 hosts), 21 cables" "updn (asked for auto)" \
-		"passed over: ftree" verified
+	says "7 switches, 14 end ports (14 hosts), 21 cables" "turns (asked for auto)" \
+		"passed over: ftree" "compared: updn: bandwidth 0.4" "busiest link 36" verified
+	run -0 ibsmctl route ring.topo --json
+	holds '[.compared[].engine] == ["updn", "turns"] and .compared[1].ebb > .compared[0].ebb'
 	run -0 --separate-stderr ibsmctl route ring.topo -R minhop,updn --json
 	holds '.engine == "updn" and .asked == "minhop,updn" and (.why | contains("credit loop"))'
 }
@@ -42,8 +44,23 @@ load common
 	[ "$(wc -l <dumps/opensm-ftree-ca-order.dump)" -eq 4 ]
 }
 
+@test "routes on two VLs are safe by their maps alone, as ibdmchk confirms" {
+	ibsmctl route <(ibsmctl gen torus sides=5x5) --out .
+	awk '/^Switch/ { guid = $2; sub(/,/, "", guid) }
+		$3 == ":" && $1 !~ /#/ {
+			printf "%s %d %d", guid, $1, $2
+			for (i = 4; i < 20; i += 2) printf " 0x%x%x", $i, $(i + 1)
+			print ""
+		}' opensm-sl2vl.dump >maps
+	run ibdmchk -s opensm-subnet.lst -f opensm.fdbs -m opensm.mcfdbs -a -d maps
+	says "no credit loops found"
+	rm opensm-sl2vl.dump
+	run -1 ibsmctl check .
+	says "credit loop" "SL-to-VL tables of the engine turns"
+}
+
 @test "ibdmchk accepts the dump files" {
-	ibsmctl route <(ibsmctl gen torus aggregation=1) --out .
+	ibsmctl route <(ibsmctl gen torus aggregation=1) -R updn --out .
 	# It crashes after printing its verdict, whatever that is.
 	run ibdmchk -s opensm-subnet.lst -f opensm.fdbs -m opensm.mcfdbs -a
 	says "no credit loops found"

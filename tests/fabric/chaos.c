@@ -452,7 +452,7 @@ static void end_manager(struct chaos *chaos)
 
 static void configure(struct chaos *chaos)
 {
-	static const char *const engines[] = { "auto", "auto", "updn", "renamed" };
+	static const char *const engines[] = { "auto", "auto", "turns", "updn", "renamed" };
 	char *engine = chaos->two_vls && roll(chaos, 3)
 			       ? lr_format("%s/../../tests/abi/two_vls.so",
 					   getenv("OPENSM_LITE_ENGINE_DIR"))
@@ -676,6 +676,7 @@ static void set_up(struct chaos *chaos, uint64_t seed)
 		"torus sides=3x3 hosts=1",
 		"random switches=8 degree=3 hosts=1 aggregation=1",
 		"dragonfly size=3 global=1 hosts=1",
+		"random switches=14 degree=3 hosts=1",
 	};
 	/* With several LIDs a port, a table has several blocks, which land one by one. */
 	static const char *const lmcs[] = { "0", "0", "1", "3" };

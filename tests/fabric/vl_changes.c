@@ -1,33 +1,7 @@
-/* Engines that need SL-to-VL tables come and go. The judge looks at the fabric after each write. */
-#include "tests/fabric/sa_scene.h"
-
-#include <stdlib.h>
-#include <string.h>
+/* Engines that need SL-to-VL tables come and go. */
+#include "tests/fabric/vl_site.h"
 
 #define RING "ring switches=5 hosts=1"
-
-struct site {
-	struct scene scene;
-	struct fake_waits *waits;
-	char *folder, *path;
-	uint32_t emptied; /* entries, of LIDs that had a route */
-	uint8_t before[16][LR_LFT_BLOCK];
-};
-
-static void judge_write(void *context, const struct fake_write *write)
-{
-	struct site *site = context;
-
-	assert_string_equal(fake_waits_update(site->waits).text, "");
-	if (write->attribute != IB_ATTR_LINEARFORWTBL || write->status || write->modifier)
-		return;
-
-	uint8_t *before = site->before[write->node - site->scene.fabric->nodes];
-
-	for (uint32_t lid = 0; lid < LR_LFT_BLOCK; lid++)
-		site->emptied += before[lid] != LR_NO_ROUTE && write->data[lid] == LR_NO_ROUTE;
-	memcpy(before, write->data, LR_LFT_BLOCK);
-}
 
 static void configure(struct site *site, bool two_vls, const char *more)
 {
@@ -36,66 +10,23 @@ static void configure(struct site *site, bool two_vls, const char *more)
 				    getenv("OPENSM_LITE_ENGINE_DIR"), more)
 			: lr_format("routing_engine updn\n%s", more);
 
-	free(site->path);
-	site->path = test_file_write(site->folder, "opensm.conf", text);
+	write_settings(site, text);
 	free(text);
-}
-
-static void recount(struct site *site)
-{
-	scene_recount(&site->scene);
-	site->emptied = 0;
 }
 
 static struct site *site_new(const char *shape, bool two_vls, const char *more)
 {
-	struct site *site = lr_alloc(1, sizeof(*site));
+	struct site *site = site_open(shape);
 
-	site->scene = scene_new(shape);
-	site->waits = fake_waits_new(site->scene.fabric);
-	site->folder = test_folder_new();
-	site->scene.fabric->after_set = judge_write;
-	site->scene.fabric->after_set_context = site;
 	configure(site, two_vls, more);
-	scene_boot(&site->scene, SETTINGS("config_file", site->path));
+	site_boot(site);
 	return site;
-}
-
-static void site_free(struct site *site)
-{
-	scene_end(&site->scene);
-	fake_waits_free(site->waits);
-	test_folder_free(site->folder);
-	free(site->path);
-	free(site);
 }
 
 static void change(struct site *site, bool restart, bool two_vls, const char *more)
 {
-	recount(site);
 	configure(site, two_vls, more);
-	if (restart) {
-		test_manager_stop(site->scene.sm);
-		scene_boot(&site->scene, SETTINGS("config_file", site->path));
-	} else {
-		assert_string_equal(scene_reload(&site->scene), "");
-		scene_run(&site->scene, 5);
-	}
-}
-
-static struct fake_port *trunk(struct site *site, const char *from, const char *to)
-{
-	return fake_port_to(fake_node(site->scene.fabric, from), fake_node(site->scene.fabric, to));
-}
-
-static uint8_t transit_vl(struct site *site, uint8_t sl)
-{
-	return fake_vl(trunk(site, "sw1", "sw2"), trunk(site, "sw1", "sw0")->number, sl);
-}
-
-static uint64_t map_writes(const struct site *site)
-{
-	return site->scene.fabric->counts.sets[IB_ATTR_SLVL_TABLE];
+	take_settings(site, restart);
 }
 
 static void engines_change_without_a_loop(void **state)
@@ -267,9 +198,10 @@ static void a_reload_chooses_the_engine_as_a_start_would(void **state)
 
 	(void)state;
 	for (int round = 0; round < 4; round++) {
-		char *text = lr_format(
-			"routing_engine %s/../../tests/abi/two_vls.so,updn\nqos TRUE\n%s",
-			getenv("OPENSM_LITE_ENGINE_DIR"), round % 2 ? "" : "qos_vlarb_low 0:4\n");
+		char *text =
+			lr_format("routing_engine %s/../../tests/abi/two_vls.so,updn\nqos TRUE\n%s",
+				  getenv("OPENSM_LITE_ENGINE_DIR"),
+				  round % 2 ? "" : "qos_vlarb_low 0:4,1:4,2:4,3:4,4:4\n");
 
 		free(test_file_write(site->folder, "opensm.conf", text));
 		assert_string_equal(scene_reload(&site->scene), "");

@@ -22,7 +22,7 @@ static void use_policy(struct config *config)
 		struct qos_query query = { end, 1, 0x10001, 7, 0xffff, true, true };
 
 		policy_lay_pkeys(policy, end, present, wanted, 4);
-		policy_vlarb(policy, topology->ends[end].port, 1 + end % 4, 64, 8, block);
+		policy_vlarb(policy, NULL, topology->ends[end].port, 1 + end % 4, 64, 8, block);
 		policy_shared_pkey(policy, end, 1, policy_match(policy, &query));
 		/* Whatever the files say, every port can reach the manager. */
 		if (!policy_may_talk(policy, end, 1, PKEY_DEFAULT))

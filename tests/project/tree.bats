@@ -19,7 +19,7 @@ wrong_includes() {
 		to = part(header)
 		if (header ~ /^sqlite/) return from == "store"
 		if (from == "plugins")
-			return quoted ? header ~ /^(\.\.\/[a-z]+\/)?[a-z_]+\.h$/ : header == "libroute/engine.h" || !(to in rank)
+			return quoted ? header ~ /^(\.\.\/[a-z]+\/)?[a-z_]+\.h$/ : header == "libroute/engine.h" || to == "libroute/search" || !(to in rank)
 		if (from ~ /^libroute/ && header ~ /^(infiniband\/|event|systemd\/|sys\/(socket|un)\.h|netinet\/)/) return 0
 		if (!(from in rank) || header ~ /\.\./) return 0
 		if (!(to in rank)) return !quoted || header !~ /\//
@@ -31,7 +31,7 @@ wrong_includes() {
 		give("libroute/topology")
 		give("libroute/tables")
 		give("libroute/formats")
-		give("libroute/proof")
+		give("libroute/proof libroute/search")
 		give("libroute/engine libroute/repair libroute/multicast libroute/transition")
 		give("libroute/plan")
 		give("base")

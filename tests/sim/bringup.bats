@@ -12,7 +12,11 @@ load common
 		[ "$status" -eq 0 ]
 		[[ $output == *"SUBNET UP"* ]]
 		all_ports_active
-		live_tables_hold
+		# The stock tools dump no SL-to-VL tables.
+		sim_run "$IBSMCTL" diag --scan --json >"$SIM_DIR/scan.json" || true
+		jq -e '(.checked | index("credit_loop")) and
+			all(.findings[]; .check | test("loop|unreachable") | not)' "$SIM_DIR/scan.json"
+		[[ $shape != fat-tree* ]] || live_tables_hold
 		sim_stop
 		rm "$SIM_DIR/console"
 	done

@@ -353,14 +353,11 @@ static void multicast_follows_the_backbone_and_bridges_a_gap_in_it(void **state)
 		assert_int_equal(is_in_tree(trial.before, link), before->backbone[link]);
 	for (uint32_t lost = 0; lost < before->topology->link_count; lost += 3) {
 		const struct lr_routes *after = lose_link(&trial, lost);
-		uint32_t beside = 0;
 
 		assert_int_equal(trial.after->shortfall, 0);
 		for (uint32_t link = 0; link < after->topology->link_count; link++)
-			beside += is_in_tree(trial.after, link) && !after->backbone[link];
-		if (trial.after->kind == LR_UPDATE_KEPT)
-			assert_int_equal(beside, 0);
-		bridged += beside == 2;
+			assert_int_equal(is_in_tree(trial.after, link), after->backbone[link]);
+		bridged += before->backbone[lost];
 	}
 	assert_true(bridged);
 	free(group.members);

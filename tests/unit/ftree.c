@@ -244,7 +244,7 @@ static void other_shapes_are_declined_with_the_reason(void **state)
 		struct lr_error error;
 
 		assert_int_equal(lr_route(&request, &routes, &verdict, &error), 0);
-		assert_string_equal(routes->engine, "updn");
+		assert_string_not_equal(routes->engine, "ftree");
 		if (!strstr(routes->why, fabrics[i].reason))
 			fail_msg("%s: %s", fabrics[i].shape, routes->why);
 		lr_verdict_clear(&verdict);

@@ -99,12 +99,13 @@ static void auto_picks_by_fabric(void **state)
 {
 	struct run *run = *state;
 
-	expect_engine(run, NULL, "updn");
+	expect_engine(run, NULL, "turns");
 	assert_string_equal(run->routes->asked, "auto");
 	assert_mentions(run->routes->why, "ftree: declined: ");
 	assert_mentions(run->log, "<7>engine ftree");
 	use_fabric(run, routed_fabric("ring switches=7", 1, 2));
-	expect_engine(run, "auto", "renamed");
+	expect_engine(run, "auto", "turns");
+	assert_string_equal(run->routes->compared[2].engine, "renamed");
 	use_fabric(run, routed_fabric("fat-tree", 1, 2));
 	expect_engine(run, "auto", "ftree");
 	assert_string_equal(run->routes->why, "");

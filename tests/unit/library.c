@@ -107,8 +107,8 @@ static void each_key_of_a_policy_takes_effect(void **state)
 	assert_int_not_equal(walk(plan, "node00000", "node00031").step[1].port, leaf.port);
 	lr_plan_unref(plan);
 
-	must(plan_for("ring", (const char *[]){ "lmc", "1", NULL }, &plan));
-	assert_string_equal(lr_plan_engine(plan), "renamed");
+	must(plan_for("ring", (const char *[]){ "lmc", "3", NULL }, &plan));
+	assert_int_equal(lr_plan_write_count(plan), 7 * 2);
 	lr_plan_unref(plan);
 
 	must(plan_for("ring", (const char *[]){ "routing_engine", dateline, NULL }, &plan));

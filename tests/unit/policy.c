@@ -341,9 +341,9 @@ static void tables_are_folded_to_the_link(void **state)
 	assert_int_equal(policy_sl2vl(policy, NULL, trunk, 0, 8), 0x7654321076543210);
 	assert_int_equal(policy_high_limit(policy, host), 6);
 	assert_int_equal(policy_high_limit(policy, trunk), 0);
-	policy_vlarb(policy, trunk, 1, 8, 4, data);
+	policy_vlarb(policy, NULL, trunk, 1, 8, 4, data);
 	assert_memory_equal(data, "\0\1\1\100\0", 6);
-	policy_vlarb(policy, trunk, 3, 3, 8, data);
+	policy_vlarb(policy, NULL, trunk, 3, 3, 8, data);
 	assert_memory_equal(data, "\0\4\1\0\2\0\0", 8);
 	policy_unref(policy);
 }

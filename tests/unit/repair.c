@@ -236,7 +236,7 @@ static void a_restart_writes_nothing_even_under_repair(void **state)
 			assert_int_equal(site->played.writes, 0);
 			assert_int_equal(site->update.kind, LR_UPDATE_KEPT);
 			assert_string_equal(routes->engine, cases[i].engine);
-			assert_non_null(routes->switch_order);
+			assert_true(routes->switch_order || routes->backbone);
 			assert_int_equal(routes->path_lid != NULL, cases[i].lmc != 0);
 			assert_int_equal(routes->host_order != NULL, cases[i].shape == tree);
 		}
@@ -321,7 +321,7 @@ static void foreign_tables_are_replaced_where_lopsided_or_unsafe(void **state)
 	static const char *const shapes[] = { "fat-tree radix=8", "torus sides=5x5 hosts=1" };
 
 	for (size_t i = 0; i < LR_COUNT(shapes); i++) {
-		struct site *site = boot(shapes[i], 0, "auto");
+		struct site *site = boot(shapes[i], 0, "ftree,updn");
 		struct lr_routes *theirs = routed_shortest(lr_topology_ref(site->plan));
 
 		memcpy(site->tables, theirs->lft,

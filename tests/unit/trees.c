@@ -113,7 +113,7 @@ static void assert_within(const struct lr_multicast *part, const struct lr_multi
 
 static struct site *boot(const char *shape, uint64_t seed)
 {
-	struct site *site = site_open(shape, seed, 0, "auto");
+	struct site *site = site_open(shape, seed, 0, "ftree,updn");
 
 	site->unchecked = true;
 	site_settle(site);

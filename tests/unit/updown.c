@@ -1,4 +1,4 @@
-/* The updn and renamed engines, loaded as plugins. */
+/* The updn, turns and renamed engines, loaded as plugins. */
 #include "libroute/engine/route.h"
 #include "libroute/formats/generate.h"
 #include "libroute/tables/score.h"
@@ -15,7 +15,7 @@
 
 enum { PORTS = 40, SWITCH_GUID = 0x1000, HOST_GUID = 0x100000, ABSENT_LID = 0x100 };
 
-static const char *const engines[] = { "updn", "renamed" };
+static const char *const engines[] = { "updn", "turns", "renamed" };
 
 static struct lr_topology *with_lids(struct lr_topology *topology, uint8_t lmc)
 {
@@ -56,7 +56,7 @@ static struct lr_routes *route(struct lr_route_request request)
 	assert_true(verdict.verified);
 	assert_int_equal(verdict.violation_count, 0);
 	assert_false(verdict.breaks_order);
-	assert_non_null(routes->switch_order);
+	assert_true(routes->switch_order || routes->backbone);
 	lr_verdict_clear(&verdict);
 	return routes;
 }
@@ -169,14 +169,16 @@ static void assert_same(const struct lr_routes *one, const struct lr_routes *oth
 static void any_fabric_is_proven_and_repeatable(void **state)
 {
 	(void)state;
-	for (uint64_t seed = 0; seed < 240; seed++) {
+	for (uint64_t seed = 0; seed < 360; seed++) {
 		const uint64_t roots[] = { SWITCH_GUID, SWITCH_GUID + 37, SWITCH_GUID + 10 };
-		struct lr_topology *topology = untidy_fabric(seed / 2);
+		struct lr_topology *topology = untidy_fabric(seed / 3);
 		struct lr_route_request request = {
 			.topology = topology,
-			.engines = engines[seed % 2],
+			.engines = engines[seed % 3],
+			.options = (const char *const[]){ "rounds", "6", "vls",
+							  seed % 2 ? "1" : "2", NULL },
 			.root_guids = roots,
-			.root_count = LR_MIN(seed / 2 % LR_COUNT(roots), topology->switch_count),
+			.root_count = LR_MIN(seed / 3 % LR_COUNT(roots), topology->switch_count),
 			.proof.threads = 1,
 		};
 		struct lr_routes *alone = route(request), *threaded;
@@ -431,37 +433,42 @@ static void count_paths(const struct lr_routes *routes, int64_t *longer, int64_t
 }
 
 /* With one host on a switch, a pair of hosts is one of the paths that the engine counts. */
-static struct lr_routes *route_with_conflicts(const char *engine, uint64_t seed, uint8_t lmc)
+static struct lr_routes *route_with_conflicts(const char *engine, const char *rule, uint64_t seed,
+					      uint8_t lmc)
 {
 	struct lr_topology *topology = generate("random switches=48 degree=4 hosts=1", seed, lmc);
-	const uint64_t roots[] = { topology->nodes[0].guid, topology->nodes[1].guid };
 	struct lr_routes *routes = route((struct lr_route_request){
-		.topology = topology, .engines = engine, .root_guids = roots, .root_count = 2 });
+		.topology = topology,
+		.engines = engine,
+		.options =
+			(const char *const[]){ "rule", rule, "vls", "1", "rounds", "20", NULL } });
 
 	lr_topology_unref(topology);
 	return routes;
 }
 
-static void renaming_restores_every_shortest_path(void **state)
+static void renaming_restores_the_paths_that_one_lid_gives_up(void **state)
 {
 	(void)state;
 	for (uint64_t seed = 1; seed <= 4; seed++) {
-		struct lr_routes *routes = route_with_conflicts("renamed", seed, 0);
+		struct lr_routes *routes = route_with_conflicts("renamed", "bfs", seed, 0);
 		int64_t lmc = figure(routes, "lmc_needed"), longer, renamed;
+		int64_t unresolved = figure(routes, "conflicts_unresolved");
+		uint64_t max_load = score_of(routes).max_load;
 
 		count_paths(routes, &longer, &renamed);
-		assert_true(longer > 0);
-		assert_int_equal(figure(routes, "conflicts_unresolved"), longer);
+		assert_true(longer > 0 && unresolved > 0 && lmc > 0);
 		assert_int_equal(renamed, 0);
 		lr_routes_unref(routes);
 
-		routes = route_with_conflicts("renamed", seed, lmc);
+		routes = route_with_conflicts("renamed", "bfs", seed, lmc);
 		count_paths(routes, &longer, &renamed);
-		assert_int_equal(longer, 0);
-		assert_int_equal(figure(routes, "conflicts_unresolved"), 0);
+		assert_true(score_of(routes).max_load < max_load);
+		assert_in_range(figure(routes, "conflicts_unresolved"), 0, unresolved / 10);
 		assert_int_equal(figure(routes, "conflicts_renamed"), renamed);
 		assert_int_equal(figure(routes, "conflicts_found"),
-				 figure(routes, "conflicts_avoided") + renamed);
+				 figure(routes, "conflicts_avoided") + renamed +
+					 figure(routes, "conflicts_unresolved"));
 		assert_int_equal(figure(routes, "lids_assigned"), 48 + (48 << lmc));
 		assert_in_range(figure(routes, "lids_used"), 48 + 48 + 1, 48 + 48 + renamed);
 		assert_int_equal(figure(routes, "lft_entries"), routes->lid_count);
@@ -469,10 +476,10 @@ static void renaming_restores_every_shortest_path(void **state)
 	}
 }
 
-static void base_lids_keep_the_routes_of_updn(void **state)
+static void base_lids_keep_the_routes_of_turns(void **state)
 {
-	struct lr_routes *plain = route_with_conflicts("updn", 1, 1);
-	struct lr_routes *renamed = route_with_conflicts("renamed", 1, 1);
+	struct lr_routes *plain = route_with_conflicts("turns", "search", 1, 2);
+	struct lr_routes *renamed = route_with_conflicts("renamed", "search", 1, 2);
 	const struct lr_topology *topology = plain->topology;
 
 	(void)state;
@@ -480,6 +487,7 @@ static void base_lids_keep_the_routes_of_updn(void **state)
 		for (uint32_t end = 0; end < topology->end_count; end++)
 			assert_int_equal(lr_lft(plain, sw)[topology->ends[end].lid],
 					 lr_lft(renamed, sw)[topology->ends[end].lid]);
+	assert_null(renamed->vl_map);
 	assert_true(score_of(renamed).mean_hops < score_of(plain).mean_hops);
 	lr_routes_unref(renamed);
 	lr_routes_unref(plain);
@@ -508,8 +516,8 @@ int main(void)
 		cmocka_unit_test(a_good_installed_order_is_kept),
 		cmocka_unit_test(a_poor_or_broken_installed_order_does_no_harm),
 		cmocka_unit_test(work_reports_progress_and_stops_when_cancelled),
-		cmocka_unit_test(renaming_restores_every_shortest_path),
-		cmocka_unit_test(base_lids_keep_the_routes_of_updn),
+		cmocka_unit_test(renaming_restores_the_paths_that_one_lid_gives_up),
+		cmocka_unit_test(base_lids_keep_the_routes_of_turns),
 		cmocka_unit_test(renamed_asks_for_four_lids),
 	};
 

@@ -117,9 +117,12 @@ struct lr_output {
 #define LR_TABLE_SWITCH_ORDER 4
 /*
  * uint64_t [in port is a trunk][out port is a trunk]: the maps of all switches, in place of
- * LR_TABLE_SL2VL. A trunk is any port with a cable to a switch, be it a link or not.
+ * LR_TABLE_SL2VL. A trunk is any port with a cable to a switch, be it a link or not. On a cable
+ * with one VL, whatever is not dropped leaves on VL0.
  */
 #define LR_TABLE_VL_BY_PORT_KIND 5
+/* As the last of those maps, with the others 0, it lets the site keep its QoS classes. */
+#define LR_ALL_ON_VL1 UINT64_C(0x1111111111111111)
 /*
  * uint32_t [link]. A turn is legal if the rank rises, or else the VL. Multicast
  * trees and repairs obey it.
@@ -156,6 +159,8 @@ struct lr_services {
 	/* Fills output->lft from a table dump. Returns LR_DONE, or LR_FAILED with the reason set.
 	 */
 	uint32_t (*read_lft_dump)(struct lr_host *host, const char *path);
+	/* The effective bisection bandwidth of output->lft as it is now, on base LIDs. */
+	double (*ebb)(struct lr_host *host);
 };
 
 struct lr_engine {

@@ -1,0 +1,103 @@
+#include "libroute/plan/refine.h"
+
+#include "libroute/engine/input.h"
+#include "libroute/repair/carry.h"
+#include "libroute/search/relieve.h"
+
+#include <stdlib.h>
+
+/* As many links as a fresh search visits. */
+static const double WORK = 1e8;
+
+enum { FEW_ROUNDS = 3, MOST_ROUNDS = 100 };
+
+static bool is_cancelled(const void *job)
+{
+	return lr_job_cancelled(job);
+}
+
+/* Tables that have no cycle on one VL have none on two. */
+static void take_rule_of(struct lr_routes *routes, const struct lr_routes *fresh)
+{
+	if (!routes->backbone)
+		routes->backbone = lr_alloc(routes->topology->link_count, 1);
+	free(routes->switch_order);
+	routes->switch_order = NULL;
+	if (!routes->vl_map && lr_vl_map_is_paired(fresh->vl_map)) {
+		routes->vl_map = lr_vl_map_paired(routes->topology);
+		routes->policy_sls = fresh->policy_sls;
+	}
+	free(routes->vl_by_port_kind);
+	free(routes->host_order);
+	routes->vl_by_port_kind = NULL;
+	routes->host_order = NULL;
+	routes->host_order_count = 0;
+	lr_carry_labels(routes, fresh);
+}
+
+static const uint8_t *path_lids_by_dest(struct lr_job *job, const struct lr_routes *routes)
+{
+	uint32_t count = job->input.dest_count;
+	uint8_t *table = lr_pool_alloc(&job->pool, job->input.switch_count, count);
+
+	lr_carry_paths(routes, routes->path_lid, routes->topology, job->dest_end, count, table);
+	return table;
+}
+
+static bool search_in(struct lr_routes *routes, const struct lr_routes *from, struct lr_job *job,
+		      bool thorough)
+{
+	struct lr_search_setup setup = {
+		.input = &job->input,
+		.lft = routes->lft,
+		.path_lid = routes->path_lid ? path_lids_by_dest(job, routes) : NULL,
+		.two_vls = routes->vl_map,
+		.seed = 1,
+		.cancelled = is_cancelled,
+		.context = job,
+	};
+	uint32_t rounds =
+		LR_MIN(lr_search_rounds(&job->input, WORK), thorough ? MOST_ROUNDS : FEW_ROUNDS);
+	struct lr_search *search = NULL;
+
+	if (!routes->switch_order)
+		search = from->switch_order ? lr_search_from_order(&setup, from->switch_order)
+					    : lr_search_on_backbone(&setup, from->backbone);
+	else if (rounds)
+		search = lr_search_under_order(&setup, routes->switch_order);
+	if (search) {
+		lr_search_improve(search, LR_MAX(rounds, 1), !thorough);
+		lr_search_finish(search, routes->switch_order ? NULL : routes->backbone);
+	}
+	if (routes->switch_order && !routes->path_lid)
+		lr_relieve(&setup, routes->switch_order, true);
+	lr_search_free(search);
+	return search || routes->switch_order;
+}
+
+struct lr_routes *lr_refine(const struct lr_routes *from, const struct lr_refine_options *options)
+{
+	struct lr_route_request request = { .topology = from->topology, .cancel = options->cancel };
+	struct lr_routes *routes = NULL;
+	struct lr_error error;
+	struct lr_job job;
+
+	if ((!from->switch_order && !from->backbone) || from->path_sl || from->link_rank ||
+	    (from->vl_map && !lr_vl_map_is_paired(from->vl_map)))
+		return NULL;
+	if (!lr_job_init(&job, &request, &error) && lr_search_fits(&job.input)) {
+		routes = lr_routes_copy(from, from->topology, 0);
+		if (options->fresh && options->fresh->backbone && !options->fresh->switch_order)
+			take_rule_of(routes, options->fresh);
+		/* Entries for LIDs that have left make the rows longer than an engine's. */
+		job.input.lid_count = routes->lid_count;
+		if (!routes->switch_order)
+			lr_empty_unowned(routes);
+		if (!search_in(routes, from, &job, options->thorough) || lr_job_cancelled(&job)) {
+			lr_routes_unref(routes);
+			routes = NULL;
+		}
+	}
+	lr_job_clear(&job);
+	return routes;
+}

@@ -1,0 +1,321 @@
+/* The turn search: its routes, their repair and refinement, and how auto chooses. */
+#include "libroute/plan/outage.h"
+#include "libroute/plan/plan.h"
+#include "libroute/plan/refine.h"
+#include "libroute/repair/backbone.h"
+#include "libroute/repair/repair.h"
+#include "libroute/tables/score.h"
+#include "tests/unit/site.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char sparse[] = "random switches=40 degree=4 hosts=2";
+
+static struct lr_score score_of(const struct lr_routes *routes)
+{
+	struct lr_score score;
+
+	lr_score_with(routes, &(struct lr_score_options){ .pairings = 1000 }, &score);
+	free(score.loads);
+	score.loads = NULL;
+	return score;
+}
+
+static struct lr_score score_shape(const char *shape, uint64_t seed, const char *engine)
+{
+	struct lr_routes *routes = routed_by(routed_fabric(shape, seed, 0), engine);
+	struct lr_score score = score_of(routes);
+
+	lr_routes_unref(routes);
+	return score;
+}
+
+static void assert_flawless(const struct lr_routes *routes)
+{
+	struct lr_verdict verdict;
+
+	lr_verify(routes, &(struct lr_proof_options){ .policy_sls = 0xfffe }, &verdict);
+	assert_true(verdict.verified);
+	assert_int_equal(verdict.violation_count, 0);
+	assert_false(verdict.breaks_order);
+	lr_verdict_clear(&verdict);
+}
+
+static void paths_of_two_trunks_are_all_shortest(void **state)
+{
+	struct lr_score score = score_shape("slimfly q=5 hosts=2", 1, "turns");
+
+	(void)state;
+	assert_true(score.stretch == 1);
+	/* A trunk joins its two switches, and each of them to the other's 6 further neighbours. */
+	assert_int_equal(score.max_load, 2 * 2 * (1 + 6 + 6));
+}
+
+static void it_beats_updn_outside_trees(void **state)
+{
+	static const char *const shapes[] = { sparse, "torus sides=6x5", "dragonfly failed=2" };
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(shapes); i++) {
+		struct lr_score ours = score_shape(shapes[i], i, "turns");
+		struct lr_score theirs = score_shape(shapes[i], i, "updn");
+
+		assert_true(ours.ebb > 1.03 * theirs.ebb);
+		assert_true(ours.max_load < 0.9 * theirs.max_load);
+	}
+}
+
+static void slow_trunks_carry_less(void **state)
+{
+	struct lr_topology *even = routed_fabric("hyperx sides=4x4 hosts=4 speed=NDR", 1, 0);
+	struct lr_builder *builder = lr_builder_from(even);
+	uint32_t slow = even->nodes[0].first_port + even->link_port[0];
+
+	(void)state;
+	for (uint32_t end = 0, port = slow; end < 2; end++, port = even->ports[port].peer)
+		lr_builder_port(builder, even->ports[port].node, even->ports[port].number)->speed =
+			LR_EDR;
+
+	struct lr_routes *routes = routed_by(routed_finish(builder), "turns");
+	struct lr_routes *fast = routed_by(even, "turns");
+
+	assert_true(lr_routes_loads(routes)[slow] < lr_routes_loads(fast)[slow] / 3);
+	assert_true(score_of(routes).max_load < 1.3 * score_of(fast).max_load);
+	lr_routes_unref(routes);
+	lr_routes_unref(fast);
+}
+
+static void the_lids_of_a_port_take_different_paths(void **state)
+{
+	struct lr_routes *routes = routed_by(routed_fabric("hyperx sides=4x4", 1, 1), "turns");
+	uint32_t differing = 0;
+
+	(void)state;
+	for (uint32_t sw = 0; sw < 16; sw++)
+		for (uint32_t to = 0; to < 16; to++) {
+			uint16_t lid =
+				routes->topology->ends[routed_host(routes->topology, to, 0)].lid;
+
+			differing += lr_lft(routes, sw)[lid] != lr_lft(routes, sw)[lid + 1];
+		}
+	/* Nine of the fifteen others have two shortest ways. */
+	assert_in_range(differing, 16 * 9 / 2, 16 * 9);
+	lr_routes_unref(routes);
+}
+
+static void bad_options_are_named(void **state)
+{
+	static const char *const options[][3] = { { "vls", "3" },
+						  { "rounds", "0" },
+						  { "seed", "-1" },
+						  { "seed", "" },
+						  { "rule", "dfs" } };
+	struct lr_topology *topology = routed_fabric("ring", 1, 0);
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(options); i++) {
+		struct lr_route_request request = { topology, "renamed", .options = options[i] };
+		struct lr_verdict verdict;
+		struct lr_routes *routes;
+		struct lr_error error;
+
+		assert_int_not_equal(lr_route(&request, &routes, &verdict, &error), 0);
+		assert_mentions(error.text, options[i][0]);
+	}
+	lr_topology_unref(topology);
+}
+
+static struct lr_plan *plan_for(struct lr_topology *topology, const struct lr_policy *policy,
+				const struct lr_plan *before)
+{
+	struct lr_plan *plan;
+	struct lr_error error;
+
+	if (lr_plan_make(topology, policy, before ? &before->installed : NULL, NULL, &plan, &error))
+		fail_msg("%s", error.text);
+	lr_topology_unref(topology);
+	return plan;
+}
+
+/* Cables go one after the other until a tree is left, and with them much of the backbone. */
+static void every_loss_is_repaired(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 1; seed <= 6; seed++) {
+		struct lr_topology *topology = routed_fabric(sparse, seed, seed % 3 == 0);
+		struct lr_group group = { LR_FIRST_MLID, topology->end_count,
+					  lr_alloc(topology->end_count, sizeof(struct lr_member)) };
+		struct lr_policy policy = { .engines = seed % 3 ? "turns" : "renamed",
+					    .engine_options =
+						    (const char *const[]){ "rounds", "20", NULL },
+					    .groups = &group,
+					    .group_count = 1 };
+		unsigned short random[3] = { (unsigned short)seed };
+
+		for (uint32_t e = 0; e < topology->end_count; e++)
+			group.members[e] = (struct lr_member){ topology->ends[e].guid, true };
+		for (uint32_t port = 0; port < topology->port_count; port++)
+			topology->ports[port].vls = seed % 2 && port % 7 == 0 ? 1 : 4;
+
+		struct lr_plan *plan = plan_for(topology, &policy, NULL);
+
+		while (plan->topology->link_count > 2 * plan->topology->switch_count) {
+			const struct lr_topology *now = plan->topology;
+			uint32_t link = routed_random(random, now->link_count);
+			uint32_t sw = now->link_peer[now->link_reverse[link]];
+			struct lr_target victim = { sw, now->nodes[sw].first_port +
+								now->link_port[link] };
+			struct lr_plan *next =
+				plan_for(lr_topology_after(now, &victim, 1, 0), &policy, plan);
+			uint8_t *shown = lr_read_backbone(next->routes);
+
+			assert_int_not_equal(next->kind, LR_UPDATE_FRESH);
+			assert_flawless(next->routes);
+			assert_int_equal(next->shortfall + next->multicast->split_count, 0);
+			assert_memory_equal(shown, next->routes->backbone,
+					    next->topology->link_count);
+			free(shown);
+			lr_plan_unref(plan);
+			plan = next;
+		}
+		lr_plan_unref(plan);
+		free(group.members);
+	}
+}
+
+/* On one VL, where the site can check each write. */
+static void each_cable_and_switch_may_go_and_return(void **state)
+{
+	struct site *site = site_open("random switches=16 degree=4", 2, 0, "turns");
+
+	(void)state;
+	for (uint32_t port = 0; port < site->plan->port_count; port++)
+		site->plan->ports[port].vls = 1;
+	site_settle(site);
+
+	struct lr_routes *home = lr_routes_ref(site->update.routes);
+	uint64_t changes = 0, entries = (uint64_t)16 * site->plan->end_count;
+
+	assert_null(home->vl_map);
+	for (uint32_t i = 0; i < site->plan->link_count + 15; i++) {
+		bool *fault = i < 15 ? &site->gone[i + 1] : &site->cut[site_trunk(site, i - 15)];
+
+		*fault = true;
+		site_settle(site);
+		assert_int_not_equal(site->update.kind, LR_UPDATE_FRESH);
+		changes += i < 15 ? 0 : lr_count_changes(site->update.routes, home);
+		*fault = false;
+		site_settle(site);
+		assert_false(lr_has_changes(site->update.routes, home));
+	}
+	assert_in_range(changes / site->plan->link_count, 1, entries / 10);
+	lr_routes_unref(home);
+	site_close(site);
+}
+
+static void refining_leads_from_one_vl_to_the_quality_of_two(void **state)
+{
+	struct lr_routes *old = routed_by(routed_fabric(sparse, 3, 0), "updn");
+	struct lr_routes *fresh = routed_by(lr_topology_ref(old->topology), "turns");
+	struct lr_routes *same_rule = lr_refine(old, &(struct lr_refine_options){ 0 });
+	struct lr_routes *paired =
+		lr_refine(old, &(struct lr_refine_options){ fresh, .thorough = true });
+	struct lr_routes *again = lr_refine(paired, &(struct lr_refine_options){ 0 });
+
+	(void)state;
+	assert_flawless(same_rule);
+	assert_true(same_rule->switch_order && !same_rule->vl_map);
+	assert_true(score_of(same_rule).max_load < score_of(old).max_load);
+	assert_flawless(paired);
+	assert_string_equal(paired->engine, "turns");
+	assert_true(score_of(paired).ebb > 0.98 * score_of(fresh).ebb);
+	assert_true(score_of(paired).max_load < 1.1 * score_of(fresh).max_load);
+	assert_flawless(again);
+	assert_in_range(lr_count_changes(again, paired), 0, lr_count_changes(paired, old) / 10);
+	assert_null(
+		lr_refine(old, &(struct lr_refine_options){ .cancel = &(atomic_bool){ true } }));
+	lr_routes_unref(again);
+	lr_routes_unref(paired);
+	lr_routes_unref(same_rule);
+	lr_routes_unref(fresh);
+	lr_routes_unref(old);
+}
+
+/* All hosts of a leaf send to one destination by one uplink. */
+static uint64_t least_max_load(const struct lr_topology *topology)
+{
+	uint64_t least = 0;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
+		uint64_t hosts = lr_count_hosts(topology, sw);
+		uint32_t uplinks = topology->first_link[sw + 1] - topology->first_link[sw];
+
+		least = LR_MAX(least,
+			       hosts * ((topology->host_count - hosts + uplinks - 1) / uplinks));
+	}
+	return least;
+}
+
+static void damaged_trees_reach_the_bound(void **state)
+{
+	static const char *const shapes[] = { "fat-tree radix=24 failed=3%",
+					      "fat-tree levels=3 radix=16 failed=1%",
+					      "fat-tree radix=20 hosts=13 failed=2" };
+
+	(void)state;
+	for (uint64_t seed = 0; seed < 9; seed++) {
+		struct lr_routes *routes =
+			routed_by(routed_fabric(shapes[seed % 3], seed, 0), "auto");
+
+		assert_flawless(routes);
+		assert_true(score_of(routes).max_load <= 1.03 * least_max_load(routes->topology));
+		assert_int_equal(routes->compared_count, 2);
+		assert_int_equal(routes->host_order_count, routes->topology->host_count);
+		lr_routes_unref(routes);
+	}
+}
+
+static void auto_takes_the_best_that_it_measured(void **state)
+{
+	static const struct {
+		const char *shape, *engine;
+		uint32_t compared;
+	} cases[] = { { "fat-tree levels=3 radix=8", "ftree", 0 },
+		      { "ring switches=3", "updn", 2 },
+		      { sparse, "turns", 2 } };
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		struct lr_routes *routes = routed_by(routed_fabric(cases[i].shape, 1, 0), "auto");
+		struct lr_score score = score_of(routes);
+
+		assert_string_equal(routes->engine, cases[i].engine);
+		assert_int_equal(routes->compared_count, cases[i].compared);
+		for (const struct lr_comparison *one = routes->compared;
+		     one < routes->compared + routes->compared_count; one++) {
+			assert_true(one->ebb < 1.02 * score.ebb);
+			assert_true(strcmp(one->engine, routes->engine) != 0 ||
+				    one->max_load == score.max_load);
+		}
+		lr_routes_unref(routes);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(paths_of_two_trunks_are_all_shortest),
+		cmocka_unit_test(it_beats_updn_outside_trees),
+		cmocka_unit_test(slow_trunks_carry_less),
+		cmocka_unit_test(the_lids_of_a_port_take_different_paths),
+		cmocka_unit_test(bad_options_are_named),
+		cmocka_unit_test(every_loss_is_repaired),
+		cmocka_unit_test(each_cable_and_switch_may_go_and_return),
+		cmocka_unit_test(refining_leads_from_one_vl_to_the_quality_of_two),
+		cmocka_unit_test(damaged_trees_reach_the_bound),
+		cmocka_unit_test(auto_takes_the_best_that_it_measured),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
