@@ -13,10 +13,15 @@ int arguments_read(const json_t *arguments, struct request *request, struct lr_e
 query_function query_status, query_drains, query_events, query_samples;
 query_function query_nodes, query_links, query_topology, query_trace;
 query_function query_groups, query_partitions, query_counters, query_diag, query_route;
+query_function query_rebalance;
 target_function target_of_drain, target_of_undrain;
 
 /* Those of ibsmctl and those of the configuration. */
 json_t *json_drains(const struct view *view);
+
+/* The load on the busiest link, as a multiple of a fresh routing's. */
+double balance_distance(const struct balance_status *balance);
+json_t *json_balance(const struct balance_status *balance);
 
 /* True for one end of each cable that is kept out of the routes. */
 bool starts_held_link(const struct lr_topology *topology, uint32_t port);

@@ -26,6 +26,7 @@ enum {
 	ARGUMENT_SCORE = 1 << 11,
 	ARGUMENT_HOSTS = 1 << 12,
 	ARGUMENT_PATTERN = 1 << 13,
+	ARGUMENT_DRY_RUN = 1 << 14,
 };
 
 enum { MOST_NAMES = 256 };
@@ -45,7 +46,7 @@ struct request {
 	const char *name, *from, *to, *pattern;
 	int64_t after; /* an event's id; or negative, so many before the latest */
 	int64_t since_ms;
-	bool members, all, picture, score;
+	bool members, all, picture, score, dry_run;
 
 	const atomic_bool *cancel; /* set when nobody waits for the answer any more; or NULL */
 };
@@ -60,7 +61,14 @@ enum {
 	NEEDS_GROUPS = 1 << 5,
 };
 
-enum change_kind { CHANGE_NONE, CHANGE_SWEEP, CHANGE_RELOAD, CHANGE_DRAIN, CHANGE_UNDRAIN };
+enum change_kind {
+	CHANGE_NONE,
+	CHANGE_SWEEP,
+	CHANGE_RELOAD,
+	CHANGE_DRAIN,
+	CHANGE_UNDRAIN,
+	CHANGE_REBALANCE
+};
 
 struct change {
 	enum change_kind kind;
@@ -82,7 +90,8 @@ struct command_entry {
 	uint32_t optional, required; /* ARGUMENT_* */
 	enum control_rank least_rank;
 	enum change_kind change;
-	target_function *target; /* what the change is made to; or NULL */
+	target_function *target;	     /* what the change is made to; or NULL */
+	const struct command_entry *dry_run; /* what it becomes with that argument; or NULL */
 };
 
 const struct command_entry *command_find(const char *name); /* or NULL */
@@ -93,6 +102,9 @@ int command_parse(const char *name, const json_t *arguments, enum control_rank r
 int command_run(const struct request *request, struct view *view, json_t **result,
 		struct change *change, struct lr_error *error);
 bool command_blames_fabric(int failure);
+
+/* The result of CHANGE_REBALANCE, once that is made. */
+json_t *json_rebalancing(const struct balance_status *balance);
 
 /* Prometheus text, of a daemon's view. */
 void command_write_metrics(const struct view *view, FILE *out);

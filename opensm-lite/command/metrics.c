@@ -33,14 +33,19 @@ static void write_label(FILE *out, const char *name, const char *clean_text)
 	putc_unlocked('"', out);
 }
 
+static void write_number(FILE *out, const char *name, const char *help, double value)
+{
+	write_heading(out, name, help);
+	fprintf(out, PREFIX "%s %.15g\n", name, value);
+}
+
 static void write_figure(FILE *out, const struct figure *figure)
 {
 	double per_second = ends_in(figure->key, "_us")	  ? 1e6
 			    : ends_in(figure->key, "_ms") ? 1e3
 							  : 1;
 
-	write_heading(out, figure->metric, figure->help);
-	fprintf(out, PREFIX "%s %.15g\n", figure->metric, (double)figure->value / per_second);
+	write_number(out, figure->metric, figure->help, (double)figure->value / per_second);
 }
 
 static void write_status(FILE *out, const struct view *view)
@@ -73,6 +78,24 @@ static void write_status(FILE *out, const struct view *view)
 	for (const struct figure *figure = figures; figure->metric; figure++)
 		write_figure(out, figure);
 	free(figures);
+}
+
+static void write_balance(FILE *out, const struct balance_status *balance)
+{
+	write_number(out, "rebalances_total", "Rebalancings that reached their end",
+		     (double)balance->courses);
+	write_number(out, "rebalance_blocks_left",
+		     "LFT blocks that the rebalancing has yet to write", balance->blocks_left);
+	if (balance->state == BALANCE_UNKNOWN)
+		return;
+	write_number(out, "routing_distance", "max_load over that of a fresh routing",
+		     balance_distance(balance));
+	write_number(out, "max_load", "Host pairs on the busiest trunk",
+		     (double)balance->now.max_load);
+	write_number(out, "fresh_max_load", "The same in a fresh routing",
+		     (double)balance->fresh.max_load);
+	write_number(out, "ebb", "Mean share of wire speed in random pairs", balance->now.ebb);
+	write_number(out, "fresh_ebb", "The same in a fresh routing", balance->fresh.ebb);
 }
 
 static void write_port(FILE *out, const char *name, const struct lr_topology *topology,
@@ -133,6 +156,7 @@ static void write_ports(FILE *out, const struct view *view)
 void command_write_metrics(const struct view *view, FILE *out)
 {
 	write_status(out, view);
+	write_balance(out, &view->daemon->manager.balance);
 	if (view->topology)
 		write_ports(out, view);
 }

@@ -105,6 +105,7 @@ static json_t *describe_daemon(const struct view *view)
 		if (figure->section)
 			json_object_set_new(json_object_get(facts, figure->section), figure->key,
 					    json_integer((json_int_t)figure->value));
+	json_object_set_new(facts, "balance", json_balance(&manager->balance));
 	free(figures);
 	return facts;
 }

@@ -6,6 +6,11 @@
 
 enum { SELECTION = ARGUMENT_SELECT | ARGUMENT_MEMBERS };
 
+static const struct command_entry rebalance_dry_run = {
+	"rebalance",	 NEEDS_FABRIC | NEEDS_GROUPS,  WORKER_WHAT_IF,
+	query_rebalance, .optional = ARGUMENT_DRY_RUN, .least_rank = RANK_GROUP
+};
+
 static const struct command_entry commands[] = {
 	{ "status", NEEDS_ROUTES, WORKER_QUERY, .query = query_status },
 	{ "trace", NEEDS_FABRIC | NEEDS_ROUTES, WORKER_QUERY, query_trace,
@@ -31,6 +36,8 @@ static const struct command_entry commands[] = {
 	  .least_rank = RANK_GROUP },
 	{ "sweep", 0, WORKER_QUERY, .change = CHANGE_SWEEP },
 	{ "reload", 0, WORKER_QUERY, .change = CHANGE_RELOAD },
+	{ "rebalance", 0, WORKER_QUERY, .optional = ARGUMENT_DRY_RUN, .change = CHANGE_REBALANCE,
+	  .dry_run = &rebalance_dry_run },
 	{ "drain", NEEDS_FABRIC, WORKER_QUERY, .required = ARGUMENT_NAME, .change = CHANGE_DRAIN,
 	  .target = target_of_drain },
 	{ "undrain", 0, WORKER_REPORT, .required = ARGUMENT_NAME, .change = CHANGE_UNDRAIN,
@@ -53,14 +60,16 @@ int command_parse(const char *name, const json_t *arguments, enum control_rank r
 	if (!command)
 		return lr_fail(error, -ENOENT,
 			       "this daemon (" PACKAGE_STRING ") has no command \"%.64s\"", name);
+	if (command->dry_run && json_is_true(json_object_get(arguments, "dry_run")))
+		command = command->dry_run;
 	if (command->change && rank != RANK_OWNER)
 		return lr_fail(
 			error, -EACCES,
 			"permission denied: only the daemon's owner or root may change anything");
 	if (rank < command->least_rank)
-		return lr_fail(
-			error, -EACCES,
-			"permission denied: partitions and groups are only for " SECRETS_READERS);
+		return lr_fail(error, -EACCES,
+			       "permission denied: partitions, groups and dry runs are only "
+			       "for " SECRETS_READERS);
 	*request = (struct request){ .command = command, .rank = rank };
 	return arguments_read(arguments, request, error);
 }

@@ -107,7 +107,11 @@ static void refuse(struct job *job, enum control_fault fault, const char *text)
 static void acted(void *context, const struct lr_error *error)
 {
 	struct job *job = context;
+	const struct manager *manager = job->services->manager;
 
+	if (!error && manager && job->change.kind == CHANGE_REBALANCE)
+		json_object_update_new(job->result,
+				       json_rebalancing(&manager_status(manager)->balance));
 	job->reply = error ? control_format_error(FAULT_FABRIC, error->text)
 			   : control_format_result(json_incref(job->result));
 	end_job(job);
@@ -141,6 +145,8 @@ void services_make_change(struct manager *manager, struct change change, struct 
 		manager_sweep(manager, reply);
 	else if (change.kind == CHANGE_RELOAD)
 		manager_reload(manager, reply);
+	else if (change.kind == CHANGE_REBALANCE)
+		manager_rebalance(manager, reply);
 	else if (change.kind == CHANGE_DRAIN)
 		manager_drain(manager, change.node_guid, change.port, reply);
 	else

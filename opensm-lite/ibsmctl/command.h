@@ -61,6 +61,7 @@ extern const struct command links_command;
 extern const struct command nodes_command;
 extern const struct command partitions_command;
 extern const struct command ports_command;
+extern const struct command rebalance_command;
 extern const struct command reload_command;
 extern const struct command report_command;
 extern const struct command route_command;

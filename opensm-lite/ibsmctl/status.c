@@ -69,6 +69,21 @@ static void print_fabric(const json_t *status)
 	print_compared(status, 10);
 }
 
+static void print_balance(const json_t *balance)
+{
+	const json_t *installed = json_object_get(balance, "installed");
+	const json_t *fresh = json_object_get(balance, "fresh");
+
+	if (!installed)
+		return;
+	printf("Balance   max_load %.0f (%.2fx a fresh routing's), ebb %.3f (fresh %.3f)\n",
+	       json_number_at(installed, "max_load"), json_number_at(balance, "distance"),
+	       json_number_at(installed, "ebb"), json_number_at(fresh, "ebb"));
+	if (is_in_state(balance, "rebalancing"))
+		printf("          rebalancing, with %.0f LFT blocks left to write\n",
+		       json_number_at(balance, "blocks_left"));
+}
+
 static void print_daemon(const json_t *status)
 {
 	const json_t *work = json_object_get(status, "work"), *sa = json_object_get(status, "sa");
@@ -134,6 +149,7 @@ static void print_status(const json_t *status)
 
 	print_state(status);
 	print_fabric(status);
+	print_balance(json_object_get(status, "balance"));
 	if (!is_in_state(status, "offline"))
 		print_daemon(status);
 	json_array_foreach (json_object_get(status, "troubles"), i, entry)

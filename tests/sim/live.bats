@@ -262,3 +262,26 @@ client.sendall(open(sys.argv[1], "rb").read())' "$1" 3>&- &
 	ask reload
 	wait_until 20 answers '.polling == false' counters
 }
+
+@test "rebalance does what its dry run says, and the status, the metrics and the events follow" {
+	fabric fat-tree radix=8
+	sim_console "Unlink \"$(id_of spine2)\""
+	bring_up_polling --rebalance_delay 0
+	sim_console "ReLink \"$(id_of spine2)\""
+	wait_until 20 answers '.switches == 12 and .subnet_up and (.sweeping | not)' status
+	run -0 ask rebalance --dry-run --json
+	local forecast=$output
+	jq -e '.before.max_load > 28 and .after.max_load == 28 and .blocks > 0' <<<"$forecast"
+	run -0 ask rebalance --dry-run
+	says 'would be written'
+	diff <(ask rebalance --json) - <<<"$forecast"
+	live_tables_hold
+	answers '.balance | .state == "steady" and .distance == 1 and .installed == .fresh' status
+	answers '[.events[].kind | select(startswith("rebalance"))] == ["rebalance", "rebalanced"]' events
+	run -0 ask status
+	says 'max_load 28 (1.00x'
+	run -0 scrape /metrics
+	says 'opensm_lite_routing_distance 1'
+	says 'opensm_lite_rebalances_total 1'
+	answers '.blocks == 0 and .before == .after' rebalance
+}
