@@ -18,7 +18,7 @@ _opensm_lite() {
 	if [[ ${COMP_WORDS[COMP_CWORD]} == -* ]]; then
 		_opensm_lite_offer "$("${help[@]}" --help 2>/dev/null | grep -oE -- '--[a-zA-Z][a-z_-]+' | grep -v -e '--KEY' | sort -u)"
 	elif [[ $previous == -R || $previous == --routing_engine ]]; then
-		_opensm_lite_offer "auto ftree updn renamed file minhop"
+		_opensm_lite_offer "auto ftree updn turns renamed file minhop"
 	elif [[ $previous == export ]]; then
 		_opensm_lite_offer "slurm dot csv json"
 	elif [[ $previous == gen ]]; then

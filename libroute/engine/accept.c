@@ -248,6 +248,10 @@ int lr_accept(const struct lr_job *job, struct lr_routes *routes, struct lr_verd
 		return lr_fail(error, -EINVAL, "refused by the verifier: %s",
 			       verdict->violations[0].text);
 	}
+	/* It promises that every LID can be repaired, which takes a graph without any cycle. */
+	if (routes->backbone && verdict->credit_loop_switch)
+		return lr_fail(error, -EINVAL, "refused by the verifier: %s",
+			       verdict->violations[verdict->violation_count - 1].text);
 	if (verdict->breaks_order) {
 		lr_job_log(job, LR_LOG_WARNING,
 			   "%s: its routes break its own switch order, which is therefore ignored",

@@ -38,7 +38,9 @@ static int check_vl_limit(struct reload *reload, const struct lr_routes *routes)
 {
 	uint32_t needed = lr_vl_map_use(routes->vl_map, lr_routes_sls(routes)).vl_count;
 
-	if (!lr_uses_vls(routes) || needed <= 1U << (reload->next->max_op_vls - 1))
+	/* With a backbone, repairs fit the routes to each link that comes back with one VL. */
+	if (!lr_uses_vls(routes) || (lr_vl_map_is_paired(routes->vl_map) && routes->backbone) ||
+	    needed <= 1U << (reload->next->max_op_vls - 1))
 		return 0;
 	return lr_fail(&reload->error, -EINVAL,
 		       "the routes of %s need %u VLs: raise max_op_vls, or choose another engine",
@@ -63,7 +65,8 @@ static int check_against_fabric(struct reload *reload)
 	struct policy *policy =
 		policy_new(reload->next, topology, topology->ends[snapshot->local_end].guid);
 
-	bool outgrown = (lr_uses_vls(routes) && (policy_sls(reload->next) & ~routes->policy_sls)) ||
+	bool outgrown = (lr_uses_vls(routes) && !lr_vl_map_is_paired(routes->vl_map) &&
+			 (policy_sls(reload->next) & ~routes->policy_sls)) ||
 			policy_check_routes(policy, routes, &reload->error);
 
 	policy_unref(policy);
@@ -71,8 +74,12 @@ static int check_against_fabric(struct reload *reload)
 
 	int result = 0;
 
-	/* An engine that was passed over for the QoS settings may suit the new ones. */
-	if (reload->reroute || (routes->why[0] && reload->current->qos))
+	/*
+	 * An engine that was passed over for the QoS settings may suit the new ones. Among those of
+	 * auto, rebalancing moves to the best without dropping a packet.
+	 */
+	if (reload->reroute ||
+	    (routes->why[0] && reload->current->qos && strcasecmp(routes->asked, "auto") != 0))
 		result = plan_try_engines(reload->next, snapshot, &reload->trial, &reload->error);
 	if (result && reload->reroute)
 		return result;

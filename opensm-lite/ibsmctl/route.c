@@ -437,7 +437,7 @@ const struct command route_command = {
 	.usage = "TOPOLOGY",
 	.summary = "Route a saved fabric and prove the result, touching nothing",
 	.details =
-		"Engines are auto, ftree, updn, renamed, minhop, file, or the path of a plugin.\n"
+		"Engines are auto, ftree, updn, turns, renamed, minhop, file, or a plugin's path.\n"
 		"Name a node by description, glob, GUID or LID, and a cable as NODE:PORT or\n"
 		"NODE--NODE. A Slurm host list names several: node[001-064,100].\n",
 	.example = "ibsmctl route fabric.topo -R ftree,updn --score --fail leaf3:21",

@@ -198,6 +198,25 @@ static void a_switch_that_cannot_pair_still_serves(void **state)
 	}
 }
 
+static void a_lower_limit_on_vls_takes_effect_link_by_link(void **state)
+{
+	struct site *site = site_with("");
+	struct fake_port *cable = trunk(site, "sw1", "sw2");
+
+	(void)state;
+	write_settings(site, "max_op_vls 1\nsm_sl 3\n");
+	take_settings(site, false);
+	assert_int_equal(site->scene.fabric->counts.sets[IB_ATTR_LINEARFORWTBL], 0);
+	fake_unplug(cable);
+	scene_run(&site->scene, 2);
+	fake_plug(cable);
+	scene_run(&site->scene, 60);
+	scene_assert_works(&site->scene);
+	assert_true(cable->vls == 1 && transit_vl(site, 0) == 0 && scene_routes_over(cable));
+	assert_int_equal(scene_log_count(&site->scene, "afresh"), 0);
+	site_free(site);
+}
+
 static void one_vl_comes_and_goes(void **state)
 {
 	struct site *site = site_with("routing_engine updn\n");
@@ -222,6 +241,7 @@ int main(void)
 		cmocka_unit_test(qos_classes_get_a_pair_each),
 		cmocka_unit_test(classes_that_do_not_fit_keep_their_vls),
 		cmocka_unit_test(a_switch_that_cannot_pair_still_serves),
+		cmocka_unit_test(a_lower_limit_on_vls_takes_effect_link_by_link),
 		cmocka_unit_test(one_vl_comes_and_goes),
 	};
 
