@@ -34,12 +34,28 @@ static bool scan_name(const char *at, char *name)
 	at = quoted ? at : skip_blanks(at);
 	size_t length = strcspn(at, quoted ? "\"" : "#");
 
-	if (quoted && !at[length])
-		return false;
 	while (!quoted && length && strchr(" \t", at[length - 1]))
 		length--;
 	lr_clean_text(name, LR_NAME_SIZE, at, length);
 	return length;
+}
+
+/* As in OpenSM, a number without 0x or a leading zero is decimal. */
+static bool scan_guid(const char **at, uint64_t *guid)
+{
+	const char *start = *at;
+	char *end;
+
+	if (scan_prefixed_hex(at, guid))
+		return true;
+	errno = 0;
+	*guid = strtoull(start, &end, 10);
+	*at = end;
+	if (errno || *start == '0' || !is_digit(*start) || lr_hex_digits[(uint8_t)*end]) {
+		*at = start;
+		scan_hex(at, guid);
+	}
+	return *at - start >= 12;
 }
 
 static int parse_line(const struct lr_lines *lines, bool named, struct lr_name_map *map)
@@ -50,23 +66,20 @@ static int parse_line(const struct lr_lines *lines, bool named, struct lr_name_m
 
 	if (!*at || *at == '#')
 		return 0;
-	bool prefixed = scan_prefixed_hex(&at, &guid);
-
-	if ((!prefixed && (!scan_hex(&at, &guid) || at - lines->text < 12)) ||
-	    !strchr(" \t#\",", *at))
+	if (!scan_guid(&at, &guid) || !strchr(" \t#\",", *at))
 		return lr_lines_fail(lines, "\"%.40s\" is not a GUID, such as 0x0002c90300795b94",
 				     lines->text);
 	scan_char(&at, ',');
 	if (named && !scan_name(at, name))
-		return lr_lines_fail(lines, "the name is missing or unclosed: write GUID \"name\"");
+		return 0;
 	map->entries = lr_grow(map->entries, map->count, &map->capacity, sizeof(*map->entries));
 	map->entries[map->count++] =
 		(struct entry){ guid, named ? lr_format("%s", name) : NULL, lines->number };
 	return 0;
 }
 
-static int read_entries(const char *path, bool named, struct lr_name_map **entries,
-			struct lr_error *error)
+static int read_entries(const char *path, struct lr_skipper skipper, bool named,
+			struct lr_name_map **entries, struct lr_error *error)
 {
 	struct lr_lines lines;
 	int result = lr_lines_open(&lines, path, LR_MAX_GUID_FILE_BYTES, error);
@@ -75,8 +88,9 @@ static int read_entries(const char *path, bool named, struct lr_name_map **entri
 		return result;
 	struct lr_name_map *map = lr_alloc(1, sizeof(*map));
 
+	lines.skipper = skipper;
 	while (!result && (result = lr_lines_next(&lines)) > 0)
-		result = parse_line(&lines, named, map);
+		result = lr_lines_pass(&lines, parse_line(&lines, named, map));
 	lr_lines_close(&lines);
 	if (result)
 		lr_name_map_free(map);
@@ -85,10 +99,11 @@ static int read_entries(const char *path, bool named, struct lr_name_map **entri
 	return result;
 }
 
-int lr_read_guid_list(const char *path, uint64_t **guids, uint32_t *count, struct lr_error *error)
+int lr_read_guid_list(const char *path, struct lr_skipper skipper, uint64_t **guids,
+		      uint32_t *count, struct lr_error *error)
 {
 	struct lr_name_map *list;
-	int result = read_entries(path, false, &list, error);
+	int result = read_entries(path, skipper, false, &list, error);
 
 	if (result)
 		return result;
@@ -109,9 +124,10 @@ static int compare_entries(const void *one, const void *other)
 	return (a->line > b->line) - (a->line < b->line);
 }
 
-int lr_read_name_map(const char *path, struct lr_name_map **map, struct lr_error *error)
+int lr_read_name_map(const char *path, struct lr_skipper skipper, struct lr_name_map **map,
+		     struct lr_error *error)
 {
-	int result = read_entries(path, true, map, error);
+	int result = read_entries(path, skipper, true, map, error);
 
 	if (!result && (*map)->count)
 		qsort((*map)->entries, (*map)->count, sizeof(struct entry), compare_entries);

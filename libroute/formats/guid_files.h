@@ -8,12 +8,14 @@
 enum { LR_MAX_GUID_FILE_BYTES = 16 << 20 };
 
 /* In the order of the file; the caller frees them. */
-int lr_read_guid_list(const char *path, uint64_t **guids, uint32_t *count, struct lr_error *error);
+int lr_read_guid_list(const char *path, struct lr_skipper skipper, uint64_t **guids,
+		      uint32_t *count, struct lr_error *error);
 
 struct lr_name_map;
 
-/* Lines of `0x0002c90300795b94 "leaf-b"`. The first name given to a GUID holds. */
-int lr_read_name_map(const char *path, struct lr_name_map **map, struct lr_error *error);
+/* Lines of `0x0002c90300795b94 "leaf-b"`. A GUID's first name holds; one without is passed over. */
+int lr_read_name_map(const char *path, struct lr_skipper skipper, struct lr_name_map **map,
+		     struct lr_error *error);
 void lr_name_map_free(struct lr_name_map *map);
 /* Clean text, or NULL if there is no such entry or no map. */
 const char *lr_name_map_find(const struct lr_name_map *map, uint64_t guid);

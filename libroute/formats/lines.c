@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { BUFFER_SIZE = 2 * LR_MAX_LINE };
+enum { BUFFER_SIZE = 2 * LR_MAX_LINE, MAX_SKIPPED = 100 };
 
 void lr_lines_error(const struct lr_lines *lines, uint64_t number, const char *format, ...)
 {
@@ -21,6 +21,15 @@ void lr_lines_error(const struct lr_lines *lines, uint64_t number, const char *f
 	else
 		lr_error_set(&raw, "%s: %s", lines->name, cause.text);
 	lr_clean_text(lines->error->text, sizeof(lines->error->text), raw.text, sizeof(raw.text));
+}
+
+int lr_lines_pass(struct lr_lines *lines, int result)
+{
+	if (result != -EINVAL || !lines->skipper.skip || lines->skipped == MAX_SKIPPED)
+		return result;
+	lines->skipped++;
+	lines->skipper.skip(lines->skipper.context, lines->error);
+	return 0;
 }
 
 static int fail_with_errno(const struct lr_lines *lines)
@@ -115,6 +124,7 @@ static size_t unify_line_ends(struct lr_lines *lines, char *chunk, size_t length
 
 	if (!lines->after_return && !memchr(chunk, '\r', length))
 		return length;
+	lines->has_returns = true;
 	for (size_t i = 0; i < length; i++) {
 		char byte = chunk[i];
 

@@ -10,6 +10,12 @@
 enum { LR_MAX_LINE = 64 * 1024 };
 #define LR_ANY_SIZE UINT64_MAX
 
+/* Hears of each mistake that a parser passes over. Without `skip`, the first one ends the file. */
+struct lr_skipper {
+	void (*skip)(void *context, const struct lr_error *mistake);
+	void *context;
+};
+
 struct lr_lines {
 	/* Without blanks at either end. The parser may write to it; it lasts until the next line.
 	 */
@@ -19,6 +25,9 @@ struct lr_lines {
 	const char *name; /* borrowed from the caller */
 	struct lr_error *error;
 	bool unterminated; /* the file ends within this line */
+	bool has_returns;
+	struct lr_skipper skipper; /* the caller's to set */
+	uint32_t skipped;
 
 	FILE *file;
 	char *buffer, *next, *end;
@@ -42,6 +51,9 @@ void lr_lines_close(struct lr_lines *lines);
  */
 int lr_lines_next(struct lr_lines *lines);
 
+/* Gives -EINVAL to the skipper and returns 0, up to a hundred times; otherwise returns `result`. */
+int lr_lines_pass(struct lr_lines *lines, int result);
+
 /* Lowers the limit. A file that is known to be larger fails at once. */
 int lr_lines_limit(struct lr_lines *lines, uint64_t size_limit);
 
@@ -56,5 +68,7 @@ void lr_lines_error(const struct lr_lines *lines, uint64_t number, const char *f
 /* Each sets the error and yields -EINVAL. */
 #define lr_lines_fail_at(lines, number, ...) (lr_lines_error(lines, number, __VA_ARGS__), -EINVAL)
 #define lr_lines_fail(lines, ...) lr_lines_fail_at(lines, (lines)->number, __VA_ARGS__)
+/* For a limit, after which there is no reading on. */
+#define lr_lines_give_up(lines, ...) (lr_lines_error(lines, (lines)->number, __VA_ARGS__), -E2BIG)
 
 #endif

@@ -30,8 +30,8 @@ static uint64_t digest_of(const struct policy *policy, uint32_t end)
 
 /* A port's table beside the one that the policy wants. */
 struct comparison {
-	uint32_t left_out; /* for want of room */
-	uint32_t index;	   /* of the next block that differs, or LR_NONE */
+	struct pkeys_left_out left_out;
+	uint32_t index; /* of the next block that differs, or LR_NONE */
 	uint16_t block[PKEYS_PER_BLOCK];
 	bool lacking;
 	bool in_excess;
@@ -43,6 +43,17 @@ static bool is_among(uint16_t key, const uint16_t *keys, uint32_t count)
 	while (count && keys[count - 1] != key && keys[count - 1] != (key | PKEY_FULL))
 		count--;
 	return count || !(key & PKEY_BASE);
+}
+
+static void name_left_out(const struct policy *policy, uint32_t end, const uint16_t *wanted,
+			  uint32_t capacity, struct pkeys_left_out *left_out)
+{
+	uint32_t count, named = 0;
+	const uint16_t *keys = policy_pkeys(policy, end, &count);
+
+	while (count-- && named < LR_MIN(left_out->count, LR_COUNT(left_out->lowest)))
+		if (!is_among(keys[count], wanted, capacity))
+			left_out->lowest[named++] = keys[count];
 }
 
 static struct comparison compare(const struct task *task, uint32_t end, uint32_t first_block)
@@ -57,9 +68,11 @@ static struct comparison compare(const struct task *task, uint32_t end, uint32_t
 
 	for (uint32_t i = 0; i < capacity; i++)
 		present[i] = held->data[2 * i] << 8 | held->data[2 * i + 1];
-	result.left_out = is_external(task->device, task->port)
-				  ? policy_lay_switch_pkeys(policy, end, present, wanted, capacity)
-				  : policy_lay_pkeys(policy, end, present, wanted, capacity);
+	result.left_out.count =
+		is_external(task->device, task->port)
+			? policy_lay_switch_pkeys(policy, end, present, wanted, capacity)
+			: policy_lay_pkeys(policy, end, present, wanted, capacity);
+	name_left_out(policy, end, wanted, capacity, &result.left_out);
 	for (uint32_t slot = 0; slot < capacity; slot++) {
 		if (present[slot] == wanted[slot] || !((present[slot] | wanted[slot]) & PKEY_BASE))
 			continue;
@@ -87,12 +100,13 @@ static void conclude(struct task *task, const struct comparison *comparison, boo
 	struct device_port *port = &task->device->ports[task->port];
 	bool external = is_external(task->device, task->port);
 
-	fabric->changed |= port->pkeys_left_out != comparison->left_out;
+	fabric->changed |= memcmp(&port->pkeys_left_out, &comparison->left_out,
+				  sizeof(comparison->left_out)) != 0;
 	port->pkeys_left_out = comparison->left_out;
-	port->pkeys_lacking = comparison->lacking || comparison->left_out;
+	port->pkeys_lacking = comparison->lacking || comparison->left_out.count;
 	port->pkeys_in_excess = comparison->in_excess;
 	fabric_limit(fabric, port, external ? LIMIT_UNENFORCED : LIMIT_PKEYS_LEFT_OUT,
-		     comparison->left_out);
+		     comparison->left_out.count);
 	fabric_limit(fabric, port, LIMIT_PKEYS_REFUSED, refused);
 	fabric_limit(fabric, port, LIMIT_PKEYS_UNREAD, comparison->unread && !refused);
 	alert_switch(port);

@@ -7,27 +7,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { MAX_WINDOW = 1024, SLOW_TAKEOVER_MS = 10000, RATE_300_GBPS = 18 };
 enum { OPENSM_POLLING_MS = 10000, OPENSM_POLLING_RETRIES = 4 };
-
-static int read_file(struct config *config, const char *path,
-		     int (*reader)(struct config *config, struct lr_lines *lines),
-		     struct lr_error *error)
-{
-	struct lr_lines lines;
-
-	if (!path)
-		return 0;
-	int result = lr_lines_open(&lines, path, CONFIG_MAX_FILE, error);
-
-	if (result)
-		return result;
-	result = reader(config, &lines);
-	lr_lines_close(&lines);
-	return result;
-}
 
 static const char *flag_value(const struct config *config, const char *key)
 {
@@ -36,49 +18,18 @@ static const char *flag_value(const struct config *config, const char *key)
 	return flag ? flag->value : NULL;
 }
 
-static bool is_missing(const char *path)
-{
-	return access(path, F_OK) && errno == ENOENT;
-}
-
-/*
- * OpenSM looks for this file in its own folder, and the configuration that it generates names it
- * whether it exists or not. Anywhere else, and after a flag, a missing file is a mistake.
- */
-static void settle_usual_file(struct config *config, const char *key, char **path, const char *name)
-{
-	static const char *const folders[] = { "/etc/opensm", "/etc/rdma",
-					       "/usr/local/etc/opensm" };
-	bool search = !*path && config->sources->usual_files;
-
-	if (flag_value(config, key))
-		return;
-	for (size_t i = 0; i < LR_COUNT(folders); i++) {
-		char *usual = lr_format("%s/%s", folders[i], name);
-
-		if (*path ? !strcmp(*path, usual) && is_missing(usual)
-			  : search && !is_missing(usual)) {
-			bool found = !*path;
-
-			free(*path);
-			*path = found ? lr_format("%s", usual) : NULL;
-		}
-		free(usual);
-	}
-}
-
-static int apply_settings(struct config *config, struct lr_error *error)
+static void apply_settings(struct config *config)
 {
 	const struct settings *flags = &config->sources->flags;
 	const char *path = flag_value(config, "config_file");
 	const char *usual = SYSCONF_DIR "/opensm-lite.conf";
+	struct lr_error error;
 
-	if (!path && config->sources->usual_files && !is_missing(usual))
+	if (!path && config->sources->usual_files && !file_is_missing(usual))
 		path = usual;
-	int result = option_set(config, option_find("config_file"), path, error);
-
-	if (!result)
-		result = read_file(config, config->config_file, settings_read, error);
+	option_set(config, option_find("config_file"), path, &error);
+	if (config->config_file)
+		config_read_file(config, config->config_file, settings_read);
 	/* Either way of naming the port overrides both of the file's. */
 	if (flag_value(config, "port") || flag_value(config, "guid")) {
 		option_clear(config, option_find("port"));
@@ -86,15 +37,16 @@ static int apply_settings(struct config *config, struct lr_error *error)
 	}
 	if (flag_value(config, "part_enforce"))
 		config->no_partition_enforcement = false;
-	for (uint32_t i = 0; !result && i < flags->count; i++) {
-		const struct setting *flag = &flags->items[i];
+	for (uint32_t i = 0; i < flags->count; i++) {
+		struct setting *flag = &flags->items[i];
+		int result = 0;
 
 		if (flag->option)
-			result = option_set(config, flag->option, flag->value, error);
+			result = setting_apply(config, flag, NULL, &error);
 		else if (flag->class == KEY_UNKNOWN)
-			result = lr_fail(error, -EINVAL, "there is no setting %s", flag->key);
+			result = lr_fail(&error, -EINVAL, "there is no setting %s", flag->key);
+		config_note_mistake(config, result, &error);
 	}
-	return result;
 }
 
 static int parse_drains(struct config *config, char *list, struct lr_error *error)
@@ -165,15 +117,14 @@ static int parse_listen(struct config *config, char *text, struct lr_error *erro
 	return 0;
 }
 
-static int parse_copy(struct config *config, const char *text,
-		      int (*parse)(struct config *config, char *text, struct lr_error *error),
-		      struct lr_error *error)
+static void parse_copy(struct config *config, const char *text,
+		       int (*parse)(struct config *config, char *text, struct lr_error *error))
 {
 	char *copy = lr_format("%s", text ? text : "");
-	int result = parse(config, copy, error);
+	struct lr_error error;
 
+	config_note_mistake(config, parse(config, copy, &error), &error);
 	free(copy);
-	return result;
 }
 
 /* The flag or line that gave the key its value; NULL if it has its default. */
@@ -215,6 +166,62 @@ static void settle_m_key_protection(struct config *config)
 		"0 is obeyed, and lets any port read the M_Key: remove the setting to hide it";
 }
 
+/* To NVIDIA's manager, this value asks for a random key; OpenSM takes it as it stands. */
+static void flag_well_known_key(struct config *config, const char *key, uint64_t value)
+{
+	struct setting *given = setting_in_force(config, key);
+
+	if (value != UINT64_MAX || !given)
+		return;
+	given->class = KEY_IMPORTANT;
+	given->remark = "all ones does not ask for a random key here, and anyone can guess it: "
+			"choose a secret one";
+}
+
+/* NVIDIA's key has no effect outside its trust model, and generated files have both. */
+static void settle_proxy_requests(struct config *config)
+{
+	const struct setting *model = sources_find_key(config->sources, "sa_enhanced_trust_model");
+
+	if (model && model->class == KEY_HARMLESS &&
+	    !sources_find_key(config->sources, "sa_proxy_requests"))
+		config->sa_proxy_requests = true;
+}
+
+static void settle_process(struct config *config)
+{
+	if (config->log_file &&
+	    (!strcmp(config->log_file, "stderr") || !strcmp(config->log_file, "stdout") ||
+	     !strcmp(config->log_file, "-")))
+		option_clear(config, option_find("log_file"));
+	/* systemd would take the first process's exit for the end of the service. */
+	if (getenv("NOTIFY_SOCKET"))
+		config->daemon = false;
+	if (config->daemon && !config->log_file)
+		config->log_file = lr_format("%s/opensm-lite.log", config->state_dir);
+}
+
+static void check_max_vls(struct config *config)
+{
+	const struct qos_keys *any = &config->qos_keys[QOS_ANY];
+
+	for (size_t kind = QOS_CA; config->qos && kind < QOS_KIND_COUNT; kind++) {
+		const struct qos_keys *own = &config->qos_keys[kind];
+		uint64_t map = own->sl2vl.set ? own->sl2vl.map : any->sl2vl.map;
+		uint32_t limit = own->max_vls ? own->max_vls : any->max_vls;
+
+		for (; limit && map; map >>= 4) {
+			if ((map & 15) < limit || (map & 15) == 15)
+				continue;
+			warn_of(config,
+				"an sl2vl key uses more than the %u VLs of its max_vls key, which "
+				"changes no table, as in OpenSM: max_op_vls limits the VLs",
+				limit);
+			return;
+		}
+	}
+}
+
 static void normalise(struct config *config)
 {
 	uint64_t takeover_ms =
@@ -223,15 +230,17 @@ static void normalise(struct config *config)
 	foreign_map_engines(config);
 	settle_m_key_protection(config);
 	guards_settle(config);
+	flag_well_known_key(config, "m_key", config->m_key);
+	flag_well_known_key(config, "sm_key", config->sm_key);
+	flag_well_known_key(config, "sa_key", config->sa_key);
+	settle_proxy_requests(config);
+	settle_process(config);
+	check_max_vls(config);
 	config->foreign_patience_ms = foreign_patience_ms(config);
 	if (config->no_partition_enforcement)
 		config->part_enforce = ENFORCE_OFF;
 	if (config->use_original_extended_sa_rates_only)
 		config->max_rate_enum = LR_MIN(config->max_rate_enum, RATE_300_GBPS);
-	if (config->log_file &&
-	    (!strcmp(config->log_file, "stderr") || !strcmp(config->log_file, "stdout") ||
-	     !strcmp(config->log_file, "-")))
-		option_clear(config, option_find("log_file"));
 	if (!config->max_wire_smps || config->max_wire_smps > MAX_WINDOW) {
 		config->max_wire_smps = config->max_wire_smps ? MAX_WINDOW : 64;
 		warn_of(config,
@@ -253,18 +262,15 @@ static void normalise(struct config *config)
 			takeover_ms / 1000);
 	if (!config->qos && flag_value(config, "qos_policy_file"))
 		warn_of(config, "the QoS policy is not used without -Q or qos TRUE");
-	settle_usual_file(config, "partition_config_file", &config->partition_config_file,
-			  "partitions.conf");
-	settle_usual_file(config, "qos_policy_file", &config->qos_policy_file, "qos-policy.conf");
-	if (!config->qos)
-		option_clear(config, option_find("qos_policy_file"));
 }
 
-static void warn_of_keys(struct config *config, const struct settings *settings)
+static void warn_of_keys(struct config *config)
 {
-	for (uint32_t i = 0; i < settings->count; i++) {
-		const struct setting *setting = &settings->items[i];
+	const struct setting *setting;
 
+	for (uint32_t i = 0; (setting = sources_setting(config->sources, i)); i++) {
+		if (sources_first_alike(config->sources, setting) != setting)
+			continue;
 		if (setting->class == KEY_IMPORTANT)
 			warn_of(config, "%s%s: %s", setting->key,
 				setting->option ? "" : " is not supported", setting->remark);
@@ -298,38 +304,21 @@ static int check_misspelt_partitions(const struct config *config, struct lr_erro
 	return 0;
 }
 
-static int complete(struct config *config, struct lr_error *error)
+static void complete(struct config *config)
 {
-	normalise(config);
-	int result = parse_copy(config, config->drain, parse_drains, error);
+	struct lr_error error;
 
-	if (!result)
-		result = parse_copy(config, config->engine_options, parse_engine_options, error);
-	if (!result)
-		result = parse_copy(config, config->metrics_listen, parse_listen, error);
-	if (!result)
-		result = parse_copy(config, config->allowed_sm_guids, guards_parse_managers, error);
-	if (!result)
-		result = congestion_parse(config, error);
-	if (!result)
-		result = config_check_sm_sl(config, error);
-	if (!result && config->root_guid_file)
-		result = lr_read_guid_list(config->root_guid_file, &config->root_guids,
-					   &config->root_count, error);
-	if (!result && config->node_name_map_name)
-		result = lr_read_name_map(config->node_name_map_name, &config->names, error);
-	if (!result)
-		result = read_file(config, config->partition_config_file, partitions_read, error);
-	if (!result && !config->partition_config_file)
-		partitions_open_to_all(config);
-	if (!result)
-		result = check_misspelt_partitions(config, error);
-	if (!result)
-		result = read_file(config, config->qos_policy_file, qos_read, error);
+	normalise(config);
+	parse_copy(config, config->drain, parse_drains);
+	parse_copy(config, config->engine_options, parse_engine_options);
+	parse_copy(config, config->metrics_listen, parse_listen);
+	parse_copy(config, config->allowed_sm_guids, guards_parse_managers);
+	congestion_parse(config);
+	config_note_mistake(config, config_check_sm_sl(config, &error), &error);
+	config_read_named_files(config);
+	config_note_mistake(config, check_misspelt_partitions(config, &error), &error);
 	config->sources->general_warnings = config->warning_count;
-	warn_of_keys(config, &config->sources->file);
-	warn_of_keys(config, &config->sources->flags);
-	return result;
+	warn_of_keys(config);
 }
 
 static struct config *config_new(bool usual_files)
@@ -347,9 +336,16 @@ static struct config *config_new(bool usual_files)
 
 static int build(struct config *config, struct lr_error *error)
 {
-	int result = apply_settings(config, error);
+	const struct config_sources *sources = config->sources;
 
-	return result ? result : complete(config, error);
+	apply_settings(config);
+	complete(config);
+	if (!sources->mistake_count)
+		return 0;
+	return lr_fail(error, sources->failure, "%s%s", sources->mistakes[0],
+		       sources->mistake_count > 1
+			       ? " (opensm-lite --check-config lists the other mistakes)"
+			       : "");
 }
 
 static int hand_over(struct config *config, int result, struct config **to)
@@ -363,13 +359,13 @@ static int hand_over(struct config *config, int result, struct config **to)
 int config_load(int argc, char *const *argv, struct config **config, struct lr_error *error)
 {
 	struct config *fresh = config_new(true);
-	int result = flags_parse(argc, argv, &fresh->sources->flags, &fresh->action, error);
+	int result = flags_parse(argc, argv, fresh, error);
 
-	if (!result && (fresh->action == CONFIG_RUN || fresh->action == CONFIG_CHECK))
+	if (!result && (fresh->action == CONFIG_RUN || fresh->action == CONFIG_CREATE))
 		result = build(fresh, error);
-	/* Help describes the engines that are chosen, and comes whatever is wrong with the files.
+	/* Help describes the engines that are chosen. Both come whatever is wrong with the files.
 	 */
-	if (!result && fresh->action == CONFIG_HELP)
+	if (!result && (fresh->action == CONFIG_HELP || fresh->action == CONFIG_CHECK))
 		build(fresh, error);
 	return hand_over(fresh, result, config);
 }
@@ -402,6 +398,11 @@ static int check_reload(const struct config *current, const struct config *next,
 		free(before);
 		free(after);
 	}
+	if (!result && config_new_doubt(current, next))
+		return lr_fail(
+			error, -EINVAL,
+			"%s (only a start goes on like that: mend it, or restart the manager)",
+			config_new_doubt(current, next));
 	if (result || !current->partition_rules->defined || next->partition_rules->defined)
 		return result;
 	if (next->partition_config_file)
@@ -453,6 +454,9 @@ void config_unref(struct config *config)
 	qos_free(config->qos_rules);
 	settings_clear(&config->sources->flags);
 	settings_clear(&config->sources->file);
+	warnings_free(config->sources->mistakes, config->sources->mistake_count);
+	warnings_free(config->sources->doubts, config->sources->doubt_count);
+	warnings_free(config->sources->notes, config->sources->note_count);
 	free(config->sources);
 	free(config);
 }

@@ -4,14 +4,14 @@
 
 #include "base/m_keys.h"
 #include "base/records.h"
-#include "libroute/base/base.h"
+#include "libroute/formats/lines.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
 
 #define CONFIG_DEFAULT_STATE_DIR LOCALSTATE_DIR "/lib/opensm-lite"
 
-enum config_action { CONFIG_RUN, CONFIG_CHECK, CONFIG_HELP, CONFIG_VERSION };
+enum config_action { CONFIG_RUN, CONFIG_CREATE, CONFIG_CHECK, CONFIG_HELP, CONFIG_VERSION };
 
 /* Bits: the directions in which a switch port that faces an end port checks P_Keys. */
 enum { ENFORCE_OFF, ENFORCE_IN, ENFORCE_OUT, ENFORCE_BOTH };
@@ -212,7 +212,10 @@ struct config {
 	struct config_sources *sources;
 };
 
-/* The daemon's command line; flags win over the file. Uses no global state. */
+/*
+ * The daemon's command line; flags win over the file. It uses getopt, so for one thread only. With
+ * --check-config, a mistake in a file is no failure: the result is then good only for printing.
+ */
 int config_load(int argc, char *const *argv, struct config **config, struct lr_error *error);
 
 /*
@@ -234,14 +237,18 @@ void config_unref(struct config *config);
 const char *config_node_name(const struct config *config, uint64_t node_guid);
 
 /*
- * Reads guid2lid_file, for the first start. The caller frees `leases`. It is no error that the
- * file is missing from OpenSM's usual place.
+ * Reads guid2lid_file. The caller frees `leases`. It is no error that the file is missing from
+ * OpenSM's usual place.
  */
-int config_import_leases(const struct config *config, struct lease_record **leases, uint32_t *count,
-			 struct lr_error *error);
+int config_import_leases(const struct config *config, struct lr_skipper skipper,
+			 struct lease_record **leases, uint32_t *count, struct lr_error *error);
 
 void config_print_help(FILE *out);
 /* What --check-config prints. The values of keys such as m_key are hidden. */
 void config_print_report(const struct config *config, FILE *out);
+/* With them, the spellings that OpenSM reads otherwise. Returns the number of mistakes. */
+uint32_t config_print_mistakes(const struct config *config, FILE *out);
+/* What --create-config does. */
+int config_create_file(const struct config *config, struct lr_error *error);
 
 #endif

@@ -84,8 +84,9 @@ static bool parse_indexes(char *list, void *field)
 #define DELAY_HINT "SHIFT:MULTIPLIER, with shifts to 3 and multipliers to 16383"
 #define INDEX_HINT "an SL from 0 to 15, a blank, and a number from 0 to 255"
 
-int congestion_parse(struct config *config, struct lr_error *error)
+void congestion_parse(struct config *config)
 {
+	struct lr_error error;
 	struct congestion_keys *parsed = &config->congestion;
 	const struct {
 		const char *key, *text;
@@ -114,10 +115,11 @@ int congestion_parse(struct config *config, struct lr_error *error)
 
 		free(copy);
 		if (!good)
-			return lr_fail(error, -EINVAL, "%s must be %s, not \"%.80s\"", keys[i].key,
-				       keys[i].hint, keys[i].text);
+			config_note_mistake(config,
+					    lr_fail(&error, -EINVAL, "%s must be %s, not \"%.80s\"",
+						    keys[i].key, keys[i].hint, keys[i].text),
+					    &error);
 	}
 	if (parsed->table.cut)
 		warn_of(config, "cc_cct is cut to its first %d entries", CC_TABLE_SIZE);
-	return 0;
 }

@@ -9,6 +9,6 @@ void guards_settle(struct config *config);
 int guards_parse_managers(struct config *config, char *list, struct lr_error *error);
 
 /* Sets config->congestion from the cc_* keys that are more than a number. */
-int congestion_parse(struct config *config, struct lr_error *error);
+void congestion_parse(struct config *config);
 
 #endif

@@ -50,8 +50,8 @@ static int take_lease(void *context, struct lr_lines *lines, char *text)
 	return 0;
 }
 
-int config_import_leases(const struct config *config, struct lease_record **leases, uint32_t *count,
-			 struct lr_error *error)
+int config_import_leases(const struct config *config, struct lr_skipper skipper,
+			 struct lease_record **leases, uint32_t *count, struct lr_error *error)
 {
 	struct lease_list list = { 0 };
 	struct lr_lines lines;
@@ -68,6 +68,7 @@ int config_import_leases(const struct config *config, struct lease_record **leas
 	int result = lr_lines_open(&lines, path, CONFIG_MAX_FILE, error);
 
 	if (!result) {
+		lines.skipper = skipper;
 		result = text_each_line(&lines, take_lease, &list);
 		lr_lines_close(&lines);
 	}

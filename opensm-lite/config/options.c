@@ -64,10 +64,11 @@ static bool parse_vlarb(char *list, struct vlarb_table *table)
 		char *rest = text_cut(item, ":");
 		uint64_t vl, weight;
 
-		if (count == VLARB_ENTRIES || !rest || !value_number(item, 14, &vl) ||
-		    !value_number(rest, 255, &weight))
+		if (!rest || !value_number(item, 15, &vl) || !value_number(rest, 255, &weight))
 			return false;
-		table->entries[count][0] = vl;
+		if (count >= VLARB_ENTRIES)
+			continue;
+		table->entries[count][0] = vl % 15; /* as in OpenSM */
 		table->entries[count][1] = weight;
 	}
 	table->set = true;
@@ -81,9 +82,10 @@ static bool parse_sl2vl(char *list, struct sl2vl_table *table)
 	for (char *item; (item = text_next_item(&list, "," BLANKS)); sl++) {
 		uint64_t vl;
 
-		if (sl == 16 || !value_number(item, 15, &vl))
+		if (!value_number(item, 15, &vl))
 			return false;
-		table->map |= vl << 4 * sl;
+		if (sl < LR_SL_COUNT)
+			table->map |= vl << 4 * sl;
 	}
 	table->set = true;
 	return sl;
@@ -167,7 +169,8 @@ int option_set(struct config *config, const struct option_row *option, const cha
 	       struct lr_error *error)
 {
 	void *field = (char *)config + option->offset;
-	bool unset = option_means_default(text);
+	bool unset = option_means_default(text) ||
+		     (option->zero_is_unset && value_number(text, 0, &(uint64_t){ 0 }));
 
 	if (option->offset == offsetof(struct config, lmc))
 		config->lmc_set = !unset;

@@ -31,6 +31,7 @@ struct option_row {
 	const char *flag;    /* another long flag than --KEY */
 	const char *alias;   /* another key */
 	bool restart;	     /* a reload may not change it */
+	bool zero_is_unset;
 };
 
 extern const struct option_row option_table[];
@@ -45,7 +46,7 @@ void option_clear(struct config *config, const struct option_row *option);
 /* The caller frees it. */
 char *option_format(const struct config *config, const struct option_row *option);
 
-enum key_class { KEY_HONOURED, KEY_HARMLESS, KEY_IMPORTANT, KEY_UNKNOWN };
+enum key_class { KEY_HONOURED, KEY_HARMLESS, KEY_IMPORTANT, KEY_UNKNOWN, KEY_REFUSED };
 
 struct setting {
 	char *key;
@@ -66,6 +67,10 @@ struct config_sources {
 	struct settings flags;
 	struct settings file;
 	uint32_t general_warnings; /* those after them each repeat a key of the report */
+	const char *new_file;	   /* of --create-config */
+	int failure;		   /* the first mistake's errno */
+	uint32_t mistake_count, doubt_count, note_count;
+	char **mistakes, **doubts, **notes;
 };
 
 /* Copies the texts, and classes the key. */
@@ -73,11 +78,36 @@ struct setting *settings_add(struct settings *settings, const char *key, const c
 /* The last that sets the option, or NULL. */
 struct setting *settings_find(const struct settings *settings, const struct option_row *option);
 void settings_clear(struct settings *settings);
+/* The file's settings, then the flags; NULL after the last. */
+struct setting *sources_setting(const struct config_sources *sources, uint32_t index);
+/* The last with that key, honoured or not; or NULL. */
+struct setting *sources_find_key(const struct config_sources *sources, const char *key);
+/* The first important setting with the same consequence; otherwise `setting` itself. */
+const struct setting *sources_first_alike(const struct config_sources *sources,
+					  const struct setting *setting);
+/* Sets its option, or else classes it as refused. `lines` is NULL for a flag. */
+int setting_apply(struct config *config, struct setting *setting, const struct lr_lines *lines,
+		  struct lr_error *error);
 /* Applies the lines of a configuration file. */
 int settings_read(struct config *config, struct lr_lines *lines);
 
-int flags_parse(int argc, char *const *argv, struct settings *flags, enum config_action *action,
-		struct lr_error *error);
+/* Sets the action, and collects the flags in config->sources. */
+int flags_parse(int argc, char *const *argv, struct config *config, struct lr_error *error);
+
+/* Reading goes on after a mistake, so that all are reported; the configuration is then refused. */
+typedef int config_reader(struct config *config, struct lr_lines *lines);
+void config_note_mistake(struct config *config, int result, const struct lr_error *error);
+void config_read_lines(struct config *config, struct lr_lines *lines, config_reader *reader);
+void config_read_file(struct config *config, const char *path, config_reader *reader);
+void config_read_named_files(struct config *config);
+/* A skipper whose context is the configuration. */
+void config_skip_with_warning(void *config, const struct lr_error *error);
+/* A doubt that `current` did not have, or NULL. */
+const char *config_new_doubt(const struct config *current, const struct config *next);
+bool file_is_missing(const char *path);
+
+#define PREFIX_ROUTES_REMARK                                                                       \
+	"the routes are not read: a path to any other subnet leads to the first router"
 
 /* Sets class and remark for a key that is not in the option table. */
 void foreign_classify(struct setting *setting);

@@ -17,6 +17,7 @@ struct resolver {
 	uint8_t *membership; /* [end], in the partition at hand */
 	uint32_t *members;   /* the ends for which that is not MEMBER_NONE */
 	uint32_t member_count;
+	uint32_t *index0_order; /* [end]: of the last member_rule that gave it indx0 */
 	struct grant *grants;
 	uint32_t grant_count, grant_capacity;
 };
@@ -29,12 +30,24 @@ static void admit(struct resolver *resolver, uint32_t end, uint16_t pkey,
 	if (!resolver->membership[end])
 		resolver->members[resolver->member_count++] = end;
 	resolver->membership[end] = member->membership;
-	if (!member->index0 || policy->index0[end] == pkey)
+	/* As in OpenSM, the last mention holds, also one that leaves indx0 out. */
+	if (!member->index0 && policy->index0[end] == pkey) {
+		warn_of(policy,
+			"%s is named again in partition 0x%04x without indx0, and so loses it",
+			lr_end_label(policy->topology, end).text, pkey);
+		policy->index0[end] = 0;
+	}
+	if (!member->index0)
 		return;
-	if (policy->index0[end])
-		warn_of(policy, "%s has indx0 in partitions 0x%04x and 0x%04x: the second gets it",
+	if (policy->index0[end] && policy->index0[end] != pkey)
+		warn_of(policy,
+			"%s has indx0 in partitions 0x%04x and 0x%04x: the later in the file gets "
+			"it",
 			lr_end_label(policy->topology, end).text, policy->index0[end], pkey);
-	policy->index0[end] = pkey;
+	if (member->order > resolver->index0_order[end]) {
+		resolver->index0_order[end] = member->order;
+		policy->index0[end] = pkey;
+	}
 }
 
 static void find_members(struct resolver *resolver, const struct partition_rule *rule)
@@ -108,6 +121,7 @@ static void resolve_partitions(struct policy *policy, uint64_t manager_guid)
 		.kinds = lr_alloc(ends, 1),
 		.membership = lr_alloc(ends, 1),
 		.members = lr_alloc(ends, sizeof(uint32_t)),
+		.index0_order = lr_alloc(ends, sizeof(uint32_t)),
 	};
 
 	for (uint32_t end = 0; end < ends; end++)
@@ -128,6 +142,7 @@ static void resolve_partitions(struct policy *policy, uint64_t manager_guid)
 	free(resolver.kinds);
 	free(resolver.membership);
 	free(resolver.members);
+	free(resolver.index0_order);
 	free(resolver.grants);
 }
 
@@ -171,6 +186,34 @@ struct policy *policy_new(struct config *config, struct lr_topology *topology,
 	policy->sls = sls_handed_out(config);
 	policy_warn_of_dead_sls(policy);
 	return policy;
+}
+
+struct policy *policy_copy(const struct policy *policy)
+{
+	const struct qos_rules *qos = policy->config->qos_rules;
+	struct policy *copy = lr_alloc(1, sizeof(*copy));
+	uint32_t ends = policy->topology->end_count;
+
+	*copy = (struct policy){
+		.references = 1,
+		.config = config_ref(policy->config),
+		.topology = lr_topology_ref(policy->topology),
+		.partition_count = policy->partition_count,
+		.partitions = lr_copy(policy->partitions, policy->partition_count,
+				      sizeof(*policy->partitions)),
+		.group_count = policy->group_count,
+		.groups = policy->groups,
+		.sls = policy->sls,
+		.first_pkey = lr_copy(policy->first_pkey, ends + 1, sizeof(*policy->first_pkey)),
+		.pkeys = lr_copy(policy->pkeys, policy->first_pkey[ends], sizeof(*policy->pkeys)),
+		.index0 = lr_copy(policy->index0, ends, sizeof(*policy->index0)),
+		.in_port_groups = qos ? lr_copy(policy->in_port_groups, ends,
+						(qos->group_count + 63) / 64 * sizeof(uint64_t))
+				      : NULL,
+	};
+	for (uint32_t i = 0; i < policy->warning_count; i++)
+		warn_of(copy, "%s", policy->warnings[i]);
+	return copy;
 }
 
 struct policy *policy_ref(struct policy *policy)

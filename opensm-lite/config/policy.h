@@ -1,6 +1,6 @@
 /*
  * Partitions and QoS, resolved for one topology, whose indexes all calls take. Immutable; any
- * thread. No call but policy_new allocates.
+ * thread. Only policy_new and policy_fit allocate.
  */
 #ifndef CONFIG_POLICY_H
 #define CONFIG_POLICY_H
@@ -83,6 +83,16 @@ uint32_t policy_lay_pkeys(const struct policy *policy, uint32_t end, const uint1
 /* The same for the switch port that faces it, where a full key stands for the limited one too. */
 uint32_t policy_lay_switch_pkeys(const struct policy *policy, uint32_t end, const uint16_t *present,
 				 uint16_t *wanted, uint32_t capacity);
+
+/* An end port's P_Key table. */
+struct held_pkeys {
+	const uint16_t *pkeys;
+	uint32_t count;	   /* the slots after these are empty */
+	uint32_t capacity; /* 0 if it is not known */
+};
+
+/* Without the keys for which `tables`, one for each end, have no room. A new reference. */
+struct policy *policy_fit(struct policy *policy, const struct held_pkeys *tables);
 
 struct value_range {
 	uint64_t first, last;

@@ -38,8 +38,8 @@ struct parser {
 static int claim(struct parser *parser, uint32_t *count, const char *what)
 {
 	if (*count == QOS_MAX_ITEMS)
-		return lr_lines_fail(parser->lines, "more than the limit of %d %s", QOS_MAX_ITEMS,
-				     what);
+		return lr_lines_give_up(parser->lines, "more than the limit of %d %s",
+					QOS_MAX_ITEMS, what);
 	++*count;
 	return 0;
 }
@@ -148,11 +148,14 @@ static int add_partition(struct parser *parser, struct port_group *group, char *
 	const struct partition_rules *rules = parser->config->partition_rules;
 	uint32_t before = group->pkeys.count;
 
-	for (uint32_t i = 0; i < rules->count; i++) {
-		const struct partition *partition = &rules->partitions[i].partition;
+	/* Names that differ only in case are two partitions, so the exact one comes first. */
+	for (int pass = 0; pass < 2 && group->pkeys.count == before; pass++) {
+		for (uint32_t i = 0; i < rules->count; i++) {
+			const struct partition *partition = &rules->partitions[i].partition;
 
-		if (!strcasecmp(partition->name, name))
-			range_set_add(&group->pkeys, partition->pkey, partition->pkey);
+			if (!(pass ? strcasecmp : strcmp)(partition->name, name))
+				range_set_add(&group->pkeys, partition->pkey, partition->pkey);
+		}
 	}
 	if (group->pkeys.count == before)
 		warn_of(parser->config,
@@ -198,8 +201,13 @@ static int take_group_key(struct parser *parser, const char *key, char *value)
 		add = add_node_type;
 	else
 		return unknown_key(parser, key);
-	for (char *item; !result && (item = text_next_item(&value, ","));)
+	for (char *item; !result && (item = text_next_item(&value, ","));) {
+		if (*item != '"' && strpbrk(item, BLANKS))
+			note_of(parser->config, parser->lines,
+				"this name counts here, but OpenSM finds one with a blank only in "
+				"quotes");
 		result = add(parser, group, text_unquote(item));
+	}
 	return result;
 }
 
@@ -336,7 +344,8 @@ static int take_ulp(struct parser *parser, char *ulp, const char *sl)
 	rules->levels[level].has_sl = true;
 	snprintf(rules->levels[level].name, POLICY_NAME_SIZE, "qos-ulps, line %" PRIu64,
 		 parser->lines->number);
-	result = parse_small(parser, "the SL", sl, 15, &rules->levels[level].sl);
+	result = lr_lines_pass(parser->lines,
+			       parse_small(parser, "the SL", sl, 15, &rules->levels[level].sl));
 	if (!result && !option && text_same_word(ulp, "default")) {
 		parser->short_default = level;
 		return 0;
@@ -393,15 +402,28 @@ static int take_line(void *context, struct lr_lines *lines, char *key)
 		return close_section(parser);
 	if (section == SETUP)
 		return 0;
-	for (enum section inner = GROUPS; inner < SECTION_COUNT; inner++)
-		if (sections[inner].parent == section && text_same_word(key, sections[inner].name))
-			return open_section(parser, inner);
+	for (enum section named = GROUPS; named < SECTION_COUNT; named++) {
+		bool ends = !strncasecmp(key, "end", 3) && key[3];
+
+		if (!text_same_word(ends ? key + 4 : key, sections[named].name))
+			continue;
+		if (!ends && sections[named].parent == section)
+			return open_section(parser, named);
+
+		/* To follow the file from here keeps one missing line from making many mistakes. */
+		int result = lr_lines_pass(lines, unknown_key(parser, key));
+
+		parser->section = sections[named].parent;
+		return result || ends ? result : open_section(parser, named);
+	}
 	char *value = text_cut(key, ":");
 
 	if (!value || section == TOP || section == GROUPS || section == LEVELS || section == RULES)
 		return unknown_key(parser, key);
 	if (text_same_word(key, "use"))
 		return 0;
+	config_check_zeros(parser->config, lines, section == ULPS ? key : "");
+	config_check_zeros(parser->config, lines, strcasestr(key, "name") ? "" : value);
 	if (!value[strspn(value, "," BLANKS)])
 		return lr_lines_fail(lines, "%.80s has no value", key);
 	if (section == GROUP)
@@ -414,18 +436,21 @@ static int take_line(void *context, struct lr_lines *lines, char *key)
 static int resolve_references(struct parser *parser)
 {
 	struct qos_rules *rules = parser->rules;
+	int result = 0;
 
-	for (uint32_t i = 0; i < parser->reference_count; i++) {
+	for (uint32_t i = 0; !result && i < parser->reference_count; i++) {
 		const struct reference *reference = &parser->references[i];
 		struct match_rule *rule = &rules->rules[reference->rule];
 		bool level = reference->criterion == BY_COUNT;
 		uint32_t found = (level ? find_level : find_group)(rules, reference->name);
 
 		if (found == LR_NONE || !*reference->name)
-			return lr_lines_fail_at(
-				parser->lines, reference->line, "there is no %s named \"%s\"",
-				level ? "qos-level" : "port-group", reference->name);
-		if (level)
+			result = lr_lines_pass(parser->lines,
+					       lr_lines_fail_at(parser->lines, reference->line,
+								"there is no %s named \"%s\"",
+								level ? "qos-level" : "port-group",
+								reference->name));
+		else if (level)
 			rule->level = found;
 		else
 			range_set_add(&rule->sets[reference->criterion], found, found);
@@ -433,11 +458,11 @@ static int resolve_references(struct parser *parser)
 	rules->default_level = find_level(rules, "DEFAULT");
 	if (rules->default_level == LR_NONE)
 		rules->default_level = parser->short_default;
-	if (rules->default_level == LR_NONE && rules->level_count)
+	if (!result && rules->default_level == LR_NONE && rules->level_count)
 		return lr_lines_fail_at(
 			parser->lines, 0,
 			"add a qos-level named DEFAULT, or a default line in qos-ulps");
-	return 0;
+	return result;
 }
 
 int port_name_compare(const void *left, const void *right)
@@ -479,11 +504,14 @@ int qos_read(struct config *config, struct lr_lines *lines)
 	int result = text_each_line(lines, take_line, &parser);
 
 	if (!result && parser.section != TOP)
-		result = lr_lines_fail(lines, "end-%s is missing", sections[parser.section].name);
+		result = lr_lines_pass(lines, lr_lines_fail(lines, "end-%s is missing",
+							    sections[parser.section].name));
 	if (!result)
 		result = resolve_references(&parser);
 	free(parser.references);
-	if (result || !parser.rules->level_count) {
+	if (!result && !lines->skipped && !parser.rules->level_count)
+		warn_of(config, "%s has no level, so no QoS policy applies", lines->name);
+	if (result || lines->skipped || !parser.rules->level_count) {
 		qos_free(parser.rules);
 		return result;
 	}

@@ -9,6 +9,7 @@ enum { WHO_CA = 1, WHO_SWITCH = 2, WHO_ROUTER = 4, WHO_ALL = 7, WHO_SELF = 8 };
 
 struct member_rule {
 	uint64_t guid;
+	uint32_t order;	    /* in the file */
 	uint8_t who;	    /* WHO_*; 0 for the port with that GUID */
 	uint8_t membership; /* enum membership */
 	bool index0;
@@ -73,6 +74,8 @@ int port_name_compare(const void *left, const void *right);
 
 /* The WHO_* bits that an end has. */
 uint8_t policy_end_kind(const struct lr_topology *topology, uint32_t end, uint64_t manager_guid);
+/* With its own arrays, for the caller to change. */
+struct policy *policy_copy(const struct policy *policy);
 /* Fills in_port_groups, once the P_Keys are resolved. */
 void policy_resolve_qos(struct policy *policy, uint64_t manager_guid);
 int config_check_sm_sl(const struct config *config, struct lr_error *error);

@@ -1,8 +1,7 @@
-/* The keys that were given, from the file and from flags, and the report on them. */
+/* The keys that were given, from the file and from flags. */
 #include "config/options.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,34 +31,86 @@ void settings_clear(struct settings *settings)
 	*settings = (struct settings){ 0 };
 }
 
+/* OpenSM takes these tables too, but what it makes of them may not be what was meant. */
+static void check_table(struct config *config, const struct setting *setting,
+			const struct lr_lines *lines)
+{
+	bool is_map = setting->option->type == OPTION_SL2VL;
+	char *copy = lr_format("%s", setting->value), *list = copy;
+	uint32_t count = 0, room = is_map ? LR_SL_COUNT : VLARB_ENTRIES;
+
+	for (char *item; (item = text_next_item(&list, is_map ? "," BLANKS : ",")); count++)
+		if (!is_map && strtoul(item, NULL, 0) == 15)
+			warn_at(config, lines, "%s: VL 15 counts as VL 0, as in OpenSM",
+				setting->key);
+	if (count > room)
+		warn_at(config, lines, "%s: entries beyond the first %u are ignored", setting->key,
+			room);
+	free(copy);
+}
+
+int setting_apply(struct config *config, struct setting *setting, const struct lr_lines *lines,
+		  struct lr_error *error)
+{
+	const struct option_row *option = setting->option;
+	int result = option_set(config, option, setting->value, error);
+	bool on = false;
+
+	if (result) {
+		option_set(config, option, NULL, &(struct lr_error){ 0 });
+		setting->class = KEY_REFUSED;
+		setting->option = NULL;
+		return result;
+	}
+	if (option->type != OPTION_TEXT)
+		config_check_zeros(config, lines, setting->value);
+	if (option->type == OPTION_VLARB || option->type == OPTION_SL2VL)
+		check_table(config, setting, lines);
+	if (lines && option->type == OPTION_BOOL && value_bool(setting->value, &on) && on &&
+	    strcmp(setting->value, "TRUE") != 0)
+		note_of(config, lines, "%s is on here, but off in OpenSM, which knows only TRUE",
+			option->key);
+	return 0;
+}
+
 static int take_line(void *context, struct lr_lines *lines, char *key)
 {
 	struct config *config = context;
 	struct settings *file = &config->sources->file;
+	size_t plain = strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_"), length = 0;
 	struct lr_error cause;
-	size_t length = 0;
 
 	for (; isalnum((unsigned char)key[length]) || key[length] == '_' || key[length] == '-';
 	     length++)
 		key[length] = key[length] == '-' ? '_' : tolower((unsigned char)key[length]);
 	/* The line is not quoted, because it may hold a key. */
 	if (!isalpha((unsigned char)*key) || length > MAX_KEY_LENGTH ||
-	    !strchr(BLANKS "=:", key[length]))
-		return lr_lines_fail(lines, "expected a key, a blank and a value");
+	    !strchr(BLANKS "=:", key[length])) {
+		doubt_of(config, lines, "expected a key, a blank and a value; the line is skipped");
+		return 0;
+	}
 	if (file->count == MAX_SETTINGS)
-		return lr_lines_fail(lines, "more than the limit of %d settings", MAX_SETTINGS);
+		return lr_lines_give_up(lines, "more than the limit of %d settings", MAX_SETTINGS);
 	char *value = key + length + strspn(key + length, BLANKS);
+	bool marked = *value == '=' || *value == ':';
 
-	value = text_unquote(text_trim(value + (*value == '=' || *value == ':')));
+	value = text_unquote(text_trim(value + marked));
 	key[length] = '\0';
 	if (!strcmp(key, "config_file"))
 		return lr_lines_fail(lines, "one configuration file cannot name another");
 	struct setting *setting = settings_add(file, key, value);
 
 	setting->line = lines->number;
-	if (setting->option && option_set(config, setting->option, value, &cause))
-		return lr_lines_fail(lines, "%s", cause.text);
-	return 0;
+	if (!setting->option)
+		return 0;
+	if (marked || plain < length)
+		note_of(config, lines,
+			"%s counts here, but OpenSM needs it in lower case and before a blank "
+			"alone",
+			key);
+	return setting_apply(config, setting, lines, &cause)
+		       ? lr_lines_fail(lines, "%s", cause.text)
+		       : 0;
 }
 
 int settings_read(struct config *config, struct lr_lines *lines)
@@ -75,55 +126,30 @@ struct setting *settings_find(const struct settings *settings, const struct opti
 	return NULL;
 }
 
-static void print_honoured(const struct config *config, FILE *out)
+struct setting *sources_setting(const struct config_sources *sources, uint32_t index)
 {
-	fputs("Honoured, with the values in force:\n", out);
-	for (const struct option_row *row = option_table; row < option_table + option_count;
-	     row++) {
-		if (!settings_find(&config->sources->file, row) &&
-		    !settings_find(&config->sources->flags, row))
-			continue;
-		char *value = option_format(config, row);
-		char clean[1024];
-
-		lr_clean_text(clean, sizeof(clean), value, strlen(value));
-		fprintf(out, "  %s %s\n", row->key, clean);
-		free(value);
-	}
+	if (index < sources->file.count)
+		return &sources->file.items[index];
+	index -= sources->file.count;
+	return index < sources->flags.count ? &sources->flags.items[index] : NULL;
 }
 
-/* Values are left out: some of these keys are secrets too. */
-static void print_class(const struct config_sources *sources, enum key_class class,
-			const char *title, FILE *out)
+struct setting *sources_find_key(const struct config_sources *sources, const char *key)
 {
-	const struct settings *const lists[] = { &sources->file, &sources->flags };
-
-	for (size_t list = 0; list < LR_COUNT(lists); list++) {
-		for (uint32_t i = 0; i < lists[list]->count; i++) {
-			const struct setting *setting = &lists[list]->items[i];
-
-			if (setting->class != class)
-				continue;
-			fprintf(out, "%s  %s", title, setting->key);
-			title = "";
-			if (class != KEY_HARMLESS && setting->line)
-				fprintf(out, " (line %" PRIu64 ")", setting->line);
-			if (setting->remark)
-				fprintf(out, class == KEY_UNKNOWN ? ": did you mean %s?" : ": %s",
-					setting->remark);
-			fputc('\n', out);
-		}
-	}
+	for (uint32_t i = sources->file.count + sources->flags.count; i--;)
+		if (text_same_word(sources_setting(sources, i)->key, key))
+			return sources_setting(sources, i);
+	return NULL;
 }
 
-void config_print_report(const struct config *config, FILE *out)
+const struct setting *sources_first_alike(const struct config_sources *sources,
+					  const struct setting *setting)
 {
-	const struct config_sources *sources = config->sources;
+	const struct setting *other;
 
-	print_honoured(config, out);
-	print_class(sources, KEY_HARMLESS, "\nHarmless, and ignored:\n", out);
-	print_class(sources, KEY_IMPORTANT, "\nUnsupported but important:\n", out);
-	print_class(sources, KEY_UNKNOWN, "\nUnknown, and ignored:\n", out);
-	for (uint32_t i = 0; i < sources->general_warnings; i++)
-		fprintf(out, "%s  %s\n", i ? "" : "\nWarnings:\n", config->warnings[i]);
+	for (uint32_t i = 0;
+	     setting->class == KEY_IMPORTANT && (other = sources_setting(sources, i)); i++)
+		if (other->class == KEY_IMPORTANT && !strcmp(other->remark, setting->remark))
+			return other;
+	return setting;
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
-enum { MAX_WARNINGS = 100, LAST_RATE_CODE = 24 };
+enum { MAX_WARNINGS = 100, LAST_RATE_CODE = 24, GUID_DIGITS = 16 };
 
 static bool is_prompt(const char *text)
 {
@@ -45,7 +45,7 @@ int text_each_line(struct lr_lines *lines,
 		if (!*text)
 			continue;
 		started = true;
-		result = take(context, lines, text);
+		result = lr_lines_pass(lines, take(context, lines, text));
 		if (result)
 			break;
 	}
@@ -86,7 +86,7 @@ char *text_unquote(char *text)
 {
 	size_t length = strlen(text);
 
-	if (length < 2 || text[0] != '"' || text[length - 1] != '"')
+	if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
 		return text;
 	text[length - 1] = '\0';
 	return text + 1;
@@ -121,12 +121,33 @@ bool value_number(const char *text, uint64_t most, uint64_t *value)
 {
 	bool hex = !strncasecmp(text, "0x", 2);
 	const char *digits = hex ? text + 2 : text;
+	char *end;
 
 	if (!*digits || digits[strspn(digits, hex ? HEX_DIGITS : "0123456789")])
 		return false;
 	errno = 0;
-	*value = strtoull(digits, NULL, hex ? 16 : 10);
-	return !errno && *value <= most && (hex || *digits != '0' || *value < 8);
+	*value = strtoull(text, &end, 0);
+	return !errno && !*end && *value <= most;
+}
+
+/* The number is not quoted, because it may be a key. */
+void config_check_zeros(struct config *config, const struct lr_lines *lines, const char *text)
+{
+	for (size_t length; *text; text += length + strspn(text + length, BLANKS ",;=-")) {
+		length = strcspn(text, BLANKS ",;=-");
+
+		const char *colon = memchr(text, ':', length);
+
+		/* VL:WEIGHT holds two numbers; a GID or a GUID in groups holds none. */
+		if (colon && colon == memrchr(text, ':', length))
+			length = LR_MAX(colon - text, 1);
+		if (*text == '0' && length < GUID_DIGITS && strspn(text, "01234567") == length &&
+		    length - strspn(text, "0") > 1) {
+			warn_at(config, lines,
+				"a number with a leading zero is octal, as in OpenSM: 010 is 8");
+			return;
+		}
+	}
 }
 
 bool value_guid(const char *text, uint64_t *value)
@@ -134,7 +155,8 @@ bool value_guid(const char *text, uint64_t *value)
 	char digits[17] = "";
 	size_t count = 0;
 
-	if (value_number(text, UINT64_MAX, value))
+	if (value_number(text, UINT64_MAX, value) &&
+	    (*text != '0' || strspn(text, HEX_DIGITS) != GUID_DIGITS))
 		return true;
 	for (; *text && count < 16; text++)
 		if (*text != ':')

@@ -1,9 +1,11 @@
 /* The daemon: its command line, its port, its signals and its exit status. */
 #include "base/event_loop.h"
+#include "daemon/detach.h"
 #include "daemon/log_sink.h"
 #include "daemon/notify.h"
 #include "daemon/services.h"
 #include "libroute/engine/route.h"
+#include "libroute/formats/dumps.h"
 #include "mad/umad.h"
 #include "store/store.h"
 
@@ -29,6 +31,7 @@ struct daemon {
 	struct loop *loop;
 	struct event *signals[LR_COUNT(handled_signals)];
 	struct notifier notifier;
+	struct detached detached;
 	struct loop_timer *port_timer;
 	struct lr_error port_problem;
 	struct transport *transport;
@@ -163,6 +166,8 @@ static int start_manager(struct daemon *daemon, struct lr_error *error)
 	inherit_state(daemon);
 	int result = manager_new(&options, &daemon->manager, error);
 
+	if (!result)
+		result = detach_write_pid(&daemon->detached, daemon->config->pid_file, error);
 	if (result)
 		return result;
 	log_say(daemon->log, LOG_NOTICE, PACKAGE_STRING " on port %s (0x%016" PRIx64 ")",
@@ -196,9 +201,11 @@ static void open_port(void *context)
 		log_say(daemon->log, LOG_ERR, "%s", error.text);
 		if (config->log_file && !is_stalled(STDERR_FILENO))
 			fprintf(stderr, "opensm-lite: %s\n", error.text);
+		detach_finish(&daemon->detached, &error);
 		leave(daemon, EXIT_FABRIC);
 		return;
 	}
+	detach_finish(&daemon->detached, NULL);
 	notifier_send("READY=1");
 }
 
@@ -275,15 +282,34 @@ static int check_config(const struct config *config)
 	struct lr_error error;
 
 	config_print_report(config, stdout);
-	if (print_engines(config, &error))
+
+	int result = print_engines(config, &error);
+
+	fflush(stdout);
+
+	uint32_t mistakes = config_print_mistakes(config, stderr);
+
+	if (result)
 		return refuse(&error);
+	if (mistakes)
+		return EXIT_USAGE;
 	puts("\nThe configuration is usable.");
 	return EXIT_SUCCESS;
 }
 
 static int manage(struct config *config)
 {
-	struct daemon daemon = { .config = config, .log = log_sink_new(config->log_file) };
+	struct daemon daemon = { .config = config, .detached.starter = -1 };
+	struct lr_error error;
+
+	/* In the background, the log is in the state folder unless it is given a place. */
+	if (config->daemon &&
+	    (lr_make_folder(config->state_dir, &error) || detach_begin(&daemon.detached, &error))) {
+		fprintf(stderr, "opensm-lite: %s\n", error.text);
+		return EXIT_FABRIC;
+	}
+	daemon.log = log_sink_new(config->log_file);
+
 	/* lr_clean_text needs it, and could not load it once the descriptors have run out. */
 	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 
@@ -292,6 +318,7 @@ static int manage(struct config *config)
 	int status = run(&daemon);
 
 	log_sink_free(daemon.log, LOG_PATIENCE_S);
+	detach_close(&daemon.detached);
 	if (utf8)
 		freelocale(utf8);
 	return status;
@@ -309,6 +336,8 @@ int main(int argc, char **argv)
 		print_help(config);
 	else if (config->action == CONFIG_VERSION)
 		puts(PACKAGE_STRING);
+	else if (config->action == CONFIG_CREATE)
+		status = config_create_file(config, &error) ? refuse(&error) : EXIT_SUCCESS;
 	else
 		status = config->action == CONFIG_CHECK ? check_config(config) : manage(config);
 	config_unref(config);

@@ -1,3 +1,4 @@
+#include "daemon/import.h"
 #include "daemon/wiring.h"
 
 #include <stdlib.h>
@@ -66,6 +67,9 @@ static void state_changed(void *context, enum sm_state state, const char *reason
 		      sm_state_name(state), reason);
 	if (before == SM_MASTER)
 		step_down(manager);
+	if (before == SM_STANDBY && manager->subnet.life == LIFE_RUNNING &&
+	    manager->subnet.config->honor_guid2lid_file)
+		import_at_takeover(&manager->subnet);
 	if (state == SM_MASTER) {
 		share_managers(manager);
 		sa_import(manager->subnet.sa, &manager->stored_registry);
@@ -106,25 +110,6 @@ static void port_changed(void *context)
 	scheduler_want(&manager->scheduler, WANT_LOOK);
 }
 
-static int import_leases(struct manager *manager, const struct config *config,
-			 struct lr_error *error)
-{
-	struct lease_record *leases = NULL;
-	uint32_t count = 0;
-	int result = config_import_leases(config, &leases, &count, error);
-
-	if (!result && count) {
-		log_say(manager->subnet.log, LOG_NOTICE, "imported %u LID leases from guid2lid",
-			count);
-		store_apply(manager->subnet.store,
-			    &(struct intent_change){
-				    INTENT_LEASES,
-				    .leases = { .saved = leases, .saved_count = count } });
-	}
-	free(leases);
-	return result;
-}
-
 static void store_noticed(void *context, int priority, const char *kind, const char *text)
 {
 	struct subnet *subnet = context;
@@ -138,16 +123,16 @@ static void store_noticed(void *context, int priority, const char *kind, const c
 static int open_store(struct manager *manager, const struct manager_options *options,
 		      struct lr_error *error)
 {
-	const struct config *config = options->config;
+	struct config *config = options->config;
 	struct subnet *subnet = &manager->subnet;
 	struct store_options store = { config->state_dir, options->store_mode, history_of(config),
 				       store_noticed, subnet };
 	int result =
 		store_open(subnet->loop, &store, &subnet->store, &manager->stored_registry, error);
 
-	return result || store_intent(subnet->store)->lease_count
+	return result || (store_intent(subnet->store)->lease_count && !config->honor_guid2lid_file)
 		       ? result
-		       : import_leases(manager, config, error);
+		       : import_at_start(subnet, config, error);
 }
 
 static void resigned(void *context)

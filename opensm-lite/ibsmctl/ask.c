@@ -35,8 +35,7 @@ static int add_names(struct call *call, const char *path, json_t *arguments)
 	struct lr_topology *topology = NULL;
 	struct lr_name_map *map;
 
-	inputs_add(call, path);
-	if (lr_read_name_map(path, &map, &call->error))
+	if (source_read_names(call, path, &map))
 		return EXIT_USAGE;
 
 	int status = source_ask_topology(call, &topology);

@@ -93,7 +93,7 @@ static int open_reader(struct call *call, struct reader *reader)
 		return lr_fail(&call->error, EXIT_USAGE, "give --follow or --until, not both");
 	if (option_time(call, "since", &reader->since_ms) ||
 	    option_time(call, "until", &reader->until_ms) ||
-	    (map && lr_read_name_map(map, &reader->names, &call->error)) ||
+	    source_read_names(call, map, &reader->names) ||
 	    (!file && daemons_choose(call, &reader->folder)))
 		return EXIT_USAGE;
 	if (!option_value(call, "since") && !option_value(call, "until"))

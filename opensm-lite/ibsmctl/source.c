@@ -153,13 +153,27 @@ static int read_state_folder(struct call *call, struct lr_topology **topology)
 	return status;
 }
 
+static void warn_of_line(void *context, const struct lr_error *mistake)
+{
+	(void)context;
+	print_message("warning: %s; the line is skipped", mistake->text);
+}
+
+int source_read_names(struct call *call, const char *path, struct lr_name_map **map)
+{
+	inputs_add(call, path);
+	if (path &&
+	    lr_read_name_map(path, (struct lr_skipper){ warn_of_line, NULL }, map, &call->error))
+		return EXIT_USAGE;
+	return EXIT_FINE;
+}
+
 static int rename_nodes(struct call *call, struct lr_topology *topology)
 {
 	const char *path = option_value(call, "node-name-map");
 	struct lr_name_map *map = NULL;
 
-	inputs_add(call, path);
-	if (path && lr_read_name_map(path, &map, &call->error))
+	if (source_read_names(call, path, &map))
 		return EXIT_USAGE;
 	lr_apply_name_map(map, topology);
 	lr_name_map_free(map);

@@ -30,6 +30,9 @@ struct counter_table;
 int source_read(struct call *call, const char *path, struct lr_topology **topology,
 		struct counter_table **counters);
 
+/* Lines that name nothing get a warning. Returns EXIT_*. */
+int source_read_names(struct call *call, const char *path, struct lr_name_map **map);
+
 /* An option that stands for a key of the configuration. */
 struct setting_option {
 	const char *option, *key;

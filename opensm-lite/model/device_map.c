@@ -316,7 +316,7 @@ static struct trouble describe_limitation(const struct device *device, enum limi
 		if ((device->ports[number].limitations & limitation) && !count++)
 			first = number;
 	return place_trouble(limitation_describe(limitation, device_pkey_capacity(device, first),
-						 device->ports[first].pkeys_left_out),
+						 &device->ports[first].pkeys_left_out),
 			     device, first, count - 1, config);
 }
 

@@ -58,17 +58,17 @@ struct device_port {
 	uint16_t limitations; /* LIMIT_*; those of a whole switch are on port 0 */
 	uint16_t refused;     /* those of them that are left alone until the next retry */
 	struct fdr10 fdr10;
-	bool mapped_as_trunk;	 /* as an input, in the maps of the other ports */
-	bool fdr10_read;	 /* since the link came up */
-	bool congestion_known;	 /* it has not been reset since congestion_follow met it */
-	bool pkeys_lacking;	 /* it does not hold all keys that it should */
-	bool pkeys_in_excess;	 /* it may hold one that it should not */
-	bool pkeys_seen;	 /* all of `pkeys` has been read since the link came up */
-	bool silent_cable;	 /* the last probe of its known cable got no answer */
-	bool behind_silence;	 /* if it is unresponsive, a switch on the way to it is too */
-	bool babbles;		 /* disable it, if routes can do without its cable */
-	uint8_t doubts;		 /* how far discovery has gone to settle that */
-	uint16_t pkeys_left_out; /* for want of room in its table */
+	bool mapped_as_trunk;  /* as an input, in the maps of the other ports */
+	bool fdr10_read;       /* since the link came up */
+	bool congestion_known; /* it has not been reset since congestion_follow met it */
+	bool pkeys_lacking;    /* it does not hold all keys that it should */
+	bool pkeys_in_excess;  /* it may hold one that it should not */
+	bool pkeys_seen;       /* all of `pkeys` has been read since the link came up */
+	bool silent_cable;     /* the last probe of its known cable got no answer */
+	bool behind_silence;   /* if it is unresponsive, a switch on the way to it is too */
+	bool babbles;	       /* disable it, if routes can do without its cable */
+	uint8_t doubts;	       /* how far discovery has gone to settle that */
+	struct pkeys_left_out pkeys_left_out;
 	uint8_t peer_number;
 	uint8_t bounced; /* we took it Down: how many more retries wait for its return */
 	bool known;

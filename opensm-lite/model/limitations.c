@@ -1,6 +1,7 @@
 #include "model/limitations.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static const char *text_of(enum limitation limitation)
 {
@@ -45,7 +46,7 @@ static const char *text_of(enum limitation limitation)
 }
 
 struct trouble limitation_describe(enum limitation limitation, uint32_t pkey_capacity,
-				   uint32_t pkeys_left_out)
+				   const struct pkeys_left_out *left_out)
 {
 	struct trouble trouble = {
 		.kind = limitation & LIMITS_WITH_LOSS	       ? TROUBLE_SET_FAILED
@@ -55,10 +56,15 @@ struct trouble limitation_describe(enum limitation limitation, uint32_t pkey_cap
 		.limitation = limitation,
 	};
 
+	char keys[sizeof(" 0x8001") * LR_COUNT(left_out->lowest)] = "";
+
+	for (size_t i = 0; i < LR_COUNT(left_out->lowest) && left_out->lowest[i]; i++)
+		sprintf(strchr(keys, '\0'), " 0x%04x", left_out->lowest[i]);
 	if (limitation & (LIMIT_PKEYS_LEFT_OUT | LIMIT_UNENFORCED))
 		snprintf(trouble.text, sizeof(trouble.text),
-			 "has room for %u P_Keys, so %u of its %s", pkey_capacity, pkeys_left_out,
-			 text_of(limitation));
+			 "has room for %u P_Keys, so %u of its %s:%s%s", pkey_capacity,
+			 left_out->count, text_of(limitation), keys,
+			 left_out->count > LR_COUNT(left_out->lowest) ? " and more" : "");
 	else
 		snprintf(trouble.text, sizeof(trouble.text), "%s", text_of(limitation));
 	return trouble;

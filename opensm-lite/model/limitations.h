@@ -27,8 +27,14 @@ enum limitation {
 	LIMITS_WITH_LOSS = LIMIT_PKEYS_REFUSED | LIMIT_MFT_REFUSED,
 };
 
+/* For want of room in a port's table. */
+struct pkeys_left_out {
+	uint16_t count;
+	uint16_t lowest[8];
+};
+
 /* The text follows the port's name. `pkey_capacity` is that port's. */
 struct trouble limitation_describe(enum limitation limitation, uint32_t pkey_capacity,
-				   uint32_t pkeys_left_out);
+				   const struct pkeys_left_out *left_out);
 
 #endif

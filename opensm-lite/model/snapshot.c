@@ -2,6 +2,7 @@
 
 #include "config/policy.h"
 #include "libroute/plan/plan.h"
+#include "mad/attributes.h"
 
 #include <infiniband/umad_types.h>
 #include <stdlib.h>
@@ -75,6 +76,35 @@ struct mad_address snapshot_address_of(const struct snapshot *snapshot, uint32_t
 	};
 }
 
+/* A port is no member of a partition for whose key it has no room. */
+static struct policy *policy_in_force(const struct snapshot *parts)
+{
+	const struct lr_topology *topology = parts->policy->topology;
+	const struct details *details = parts->details;
+
+	if (!details || topology != parts->topology || parts->policy->partition_count == 1)
+		return policy_ref(parts->policy);
+
+	struct held_pkeys *tables = lr_alloc(topology->end_count, sizeof(*tables));
+
+	for (uint32_t end = 0; end < topology->end_count; end++) {
+		uint32_t port = topology->ends[end].port;
+
+		if (port != LR_NONE && details->pkeys)
+			tables[end] = (struct held_pkeys){
+				details->pkeys + details->ports[port].first_pkey,
+				details->ports[port].pkey_count,
+				attribute_get(details->nodes[topology->ports[port].node].node_info,
+					      IB_NODE_PARTITION_CAP_F)
+			};
+	}
+
+	struct policy *policy = policy_fit(parts->policy, tables);
+
+	free(tables);
+	return policy;
+}
+
 struct snapshot *snapshot_new(const struct snapshot *parts)
 {
 	struct snapshot *snapshot = lr_alloc(1, sizeof(*snapshot));
@@ -89,7 +119,7 @@ struct snapshot *snapshot_new(const struct snapshot *parts)
 	snapshot->multicast = parts->multicast ? lr_multicast_ref(parts->multicast) : NULL;
 	snapshot->plan = parts->plan ? lr_plan_ref(parts->plan) : NULL;
 	snapshot->config = parts->config ? config_ref(parts->config) : NULL;
-	snapshot->policy = parts->policy ? policy_ref(parts->policy) : NULL;
+	snapshot->policy = parts->policy ? policy_in_force(parts) : NULL;
 	snapshot->details = parts->details;
 	if (parts->details)
 		atomic_fetch_add(&parts->details->references, 1);

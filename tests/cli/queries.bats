@@ -59,7 +59,7 @@ on_tree() {
 	run -0 on_tree nodes node00001 node00002 --json
 	local guids
 	mapfile -t guids < <(jq -r '.nodes[].addresses[].port_guid' <<<"$output")
-	printf 'Default=0x7fff, ipoib : ALL=limited ;\nblue=0x12, ipoib, sl=2 : %s=full, %s ;\n' "${guids[@]}" >partitions.conf
+	printf 'Default=0x7fff, ipoib : ALL=limited ;\nblue=0x12, ipoib : %s=full, %s ;\n' "${guids[@]}" >partitions.conf
 	run -0 on_tree partitions node00002 -P partitions.conf --json
 	holds '.partitions[0] | .name == "blue" and .full == 1 and .members[0].membership == "limited"'
 	run -0 on_tree groups -P partitions.conf

@@ -261,6 +261,7 @@ same_fabric() {
 	run -0 ibsmctl export csv "$INPUTS/clean.topo" --node-name-map names
 	says '"rack 2",0x0002c90300795b94' '"head",0x0002c903003ceb40'
 	echo 'leaf-b 0x0002c90300795b94' >>names
-	run -2 ibsmctl export csv "$INPUTS/clean.topo" --node-name-map names
-	says names:5: "is not a GUID"
+	printf '0x0002c903009a9a84\t# no name yet\n%d decimal\n' 0x0002c90300ea7b5c >>names
+	run -0 ibsmctl export csv "$INPUTS/clean.topo" --node-name-map names
+	says names:5: "is not a GUID" '"rack 2"' '"decimal",0x0002c90300ea7b5c'
 }

@@ -399,7 +399,7 @@ static void a_reload_proves_the_sls_that_it_adds(void **state)
 	char *partitions = test_file_write(folder, "p.conf", "Default, ipoib, sl=1: ALL=full;\n");
 	char *engines = lr_format("%s/../../tests/abi/dateline.so,no_fallback",
 				  getenv("OPENSM_LITE_ENGINE_DIR"));
-	char *setting = lr_format("partition_config_file %s\n", partitions);
+	char *setting = lr_format("qos TRUE\npartition_config_file %s\n", partitions);
 
 	(void)state;
 	scene.sm = test_manager_start(scene.home,

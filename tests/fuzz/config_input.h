@@ -33,8 +33,7 @@ static void use_policy(struct config *config)
 }
 
 /* From memory, so that no file that the input names is ever opened. */
-static int fuzz_config_file(int (*reader)(struct config *config, struct lr_lines *lines),
-			    const uint8_t *data, size_t size)
+static int fuzz_config_file(config_reader *reader, const uint8_t *data, size_t size)
 {
 	struct config *config;
 	struct lr_lines lines;
@@ -45,15 +44,17 @@ static int fuzz_config_file(int (*reader)(struct config *config, struct lr_lines
 	if (config_from_pairs(NULL, &config, &error) ||
 	    lr_lines_open_memory(&lines, "input", data, size, &error))
 		abort();
-	if (!reader(config, &lines)) {
-		FILE *out = open_memstream(&report, &length);
+	config->qos = size % 2;
+	config_read_lines(config, &lines, reader);
 
-		foreign_map_engines(config);
-		config_print_report(config, out);
-		fclose(out);
-		free(report);
+	FILE *out = open_memstream(&report, &length);
+
+	foreign_map_engines(config);
+	config_print_report(config, out);
+	if (!config_print_mistakes(config, out))
 		use_policy(config);
-	}
+	fclose(out);
+	free(report);
 	lr_lines_close(&lines);
 	config_unref(config);
 	return 0;

@@ -1,5 +1,5 @@
 /* OpenSM's file of LIDs: each lease that is read must lie within the unicast range. */
-#include "config/config.h"
+#include "config/options.h"
 #include "libroute/topology/topology.h"
 #include "tests/fuzz/memory_file.h"
 #include "tests/fuzz/target.h"
@@ -14,7 +14,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	uint32_t count;
 
 	if (!config_from_pairs(pairs, &config, &error)) {
-		config_import_leases(config, &leases, &count, &error);
+		config_import_leases(config,
+				     (struct lr_skipper){ config_skip_with_warning, config },
+				     &leases, &count, &error);
 		for (uint32_t i = 0; i < count; i++)
 			if (!leases[i].lid || leases[i].lid + (1U << leases[i].lmc) > LR_LID_LIMIT)
 				abort();

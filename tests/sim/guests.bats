@@ -13,7 +13,7 @@ bring_up_tenant() {
 	members=$("$IBSMCTL" nodes 'node0000[12]*' --topology "$TOPOLOGY" --json | jq -r '[.nodes[].addresses[].port_guid] | join(",")')
 	echo "Default=0x7fff, ipoib: ALL=limited, SELF=full;
 		acme=0x1a2b, ipoib, defmember=full$1: $members, 0xfeedface;" >partitions.conf
-	bring_up -P partitions.conf
+	bring_up -Q -P partitions.conf
 	cp "$IBSMCTL" sm/ibsmctl
 }
 
@@ -64,7 +64,7 @@ keeps_the_secret() {
 	holds '.forward.sl == 0 and (.forward, .back | has("pkey") | not)'
 	run -0 guest trace node00001 node00003
 	[[ $output != *partition* ]]
-	run -0 as 0 0 trace node00001 node00003
+	run -1 as 0 0 trace node00001 node00003
 	says "share no partition"
 }
 

@@ -113,6 +113,162 @@ static void flags_win_over_the_file(void **state)
 	assert_int_equal(load("-F conf -P missing", &config, &error), -ENOENT);
 }
 
+static void flags_are_parsed_as_opensm_parses_them(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "--prio 3", "sm_priority 3" },
+		{ "-prio=3", "sm_priority 3" },
+		{ "--swe 5", "sweep_interval 5" },
+		{ "-ov", "once TRUE" },
+		{ "-fosm_dump", "log_file osm_dump" },
+		{ "-Qp7", "sm_priority 7" },
+		{ "--sweep_on_trap FALSE -Q", "sweep_on_trap FALSE" },
+		{ "--Sweep-On-Trap=no", "sweep_on_trap FALSE" },
+		{ "--qos false --qos_high_limit -1", "qos FALSE" },
+		{ "-port mlx5_0:1", "port mlx5_0:1" },
+		{ "--pid p", "pid_file p" },
+		{ "--pid_file p", "pid_file p" },
+		{ "-d3", "disable_multicast TRUE" },
+		{ "-d 0", "important:\n  ignore_other_sm" },
+		{ "-t 0", "transaction_timeout 200" },
+		{ "--lmc_esp0 -p 1", "important:\n  lmc_esp0" },
+		{ "--lmc_esp0 FALSE", "ignored:\n  lmc_esp0" },
+	};
+	static const char *const refused[][2] = {
+		{ "--co", "ambiguous" },
+		{ "-Q 0x5ecre7", "argument 2 belongs to no option" },
+		{ "-j", "unknown option -j" },
+		{ "-Qj", "unknown option" },
+		{ "--m_key", "needs a value" },
+	};
+	struct config *config;
+	struct lr_error error;
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		if (load(cases[i][0], &config, &error))
+			fail_msg("%s", error.text);
+		char *report = report_of(config);
+
+		assert_contains(report, cases[i][1]);
+		free(report);
+		config_unref(config);
+	}
+	for (size_t i = 0; i < LR_COUNT(refused); i++) {
+		assert_int_equal(load(refused[i][0], &config, &error), -EINVAL);
+		assert_contains(error.text, refused[i][1]);
+	}
+}
+
+static void no_guard_is_called_harmless(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "master_sm_priority", "15", "0" },
+		{ "topo_config_enabled", "TRUE", "FALSE" },
+		{ "topo_config_file", "/etc/cables", "(null)" },
+		{ "sa_etm_max_num_mcgs", "32", "0" },
+		{ "sa_rate_threshold", "100", "0x0" },
+		{ "sa_etm_allow_guidinfo_rec_by_vf", "FALSE", "TRUE" },
+		{ "sa_pr_full_world_queries_allowed", "FALSE", "TRUE" },
+		{ "ca_port_num_limit", "500", "0" },
+		{ "hm_ports_health_policy_file", "/etc/health", "(null)" },
+		{ "router_policy_file", "/r", "(null)" },
+		{ "congestion_control_policy_file", "/c", "(null)" },
+		{ "tenants_policy_enabled", "TRUE", "FALSE" },
+		{ "service_name2key_map_file", "/s", "(null)" },
+		{ "max_op_vls_ca", "1", "0" },
+		{ "cc_key_protect_bit", "1", "0" },
+		{ "keep_pkey_indexes", "FALSE", "TRUE" },
+		{ "scatter_ports", "8", "0" },
+		{ "hm_key_of_next_year", "1", "0" },
+		{ "prefix_routes_file", "./prefix-routes.conf", "comments" },
+	};
+
+	(void)state;
+	scratch_write("prefix-routes.conf", "* 0x0002c90300001234\n");
+	scratch_write("comments", "# * 0x0002c90300001234\n");
+	for (size_t i = 0; i < 2 * LR_COUNT(cases); i++) {
+		char *text = lr_format("%s %s", cases[i / 2][0], cases[i / 2][1 + i % 2]);
+		struct config *config = accepted(text);
+
+		if (config->sources->file.items[0].class != (i % 2 ? KEY_HARMLESS : KEY_IMPORTANT))
+			fail_msg("%s", text);
+		free(text);
+		config_unref(config);
+	}
+}
+
+static void what_opensm_runs_with_means_the_same_and_is_named(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "sweep_interval 010", "sweep_interval 8\n", "leading zero is octal" },
+		{ "routing_engine 'updn'\n0x5ecre7", "routing_engine updn\n",
+		  "conf:2: expected a key" },
+		{ "default_mcg_mtu 0\ndefault_mcg_rate 0", "default_mcg_mtu 2048\n",
+		  "default_mcg_rate 10Gb/s\n" },
+		{ "qos_vlarb_low 15:7", "qos_vlarb_low 0:7\n", "VL 15 counts as VL 0" },
+		{ "qos TRUE\nqos_ca_max_vls 2\nqos_sl2vl 0,1,2", "qos_sl2vl 0,1,2,",
+		  "more than the 2 VLs" },
+		{ "qos TRUE\nqos_policy_file gone", "gone: there is no such file", "" },
+		{ "root_guid_file gone\nnode_name_map_name lost", "gone: No such",
+		  "lost: No such" },
+		{ "m_key 0xFFFFFFFFFFFFFFFF", "important:\n  m_key (line 1): all ones", "" },
+		{ "sa_enhanced_trust_model FALSE\nsa_etm_allow_untrusted_proxy_requests FALSE",
+		  "sa_proxy_requests TRUE", "" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		struct config *config = accepted(cases[i][0]);
+		char *report = report_of(config);
+
+		assert_contains(report, cases[i][1]);
+		assert_contains(report, cases[i][2]);
+		assert_null(strstr(report, "5ecre7"));
+		free(report);
+		config_unref(config);
+	}
+}
+
+static void a_reload_keeps_old_doubts_and_takes_no_new_one(void **state)
+{
+	static const struct {
+		const char *file, *text, *refusal;
+	} cases[] = {
+		{ "parts", "\n\na=1, ipob : ALL ;", NULL },
+		{ "parts", "a=1 : ALL\n", NULL },
+		{ "roots", "spine\n0x20", NULL },
+		{ "parts", "a=1 : ALL=fuII ;", "parts:1: membership" },
+		{ "parts", "a=1 : 0x0002c903", "cut short" },
+		{ "parts", "a=1 : 0x12,\n", "cut short" },
+		{ "roots", NULL, "roots: No such file" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		struct config *next;
+		struct lr_error error;
+
+		scratch_write("parts", "a=1, ipob : ALL ;");
+		scratch_write("roots", "0x10");
+		struct config *config = accepted("partition_config_file parts\nroot_guid_file "
+						 "roots\nnode_name_map_name gone");
+
+		if (cases[i].text)
+			scratch_write(cases[i].file, cases[i].text);
+		else
+			remove(cases[i].file);
+		assert_int_equal(config_reload(config, &next, &error),
+				 cases[i].refusal ? -EINVAL : 0);
+		if (cases[i].refusal)
+			assert_contains(error.text, cases[i].refusal);
+		else
+			assert_int_equal(next->root_count, 1);
+		config_unref(next);
+		config_unref(config);
+	}
+}
+
 static void files_are_read_as_people_write_them(void **state)
 {
 	(void)state;
@@ -140,13 +296,12 @@ static void mistakes_name_their_line(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "\nlmc 8", "conf:2: lmc must be a number from 0 to 7" },
-		{ "sweep_interval 010", "leading zero" },
+		{ "sweep_interval 09", "leading zero" },
 		{ "qos maybe", "TRUE or FALSE" },
 		{ "qos_sl2vl 0,16", "conf:1: qos_sl2vl" },
 		{ "qos_ca_vlarb_low 0:256", "VL:WEIGHT" },
 		{ "part_enforce bot", "off|in|out|both" },
 		{ "m_key 0x5ecre7", "m_key must be a 64-bit number" },
-		{ "0x5ecre7", "conf:1: expected a key" },
 		{ "drain leaf3", "GUID:PORT" },
 		{ "allowed_sm_guids 0x1;0x2", "allowed_sm_guids must be port GUIDs" },
 		{ "congestion_control TRUE\ncc_cct 0:1,4:1", "cc_cct must be" },
@@ -331,6 +486,7 @@ static void an_m_key_is_hidden_unless_a_level_says_otherwise(void **state)
 static void guid2lid_becomes_leases(void **state)
 {
 	struct config *config = accepted("guid2lid_file lids");
+	struct lr_skipper skipper = { config_skip_with_warning, config };
 	struct lease_record *leases;
 	struct lr_error error;
 	uint32_t count;
@@ -338,13 +494,17 @@ static void guid2lid_becomes_leases(void **state)
 	(void)state;
 	scratch_write("lids",
 		      "0x0002c90300000001 0x0005 0x0005\n\n0x0002c90300000002 0x0010 0x0013\n\n");
-	assert_int_equal(config_import_leases(config, &leases, &count, &error), 0);
+	assert_int_equal(config_import_leases(config, skipper, &leases, &count, &error), 0);
 	assert_int_equal(count, 2);
 	assert_true(leases[0].lid == 5 && leases[0].lmc == 0);
 	assert_true(leases[1].lid == 16 && leases[1].lmc == 2);
 	free(leases);
-	scratch_write("lids", "0x1 0x0005 0xc000\n");
-	assert_int_equal(config_import_leases(config, &leases, &count, &error), -EINVAL);
+	scratch_write("lids", "0x1 0x0005 0xc000\n0x2 6 6\n0x3 0x00");
+	assert_int_equal(config_import_leases(config, skipper, &leases, &count, &error), 0);
+	assert_true(count == 1 && leases[0].lid == 6);
+	assert_contains(config->warnings[0], "lids:1: ");
+	assert_contains(config->warnings[1], "lids:3: ");
+	free(leases);
 	config_unref(config);
 }
 
@@ -353,6 +513,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(defaults_parse_and_are_documented),
 		scratch_test(flags_win_over_the_file),
+		scratch_test(flags_are_parsed_as_opensm_parses_them),
+		scratch_test(no_guard_is_called_harmless),
+		scratch_test(what_opensm_runs_with_means_the_same_and_is_named),
+		scratch_test(a_reload_keeps_old_doubts_and_takes_no_new_one),
 		scratch_test(files_are_read_as_people_write_them),
 		scratch_test(mistakes_name_their_line),
 		scratch_test(the_report_sorts_keys_and_hides_secrets),

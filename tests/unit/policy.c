@@ -94,7 +94,8 @@ static void partitions_take_the_whole_syntax(void **state)
 		"Default=0x7fff, ipoib, mtu=4096, rate=100Gb/s :\n mgid=ff12:601b::16, sl=1 # "
 		"MLD\n mgid=ff12::1, Q_Key=0xdeadbeef, scope=2, scope=5\n ALL_SWITCHES=full, "
 		"SELF=limited;\n"
-		"io = 0x8080, defmember=full, sl=3 : 0x12, 0x99; io=0x80 : 19=limi,\n 0x11=both;\n"
+		"io = 0x8080, defmember=full, sl=3 : 0x12, 0x99; io=0x80, sl=3 : 19=limi,\n "
+		"0x11=both;\n"
 		"lab : defmember=full : ALL_CAS, 0x12=limited ;\n",
 		"");
 
@@ -122,15 +123,10 @@ static void partitions_take_the_whole_syntax(void **state)
 static void a_mistake_refuses_the_file(void **state)
 {
 	static const char *const cases[][3] = {
-		{ "a=1 : ALL=fuII ;", "", "parts:1: membership" },
-		{ "\na=1 : 0x12,\n0x13", "", "parts:2: this partition does not end" },
+		{ "\na=1,\nipoib", "", "parts:2: this partition has no ':'" },
 		{ "a=1 : ALL\nb=2 : ALL ;", "", "is a ';' missing" },
-		{ "a=0x8000 : ALL ;", "", "not a P_Key" },
-		{ "a=1, ipob : ALL ;", "", "no flag" },
-		{ "a=1, rate=33 : ALL ;", "", "rate must be" },
+		{ "a=0x10000 : ALL ;", "", "not a P_Key" },
 		{ "a=1 ;", "", "':'" },
-		{ "a : ALL ; b=1 : SELF ;", "", "names none" },
-		{ "a=1 : mgid=ff12:401b:8002::1 ;", "", "holds P_Key" },
 		{ "", "qos-ulps\nsdp : 1\nend-qos-ulps", "DEFAULT" },
 		{ "", "qos-ulps\ndefault : 16\nend-qos-ulps", "qos:2: the SL" },
 		{ "", "qos-ulps\ndefault : 0", "end-qos-ulps is missing" },
@@ -150,6 +146,34 @@ static void a_mistake_refuses_the_file(void **state)
 	}
 }
 
+static void a_slip_that_opensm_passes_over_is_named(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "a=1 : ALL=fuII ;", "parts:1: membership" },
+		{ "\na=1 : 0x12,\n0x13", "parts:3: the last partition does not end" },
+		{ "a=0x8000 : ALL ;", "not a P_Key" },
+		{ "a=1, ipob : ALL ;", "no flag" },
+		{ "a=1, rate=33 : ALL ;", "rate must be" },
+		{ "a : ALL ; b=1 : SELF ;", "names none" },
+		{ "a=1 : ALL ; b=0x8001 : SELF ;", "\"b\" has P_Key 0x0001, as \"a\" has" },
+		{ "a=0x7fff : ALL ; a=0x7fff : ; b=0xffff : SELF ;",
+		  "\"b\" has P_Key 0x7fff, as \"a\" has" },
+		{ "default : ALL ;", "another partition" },
+		{ "a=1 : mgid=ff12:401b:8002::1 ;", "holds P_Key" },
+		{ "a=1 : mgid=ff15::1 ;", "add scope=5" },
+		{ "a=1, sl=2 : ALL ; a : SELF ;", "from SL 2 to SL 0" },
+		{ "a=010 : ALL ;", "octal" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		struct policy *policy = resolve("", cases[i][0], "");
+
+		assert_contains(policy->config->warnings[0], cases[i][1]);
+		policy_unref(policy);
+	}
+}
+
 static void indexes_stay_where_they_are(void **state)
 {
 	static const struct {
@@ -157,7 +181,7 @@ static void indexes_stay_where_they_are(void **state)
 		uint16_t present[4], wanted[4];
 		uint32_t capacity, left_out;
 	} cases[] = {
-		{ HOST, { 0 }, { 0x7fff, 0x8002, 0x8001 }, 4, 0 },
+		{ HOST, { 0 }, { 0x7fff, 0x8001, 0x8002 }, 4, 0 },
 		{ HOST, { 0xffff, 0x8009, 0x0001 }, { 0x7fff, 0, 0x8001, 0x8002 }, 4, 0 },
 		{ HOST, { 0x8001, 0x8002, 0x8009, 0x7fff }, { 0x7fff, 0x8002, 0x8001 }, 4, 0 },
 		{ HOST, { 0x8009, 0x7fff, 0x8001, 0x8002 }, { 0x7fff, 0, 0x8001, 0x8002 }, 4, 0 },
@@ -314,7 +338,7 @@ static void every_kind_of_member_is_found_among_many_groups(void **state)
 			group, kinds[group % LR_COUNT(kinds)].line, group, group);
 	fclose(file);
 
-	struct policy *policy = resolve("", "one : 0x12; two : ; Two : 0x13;", qos);
+	struct policy *policy = resolve("", "one : 0x12; two : ; two : 0x13;", qos);
 
 	assert_int_equal(policy->partition_count, 3);
 	for (uint32_t group = 0; group < GROUPS; group++)
@@ -382,6 +406,7 @@ int main(void)
 		scratch_test(defaults_are_those_of_opensm),
 		scratch_test(partitions_take_the_whole_syntax),
 		scratch_test(a_mistake_refuses_the_file),
+		scratch_test(a_slip_that_opensm_passes_over_is_named),
 		scratch_test(indexes_stay_where_they_are),
 		scratch_test(index_0_is_right_after_any_history),
 		scratch_test(a_switch_port_needs_one_slot_for_each_partition),
