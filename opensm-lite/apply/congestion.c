@@ -235,7 +235,8 @@ static void drop_absent(struct congestion *congestion)
 		}
 		rest(agent);
 		set_outcome(agent, PENDING);
-		HASH_DEL(congestion->agents, agent); // NOLINT(clang-analyzer-unix.Malloc)
+		// NOLINTNEXTLINE(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference)
+		HASH_DEL(congestion->agents, agent);
 		free(agent);
 	}
 }
