@@ -135,7 +135,10 @@ int query_groups(const struct view *view, const struct request *request, json_t 
 		}
 		roll_finish_entry(&roll, describe_group(group), list);
 	}
-	return roll_close(&roll, "groups", list, result, error);
+	failure = roll_close(&roll, "groups", list, result, error);
+	if (!failure && view->daemon && view->daemon->manager.state == SM_STANDBY)
+		json_object_set_new(*result, "standby", json_true());
+	return failure;
 }
 
 static json_t *describe_partition(const struct partition *partition)

@@ -201,13 +201,24 @@ void journal_routing(struct subnet *subnet, const struct plan *plan)
 		journal_event(subnet, strcmp(routes->asked, "auto") ? LOG_WARNING : LOG_NOTICE,
 			      "fallback", 0, 0, "asked for %s, routing with %s: %s", routes->asked,
 			      routes->engine, routes->why);
-	if (made->kind != LR_UPDATE_REBALANCED && (new_engine || writes))
+	if (made->kind != LR_UPDATE_REBALANCED && made->topology->switch_count &&
+	    (new_engine || writes))
 		journal_event(subnet, LOG_INFO, "routes", 0, 0,
 			      "routes %s (%s) and proven in %" PRIu64 " ms; %u LFT blocks to write",
 			      verbs[made->kind], routes->engine,
 			      subnet->status.last_routing_us / US_PER_MS, writes);
 	for (uint32_t i = 0; i < made->verdict.violation_count && new_engine; i++)
 		log_say(subnet->log, LOG_WARNING, "%s", made->verdict.violations[i].text);
+}
+
+struct lr_label journal_engine(const struct snapshot *snapshot)
+{
+	struct lr_label phrase = { "back to back" };
+
+	if (snapshot->topology->switch_count)
+		snprintf(phrase.text, sizeof(phrase.text), "routed by %s",
+			 snapshot->routes->engine);
+	return phrase;
 }
 
 void journal_problem(struct subnet *subnet, const struct lr_error *problem)

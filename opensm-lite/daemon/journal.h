@@ -10,6 +10,8 @@
 void journal_event(struct subnet *subnet, int priority, const char *kind, uint64_t node_guid,
 		   uint8_t port, const char *format, ...) LR_PRINTF(6, 7);
 struct lr_label journal_label(const struct subnet *subnet, uint64_t node_guid, uint8_t port);
+/* "routed by ftree", or what stands in its place without a switch. */
+struct lr_label journal_engine(const struct snapshot *snapshot);
 
 void journal_snapshot(struct subnet *subnet, const struct snapshot *before,
 		      const struct snapshot *after, const struct lr_difference *differences,

@@ -1,5 +1,7 @@
 #include "daemon/notify.h"
 
+#include "daemon/journal.h"
+
 #include <stdio.h>
 #include <string.h>
 #ifdef HAVE_SYSTEMD
@@ -58,10 +60,9 @@ void notifier_describe(struct notifier *notifier, const struct manager *manager)
 		snprintf(text, sizeof(text), "%s%s%s", sm_state_name(status->state),
 			 status->problem.text[0] ? ": " : "", status->problem.text);
 	else
-		snprintf(text, sizeof(text),
-			 "master, subnet %s: %u switches, %u end ports, routed by %s",
+		snprintf(text, sizeof(text), "master, subnet %s: %u switches, %u end ports, %s",
 			 status->subnet == SUBNET_UP ? "up" : "incomplete",
 			 snapshot->topology->switch_count, snapshot->topology->end_port_count,
-			 snapshot->routes->engine);
+			 journal_engine(snapshot).text);
 	notifier_status(notifier, text);
 }

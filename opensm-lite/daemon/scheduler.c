@@ -182,9 +182,9 @@ static void enter_state(struct scheduler *scheduler, enum subnet_state state,
 
 	if (state == SUBNET_UP && subnet->announced != SUBNET_UP) {
 		journal_event(subnet, LOG_NOTICE, "subnet_up", 0, 0,
-			      "SUBNET UP: %u switches, %u end ports, routed by %s",
+			      "SUBNET UP: %u switches, %u end ports, %s",
 			      snapshot->topology->switch_count, snapshot->topology->end_port_count,
-			      snapshot->routes->engine);
+			      journal_engine(snapshot).text);
 		subnet->announced = state;
 	} else if (state == SUBNET_INCOMPLETE && !subnet->status.problem.text[0] &&
 		   (subnet->announced != state ||

@@ -110,8 +110,7 @@ static void acted(void *context, const struct lr_error *error)
 	const struct manager *manager = job->services->manager;
 
 	if (!error && manager && job->change.kind == CHANGE_REBALANCE)
-		json_object_update_new(job->result,
-				       json_rebalancing(&manager_status(manager)->balance));
+		json_merge(job->result, json_rebalancing(&manager_status(manager)->balance));
 	job->reply = error ? control_format_error(FAULT_FABRIC, error->text)
 			   : control_format_result(json_incref(job->result));
 	end_job(job);

@@ -112,6 +112,8 @@ static struct lr_gaps find_gaps(const struct view *view)
 	static const char no_tables[] = "the source has no forwarding tables";
 	struct lr_gaps gaps = { 0 };
 
+	if (!view->topology->switch_count)
+		return gaps;
 	if (!view->snapshot->routes) {
 		lr_gaps_add(&gaps, LR_GAP_LIDS, false, "the routes to all LIDs", no_tables);
 		lr_gaps_add(&gaps, LR_GAP_VLS, false, "virtual lanes", no_tables);

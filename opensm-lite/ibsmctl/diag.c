@@ -36,9 +36,11 @@ static void print_unchecked(const json_t *diagnosis)
 		{ "flapping", "flapping" },
 		{ "error_counters", "error counters" },
 	};
+	/* Without a switch there are no routes, which are the first topic. */
+	size_t first = json_number_at(diagnosis, "switches") ? 0 : 1;
 	bool any = false;
 
-	for (size_t i = 0; i < LR_COUNT(topics); i++) {
+	for (size_t i = first; i < LR_COUNT(topics); i++) {
 		if (json_lists_at(diagnosis, "checked", topics[i][0]))
 			continue;
 		printf("%s%s", any ? ", " : "Unchecked ", topics[i][1]);

@@ -38,7 +38,9 @@ static void print_groups(const json_t *result)
 			  json_number_at(group, "member_count"),
 			  json_flag_at(group, "permanent") ? "permanent" : "");
 	table_print(table);
-	if (!i)
+	if (json_flag_at(result, "standby"))
+		puts("This daemon is standby: the multicast groups are the master's.");
+	else if (!i)
 		puts("No multicast groups.");
 	print_members(groups, "MGID", "mgid");
 }

@@ -61,7 +61,11 @@ static void print_fabric(const json_t *status)
 		print_coloured(RED, "          ports with a link that are not Active: %.0f\n",
 			       json_number_at(status, "inactive_ports"));
 	printf("Engine    %s", *engine ? engine : "none");
-	if (strcmp(engine, asked) != 0)
+	if (json_number_at(status, "end_ports") && !json_number_at(status, "switches"))
+		printf(" is needed without a switch");
+	else if (!*engine && is_in_state(status, "standby"))
+		printf(", since only the master routes");
+	else if (strcmp(engine, asked) != 0)
 		printf(" (asked for: %s)", asked);
 	putchar('\n');
 	if (*json_text_at(status, "why"))
@@ -187,10 +191,12 @@ static void print_daemons(const json_t *result)
 	table_print(table);
 	json_array_foreach (daemons, i, status) {
 		const char *port = json_text_at(status, "port");
+		const char *problem = json_text_at(status, "problem");
+		bool named = strstr(problem, port);
 
-		if (*json_text_at(status, "problem") && !json_flag_at(status, "idle"))
-			print_coloured(RED, "Problem   %s%s%s\n", port, *port ? ": " : "",
-				       json_text_at(status, "problem"));
+		if (*problem && !json_flag_at(status, "idle"))
+			print_coloured(RED, "Problem   %s%s%s\n", named ? "" : port,
+				       named ? "" : ": ", problem);
 	}
 	print_unmanaged(result);
 	puts("\nFor more about one: ibsmctl status --port PORT");

@@ -26,7 +26,9 @@ install_with() {
 
 # A build in the tree, unoptimized, then costs little for the second test that makes one.
 share_objects() {
-	export CC='ccache gcc' CCACHE_DIR=$BATS_FILE_TMPDIR/ccache CCACHE_IGNOREOPTIONS='-M*'
+	export CC='ccache gcc' CCACHE_DIR=$BATS_FILE_TMPDIR/ccache
+	# rpmbuild tracks no dependencies, and sets LANG.
+	export CCACHE_IGNOREOPTIONS='-M*' CCACHE_SLOPPINESS=locale
 }
 
 # programs_work PREFIX

@@ -6,13 +6,13 @@ LATEST_GROUPS="GLIBC_2.28 IBUMAD_1.1 IBMAD_1.3 IBVERBS_1.8 LIBSYSTEMD_239"
 # The old glibc has these as macros, or in its static part.
 ALWAYS_THERE='^([fl]?stat|fstatat|mknod|mknodat)(64)?$|^__isoc23_'
 
-# What jansson has gained since 2.11, SQLite since 3.26, and libibmad's fields since rdma-core 28.
+# What jansson has gained since 2.11, SQLite since 3.26, libibmad since 28, and OpenSSL since 1.1.1.
 LATER_NAMES='jansson_version_\w+|json_object_(update_(\w+_)?new|update_recursive|(get|set|del)n\w*'
 LATER_NAMES+='|keylen_\w+|iter_key_len)|sqlite3_((de)?serialize|\w*changes64|\w*filename_?\w+'
 LATER_NAMES+='|(create|free)_filename|db_name|error_offset|hard_heap_limit64|txn_state|uri_key'
 LATER_NAMES+='|stmt_isexplain|value_(encoding|frombind)|autovacuum_pages|drop_modules)'
 LATER_NAMES+='|SQLITE_(OPEN_(NOFOLLOW|EXRESCODE)|DBCONFIG_(TRUSTED_SCHEMA|DQS_\w+|ENABLE_VIEW))'
-LATER_NAMES+='|IB_PORT_EXT_NDR_\w+'
+LATER_NAMES+='|IB_PORT_EXT_NDR_\w+|OSSL_\w+|EVP_((MAC|KDF|Q)_\w+|\w+_fetch|MD_get_\w+)'
 LATER_SQL='VACUUM INTO|RETURNING|DROP COLUMN|NULLS (FIRST|LAST)|(RIGHT|FULL)( OUTER)? JOIN|\) STRICT'
 LATER_SQL+='|MATERIALIZED|GENERATED ALWAYS|FILTER ?\(WHERE|DISTINCT FROM|sqlite_schema'
 LATER_SQL+='|\b(iif|unixepoch|unhex|concat|octet_length)\('

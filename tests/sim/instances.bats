@@ -89,3 +89,21 @@ lid_of() {
 	run -0 ibsmctl events --state-dir top --port "$second"
 	says standby
 }
+
+@test "two hosts back to back hear of no engine and no routes, and the standby of no groups" {
+	printf 'Hca 1 "A"\n[1] "B"[1]\n\nHca 1 "B"\n[1] "A"[1]\n' >two.net
+	sim_start two.net "$BATS_TEST_TMPDIR"
+	bring_up
+	logged sm 'SUBNET UP: 0 switches, 2 end ports, back to back'
+	SIM_HOST=B start_daemon other
+	wait_until 60 logged other standby
+	for daemon in sm other; do
+		run -0 ibsmctl diag --state-dir $daemon
+		[[ $output == *"Verdict   healthy" && $output != *routes* ]]
+		run -0 ibsmctl status --state-dir $daemon
+		says 'Engine    none is needed without a switch'
+	done
+	run -1 grep none sm.log
+	run -0 ibsmctl groups --state-dir other
+	says "the master's"
+}

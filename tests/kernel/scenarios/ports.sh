@@ -44,6 +44,8 @@ add_ipoib b 3
 mkdir -p /etc/default
 echo "OPTIONS='-g $(port_guid 0) -p 3'" >/etc/default/opensm-lite
 systemctl enable --now opensm-lite
+# An idle daemon needs no --port to be passed over.
+systemctl start opensm-lite@vib4:1
 within 10 ctl 0 drain spine0 || give_up "the single unit does not drain"
 says 4 Unmanaged 1 status || short "status misses the ports without a manager"
 says 4 'vib[2356]:1 .* is not Active' 1 diag || short "diag misses them"
@@ -91,7 +93,9 @@ udevadm trigger --action=add --subsystem-match=infiniband_mad --settle
 sleep 2
 [ "$(instances)" = 0 ] || short "udev starts managers while the unit is stopped"
 
-# As at boot: both units are enabled by now.
+# As at boot: both units are enabled by now. One port is left out.
+systemctl mask "opensm-lite@$(port_guid 1)"
 systemctl start multi-user.target
-within 20 serves 5 3 || short "not all managers return at boot"
-figure "8 at boot"
+within 20 serves 5 2 || short "not all managers return at boot"
+all_active || short "$(ask inactive) ports are not Active"
+figure "all but a masked one at boot"
