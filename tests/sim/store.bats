@@ -19,7 +19,9 @@ ask() {
 	dd if=/dev/zero of="$SIM_DIR/sm/fabric.db" bs=4096 seek=2 count=1 conv=notrunc
 	bring_up
 	ask links spine2 --json | jq -e '[.links[] | .drained, .load + .load_back] | unique == [true, 0]'
-	ask events --json | jq -e '.events | any(.kind == "drain") and any(.kind == "store_damaged" and (.text | test("part: leases;")))'
+	# The subnet does not wait for the new file.
+	is_told() { ask events --json | jq -e '.events | any(.kind == "drain") and any(.kind == "store_damaged" and (.text | test("part: leases;")))'; }
+	wait_until 10 is_told
 	run -0 ask diag
 	says "database was damaged"
 	says "part: leases;"
