@@ -274,7 +274,7 @@ static void print_option(const struct option_row *row, FILE *out)
 void config_print_help(FILE *out)
 {
 	fputs("Usage: opensm-lite [OPTION]...\n"
-	      "Manage an InfiniBand subnet, in the foreground.\n\n",
+	      "Manage an InfiniBand subnet.\n\n",
 	      out);
 	for (size_t i = 0; i < option_count; i++)
 		if (option_table[i].letter || option_table[i].flag)
