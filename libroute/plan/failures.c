@@ -13,22 +13,48 @@
 /* So many of the worst cases go through the planner even if the shortcut found them. */
 enum { CONFIRMED = 4 };
 
-/* Up to this size, the planner is quick enough. */
-enum { FEW_LINKS = 128 };
-
 struct trial {
 	const struct lr_plan *plan;
 	const struct lr_policy *policy;
 	const struct lr_plan_options *options;
-	struct lr_topology
-		*live; /* the plan's fabric as lr_topology_after gives it: all links up */
+	struct lr_topology *live; /* the whole fabric, as from lr_topology_after */
 	struct lr_flows flows;
 	uint32_t unit_mbps;
+	double *slowness; /* [switch port]; 0 unless it is a trunk */
 	bool shortcut;
+	bool weighs_flows; /* a repair weighs no traffic but that of `flows` */
 	struct lr_failure *failures;
 	uint32_t count;
 	atomic_uint done;
 };
+
+static uint32_t find_link(const struct lr_topology *topology, const struct lr_port *port)
+{
+	uint32_t link = topology->first_link[port->node];
+
+	while (topology->link_port[link] != port->number)
+		link++;
+	return link;
+}
+
+/* As lr_choose_links after the loss of a trunk, where every trunk was a link. */
+static void drop_links(struct lr_topology *topology, const struct lr_port *port)
+{
+	uint32_t near = find_link(topology, port), far = topology->link_reverse[near], kept = 0;
+
+	for (uint32_t link = 0; link < topology->link_count; link++) {
+		uint32_t back = topology->link_reverse[link];
+
+		topology->link_peer[kept] = topology->link_peer[link];
+		topology->link_port[kept] = topology->link_port[link];
+		topology->link_reverse[kept] = back - (back > near) - (back > far);
+		kept += link != near && link != far;
+	}
+	topology->link_count = kept;
+	for (uint32_t sw = 0; sw <= topology->switch_count; sw++)
+		topology->first_link[sw] -=
+			(topology->first_link[sw] > near) + (topology->first_link[sw] > far);
+}
 
 /* What lr_topology_after gives, in a fraction of its time; or NULL if the fabric falls apart. */
 static struct lr_topology *cut_trunk(const struct lr_topology *live, uint32_t port)
@@ -42,7 +68,10 @@ static struct lr_topology *cut_trunk(const struct lr_topology *live, uint32_t po
 		rest->ports[sides[i]].state = LR_STATE_DOWN;
 	}
 	rest->cable_count--;
-	lr_choose_links(rest);
+	if (live->link_count == 2 * (live->cable_count - live->end_port_count))
+		drop_links(rest, &live->ports[port]);
+	else
+		lr_choose_links(rest);
 	if (lr_find_subnets(rest, subnet) > 1) {
 		lr_topology_unref(rest);
 		rest = NULL;
@@ -63,24 +92,98 @@ static bool allows_shortcut(const struct lr_plan *plan, const struct lr_policy *
 	       !lr_uses_vls(routes) && !plan->verdict.violation_count && !policy->qos.check;
 }
 
-static struct lr_routes *find_routes(const struct trial *trial, struct lr_topology *rest,
-				     bool shortcut, struct lr_error *error)
+/* It also counts hosts that are away and, without path LIDs, every LID of a host. */
+static bool repair_weighs_flows(const struct lr_routes *routes)
 {
-	struct lr_routes *installed = trial->plan->routes, *routes = NULL;
+	for (uint32_t e = 0; e < routes->topology->end_count; e++) {
+		const struct lr_end *end = &routes->topology->ends[e];
+
+		if (end->kind == LR_DEST_ABSENT || !end->lid || (end->lmc && !routes->path_lid))
+			return false;
+	}
+	return true;
+}
+
+static bool passes(const struct lr_routes *routes, uint32_t from, uint32_t lid, uint32_t sw)
+{
+	while (from != sw && from != LR_NONE)
+		from = lr_next_switch(routes->topology, from, lr_lft(routes, from)[lid]);
+	return from == sw;
+}
+
+/*
+ * The LIDs whose repair can move load: those that hosts send over the trunk, and those that the
+ * root does, for which sound entries may have to turn.
+ */
+static bool *find_lids_that_matter(const struct trial *trial, uint32_t port)
+{
+	const struct lr_routes *routes = trial->plan->routes;
+	const struct lr_topology *topology = routes->topology;
+	const struct lr_port *sides[] = { &topology->ports[port],
+					  &topology->ports[topology->ports[port].peer] };
+
+	bool *matters = lr_alloc(LR_LID_LIMIT, sizeof(*matters));
+
+	for (size_t i = 0; i < LR_COUNT(sides); i++) {
+		uint32_t sw = sides[i]->node;
+		const uint8_t *lft = lr_lft(routes, sw);
+
+		for (uint32_t lid = 0; lid < routes->lid_count; lid++)
+			if (lft[lid] == sides[i]->number)
+				matters[lid] =
+					trial->flows.hosts[(size_t)sw * routes->lid_count + lid] ||
+					passes(routes, routes->switch_order[0], lid, sw);
+	}
+	return matters;
+}
+
+/* Right for the traffic between hosts; or NULL. `cut` is the only loss, unless it is LR_NONE. */
+static struct lr_routes *take_shortcut(const struct trial *trial, struct lr_topology *rest,
+				       uint32_t cut)
+{
+	struct lr_routes *installed = trial->plan->routes;
+	bool *only_lids =
+		cut == LR_NONE || !trial->weighs_flows ? NULL : find_lids_that_matter(trial, cut);
+	struct lr_routes *routes = lr_repair(&(struct lr_repair){ .topology = rest,
+								  .base = installed,
+								  .installed = installed,
+								  .order = installed->switch_order,
+								  .policy_sls = trial->policy->sls,
+								  .only_lids = only_lids });
+
+	free(only_lids);
+	return routes;
+}
+
+static struct lr_routes *ask_planner(const struct trial *trial, struct lr_topology *rest,
+				     struct lr_error *error)
+{
 	struct lr_plan_options options = { .flags = LR_WITHOUT_WRITES, .threads = 1 };
 	struct lr_plan *after;
 
-	if (shortcut && rest->switch_count)
-		routes = lr_repair(&(struct lr_repair){ .topology = rest,
-							.base = installed,
-							.installed = installed,
-							.order = installed->switch_order,
-							.policy_sls = trial->policy->sls });
-	if (routes || lr_plan_after(trial->plan, rest, trial->policy, &options, &after, error))
-		return routes;
-	routes = lr_routes_ref(after->written);
+	if (lr_plan_after(trial->plan, rest, trial->policy, &options, &after, error))
+		return NULL;
+
+	struct lr_routes *routes = lr_routes_ref(after->written);
+
 	lr_plan_unref(after);
 	return routes;
+}
+
+/* As lr_max_load, whose search for the speeds would take as long as a repair. */
+static uint64_t find_max_load(const struct trial *trial, const struct lr_routes *routes)
+{
+	uint32_t ports = lr_switch_port_count(trial->live);
+	uint64_t *loads = lr_loads_after(&trial->flows, routes);
+	double most = 0;
+
+	if (lr_switch_port_count(routes->topology) == ports)
+		for (uint32_t p = 0; p < ports; p++)
+			most = LR_MAX(most, (double)loads[p] * trial->slowness[p]);
+	else
+		most = (double)lr_max_load(routes->topology, loads, trial->unit_mbps);
+	free(loads);
+	return (uint64_t)(most + 0.5);
 }
 
 static struct lr_failure try_failure(const struct trial *trial, struct lr_target victim,
@@ -89,21 +192,24 @@ static struct lr_failure try_failure(const struct trial *trial, struct lr_target
 	const struct lr_topology *whole = trial->plan->topology;
 	struct lr_topology *rest =
 		victim.port == LR_NONE ? NULL : cut_trunk(trial->live, victim.port);
+	uint32_t cut = rest ? victim.port : LR_NONE;
+	struct lr_routes *routes = NULL;
 	struct lr_error error;
 
 	if (!rest)
 		rest = lr_topology_after(whole, &victim, 1, trial->policy->manager_guid);
+	if (shortcut && rest->switch_count)
+		routes = take_shortcut(trial, rest, cut);
+	if (!routes)
+		routes = ask_planner(trial, rest, &error);
 
-	struct lr_routes *routes = find_routes(trial, rest, shortcut, &error);
-	uint64_t *loads = routes ? lr_loads_after(&trial->flows, routes) : NULL;
 	struct lr_failure failure = {
 		.victim = victim,
 		.hosts_cut_off = whole->host_count - rest->host_count,
-		.max_load = routes ? lr_max_load(rest, loads, trial->unit_mbps) : UINT64_MAX,
+		.max_load = routes ? find_max_load(trial, routes) : UINT64_MAX,
 		.error = routes ? NULL : lr_format("%s", error.text),
 	};
 
-	free(loads);
 	lr_routes_unref(routes);
 	lr_topology_unref(rest);
 	return failure;
@@ -190,10 +296,15 @@ struct lr_failures lr_try_failures(const struct lr_plan *plan, const struct lr_p
 		.live = lr_topology_after(topology, NULL, 0, policy->manager_guid),
 		.flows = lr_flows_of(plan->written),
 		.unit_mbps = lr_fastest_trunk(topology),
-		.shortcut = topology->link_count > FEW_LINKS && allows_shortcut(plan, policy),
+		.slowness = lr_alloc(ports + 1, sizeof(double)),
+		.weighs_flows = repair_weighs_flows(plan->routes),
+		.shortcut = allows_shortcut(plan, policy),
 		.failures = lr_alloc(ports + 1, sizeof(struct lr_failure)),
 	};
 
+	for (uint32_t p = 0; p < ports; p++)
+		if (topology->peer_switch[p] != LR_NONE)
+			trial.slowness[p] = lr_slowness(topology, p, trial.unit_mbps);
 	for (uint32_t p = 0; p < ports; p++)
 		if (switches ? !topology->ports[p].number : names_trunk(topology, p))
 			trial.failures[trial.count++].victim =
@@ -204,6 +315,7 @@ struct lr_failures lr_try_failures(const struct lr_plan *plan, const struct lr_p
 		trial.shortcut = false;
 		try_all(&trial);
 	}
+	free(trial.slowness);
 	lr_flows_clear(&trial.flows);
 	lr_topology_unref(trial.live);
 	return (struct lr_failures){ trial.failures, trial.count };

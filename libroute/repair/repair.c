@@ -36,12 +36,11 @@ struct job {
 static const uint8_t **rows_for(const struct lr_topology *topology, const struct lr_routes *routes)
 {
 	const uint8_t **rows = lr_alloc(topology->switch_count, sizeof(*rows));
+	uint32_t *old = lr_match_switches(topology, routes->topology);
 
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		uint32_t old = lr_find_switch(routes->topology, topology->nodes[sw].guid);
-
-		rows[sw] = old == LR_NONE ? NULL : lr_lft(routes, old);
-	}
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		rows[sw] = old[sw] == LR_NONE ? NULL : lr_lft(routes, old[sw]);
+	free(old);
 	return rows;
 }
 
@@ -108,14 +107,19 @@ static void copy_spans(void *context, uint32_t task, uint32_t worker)
 
 	(void)worker;
 	for (uint32_t sw = task * SWITCHES_PER_TASK; sw < bound; sw++) {
-		uint8_t *lft = memset(lr_lft(copying->routes, sw), LR_NO_ROUTE,
-				      copying->routes->lid_count);
+		uint8_t *lft = lr_lft(copying->routes, sw);
+		uint32_t filled = 0;
 
 		for (const struct span *span = copying->spans;
-		     span < copying->spans + copying->count; span++)
-			if (span->rows[sw])
-				memcpy(lft + span->first, span->rows[sw] + span->first,
-				       span->bound - span->first);
+		     span < copying->spans + copying->count; span++) {
+			if (!span->rows[sw])
+				continue;
+			memset(lft + filled, LR_NO_ROUTE, span->first - filled);
+			memcpy(lft + span->first, span->rows[sw] + span->first,
+			       span->bound - span->first);
+			filled = span->bound;
+		}
+		memset(lft + filled, LR_NO_ROUTE, copying->routes->lid_count - filled);
 	}
 }
 
@@ -216,7 +220,7 @@ static void doubt_odd_lids(struct job *job)
 	uint8_t *lowest = memset(lr_alloc(lid_count, 1), LR_NO_ROUTE, lid_count);
 	uint8_t *highest = lr_alloc(lid_count, 1);
 
-	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++)
+	for (uint32_t sw = 0; !job->repair->only_lids && sw < job->topology->switch_count; sw++)
 		for (uint32_t lid = 0; lid < lid_count; lid += LR_LFT_BLOCK)
 			note_block(lr_lft(job->routes, sw) + lid, lowest + lid, highest + lid);
 	for (uint32_t lid = 0; lid < lid_count; lid++) {
@@ -299,6 +303,7 @@ static void weigh_if_needed(struct job *job)
 
 static bool mend_lids(struct job *job)
 {
+	const bool *only = job->turned ? NULL : job->repair->only_lids;
 	uint32_t lid_count = job->routes->lid_count;
 	bool complete = true;
 
@@ -311,7 +316,8 @@ static bool mend_lids(struct job *job)
 	weigh_if_needed(job);
 	for (uint32_t state = DOUBTFUL; state <= NEW; state++)
 		for (uint32_t lid = 0; lid < lid_count && complete; lid++)
-			if (job->owner[lid] != LR_NONE && job->state[lid] == state)
+			if (job->owner[lid] != LR_NONE && job->state[lid] == state &&
+			    (!only || only[lid]))
 				complete = lr_grow_lid(
 					job->grower, job->owner[lid], lid, state == NEW,
 					job->only_cut[lid] && !cdg ? &job->suspects : NULL, cdg);

@@ -15,6 +15,11 @@ struct lr_repair {
 	uint16_t policy_sls;
 	bool find_backbone; /* in the entries of `base`, which has none: see backbone.h */
 	bool distrust;	    /* look at every route, not only at those that the change touches */
+	/*
+	 * NULL, or [LID] for a what-if on flawless tables that have lost links: the others may stay
+	 * broken, unless the order turns a link round.
+	 */
+	const bool *only_lids;
 };
 
 /* Returns NULL if some route cannot be had without closing a cycle, or the map does not fit. */

@@ -150,7 +150,9 @@ uint32_t *lr_match_switches(const struct lr_topology *from, const struct lr_topo
 	uint32_t *match = lr_alloc(from->switch_count, sizeof(*match));
 
 	for (uint32_t sw = 0; sw < from->switch_count; sw++)
-		match[sw] = lr_find_switch(to, from->nodes[sw].guid);
+		match[sw] = sw < to->switch_count && to->nodes[sw].guid == from->nodes[sw].guid
+				    ? sw
+				    : lr_find_switch(to, from->nodes[sw].guid);
 	return match;
 }
 

@@ -68,6 +68,8 @@ static void each_failure_is_as_the_planner_has_it(void **state)
 		{ "fat-tree radix=8 parallel=2", "ftree", 1 },
 		{ "fat-tree radix=6", "minhop", 0 },
 		{ "torus sides=4x3 failed=9", "updn", 0 },
+		{ "random switches=24 degree=3", "updn", 1 },
+		{ "fat-tree levels=3 radix=6 failed=10%", "updn", 0 },
 		{ "random switches=10", "auto", 0 },
 		{ "random switches=12 degree=3", "renamed", 2 },
 		{ "ring switches=1", "auto", 0 },
