@@ -1,7 +1,9 @@
 #include "libroute/engine/call.h"
 
 #include "libroute/base/parallel.h"
+#include "libroute/engine/load.h"
 #include "libroute/formats/lfts.h"
+#include "libroute/tables/figures.h"
 #include "libroute/tables/score.h"
 
 #include <dlfcn.h>
@@ -196,25 +198,19 @@ static void *serve_table(struct lr_host *host, uint32_t which)
 
 static void serve_figure(struct lr_host *host, const char *name, int64_t value)
 {
-	struct lr_routes *routes = host->routes;
-	struct lr_figure figure = { .value = value };
-	uint32_t at = 0;
-
-	lr_clean_text(figure.name, sizeof(figure.name), name, sizeof(figure.name));
-	while (at < routes->figure_count && strcmp(routes->figures[at].name, figure.name) != 0)
-		at++;
-	if (at == LR_MAX_FIGURES)
-		return;
-	routes->figures[at] = figure;
-	routes->figure_count += at == routes->figure_count;
+	lr_set_figure(host->routes, name, value);
 }
 
 static uint32_t serve_read_lft_dump(struct lr_host *host, const char *path)
 {
 	struct lr_routes *routes = host->routes;
 	struct lr_error error;
+	int status = lr_read_lfts(path, routes->topology, routes->lft, routes->lid_count, &error);
 
-	if (!lr_read_lfts(path, routes->topology, routes->lft, routes->lid_count, &error))
+	/* Any other engine may go on to change the tables, and has paths and maps of its own. */
+	if (!status && !strcmp(routes->engine, "file"))
+		status = lr_load_side_dumps(host->job, path, routes, &error);
+	if (!status)
 		return LR_DONE;
 	lr_clean_text(host->output.reason, sizeof(host->output.reason), error.text,
 		      sizeof(error.text));

@@ -49,7 +49,7 @@ uint32_t lr_count_lids_used(const struct lr_routes *routes, bool in_ranges)
 	}
 	for (uint32_t e = 0; e < topology->end_count; e++) {
 		uint32_t count =
-			__builtin_popcountll(used[e][0]) + __builtin_popcountll(used[e][1]);
+			__builtin_popcountll(used[e][0] | 1) + __builtin_popcountll(used[e][1]);
 		uint32_t lids = 1;
 
 		while (lids < count)

@@ -10,7 +10,7 @@ int64_t lr_figure(const struct lr_routes *routes, const char *name);
 void lr_set_figure(struct lr_routes *routes, const char *name, int64_t value);
 
 /*
- * The LIDs that the paths from hosts use, and at least one for each end. `in_ranges` rounds those
+ * The base LIDs, and the others that the paths from hosts use. `in_ranges` rounds those
  * of each end up to a power of two, as an LMC of its own would.
  */
 uint32_t lr_count_lids_used(const struct lr_routes *routes, bool in_ranges);

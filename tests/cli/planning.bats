@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Planning with the dry run: the worst failure, one job's score, path tables and unproven tables.
+# Planning with the dry run: the worst failure, one job's score, and tables from elsewhere.
 
 load common
 
@@ -147,4 +147,29 @@ exit_of() {
 	says "holds no path"
 	run -2 ibsmctl route ring.topo -R updn --paths paths.csv
 	says "needs -R renamed"
+}
+
+@test "the file engine takes the SLs and SL-to-VL tables that lie beside its tables" {
+	ibsmctl gen ring --out ring.topo
+	ibsmctl route ring.topo -R "$BUILD_DIR/tests/abi/dateline.so" --out dumps
+	ibsmctl route ring.topo -U dumps --lmc 1 --out again
+	cmp dumps/paths.dump again/paths.dump
+	cmp dumps/opensm-sl2vl.dump again/opensm-sl2vl.dump
+	rm dumps/opensm-sl2vl.dump dumps/paths.dump
+	run -1 ibsmctl route ring.topo -U dumps
+	says "credit loop"
+}
+
+@test "the file engine gives the routes that were dumped, on two VLs or renamed" {
+	ibsmctl gen random switches=24 --out random.topo
+	for engine in turns renamed; do
+		score=$(ibsmctl route random.topo -R "$engine" --lmc 2 --score --out dumps --json | jq -c .score)
+		run -0 ibsmctl route random.topo -U dumps/opensm-lfts.dump --lmc 2 --score --json
+		holds ".verified and .score == $score"
+	done
+	run -0 ibsmctl route random.topo -U dumps
+	says "paths.dump needs LMC"
+	echo nonsense >>dumps/paths.dump
+	run -1 ibsmctl route random.topo -U dumps --lmc 2
+	says "paths.dump:" "expected a switch's GUID"
 }
