@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Effort is counted in links visited, never in time: results must repeat. */
-#define WORK 1e8
+static const double ANNEALING_WORK = 5e7, IMPROVING_WORK = 3e7, MOST_WORK_A_ROUND = 1e8;
 
 enum { MOST_ROUNDS = 200, MOST_ASKED_ROUNDS = 100000, LEAST_ANNEALING = 4, LEAST_IMPROVING = 2 };
 
@@ -88,20 +88,22 @@ static void run_start(void *context, uint32_t index, uint32_t worker)
 {
 	struct race *race = context;
 	struct start *start = &race->starts[index];
-	uint32_t affordable = lr_search_rounds(start->setup.input, WORK);
+	const struct lr_input *input = start->setup.input;
 	uint32_t rounds = race->rounds;
 
 	(void)worker;
 	if (index == FROM_UPDN) {
+		if (!rounds)
+			rounds = clamp(lr_search_rounds(input, IMPROVING_WORK), LEAST_IMPROVING,
+				       MOST_ROUNDS / 2);
 		start->search = lr_search_from_order(&start->setup, race->order);
-		lr_search_improve(start->search,
-				  rounds ? rounds
-					 : clamp(affordable, LEAST_IMPROVING, MOST_ROUNDS / 2),
-				  false);
-	} else if (rounds || affordable) {
+		lr_search_improve(start->search, rounds, false);
+	} else if (rounds || lr_search_rounds(input, MOST_WORK_A_ROUND)) {
+		if (!rounds)
+			rounds = clamp(lr_search_rounds(input, ANNEALING_WORK), LEAST_ANNEALING,
+				       MOST_ROUNDS);
 		start->search = lr_search_scattered(&start->setup);
-		lr_search_anneal(start->search,
-				 rounds ? rounds : clamp(affordable, LEAST_ANNEALING, MOST_ROUNDS));
+		lr_search_anneal(start->search, rounds);
 	}
 	if (start->search)
 		start->result = lr_search_finish(start->search, start->backbone);
