@@ -7,9 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A plainer engine stays unless it loses by more than the pairings can tell. */
-static const double EBB_MARGIN = 1.005;
-
 /* One lost cable shows in nearly every long shift. */
 enum { SHIFTS = 3 };
 
@@ -79,7 +76,7 @@ static uint32_t find_best(const struct lr_comparison *results, uint32_t count)
 		least = LR_MIN(least, results[i].max_load);
 	for (uint32_t i = 0; i < count; i++)
 		if ((double)results[i].max_load <= (double)least * LR_PEAK_MARGIN &&
-		    (best == LR_NONE || results[i].ebb > results[best].ebb * EBB_MARGIN))
+		    (best == LR_NONE || results[i].ebb > results[best].ebb * LR_EBB_MARGIN))
 			best = i;
 	return best;
 }
@@ -89,8 +86,8 @@ static bool has_lost(const struct lr_comparison *results, uint32_t count, uint32
 {
 	for (uint32_t i = 0; i < count; i++)
 		if (results[i].max_load <= results[index].max_load &&
-		    (i < index ? results[index].ebb <= results[i].ebb * EBB_MARGIN
-			       : results[i].ebb > results[index].ebb * EBB_MARGIN))
+		    (i < index ? results[index].ebb <= results[i].ebb * LR_EBB_MARGIN
+			       : results[i].ebb > results[index].ebb * LR_EBB_MARGIN))
 			return true;
 	return false;
 }

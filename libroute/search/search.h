@@ -16,6 +16,8 @@ enum { LR_SEARCH_MAX_TURNS = 1 << 26 };
 
 /* Tables are equally good on the busiest link if within this factor of each other. */
 #define LR_PEAK_MARGIN 1.05
+/* Likewise in bandwidth: the random pairings can tell no less apart. */
+#define LR_EBB_MARGIN 1.005
 
 struct lr_search;
 

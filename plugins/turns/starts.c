@@ -111,13 +111,16 @@ static void run_start(void *context, uint32_t index, uint32_t worker)
 
 static bool is_better(const struct start *one, const struct start *other)
 {
-	return one->result.peak * LR_PEAK_MARGIN < other->result.peak ||
-	       (one->result.peak <= other->result.peak * LR_PEAK_MARGIN && one->ebb > other->ebb);
+	double load = one->result.peak / other->result.peak, ebb = one->ebb / other->ebb;
+	bool loads_alike = load <= LR_PEAK_MARGIN && load * LR_PEAK_MARGIN >= 1;
+	bool ebbs_alike = ebb <= LR_EBB_MARGIN && ebb * LR_EBB_MARGIN >= 1;
+
+	return load == 1 || (loads_alike && !ebbs_alike) ? ebb > 1 : load < 1;
 }
 
-/* Leaves the better tables in the output, and frees the other search. */
-static struct start *keep_better(struct race *race, struct lr_output *output,
-				 const struct lr_services *services, size_t lft_bytes)
+/* Leaves the best tables in the output, and frees the other search. */
+static struct start *keep_best(struct race *race, struct lr_output *output,
+			       const struct lr_services *services, size_t lft_bytes)
 {
 	struct start *best = NULL;
 
@@ -182,7 +185,7 @@ uint32_t turns_route(const struct lr_input *input, struct lr_output *output,
 	}
 	services->parallel_for(services->host, START_COUNT, run_start, &race);
 
-	struct start *best = keep_better(&race, output, services, lft_bytes);
+	struct start *best = keep_best(&race, output, services, lft_bytes);
 
 	if (!best || is_cancelled(services)) {
 		lr_search_free(best ? best->search : NULL);
