@@ -33,7 +33,7 @@ static const struct {
 	{ "mlnx_congestion_control|congestion_control_policy_file|ppcc_*", OFF,
 	  "the vendor's congestion control is not set: devices keep theirs until they reboot" },
 	{ "torus_config", "*/torus-2qos.conf",
-	  "no torus-2QoS: updn routes a torus on one VL, with longer paths" },
+	  "no torus-2QoS: turns routes a torus on two VLs, without this file" },
 	{ "enhanced_qos_*", OFF, "the vendor's bandwidth limits are not programmed" },
 	{ "qos_sw2sw_*|qos_config_vl_enabled|enable_vl_packing", OFF "|-1",
 	  "trunks get the tables of all switch ports: see qos_swe_sl2vl" },
@@ -251,19 +251,18 @@ void foreign_classify(struct setting *setting)
 
 static const char *map_engine(struct config *config, const char *name)
 {
-	static const char *const own[] = { "auto", "updn",   "ftree",	   "renamed",
-					   "file", "minhop", "no_fallback" };
+	static const char *const own[] = { "auto",    "updn", "ftree",	"turns",
+					   "renamed", "file", "minhop", "no_fallback" };
 	static const struct {
 		const char *names, *nearest, *loss;
 	} engines[] = {
 		{ "ar_ftree", "ftree", "without adaptive routing" },
 		/* Sites run these on trees, which ftree balances better than updn. */
 		{ "ar_updn|ar_minhop", "auto", "without adaptive routing" },
-		{ "ar_dor|ar_torus|dfp|dfp2|kdor[-_]hc", "updn", "without adaptive routing" },
+		{ "ar_dor|ar_torus|dfp|dfp2|kdor[-_]hc", "auto", "without adaptive routing" },
 		{ "pqft", "ftree", "which also routes irregular trees" },
 		{ "dnup", "updn", "which finds its own roots" },
-		{ "torus[-_]2qos|lash|dor|sssp|dfsssp|nue", "updn",
-		  "on one VL; some paths will be longer" },
+		{ "torus[-_]2qos|lash|dor|sssp|dfsssp|nue", "auto", "which is safe on any one SL" },
 		{ "chain", "auto", "for the whole fabric" },
 	};
 
