@@ -1,3 +1,4 @@
+#include "config/config.h"
 #include "ibsmctl/ask.h"
 #include "ibsmctl/daemons.h"
 #include "ibsmctl/ports.h"
@@ -5,6 +6,8 @@
 #include "mad/local_port.h"
 
 #include <string.h>
+
+#define SHOW_LOGS "journalctl -u 'opensm-lite*'"
 
 static bool is_in_state(const json_t *status, const char *state)
 {
@@ -143,7 +146,7 @@ static void print_unmanaged(const json_t *result)
 			       json_text_at(port, "port"));
 	if (i)
 		puts("          For a manager on each port: " LOCAL_PORT_ENABLE_ALL "\n"
-		     "          If that is done, see why: journalctl -u 'opensm-lite*'");
+		     "          If that is done, see why: " SHOW_LOGS);
 }
 
 static void print_status(const json_t *status)
@@ -220,7 +223,16 @@ static int run_status(struct call *call)
 {
 	bool of_machine = !option_value(call, "topology") && !option_value(call, "state-dir") &&
 			  !option_value(call, "port");
-	bool several = of_machine && daemons_count(call) > 1;
+	uint32_t count = of_machine ? daemons_count(call) : 1;
+
+	if (!count)
+		return lr_fail(
+			&call->error, EXIT_USAGE,
+			"no daemon runs in " CONFIG_DEFAULT_STATE_DIR
+			": give its --state-dir, or start one on each port (" LOCAL_PORT_ENABLE_ALL
+			"); if that is done, see why: " SHOW_LOGS);
+
+	bool several = count > 1;
 	json_t *result = several ? json_pack("{s:o}", "daemons", daemons_survey(call)) : NULL;
 	int status = several ? EXIT_FINE : ask(call, "status", NULL, &result);
 

@@ -177,6 +177,8 @@ offers() {
 @test "ibsmctl finds the daemons in the default folder, and status lists them all" {
 	local state=$PREFIX/var/lib/opensm-lite
 	IBSMCTL=$PREFIX/bin/ibsmctl
+	run "$IBSMCTL" status
+	[[ $status == 2 && $output == *"no daemon runs in $state"*"enable --now opensm-lite-all"* ]]
 	fabric fat-tree radix=4
 	sim_spawn first "$PREFIX/sbin/opensm-lite" --state-dir "$state/first" -p 5
 	wait_until 60 logged first 'SUBNET UP'

@@ -97,10 +97,10 @@ lid_of() {
 	logged sm 'SUBNET UP: 0 switches, 2 end ports, back to back'
 	SIM_HOST=B start_daemon other
 	wait_until 60 logged other standby
-	for daemon in sm other; do
-		run -0 ibsmctl diag --state-dir $daemon
+	for folder in sm other; do
+		run -0 ibsmctl diag --state-dir $folder
 		[[ $output == *"Verdict   healthy" && $output != *routes* ]]
-		run -0 ibsmctl status --state-dir $daemon
+		run -0 ibsmctl status --state-dir $folder
 		says 'Engine    none is needed without a switch'
 	done
 	run -1 grep none sm.log
