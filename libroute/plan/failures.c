@@ -88,8 +88,9 @@ static bool allows_shortcut(const struct lr_plan *plan, const struct lr_policy *
 {
 	const struct lr_routes *routes = plan->routes;
 
-	return routes->switch_order && !routes->repairer && !routes->link_rank &&
-	       !lr_uses_vls(routes) && !plan->verdict.violation_count && !policy->qos.check;
+	return routes == plan->written && routes->switch_order && !routes->repairer &&
+	       !routes->link_rank && !lr_uses_vls(routes) && !plan->verdict.violation_count &&
+	       !policy->qos.check;
 }
 
 /* It also counts hosts that are away and, without path LIDs, every LID of a host. */
@@ -104,55 +105,35 @@ static bool repair_weighs_flows(const struct lr_routes *routes)
 	return true;
 }
 
-static bool passes(const struct lr_routes *routes, uint32_t from, uint32_t lid, uint32_t sw)
+/* Hosts send by that entry, or the root does: to give it a way, sound entries may have to turn. */
+static bool can_move_load(const void *context, uint32_t sw, uint32_t lid)
 {
-	while (from != sw && from != LR_NONE)
-		from = lr_next_switch(routes->topology, from, lr_lft(routes, from)[lid]);
-	return from == sw;
+	const struct lr_flows *flows = context;
+	const struct lr_routes *routes = flows->routes;
+	uint32_t at = routes->switch_order[0];
+
+	if (flows->hosts[(size_t)sw * routes->lid_count + lid])
+		return true;
+	while (at != sw && at != LR_NONE)
+		at = lr_next_switch(routes->topology, at, lr_lft(routes, at)[lid]);
+	return at == sw;
 }
 
-/*
- * The LIDs whose repair can move load: those that hosts send over the trunk, and those that the
- * root does, for which sound entries may have to turn.
- */
-static bool *find_lids_that_matter(const struct trial *trial, uint32_t port)
-{
-	const struct lr_routes *routes = trial->plan->routes;
-	const struct lr_topology *topology = routes->topology;
-	const struct lr_port *sides[] = { &topology->ports[port],
-					  &topology->ports[topology->ports[port].peer] };
-
-	bool *matters = lr_alloc(LR_LID_LIMIT, sizeof(*matters));
-
-	for (size_t i = 0; i < LR_COUNT(sides); i++) {
-		uint32_t sw = sides[i]->node;
-		const uint8_t *lft = lr_lft(routes, sw);
-
-		for (uint32_t lid = 0; lid < routes->lid_count; lid++)
-			if (lft[lid] == sides[i]->number)
-				matters[lid] =
-					trial->flows.hosts[(size_t)sw * routes->lid_count + lid] ||
-					passes(routes, routes->switch_order[0], lid, sw);
-	}
-	return matters;
-}
-
-/* Right for the traffic between hosts; or NULL. `cut` is the only loss, unless it is LR_NONE. */
+/* Right for the traffic between hosts; or NULL. */
 static struct lr_routes *take_shortcut(const struct trial *trial, struct lr_topology *rest,
-				       uint32_t cut)
+				       bool only_trunk_lost)
 {
 	struct lr_routes *installed = trial->plan->routes;
-	bool *only_lids =
-		cut == LR_NONE || !trial->weighs_flows ? NULL : find_lids_that_matter(trial, cut);
-	struct lr_routes *routes = lr_repair(&(struct lr_repair){ .topology = rest,
-								  .base = installed,
-								  .installed = installed,
-								  .order = installed->switch_order,
-								  .policy_sls = trial->policy->sls,
-								  .only_lids = only_lids });
 
-	free(only_lids);
-	return routes;
+	return lr_repair(&(struct lr_repair){
+		.topology = rest,
+		.base = installed,
+		.installed = installed,
+		.order = installed->switch_order,
+		.policy_sls = trial->policy->sls,
+		.matters = only_trunk_lost && trial->weighs_flows ? can_move_load : NULL,
+		.context = &trial->flows,
+	});
 }
 
 static struct lr_routes *ask_planner(const struct trial *trial, struct lr_topology *rest,
@@ -192,14 +173,14 @@ static struct lr_failure try_failure(const struct trial *trial, struct lr_target
 	const struct lr_topology *whole = trial->plan->topology;
 	struct lr_topology *rest =
 		victim.port == LR_NONE ? NULL : cut_trunk(trial->live, victim.port);
-	uint32_t cut = rest ? victim.port : LR_NONE;
+	bool only_trunk_lost = rest;
 	struct lr_routes *routes = NULL;
 	struct lr_error error;
 
 	if (!rest)
 		rest = lr_topology_after(whole, &victim, 1, trial->policy->manager_guid);
 	if (shortcut && rest->switch_count)
-		routes = take_shortcut(trial, rest, cut);
+		routes = take_shortcut(trial, rest, only_trunk_lost);
 	if (!routes)
 		routes = ask_planner(trial, rest, &error);
 

@@ -195,7 +195,9 @@ static void doubt_changed_links(struct job *job)
 		if (any)
 			job->suspects.switches[job->suspects.count++] = now_at[sw];
 		for (uint32_t lid = 0; any && lid < job->routes->lid_count; lid++)
-			if (changed[lr_lft(job->routes, now_at[sw])[lid]])
+			if (changed[lr_lft(job->routes, now_at[sw])[lid]] &&
+			    (!job->repair->matters ||
+			     job->repair->matters(job->repair->context, sw, lid)))
 				doubt(job, lid);
 	}
 	free(rank);
@@ -220,7 +222,7 @@ static void doubt_odd_lids(struct job *job)
 	uint8_t *lowest = memset(lr_alloc(lid_count, 1), LR_NO_ROUTE, lid_count);
 	uint8_t *highest = lr_alloc(lid_count, 1);
 
-	for (uint32_t sw = 0; !job->repair->only_lids && sw < job->topology->switch_count; sw++)
+	for (uint32_t sw = 0; !job->repair->matters && sw < job->topology->switch_count; sw++)
 		for (uint32_t lid = 0; lid < lid_count; lid += LR_LFT_BLOCK)
 			note_block(lr_lft(job->routes, sw) + lid, lowest + lid, highest + lid);
 	for (uint32_t lid = 0; lid < lid_count; lid++) {
@@ -303,7 +305,6 @@ static void weigh_if_needed(struct job *job)
 
 static bool mend_lids(struct job *job)
 {
-	const bool *only = job->turned ? NULL : job->repair->only_lids;
 	uint32_t lid_count = job->routes->lid_count;
 	bool complete = true;
 
@@ -316,8 +317,7 @@ static bool mend_lids(struct job *job)
 	weigh_if_needed(job);
 	for (uint32_t state = DOUBTFUL; state <= NEW; state++)
 		for (uint32_t lid = 0; lid < lid_count && complete; lid++)
-			if (job->owner[lid] != LR_NONE && job->state[lid] == state &&
-			    (!only || only[lid]))
+			if (job->owner[lid] != LR_NONE && job->state[lid] == state)
 				complete = lr_grow_lid(
 					job->grower, job->owner[lid], lid, state == NEW,
 					job->only_cut[lid] && !cdg ? &job->suspects : NULL, cdg);

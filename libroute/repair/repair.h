@@ -15,11 +15,13 @@ struct lr_repair {
 	uint16_t policy_sls;
 	bool find_backbone; /* in the entries of `base`, which has none: see backbone.h */
 	bool distrust;	    /* look at every route, not only at those that the change touches */
+
 	/*
-	 * NULL, or [LID] for a what-if on flawless tables that have lost links: the others may stay
-	 * broken, unless the order turns a link round.
+	 * Optional, for a what-if on flawless tables: a LID is mended only if this holds of one of
+	 * its entries whose link is lost or turned round. The others stay broken.
 	 */
-	const bool *only_lids;
+	bool (*matters)(const void *context, uint32_t sw, uint32_t lid);
+	const void *context;
 };
 
 /* Returns NULL if some route cannot be had without closing a cycle, or the map does not fit. */
