@@ -2,6 +2,7 @@
 #include "ibsmctl/verdict.h"
 #include "libroute/formats/vl_dumps.h"
 #include "libroute/plan/plan.h"
+#include "libroute/repair/carry.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,20 +41,15 @@ static const char *describe_vls(const struct lr_routes *routes)
 /* The stock tools dump no SL-to-VL tables. */
 static bool is_safe_on_paired_vls(const struct lr_routes *routes)
 {
-	struct lr_routes paired = { .topology = routes->topology,
-				    .lid_count = routes->lid_count,
-				    .lft = routes->lft,
-				    .path_lid = routes->path_lid,
-				    .vl_map = lr_vl_map_paired(routes->topology) };
-	struct lr_verdict verdict;
+	struct lr_routes *paired = lr_routes_copy(routes, routes->topology, 0);
 
-	lr_verify(&paired, NULL, &verdict);
+	paired->vl_map = lr_vl_map_paired(routes->topology);
 
-	bool safe = !verdict.credit_loop;
+	struct lr_plan *plan = lr_plan_judge(paired, NULL);
+	bool safe = !plan->verdict.credit_loop;
 
-	lr_verdict_clear(&verdict);
-	lr_vl_map_unref(paired.vl_map);
-	lr_routes_forget(&paired);
+	lr_plan_unref(plan);
+	lr_routes_unref(paired);
 	return safe;
 }
 
