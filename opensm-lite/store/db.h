@@ -72,8 +72,6 @@ void *db_select(struct db *db, const struct table *table, uint32_t *count, const
 int64_t schema_version(struct db *db);
 int64_t schema_latest(void);
 void schema_upgrade(struct db *db, int64_t from);
-/* Only the tables that version 1 had, but as they are now. */
-void schema_make_first_tables(struct db *db);
 
 extern const struct table event_table, sample_table;
 

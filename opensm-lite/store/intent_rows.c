@@ -31,14 +31,17 @@ static const struct table drains = TABLE("drains", drain_record, drain_columns);
 static const struct table switch_order = { "switch_order", sizeof(uint64_t), &order_column, 1 };
 static const struct table routing = { "routing", INTENT_ENGINES_SIZE, &routing_column, 1 };
 static const struct table m_keys = TABLE("m_keys", m_key, m_key_columns);
-static const struct table former_keys = TABLE("former_keys", former_key, former_key_columns);
+static const struct table former_keys = TABLE("m_keys", former_key, former_key_columns);
+
+#define OUR_KEYS "WHERE port_guid IS NULL"
+#define FORMER_KEYS "WHERE port_guid IS NOT NULL"
 
 struct intent *intent_load(struct db *db)
 {
 	struct intent *intent = intent_new();
 	uint32_t count;
 	struct m_key *keys = db_select(db, &m_keys, &intent->m_key_count,
-				       "ORDER BY position LIMIT %d", INTENT_MAX_M_KEYS);
+				       OUR_KEYS " ORDER BY position LIMIT %d", INTENT_MAX_M_KEYS);
 	char *engines = db_select(db, &routing, &count, "LIMIT 1");
 
 	if (keys)
@@ -52,8 +55,7 @@ struct intent *intent_load(struct db *db)
 	intent->drains = db_select(db, &drains, &intent->drain_count, "ORDER BY rowid");
 	intent->switch_order =
 		db_select(db, &switch_order, &intent->order_count, "ORDER BY position");
-	intent->former_keys =
-		db_select(db, &former_keys, &intent->former_key_count, "ORDER BY rowid");
+	intent->former_keys = db_select(db, &former_keys, &intent->former_key_count, FORMER_KEYS);
 	former_keys_sort(intent->former_keys, intent->former_key_count);
 	free(keys);
 	free(engines);
@@ -79,11 +81,13 @@ static void write_leases(struct db *db, const struct intent *held, const struct 
 		db_insert(db, &leases, &intent->leases[kept], intent->lease_count - kept);
 }
 
-static void write_table(struct db *db, const struct table *table, const void *held,
-			uint32_t held_count, const void *rows, uint32_t count)
+static void write_rows(struct db *db, const struct table *table, const char *which,
+		       const void *held, uint32_t held_count, const void *rows, uint32_t count)
 {
-	if (count != held_count || (count && memcmp(held, rows, count * table->row_size) != 0))
-		db_replace_all(db, table, rows, count);
+	if (count == held_count && (!count || !memcmp(held, rows, count * table->row_size)))
+		return;
+	db_execute(db, "DELETE FROM %s %s", table->name, which);
+	db_insert(db, table, rows, count);
 }
 
 void intent_write(struct db *db, const struct intent *held, const struct intent *intent)
@@ -91,20 +95,18 @@ void intent_write(struct db *db, const struct intent *held, const struct intent 
 	static const struct intent nothing;
 
 	if (!held) {
-		db_execute(
-			db,
-			"DELETE FROM leases; DELETE FROM drains; DELETE FROM m_keys;"
-			"DELETE FROM former_keys; DELETE FROM switch_order; DELETE FROM routing");
+		db_execute(db, "DELETE FROM leases; DELETE FROM drains; DELETE FROM m_keys;"
+			       "DELETE FROM switch_order; DELETE FROM routing");
 		held = &nothing;
 	}
 	write_leases(db, held, intent);
-	write_table(db, &drains, held->drains, held->drain_count, intent->drains,
-		    intent->drain_count);
-	write_table(db, &m_keys, held->m_keys, held->m_key_count, intent->m_keys,
-		    intent->m_key_count);
-	write_table(db, &former_keys, held->former_keys, held->former_key_count,
-		    intent->former_keys, intent->former_key_count);
-	write_table(db, &switch_order, held->switch_order, held->order_count, intent->switch_order,
-		    intent->order_count);
-	write_table(db, &routing, held->engines, 1, intent->engines, 1);
+	write_rows(db, &drains, "", held->drains, held->drain_count, intent->drains,
+		   intent->drain_count);
+	write_rows(db, &m_keys, OUR_KEYS, held->m_keys, held->m_key_count, intent->m_keys,
+		   intent->m_key_count);
+	write_rows(db, &former_keys, FORMER_KEYS, held->former_keys, held->former_key_count,
+		   intent->former_keys, intent->former_key_count);
+	write_rows(db, &switch_order, "", held->switch_order, held->order_count,
+		   intent->switch_order, intent->order_count);
+	write_rows(db, &routing, "", held->engines, 1, intent->engines, 1);
 }

@@ -12,12 +12,11 @@ enum { MOST_GAPS = 1000, PAGE_COUNT_AT = 28, PAGE_KIND = 7 };
 /* In the order of their bits. Rows lie in the order of this key, which is a GUID, or else rowid. */
 static const struct source {
 	const char *name, *key;
-	bool added;	       /* by version 2 */
-	uint8_t added_columns; /* likewise */
+	uint8_t added_columns; /* by version 2 */
 } sources[] = {
 	{ "leases", .key = "port_guid" },
 	{ .name = "drains" },
-	{ "m_keys", .added_columns = 1 },
+	{ "m_keys", .added_columns = 3 },
 	{ .name = "switch_order" },
 	{ .name = "routing" },
 	{ .name = "groups" },
@@ -31,7 +30,6 @@ static const struct source {
 	{ "meta", .key = "key" },
 	{ .name = "events" },
 	{ .name = "counters" },
-	{ "former_keys", .added = true },
 };
 
 void salvage_check(struct db *db, uint32_t tables)
@@ -81,10 +79,6 @@ static uint64_t skip_damage(const struct source *source, sqlite3_stmt *select, u
 static bool copy_table(struct db *from, struct db *to, const struct source *source)
 {
 	bool old = db_number(from, "PRAGMA user_version") == 1;
-
-	if (old && source->added)
-		return true;
-
 	const char *order = source->key ? source->key : "rowid";
 	int columns =
 		(int)db_number(to, "SELECT count(*) FROM pragma_table_info('%s')", source->name);
@@ -176,7 +170,7 @@ void salvage_first_page(const char *path)
 
 	unlink(model_path);
 	db_open(&fresh, model_path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL);
-	schema_make_first_tables(&fresh);
+	schema_upgrade(&fresh, 0);
 	int64_t page_size = db_number(&fresh, "PRAGMA page_size");
 
 	db_close(&fresh);

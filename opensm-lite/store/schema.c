@@ -9,9 +9,6 @@ enum { APPLICATION_ID = 0x4942534d }; /* "IBSM" */
 #define HISTORY_INDEX(table)                                                                       \
 	"CREATE INDEX " table "_past ON " table "(until_ms) WHERE until_ms IS NOT NULL;"
 
-/* Those that later steps add to the tables of the first. */
-#define ADDED_COLUMNS "ALTER TABLE m_keys ADD COLUMN per_port INTEGER;"
-
 /* Step n turns version n into n + 1. A released step never changes: append another. */
 static const char *const steps[] = {
 	"CREATE TABLE meta(key TEXT PRIMARY KEY, value INTEGER) WITHOUT ROWID;"
@@ -53,7 +50,10 @@ static const char *const steps[] = {
 				  "node_guid TEXT, port INTEGER, counter TEXT, value INTEGER);"
 				  "CREATE INDEX counters_by_port ON counters(node_guid, port);",
 
-	ADDED_COLUMNS "CREATE TABLE former_keys(port_guid TEXT, port INTEGER, m_key TEXT);",
+	/* Not a new table: salvage_first_page could not tell where an upgrade had put it. */
+	"ALTER TABLE m_keys ADD COLUMN per_port INTEGER;"
+	"ALTER TABLE m_keys ADD COLUMN port_guid TEXT;"
+	"ALTER TABLE m_keys ADD COLUMN port INTEGER;",
 };
 
 static const struct column event_columns[] = {
@@ -87,12 +87,6 @@ int64_t schema_version(struct db *db)
 		    : db_number(db, "SELECT count(*) FROM sqlite_master") != 0)
 		db_fail(db, SQLITE_NOTADB, "it is a database of another program");
 	return version;
-}
-
-void schema_make_first_tables(struct db *db)
-{
-	db_execute(db, "%s" ADDED_COLUMNS "PRAGMA application_id=%d; PRAGMA user_version=%" PRId64,
-		   steps[0], APPLICATION_ID, schema_latest());
 }
 
 void schema_upgrade(struct db *db, int64_t from)

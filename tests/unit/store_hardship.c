@@ -31,12 +31,15 @@ static void zero_page(int64_t number)
 static int64_t fill(struct rig *rig)
 {
 	struct event_record event = { .kind = "test", .wall_ms = NOW_MS };
+	struct former_key former = { .port_guid = 5, .m_key = 6 };
 
 	assert_int_equal(start_at(rig, NOW_MS, USUAL), 0);
 	for (uint32_t lid = 1; lid <= LEASES; lid++)
 		lease(rig, lid);
 	for (int i = 2; i < EVENTS; i++)
 		store_add_event(rig->store, &event);
+	store_apply(rig->store,
+		    &(struct intent_change){ INTENT_FORMER_KEYS, .former = { &former, 1 } });
 	assert_true(drain(rig, 1) &&
 		    commit(rig, (struct intent_change){ INTENT_M_KEY, .m_key.secret = 7 }));
 	int64_t whole_ms = record(rig, "torus");
@@ -51,7 +54,8 @@ static void assert_filled(const struct rig *rig, uint32_t drains)
 
 	assert_int_equal(intent->lease_count, LEASES);
 	assert_int_equal(intent->drain_count, drains);
-	assert_int_equal(intent->m_keys[0].secret, 7);
+	assert_true(intent->m_key_count == 1 && intent->m_keys[0].secret == 7);
+	assert_int_equal(former_key_find(intent->former_keys, intent->former_key_count, 5, 0), 6);
 }
 
 /* Goes on with the files as they are now, as after kill -9. */
@@ -260,7 +264,7 @@ static void a_damaged_page_costs_only_its_own_rows(void **state)
 	}
 }
 
-static void a_garbled_schema_loses_only_later_tables(void **state)
+static void a_garbled_schema_loses_nothing(void **state)
 {
 	struct rig rig;
 
@@ -271,7 +275,7 @@ static void a_garbled_schema_loses_only_later_tables(void **state)
 	assert_int_equal(start_at(&rig, NOW_MS + HOUR_MS, USUAL), 0);
 	assert_filled(&rig, 1);
 	fake_clock_run(rig.clock, US_PER_S);
-	assert_contains(rig.notices, "part: former_keys;");
+	assert_contains(rig.notices, "nothing was lost");
 	stop(&rig);
 }
 
@@ -432,7 +436,7 @@ int main(void)
 		store_test(a_file_that_is_taken_away_is_written_again),
 		store_test(damage_under_a_running_store_loses_no_intent),
 		store_test(a_damaged_page_costs_only_its_own_rows),
-		store_test(a_garbled_schema_loses_only_later_tables),
+		store_test(a_garbled_schema_loses_nothing),
 		store_test(damage_and_a_full_disk_at_once),
 		store_test(lost_leases_come_back_from_the_topology),
 		store_test(files_that_hold_little_or_nothing_are_damage_too),
