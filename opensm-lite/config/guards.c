@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ALLOWED_MANAGERS = 256 };
+enum { MAX_ALLOWED_MANAGERS = 256, DRAWN_KEY_LEASE_S = 60 };
 
 struct key_reader {
 	struct config *config;
@@ -144,18 +144,26 @@ static void settle_keys_per_port(struct config *config)
 	config->m_key_protection_level = 1;
 	if (config->m_key == UINT64_MAX)
 		config->m_key = 0;
-	if (!config->m_key)
-		warn_of(config, "m_key_per_port has no m_key to derive from, so one is drawn at "
-				"random and kept in fabric.db alone: a standby cannot take over "
-				"until all managers are given one secret m_key");
+	if (config->m_key)
+		return;
+	/* Without a lease, the loss of one file would lock all managers out until devices reboot.
+	 */
+	if (!config->m_key_lease_period)
+		config->m_key_lease_period = DRAWN_KEY_LEASE_S;
+	warn_of(config,
+		"m_key_per_port has no m_key to derive from, so one is drawn at "
+		"random and kept in fabric.db alone: a manager without that file has to wait "
+		"for a lease of %u s to lapse, unless all are given one secret m_key",
+		config->m_key_lease_period);
 }
 
 void guards_settle(struct config *config)
 {
-	uint32_t lease_s = config->m_key_lease_period;
-
 	if (config->m_key_per_port)
 		settle_keys_per_port(config);
+
+	uint32_t lease_s = config->m_key_lease_period;
+
 	if (lease_s && config->m_key_protection_level &&
 	    (!config->sweep_interval || lease_s <= config->sweep_interval))
 		warn_of(config,

@@ -65,12 +65,16 @@ static void import_former_keys(struct subnet *subnet)
 	const struct intent *intent = store_intent(subnet->store);
 	const struct former_key *keys = subnet->config->former_keys;
 	uint32_t count = subnet->config->former_key_count, ports = 0;
+	bool news = false;
 
-	if (!count || (count == intent->former_key_count &&
-		       !memcmp(keys, intent->former_keys, count * sizeof(*keys))))
-		return;
-	for (uint32_t i = 0; i < count; i++)
+	for (uint32_t i = 0; i < count; i++) {
 		ports += !keys[i].port;
+		news |= keys[i].m_key != former_key_find(intent->former_keys,
+							 intent->former_key_count,
+							 keys[i].port_guid, keys[i].port);
+	}
+	if (!news)
+		return;
 	log_say(subnet->log, LOG_NOTICE, "imported the M_Keys of %u ports from guid2mkey", ports);
 	store_apply(subnet->store,
 		    &(struct intent_change){ INTENT_FORMER_KEYS, .former = { keys, count } });

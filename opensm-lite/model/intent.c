@@ -100,11 +100,21 @@ static void change_m_keys(struct intent *next, const struct intent *intent,
 static void change_former_keys(struct intent *next, const struct intent *intent,
 			       const struct intent_change *change)
 {
-	bool changes = change->kind == INTENT_FORMER_KEYS;
+	uint32_t added = change->kind == INTENT_FORMER_KEYS ? change->former.count : 0;
+	const struct former_key *keys = added ? change->former.keys : NULL;
 
-	next->former_key_count = changes ? change->former.count : intent->former_key_count;
-	next->former_keys = lr_copy(changes ? change->former.keys : intent->former_keys,
-				    next->former_key_count, sizeof(*next->former_keys));
+	next->former_keys = lr_alloc(intent->former_key_count + added, sizeof(*keys));
+	for (uint32_t i = 0; i < intent->former_key_count; i++) {
+		const struct former_key *key = &intent->former_keys[i];
+
+		if (!former_key_find(keys, added, key->port_guid, key->port))
+			next->former_keys[next->former_key_count++] = *key;
+	}
+	if (!added)
+		return;
+	memcpy(next->former_keys + next->former_key_count, keys, added * sizeof(*keys));
+	next->former_key_count += added;
+	former_keys_sort(next->former_keys, next->former_key_count);
 }
 
 static void set_order(struct intent *next, const uint64_t *guids, uint32_t count,

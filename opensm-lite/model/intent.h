@@ -33,7 +33,7 @@ enum intent_change_kind {
 	INTENT_DRAIN,
 	INTENT_UNDRAIN,
 	INTENT_M_KEY,
-	INTENT_FORMER_KEYS,
+	INTENT_FORMER_KEYS, /* adds to those that are held */
 	INTENT_SWITCH_ORDER,
 };
 

@@ -108,6 +108,20 @@ static void a_key_that_is_drawn_is_stored_first_and_kept(void **state)
 	scene_end(&scene);
 }
 
+static void a_drawn_key_that_is_lost_lapses(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("state_dir", "a", PER_PORT("0")));
+	test_manager_kill(scene.sm);
+	scene.sm = test_manager_start(scene.home, SETTINGS("state_dir", "b", PER_PORT("0")));
+	scene_run(&scene, 300);
+	assert_keys(&scene, store_intent(manager_store(scene.sm->manager))->m_keys[0].secret, true);
+	scene_assert_works(&scene);
+	scene_end(&scene);
+}
+
 static void a_standby_needs_only_the_same_m_key(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -234,6 +248,9 @@ static void the_keys_of_another_manager_are_taken_over(void **state)
 	assert_int_equal(violations(&scene), 0);
 	assert_int_equal(scene_log_count(&scene, "guid2mkey:1: the line is skipped"), 1);
 	assert_int_equal(scene_log_count(&scene, "c0de") + scene_log_count(&scene, "5ec2e7"), 0);
+	/* A file that has become shorter takes no key away, nor does one that is gone. */
+	scratch_write("guid2mkey", "0x1 0x2\n");
+	assert_string_equal(scene_reload(&scene), "");
 	assert_true(!unlink("guid2mkey") && !unlink("neighbors"));
 	restart_with(&scene, SETTINGS("state_dir", "a", PER_PORT(SECRET)));
 	assert_int_equal(violations(&scene), 0);
@@ -376,6 +393,7 @@ int main(void)
 		store_test(the_derivation_is_the_documented_one),
 		store_test(each_port_has_its_own_key_through_restarts_and_changes),
 		store_test(a_key_that_is_drawn_is_stored_first_and_kept),
+		store_test(a_drawn_key_that_is_lost_lapses),
 		store_test(a_standby_needs_only_the_same_m_key),
 		store_test(a_master_with_keys_of_its_own_hands_over),
 		store_test(a_standby_outlasts_a_new_secret_on_the_master),
