@@ -386,9 +386,12 @@ static int close_section(struct parser *parser)
 	uint32_t last = (section == GROUP ? rules->group_count : rules->level_count) - 1;
 	const char *name = section == GROUP ? rules->groups[last].name : rules->levels[last].name;
 
-	if (!*name || (section == GROUP ? find_group : find_level)(rules, name) != last)
-		return lr_lines_fail(parser->lines, "this %s needs a name of its own",
-				     sections[section].name);
+	if (!*name)
+		return lr_lines_fail(parser->lines, "this %s needs a name", sections[section].name);
+	if ((section == GROUP ? find_group : find_level)(rules, name) != last)
+		doubt_of(parser->config, parser->lines,
+			 "an earlier %s is named \"%s\" too, so this one is not used, as in OpenSM",
+			 sections[section].name, name);
 	return 0;
 }
 

@@ -49,11 +49,32 @@ static void check_table(struct config *config, const struct setting *setting,
 	free(copy);
 }
 
+/* NVIDIA's manager can send through several ports of one subnet. */
+static int set_ports(struct config *config, const struct setting *setting,
+		     const struct lr_lines *lines, struct lr_error *error)
+{
+	char *first = lr_format("%s", setting->value), *others = text_cut(first, ",");
+	int result = 0;
+
+	for (const char *item; !result && (item = text_next_item(&others, ","));)
+		result = option_set(config, setting->option, item, error);
+	if (!result)
+		result = option_set(config, setting->option, first, error);
+	if (!result)
+		warn_at(config, lines,
+			"guid names several ports, but one process manages one: the first counts, "
+			"and opensm-lite-all runs a manager on each");
+	free(first);
+	return result;
+}
+
 int setting_apply(struct config *config, struct setting *setting, const struct lr_lines *lines,
 		  struct lr_error *error)
 {
 	const struct option_row *option = setting->option;
-	int result = option_set(config, option, setting->value, error);
+	int result = !strcmp(option->key, "guid") && strchr(setting->value, ',')
+			     ? set_ports(config, setting, lines, error)
+			     : option_set(config, option, setting->value, error);
 	bool on = false;
 
 	if (result) {

@@ -53,3 +53,12 @@ daemon() {
 	run -2 daemon -c new
 	grep -qx 'm_key 7' new
 }
+
+@test "of several ports in guid, as NVIDIA's manager takes them, the first is managed" {
+	echo 'guid 0x0002c903003ceb41, 0x0002c903003ceb42' >conf
+	run -0 daemon --check-config -F conf
+	says '  guid 0x0002c903003ceb41' 'conf:1: guid names several ports'
+	run -0 daemon --check-config -g 0x11,0x12
+	says '  guid 0x0000000000000011' 'guid names several ports'
+	run -2 daemon --check-config -g 0x11,nonsense
+}
