@@ -51,12 +51,10 @@ int lr_course_plot(const struct lr_course_request *request, struct lr_course **c
 void lr_course_free(struct lr_course *course);
 
 /*
- * The tables after one step, not yet verified, from those before it and the trees in force. NULL
+ * The tables after one step, not yet verified, from those before it. NULL
  * unless `topology` has the layout that the course was plotted for, and all its links are live.
  */
 struct lr_routes *lr_course_tables(const struct lr_course *course, uint32_t step,
-				   const struct lr_routes *installed,
-				   const struct lr_multicast *multicast,
-				   struct lr_topology *topology);
+				   const struct lr_routes *installed, struct lr_topology *topology);
 
 #endif

@@ -62,9 +62,8 @@ static int route_unicast(struct lr_plan *plan, const struct problem *problem,
 		request.inherited = installed->inherited;
 	}
 	if (options->mode == LR_CONVERGE) {
-		request.step =
-			lr_course_tables(options->course, options->steps_done, installed->routes,
-					 installed->multicast, plan->topology);
+		request.step = lr_course_tables(options->course, options->steps_done,
+						installed->routes, plan->topology);
 		if (!request.step)
 			return lr_fail(error, -EAGAIN, "the fabric is not as it was");
 	}

@@ -262,7 +262,8 @@ void lr_order_legal_moves(const struct lr_routes *from, const struct lr_routes *
 				.cables = LR_CABLES_ALL,
 				.trunks = lr_cdg_new(topology, LR_CABLES_ALL, NULL, 1),
 				.sls = lr_routes_sls(from),
-				.map = lr_relies_on_maps(from) ? from->vl_map : NULL,
+				.map = !from->switch_order && lr_relies_on_maps(from) ? from->vl_map
+										      : NULL,
 				.cancel = cancel };
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)

@@ -60,8 +60,8 @@ bool lr_has_port_out_of_sight(const struct lr_topology *topology, uint32_t sw);
 void lr_order_writes(const struct lr_order_request *request, struct lr_transition *transition);
 /*
  * As many of the changes between two tables of one topology as can be made without emptying an
- * entry. Every mix obeys the switch order of `from`, or else leaves room for its backbone. `to` has
- * at least as many LIDs; `multicast` and `cancel` may be NULL.
+ * entry. Every mix obeys the switch order or link ranks of `from`, and has room for its backbone.
+ * `to` has at least as many LIDs; `multicast` and `cancel` may be NULL.
  */
 void lr_order_legal_moves(const struct lr_routes *from, const struct lr_routes *to,
 			  const struct lr_multicast *multicast, const atomic_bool *cancel,

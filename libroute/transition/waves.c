@@ -342,7 +342,9 @@ void lr_ordering_plan_legal_waves(struct ordering *job, const struct lr_routes *
 	collect_turns(job, job->sure, job->cables);
 	if (job->cdg && from->switch_order)
 		impose_order(job, from->switch_order);
-	else if (job->cdg && from->backbone)
+	else if (job->cdg && from->link_rank)
+		lr_cdg_rank_links(job->cdg, from->link_rank);
+	if (job->cdg && from->backbone)
 		lr_cdg_reserve_backbone(job->cdg, from->backbone);
 	plan_while_possible(job);
 	free_rows(job);

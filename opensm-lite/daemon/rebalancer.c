@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 enum {
-	PAUSE_US = 100000,   /* after a step; a large one earns a longer pause */
+	PAUSE_US = 100000, /* after a step of the usual size, and in proportion after others */
+	LEAST_PAUSE_US = 10000,
 	MEASURE_AFTER_S = 8, /* the distance is shown even where nothing moves by itself */
 	WARY_S = 15 * 60,
 	MOST_DOUBLINGS = 9,
@@ -259,7 +260,7 @@ static void note_step(struct rebalancer *rebalancer)
 
 	balance->blocks_left -= plan->course->steps[plan->steps_done++].write_count;
 	balance->blocks_written += blocks;
-	loop_timer_start(rebalancer->timer, PAUSE_US * LR_MAX(blocks, budget) / budget);
+	loop_timer_start(rebalancer->timer, LR_MAX(PAUSE_US * blocks / budget, LEAST_PAUSE_US));
 }
 
 static void arrive(struct rebalancer *rebalancer)

@@ -267,6 +267,51 @@ static void the_manager_is_first_back_from_a_blackout(void **state)
 	}
 }
 
+/* Under auto, the first switch alone is a tree, and is routed on one VL. */
+static void an_irregular_fabric_grows_from_one_switch(void **state)
+{
+	static const char *const engines[] = { "auto", "turns" };
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(engines); i++) {
+		struct room *room = room_new("random switches=32 degree=3 hosts=1");
+		struct nodes switches = pick(room, "sw", 1);
+
+		power_off(&switches);
+		scene_boot(&room->scene, SETTINGS("routing_engine", engines[i]));
+		assert_null(manager_snapshot(room->scene.sm->manager)->routes->vl_map);
+		power_on(room, &switches, 4);
+		assert_true(load_ratio(room) > 1.3);
+		assert_heals(room);
+
+		const struct lr_routes *routes = manager_snapshot(room->scene.sm->manager)->routes;
+
+		assert_string_equal(routes->engine, "turns");
+		assert_non_null(routes->vl_map);
+		assert_int_equal(scene_log_count(&room->scene, "afresh"), 0);
+		assert_int_equal(scene_log_count(&room->scene, "has stopped"), 0);
+		room_end(room);
+	}
+}
+
+static void routes_on_two_vls_are_refined_after_faults(void **state)
+{
+	struct room *room = room_new("torus sides=5x5 hosts=2");
+	struct nodes switches = pick(room, "sw", 5);
+
+	(void)state;
+	scene_boot(&room->scene, NULL);
+	for (uint32_t i = 0; i < switches.count; i++) {
+		fake_unplug(&switches.at[i]->ports[switches.at[i]->facts.port_count]);
+		settle(room);
+	}
+	assert_true(load_ratio(room) > 1.1);
+	/* A small gain waits, since the cables may yet be mended. */
+	scene_run(&room->scene, 15 * 60);
+	assert_heals(room);
+	room_end(room);
+}
+
 static void adapters_are_swapped_again_and_again(void **state)
 {
 	struct room *room = room_new(two_levels);
@@ -609,6 +654,8 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(hosts_boot_in_batches),
 		cmocka_unit_test(the_manager_is_first_back_from_a_blackout),
+		cmocka_unit_test(an_irregular_fabric_grows_from_one_switch),
+		cmocka_unit_test(routes_on_two_vls_are_refined_after_faults),
 		cmocka_unit_test(adapters_are_swapped_again_and_again),
 		cmocka_unit_test(hosts_arrive_while_a_spine_is_down),
 		cmocka_unit_test(leaves_spines_and_hosts_are_added),

@@ -193,8 +193,8 @@ bool site_converge(struct site *site, uint32_t most_steps)
 	assert_int_equal(lr_course_plot(&request, &course, &error), 0);
 	for (uint32_t step = 0; step < LR_MIN(course->step_count, most_steps); step++) {
 		struct lr_topology *topology = site_discover(site);
-		struct lr_routes *next = lr_course_tables(course, step, site->update.routes,
-							  site->broadcast, topology);
+		struct lr_routes *next =
+			lr_course_tables(course, step, site->update.routes, topology);
 
 		assert_non_null(next);
 		follow(site,
