@@ -115,7 +115,7 @@ offers() {
 @test "the RPM has all that is installed and no scriptlet, and its programs work" {
 	rm -f "$BUILD_DIR"/*.rpm
 	# Debian's rpm knows none of the installed packages.
-	(share_objects && CFLAGS=-O0 make -s -C "$BUILD_DIR" rpm \
+	(share_objects && make -s -C "$BUILD_DIR" rpm CC="$CC" CFLAGS=-O0 \
 		RPMBUILD_FLAGS="--nodeps --dbpath $BATS_TEST_TMPDIR/db --define '_libdir /usr/lib64'")
 	cd "$BATS_TEST_TMPDIR"
 	query() { rpm --dbpath "$PWD/db" -qp "$@" "$BUILD_DIR"/*.rpm; }
