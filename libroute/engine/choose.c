@@ -10,6 +10,8 @@
 /* One lost cable shows in nearly every long shift. */
 enum { SHIFTS = 3 };
 
+static const double TREE_MARGIN = 1.25;
+
 bool lr_is_unbeatable(const struct lr_job *job, const struct lr_routes *routes)
 {
 	return job->input.switch_count == 1 ||
@@ -25,6 +27,19 @@ static bool is_cancelled(const void *job)
 static uint64_t max_load_of(const struct lr_routes *routes)
 {
 	return lr_max_load(routes->topology, lr_routes_loads(routes), 0);
+}
+
+/*
+ * Only ftree gives a host order. It also accepts a mesh in which some switches have no hosts, but
+ * then loads the busiest link far more than updn does.
+ */
+bool lr_is_tree(const struct lr_contest *contest)
+{
+	const struct lr_routes *first = contest->entries[0].routes;
+	const struct lr_routes *last = contest->entries[contest->count - 1].routes;
+
+	return first->host_order &&
+	       (double)max_load_of(first) <= TREE_MARGIN * (double)max_load_of(last);
 }
 
 void lr_contest_clear(struct lr_contest *contest)

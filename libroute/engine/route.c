@@ -147,12 +147,8 @@ static bool is_wanted(const struct lr_job *job, const struct lr_contest *contest
 {
 	if (!contest->count)
 		return true;
-
-	const struct lr_routes *first = contest->entries[0].routes;
-
-	/* Only a tree has a host order. */
-	return candidate->automatic && !(candidate->searches && first->host_order) &&
-	       !lr_is_unbeatable(job, first);
+	return candidate->automatic && !(candidate->searches && lr_is_tree(contest)) &&
+	       !lr_is_unbeatable(job, contest->entries[0].routes);
 }
 
 static int try_engines(const struct lr_engine_list *list, const struct lr_job *job,

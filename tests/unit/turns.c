@@ -302,6 +302,26 @@ static void auto_takes_the_best_that_it_measured(void **state)
 	}
 }
 
+static void a_mesh_that_passes_for_a_tree_is_still_searched(void **state)
+{
+	struct lr_topology *torus = routed_fabric("torus sides=6x6", 1, 0);
+	struct lr_builder *builder = lr_builder_from(torus);
+
+	(void)state;
+	for (uint32_t sw = 0; sw < torus->switch_count; sw += 3)
+		for (uint32_t rank = 0; rank < 2; rank++)
+			lr_builder_remove_node(
+				builder,
+				torus->ports[torus->ends[routed_host(torus, sw, rank)].port].node);
+
+	struct lr_routes *routes = routed_by(routed_finish(builder), "auto");
+
+	assert_string_equal(routes->compared[0].engine, "ftree");
+	assert_string_equal(routes->engine, "turns");
+	lr_routes_unref(routes);
+	lr_topology_unref(torus);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -315,6 +335,7 @@ int main(void)
 		cmocka_unit_test(refining_leads_from_one_vl_to_the_quality_of_two),
 		cmocka_unit_test(damaged_trees_reach_the_bound),
 		cmocka_unit_test(auto_takes_the_best_that_it_measured),
+		cmocka_unit_test(a_mesh_that_passes_for_a_tree_is_still_searched),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
