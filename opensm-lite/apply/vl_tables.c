@@ -285,6 +285,15 @@ static void do_without_maps(struct task *task)
 		       "does not take the SLtoVLMappingTable that the routes need");
 }
 
+/* Packets on a VL without weight never leave, so such a trunk must not get the maps of a pair. */
+static void do_without_pairs(struct task *task)
+{
+	fabric_limit(tasks_fabric(task->tasks), &task->device->ports[task->port], LIMIT_VL_PAIRS,
+		     true);
+	applier_note(task->owner, SETBACK_WRITE_FAILED);
+	task->cursor = VL_ARBITRATION_BLOCKS + input_count(task);
+}
+
 static void start_port(struct task *task, struct device_port *port)
 {
 	task->step = port_is_live(port) && !port->qos_digest ? STEP_READING : STEP_WRITING;
@@ -309,20 +318,28 @@ static void finish_port(struct task *task, struct device_port *port)
 {
 	struct fabric *fabric = tasks_fabric(task->tasks);
 
-	if (!is_paired(task) || role_of(task, task->port) != LR_ROLE_TRUNK)
+	if (!is_paired(task) || role_of(task, task->port) != LR_ROLE_TRUNK) {
 		fabric_limit(fabric, port, LIMIT_SL2VL, port->refused & LIMIT_SL2VL);
+		fabric_limit(fabric, port, LIMIT_VL_PAIRS, false);
+	}
 	fabric_limit(fabric, port, LIMIT_ARBITRATION, port->refused & LIMIT_ARBITRATION);
 	port->qos_digest = port->failed && (port->refused & LIMIT_SL2VL) ? 0 : task->memo;
+	port->has_our_tables = true;
 	note_maps(task, true);
 }
 
-/* A port that was a trunk may still send on VL1, which matters if it has only VL0 now. */
+/*
+ * A port that was a trunk weighs only VL0 and VL1, and may still send on VL1. If it has only VL0
+ * now, that stops all its traffic, so there an earlier manager's tables are allowed for too.
+ */
 static bool may_need_other_tables(const struct task *task)
 {
+	const struct device_port *port = &task->device->ports[task->port];
+
 	return tasks_fabric(task->tasks)->maps_were_set ||
 	       (device_is_switch(task->device) && task->port &&
-		(role_of(task, task->port) == LR_ROLE_TRUNK ||
-		 vl_code_count(task->device->ports[task->port].info.settings.vls) == 1));
+		(role_of(task, task->port) == LR_ROLE_TRUNK || port->has_our_tables ||
+		 vl_code_count(port->info.settings.vls) == 1));
 }
 
 /* Whatever else a trunk has refused, the routes over it need their maps. */
@@ -382,6 +399,22 @@ static void pass_table(struct task *task)
 		task->step = STEP_COMPARING;
 }
 
+/* The first block of the low table has an entry for every VL of the pairs. */
+static bool weighs_pairs(const struct task *task)
+{
+	return !task->cursor && is_paired(task) && proof_needs_maps(task);
+}
+
+/* A bit for each VL that a block of an arbitration table serves. */
+static uint16_t weighed_vls(const uint8_t *entries, uint32_t size)
+{
+	uint16_t vls = 0;
+
+	for (uint32_t i = 0; i < size; i += 2)
+		vls |= (entries[i + 1] > 0) << (entries[i] & 15);
+	return vls;
+}
+
 static void vl_tables_failed(struct task *task, uint16_t status)
 {
 	const struct smp_request *request = &task->request;
@@ -396,7 +429,10 @@ static void vl_tables_failed(struct task *task, uint16_t status)
 	} else if (request->attribute == IB_ATTR_VL_ARBITRATION) {
 		fabric_limit(tasks_fabric(task->tasks), &device->ports[task->port],
 			     LIMIT_ARBITRATION, true);
-		pass_table(task);
+		if (weighs_pairs(task))
+			do_without_pairs(task);
+		else
+			pass_table(task);
 	} else if ((request->modifier & SL2VL_EVERY_INPUT) && !device->needs_single_maps) {
 		device->needs_single_maps = true;
 		device->ignored &= ~dispensable_bit(request->attribute);
@@ -433,6 +469,9 @@ static void vl_tables_answered(struct task *task, const uint8_t *data)
 		task->step = STEP_MENDING;
 	else if (differs && !task->request.set)
 		note_difference(task);
+	else if (weighs_pairs(task) &&
+		 (weighed_vls(table.data, table.size) & ~weighed_vls(data, table.size)))
+		do_without_pairs(task);
 	/* The answer to the optimized form stands for no one pair of ports. */
 	else if (differs && table.attribute == IB_ATTR_SLVL_TABLE &&
 		 !(task->request.modifier & SL2VL_EVERY_INPUT))

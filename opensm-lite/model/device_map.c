@@ -83,7 +83,7 @@ static uint32_t add_device(const struct fabric *fabric, struct lr_builder *build
 
 		copy_port(&device->ports[number], port);
 		port->avoid = reasons_to_avoid(fabric, device, number, any_held);
-		port->unmapped = device->ports[number].limitations & LIMIT_SL2VL;
+		port->unmapped = device->ports[number].limitations & (LIMIT_SL2VL | LIMIT_VL_PAIRS);
 	}
 	return index;
 }

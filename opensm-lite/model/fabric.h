@@ -59,6 +59,7 @@ struct device_port {
 	uint16_t refused;     /* those of them that are left alone until the next retry */
 	struct fdr10 fdr10;
 	bool mapped_as_trunk;  /* as an input, in the maps of the other ports */
+	bool has_our_tables;   /* of VLs, from whatever it was cabled to then */
 	bool fdr10_read;       /* since the link came up */
 	bool congestion_known; /* it has not been reset since congestion_follow met it */
 	bool pkeys_lacking;    /* it does not hold all keys that it should */

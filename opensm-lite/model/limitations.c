@@ -28,6 +28,8 @@ static const char *text_of(enum limitation limitation)
 	case LIMIT_ARBITRATION:
 		return "does not take its VLArbitrationTable, so the QoS settings do not hold "
 		       "there";
+	case LIMIT_VL_PAIRS:
+		return "may give a second VL no weight, so routes use one VL on its cable";
 	case LIMIT_FDR10:
 		return "does not take the setting of fdr10";
 	case LIMIT_CONGESTION:

@@ -20,6 +20,7 @@ enum limitation {
 	LIMIT_PKEYS_UNREAD = 1 << 12,
 	LIMIT_CONGESTION = 1 << 13,
 	LIMIT_CONGESTION_TABLE = 1 << 14,
+	LIMIT_VL_PAIRS = 1 << 15,
 	/* Only the audit, or a sweep on request, asks for these again. */
 	LIMITS_OF_REFUSAL = LIMIT_MFT_UNREAD | LIMIT_MFT_TOP | LIMIT_SL2VL | LIMIT_ARBITRATION |
 			    LIMIT_FDR10 | LIMIT_PKEYS_UNREAD,

@@ -102,6 +102,9 @@ static void a_port_that_changes_its_kind_gets_other_maps(void **state)
 	scene_assert_works(&site->scene);
 	assert_int_equal(fake_vl(trunk(site, "sw1", "sw2"), was_trunk->number, 0), 0);
 	assert_int_equal(fake_vl(onward, was_host->number, 0), 1);
+	/* A switch's own maps may lead to any VL. */
+	for (uint8_t vl = 0; vl < 8; vl++)
+		assert_true(weight_of(was_trunk, false, vl) + weight_of(was_trunk, true, vl) > 0);
 	site_free(site);
 }
 
@@ -176,18 +179,28 @@ static void classes_that_do_not_fit_keep_their_vls(void **state)
 
 static void a_switch_that_cannot_pair_still_serves(void **state)
 {
+	enum { ONE_VL, REFUSES_MAPS, REFUSES_WEIGHTS, KEEPS_WEIGHTS, IGNORES_WEIGHTS, FLAWS };
+
 	(void)state;
-	for (int refuses = 0; refuses < 2; refuses++) {
+	for (int flaw = 0; flaw < FLAWS; flaw++) {
 		struct site *site = site_open(TORUS);
 		struct fake_node *old = fake_node(site->scene.fabric, "sw12");
 
-		for (uint32_t number = 0; number <= old->facts.port_count && !refuses; number++)
+		for (uint32_t number = 0; number <= old->facts.port_count && flaw == ONE_VL;
+		     number++)
 			old->ports[number].vl_capability = 1;
-		old->failing_attribute = refuses ? IB_ATTR_SLVL_TABLE : 0;
+		old->failing_attribute = flaw == REFUSES_MAPS	   ? IB_ATTR_SLVL_TABLE
+					 : flaw == REFUSES_WEIGHTS ? IB_ATTR_VL_ARBITRATION
+								   : 0;
+		old->frozen_attribute = flaw == KEEPS_WEIGHTS ? IB_ATTR_VL_ARBITRATION : 0;
+		old->ignored_attribute = flaw == IGNORES_WEIGHTS ? IB_ATTR_VL_ARBITRATION : 0;
 		boot_with(site, "");
 		assert_int_equal(transit_vl(site, 0), 1);
 		assert_int_equal(fake_vl(trunk(site, "sw11", "sw12"),
 					 trunk(site, "sw11", "sw10")->number, 0),
+				 0);
+		assert_int_equal(fake_vl(trunk(site, "sw12", "sw13"),
+					 trunk(site, "sw12", "sw11")->number, 0),
 				 0);
 		assert_true(scene_routes_over(trunk(site, "sw11", "sw12")) > 0);
 		scene_run(&site->scene, 100);
