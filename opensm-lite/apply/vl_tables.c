@@ -228,7 +228,7 @@ static bool proof_needs_maps(const struct task *task)
 	const struct device_port *port = &task->device->ports[task->port];
 
 	return lr_uses_vls(task_goal(task)->routes) && device_is_switch(task->device) &&
-	       task->port && device_is_switch(port->peer) &&
+	       role_of(task, task->port) == LR_ROLE_TRUNK &&
 	       vl_code_count(port->info.settings.vls) > 1 &&
 	       !(is_paired(task) &&
 		 lr_cable_has_one_vl(task_goal(task)->routes->topology,
