@@ -40,10 +40,10 @@ static double median_mbps(const struct lr_input *input)
 		speeds[link].key = input->link_mbps[link];
 	lr_sort_keyed(speeds, input->link_count);
 
-	double median = (double)speeds[input->link_count / 2].key;
+	uint64_t median = speeds[input->link_count / 2].key;
 
 	free(speeds);
-	return median;
+	return (double)median;
 }
 
 static void describe_links(struct lr_search *search)

@@ -71,9 +71,9 @@ struct lr_search {
 };
 
 #define LR_EACH_LINK(search, link, sw)                                                             \
-	for (uint32_t link = (search)->input->first_link[sw],                                      \
-		      link##_end = (search)->input->first_link[(sw) + 1];                          \
-	     link < link##_end; link++)
+	for (uint32_t link##_end = (search)->input->first_link[(sw) + 1],                          \
+		      (link) = (search)->input->first_link[sw];                                    \
+	     (link) < link##_end; (link)++)
 
 /* Strictly between 0 and 1. */
 static inline double lr_search_uniform(struct lr_search *search)

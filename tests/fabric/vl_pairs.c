@@ -70,7 +70,7 @@ static void only_the_maps_between_cables_onto_trunks_are_written(void **state)
 	assert_string_equal(routes_of(site)->engine, "turns");
 	/* From port 0, the host and the other trunks. */
 	assert_int_equal(map_writes(site), SWITCHES * TRUNKS * (2 + TRUNKS - 1));
-	for (uint8_t sl = 0; sl < LR_SL_COUNT; sl++)
+	for (uint32_t sl = 0; sl < LR_SL_COUNT; sl++)
 		assert_true(first_vl(site, sl) == 0 && transit_vl(site, sl) == 1);
 	for (int high = 0; high < 2; high++)
 		assert_true(weight_of(out, high, 0) &&

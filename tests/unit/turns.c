@@ -216,6 +216,7 @@ static void each_cable_and_switch_may_go_and_return(void **state)
 
 static void refining_leads_from_one_vl_to_the_quality_of_two(void **state)
 {
+	atomic_bool cancelled = true;
 	struct lr_routes *old = routed_by(routed_fabric(sparse, 3, 0), "updn");
 	struct lr_routes *fresh = routed_by(lr_topology_ref(old->topology), "turns");
 	struct lr_routes *same_rule = lr_refine(old, &(struct lr_refine_options){ 0 });
@@ -233,8 +234,7 @@ static void refining_leads_from_one_vl_to_the_quality_of_two(void **state)
 	assert_true(score_of(paired).max_load < 1.1 * score_of(fresh).max_load);
 	assert_flawless(again);
 	assert_in_range(lr_count_changes(again, paired), 0, lr_count_changes(paired, old) / 10);
-	assert_null(
-		lr_refine(old, &(struct lr_refine_options){ .cancel = &(atomic_bool){ true } }));
+	assert_null(lr_refine(old, &(struct lr_refine_options){ .cancel = &cancelled }));
 	lr_routes_unref(again);
 	lr_routes_unref(paired);
 	lr_routes_unref(same_rule);
