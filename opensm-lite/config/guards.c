@@ -146,8 +146,7 @@ static void settle_keys_per_port(struct config *config)
 		config->m_key = 0;
 	if (config->m_key)
 		return;
-	/* Without a lease, the loss of one file would lock all managers out until devices reboot.
-	 */
+	/* Without a lease, one lost file would lock all managers out until devices reboot. */
 	if (!config->m_key_lease_period)
 		config->m_key_lease_period = DRAWN_KEY_LEASE_S;
 	warn_of(config,

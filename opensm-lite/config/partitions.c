@@ -243,6 +243,7 @@ static int take_member(struct parser *parser, char *item)
 				     parser->lines->number > parser->first_line
 					     ? "; is a ';' missing above?"
 					     : "");
+	config_check_guid(parser->config, parser->lines, item);
 	if (member.who & WHO_ALL && ++parser->wildcards > MAX_WILDCARDS)
 		return lr_lines_give_up(parser->lines, "more than the limit of %d uses of ALL",
 					MAX_WILDCARDS);

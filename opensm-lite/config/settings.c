@@ -85,6 +85,8 @@ int setting_apply(struct config *config, struct setting *setting, const struct l
 	}
 	if (option->type != OPTION_TEXT)
 		config_check_zeros(config, lines, setting->value);
+	if (lines && (option->type == OPTION_GUID || option->type == OPTION_SECRET))
+		config_check_guid(config, lines, setting->value);
 	if (option->type == OPTION_VLARB || option->type == OPTION_SL2VL)
 		check_table(config, setting, lines);
 	if (lines && option->type == OPTION_BOOL && value_bool(setting->value, &on) && on &&

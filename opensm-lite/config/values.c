@@ -165,6 +165,15 @@ bool value_guid(const char *text, uint64_t *value)
 	return !*text && strspn(digits, HEX_DIGITS) == 16;
 }
 
+void config_check_guid(struct config *config, const struct lr_lines *lines, const char *text)
+{
+	uint64_t guid, number;
+
+	if (value_guid(text, &guid) && !(value_number(text, UINT64_MAX, &number) && number == guid))
+		note_of(config, lines,
+			"a GUID or key without 0x is hexadecimal here, but not in OpenSM");
+}
+
 bool value_mtu(const char *text, uint8_t *code)
 {
 	static const char *const short_forms[] = { "", "256B", "512B", "1K", "2K", "4K" };

@@ -60,5 +60,7 @@ void config_remark(struct config *config, enum remark remark, const struct lr_li
 #define warn_at(config, lines, ...) config_remark(config, REMARK_WARNING, lines, __VA_ARGS__)
 #define doubt_of(config, lines, ...) config_remark(config, REMARK_DOUBT, lines, __VA_ARGS__)
 void config_check_zeros(struct config *config, const struct lr_lines *lines, const char *text);
+/* Notes a spelling that value_guid takes, and OpenSM reads otherwise or not at all. */
+void config_check_guid(struct config *config, const struct lr_lines *lines, const char *text);
 
 #endif

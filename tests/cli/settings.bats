@@ -31,6 +31,11 @@ daemon() {
 		'knows only "full"' 'knows only its code, 3' 'end in CR'
 	run -0 daemon --check-config -P "$SITES/manager.partitions"
 	says 'OpenSM needs SELF=full' 'only the link-local one'
+	printf 'm_key c0de567890abcdef\nsa_key 0000000000000010\nsm_key 0x10\nguid 16\n' >conf
+	echo 'a=1 : 0002:c903:0097:b755, 0x0002c9030097b756 ;' >parts
+	run -0 daemon --check-config -F conf -P parts
+	says 'conf:1: a GUID or key without 0x' 'conf:2: a GUID' 'parts:1: a GUID'
+	[[ $(grep -c 'without 0x' <<<"$output") == 3 && $output != *c0de* ]]
 	tr -d '"' <"$SITES/policy.qos" >qos
 	run -0 daemon --check-config -QY qos
 	says 'qos:4: this name counts here'
