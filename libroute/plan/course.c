@@ -12,8 +12,7 @@
 
 /* Shares of the gain that was worth a look: to be near enough, and to be worth some more steps. */
 static const double NEAR = 0.5, WORTH_STEPS = 0.2;
-/* The gain that pays for leaving a good rule: on the way, some links carry many times their load.
- */
+/* What pays for a change of order, during which some links carry many times their load. */
 static const double WORTH_A_DETOUR = 0.1;
 
 /* One way towards the fresh tables, up to the best that it has come by. */
@@ -116,8 +115,7 @@ static void go_by_refining(struct way *way)
 	refine(way, way->plotter.routes, true);
 }
 
-/* A backbone that has grown with the fabric limits that. A search, too, starts from updn's order.
- */
+/* A backbone that has grown with the fabric limits that. A search starts from updn's order. */
 static void go_by_new_order(struct way *way)
 {
 	struct lr_route_request route = way->plotter.request->route;

@@ -366,7 +366,7 @@ int lr_update_routes(const struct lr_update_request *request, struct lr_update *
 	int status;
 
 	*update = (struct lr_update){ 0 };
-	if (request->step)
+	if (installed && request->step)
 		status = take_step(request, update, error);
 	else if (continues && engine_repairs(request, update))
 		status = 0;

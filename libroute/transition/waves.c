@@ -125,7 +125,7 @@ static inline void list_uses(struct ordering *job, uint32_t from, uint32_t to, u
 static void list_turns(struct ordering *job, uint32_t port, uint32_t lid)
 {
 	const struct lr_port *ports = job->topology->ports;
-	uint32_t first = port - ports[port].number, onward[2], beyond[2];
+	uint32_t first = port - ports[port].number, onward[2] = { 0 }, beyond[2] = { 0 };
 	uint8_t inputs[LR_MAX_PORTS];
 
 	job->turn_count = 0;

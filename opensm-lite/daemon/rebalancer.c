@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-	PAUSE_US = 100000, /* after a step of the usual size, and in proportion after others */
+	PAUSE_US = 100000, /* after a full step; after others, in proportion */
 	LEAST_PAUSE_US = 10000,
 	MEASURE_AFTER_S = 8, /* the distance is shown even where nothing moves by itself */
 	WARY_S = 15 * 60,
@@ -139,10 +139,11 @@ static void compare(struct rebalancer *rebalancer)
 	struct subnet *subnet = rebalancer->scheduler->subnet;
 	struct comparison *comparison = lr_alloc(1, sizeof(*comparison));
 
+	rebalancer->least_gain = least_gain(rebalancer);
 	comparison->rebalancer = rebalancer;
 	comparison->snapshot = snapshot_ref(subnet->snapshot);
 	comparison->order = (struct course_order){ .fresh = rebalancer->fresh,
-						   .least_gain = least_gain(rebalancer),
+						   .least_gain = rebalancer->least_gain,
 						   .cancel = &comparison->cancel };
 	comparison->fresh = rebalancer->fresh;
 	comparison->order.groups = comparison->groups =
@@ -176,26 +177,36 @@ static void begin_course(struct rebalancer *rebalancer, struct lr_course *course
 	free(news);
 }
 
-static void stay(struct rebalancer *rebalancer, const struct comparison *comparison)
+static bool is_short_by(const struct subnet *subnet, double gain)
 {
-	struct subnet *subnet = rebalancer->scheduler->subnet;
-	const struct lr_course *course = comparison->course;
-	uint32_t hosts = comparison->snapshot->topology->host_count;
+	const struct balance_status *balance = &subnet->status.balance;
+
+	return lr_is_gain(balance->now, balance->fresh, gain,
+			  subnet->snapshot->topology->host_count);
+}
+
+/* A gain that was too small while a trunk might return is looked at again when that has passed. */
+static void come_to_rest(struct rebalancer *rebalancer)
+{
+	const struct subnet *subnet = rebalancer->scheduler->subnet;
 	uint64_t now_us = loop_now_us(subnet->loop);
 
-	if (lr_is_gain(course->before, course->fresh, GAIN_ON_REQUEST, hosts))
-		tell_distance(subnet,
-			      lr_is_gain(course->before, course->fresh, WARY_GAIN, hosts)
-				      ? LOG_WARNING
-				      : LOG_INFO,
-			      "balance", "the routes stay");
-	if (comparison->order.least_gain == WARY_GAIN &&
-	    lr_is_gain(course->before, course->fresh, USUAL_GAIN, hosts)) {
+	if (rebalancer->least_gain == WARY_GAIN && is_short_by(subnet, USUAL_GAIN)) {
 		rebalancer->comparison_due = true;
 		loop_timer_start(rebalancer->timer,
 				 LR_MAX(rebalancer->wary_until_us, now_us) - now_us);
 	}
 	answer(rebalancer, NULL);
+}
+
+static void stay(struct rebalancer *rebalancer)
+{
+	struct subnet *subnet = rebalancer->scheduler->subnet;
+
+	if (is_short_by(subnet, GAIN_ON_REQUEST))
+		tell_distance(subnet, is_short_by(subnet, WARY_GAIN) ? LOG_WARNING : LOG_INFO,
+			      "balance", "the routes stay");
+	come_to_rest(rebalancer);
 }
 
 static void conclude(struct rebalancer *rebalancer)
@@ -220,7 +231,7 @@ static void conclude(struct rebalancer *rebalancer)
 		comparison->course = NULL;
 		begin_course(rebalancer, course);
 	} else {
-		stay(rebalancer, comparison);
+		stay(rebalancer);
 	}
 	comparison_free(comparison);
 }
@@ -234,7 +245,7 @@ static void advance(void *context)
 
 	if (subnet->life != LIFE_RUNNING || is_sweeping(subnet) || !is_master(subnet))
 		return;
-	if (!scheduler->sweep->plan_holds) {
+	if (!scheduler->sweep->plan_holds || !subnet->snapshot->plan) {
 		if (subnet->status.problem.text[0])
 			answer(rebalancer, &subnet->status.problem);
 		return;
@@ -273,7 +284,7 @@ static void arrive(struct rebalancer *rebalancer)
 	balance->courses++;
 	tell_distance(subnet, LOG_NOTICE, "rebalanced", "the routes are rebalanced");
 	drop_course(rebalancer);
-	answer(rebalancer, NULL);
+	come_to_rest(rebalancer);
 }
 
 /* A host that leaves or returns is none, and neither is the flapping of a link on hold. */
@@ -281,7 +292,7 @@ static bool is_news(const struct rebalancer *rebalancer, const struct sweep *swe
 {
 	const struct lr_plan *seen = rebalancer->seen, *routed = sweep->plan.routed;
 
-	if (!seen || !routed || (sweep->wanted & WANT_FORGET))
+	if (!seen || sweep->role != SM_MASTER || (sweep->wanted & WANT_FORGET))
 		return true;
 	return routed != seen && routed->kind != LR_UPDATE_REBALANCED &&
 	       (routed->kind != LR_UPDATE_KEPT || sweep->plan.config != rebalancer->config ||

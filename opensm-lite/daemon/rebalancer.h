@@ -12,6 +12,7 @@ struct rebalancer {
 	struct loop_timer *timer;      /* the rest before a comparison, or the pause after a step */
 	struct comparison *comparison; /* under way, or waiting for the sweep to end; or NULL */
 	bool comparison_due;
+	double least_gain; /* of the last one */
 	uint32_t setbacks; /* since the routes last changed for another reason */
 
 	struct lr_plan *seen;	/* the last that a sweep adopted, or NULL */
