@@ -310,6 +310,28 @@ static struct candidate repair_inherited(const struct lr_update_request *request
 	return best;
 }
 
+/*
+ * With other hosts or cables, `auto` may choose one VL where it once chose two. Tables that need
+ * both could then only be emptied, so their engine stays, and any change is left to rebalancing.
+ */
+static void stay_with_engine(const struct lr_update_request *request, struct lr_update *update)
+{
+	struct lr_route_request route = request->route;
+	struct candidate same = { 0 };
+	struct lr_error none;
+
+	route.engines = request->inherited->engine;
+	if (!*route.engines || update->routes->vl_map ||
+	    strcasecmp(update->routes->asked, "auto") != 0 || !lr_has_cycle(request->inherited))
+		return;
+	if (!lr_route(&route, &same.routes, &same.verdict, &none) && same.routes->vl_map) {
+		memcpy(same.routes->asked, update->routes->asked, sizeof(same.routes->asked));
+		lr_update_clear(update);
+		adopt(update, &same, LR_UPDATE_FRESH);
+	}
+	drop(&same);
+}
+
 static int take_over(const struct lr_update_request *request, struct lr_update *update,
 		     struct lr_error *error)
 {
@@ -317,6 +339,7 @@ static int take_over(const struct lr_update_request *request, struct lr_update *
 
 	if (status)
 		return status;
+	stay_with_engine(request, update);
 	if (!lr_has_changes(update->routes, request->inherited)) {
 		update->kind = LR_UPDATE_KEPT;
 		return 0;

@@ -15,7 +15,8 @@ struct lr_update_request {
 	struct lr_routes *step;
 	/*
 	 * Without a previous result: what the switches of route.topology were found to hold, with
-	 * the stored switch order and `asked` if there are any; or NULL. Kept where it is safe.
+	 * the stored switch order and `asked` if there are any, and the `engine` whose SL-to-VL
+	 * tables were found; or NULL. Kept where it is safe.
 	 */
 	const struct lr_routes *inherited;
 	/* What lr_route has already returned for this request, without a warning; or NULL. */

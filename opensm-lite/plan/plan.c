@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -184,6 +185,8 @@ static struct lr_routes *inherit_routes(const struct plan *plan)
 			order[count++] = sw;
 	free(listed);
 	memcpy(routes->asked, plan->intent->engines, sizeof(routes->asked));
+	if (plan->fabric->trunk_maps_were_set)
+		snprintf(routes->engine, sizeof(routes->engine), "turns");
 	if (count)
 		routes->switch_order = order;
 	else

@@ -135,6 +135,22 @@ static void multicast_and_routes_outlive_faults_and_managers(void **state)
 	site_free(site);
 }
 
+/* Without the hosts of every other switch, auto takes the torus for a tree. */
+static void a_new_manager_keeps_two_vls_while_hosts_are_away(void **state)
+{
+	struct site *site = site_with("rebalance_delay 0\n");
+
+	(void)state;
+	for (uint32_t host = 2; host < SWITCHES; host += 2)
+		fake_power_off(host_port(&site->scene, host)->node);
+	scene_run(&site->scene, 5);
+	take_settings(site, true);
+	assert_string_equal(routes_of(site)->engine, "turns");
+	assert_string_equal(routes_of(site)->asked, "auto");
+	assert_int_equal(site->emptied + map_writes(site), 0);
+	site_free(site);
+}
+
 #define CLASSES "qos TRUE\nqos_vlarb_high 0:0\nqos_vlarb_low 0:200,5:50\nqos_sl2vl "
 
 static void qos_classes_get_a_pair_each(void **state)
@@ -251,6 +267,7 @@ int main(void)
 		cmocka_unit_test(only_the_maps_between_cables_onto_trunks_are_written),
 		cmocka_unit_test(a_port_that_changes_its_kind_gets_other_maps),
 		cmocka_unit_test(multicast_and_routes_outlive_faults_and_managers),
+		cmocka_unit_test(a_new_manager_keeps_two_vls_while_hosts_are_away),
 		cmocka_unit_test(qos_classes_get_a_pair_each),
 		cmocka_unit_test(classes_that_do_not_fit_keep_their_vls),
 		cmocka_unit_test(a_switch_that_cannot_pair_still_serves),
