@@ -126,6 +126,8 @@ static void fold_maps(json_t *distinct, const struct policy *policy, const struc
 		for (int sl = 0; sl < 16; sl++)
 			json_array_append_new(map, json_integer(maps[i] >> 4 * sl & 15));
 		json_object_set_new(table, "map", map);
+		if (i && lr_vl_map_is_paired(routes->vl_map))
+			json_object_set_new(table, "from", json_string("trunk"));
 		fold(distinct, table, topology, port);
 	}
 }

@@ -76,7 +76,7 @@ static bool sample_next(struct task *task)
 		return false;
 	device->map_sampled = true;
 	task->port = is_switch ? 0 : fabric->local_port;
-	if (fabric->maps_were_set || fabric->config->qos ||
+	if (fabric->maps_were_set ||
 	    !(device->ports[task->port].info.capabilities & PORT_HAS_SL_MAPPING) ||
 	    (is_switch ? !device->sw.lft_top : !port_is_live(&device->ports[task->port])))
 		return false;
@@ -102,11 +102,12 @@ static void sample_answered(struct task *task, const uint8_t *data)
 		if (sl == LR_SL_COUNT)
 			return;
 	}
-	/* Routes on a pair of VLs leave this, and touch nothing but trunks. */
-	if (!memcmp(data, &(uint64_t){ LR_ALL_ON_VL1 }, sizeof(uint64_t)))
-		fabric->trunk_maps_were_set = true;
-	else
-		fabric->maps_were_set = true;
+	uint64_t map;
+
+	/* Routes on pairs of VLs leave odd ones there, and without QoS touch nothing but trunks. */
+	memcpy(&map, data, sizeof(map));
+	fabric->trunk_maps_were_set |= (map & LR_ALL_ON_VL1) == LR_ALL_ON_VL1;
+	fabric->maps_were_set |= map != LR_ALL_ON_VL1;
 	fabric->changed = true;
 	fabric_unsettle(fabric);
 }

@@ -41,8 +41,9 @@ static void add_pkey_row(struct table *table, const json_t *row)
 
 static void add_map_row(struct table *table, const json_t *row)
 {
-	table_row(table, PLAIN, "%s\t%.0f\t%.0f\t%s", json_text_at(row, "kind"),
-		  json_number_at(row, "vls"), json_number_at(row, "ports"), join(row, "map").text);
+	table_row(table, PLAIN, "%s%s\t%.0f\t%.0f\t%s", json_text_at(row, "kind"),
+		  json_object_get(row, "from") ? ", from a trunk" : "", json_number_at(row, "vls"),
+		  json_number_at(row, "ports"), join(row, "map").text);
 }
 
 static void add_arbitration_row(struct table *table, const json_t *row)

@@ -7,7 +7,8 @@ load common
 	ibsmctl gen ring --out ring.topo
 	run -0 ibsmctl route ring.topo
 	says "7 switches, 14 end ports (14 hosts), 21 cables" "turns (asked for auto)" \
-		"passed over: ftree" "compared: updn: bandwidth 0.4" "busiest link 36" verified
+		"passed over: ftree" "compared: updn: bandwidth 0.4" "busiest link 36" verified \
+		"switch, from a trunk"
 	run -0 ibsmctl route ring.topo --json
 	holds '[.compared[].engine] == ["updn", "turns"] and .compared[1].ebb > .compared[0].ebb'
 	run -0 --separate-stderr ibsmctl route ring.topo -R minhop,updn --json

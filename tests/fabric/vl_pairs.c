@@ -138,17 +138,20 @@ static void multicast_and_routes_outlive_faults_and_managers(void **state)
 /* Without the hosts of every other switch, auto takes the torus for a tree. */
 static void a_new_manager_keeps_two_vls_while_hosts_are_away(void **state)
 {
-	struct site *site = site_with("rebalance_delay 0\n");
-
 	(void)state;
-	for (uint32_t host = 2; host < SWITCHES; host += 2)
-		fake_power_off(host_port(&site->scene, host)->node);
-	scene_run(&site->scene, 5);
-	take_settings(site, true);
-	assert_string_equal(routes_of(site)->engine, "turns");
-	assert_string_equal(routes_of(site)->asked, "auto");
-	assert_int_equal(site->emptied + map_writes(site), 0);
-	site_free(site);
+	for (int qos = 0; qos < 2; qos++) {
+		struct site *site =
+			site_with(qos ? "rebalance_delay 0\nqos TRUE\n" : "rebalance_delay 0\n");
+
+		for (uint32_t host = 2; host < SWITCHES; host += 2)
+			fake_power_off(host_port(&site->scene, host)->node);
+		scene_run(&site->scene, 5);
+		take_settings(site, true);
+		assert_string_equal(routes_of(site)->engine, "turns");
+		assert_string_equal(routes_of(site)->asked, "auto");
+		assert_int_equal(site->emptied + map_writes(site), 0);
+		site_free(site);
+	}
 }
 
 #define CLASSES "qos TRUE\nqos_vlarb_high 0:0\nqos_vlarb_low 0:200,5:50\nqos_sl2vl "

@@ -118,5 +118,6 @@ subnet_is_up() {
 	wait_until 20 logged sm 'switch "spine2".* is up'
 	prlimit --pid "$SIM_PID" --nofile=1000:
 	wait_until 20 subnet_is_up '.switches == 11'
+	"$IBSMCTL" rebalance --state-dir "$SIM_DIR/sm"
 	"$IBSMCTL" links spine2 --state-dir "$SIM_DIR/sm" --json | jq -e 'all(.links[]; .load > 0)'
 }
