@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* One lost cable shows in nearly every long shift. */
-enum { SHIFTS = 3 };
+enum { SHIFTS = 2 };
 
 static const double TREE_MARGIN = 1.25;
 
@@ -24,22 +24,25 @@ static bool is_cancelled(const void *job)
 	return lr_job_cancelled(job);
 }
 
-static uint64_t max_load_of(const struct lr_routes *routes)
+/* The loads stay with the routes, which nobody else has yet. */
+static uint64_t max_load_of(const struct lr_job *job, struct lr_routes *routes)
 {
-	return lr_max_load(routes->topology, lr_routes_loads(routes), 0);
+	if (!routes->loads)
+		routes->loads = lr_port_loads(routes, job->request->proof.threads);
+	return lr_max_load(routes->topology, routes->loads, 0);
 }
 
 /*
  * Only ftree gives a host order. It also accepts a mesh in which some switches have no hosts, but
  * then loads the busiest link far more than updn does.
  */
-bool lr_is_tree(const struct lr_contest *contest)
+bool lr_is_tree(const struct lr_job *job, const struct lr_contest *contest)
 {
-	const struct lr_routes *first = contest->entries[0].routes;
-	const struct lr_routes *last = contest->entries[contest->count - 1].routes;
+	struct lr_routes *first = contest->entries[0].routes;
+	struct lr_routes *last = contest->entries[contest->count - 1].routes;
 
 	return first->host_order &&
-	       (double)max_load_of(first) <= TREE_MARGIN * (double)max_load_of(last);
+	       (double)max_load_of(job, first) <= TREE_MARGIN * (double)max_load_of(job, last);
 }
 
 void lr_contest_clear(struct lr_contest *contest)
@@ -59,7 +62,8 @@ static bool refine(const struct lr_job *job, struct lr_contestant *entry)
 	size_t bytes = (size_t)job->input.switch_count * routes->lid_count;
 	double bound = lr_least_peak(&job->input) * lr_fastest_trunk(routes->topology);
 
-	if (!routes->switch_order || routes->path_lid || (double)max_load_of(routes) <= bound)
+	if (!routes->switch_order || routes->path_lid ||
+	    (double)max_load_of(job, routes) <= bound * LR_NEAR_LEAST_PEAK)
 		return false;
 
 	struct lr_search_setup setup = {
@@ -107,10 +111,10 @@ static bool has_lost(const struct lr_comparison *results, uint32_t count, uint32
 	return false;
 }
 
-static struct lr_comparison measure(const struct lr_job *job, const struct lr_routes *routes,
+static struct lr_comparison measure(const struct lr_job *job, struct lr_routes *routes,
 				    bool refined)
 {
-	struct lr_comparison result = { .max_load = max_load_of(routes),
+	struct lr_comparison result = { .max_load = max_load_of(job, routes),
 					.ebb = lr_quick_ebb(routes, job->request->proof.threads),
 					.refined = refined };
 

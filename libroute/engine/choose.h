@@ -17,7 +17,7 @@ struct lr_contest {
 bool lr_is_unbeatable(const struct lr_job *job, const struct lr_routes *routes);
 
 /* Whether the entries so far show a tree, on which the turn search is not worth its time. */
-bool lr_is_tree(const struct lr_contest *contest);
+bool lr_is_tree(const struct lr_job *job, const struct lr_contest *contest);
 
 /* Refines and measures the entries, of which there is at least one. All but the best are freed. */
 struct lr_contestant lr_choose(const struct lr_job *job, struct lr_contest *contest);

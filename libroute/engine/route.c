@@ -147,7 +147,7 @@ static bool is_wanted(const struct lr_job *job, const struct lr_contest *contest
 {
 	if (!contest->count)
 		return true;
-	return candidate->automatic && !(candidate->searches && lr_is_tree(contest)) &&
+	return candidate->automatic && !(candidate->searches && lr_is_tree(job, contest)) &&
 	       !lr_is_unbeatable(job, contest->entries[0].routes);
 }
 

@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Random traffic feels about a fifth of what the busiest link does. */
@@ -13,6 +14,8 @@ static const double EBB_WEIGHT = 5;
 static const double EBB_NOISE = 0.15;
 /* Another leaf may be the bottleneck, and one new cable is lost in the noise of `ebb`. */
 static const double IDLE_GAIN = 0.1;
+
+enum { SHIFTS = 64 };
 
 struct lr_balance lr_balance_of(const struct lr_routes *routes, const struct lr_routes *fresh,
 				uint32_t threads)
@@ -24,17 +27,19 @@ struct lr_balance lr_balance_of(const struct lr_routes *routes, const struct lr_
 				     .path_lid = routes->path_lid,
 				     .host_order = fresh->host_order,
 				     .host_order_count = fresh->host_order_count };
-	struct lr_score score;
-
-	lr_score(&ordered, threads, &score);
-
-	struct lr_balance balance = { score.max_load, score.ebb, score.shift_bw, 0 };
+	uint64_t *loads = lr_port_loads(&ordered, threads);
+	struct lr_balance balance = {
+		.max_load = lr_max_load(topology, loads, 0),
+		.ebb = lr_ebb(&ordered, &(struct lr_score_options){ .threads = threads }),
+		.shift_bw =
+			ordered.host_order_count ? lr_sample_shifts(&ordered, SHIFTS, threads) : 0,
+	};
 
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
 		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
-			balance.idle_links += !score.loads[topology->nodes[sw].first_port +
-							   topology->link_port[l]];
-	lr_score_clear(&score);
+			balance.idle_links +=
+				!loads[topology->nodes[sw].first_port + topology->link_port[l]];
+	free(loads);
 	return balance;
 }
 

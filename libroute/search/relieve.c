@@ -5,10 +5,10 @@
 #include "libroute/search/relieve.h"
 
 #include "libroute/search/fabric.h"
-#include "libroute/tables/lid_tree.h"
 #include "libroute/topology/sets.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A pass aims this far below the busiest link; after one that fails, half as far. */
@@ -18,7 +18,9 @@ static const double HOP_PRICE = 0.01, LEAST_GAIN = 0.05;
 
 enum {
 	SQUARINGS = 5,
-	WORK = 1 << 26, /* links priced and switches visited: a few tenths of a second */
+	BLOCK = 64,	      /* LIDs whose flows are found together */
+	WORK = 1 << 26,	      /* links priced and entries followed: a few tenths of a second */
+	EASY_WORK = WORK / 8, /* beyond that, LR_NEAR_LEAST_PEAK will do */
 };
 
 struct link {
@@ -37,12 +39,15 @@ struct relief {
 	uint64_t work;
 	bool at_any_price, moved;
 
+	const uint32_t *order;
+	bool *descends;		  /* [switch]: it has a link down */
+	uint32_t *dest_of;	  /* [LID]: the host whose base LID it is, or LR_NONE */
+	uint16_t (*flows)[BLOCK]; /* [switch]: the hosts that it sends for, to a block of LIDs */
+
 	/* The LID at hand. */
 	uint8_t *entries;
-	uint32_t root, lids;
-	struct lr_lid_tree tree;
-	int32_t *flow; /* [switch] */
-	bool *hot;     /* [switch]: its route crosses a link above the limit */
+	uint32_t slot, lids;
+	uint32_t *queue;
 };
 
 /* The least pairs for each Mb/s with which `count` pairs fit on the links of a switch. */
@@ -83,46 +88,53 @@ double lr_least_peak(const struct lr_input *input)
 	return peak * (1 + 1e-6); /* above any rounding of a load that meets it */
 }
 
+/* LR_NONE at the host's own switch. */
 static inline uint32_t exit_of(const struct relief *job, uint32_t sw)
 {
-	if (sw == job->root)
-		return LR_NONE;
 	return lr_link_of_entry(&job->fabric, sw, job->entries[(size_t)sw * job->input->lid_count]);
 }
 
-static inline uint32_t step(const void *context, uint32_t sw)
+static void pass_flows_on(struct relief *job, uint32_t sw, uint32_t first_lid, bool down,
+			  bool loading)
 {
-	const struct relief *job = context;
+	const uint8_t *entries = job->setup->lft + (size_t)sw * job->input->lid_count + first_lid;
+	const uint32_t *link_of = job->fabric.link_of_port + job->fabric.first_port[sw];
+	const uint16_t *flows = job->flows[sw];
+	uint64_t slots = 0;
 
-	return sw == job->root ? LR_TREE_ARRIVES : job->links[exit_of(job, sw)].peer;
+	for (uint64_t slot = 0; slot < BLOCK; slot++)
+		slots |= (uint64_t)(flows[slot] != 0) << slot;
+	for (; slots; slots &= slots - 1) {
+		uint32_t slot = __builtin_ctzll(slots), index = link_of[entries[slot]];
+
+		if (index == LR_NONE || job->links[index].down != down)
+			continue;
+		job->flows[job->links[index].peer][slot] += flows[slot];
+		job->links[index].load += loading * flows[slot];
+	}
 }
 
-static void aim_at(struct relief *job, uint32_t dest)
+/* Up from the last switch, then down from the first: each flow is whole when it moves on. */
+static void find_flows(struct relief *job, uint32_t first_lid, bool loading)
 {
-	job->entries = job->setup->lft + job->input->dest_lid[dest];
-	job->root = job->input->dest_switch[dest];
-	job->lids = 1U << job->input->dest_lmc[dest];
-}
+	uint32_t count = job->input->switch_count;
+	uint16_t sends[BLOCK];
 
-/* Finds the flows to the LID at hand, and adds them to the loads if asked. */
-static void survey(struct relief *job, bool loading)
-{
-	struct lr_lid_tree *tree = &job->tree;
-	const uint32_t *hosts = job->fabric.hosts;
+	for (uint32_t slot = 0; slot < BLOCK; slot++)
+		sends[slot] = job->dest_of[first_lid + slot] != LR_NONE;
+	for (size_t sw = 0; sw < count; sw++) {
+		uint16_t hosts = (uint16_t)job->fabric.hosts[sw];
 
-	lr_lid_tree_begin(tree);
-	for (uint32_t sw = 0; sw < job->input->switch_count; sw++) {
-		job->flow[sw] = (int32_t)hosts[sw];
-		if (hosts[sw])
-			lr_lid_tree_reach(tree, sw, step, job);
+		__builtin_prefetch(job->setup->lft + sw * job->input->lid_count + first_lid);
+		for (uint32_t slot = 0; slot < BLOCK; slot++)
+			job->flows[sw][slot] = sends[slot] * hosts;
 	}
-	for (uint32_t i = tree->count; --i;) {
-		struct link *link = &job->links[exit_of(job, tree->order[i])];
-
-		job->flow[link->peer] += job->flow[tree->order[i]];
-		if (loading)
-			link->load += job->flow[tree->order[i]];
-	}
+	for (uint32_t i = count; i--;)
+		pass_flows_on(job, job->order[i], first_lid, false, loading);
+	for (uint32_t i = 0; i < count; i++)
+		if (job->descends[job->order[i]])
+			pass_flows_on(job, job->order[i], first_lid, true, loading);
+	job->work += count * BLOCK / 16;
 }
 
 static inline double share_of_limit(const struct relief *job, uint32_t link, int32_t added)
@@ -134,7 +146,7 @@ static void load_route(struct relief *job, uint32_t link, int32_t flow)
 {
 	for (; link != LR_NONE; link = exit_of(job, job->links[link].peer)) {
 		job->links[link].load += flow;
-		job->flow[job->links[link].peer] += flow;
+		job->flows[job->links[link].peer][job->slot] += flow;
 	}
 }
 
@@ -187,7 +199,7 @@ static void move(struct relief *job, uint32_t sw)
 {
 	const struct lr_input *input = job->input;
 	uint32_t old = exit_of(job, sw), choice = old;
-	int32_t flow = job->flow[sw];
+	int32_t flow = job->flows[sw][job->slot];
 	bool may_climb = !job->links[old].down || !is_entered_from_above(job, sw);
 
 	load_route(job, old, -flow);
@@ -213,19 +225,40 @@ static void move(struct relief *job, uint32_t sw)
 	load_route(job, choice, flow);
 }
 
-/* Parents go first: one entry then moves the most. */
-static void relieve_lid(struct relief *job)
+/* Moves the flow of a switch, or else those that join it there, until a link has cooled. */
+static void relieve_subtree(struct relief *job, uint32_t top, uint32_t hot)
 {
-	survey(job, false);
-	job->work += job->tree.count;
-	job->hot[job->root] = false;
-	for (uint32_t i = 1; i < job->tree.count; i++) {
-		uint32_t sw = job->tree.order[i], link = exit_of(job, sw);
+	const struct lr_input *input = job->input;
+	uint32_t count = 1;
 
-		job->hot[sw] = share_of_limit(job, link, 0) > 1 || job->hot[job->links[link].peer];
-		if (!job->hot[sw] || !job->flow[sw] || price_route(job, link, 0, 1) < 1)
-			continue;
+	job->queue[0] = top;
+	for (uint32_t i = 0; i < count && share_of_limit(job, hot, 0) > 1; i++) {
+		uint32_t sw = job->queue[i], old = exit_of(job, sw);
+
 		move(job, sw);
+		if (exit_of(job, sw) != old || job->flows[sw][job->slot] == job->fabric.hosts[sw])
+			continue;
+		for (uint32_t link = input->first_link[sw]; link < input->first_link[sw + 1];
+		     link++)
+			if (job->flows[job->links[link].peer][job->slot] &&
+			    exit_of(job, job->links[link].peer) == input->link_reverse[link])
+				job->queue[count++] = job->links[link].peer;
+	}
+}
+
+static void relieve_link(struct relief *job, uint32_t hot, uint32_t first_lid)
+{
+	const struct lr_input *input = job->input;
+	uint32_t sw = job->links[input->link_reverse[hot]].peer;
+	const uint8_t *entries = job->setup->lft + (size_t)sw * input->lid_count + first_lid;
+
+	for (uint32_t slot = 0; slot < BLOCK && share_of_limit(job, hot, 0) > 1; slot++) {
+		if (entries[slot] != input->link_port[hot] || !job->flows[sw][slot])
+			continue;
+		job->entries = job->setup->lft + first_lid + slot;
+		job->slot = slot;
+		job->lids = 1U << input->dest_lmc[job->dest_of[first_lid + slot]];
+		relieve_subtree(job, sw, hot);
 	}
 }
 
@@ -239,15 +272,6 @@ static uint32_t list_hot_links(const struct relief *job, uint32_t *hot)
 	return count;
 }
 
-static bool crosses_one_of(const struct relief *job, const uint32_t *hot, uint32_t count)
-{
-	for (const uint32_t *link = hot; link < hot + count; link++)
-		if (exit_of(job, job->links[job->input->link_reverse[*link]].peer) == *link &&
-		    share_of_limit(job, *link, 0) > 1)
-			return true;
-	return false;
-}
-
 static bool must_stop(const struct relief *job)
 {
 	return job->work > WORK ||
@@ -257,12 +281,15 @@ static bool must_stop(const struct relief *job)
 static void run_pass(struct relief *job)
 {
 	uint32_t *hot = lr_alloc(job->input->link_count, sizeof(*hot));
-	uint32_t count = list_hot_links(job, hot);
 
-	for (uint32_t dest = 0; dest < job->input->dest_count && !must_stop(job); dest++) {
-		aim_at(job, dest);
-		if (lr_is_host(job->input, dest) && crosses_one_of(job, hot, count))
-			relieve_lid(job);
+	for (uint32_t lid = 0; lid < job->input->lid_count && !must_stop(job); lid += BLOCK) {
+		uint32_t count = list_hot_links(job, hot);
+
+		if (!count)
+			break;
+		find_flows(job, lid, false);
+		for (uint32_t i = 0; i < count; i++)
+			relieve_link(job, hot[i], lid);
 	}
 	free(hot);
 }
@@ -282,20 +309,22 @@ static void load_links(struct relief *job, const uint32_t *order)
 	uint32_t *place = lr_ranks(order, input->switch_count);
 
 	for (uint32_t link = 0; link < input->link_count; link++) {
-		uint32_t peer = input->link_peer[link];
+		uint32_t peer = input->link_peer[link],
+			 sw = input->link_peer[input->link_reverse[link]];
 
 		job->links[link] = (struct link){
 			.peer = peer,
 			.per_pair = 1 / (float)input->link_mbps[link],
-			.down = place[peer] > place[input->link_peer[input->link_reverse[link]]],
+			.down = place[peer] > place[sw],
 		};
+		job->descends[sw] |= job->links[link].down;
 	}
 	free(place);
-	for (uint32_t dest = 0; dest < input->dest_count; dest++) {
-		aim_at(job, dest);
+	for (uint32_t dest = 0; dest < input->dest_count; dest++)
 		if (lr_is_host(input, dest))
-			survey(job, true);
-	}
+			job->dest_of[input->dest_lid[dest]] = dest;
+	for (uint32_t lid = 0; lid < input->lid_count; lid += BLOCK)
+		find_flows(job, lid, true);
 }
 
 bool lr_relieve(const struct lr_search_setup *setup, const uint32_t *order, bool at_any_price)
@@ -307,16 +336,19 @@ bool lr_relieve(const struct lr_search_setup *setup, const uint32_t *order, bool
 		.input = input,
 		.fabric = lr_search_fabric_new(input),
 		.links = lr_alloc(input->link_count, sizeof(*job.links)),
-		.tree = lr_lid_tree_new(input->switch_count),
-		.flow = lr_alloc(input->switch_count, sizeof(*job.flow)),
-		.hot = lr_alloc(input->switch_count, sizeof(*job.hot)),
+		.order = order,
+		.descends = lr_alloc(input->switch_count, sizeof(*job.descends)),
+		.dest_of = lr_none_array(input->lid_count),
+		.flows = lr_alloc(input->switch_count, sizeof(*job.flows)),
+		.queue = lr_alloc(input->switch_count, sizeof(*job.queue)),
 	};
 
 	load_links(&job, order);
 
 	double bound = lr_least_peak(input), peak = find_peak(&job), stride = FIRST_STEP;
 
-	while (peak > bound && stride > LAST_STEP && !must_stop(&job)) {
+	while (peak > bound * (job.work > EASY_WORK ? LR_NEAR_LEAST_PEAK : 1) &&
+	       stride > LAST_STEP && !must_stop(&job)) {
 		double limit = fmax(bound, peak * (1 - stride)), halfway = (peak + limit) / 2;
 
 		job.per_limit = 1 / limit;
@@ -326,9 +358,10 @@ bool lr_relieve(const struct lr_search_setup *setup, const uint32_t *order, bool
 			stride /= 2;
 	}
 	lr_search_fabric_clear(&job.fabric);
-	lr_lid_tree_clear(&job.tree);
 	free(job.links);
-	free(job.flow);
-	free(job.hot);
+	free(job.descends);
+	free(job.dest_of);
+	free(job.flows);
+	free(job.queue);
 	return job.moved;
 }

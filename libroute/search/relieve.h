@@ -16,5 +16,7 @@ bool lr_relieve(const struct lr_search_setup *setup, const uint32_t *order, bool
  * all those of a switch then leave by one link for each destination.
  */
 double lr_least_peak(const struct lr_input *input);
+/* Within this factor of it, no more is worth much time. */
+#define LR_NEAR_LEAST_PEAK 1.02
 
 #endif

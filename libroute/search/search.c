@@ -8,7 +8,7 @@ static const struct lr_prices LAST = { .peak = 80, .toll = 40 };
 static const double FIRST_HEAT = 0.4, COLD = 1e-3;
 static const double CLEAR_GAIN = 0.5;
 
-enum { BATCHES = 4, STRICT_ROUNDS = 6, ESCAPE_ROUND = 2, ESCAPE_PASSES = 20 };
+enum { BATCHES = 4, STRICT_ROUNDS = 5, ESCAPE_ROUND = 2, ESCAPE_PASSES = 20 };
 
 struct lr_search *lr_search_scattered(const struct lr_search_setup *setup)
 {

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Effort is counted in links visited, never in time: results must repeat. */
-static const double ANNEALING_WORK = 5e7, IMPROVING_WORK = 3e7, MOST_WORK_A_ROUND = 1e8;
+static const double ANNEALING_WORK = 4e7, IMPROVING_WORK = 3e7, MOST_WORK_A_ROUND = 1e8;
 
 enum { MOST_ROUNDS = 200, MOST_ASKED_ROUNDS = 100000, LEAST_ANNEALING = 4, LEAST_IMPROVING = 2 };
 
