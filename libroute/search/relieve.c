@@ -19,7 +19,7 @@ static const double HOP_PRICE = 0.01, LEAST_GAIN = 0.05;
 enum {
 	SQUARINGS = 5,
 	BLOCK = 64,	      /* LIDs whose flows are found together */
-	WORK = 1 << 26,	      /* links priced and entries followed: a few tenths of a second */
+	WORK = 1 << 26,	      /* links priced: a few tenths of a second */
 	EASY_WORK = WORK / 8, /* beyond that, LR_NEAR_LEAST_PEAK will do */
 };
 
@@ -40,11 +40,14 @@ struct relief {
 	bool at_any_price, moved;
 
 	const uint32_t *order;
-	bool *descends;		  /* [switch]: it has a link down */
-	uint32_t *dest_of;	  /* [LID]: the host whose base LID it is, or LR_NONE */
-	uint16_t (*flows)[BLOCK]; /* [switch]: the hosts that it sends for, to a block of LIDs */
+	bool *descends;	   /* [switch]: it has a link down */
+	uint32_t *dest_of; /* [LID]: the host whose base LID it is, or LR_NONE */
+	/* [block of LIDs * switch_count + switch]: the hosts that it sends for. Moves keep it up.
+	 */
+	uint16_t (*all_flows)[BLOCK];
 
 	/* The LID at hand. */
+	uint16_t (*flows)[BLOCK]; /* [switch], of its block */
 	uint8_t *entries;
 	uint32_t slot, lids;
 	uint32_t *queue;
@@ -94,8 +97,12 @@ static inline uint32_t exit_of(const struct relief *job, uint32_t sw)
 	return lr_link_of_entry(&job->fabric, sw, job->entries[(size_t)sw * job->input->lid_count]);
 }
 
-static void pass_flows_on(struct relief *job, uint32_t sw, uint32_t first_lid, bool down,
-			  bool loading)
+static void turn_to_block(struct relief *job, uint32_t first_lid)
+{
+	job->flows = job->all_flows + (size_t)first_lid / BLOCK * job->input->switch_count;
+}
+
+static void pass_flows_on(struct relief *job, uint32_t sw, uint32_t first_lid, bool down)
 {
 	const uint8_t *entries = job->setup->lft + (size_t)sw * job->input->lid_count + first_lid;
 	const uint32_t *link_of = job->fabric.link_of_port + job->fabric.first_port[sw];
@@ -110,16 +117,17 @@ static void pass_flows_on(struct relief *job, uint32_t sw, uint32_t first_lid, b
 		if (index == LR_NONE || job->links[index].down != down)
 			continue;
 		job->flows[job->links[index].peer][slot] += flows[slot];
-		job->links[index].load += loading * flows[slot];
+		job->links[index].load += flows[slot];
 	}
 }
 
 /* Up from the last switch, then down from the first: each flow is whole when it moves on. */
-static void find_flows(struct relief *job, uint32_t first_lid, bool loading)
+static void find_flows(struct relief *job, uint32_t first_lid)
 {
 	uint32_t count = job->input->switch_count;
 	uint16_t sends[BLOCK];
 
+	turn_to_block(job, first_lid);
 	for (uint32_t slot = 0; slot < BLOCK; slot++)
 		sends[slot] = job->dest_of[first_lid + slot] != LR_NONE;
 	for (size_t sw = 0; sw < count; sw++) {
@@ -130,11 +138,10 @@ static void find_flows(struct relief *job, uint32_t first_lid, bool loading)
 			job->flows[sw][slot] = sends[slot] * hosts;
 	}
 	for (uint32_t i = count; i--;)
-		pass_flows_on(job, job->order[i], first_lid, false, loading);
+		pass_flows_on(job, job->order[i], first_lid, false);
 	for (uint32_t i = 0; i < count; i++)
 		if (job->descends[job->order[i]])
-			pass_flows_on(job, job->order[i], first_lid, true, loading);
-	job->work += count * BLOCK / 16;
+			pass_flows_on(job, job->order[i], first_lid, true);
 }
 
 static inline double share_of_limit(const struct relief *job, uint32_t link, int32_t added)
@@ -280,14 +287,13 @@ static bool must_stop(const struct relief *job)
 
 static void run_pass(struct relief *job)
 {
-	uint32_t *hot = lr_alloc(job->input->link_count, sizeof(*hot));
+	uint32_t *hot = lr_alloc(job->input->link_count, sizeof(*hot)), count = 0;
 
 	for (uint32_t lid = 0; lid < job->input->lid_count && !must_stop(job); lid += BLOCK) {
-		uint32_t count = list_hot_links(job, hot);
-
-		if (!count)
-			break;
-		find_flows(job, lid, false);
+		/* A move can heat another link, but to look for those costs more than a block. */
+		if (lid / BLOCK % 16 == 0)
+			count = list_hot_links(job, hot);
+		turn_to_block(job, lid);
 		for (uint32_t i = 0; i < count; i++)
 			relieve_link(job, hot[i], lid);
 	}
@@ -324,7 +330,7 @@ static void load_links(struct relief *job, const uint32_t *order)
 		if (lr_is_host(input, dest))
 			job->dest_of[input->dest_lid[dest]] = dest;
 	for (uint32_t lid = 0; lid < input->lid_count; lid += BLOCK)
-		find_flows(job, lid, true);
+		find_flows(job, lid);
 }
 
 bool lr_relieve(const struct lr_search_setup *setup, const uint32_t *order, bool at_any_price)
@@ -339,7 +345,8 @@ bool lr_relieve(const struct lr_search_setup *setup, const uint32_t *order, bool
 		.order = order,
 		.descends = lr_alloc(input->switch_count, sizeof(*job.descends)),
 		.dest_of = lr_none_array(input->lid_count),
-		.flows = lr_alloc(input->switch_count, sizeof(*job.flows)),
+		.all_flows = lr_resize(NULL, (size_t)input->lid_count / BLOCK * input->switch_count,
+				       sizeof(*job.all_flows)),
 		.queue = lr_alloc(input->switch_count, sizeof(*job.queue)),
 	};
 
@@ -361,7 +368,7 @@ bool lr_relieve(const struct lr_search_setup *setup, const uint32_t *order, bool
 	free(job.links);
 	free(job.descends);
 	free(job.dest_of);
-	free(job.flows);
+	free(job.all_flows);
 	free(job.queue);
 	return job.moved;
 }
