@@ -153,8 +153,12 @@ static double mean_share(struct patterns *patterns, const uint32_t *ends, uint32
 	struct trunk *trunks = lr_alloc(ports, sizeof(*trunks));
 	double sum = 0;
 
-	for (uint32_t p = 0; p < ports; p++)
-		trunks[p].slowness = (float)lr_slowness(topology, p, scoring->unit_mbps);
+	for (uint32_t p = 0; p < ports; p++) {
+		uint32_t peer = topology->ports[p].peer;
+
+		trunks[p].slowness = peer < p ? trunks[peer].slowness
+					      : (float)lr_slowness(topology, p, scoring->unit_mbps);
+	}
 	patterns->hosts = lr_alloc(hosts, sizeof(*patterns->hosts));
 	for (uint32_t i = 0; i < hosts; i++) {
 		const struct lr_end *end = &topology->ends[ends[i]];

@@ -56,7 +56,7 @@ uint32_t lr_fastest_trunk(const struct lr_topology *topology)
 	uint32_t fastest = 0;
 
 	for (uint32_t p = 0; p < lr_switch_port_count(topology); p++) {
-		uint32_t mbps = topology->peer_switch[p] == LR_NONE ? 0 : known_mbps(topology, p);
+		uint32_t mbps = topology->ports[p].peer < p ? known_mbps(topology, p) : 0;
 
 		fastest = LR_MAX(fastest, mbps);
 	}

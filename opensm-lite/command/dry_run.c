@@ -142,9 +142,12 @@ static struct lr_plan *report_whole(json_t *report, const struct dry_run *run)
 		lr_plan_unref(judged);
 	}
 
+	add_routes(report, plan->written);
+	if (!run->config->partition_config_file && !run->config->qos && !lr_uses_vls(plan->written))
+		return plan;
+
 	struct policy *policy = policy_new(run->config, plan->topology, run->policy.manager_guid);
 
-	add_routes(report, plan->written);
 	json_add_policy_tables(report, policy, plan->written, run->with_partitions);
 	policy_unref(policy);
 	return plan;

@@ -268,6 +268,15 @@ static int read_paths(struct routing *run)
 	return lr_path_table_read(file, run->topology, &run->paths, error) ? EXIT_USAGE : EXIT_FINE;
 }
 
+static void warn_of_policy(const struct routing *run)
+{
+	struct policy *policy = policy_new(run->config, run->topology, 0);
+
+	for (uint32_t i = 0; i < policy->warning_count; i++)
+		print_message("warning: %s", policy->warnings[i]);
+	policy_unref(policy);
+}
+
 static int route_here(struct routing *run)
 {
 	struct call *call = run->call;
@@ -278,11 +287,8 @@ static int route_here(struct routing *run)
 	if (status || (status = read_paths(run)))
 		return status;
 
-	struct policy *policy = policy_new(run->config, run->topology, 0);
-
-	for (uint32_t i = 0; i < policy->warning_count; i++)
-		print_message("warning: %s", policy->warnings[i]);
-	policy_unref(policy);
+	if (run->config->partition_config_file || run->config->qos)
+		warn_of_policy(run);
 	progress_start(&run->progress);
 	status = run->score ? try_each_engine(run) : try_engines(run, run->config->routing_engine);
 	if (!status && folder && run->plan)

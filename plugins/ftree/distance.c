@@ -26,6 +26,7 @@ struct front {
 struct workspace {
 	struct bits *unseen;
 	struct front *fronts[2];
+	uint64_t (*distances)[TILE / 8]; /* [switch]: close together while they are found */
 	bool too_far;
 };
 
@@ -112,6 +113,7 @@ static void start_tile(const struct tree *tree, struct workspace *space, uint32_
 	uint32_t count = tree->in->switch_count;
 	struct bits all = { { 0 } };
 
+	memset(space->distances, 0, (size_t)count * TILE);
 	memset(space->fronts[0], 0, count * sizeof(struct front));
 	for (uint32_t sw = first; sw < count && sw < first + TILE; sw++) {
 		set_add(all.word, sw - first);
@@ -142,13 +144,13 @@ static void search_tile(void *context, uint32_t tile, uint32_t worker)
 				continue;
 			}
 			next[sw] = advance(survey, sw, last, &space->unseen[sw]);
-			record(survey,
-			       (uint64_t *)(tree->distance + (size_t)sw * tree->stride +
-					    (size_t)tile * TILE),
-			       &next[sw], hops);
+			record(survey, space->distances[sw], &next[sw], hops);
 			unfinished |= any(&space->unseen[sw]);
 		}
 	}
+	for (size_t sw = 0; sw < tree->in->switch_count; sw++)
+		memcpy(tree->distance + sw * tree->stride + (size_t)tile * TILE,
+		       space->distances[sw], TILE);
 	space->too_far |= unfinished;
 }
 
@@ -166,6 +168,8 @@ bool tree_measure_distances(struct tree *tree)
 			((uint8_t *)&survey.as_bytes[bits])[bit] = bits >> bit & 1;
 	survey.workspaces = TREE_ARRAY(tree, struct workspace, services->workers);
 	for (uint32_t i = 0; i < services->workers; i++) {
+		survey.workspaces[i].distances =
+			services->scratch(services->host, (uint64_t)count * TILE);
 		survey.workspaces[i].unseen = TREE_ARRAY(tree, struct bits, count);
 		survey.workspaces[i].fronts[0] = TREE_ARRAY(tree, struct front, count);
 		survey.workspaces[i].fronts[1] = TREE_ARRAY(tree, struct front, count);
