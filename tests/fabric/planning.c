@@ -97,7 +97,10 @@ static struct lr_plan *predict(struct lr_topology *topology, struct lr_plan *ins
 {
 	char *name = lr_format(port->number ? "0x%016" PRIx64 ":%u" : "0x%016" PRIx64,
 			       port->node->facts.guid, port->number);
-	struct dry_run run = { topology, installed, config, plan_request(config, NULL, 0),
+	struct dry_run run = { topology,
+			       installed,
+			       config,
+			       plan_request(config, NULL, 0),
 			       .fail = &(struct name_list){ 1, { name } },
 			       .hosts = &(struct name_list){ 0 } };
 	struct lr_error error;
