@@ -114,9 +114,11 @@ static enum lr_port_role role_of(const struct task *task, uint8_t number)
 			    goal_port_index(task_goal(task), task->device, number));
 }
 
+/* A live link to something that is left out brings packets too, and the proof takes it for a host.
+ */
 static bool is_in_use(const struct task *task, uint8_t number)
 {
-	return role_of(task, number) == LR_ROLE_TRUNK || role_of(task, number) == LR_ROLE_END;
+	return role_of(task, number) != LR_ROLE_UNUSED;
 }
 
 static bool lacks_map(const struct task *task, uint8_t in)

@@ -249,6 +249,28 @@ static void a_lower_limit_on_vls_takes_effect_link_by_link(void **state)
 	site_free(site);
 }
 
+/* The proof takes it for a source, whose next turn is free. So its packets must leave on VL0. */
+static void a_switch_that_is_left_out_sends_as_a_host_does(void **state)
+{
+	struct site *site = site_with("");
+	struct fake_node *silent = fake_node(site->scene.fabric, "sw12");
+	struct fake_port *onward = trunk(site, "sw11", "sw10");
+	uint8_t from = trunk(site, "sw11", "sw12")->number;
+
+	(void)state;
+	silent->mute = true;
+	test_manager_stop(site->scene.sm);
+	site->scene.sm = test_manager_start(site->scene.home, SETTINGS("config_file", site->path));
+	scene_run(&site->scene, 120);
+	assert_int_equal(routes_of(site)->topology->switch_count, SWITCHES - 1);
+	assert_int_equal(fake_vl(onward, from, 0), 0);
+	silent->mute = false;
+	scene_run(&site->scene, 120);
+	scene_assert_works(&site->scene);
+	assert_int_equal(fake_vl(onward, from, 0), 1);
+	site_free(site);
+}
+
 static void one_vl_comes_and_goes(void **state)
 {
 	struct site *site = site_with("routing_engine updn\n");
@@ -275,6 +297,7 @@ int main(void)
 		cmocka_unit_test(classes_that_do_not_fit_keep_their_vls),
 		cmocka_unit_test(a_switch_that_cannot_pair_still_serves),
 		cmocka_unit_test(a_lower_limit_on_vls_takes_effect_link_by_link),
+		cmocka_unit_test(a_switch_that_is_left_out_sends_as_a_host_does),
 		cmocka_unit_test(one_vl_comes_and_goes),
 	};
 
