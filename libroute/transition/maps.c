@@ -31,6 +31,13 @@ static uint32_t compare_switch(const struct lr_vl_map *old, const struct lr_rout
 		else if (number)
 			likeness = UNSEEN;
 	}
+	/* Maps that are carried over follow the VLs that a cable has now, not those that it had. */
+	for (uint32_t i = 0; i < count; i++)
+		if (lr_next_switch(topology, sw, known[i]) != LR_NONE &&
+		    lr_cable_has_one_vl(topology, node->first_port + known[i]) !=
+			    lr_cable_has_one_vl(old->topology,
+						old->topology->nodes[was].first_port + known[i]))
+			likeness = UNSEEN;
 	for (uint32_t out = 0; wanted->vl_map && out < count; out++) {
 		if (lr_next_switch(topology, sw, known[out]) == LR_NONE)
 			continue;

@@ -5,6 +5,7 @@
 #include "libroute/repair/backbone.h"
 #include "libroute/repair/repair.h"
 #include "libroute/tables/score.h"
+#include "libroute/transition/maps.h"
 #include "tests/unit/site.h"
 
 #include <stdlib.h>
@@ -214,6 +215,31 @@ static void each_cable_and_switch_may_go_and_return(void **state)
 	site_close(site);
 }
 
+/* A manager forgets that a switch refused its maps once that has been out of its reach. */
+static void the_order_of_writes_counts_on_no_map_that_was_never_set(void **state)
+{
+	(void)state;
+	for (int refused = 0; refused < 2; refused++) {
+		struct lr_topology *then = routed_fabric("ring", 1, 0);
+
+		for (uint32_t port = 0; port < then->port_count; port++)
+			then->ports[port].state = LR_STATE_ACTIVE;
+
+		struct lr_routes *wanted = routed_by(lr_topology_copy(then), "updn");
+
+		then->ports[then->link_port[0]].unmapped = refused;
+
+		struct lr_routes *previous = routed_by(then, "turns");
+		struct lr_vl_map *map = lr_installed_map(
+			&(struct lr_order_request){ .wanted = wanted, .previous = previous });
+
+		assert_int_equal(map == NULL, refused);
+		lr_vl_map_unref(map);
+		lr_routes_unref(previous);
+		lr_routes_unref(wanted);
+	}
+}
+
 static void refining_leads_from_one_vl_to_the_quality_of_two(void **state)
 {
 	atomic_bool cancelled = true;
@@ -332,6 +358,7 @@ int main(void)
 		cmocka_unit_test(bad_options_are_named),
 		cmocka_unit_test(every_loss_is_repaired),
 		cmocka_unit_test(each_cable_and_switch_may_go_and_return),
+		cmocka_unit_test(the_order_of_writes_counts_on_no_map_that_was_never_set),
 		cmocka_unit_test(refining_leads_from_one_vl_to_the_quality_of_two),
 		cmocka_unit_test(damaged_trees_reach_the_bound),
 		cmocka_unit_test(auto_takes_the_best_that_it_measured),
