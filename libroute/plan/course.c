@@ -3,6 +3,7 @@
 #include "libroute/plan/plotter.h"
 #include "libroute/plan/refine.h"
 #include "libroute/plan/update.h"
+#include "libroute/proof/acyclic.h"
 #include "libroute/repair/carry.h"
 #include "libroute/repair/repair.h"
 
@@ -43,7 +44,7 @@ static void take_stock(struct way *way)
 	}
 }
 
-/* The entries of LIDs that nobody owns are worth no write. */
+/* The entries of LIDs that nobody owns are worth no write, unless they close a cycle. */
 static struct lr_routes *with_unowned_lids(const struct lr_routes *fresh,
 					   const struct lr_routes *installed)
 {
@@ -55,6 +56,15 @@ static struct lr_routes *with_unowned_lids(const struct lr_routes *fresh,
 			if (owner[lid] == LR_NONE)
 				lr_lft(target, sw)[lid] = lr_lft(installed, sw)[lid];
 	free(owner);
+	if (!lr_has_changes(target, fresh))
+		return target;
+
+	/* The verifier does not look at them. */
+	struct lr_cdg *cdg = lr_cdg_acyclic_of(target);
+
+	if (!cdg)
+		lr_empty_unowned(target);
+	lr_cdg_free(cdg);
 	return target;
 }
 

@@ -3,6 +3,7 @@
 #include "libroute/plan/plan.h"
 #include "libroute/plan/refine.h"
 #include "libroute/repair/backbone.h"
+#include "libroute/repair/carry.h"
 #include "libroute/repair/repair.h"
 #include "libroute/tables/score.h"
 #include "libroute/transition/maps.h"
@@ -268,6 +269,45 @@ static void refining_leads_from_one_vl_to_the_quality_of_two(void **state)
 	lr_routes_unref(old);
 }
 
+/* Entries that were safe on two VLs must not outlast them, even if no port has their LIDs now. */
+static void a_course_to_one_vl_leaves_no_cycle_among_departed_lids(void **state)
+{
+	struct lr_topology *topology = routed_fabric("ring switches=7 hosts=2", 1, 0);
+	struct lr_course_request request = { .route = { .topology = topology, .engines = "turns" },
+					     .least_gain = 0.01 };
+	struct lr_routes *two_vls = routed_by(lr_topology_ref(topology), "turns");
+	struct lr_routes *routes = lr_routes_copy(two_vls, topology, 0);
+	uint32_t top = lr_top_lid(topology), order[7], towards[7];
+	struct lr_course *course;
+	struct lr_error error;
+
+	(void)state;
+	for (const struct lr_end *end = topology->ends; end < topology->ends + top; end++) {
+		for (uint32_t i = lr_walk_backbone(routes, end->sw, order, towards); --i;) {
+			uint8_t *lft = lr_lft(routes, order[i]);
+
+			lft[top + end->lid] = lft[end->lid];
+			lft[end->lid] = topology->link_port[towards[order[i]]];
+		}
+	}
+	assert_true(switches_loop(routes, NULL));
+	request.route.installed = routes;
+	request.route.options = (const char *const[]){ "vls", "1", NULL };
+	assert_int_equal(lr_course_plot(&request, &course, &error), 0);
+	for (uint32_t step = 0; step < course->step_count; step++) {
+		struct lr_routes *next = lr_course_tables(course, step, routes, course->topology);
+
+		lr_routes_unref(routes);
+		routes = next;
+	}
+	assert_null(routes->vl_map);
+	assert_false(switches_loop(routes, NULL));
+	lr_course_free(course);
+	lr_routes_unref(routes);
+	lr_routes_unref(two_vls);
+	lr_topology_unref(topology);
+}
+
 /* All hosts of a leaf send to one destination by one uplink. */
 static uint64_t least_max_load(const struct lr_topology *topology)
 {
@@ -360,6 +400,7 @@ int main(void)
 		cmocka_unit_test(each_cable_and_switch_may_go_and_return),
 		cmocka_unit_test(the_order_of_writes_counts_on_no_map_that_was_never_set),
 		cmocka_unit_test(refining_leads_from_one_vl_to_the_quality_of_two),
+		cmocka_unit_test(a_course_to_one_vl_leaves_no_cycle_among_departed_lids),
 		cmocka_unit_test(damaged_trees_reach_the_bound),
 		cmocka_unit_test(auto_takes_the_best_that_it_measured),
 		cmocka_unit_test(a_mesh_that_passes_for_a_tree_is_still_searched),
