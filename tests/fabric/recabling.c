@@ -219,7 +219,7 @@ static void a_ring_that_was_too_long_is_whole_when_its_cable_is_back(void **stat
 			fake_node(scene.fabric, i == 3 ? "sw69" : neighbours[i % 2]);
 		struct fake_port *cable = fake_port_to(scene.home->peer->node, next);
 
-		scene_boot(&scene, SETTINGS("sweep_interval", "0"));
+		scene_boot(&scene, SETTINGS("sweep_interval", "0", "routing_engine", "updn"));
 		fake_unplug(cable);
 		scene_run(&scene, 30);
 		assert_int_not_equal(scene_log_count(&scene, "63 hops"), 0);
