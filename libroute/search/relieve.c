@@ -245,9 +245,11 @@ static void relieve_subtree(struct relief *job, uint32_t top, uint32_t hot)
 		move(job, sw);
 		if (exit_of(job, sw) != old || job->flows[sw][job->slot] == job->fabric.hosts[sw])
 			continue;
+		/* One that has moved within the subtree is met again, so the queue can fill. */
 		for (uint32_t link = input->first_link[sw]; link < input->first_link[sw + 1];
 		     link++)
-			if (job->flows[job->links[link].peer][job->slot] &&
+			if (count < input->switch_count &&
+			    job->flows[job->links[link].peer][job->slot] &&
 			    exit_of(job, job->links[link].peer) == input->link_reverse[link])
 				job->queue[count++] = job->links[link].peer;
 	}
