@@ -307,6 +307,13 @@ void lr_ordering_plan_waves(struct ordering *job)
 
 	make_rows(job);
 	try_trunks_early(job);
+
+	/*
+	 * With a cycle under the wanted maps, the old tables may owe their safety to a map that is
+	 * about to be mended: on a cable that now counts as one VL, for one.
+	 */
+	bool maps_wait = !job->cdg && job->map;
+
 	/* The old tables may need the old maps, and the new ones are safe under any. */
 	job->maps_last = !job->cdg && !job->map;
 	if (job->maps_last)
@@ -316,6 +323,8 @@ void lr_ordering_plan_waves(struct ordering *job)
 	plan_while_possible(job);
 	if (job->pending_count)
 		withdraw_conflicts(job);
+	if (maps_wait)
+		job->transition->waves_before_maps = job->transition->wave_count;
 	free_rows(job);
 	lr_vl_map_unref(old_map);
 }

@@ -21,6 +21,7 @@ enum {
 	SAMPLE_SEEDS = 40,
 	MAX_SEATS = 3,
 	EVENTS = 15,
+	FIRST_MESH = 4, /* among the shapes */
 	MAX_JITTER_US = 20000,
 	REST_LIMIT_S = 120,
 	STAY_S = 12, /* longer than a periodic sweep */
@@ -681,18 +682,22 @@ static void set_up(struct chaos *chaos, uint64_t seed)
 	/* With several LIDs a port, a table has several blocks, which land one by one. */
 	static const char *const lmcs[] = { "0", "0", "1", "3" };
 
-	chaos->shape = shapes[seed % LR_COUNT(shapes)];
+	/* Meshes need their maps, so they have most to lose from a switch that refuses Sets. */
+	bool sickly_mesh = seed % 5 == 2;
+
+	chaos->shape = shapes[sickly_mesh ? FIRST_MESH + seed / 5 % (LR_COUNT(shapes) - FIRST_MESH)
+					  : seed % LR_COUNT(shapes)];
 	chaos->fabric = fake_fabric_generate(chaos->shape, seed);
 	chaos->fabric->after_set = after_write;
 	chaos->fabric->after_set_context = chaos;
 	chaos->waits = fake_waits_new(chaos->fabric);
 	chaos->folder = test_folder_new();
-	chaos->two_vls = seed % 3 == 0;
+	chaos->two_vls = seed % 3 == 0 && !sickly_mesh;
 	configure(chaos);
 	chaos->lmc = lmcs[roll(chaos, LR_COUNT(lmcs))];
 	chaos->m_key = roll(chaos, 4) ? "0" : "0x5ec2e7";
 	chaos->restless = seed % 2;
-	chaos->sickly = seed % 10 == 9;
+	chaos->sickly = seed % 10 == 9 || sickly_mesh;
 	chaos->traps_only = seed % 10 == 8;
 	vary_hardware(chaos);
 	place_seats(chaos);

@@ -95,12 +95,28 @@ static void keep(struct fake_message **messages, const struct fake_packet *packe
 	LL_PREPEND(*messages, message);
 }
 
+/* A manager without a database may give out the LID of a port that a mute switch hides. */
+static bool is_for_namesake(const struct fake_port *end, uint32_t agent)
+{
+	const struct fake_fabric *fabric = end->node->fabric;
+
+	for (const struct fake_port *port = fabric->ports;
+	     port < fabric->ports + fabric->port_count; port++)
+		if (port != end && port->lid == end->lid && port->hosts &&
+		    port->hosts->agent == agent)
+			return true;
+	return false;
+}
+
 static void take_answer(struct fake_host *host, const struct fake_packet *packet)
 {
 	const struct mad_address *to = &packet->to;
 	uint64_t guid = htobe64(host->port->guid);
+	uint32_t agent = be64toh(mad_header(packet->mad).tid) >> 32;
 
-	if (be64toh(mad_header(packet->mad).tid) >> 32 != host->agent)
+	if (is_for_namesake(host->port, agent))
+		return;
+	if (agent != host->agent)
 		fake_violation(host->port, "an answer does not echo the whole TID");
 	else if (to->sl != host->sl)
 		fake_violation(host->port, "an answer is not on the SL of its request");

@@ -202,14 +202,31 @@ static struct lr_transition order_from(const struct lr_routes *old, const struct
 	return transition;
 }
 
+static void write_until_maps(struct held held, const struct lr_transition *transition)
+{
+	for (uint32_t i = 0; i < transition->first_write[transition->waves_before_maps]; i++)
+		memcpy(held.rows[transition->writes[i].sw], transition->writes[i].entries,
+		       LR_LFT_BLOCK);
+}
+
+static bool has_credit_loop(const struct lr_routes *routes)
+{
+	struct lr_verdict verdict;
+
+	lr_verify(routes, &(struct lr_proof_options){ 0 }, &verdict);
+
+	bool found = verdict.credit_loop || verdict.credit_loop_switch;
+
+	lr_verdict_clear(&verdict);
+	return found;
+}
+
 /* Whether the tables have a cycle on one VL at the moment when the maps are written. */
 static bool loops_under_maps(const struct lr_routes *old, const struct lr_transition *transition)
 {
 	struct held held = hold(old);
 
-	for (uint32_t i = 0; i < transition->first_write[transition->waves_before_maps]; i++)
-		memcpy(held.rows[transition->writes[i].sw], transition->writes[i].entries,
-		       LR_LFT_BLOCK);
+	write_until_maps(held, transition);
 
 	bool loops = switches_loop(held.routes, NULL);
 
@@ -256,6 +273,47 @@ static void maps_change_only_under_tables_that_need_none(void **state)
 	lr_topology_unref(topology);
 }
 
+/* A new manager finds that a switch refuses its maps, and gives up the second VL there. */
+static void a_cable_loses_a_vl_only_once_no_cycle_needs_it(void **state)
+{
+	(void)state;
+	uint32_t at_risk = 0;
+
+	for (unsigned short round = 1; round <= 12; round++) {
+		unsigned short seed[3] = { round };
+		struct lr_topology *then =
+			live_fabric("random switches=14 degree=3 hosts=1", seed, 0);
+		struct lr_topology *now = lr_topology_copy(then);
+		const struct lr_node *refuser = &now->nodes[round];
+
+		for (uint32_t number = 1; number <= refuser->port_count; number++)
+			now->ports[refuser->first_port + number].unmapped = true;
+
+		struct lr_routes *old = routed_by(then, "turns"), *new = routed_by(now, "turns");
+		struct held held = hold(old);
+		struct lr_transition transition;
+		uint32_t blocks[14];
+
+		for (size_t sw = 0; sw < LR_COUNT(blocks); sw++)
+			blocks[sw] = 1;
+		held.routes->vl_map = lr_vl_map_ref(new->vl_map);
+		at_risk += has_credit_loop(held.routes);
+		lr_order_writes(
+			&(struct lr_order_request){ .wanted = new,
+						    .installed = (const uint8_t *const *)held.rows,
+						    .installed_blocks = blocks },
+			&transition);
+		write_until_maps(held, &transition);
+		assert_false(has_credit_loop(held.routes));
+		lr_transition_clear(&transition);
+		lr_routes_unref(held.routes);
+		free(held.rows);
+		lr_routes_unref(old);
+		lr_routes_unref(new);
+	}
+	assert_true(at_risk > 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -265,6 +323,7 @@ int main(void)
 		cmocka_unit_test(a_cold_fabric_takes_one_wave_of_every_block),
 		cmocka_unit_test(a_returning_switch_is_written_before_routes_move_onto_it),
 		cmocka_unit_test(maps_change_only_under_tables_that_need_none),
+		cmocka_unit_test(a_cable_loses_a_vl_only_once_no_cycle_needs_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
