@@ -71,9 +71,24 @@ void *db_select(struct db *db, const struct table *table, uint32_t *count, const
 /* Returns the file's schema version, 0 for an empty file; fails `db` if the file is not ours. */
 int64_t schema_version(struct db *db);
 int64_t schema_latest(void);
+void schema_migrate(struct db *db, int64_t from, int64_t to);
 void schema_upgrade(struct db *db, int64_t from);
 
 extern const struct table event_table, sample_table;
+
+/* An array of struct intent, with its uint32_t count, that is one table. */
+struct intent_list {
+	const struct table *table;
+	size_t rows_offset, count_offset;
+	const char *clause; /* selects its rows, in their order */
+};
+
+extern const struct intent_list intent_lists[]; /* ends without a table */
+
+void *intent_list_rows(const struct intent_list *list, const struct intent *intent);
+uint32_t intent_list_count(const struct intent_list *list, const struct intent *intent);
+void intent_list_set(const struct intent_list *list, struct intent *intent, void *rows,
+		     uint32_t count);
 
 struct intent *intent_load(struct db *db);
 /* Writes the difference from what the file holds; `held` is NULL if that is unknown. */

@@ -33,8 +33,43 @@ static const struct table routing = { "routing", INTENT_ENGINES_SIZE, &routing_c
 static const struct table m_keys = TABLE("m_keys", m_key, m_key_columns);
 static const struct table former_keys = TABLE("m_keys", former_key, former_key_columns);
 
+#define LIST(table, rows, count, clause)                                                           \
+	{                                                                                          \
+		&(table), offsetof(struct intent, rows), offsetof(struct intent, count), clause    \
+	}
+
+/* Whatever is listed here is loaded, written, and copied to the standbys. */
+const struct intent_list intent_lists[] = {
+	LIST(leases, leases, lease_count,
+	     "WHERE lid > 0 AND lmc BETWEEN 0 AND 7 AND lid + (1 << lmc) <= 0xc000 "
+	     "ORDER BY seen_ms, port_guid"),
+	LIST(drains, drains, drain_count, "ORDER BY rowid"),
+	LIST(switch_order, switch_order, order_count, "ORDER BY position"),
+	{ 0 },
+};
+
 #define OUR_KEYS "WHERE port_guid IS NULL"
 #define FORMER_KEYS "WHERE port_guid IS NOT NULL"
+
+void *intent_list_rows(const struct intent_list *list, const struct intent *intent)
+{
+	void *rows;
+
+	memcpy(&rows, (const char *)intent + list->rows_offset, sizeof(rows));
+	return rows;
+}
+
+uint32_t intent_list_count(const struct intent_list *list, const struct intent *intent)
+{
+	return *(const uint32_t *)((const char *)intent + list->count_offset);
+}
+
+void intent_list_set(const struct intent_list *list, struct intent *intent, void *rows,
+		     uint32_t count)
+{
+	memcpy((char *)intent + list->rows_offset, &rows, sizeof(rows));
+	memcpy((char *)intent + list->count_offset, &count, sizeof(count));
+}
 
 struct intent *intent_load(struct db *db)
 {
@@ -48,13 +83,11 @@ struct intent *intent_load(struct db *db)
 		memcpy(intent->m_keys, keys, intent->m_key_count * sizeof(*keys));
 	if (engines)
 		memcpy(intent->engines, engines, sizeof(intent->engines));
-	intent->leases = db_select(db, &leases, &intent->lease_count,
-				   "WHERE lid > 0 AND lmc BETWEEN 0 AND 7 AND lid + (1 << lmc) <= "
-				   "%d ORDER BY seen_ms, port_guid",
-				   LR_LID_LIMIT);
-	intent->drains = db_select(db, &drains, &intent->drain_count, "ORDER BY rowid");
-	intent->switch_order =
-		db_select(db, &switch_order, &intent->order_count, "ORDER BY position");
+	for (const struct intent_list *list = intent_lists; list->table; list++) {
+		void *rows = db_select(db, list->table, &count, "%s", list->clause);
+
+		intent_list_set(list, intent, rows, count);
+	}
 	intent->former_keys = db_select(db, &former_keys, &intent->former_key_count, FORMER_KEYS);
 	former_keys_sort(intent->former_keys, intent->former_key_count);
 	free(keys);
@@ -95,18 +128,21 @@ void intent_write(struct db *db, const struct intent *held, const struct intent 
 	static const struct intent nothing;
 
 	if (!held) {
-		db_execute(db, "DELETE FROM leases; DELETE FROM drains; DELETE FROM m_keys;"
-			       "DELETE FROM switch_order; DELETE FROM routing");
+		db_execute(db, "DELETE FROM m_keys; DELETE FROM routing");
+		for (const struct intent_list *list = intent_lists; list->table; list++)
+			db_execute(db, "DELETE FROM %s", list->table->name);
 		held = &nothing;
 	}
-	write_leases(db, held, intent);
-	write_rows(db, &drains, "", held->drains, held->drain_count, intent->drains,
-		   intent->drain_count);
+	for (const struct intent_list *list = intent_lists; list->table; list++)
+		if (list->table == &leases)
+			write_leases(db, held, intent);
+		else
+			write_rows(db, list->table, "", intent_list_rows(list, held),
+				   intent_list_count(list, held), intent_list_rows(list, intent),
+				   intent_list_count(list, intent));
 	write_rows(db, &m_keys, OUR_KEYS, held->m_keys, held->m_key_count, intent->m_keys,
 		   intent->m_key_count);
 	write_rows(db, &former_keys, FORMER_KEYS, held->former_keys, held->former_key_count,
 		   intent->former_keys, intent->former_key_count);
-	write_rows(db, &switch_order, "", held->switch_order, held->order_count,
-		   intent->switch_order, intent->order_count);
 	write_rows(db, &routing, "", held->engines, 1, intent->engines, 1);
 }

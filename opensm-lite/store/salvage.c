@@ -12,11 +12,10 @@ enum { MOST_GAPS = 1000, PAGE_COUNT_AT = 28, PAGE_KIND = 7 };
 /* In the order of their bits. Rows lie in the order of this key, which is a GUID, or else rowid. */
 static const struct source {
 	const char *name, *key;
-	uint8_t added_columns; /* by version 2 */
 } sources[] = {
 	{ "leases", .key = "port_guid" },
 	{ .name = "drains" },
-	{ "m_keys", .added_columns = 3 },
+	{ .name = "m_keys" },
 	{ .name = "switch_order" },
 	{ .name = "routing" },
 	{ .name = "groups" },
@@ -30,6 +29,9 @@ static const struct source {
 	{ "meta", .key = "key" },
 	{ .name = "events" },
 	{ .name = "counters" },
+	/* From here on, all belong to TABLES_INTENT. */
+	{ .name = "lineage" },
+	{ .name = "holds" },
 };
 
 void salvage_check(struct db *db, uint32_t tables)
@@ -76,19 +78,20 @@ static uint64_t skip_damage(const struct source *source, sqlite3_stmt *select, u
 	return bad < last ? bad + 1 : 0;
 }
 
-static bool copy_table(struct db *from, struct db *to, const struct source *source)
+static int count_columns(struct db *db, const struct source *source)
 {
-	bool old = db_number(from, "PRAGMA user_version") == 1;
+	return (int)db_number(db, "SELECT count(*) FROM pragma_table_info('%s')", source->name);
+}
+
+/* `from` has the first `columns` of the table. */
+static bool copy_table(struct db *from, struct db *to, const struct source *source, int columns)
+{
 	const char *order = source->key ? source->key : "rowid";
-	int columns =
-		(int)db_number(to, "SELECT count(*) FROM pragma_table_info('%s')", source->name);
 	sqlite3_stmt *select = db_prepare(from, "SELECT %s, * FROM %s WHERE %s >= ? ORDER BY 1",
 					  order, source->name, order);
-	sqlite3_stmt *insert = db_prepare(to, "INSERT OR IGNORE INTO %s VALUES(%.*s)", source->name,
-					  2 * columns - 1, "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?");
-
-	columns -= old ? source->added_columns : 0;
-
+	sqlite3_stmt *insert =
+		db_prepare(to, "INSERT OR IGNORE INTO %s VALUES(%.*s)", source->name,
+			   2 * count_columns(to, source) - 1, "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?");
 	uint32_t gaps = sqlite3_column_count(select) == columns + 1 ? 0 : MOST_GAPS;
 
 	for (uint64_t key = 0; gaps < MOST_GAPS;) {
@@ -116,23 +119,39 @@ static bool copy_table(struct db *from, struct db *to, const struct source *sour
 	return !gaps;
 }
 
+static void begin_reading(struct db *from)
+{
+	/* With this, SQLite also reads a file that has been cut short. */
+	from->code = 0;
+	db_execute(from, "PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF");
+}
+
 uint32_t salvage_tables(struct db *from, struct db *to, uint32_t tables)
 {
 	uint32_t lost = 0;
+	struct db model;
 
+	begin_reading(from);
+	int64_t version = db_number(from, "PRAGMA user_version");
+	/* Its first page is that of an older file if there was no room to vacuum it. */
+	bool had_more = db_meta(from, "schema") > version;
+
+	db_open(&model, ":memory:", SQLITE_OPEN_READWRITE, NULL);
+	schema_migrate(&model, 0, version > 0 ? LR_MIN(version, schema_latest()) : schema_latest());
 	for (uint32_t i = 0; i < LR_COUNT(sources); i++) {
 		if (!(tables & 1U << i))
 			continue;
-		/* With this, SQLite also reads a file that has been cut short. */
-		from->code = 0;
-		db_execute(from, "PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF");
+		int columns = count_columns(&model, &sources[i]);
+
+		begin_reading(from);
 		db_execute(to, "BEGIN");
-		bool whole = copy_table(from, to, &sources[i]);
+		bool whole = columns ? copy_table(from, to, &sources[i], columns) : !had_more;
 
 		db_execute(to, "COMMIT");
 		lost |= whole && !to->code ? 0 : 1U << i;
 		db_recover(to);
 	}
+	db_close(&model);
 	/* The topology knows the LIDs of the ports that are here. */
 	if (lost & TABLES_LEASES)
 		db_execute(
@@ -149,37 +168,52 @@ uint32_t salvage_tables(struct db *from, struct db *to, uint32_t tables)
 	return lost;
 }
 
-/* Each table and index has its root where a new file has it, unless the file was vacuumed. */
-static void copy_first_page(int model, int file, int64_t page_size)
+static bool is_root(struct db *model, int64_t page)
 {
-	uint8_t *page = lr_alloc(page_size, 1), wanted, kind;
-	bool alike = pread(model, page, page_size, 0) == page_size;
-
-	for (int64_t at = page_size; alike && pread(model, &wanted, 1, at) == 1; at += page_size)
-		alike = pread(file, &kind, 1, at) == 1 && !((kind ^ wanted) & PAGE_KIND);
-	memset(page + PAGE_COUNT_AT, 0, sizeof(uint32_t));
-	if (alike && pwrite(file, page, page_size, 0) == page_size)
-		fsync(file);
-	free(page);
+	return db_number(model, "SELECT count(*) FROM sqlite_master WHERE rootpage = %" PRId64,
+			 page);
 }
 
-void salvage_first_page(const char *path)
+/* Each table and index has its root where a new file has it. The other pages are the schema. */
+static bool copy_schema(struct db *model, int model_file, int file)
+{
+	int64_t size = db_number(model, "PRAGMA page_size");
+	int64_t count = db_number(model, "PRAGMA page_count");
+	uint8_t *pages = lr_alloc(count, size), kind;
+	bool alike = count && pread(model_file, pages, count * size, 0) == count * size &&
+		     pread(file, &kind, 1, size) == 1;
+
+	for (int64_t i = 1; alike && i < count && pread(file, &kind, 1, i * size) == 1; i++)
+		alike = !is_root(model, i + 1) || !((kind ^ pages[i * size]) & PAGE_KIND);
+	if (alike)
+		memset(pages + PAGE_COUNT_AT, 0, sizeof(uint32_t));
+	for (int64_t i = 0; alike && i < count; i++)
+		if (!is_root(model, i + 1) &&
+		    pwrite(file, pages + i * size, size, i * size) == size)
+			fsync(file);
+	free(pages);
+	return alike;
+}
+
+void salvage_schema(const char *path)
 {
 	char *model_path = lr_format("%s.new", path);
-	struct db fresh;
+	int file = open(path, O_RDWR | O_CLOEXEC);
+	bool done = file < 0;
 
-	unlink(model_path);
-	db_open(&fresh, model_path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL);
-	schema_upgrade(&fresh, 0);
-	int64_t page_size = db_number(&fresh, "PRAGMA page_size");
+	for (int64_t version = schema_latest(); !done && version; version--) {
+		struct db model;
 
-	db_close(&fresh);
-	int model = open(model_path, O_RDONLY | O_CLOEXEC), file = open(path, O_RDWR | O_CLOEXEC);
+		unlink(model_path);
+		db_open(&model, model_path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL);
+		schema_migrate(&model, 0, version);
+		int model_file = open(model_path, O_RDONLY | O_CLOEXEC);
 
-	if (!fresh.code && model >= 0 && file >= 0)
-		copy_first_page(model, file, page_size);
-	if (model >= 0)
-		close(model);
+		done = model.code || model_file < 0 || copy_schema(&model, model_file, file);
+		db_close(&model);
+		if (model_file >= 0)
+			close(model_file);
+	}
 	if (file >= 0)
 		close(file);
 	unlink(model_path);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 enum { APPLICATION_ID = 0x4942534d }; /* "IBSM" */
+enum { FIRST_VACUUMED = 3 };
 
 #define HISTORY "since_ms INTEGER NOT NULL, until_ms INTEGER"
 #define HISTORY_INDEX(table)                                                                       \
@@ -50,10 +51,15 @@ static const char *const steps[] = {
 				  "node_guid TEXT, port INTEGER, counter TEXT, value INTEGER);"
 				  "CREATE INDEX counters_by_port ON counters(node_guid, port);",
 
-	/* Not a new table: salvage_first_page could not tell where an upgrade had put it. */
 	"ALTER TABLE m_keys ADD COLUMN per_port INTEGER;"
 	"ALTER TABLE m_keys ADD COLUMN port_guid TEXT;"
 	"ALTER TABLE m_keys ADD COLUMN port INTEGER;",
+
+	/* Each new table also needs a line in salvage.c. */
+	"INSERT INTO meta VALUES('schema', 3);"
+	"CREATE TABLE lineage(epoch INTEGER, master_guid TEXT, revision INTEGER);"
+	"CREATE TABLE holds(node_guid TEXT, port INTEGER, flaps INTEGER, for_errors INTEGER, "
+	"until_ms INTEGER);",
 };
 
 static const struct column event_columns[] = {
@@ -89,12 +95,20 @@ int64_t schema_version(struct db *db)
 	return version;
 }
 
-void schema_upgrade(struct db *db, int64_t from)
+void schema_migrate(struct db *db, int64_t from, int64_t to)
 {
-	for (int64_t version = from; !db->code && version < schema_latest(); version++)
+	for (int64_t version = from; !db->code && version < to; version++)
 		db_execute(
 			db,
 			"BEGIN IMMEDIATE; %s PRAGMA application_id=%d; PRAGMA user_version=%" PRId64
 			"; COMMIT",
 			steps[version], APPLICATION_ID, version + 1);
+	/* New tables begin wherever there was room. This moves them to where salvage looks. */
+	if (!db->code && from < to && to >= FIRST_VACUUMED)
+		sqlite3_exec(db->handle, "VACUUM", NULL, NULL, NULL);
+}
+
+void schema_upgrade(struct db *db, int64_t from)
+{
+	schema_migrate(db, from, schema_latest());
 }

@@ -50,7 +50,7 @@ static void open_file(struct writer *writer, struct db *db, const char *path)
 
 static void describe_damage(struct writer *writer, const char *aside)
 {
-	char names[200];
+	char names[350];
 
 	salvage_name_tables(writer->lost, names, sizeof(names));
 	snprintf(writer->health.damage, sizeof(writer->health.damage),
@@ -413,7 +413,7 @@ static int load_file(struct writer *writer, struct start *start, struct lr_error
 		db_execute(db, "SELECT count(*) FROM sqlite_master");
 		if (db_is_damaged(db)) {
 			db_abandon(db);
-			salvage_first_page(path);
+			salvage_schema(path);
 			open_to_read(writer, barred);
 		}
 		load_remains(writer, start, failed.message);

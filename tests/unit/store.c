@@ -1,3 +1,4 @@
+#include "store/salvage.h"
 #include "tests/unit/store_rig.h"
 
 #include <errno.h>
@@ -266,7 +267,7 @@ static void a_file_of_the_first_release_is_read_whole(void **state)
 		free(samples);
 		stop(&rig);
 	}
-	assert_int_equal(query("PRAGMA user_version"), 2);
+	assert_int_equal(query("PRAGMA user_version"), 3);
 }
 
 static void assert_released_intent(const struct rig *rig)
@@ -296,7 +297,7 @@ static void an_upgrade_waits_for_room_and_outlasts_damage(void **state)
 	restart(&rig);
 	assert_released_intent(&rig);
 	stop(&rig);
-	assert_int_equal(query("PRAGMA user_version"), 2);
+	assert_int_equal(query("PRAGMA user_version"), 3);
 
 	unpack_released_file();
 	assert_int_equal(
@@ -304,6 +305,40 @@ static void an_upgrade_waits_for_room_and_outlasts_damage(void **state)
 	assert_int_equal(start_at(&rig, began_ms + HOUR_MS, (struct store_limits){ 0 }), 0);
 	assert_released_intent(&rig);
 	stop(&rig);
+}
+
+static void tables_that_an_upgrade_added_outlast_the_first_page(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	unpack_released_file();
+	assert_int_equal(start(&rig), 0);
+	stop(&rig);
+	assert_int_equal(
+		system("dd if=/dev/zero of=" FILE_PATH " count=8 conv=notrunc 2>/dev/null"), 0);
+	assert_int_equal(start(&rig), 0);
+	fake_clock_run(rig.clock, US_PER_S);
+	assert_contains(rig.notices, "nothing was lost");
+	assert_released_intent(&rig);
+	stop(&rig);
+}
+
+static void salvage_knows_every_table(void **state)
+{
+	struct rig rig;
+	char names[1000];
+
+	(void)state;
+	assert_int_equal(start(&rig), 0);
+	stop(&rig);
+	salvage_name_tables(TABLES_ALL, names, sizeof(names));
+	char *sql = lr_format("SELECT count(*) FROM sqlite_master WHERE type = 'table' AND NOT "
+			      "instr(', %s,', ', ' || name || ',')",
+			      names);
+
+	assert_int_equal(query(sql), 0);
+	free(sql);
 }
 
 int main(void)
@@ -317,6 +352,8 @@ int main(void)
 		scratch_test(the_file_holds_the_intent_as_it_is),
 		scratch_test(a_file_of_the_first_release_is_read_whole),
 		scratch_test(an_upgrade_waits_for_room_and_outlasts_damage),
+		scratch_test(tables_that_an_upgrade_added_outlast_the_first_page),
+		scratch_test(salvage_knows_every_table),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
