@@ -8,16 +8,23 @@ static json_t *describe_node(const struct lr_shape *shape, uint32_t index)
 {
 	const struct lr_topology *topology = shape->topology;
 	const struct lr_node *node = &topology->nodes[index];
-	json_t *lids = json_array();
+	json_t *lids = json_array(), *ends = json_array();
 	json_t *object = json_node(topology, index);
 
-	json_object_set_new(object, "lids", lids);
+	json_merge(object, json_pack("{s:i, s:o, s:o}", "ports", node->port_count, "lids", lids,
+				     "ends", ends));
 	for (uint32_t number = 0; number <= node->port_count; number++) {
 		const struct lr_port *port = lr_node_port(topology, index, number);
 
-		if (port->end != LR_NONE && port->lid)
+		if (port->end == LR_NONE)
+			continue;
+		if (port->lid)
 			json_array_append_new(lids, json_integer(port->lid));
+		json_array_append_new(ends, json_pack("[i, o, i, i]", number, json_guid(port->guid),
+						      port->lid, port->lmc));
 	}
+	if (index < topology->switch_count && node->system_guid)
+		json_object_set_new(object, "system_guid", json_guid(node->system_guid));
 	if (node->aggregation)
 		json_object_set_new(object, "aggregation", json_true());
 	if (shape->layered && index < topology->switch_count) {
@@ -31,7 +38,7 @@ json_t *json_picture(const struct lr_topology *topology, const struct lr_routes 
 {
 	struct lr_shape shape = lr_shape_find(topology);
 	const uint64_t *loads = routes ? lr_routes_loads(routes) : NULL;
-	json_t *nodes = json_array(), *cables = json_array();
+	json_t *nodes = json_array(), *cables = json_array(), *avoided = json_array();
 
 	for (uint32_t node = 0; node < topology->node_count; node++)
 		json_array_append_new(nodes, describe_node(&shape, node));
@@ -43,6 +50,9 @@ json_t *json_picture(const struct lr_topology *topology, const struct lr_routes 
 
 		const struct lr_port *peer = &topology->ports[port->peer];
 
+		if (port->avoid | peer->avoid)
+			json_array_append_new(avoided,
+					      json_integer((json_int_t)json_array_size(cables)));
 		json_array_append_new(
 			cables, json_pack("[i, i, I, i, i, I, s]", peer->node, peer->number,
 					  (json_int_t)(loads ? loads[port->peer] : 0), port->node,
@@ -50,10 +60,10 @@ json_t *json_picture(const struct lr_topology *topology, const struct lr_routes 
 					  rate_label(port).text));
 	}
 
-	json_t *picture =
-		json_pack("{s:i, s:b, s:s?, s:o, s:o}", "switches", topology->switch_count,
-			  "layered", shape.layered, "engine", routes ? routes->engine : NULL,
-			  "nodes", nodes, "cables", cables);
+	json_t *picture = json_pack("{s:i, s:b, s:b, s:s?, s:o, s:o, s:o}", "switches",
+				    topology->switch_count, "layered", shape.layered, "routed",
+				    routes != NULL, "engine", routes ? routes->engine : NULL,
+				    "nodes", nodes, "cables", cables, "avoided", avoided);
 
 	lr_shape_clear(&shape);
 	return picture;
