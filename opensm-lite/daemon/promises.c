@@ -9,6 +9,7 @@
 struct promise {
 	struct promise *next;
 	struct intent_change change;
+	struct drain_record drain;
 	struct manager_reply reply;
 };
 
@@ -92,8 +93,9 @@ static int check_drain(const struct subnet *subnet, struct drain_record drain,
 }
 
 /* Returns 0 if it is to be stored, -EALREADY if it holds as it is, or why it is refused. */
-static int judge(const struct subnet *subnet, struct intent_change *change, struct lr_error *error)
+static int judge(const struct subnet *subnet, struct promise *promise, struct lr_error *error)
 {
+	struct intent_change *change = &promise->change;
 	const struct intent *intent = store_intent(subnet->store);
 
 	if (change->kind == INTENT_M_KEY) {
@@ -102,18 +104,18 @@ static int judge(const struct subnet *subnet, struct intent_change *change, stru
 	}
 
 	const struct drain_record *held =
-		find_drain(subnet, intent->drains, intent->drain_count, change->drain, false);
+		find_drain(subnet, intent->drains, intent->drain_count, promise->drain, false);
 
-	if (change->kind == INTENT_DRAIN)
-		return held ? -EALREADY : check_drain(subnet, change->drain, error);
+	if (change->drains.saved_count)
+		return held ? -EALREADY : check_drain(subnet, promise->drain, error);
 	if (held) {
-		change->drain = *held;
+		promise->drain = *held;
 		return 0;
 	}
-	if (!check_undrained(subnet, change->drain, "", error))
+	if (!check_undrained(subnet, promise->drain, "", error))
 		lr_error_set(
 			error, "%s is not drained",
-			journal_label(subnet, change->drain.node_guid, change->drain.port).text);
+			journal_label(subnet, promise->drain.node_guid, promise->drain.port).text);
 	return -ENOENT;
 }
 
@@ -137,8 +139,9 @@ static void stored(void *context, const struct lr_error *refusal)
 {
 	struct promises *promises = context;
 	struct subnet *subnet = promises->scheduler->subnet;
-	const struct intent_change *change = &promises->queue->change;
-	const char *kind = change->kind == INTENT_DRAIN ? "drain" : "undrain";
+	const struct promise *promise = promises->queue;
+	const struct intent_change *change = &promise->change;
+	const char *kind = change->drains.saved_count ? "drain" : "undrain";
 	struct lr_error error;
 
 	if (subnet->life == LIFE_FREEING)
@@ -158,11 +161,11 @@ static void stored(void *context, const struct lr_error *refusal)
 		refusal = &error;
 	} else if (change->kind != INTENT_M_KEY) {
 		journal_event(
-			subnet, LOG_NOTICE, kind, change->drain.node_guid, change->drain.port,
+			subnet, LOG_NOTICE, kind, promise->drain.node_guid, promise->drain.port,
 			"%s: %s", kind,
-			journal_label(subnet, change->drain.node_guid, change->drain.port).text);
-		if (change->kind == INTENT_UNDRAIN &&
-		    check_undrained(subnet, change->drain, "its own drain is removed, but ",
+			journal_label(subnet, promise->drain.node_guid, promise->drain.port).text);
+		if (change->drains.removed_count &&
+		    check_undrained(subnet, promise->drain, "its own drain is removed, but ",
 				    &error))
 			refusal = &error;
 	}
@@ -177,7 +180,7 @@ static void take_next(struct promises *promises)
 	if (!promises->queue)
 		return;
 
-	int result = judge(subnet, &promises->queue->change, &error);
+	int result = judge(subnet, promises->queue, &error);
 
 	if (!result)
 		store_commit(subnet->store, &promises->queue->change, stored, promises);
@@ -189,8 +192,13 @@ void promises_make(struct promises *promises, struct intent_change change,
 		   struct manager_reply reply)
 {
 	struct promise *promise =
-		lr_copy(&(struct promise){ NULL, change, reply }, 1, sizeof(*promise));
+		lr_copy(&(struct promise){ .change = change, .reply = reply }, 1, sizeof(*promise));
 
+	if (change.kind == INTENT_DRAINS) {
+		promise->drain =
+			*(change.drains.saved ? change.drains.saved : change.drains.removed);
+		promise->change.drains.saved = promise->change.drains.removed = &promise->drain;
+	}
 	LL_APPEND(promises->queue, promise);
 	if (promises->queue == promise)
 		take_next(promises);

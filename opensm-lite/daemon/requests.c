@@ -35,8 +35,10 @@ void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
 				      .since_ms = loop_wall_ms(manager->subnet.loop),
 				      .port = port };
 
-	promises_make(&manager->promises, (struct intent_change){ INTENT_DRAIN, .drain = drain },
-		      reply);
+	promises_make(
+		&manager->promises,
+		(struct intent_change){ INTENT_DRAINS, .drains = { &drain, .saved_count = 1 } },
+		reply);
 }
 
 void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
@@ -44,6 +46,8 @@ void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
 {
 	struct drain_record drain = { .node_guid = node_guid, .port = port };
 
-	promises_make(&manager->promises, (struct intent_change){ INTENT_UNDRAIN, .drain = drain },
+	promises_make(&manager->promises,
+		      (struct intent_change){ INTENT_DRAINS,
+					      .drains = { .removed = &drain, .removed_count = 1 } },
 		      reply);
 }

@@ -67,24 +67,36 @@ static void change_leases(struct intent *next, const struct intent *intent,
 	free(named);
 }
 
+/* Returns `count` if none is of that node and port. */
+static uint32_t drain_index(const struct drain_record *drains, uint32_t count,
+			    const struct drain_record *like)
+{
+	uint32_t i = 0;
+
+	while (i < count &&
+	       (drains[i].node_guid != like->node_guid || drains[i].port != like->port))
+		i++;
+	return i;
+}
+
 static void change_drains(struct intent *next, const struct intent *intent,
 			  const struct intent_change *change)
 {
-	bool found = false;
+	uint32_t removed_count = change->drains.removed_count;
 
-	next->drains = lr_alloc(intent->drain_count + 1, sizeof(*next->drains));
-	for (uint32_t i = 0; i < intent->drain_count; i++) {
-		const struct drain_record *drain = &intent->drains[i];
-		bool named = (change->kind == INTENT_DRAIN || change->kind == INTENT_UNDRAIN) &&
-			     drain->node_guid == change->drain.node_guid &&
-			     drain->port == change->drain.port;
+	next->drains = lr_alloc((size_t)intent->drain_count + change->drains.saved_count,
+				sizeof(*next->drains));
+	for (uint32_t i = 0; i < intent->drain_count; i++)
+		if (drain_index(change->drains.removed, removed_count, &intent->drains[i]) ==
+		    removed_count)
+			next->drains[next->drain_count++] = intent->drains[i];
+	for (uint32_t i = 0; i < change->drains.saved_count; i++) {
+		uint32_t place =
+			drain_index(next->drains, next->drain_count, &change->drains.saved[i]);
 
-		found |= named;
-		if (!named || change->kind == INTENT_DRAIN)
-			next->drains[next->drain_count++] = *drain;
+		next->drains[place] = change->drains.saved[i];
+		next->drain_count += place == next->drain_count;
 	}
-	if (change->kind == INTENT_DRAIN && !found)
-		next->drains[next->drain_count++] = change->drain;
 }
 
 static void change_m_keys(struct intent *next, const struct intent *intent,
@@ -132,7 +144,8 @@ struct intent *intent_apply(struct intent *intent, const struct intent_change *c
 	next->sequence = intent->sequence + 1;
 	change_leases(next, intent,
 		      change->kind == INTENT_LEASES ? change : &(struct intent_change){ 0 });
-	change_drains(next, intent, change);
+	change_drains(next, intent,
+		      change->kind == INTENT_DRAINS ? change : &(struct intent_change){ 0 });
 	change_m_keys(next, intent, change);
 	change_former_keys(next, intent, change);
 	if (change->kind == INTENT_SWITCH_ORDER)

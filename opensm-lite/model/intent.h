@@ -30,8 +30,7 @@ struct intent {
 
 enum intent_change_kind {
 	INTENT_LEASES,
-	INTENT_DRAIN,
-	INTENT_UNDRAIN,
+	INTENT_DRAINS,
 	INTENT_M_KEY,
 	INTENT_FORMER_KEYS, /* adds to those that are held */
 	INTENT_SWITCH_ORDER,
@@ -47,7 +46,13 @@ struct intent_change {
 			uint32_t saved_count;
 			uint32_t removed_count;
 		} leases;
-		struct drain_record drain;
+		struct {
+			const struct drain_record
+				*saved; /* each replaces any of its node and port */
+			const struct drain_record *removed; /* by node and port */
+			uint32_t saved_count;
+			uint32_t removed_count;
+		} drains;
 		struct m_key m_key; /* it becomes the newest */
 		struct {
 			const struct former_key *keys; /* sorted; they replace all others */

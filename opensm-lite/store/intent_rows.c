@@ -13,6 +13,7 @@ static const struct column drain_columns[] = {
 	COLUMN(drain_record, node_guid, GUID),
 	COLUMN(drain_record, port, UNSIGNED),
 	COLUMN(drain_record, since_ms, SIGNED),
+	COLUMN(drain_record, reason, TEXT),
 };
 static const struct column order_column = { "node_guid", 0, sizeof(uint64_t), AS_GUID };
 static const struct column routing_column = { "engines", 0, INTENT_ENGINES_SIZE, AS_TEXT };

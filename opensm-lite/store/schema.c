@@ -57,6 +57,7 @@ static const char *const steps[] = {
 
 	/* Each new table also needs a line in salvage.c. */
 	"INSERT INTO meta VALUES('schema', 3);"
+	"ALTER TABLE drains ADD COLUMN reason TEXT;"
 	"CREATE TABLE lineage(epoch INTEGER, master_guid TEXT, revision INTEGER);"
 	"CREATE TABLE holds(node_guid TEXT, port INTEGER, flaps INTEGER, for_errors INTEGER, "
 	"until_ms INTEGER);",

@@ -33,7 +33,12 @@ static void state_survives_a_restart(void **state)
 					     .leases = { .removed = &(uint64_t){ UINT64_MAX - 6 },
 							 .removed_count = 1 } });
 	assert_true(drain(&rig, 2) && drain(&rig, 3) && drain(&rig, 3));
-	assert_true(commit(&rig, (struct intent_change){ INTENT_UNDRAIN, .drain = { 5, 0, 2 } }));
+	assert_true(commit(
+		&rig,
+		(struct intent_change){
+			INTENT_DRAINS,
+			.drains = { .removed = &(struct drain_record){ .node_guid = 5, .port = 2 },
+				    .removed_count = 1 } }));
 	store_apply(rig.store, &(struct intent_change){
 				       INTENT_SWITCH_ORDER,
 				       .order = { (uint64_t[]){ 3, 1, 2 }, 3, "ftree,updn" } });
@@ -53,6 +58,7 @@ static void state_survives_a_restart(void **state)
 	assert_int_equal(intent->lease_count, 2);
 	assert_int_equal(intent->leases[0].port_guid, UINT64_MAX - 4);
 	assert_true(intent->drain_count == 1 && intent->drains[0].port == 3);
+	assert_string_equal(intent->drains[0].reason, "new optics");
 	assert_memory_equal(intent->switch_order, ((uint64_t[]){ 3, 1, 2 }), 24);
 	assert_string_equal(intent->engines, "ftree,updn");
 	for (uint32_t i = 0; i < INTENT_MAX_M_KEYS; i++)

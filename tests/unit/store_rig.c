@@ -74,7 +74,10 @@ bool commit(struct rig *rig, struct intent_change change)
 
 bool drain(struct rig *rig, uint8_t port)
 {
-	return commit(rig, (struct intent_change){ INTENT_DRAIN, .drain = { 5, 1, port } });
+	struct drain_record record = { 5, 1, port, "new optics" };
+
+	return commit(rig, (struct intent_change){ INTENT_DRAINS,
+						   .drains = { &record, .saved_count = 1 } });
 }
 
 int64_t record(struct rig *rig, const char *shape)
