@@ -15,6 +15,9 @@ enum { POLLERS = 8, FIRST_ROUND_DELAY_MS = 1000, SURVEY_PAUSE_MS = 1000 };
 /* Where the routes are broken, a survey that waited for every agent would take hours. */
 enum { MOST_SILENCES = 32 };
 
+/* Waking up costs more than a query, so those of one such time leave together. */
+#define BURST_US (100 * US_PER_MS)
+
 enum round_kind { ROUND_POLL, ROUND_SURVEY, ROUND_SURVEY_AGAIN };
 
 struct poller {
@@ -71,7 +74,11 @@ static void ask(struct poller *poller, enum pma_request request)
 	if (perf->kind == ROUND_POLL)
 		perf->next_send_us =
 			due_us + 1 + (US_PER_S - 1) / perf->snapshot->config->counter_rate;
-	loop_timer_start(poller->timer, due_us - now_us);
+	due_us -= due_us % BURST_US;
+	if (due_us > now_us)
+		loop_timer_start(poller->timer, due_us - now_us);
+	else
+		transmit(poller);
 }
 
 static bool is_wanted(const struct perf *perf, uint32_t index)
@@ -199,7 +206,8 @@ static void take_readings(struct poller *poller, const uint8_t *data, bool wide)
 		if (!wide && reading > pma_ceiling(counter) / 2 && perf->kind == ROUND_POLL &&
 		    perf->snapshot->config->perfmgr)
 			poller->to_clear |= 1U << counter;
-		if (tally_take(&perf->tally, poller->port, counter, reading, wide) &&
+		if (tally_take(&perf->tally, poller->port, counter, reading, wide,
+			       poller->cleared && !wide) &&
 		    counter < ERROR_COUNTER_COUNT && perf->callbacks.changed)
 			perf->callbacks.changed(
 				perf->callbacks.context, table->topology->nodes[port->node].guid,
