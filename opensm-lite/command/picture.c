@@ -68,3 +68,42 @@ json_t *json_picture(const struct lr_topology *topology, const struct lr_routes 
 	lr_shape_clear(&shape);
 	return picture;
 }
+
+static json_int_t thousandths(double share)
+{
+	return (json_int_t)(share * 1000 + 0.5);
+}
+
+/* Bytes a second; the time spent sending and waiting, in thousandths; and recent errors. */
+static json_t *measure_port(const struct lr_topology *topology, const struct counter_table *table,
+			    uint32_t index)
+{
+	const struct port_counters *counters = counters_find(table, topology, index);
+	const struct lr_port *port = &topology->ports[index];
+	json_int_t errors = 0;
+
+	if (!counters || counters->failing)
+		return json_null();
+	for (enum counter counter = 0; counter < ERROR_COUNTER_COUNT; counter++)
+		errors += counters->recent[counter];
+	return json_pack("[I, I, I, I]", (json_int_t)counters->transmit_rate,
+			 thousandths(counters_busy_share(port, (double)counters->transmit_rate, 1)),
+			 thousandths(counters_wait_share(port, (double)counters->wait_rate, 1)),
+			 errors);
+}
+
+/* `ports` has two entries for each cable: its first end, then its second. */
+json_t *json_measured(const struct lr_topology *topology, const struct counter_table *table)
+{
+	json_t *ports = json_array();
+
+	for (uint32_t index = 0; index < topology->port_count; index++) {
+		if (!names_a_cable(topology, index))
+			continue;
+		json_array_append_new(ports,
+				      measure_port(topology, table, topology->ports[index].peer));
+		json_array_append_new(ports, measure_port(topology, table, index));
+	}
+	return json_pack("{s:I, s:I, s:o}", "read_ms", (json_int_t)table->wall_ms,
+			 "recent_since_ms", (json_int_t)table->recent_since_ms, "ports", ports);
+}

@@ -32,6 +32,8 @@ json_t *json_gaps(const struct lr_gaps *gaps);
 
 /* What a drawing needs: switches, levels, end ports, cables and, with `routes`, their loads. */
 json_t *json_picture(const struct lr_topology *topology, const struct lr_routes *routes);
+/* The picture's `measured`: traffic, waits and errors, in the order of its cables. */
+json_t *json_measured(const struct lr_topology *topology, const struct counter_table *table);
 /* Adds to the result of `diag` how the cabling differs from what is expected. */
 void json_add_expected(json_t *result, const struct lr_topology *expected,
 		       const struct lr_topology *topology);

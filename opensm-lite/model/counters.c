@@ -113,6 +113,22 @@ uint64_t counters_errors(const struct port_counters *counters)
 	return sum;
 }
 
+double counters_busy_share(const struct lr_port *port, double bytes, double seconds)
+{
+	double capacity = lr_link_mbps(port->lanes, port->speed) * (1e6 / 8) * seconds;
+
+	return bytes <= 0 ? 0 : bytes < capacity ? bytes / capacity : 1;
+}
+
+/* NVIDIA's devices tick for every 8 bytes since HDR, and before that for 32 on each lane. */
+double counters_wait_share(const struct lr_port *port, double ticks, double seconds)
+{
+	int lanes = port->lanes ? port->lanes : 4;
+	int bytes = LR_MAX(port->speed, port->best_speed) >= LR_HDR ? 8 : 32 * lanes;
+
+	return counters_busy_share(port, ticks * bytes, seconds);
+}
+
 const char *counter_name(enum counter counter)
 {
 	static const char *const names[COUNTER_COUNT] = {

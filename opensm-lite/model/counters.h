@@ -35,9 +35,13 @@ struct port_counters {
 	uint32_t recent[ERROR_COUNTER_COUNT];
 	uint64_t transmit_rate; /* bytes a second, between the last two readings */
 	uint64_t receive_rate;
+	uint64_t wait_rate; /* ticks a second, likewise */
 	uint32_t saturated; /* a bit for each counter that was found full: its total is too low */
 	uint32_t recently_full; /* those found so since recent_since_ms */
-	bool failing;		/* the last query got no good answer */
+	/* How often a counter of errors, bytes sent or waits was found so. Both wrap. */
+	uint8_t times_full, times_reset; /* reset by anyone else, which loses a part of the rise */
+	bool counts_waits;
+	bool failing; /* the last query got no good answer */
 };
 
 struct counter_table {
@@ -65,6 +69,10 @@ struct lr_topology *counters_topology(const struct counter_table *table,
 
 /* The sum of its error counters. */
 uint64_t counters_errors(const struct port_counters *counters);
+
+/* The share of `seconds` that a port takes to send so many bytes, or to wait so many ticks. */
+double counters_busy_share(const struct lr_port *port, double bytes, double seconds);
+double counters_wait_share(const struct lr_port *port, double ticks, double seconds);
 
 /* Such as "symbol_errors": in JSON, metrics and the database. */
 const char *counter_name(enum counter counter);

@@ -7,6 +7,10 @@
 #include <string.h>
 
 enum { BYTES_PER_DATA_UNIT = 4 };
+enum {
+	IN_HISTORY = ((1 << ERROR_COUNTER_COUNT) - 1) | 1 << COUNTER_TRANSMIT_BYTES |
+		     1 << COUNTER_TRANSMIT_WAIT
+};
 
 /* What we need to tell a port's next rise. */
 struct baseline {
@@ -15,7 +19,7 @@ struct baseline {
 	uint32_t full_this_period;
 	uint32_t known; /* the counters that have a reading */
 	uint32_t wide;	/* those whose reading is a wide one */
-	uint64_t read_us, sent, received;
+	uint64_t read_us, sent, received, waited;
 };
 
 static void round_clear(struct round *round)
@@ -60,7 +64,7 @@ void tally_carry_over(struct counter_tally *tally, uint32_t port)
 		return;
 	*counters = *old;
 	*baseline = last->baselines[old - last->table->ports];
-	counters->transmit_rate = counters->receive_rate = 0;
+	counters->transmit_rate = counters->receive_rate = counters->wait_rate = 0;
 	counters->failing &= topology->ports[port].peer != LR_NONE;
 	if (tally->new_period) {
 		memcpy(counters->recent, baseline->this_period, sizeof(counters->recent));
@@ -77,7 +81,7 @@ static void add_rise(uint32_t *sum, uint64_t rise)
 
 /* Counters stop when full and never wrap, so one that fell was reset: by us, a tool or a reboot. */
 bool tally_take(struct counter_tally *tally, uint32_t port, enum counter counter, uint64_t reading,
-		bool wide)
+		bool wide, bool cleared)
 {
 	struct port_counters *counters = &tally->next.table->ports[port];
 	struct baseline *baseline = &tally->next.baselines[port];
@@ -90,10 +94,14 @@ bool tally_take(struct counter_tally *tally, uint32_t port, enum counter counter
 	bool is_data = counter == COUNTER_TRANSMIT_BYTES || counter == COUNTER_RECEIVE_BYTES;
 
 	counters->totals[counter] += is_data ? rise * BYTES_PER_DATA_UNIT : rise;
+	counters->times_reset +=
+		bit & IN_HISTORY && known && (was_wide != wide || (reading < before && !cleared));
+	counters->counts_waits |= counter == COUNTER_TRANSMIT_WAIT;
 	baseline->readings[counter] = reading;
 	baseline->known |= bit;
 	baseline->wide = wide ? baseline->wide | bit : baseline->wide & ~bit;
 	if (reading == (wide ? UINT64_MAX : pma_ceiling(counter))) {
+		counters->times_full += (bit & IN_HISTORY) != 0;
 		counters->saturated |= bit;
 		counters->recently_full |= bit;
 		baseline->full_this_period |= bit;
@@ -118,8 +126,11 @@ void tally_finish_port(struct counter_tally *tally, uint32_t port, uint64_t now_
 	struct baseline *baseline = &tally->next.baselines[port];
 	uint64_t sent = counters->totals[COUNTER_TRANSMIT_BYTES];
 	uint64_t received = counters->totals[COUNTER_RECEIVE_BYTES];
+	uint64_t waited = counters->totals[COUNTER_TRANSMIT_WAIT];
 
 	if (counters->read_ms) {
+		counters->wait_rate =
+			per_second(waited - baseline->waited, now_us - baseline->read_us);
 		counters->transmit_rate =
 			per_second(sent - baseline->sent, now_us - baseline->read_us);
 		counters->receive_rate =
@@ -130,6 +141,7 @@ void tally_finish_port(struct counter_tally *tally, uint32_t port, uint64_t now_
 	baseline->read_us = now_us;
 	baseline->sent = sent;
 	baseline->received = received;
+	baseline->waited = waited;
 }
 
 void tally_end(struct counter_tally *tally, int64_t now_ms)

@@ -24,9 +24,9 @@ struct counter_tally {
 void tally_begin(struct counter_tally *tally, struct lr_topology *present, uint64_t now_us,
 		 int64_t now_ms);
 void tally_carry_over(struct counter_tally *tally, uint32_t port);
-/* Returns whether the total rose. */
+/* Returns whether the total rose. `cleared` says that we have just reset some of its counters. */
 bool tally_take(struct counter_tally *tally, uint32_t port, enum counter counter, uint64_t reading,
-		bool wide);
+		bool wide, bool cleared);
 void tally_finish_port(struct counter_tally *tally, uint32_t port, uint64_t now_us, int64_t now_ms);
 /* `next` becomes `last`. */
 void tally_end(struct counter_tally *tally, int64_t now_ms);

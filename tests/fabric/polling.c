@@ -438,6 +438,47 @@ static json_t *diagnose_rig(const struct rig *rig)
 	return diagnose(view);
 }
 
+static void the_picture_has_traffic_waits_and_errors_for_each_end(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING("counter_rate", "1000"));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "leaf1", 3);
+	const struct lr_topology *topology = manager_snapshot(rig.scene.sm->manager)->topology;
+	int node = (int)lr_find_node(topology, port->node->facts.guid);
+	const struct lr_port *cabled = lr_node_port(topology, node, port->number);
+	uint64_t bytes = lr_link_mbps(cabled->lanes, cabled->speed) * UINT64_C(125000) * INTERVAL_S;
+
+	port->node->extended_counters = true;
+	run_round(&rig);
+	*fake_counter(port, IB_PC_XMT_BYTES_F) += bytes / 4 / 2;
+	*fake_counter(port, IB_PC_XMT_WAIT_F) += bytes / (32 * cabled->lanes) / 10;
+	*fake_counter(port, IB_PC_ERR_SYM_F) += 7;
+	run_round(&rig);
+
+	json_t *picture = json_picture(topology, NULL), *figures;
+	json_t *measured = json_measured(topology, perf_counters(rig.perf));
+	size_t i;
+
+	assert_int_equal(json_array_size(json_object_get(measured, "ports")),
+			 2 * topology->cable_count);
+	json_array_foreach (json_object_get(measured, "ports"), i, figures) {
+		json_t *cable = json_array_get(json_object_get(picture, "cables"), i / 2);
+		bool ours =
+			json_integer_value(json_array_get(cable, i % 2 * 3)) == node &&
+			json_integer_value(json_array_get(cable, i % 2 * 3 + 1)) == port->number;
+
+		assert_int_equal(json_integer_value(json_array_get(figures, 1)), ours ? 500 : 0);
+		assert_int_equal(json_integer_value(json_array_get(figures, 2)), ours ? 100 : 0);
+		assert_int_equal(json_integer_value(json_array_get(figures, 3)), ours ? 7 : 0);
+	}
+	json_decref(measured);
+	json_decref(picture);
+	rig_close(&rig);
+}
+
 static void run_rounds_as_it_is(struct rig *rig, int rounds)
 {
 	scene_run(&rig->scene, 5);
@@ -578,6 +619,7 @@ int main(void)
 		cmocka_unit_test(a_silent_switch_costs_one_request_and_keeps_its_totals),
 		cmocka_unit_test(totals_follow_their_port_when_the_fabric_changes),
 		cmocka_unit_test(a_redirection_is_followed_but_not_in_circles),
+		cmocka_unit_test(the_picture_has_traffic_waits_and_errors_for_each_end),
 		cmocka_unit_test(a_record_outlasts_the_absence_of_its_port),
 		cmocka_unit_test(a_node_is_forgotten_after_a_week_away),
 		cmocka_unit_test(totals_outlast_a_short_time_without_polling),
