@@ -14,4 +14,14 @@ uint32_t lr_host_list_count(const char *item);
  * fastest. */
 void lr_host_list_name(const char *item, uint32_t index, char *name);
 
+/* Names that are gathered to be written as one list. It starts zeroed. */
+struct lr_host_list {
+	char **names;
+	uint32_t count, capacity;
+};
+
+void lr_host_list_add(struct lr_host_list *list, const char *name);
+/* Empties it. The result, for the caller to free, is sorted and has each name once. */
+char *lr_host_list_finish(struct lr_host_list *list);
+
 #endif

@@ -10,6 +10,7 @@
 #ifndef LIBROUTE_NAMES_H
 #define LIBROUTE_NAMES_H
 
+#include "libroute/topology/host_list.h"
 #include "libroute/topology/topology.h"
 
 struct lr_target {
@@ -39,5 +40,9 @@ int lr_names_pick(struct lr_names *names, const char *name, struct lr_target **t
 		  uint32_t *count, struct lr_error *error);
 
 void lr_host_name(const struct lr_node *node, char name[LR_NAME_SIZE]);
+/* False for an adapter whose description does not tell its host. */
+bool lr_is_named(const struct lr_node *node);
+/* Adds the host of an adapter; or, if its description does not tell that, its GUID. */
+void lr_list_host(struct lr_host_list *list, const char *description, uint64_t guid);
 
 #endif

@@ -4,7 +4,6 @@
 #include "libroute/topology/shape.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,23 +60,6 @@ static void make_plain(char *name)
 			*name = '_';
 }
 
-/*
- * An adapter whose host has set no description still has its maker's. One that was described before
- * its host had a name has the kernel's stand-in, or just the device.
- */
-static bool is_placeholder(const char *description, const char *first_word)
-{
-	static const char makers[] =
-		"*@(Mellanox Technologies|InfiniBand HCA|InfiniHost|InfiniPath)*";
-	static const char no_hosts[] = "@(localhost?(.*)|QLogic|NVIDIA|HCA-+([0-9])|"
-				       "@(mlx4_|mlx5_|mlx5_bond_|mthca|qib|ipath|hfi1_)+([0-9]))";
-
-	return !*first_word || !strcmp(first_word, "(none)") ||
-	       !fnmatch(makers, description, FNM_EXTMATCH | FNM_CASEFOLD) ||
-	       !fnmatch(no_hosts, first_word, FNM_EXTMATCH | FNM_CASEFOLD) ||
-	       (*description == ' ' && !strcmp(description + 1, first_word));
-}
-
 static bool find_host_name(const struct lr_topology *topology, uint32_t end, char *name)
 {
 	if (topology->ends[end].kind != LR_DEST_HOST)
@@ -86,7 +68,7 @@ static bool find_host_name(const struct lr_topology *topology, uint32_t end, cha
 		&topology->nodes[topology->ports[topology->ends[end].port].node];
 
 	lr_host_name(node, name);
-	if (node->type != LR_NODE_CA || is_placeholder(node->name, name))
+	if (node->type != LR_NODE_CA || !lr_is_named(node))
 		return false;
 	make_plain(name);
 	return true;

@@ -170,6 +170,33 @@ static void a_list_fits_whole_or_not_at_all(void **state)
 	assert_picks("leaf1[1-9]", "leaf11"); /* a glob, too */
 }
 
+/* `descriptions` has semicolons between; each one's GUID is its place, from 1. */
+static void assert_listed(const char *descriptions, const char *expected)
+{
+	struct lr_host_list list = { 0 };
+	char *copy = lr_format("%s", descriptions), *rest = copy, *text;
+
+	for (uint64_t guid = 1; (text = strsep(&rest, ";")); guid++)
+		lr_list_host(&list, text, guid);
+	text = lr_host_list_finish(&list);
+	assert_string_equal(text, expected);
+	free(text);
+	free(copy);
+}
+
+static void hosts_are_written_as_a_list(void **state)
+{
+	(void)state;
+	assert_listed("n003 mlx5_0;n001 mlx5_0;n002 mlx5_0;n001 mlx5_1;n100", "n[001-003,100]");
+	assert_listed("n9;n10;n8;n11;login;n;gpu7", "gpu7,login,n,n[8-11]");
+	assert_listed("n9;n010;n09;n10;n099;n100", "n[9,09-10,010,099-100]");
+	assert_listed("r1n1;r2n1;r1n2;a1-ib;a2-ib", "a1-ib,a2-ib,r1n[1-2],r2n1");
+	assert_listed("n4294967295;n4294967296", "n4294967295,n4294967296");
+	assert_listed(
+		"localhost HCA-1;MT4123 ConnectX6 Mellanox Technologies;;a,b",
+		"0x0000000000000001,0x0000000000000002,0x0000000000000003,0x0000000000000004");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -179,6 +206,7 @@ int main(void)
 		cmocka_unit_test(host_lists_keep_their_order),
 		cmocka_unit_test(a_host_stands_for_all_its_adapters),
 		cmocka_unit_test(a_list_fits_whole_or_not_at_all),
+		cmocka_unit_test(hosts_are_written_as_a_list),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, tear_down);
