@@ -122,12 +122,21 @@ static const struct task_kind sample_kind = { .next = sample_next,
 					      .answered = sample_answered,
 					      .failed = sample_failed };
 
+static uint32_t count_mlid_blocks(const struct fabric *fabric)
+{
+	uint32_t most = 0;
+
+	FOR_EACH_DEVICE (fabric, device)
+		if (device_is_switch(device) && device->sw.lft_top)
+			most = LR_MAX(most,
+				      LR_MAX(device->mft.count / device_mft_positions(device), 1));
+	return most;
+}
+
 static bool read_next(struct task *task)
 {
 	const struct fabric *fabric = tasks_fabric(task->tasks);
 	struct device *device = task->device;
-	uint32_t mft_blocks =
-		device->mft_rest_empty ? device->mft.count : device_mft_blocks(device);
 
 	/* One that only refuses Sets still forwards, so its tables must be known. */
 	if (device->unresponsive || (device->ports[0].failed && !device_refuses_sets(device)))
@@ -144,13 +153,18 @@ static bool read_next(struct task *task)
 	} else if (fabric_uses_mft_top(fabric, device)) {
 		return false; /* it is cheaper to write the few blocks below the top */
 	} else if (!device->sw.lft_top && !device->mft.count) {
-		device->mft_rest_empty = true; /* no manager has been here since it booted */
-		return false;
+		/* Since it booted, it has got at most the trees that were meant for its former
+		 * self. */
+		blocks_resize(&device->mft,
+			      LR_MIN(device_mft_blocks(device),
+				     fabric->mlid_blocks * device_mft_positions(device)),
+			      0);
+		device->mft_rest_empty = true;
 	}
 	if (device->ports[0].refused & LIMIT_MFT_UNREAD)
 		return false;
 	task->step = blocks_next_unknown(&device->mft, task->step);
-	if (task->step < mft_blocks)
+	if (task->step < (device->mft_rest_empty ? device->mft.count : device_mft_blocks(device)))
 		return task_get(task, IB_ATTR_MULTICASTFORWTBL, mft_modifier(device, task->step));
 	trim_mft(fabric, device);
 	return false;
@@ -188,6 +202,7 @@ static const struct task_kind read_kind = { .next = read_next,
 
 void discover_tables(struct tasks *tasks, void (*done)(void *context), void *context)
 {
+	tasks_fabric(tasks)->mlid_blocks = count_mlid_blocks(tasks_fabric(tasks));
 	FOR_EACH_DEVICE (tasks_fabric(tasks), device) {
 		bool readable =
 			device_is_switch(device) && device->switch_known && device->ports[0].known;

@@ -159,8 +159,9 @@ struct fabric {
 	struct device *local;
 	uint8_t local_port;
 	struct flaps flaps;
-	struct m_key m_key; /* the present one */
-	uint32_t cuts;	    /* cables lost so far */
+	struct m_key m_key;   /* the present one */
+	uint32_t cuts;	      /* cables lost so far */
+	uint32_t mlid_blocks; /* that any switch may have been sent; 0 if all have just booted */
 	enum distrust distrust;
 	enum installed_maps maps;
 	bool maps_were_set; /* on any port, by us or by someone whose work was found */

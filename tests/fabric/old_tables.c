@@ -65,9 +65,32 @@ static void no_write_closes_a_loop_with_them(void **state)
 				change_around(victim, attributes[i], other);
 }
 
+/* The manager wrote them before it knew of the boot, and then lost sight of the switch. */
+static void a_switch_that_has_booted_may_hold_trees(void **state)
+{
+	struct scene scene = scene_new("ring switches=5 hosts=1");
+	struct fake_node *booted = scene.home->peer->node->ports[2].peer->node;
+
+	(void)state;
+	for (uint32_t sw = 0; sw < scene.fabric->switch_count; sw++)
+		scene.fabric->nodes[sw].ports[0].capabilities &= ~FAKE_MULTICAST_TOP;
+	scene_boot(&scene, SETTINGS("routing_engine", "updn"));
+	fake_power_off(booted);
+	scene_run(&scene, 30);
+	fake_power_on(booted);
+	*fake_mft(booted, LR_FIRST_MLID + 1, 0) = 1 << 2 | 1 << 3;
+	scene_run(&scene, 5);
+	scene_assert_works(&scene);
+	assert_int_equal(*fake_mft(booted, LR_FIRST_MLID + 1, 0), 0);
+	scene_end(&scene);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(no_write_closes_a_loop_with_them) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_write_closes_a_loop_with_them),
+		cmocka_unit_test(a_switch_that_has_booted_may_hold_trees),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
