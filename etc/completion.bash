@@ -21,6 +21,8 @@ _opensm_lite() {
 		_opensm_lite_offer "auto ftree updn turns renamed file minhop"
 	elif [[ $previous == export ]]; then
 		_opensm_lite_offer "slurm dot csv json"
+	elif [[ $previous == tenant ]]; then
+		_opensm_lite_offer "add remove"
 	elif [[ $previous == gen ]]; then
 		_opensm_lite_offer "fat-tree rail ring torus hyperx dragonfly dragonfly+ slimfly random"
 	fi

@@ -33,6 +33,10 @@ static const struct argument {
 	ARGUMENT(score, ARGUMENT_SCORE, FLAG),
 	ARGUMENT(hosts, ARGUMENT_HOSTS, TEXTS),
 	ARGUMENT(pattern, ARGUMENT_PATTERN, TEXT),
+	ARGUMENT(pkey, ARGUMENT_TENANT, TEXT),
+	ARGUMENT(ipoib, ARGUMENT_TENANT, FLAG),
+	ARGUMENT(index0, ARGUMENT_TENANT, FLAG),
+	ARGUMENT(limited, ARGUMENT_TENANT, FLAG),
 };
 
 static bool read_texts(const json_t *value, struct name_list *list)

@@ -7,6 +7,7 @@
 #define COMMAND_COMMAND_H
 
 #include "base/loop.h"
+#include "config/tenants.h"
 #include "control/server.h"
 #include "model/view.h"
 
@@ -27,6 +28,7 @@ enum {
 	ARGUMENT_HOSTS = 1 << 12,
 	ARGUMENT_PATTERN = 1 << 13,
 	ARGUMENT_DRY_RUN = 1 << 14,
+	ARGUMENT_TENANT = 1 << 15, /* its P_Key and flags */
 };
 
 enum { MOST_NAMES = 256 };
@@ -40,13 +42,15 @@ struct name_list {
 struct request {
 	const struct command_entry *command;
 	enum control_rank rank;
+	uid_t user;
 
 	const json_t *names; /* the asker's own: texts by node GUID */
 	struct name_list select, fail, hosts;
-	const char *name, *from, *to, *pattern;
+	const char *name, *from, *to, *pattern, *pkey;
 	int64_t after; /* an event's id; or negative, so many before the latest */
 	int64_t since_ms;
 	bool members, all, picture, score, dry_run;
+	bool ipoib, index0, limited;
 
 	const atomic_bool *cancel; /* set when nobody waits for the answer any more; or NULL */
 };
@@ -67,6 +71,7 @@ enum change_kind {
 	CHANGE_RELOAD,
 	CHANGE_DRAIN,
 	CHANGE_UNDRAIN,
+	CHANGE_TENANT,
 	CHANGE_REBALANCE
 };
 
@@ -74,6 +79,7 @@ struct change {
 	enum change_kind kind;
 	uint64_t node_guid;
 	uint8_t port;
+	struct tenant_edit tenant; /* the caller frees its GUIDs, also after a failure */
 };
 
 /* These run on any thread. A failure that command_blames_fabric does not name is the asker's. */
@@ -105,6 +111,8 @@ bool command_blames_fabric(int failure);
 
 /* The result of CHANGE_REBALANCE, once that is made. */
 json_t *json_rebalancing(const struct balance_status *balance);
+/* That of CHANGE_TENANT, likewise. */
+json_t *json_tenant_edit(const struct tenant_edit *edit);
 
 /* Prometheus text, of a daemon's view. */
 void command_write_metrics(const struct view *view, FILE *out);

@@ -15,10 +15,11 @@ static const char *severity_name(int32_t priority)
 					 : "info";
 }
 
-/* These quote the policy files, or name a group. */
+/* These quote the policy files, or name a group or a tenant. */
 static bool is_secret(const struct event_record *event)
 {
-	static const char *const kinds[] = { "policy", "reload_refused", "multicast_split" };
+	static const char *const kinds[] = { "policy", "reload_refused", "multicast_split",
+					     "tenant" };
 
 	for (size_t i = 0; i < LR_COUNT(kinds); i++)
 		if (!strcmp(event->kind, kinds[i]))

@@ -141,12 +141,32 @@ int query_groups(const struct view *view, const struct request *request, json_t 
 	return failure;
 }
 
-static json_t *describe_partition(const struct partition *partition)
+/* Members of a tenant whose ports are not in the fabric. */
+static json_t *list_away(const struct policy *policy, uint16_t pkey)
 {
-	return json_pack("{s:o, s:o, s:i, s:b, s:i, s:i}", "name", json_text(partition->name),
+	json_t *guids = json_array();
+	uint32_t count;
+
+	for (const struct tenant_member *member = tenants_members(policy->tenants, pkey, &count);
+	     count--; member++) {
+		uint32_t end = lr_find_end(policy->topology, member->port_guid);
+
+		if (end == LR_NONE || policy->topology->ends[end].port == LR_NONE)
+			json_array_append_new(guids, json_guid(member->port_guid));
+	}
+	return guids;
+}
+
+static json_t *describe_partition(const struct policy *policy, const struct partition *partition)
+{
+	const char *source = partition->tenant	       ? "tenant"
+			     : policy_has_file(policy) ? "file"
+						       : "default";
+
+	return json_pack("{s:o, s:o, s:i, s:b, s:i, s:i, s:s}", "name", json_text(partition->name),
 			 "pkey", json_sprintf("0x%04x", partition->pkey), "sl", partition->sl,
 			 "ipoib", partition->ipoib, "full", partition->full_count, "limited",
-			 partition->limited_count);
+			 partition->limited_count, "source", source);
 }
 
 int query_partitions(const struct view *view, const struct request *request, json_t **result,
@@ -172,7 +192,13 @@ int query_partitions(const struct view *view, const struct request *request, jso
 			if (role != MEMBER_NONE)
 				roll_add(&roll, end, roles[role]);
 		}
-		roll_finish_entry(&roll, describe_partition(&policy->partitions[i]), list);
+
+		json_t *entry = describe_partition(policy, &policy->partitions[i]);
+
+		if (policy->partitions[i].tenant && request->members && roll.selection.everything)
+			json_object_set_new(entry, "away",
+					    list_away(policy, policy->partitions[i].pkey));
+		roll_finish_entry(&roll, entry, list);
 	}
 	return roll_close(&roll, "partitions", list, result, error);
 }

@@ -42,6 +42,10 @@ static const struct command_entry commands[] = {
 	  .target = target_of_drain },
 	{ "undrain", 0, WORKER_REPORT, .required = ARGUMENT_NAME, .change = CHANGE_UNDRAIN,
 	  .target = target_of_undrain },
+	{ "tenant_add", NEEDS_FABRIC, WORKER_QUERY, .optional = ARGUMENT_SELECT | ARGUMENT_TENANT,
+	  .required = ARGUMENT_NAME, .change = CHANGE_TENANT, .target = target_of_tenant },
+	{ "tenant_remove", NEEDS_FABRIC, WORKER_QUERY, .optional = ARGUMENT_SELECT,
+	  .required = ARGUMENT_NAME, .change = CHANGE_TENANT, .target = target_of_tenant },
 };
 
 const struct command_entry *command_find(const char *name)
@@ -109,8 +113,8 @@ int command_run(const struct request *request, struct view *view, json_t **resul
 
 	if (failure)
 		return failure;
-	*result =
-		command->target ? json_place(view, change->node_guid, change->port) : json_object();
+	*result = change->node_guid ? json_place(view, change->node_guid, change->port)
+				    : json_object();
 	if (change->kind == CHANGE_DRAIN)
 		json_object_set_new(*result, "in_force",
 				    json_boolean(view->daemon->manager.state == SM_MASTER));

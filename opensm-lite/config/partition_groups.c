@@ -4,6 +4,8 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+#define BROADCAST_MGID "ff12:401b::ffff:ffff"
+
 enum { IPOIB_QKEY = 0x0b1b, LINK_LOCAL = 2, MAX_GROUPS = 0x3fff };
 
 static void take_code(struct parser *parser, const char *name, const char *value,
@@ -109,15 +111,12 @@ static int add_group(struct parser *parser, const struct group_record *group)
 	return 0;
 }
 
-static int add_groups(struct parser *parser, const struct group_flags *flags)
+static struct group_record complete_group(const struct config *config, uint16_t pkey,
+					  struct group_record group)
 {
-	struct group_record group = flags->group;
-	uint16_t scopes = flags->scopes ? flags->scopes : 1U << LINK_LOCAL;
-	int result = 0;
-
-	group.pkey = parser->pkey | PKEY_FULL;
-	group.lifetime = parser->config->subnet_timeout;
-	group.rate = rate_code_capped(group.rate, parser->config->max_rate_enum);
+	group.pkey = pkey | PKEY_FULL;
+	group.lifetime = config->subnet_timeout;
+	group.rate = rate_code_capped(group.rate, config->max_rate_enum);
 	group.permanent = true;
 	if (is_ip_group(group.mgid)) {
 		group.mgid[4] = group.pkey >> 8;
@@ -125,6 +124,25 @@ static int add_groups(struct parser *parser, const struct group_flags *flags)
 		if (!group.qkey)
 			group.qkey = IPOIB_QKEY;
 	}
+	return group;
+}
+
+struct group_record partition_broadcast(const struct config *config, uint16_t pkey)
+{
+	struct group_record group = { .mtu = config->default_mcg_mtu,
+				      .rate = config->default_mcg_rate,
+				      .scope = LINK_LOCAL };
+
+	inet_pton(AF_INET6, BROADCAST_MGID, group.mgid);
+	return complete_group(config, pkey, group);
+}
+
+static int add_groups(struct parser *parser, const struct group_flags *flags)
+{
+	struct group_record group = complete_group(parser->config, parser->pkey, flags->group);
+	uint16_t scopes = flags->scopes ? flags->scopes : 1U << LINK_LOCAL;
+	int result = 0;
+
 	for (group.scope = 0; !result && group.scope < 16; group.scope++) {
 		group.mgid[1] = (group.mgid[1] & 0xf0) | group.scope;
 		group.hop_limit = group.scope == LINK_LOCAL ? 0 : UINT8_MAX;
@@ -140,7 +158,7 @@ int parser_add_broadcast(struct parser *parser)
 {
 	struct group_flags flags = parser->flags;
 
-	inet_pton(AF_INET6, "ff12:401b::ffff:ffff", flags.group.mgid);
+	inet_pton(AF_INET6, BROADCAST_MGID, flags.group.mgid);
 	/* Linux joins the link-local one, whatever others there are. */
 	if (flags.scopes & ~(1U << LINK_LOCAL))
 		note(parser, "each scope gets a broadcast group here, but OpenSM makes only the "

@@ -10,6 +10,12 @@ struct grant {
 	uint16_t pkey;
 };
 
+/* A tenant's, to index 0. */
+struct claim {
+	uint32_t rank;
+	uint16_t pkey;
+};
+
 struct resolver {
 	struct policy *policy;
 	uint32_t self;
@@ -18,6 +24,7 @@ struct resolver {
 	uint32_t *members;   /* the ends for which that is not MEMBER_NONE */
 	uint32_t member_count;
 	uint32_t *index0_order; /* [end]: of the last member_rule that gave it indx0 */
+	struct claim *claims;	/* [end] */
 	struct grant *grants;
 	uint32_t grant_count, grant_capacity;
 };
@@ -81,6 +88,38 @@ static void find_members(struct resolver *resolver, const struct partition_rule 
 				: "");
 }
 
+/* Members that have yet to come are usual. */
+static void find_tenant_members(struct resolver *resolver, uint16_t pkey)
+{
+	struct policy *policy = resolver->policy;
+	uint32_t count;
+
+	for (const struct tenant_member *member = tenants_members(policy->tenants, pkey, &count);
+	     count--; member++) {
+		uint32_t end = lr_find_end(policy->topology, member->port_guid);
+
+		if (end == LR_NONE)
+			continue;
+		resolver->members[resolver->member_count++] = end;
+		resolver->membership[end] = member->limited ? MEMBER_LIMITED : MEMBER_FULL;
+		if (member->index0 > resolver->claims[end].rank)
+			resolver->claims[end] = (struct claim){ member->index0, pkey };
+	}
+}
+
+/* Where no file says otherwise, so that two tenants do not meet in the default partition. */
+static void limit_tenant_members(struct resolver *resolver)
+{
+	const struct policy *policy = resolver->policy;
+
+	for (uint32_t i = 0; policy->tenants && i < policy->tenants->member_count; i++) {
+		uint32_t end = lr_find_end(policy->topology, policy->tenants->members[i].port_guid);
+
+		if (end != LR_NONE)
+			resolver->membership[end] = MEMBER_LIMITED;
+	}
+}
+
 static void add_grant(struct resolver *resolver, uint32_t end, uint16_t pkey)
 {
 	resolver->grants = lr_grow(resolver->grants, resolver->grant_count,
@@ -122,17 +161,27 @@ static void resolve_partitions(struct policy *policy, uint64_t manager_guid)
 		.membership = lr_alloc(ends, 1),
 		.members = lr_alloc(ends, sizeof(uint32_t)),
 		.index0_order = lr_alloc(ends, sizeof(uint32_t)),
+		.claims = lr_alloc(ends, sizeof(struct claim)),
 	};
 
 	for (uint32_t end = 0; end < ends; end++)
 		resolver.kinds[end] = policy_end_kind(policy->topology, end, manager_guid);
-	for (uint32_t i = rules->count; i--;) {
-		policy->partitions[i] = rules->partitions[i].partition;
-		find_members(&resolver, &rules->partitions[i]);
-		grant_partition(&resolver, &policy->partitions[i]);
+	for (uint32_t i = policy->partition_count, rule = rules->count; i--;) {
+		struct partition *partition = &policy->partitions[i];
+
+		if (partition->tenant)
+			find_tenant_members(&resolver, partition->pkey);
+		else
+			find_members(&resolver, &rules->partitions[--rule]);
+		if (partition->pkey == PKEY_DEFAULT && !rules->defined)
+			limit_tenant_members(&resolver);
+		grant_partition(&resolver, partition);
 	}
-	for (uint32_t end = 0; end < ends; end++)
+	for (uint32_t end = 0; end < ends; end++) {
 		policy->first_pkey[end + 1] += policy->first_pkey[end];
+		if (resolver.claims[end].rank)
+			policy->index0[end] = resolver.claims[end].pkey;
+	}
 	uint32_t *next = lr_copy(policy->first_pkey, ends + 1, sizeof(*next));
 
 	policy->pkeys = lr_alloc(resolver.grant_count, sizeof(*policy->pkeys));
@@ -143,6 +192,7 @@ static void resolve_partitions(struct policy *policy, uint64_t manager_guid)
 	free(resolver.membership);
 	free(resolver.members);
 	free(resolver.index0_order);
+	free(resolver.claims);
 	free(resolver.grants);
 }
 
@@ -166,19 +216,63 @@ uint16_t policy_sls(const struct config *config)
 	return (sls_handed_out(config) | 1U << config->sm_sl) & ~1U;
 }
 
+/* The file may have changed while no manager ran. The two are never made one partition. */
+static void list_tenant(struct policy *policy, const struct tenant_record *tenant)
+{
+	struct partition partition = { .pkey = tenant->pkey,
+				       .ipoib = tenant->ipoib,
+				       .tenant = true };
+	struct lr_error clash;
+
+	if (tenant_check_clash(policy->config, tenant, &clash)) {
+		warn_of(policy, "the tenant \"%s\" (0x%04x) is not in force: %s", tenant->name,
+			tenant->pkey, clash.text);
+		return;
+	}
+	memcpy(partition.name, tenant->name, sizeof(partition.name));
+	policy->partitions[policy->partition_count++] = partition;
+	if (tenant->ipoib)
+		policy->groups[policy->group_count++] =
+			partition_broadcast(policy->config, tenant->pkey);
+}
+
+static void list_partitions(struct policy *policy)
+{
+	const struct partition_rules *rules = policy->config->partition_rules;
+	uint32_t tenant_count = policy->tenants ? policy->tenants->count : 0;
+	struct lr_error open_keys;
+
+	policy->partitions = lr_alloc(rules->count + tenant_count, sizeof(*policy->partitions));
+	policy->groups = lr_alloc(rules->group_count + tenant_count, sizeof(*policy->groups));
+	for (; policy->group_count < rules->group_count; policy->group_count++)
+		policy->groups[policy->group_count] = rules->groups[policy->group_count];
+	/* The default partition comes after every tenant. */
+	for (uint32_t i = 0, next = 0; i < rules->count; i++) {
+		while (next < tenant_count &&
+		       policy->tenants->records[next].pkey < rules->partitions[i].partition.pkey)
+			list_tenant(policy, &policy->tenants->records[next++]);
+		policy->partitions[policy->partition_count++] = rules->partitions[i].partition;
+	}
+	if (tenant_count && tenants_check_keys(policy->config, &open_keys))
+		warn_of(policy, "%s", open_keys.text);
+}
+
 struct policy *policy_new(struct config *config, struct lr_topology *topology,
 			  uint64_t manager_guid)
 {
-	const struct partition_rules *rules = config->partition_rules;
+	return policy_with_tenants(config, NULL, topology, manager_guid);
+}
+
+struct policy *policy_with_tenants(struct config *config, struct tenants *tenants,
+				   struct lr_topology *topology, uint64_t manager_guid)
+{
 	struct policy *policy = lr_alloc(1, sizeof(*policy));
 
 	atomic_init(&policy->references, 1);
 	policy->config = config_ref(config);
 	policy->topology = lr_topology_ref(topology);
-	policy->partition_count = rules->count;
-	policy->partitions = lr_alloc(rules->count, sizeof(*policy->partitions));
-	policy->group_count = rules->group_count;
-	policy->groups = rules->groups;
+	policy->tenants = tenants_ref(tenants);
+	list_partitions(policy);
 	policy->first_pkey = lr_alloc(topology->end_count + 1, sizeof(*policy->first_pkey));
 	policy->index0 = lr_alloc(topology->end_count, sizeof(*policy->index0));
 	resolve_partitions(policy, manager_guid);
@@ -197,12 +291,13 @@ struct policy *policy_copy(const struct policy *policy)
 	*copy = (struct policy){
 		.references = 1,
 		.config = config_ref(policy->config),
+		.tenants = tenants_ref(policy->tenants),
 		.topology = lr_topology_ref(policy->topology),
 		.partition_count = policy->partition_count,
 		.partitions = lr_copy(policy->partitions, policy->partition_count,
 				      sizeof(*policy->partitions)),
 		.group_count = policy->group_count,
-		.groups = policy->groups,
+		.groups = lr_copy(policy->groups, policy->group_count, sizeof(*policy->groups)),
 		.sls = policy->sls,
 		.first_pkey = lr_copy(policy->first_pkey, ends + 1, sizeof(*policy->first_pkey)),
 		.pkeys = lr_copy(policy->pkeys, policy->first_pkey[ends], sizeof(*policy->pkeys)),
@@ -229,12 +324,29 @@ void policy_unref(struct policy *policy)
 	config_unref(policy->config);
 	lr_topology_unref(policy->topology);
 	warnings_free(policy->warnings, policy->warning_count);
+	tenants_unref(policy->tenants);
 	free(policy->partitions);
+	free(policy->groups);
 	free(policy->first_pkey);
 	free(policy->pkeys);
 	free(policy->index0);
 	free(policy->in_port_groups);
 	free(policy);
+}
+
+bool policy_has_file(const struct policy *policy)
+{
+	return policy->config->partition_rules->defined;
+}
+
+bool policy_same_pkeys(const struct policy *a, const struct policy *b, uint32_t end)
+{
+	uint32_t count, other_count;
+	const uint16_t *pkeys = policy_pkeys(a, end, &count);
+	const uint16_t *others = policy_pkeys(b, end, &other_count);
+
+	return a->index0[end] == b->index0[end] && count == other_count &&
+	       !memcmp(pkeys, others, count * sizeof(*pkeys));
 }
 
 static int compare_with_partition(const void *pkey, const void *partition)

@@ -7,6 +7,7 @@
 
 #include "base/registry.h"
 #include "config/config.h"
+#include "config/tenants.h"
 #include "libroute/tables/walk.h"
 
 enum {
@@ -25,6 +26,7 @@ struct partition {
 	uint16_t pkey;	     /* without PKEY_FULL */
 	uint8_t sl;	     /* of its paths, where no QoS level applies */
 	bool ipoib;	     /* it has a broadcast group */
+	bool tenant;	     /* made at run time, and not by the file */
 	uint32_t full_count; /* ends that are present */
 	uint32_t limited_count;
 };
@@ -32,13 +34,14 @@ struct partition {
 struct policy {
 	atomic_uint references;
 	struct config *config;
+	struct tenants *tenants; /* or NULL */
 	struct lr_topology *topology;
 
 	uint32_t partition_count;
 	struct partition *partitions; /* by P_Key, so the default one is last */
 	/* Permanent groups, without members. An MLID of 0 is the SA's to choose. */
 	uint32_t group_count;
-	const struct group_record *groups;
+	struct group_record *groups;
 	/* The SLs above 0 that it hands out. SL 0 leaves the choice to the engine. */
 	uint16_t sls;
 	uint32_t warning_count;
@@ -56,6 +59,9 @@ uint16_t policy_sls(const struct config *config);
 /* Takes its own references. `manager_guid` is the port that SELF means, or 0. */
 struct policy *policy_new(struct config *config, struct lr_topology *topology,
 			  uint64_t manager_guid);
+/* The same with tenants, but for any that clash with the file. */
+struct policy *policy_with_tenants(struct config *config, struct tenants *tenants,
+				   struct lr_topology *topology, uint64_t manager_guid);
 struct policy *policy_ref(struct policy *policy);
 void policy_unref(struct policy *policy);
 
@@ -66,6 +72,11 @@ static inline const uint16_t *policy_pkeys(const struct policy *policy, uint32_t
 	*count = policy->first_pkey[end + 1] - policy->first_pkey[end];
 	return policy->pkeys + policy->first_pkey[end];
 }
+
+/* Whether a file defines any partition. */
+bool policy_has_file(const struct policy *policy);
+/* Whether an end of both, which share their topology, is to hold the same P_Key table. */
+bool policy_same_pkeys(const struct policy *a, const struct policy *b, uint32_t end);
 
 /* These three ignore the PKEY_FULL bit of `pkey`. */
 const struct partition *policy_partition(const struct policy *policy, uint16_t pkey); /* or NULL */

@@ -33,6 +33,8 @@ struct partition_rules {
 int partitions_read(struct config *config, struct lr_lines *lines);
 void partitions_open_to_all(struct config *config);
 void partitions_free(struct partition_rules *rules);
+/* The group that the ipoib flag alone makes. */
+struct group_record partition_broadcast(const struct config *config, uint16_t pkey);
 
 enum { QOS_MAX_ITEMS = 1024 }; /* of port groups, of levels and of rules */
 

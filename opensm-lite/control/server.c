@@ -28,6 +28,7 @@ struct control_client {
 	size_t searched; /* bytes of input that hold no newline */
 	size_t reply_length;
 	enum control_rank rank;
+	uid_t user;
 	bool may_change;
 };
 
@@ -197,7 +198,7 @@ static bool has_supplementary_group(int descriptor, gid_t group)
 }
 
 /* The socket's group is looked up each time, so that chgrp takes effect at once. */
-static enum control_rank rank_of(const struct control_server *server, int descriptor)
+static enum control_rank rank_of(const struct control_server *server, int descriptor, uid_t *user)
 {
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
@@ -205,6 +206,7 @@ static enum control_rank rank_of(const struct control_server *server, int descri
 
 	if (getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size))
 		return RANK_GUEST;
+	*user = peer.uid;
 	if (!peer.uid || peer.uid == server->options.owner)
 		return RANK_OWNER;
 	if (fstatat(server->address.folder, CONTROL_SOCKET_NAME, &file, AT_SYMLINK_NOFOLLOW))
@@ -219,7 +221,8 @@ static void accept_client(struct evconnlistener *listener, evutil_socket_t descr
 {
 	struct control_server *server = context;
 	struct event_base *base = evconnlistener_get_base(listener);
-	enum control_rank rank = rank_of(server, descriptor);
+	uid_t user = (uid_t)-1;
+	enum control_rank rank = rank_of(server, descriptor, &user);
 	bool may_change = rank == RANK_OWNER;
 
 	(void)address;
@@ -233,6 +236,7 @@ static void accept_client(struct evconnlistener *listener, evutil_socket_t descr
 
 	client->server = server;
 	client->rank = rank;
+	client->user = user;
 	client->may_change = may_change;
 	client->stream = bufferevent_socket_new(base, descriptor, BEV_OPT_CLOSE_ON_FREE);
 	client->deadline = evtimer_new(base, deadline_passed, client);
@@ -298,4 +302,9 @@ void control_server_free(struct control_server *server)
 enum control_rank control_client_rank(const struct control_client *client)
 {
 	return client->rank;
+}
+
+uid_t control_client_user(const struct control_client *client)
+{
+	return client->user;
 }

@@ -38,6 +38,7 @@ int control_server_new(struct event_base *base, const struct control_options *op
 void control_server_free(struct control_server *server);
 
 enum control_rank control_client_rank(const struct control_client *client);
+uid_t control_client_user(const struct control_client *client);
 /* Whether it has closed its socket, not merely its sending half. */
 bool control_client_hung_up(const struct control_client *client);
 /* Takes over the line. The client is gone afterwards. */

@@ -264,6 +264,8 @@ void manager_free(struct manager *manager)
 	error_traps_clear(&manager->traps.error_runs);
 	registry_free(&manager->stored_registry);
 	config_unref(manager->subnet.config);
+	tenants_unref(manager->subnet.tenants);
+	intent_unref(manager->subnet.tenants_intent);
 	free(manager);
 }
 
@@ -280,6 +282,11 @@ struct snapshot *manager_snapshot(const struct manager *manager)
 struct config *manager_config(const struct manager *manager)
 {
 	return manager->subnet.config;
+}
+
+struct tenants *manager_tenants(struct manager *manager)
+{
+	return subnet_tenants(&manager->subnet);
 }
 
 struct mad_port *manager_port(const struct manager *manager)

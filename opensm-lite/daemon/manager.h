@@ -3,6 +3,7 @@
 #define DAEMON_MANAGER_H
 
 #include "config/config.h"
+#include "config/tenants.h"
 #include "ha/ha.h"
 #include "model/states.h"
 #include "sa/sa.h"
@@ -57,11 +58,15 @@ void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
 		   struct manager_reply reply);
 void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
 		     struct manager_reply reply);
+/* Whole or not at all, and only once the store has it. `edit` must last until the reply. */
+void manager_edit_tenant(struct manager *manager, struct tenant_edit *edit,
+			 struct manager_reply reply);
 
 /* What these return is borrowed until the loop's next turn. */
 const struct manager_status *manager_status(const struct manager *manager);
 struct snapshot *manager_snapshot(const struct manager *manager); /* NULL before the first */
 struct config *manager_config(const struct manager *manager);
+struct tenants *manager_tenants(struct manager *manager);
 
 struct mad_port *manager_port(const struct manager *manager);
 struct store *manager_store(const struct manager *manager);

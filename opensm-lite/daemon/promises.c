@@ -98,6 +98,8 @@ static int judge(const struct subnet *subnet, struct promise *promise, struct lr
 	struct intent_change *change = &promise->change;
 	const struct intent *intent = store_intent(subnet->store);
 
+	if (change->kind == INTENT_TENANTS)
+		return tenant_batch_judge(promise->reply.context, change, error);
 	if (change->kind == INTENT_M_KEY) {
 		change->m_key = subnet_m_key(subnet);
 		return m_key_equal(change->m_key, intent->m_keys[0]) ? -EALREADY : 0;
@@ -142,12 +144,14 @@ static void stored(void *context, const struct lr_error *refusal)
 	const struct promise *promise = promises->queue;
 	const struct intent_change *change = &promise->change;
 	const char *kind = change->drains.saved_count ? "drain" : "undrain";
+	/* Any sweep notices new tenants, and they need no new routes. */
+	uint32_t wanted = change->kind == INTENT_TENANTS ? WANT_LOOK : WANT_PLAN;
 	struct lr_error error;
 
 	if (subnet->life == LIFE_FREEING)
 		return;
 	if (!refusal)
-		scheduler_want(promises->scheduler, WANT_PLAN);
+		scheduler_want(promises->scheduler, wanted);
 	if (change->kind == INTENT_M_KEY && refusal) {
 		loop_timer_start(promises->m_key_timer, M_KEY_RETRY_US);
 		lr_error_set(&error,
@@ -159,6 +163,8 @@ static void stored(void *context, const struct lr_error *refusal)
 	} else if (refusal) {
 		lr_error_set(&error, "nothing was changed: %.500s", refusal->text);
 		refusal = &error;
+	} else if (change->kind == INTENT_TENANTS) {
+		tenant_batch_journal(promise->reply.context);
 	} else if (change->kind != INTENT_M_KEY) {
 		journal_event(
 			subnet, LOG_NOTICE, kind, promise->drain.node_guid, promise->drain.port,
@@ -169,7 +175,7 @@ static void stored(void *context, const struct lr_error *refusal)
 				    &error))
 			refusal = &error;
 	}
-	conclude(promises, WANT_PLAN, refusal);
+	conclude(promises, wanted, refusal);
 }
 
 static void take_next(struct promises *promises)
@@ -204,6 +210,20 @@ void promises_make(struct promises *promises, struct intent_change change,
 		take_next(promises);
 }
 
+void promises_edit_tenant(struct promises *promises, struct tenant_edit *edit,
+			  struct manager_reply reply)
+{
+	struct tenant_batch *batch = promises->batches ? promises->batches->prev : NULL;
+	bool joins = batch && !batch->result && batch->count < TENANT_BATCH_SIZE;
+
+	if (!joins)
+		batch = tenant_batch_new(promises->scheduler->subnet, &promises->batches);
+	batch->wishes[batch->count++] = (struct tenant_wish){ edit, reply, false };
+	if (!joins)
+		promises_make(promises, (struct intent_change){ .kind = INTENT_TENANTS },
+			      (struct manager_reply){ tenant_batch_answer, batch });
+}
+
 static void keep_m_key(void *context)
 {
 	promises_make(context, (struct intent_change){ .kind = INTENT_M_KEY },
@@ -223,5 +243,7 @@ void promises_close(struct promises *promises)
 		next = promises->queue->next;
 		free(promises->queue);
 	}
+	while (promises->batches)
+		tenant_batch_free(promises->batches);
 	loop_timer_free(promises->m_key_timer);
 }

@@ -11,8 +11,9 @@ void publish_prepare(struct publication *publication)
 {
 	const struct plan *plan = publication->plan;
 	const struct snapshot *before = publication->before;
-	bool routed = publication->kind & SWEEP_MULTICAST;
-	bool same_ports = before && !has_new_topology(publication);
+	bool routed = publication->kind & (SWEEP_MULTICAST | SWEEP_TENANTS);
+	bool same_ports =
+		before && !has_new_topology(publication) && !(publication->kind & SWEEP_TENANTS);
 	struct snapshot parts = {
 		.generation = before ? before->generation + 1 : 1,
 		.wall_ms = plan->wall_ms,
@@ -33,7 +34,7 @@ void publish_prepare(struct publication *publication)
 	if (same_ports)
 		return;
 	details_unref(parts.details);
-	if (before)
+	if (before && has_new_topology(publication))
 		publication->differences = lr_compare_topologies(before->topology, parts.topology,
 								 &publication->difference_count);
 }

@@ -141,6 +141,10 @@ static void conclude(void *context)
 
 	if (life == LIFE_STOPPING)
 		reload->result = lr_fail(&reload->error, -ECANCELED, "the daemon is stopping");
+	/* Only now, since tenants may have come meanwhile. */
+	if (life == LIFE_RUNNING && !reload->result)
+		reload->result = tenants_check_config(subnet_tenants(&reload->manager->subnet),
+						      reload->next, &reload->error);
 	if (life != LIFE_FREEING)
 		(reload->result ? refuse : adopt)(reload);
 	lr_plan_unref(reload->trial.made);

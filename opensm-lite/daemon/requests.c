@@ -51,3 +51,9 @@ void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
 					      .drains = { .removed = &drain, .removed_count = 1 } },
 		      reply);
 }
+
+void manager_edit_tenant(struct manager *manager, struct tenant_edit *edit,
+			 struct manager_reply reply)
+{
+	promises_edit_tenant(&manager->promises, edit, reply);
+}

@@ -42,6 +42,7 @@ struct job {
 	struct job *prev, *next;
 	struct control_client *client;
 	enum control_rank rank;
+	uid_t user;
 	char *text;
 	size_t length;
 	json_t *message; /* the request borrows from it */
@@ -94,6 +95,7 @@ static void end_job(struct job *job)
 	DL_DELETE(job->services->jobs, job);
 	json_decref(job->message);
 	json_decref(job->result);
+	free(job->change.tenant.guids);
 	free(job->reply);
 	free(job);
 }
@@ -111,6 +113,8 @@ static void acted(void *context, const struct lr_error *error)
 
 	if (!error && manager && job->change.kind == CHANGE_REBALANCE)
 		json_merge(job->result, json_rebalancing(&manager_status(manager)->balance));
+	if (!error && job->change.kind == CHANGE_TENANT)
+		json_merge(job->result, json_tenant_edit(&job->change.tenant));
 	job->reply = error ? control_format_error(FAULT_FABRIC, error->text)
 			   : control_format_result(json_incref(job->result));
 	end_job(job);
@@ -138,18 +142,21 @@ static void run_query(void *context)
 		malloc_trim(0);
 }
 
-void services_make_change(struct manager *manager, struct change change, struct manager_reply reply)
+void services_make_change(struct manager *manager, struct change *change,
+			  struct manager_reply reply)
 {
-	if (change.kind == CHANGE_SWEEP)
+	if (change->kind == CHANGE_SWEEP)
 		manager_sweep(manager, reply);
-	else if (change.kind == CHANGE_RELOAD)
+	else if (change->kind == CHANGE_RELOAD)
 		manager_reload(manager, reply);
-	else if (change.kind == CHANGE_REBALANCE)
+	else if (change->kind == CHANGE_TENANT)
+		manager_edit_tenant(manager, &change->tenant, reply);
+	else if (change->kind == CHANGE_REBALANCE)
 		manager_rebalance(manager, reply);
-	else if (change.kind == CHANGE_DRAIN)
-		manager_drain(manager, change.node_guid, change.port, reply);
+	else if (change->kind == CHANGE_DRAIN)
+		manager_drain(manager, change->node_guid, change->port, reply);
 	else
-		manager_undrain(manager, change.node_guid, change.port, reply);
+		manager_undrain(manager, change->node_guid, change->port, reply);
 }
 
 static void queried(void *context)
@@ -160,7 +167,7 @@ static void queried(void *context)
 	if (job->reply || !manager)
 		end_job(job);
 	else
-		services_make_change(manager, job->change, (struct manager_reply){ acted, job });
+		services_make_change(manager, &job->change, (struct manager_reply){ acted, job });
 }
 
 static void parse(void *context)
@@ -205,6 +212,7 @@ static void start_query(void *context, const struct lr_error *error)
 		refuse(job, FAULT_FABRIC, error->text);
 	} else {
 		job->request.cancel = &job->cancel;
+		job->request.user = job->user;
 		if (job->request.command->worker == WORKER_WHAT_IF)
 			cancel_unwanted(services);
 		take_view(services, job->request.command->needs, &job->view);
@@ -232,6 +240,7 @@ static void serve(void *context, struct control_client *client, char *request, s
 	job->services = services;
 	job->client = client;
 	job->rank = control_client_rank(client);
+	job->user = control_client_user(client);
 	job->text = request;
 	job->length = length;
 	DL_PREPEND(services->jobs, job);

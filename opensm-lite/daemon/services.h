@@ -16,7 +16,7 @@ void services_stop(struct services *services);
 void services_free(struct services *services);
 
 /* What a command has asked for. */
-void services_make_change(struct manager *manager, struct change change,
+void services_make_change(struct manager *manager, struct change *change,
 			  struct manager_reply reply);
 
 /* From the manager's hooks, at any time. */

@@ -125,6 +125,24 @@ bool subnet_m_key_is_stored(const struct subnet *subnet)
 	return !subnet_m_key(subnet).secret;
 }
 
+struct tenants *subnet_tenants(struct subnet *subnet)
+{
+	struct intent *intent = store_intent(subnet->store);
+
+	if (intent == subnet->tenants_intent)
+		return subnet->tenants;
+
+	struct tenants *now = tenants_new(intent->tenants, intent->tenant_count,
+					  intent->tenant_members, intent->tenant_member_count);
+	bool same = subnet->tenants && tenants_equal(subnet->tenants, now);
+
+	tenants_unref(same ? now : subnet->tenants);
+	subnet->tenants = same ? subnet->tenants : now;
+	intent_unref(subnet->tenants_intent);
+	subnet->tenants_intent = intent_ref(intent);
+	return subnet->tenants;
+}
+
 void subnet_keep_order(struct subnet *subnet, const struct lr_routes *routes)
 {
 	const struct intent *intent = store_intent(subnet->store);

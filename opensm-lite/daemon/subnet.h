@@ -27,6 +27,9 @@ struct subnet {
 	struct tasks *tasks;
 	struct fabric fabric;
 	struct snapshot *snapshot; /* NULL before the first */
+
+	struct tenants *tenants;       /* through subnet_tenants */
+	struct intent *tenants_intent; /* that those are of */
 };
 
 static inline bool is_master(const struct subnet *subnet)
@@ -57,6 +60,8 @@ static inline struct m_key subnet_m_key(const struct subnet *subnet)
 
 /* No port may be given it before. */
 bool subnet_m_key_is_stored(const struct subnet *subnet);
+/* Those of the intent, borrowed. It is the same pointer for as long as they stay the same. */
+struct tenants *subnet_tenants(struct subnet *subnet);
 /* Records the order of switches that those routes obey. */
 void subnet_keep_order(struct subnet *subnet, const struct lr_routes *routes);
 

@@ -24,9 +24,12 @@ static bool write_has_failed(const struct sweep *sweep)
 static void start_goal(struct sweep *sweep)
 {
 	const struct plan *plan = &sweep->plan;
-	struct goal goal = { &plan->device_map, plan->policy, .m_key = plan->m_key,
+	struct goal goal = { &plan->device_map,
+			     plan->policy,
+			     .m_key = plan->m_key,
 			     .m_key_is_stopgap = plan->m_key_is_stopgap,
-			     .mft_blocks = plan->mft_blocks };
+			     .mft_blocks = plan->mft_blocks,
+			     .published_again = sweep->kind & SWEEP_TENANTS };
 
 	if (plan->routed) {
 		goal.routes = plan->routed->routes;
@@ -154,7 +157,8 @@ static enum sweep_kind masters_work(const struct sweep *sweep)
 	if ((sweep->wanted & WANT_STEP) && sweep->plan.course && !sweep->reroute)
 		return routing | SWEEP_CONVERGE;
 	return (sweep->wanted & WANT_TREES ? SWEEP_MULTICAST : 0) |
-	       (fabric->audited ? SWEEP_PORT_TABLES : 0);
+	       (fabric->audited ? SWEEP_PORT_TABLES : 0) |
+	       (sweep->plan.tenants != subnet_tenants(sweep->subnet) ? SWEEP_TENANTS : 0);
 }
 
 static void choose_kind(struct sweep *sweep)
@@ -236,14 +240,55 @@ static void mapped(void *context)
 	worker_returned(sweep);
 }
 
+static void take_tenants(struct sweep *sweep)
+{
+	tenants_unref(sweep->plan.tenants);
+	sweep->plan.tenants = tenants_ref(subnet_tenants(sweep->subnet));
+}
+
+static void work_on_policy(void *context)
+{
+	struct sweep *sweep = context;
+
+	sweep->policy = plan_policy(&sweep->plan);
+}
+
+static void adopt_policy(void *context)
+{
+	struct sweep *sweep = context;
+	struct plan *plan = &sweep->plan;
+	const struct lr_topology *topology = plan->device_map.topology;
+
+	for (const struct lr_port *port = topology->ports;
+	     port < topology->ports + topology->port_count; port++) {
+		if (port->end == LR_NONE ||
+		    policy_same_pkeys(plan->policy, sweep->policy, port->end))
+			continue;
+		plan->device_map.devices[port->node]->settled = false;
+		if (port->peer != LR_NONE)
+			plan->device_map.devices[topology->ports[port->peer].node]->settled = false;
+	}
+	policy_unref(plan->policy);
+	plan->policy = sweep->policy;
+	start_goal(sweep);
+	worker_returned(sweep);
+}
+
+static void follow_tenants(struct sweep *sweep)
+{
+	take_tenants(sweep);
+	loop_run(sweep->subnet->loop, WORKER_ROUTING, work_on_policy, adopt_policy, sweep);
+}
+
 static void map_fabric(struct sweep *sweep)
 {
 	struct subnet *subnet = sweep->subnet;
 	struct plan *plan = &sweep->plan;
 
 	sweep->plan_holds = false;
-	if (plan->config != subnet->config)
+	if (plan->config != subnet->config || plan->tenants != subnet_tenants(subnet))
 		fabric_unsettle(&subnet->fabric);
+	take_tenants(sweep);
 	config_unref(plan->config);
 	plan->config = config_ref(subnet->config);
 	plan->lmc = subnet->lmc;
@@ -443,6 +488,7 @@ static void describe(struct sweep *sweep)
 {
 	struct subnet *subnet = sweep->subnet;
 
+	publication_clear(&sweep->publication);
 	sweep->publication = (struct publication){
 		.plan = &sweep->plan,
 		.kind = sweep->kind,
@@ -488,7 +534,8 @@ static const struct step {
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = set_switch_ports },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = await_store },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = aim },
-	{ PHASE_ADDRESS, SWEEP_PORT_TABLES, .apply = APPLY_ADDRESSES },
+	{ PHASE_ADDRESS, SWEEP_TENANTS, .run = follow_tenants },
+	{ PHASE_ADDRESS, SWEEP_PORT_TABLES | SWEEP_TENANTS, .apply = APPLY_ADDRESSES },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .apply = APPLY_RETRAIN },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .apply = APPLY_RETRAIN_OWN },
 	{ PHASE_PLAN, SWEEP_MULTICAST, .run = route },
@@ -506,9 +553,11 @@ static const struct step {
 	{ PHASE_PROGRAM, SWEEP_ROUTE, .apply = APPLY_SWITCHES },
 	{ PHASE_PROGRAM, SWEEP_MULTICAST, .apply = APPLY_MULTICAST },
 	/* The SA must know a host, or a partition, before it can be asked about them. */
-	{ PHASE_PUBLISH, SWEEP_OBSERVE | SWEEP_MULTICAST, .run = describe },
-	{ PHASE_PUBLISH, SWEEP_OBSERVE | SWEEP_MULTICAST, .run = publish },
-	{ PHASE_ACTIVATE, SWEEP_PORT_TABLES, .apply = APPLY_NEW_PKEYS },
+	{ PHASE_PUBLISH, SWEEP_OBSERVE | SWEEP_MULTICAST | SWEEP_TENANTS, .run = describe },
+	{ PHASE_PUBLISH, SWEEP_OBSERVE | SWEEP_MULTICAST | SWEEP_TENANTS, .run = publish },
+	{ PHASE_ACTIVATE, SWEEP_PORT_TABLES | SWEEP_TENANTS, .apply = APPLY_NEW_PKEYS },
+	{ PHASE_ACTIVATE, SWEEP_TENANTS, .run = describe },
+	{ PHASE_ACTIVATE, SWEEP_TENANTS, .run = publish },
 	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_ARM_HOSTS },
 	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_CONFIRM_HOSTS },
 	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_ACTIVATE_EDGE },

@@ -31,9 +31,10 @@ struct sweep {
 	enum sweep_kind kind;
 	uint32_t step;
 	uint32_t last_wave;
-	int result; /* of the worker, with these two */
+	int result; /* of the worker, with these three */
 	struct lr_error error;
 	struct lr_plan *made;
+	struct policy *policy;
 	uint64_t started_us;
 	uint64_t job_started_us;
 	struct publication publication;

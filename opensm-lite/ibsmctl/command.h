@@ -68,6 +68,7 @@ extern const struct command route_command;
 extern const struct command save_command;
 extern const struct command status_command;
 extern const struct command sweep_command;
+extern const struct command tenant_command;
 extern const struct command trace_command;
 extern const struct command undrain_command;
 

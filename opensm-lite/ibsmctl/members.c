@@ -17,6 +17,10 @@ static void print_members(const json_t *list, const char *heading, const char *k
 				  place_label(member).text, json_text_at(member, "port_guid"),
 				  json_text_at(member, "membership"));
 		count += j;
+		json_array_foreach (json_object_get(entry, "away"), j, member)
+			table_row(table, PLAIN, "%s\t-\t%s\taway", json_text_at(entry, key),
+				  json_string_value(member));
+		count += j;
 	}
 	if (count)
 		putchar('\n');
@@ -69,16 +73,17 @@ const struct command groups_command = {
 
 static void print_partitions(const json_t *result)
 {
-	struct table *table = table_new("P_KEY\tNAME\t>FULL\t>LIMITED\t>SL\tIPOIB");
+	struct table *table = table_new("P_KEY\tNAME\t>FULL\t>LIMITED\t>SL\tIPOIB\tSOURCE");
 	const json_t *partitions = json_object_get(result, "partitions"), *partition;
 	size_t i;
 
 	json_array_foreach (partitions, i, partition)
-		table_row(table, PLAIN, "%s\t%s\t%.0f\t%.0f\t%.0f\t%s",
+		table_row(table, PLAIN, "%s\t%s\t%.0f\t%.0f\t%.0f\t%s\t%s",
 			  json_text_at(partition, "pkey"), json_text_at(partition, "name"),
 			  json_number_at(partition, "full"), json_number_at(partition, "limited"),
 			  json_number_at(partition, "sl"),
-			  json_flag_at(partition, "ipoib") ? "yes" : "no");
+			  json_flag_at(partition, "ipoib") ? "yes" : "no",
+			  json_text_at(partition, "source"));
 	table_print(table);
 	print_members(partitions, "P_KEY", "pkey");
 }

@@ -25,6 +25,8 @@ void intent_unref(struct intent *intent)
 	free(intent->drains);
 	free(intent->former_keys);
 	free(intent->switch_order);
+	free(intent->tenants);
+	free(intent->tenant_members);
 	free(intent);
 }
 
@@ -137,6 +139,19 @@ static void set_order(struct intent *next, const uint64_t *guids, uint32_t count
 	snprintf(next->engines, sizeof(next->engines), "%s", engines);
 }
 
+static void change_tenants(struct intent *next, const struct intent *intent,
+			   const struct intent_change *change)
+{
+	const struct tenants *given = change->kind == INTENT_TENANTS ? change->tenants : NULL;
+
+	next->tenant_count = given ? given->count : intent->tenant_count;
+	next->tenant_member_count = given ? given->member_count : intent->tenant_member_count;
+	next->tenants = lr_copy(given ? given->records : intent->tenants, next->tenant_count,
+				sizeof(*next->tenants));
+	next->tenant_members = lr_copy(given ? given->members : intent->tenant_members,
+				       next->tenant_member_count, sizeof(*next->tenant_members));
+}
+
 struct intent *intent_apply(struct intent *intent, const struct intent_change *change)
 {
 	struct intent *next = intent_new();
@@ -146,6 +161,7 @@ struct intent *intent_apply(struct intent *intent, const struct intent_change *c
 		      change->kind == INTENT_LEASES ? change : &(struct intent_change){ 0 });
 	change_drains(next, intent,
 		      change->kind == INTENT_DRAINS ? change : &(struct intent_change){ 0 });
+	change_tenants(next, intent, change);
 	change_m_keys(next, intent, change);
 	change_former_keys(next, intent, change);
 	if (change->kind == INTENT_SWITCH_ORDER)

@@ -7,6 +7,7 @@
 
 #include "base/m_keys.h"
 #include "base/records.h"
+#include "config/tenants.h"
 
 #include <stdatomic.h>
 
@@ -20,6 +21,10 @@ struct intent {
 	uint32_t order_count;
 	uint32_t m_key_count;
 	uint32_t former_key_count;
+	uint32_t tenant_count;
+	uint32_t tenant_member_count;
+	struct tenant_record *tenants;
+	struct tenant_member *tenant_members;
 	struct lease_record *leases; /* longest unseen first */
 	struct drain_record *drains;
 	uint64_t *switch_order;			/* node GUIDs */
@@ -34,6 +39,7 @@ enum intent_change_kind {
 	INTENT_M_KEY,
 	INTENT_FORMER_KEYS, /* adds to those that are held */
 	INTENT_SWITCH_ORDER,
+	INTENT_TENANTS,
 };
 
 /* The arrays are borrowed. To apply a change again right away alters nothing. */
@@ -63,6 +69,7 @@ struct intent_change {
 			uint32_t count;
 			const char *engines;
 		} order;
+		const struct tenants *tenants; /* they replace all others */
 	};
 };
 

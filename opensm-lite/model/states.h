@@ -32,6 +32,7 @@ enum sweep_kind {
 	SWEEP_MULTICAST = 1 << 3,   /* new trees */
 	SWEEP_ROUTE = 1 << 4,	    /* a new topology, LIDs and routes; with the two before */
 	SWEEP_CONVERGE = 1 << 5,    /* with ROUTE, on an unchanged fabric: one step of a course */
+	SWEEP_TENANTS = 1 << 6, /* without ROUTE: the P_Keys of the ports that an edit concerns */
 };
 
 enum sweep_outcome {

@@ -123,6 +123,12 @@ static bool take_trial(struct plan *plan)
 	return true;
 }
 
+struct policy *plan_policy(const struct plan *plan)
+{
+	return policy_with_tenants(plan->config, plan->tenants, plan->device_map.topology,
+				   manager_guid(plan));
+}
+
 int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 {
 	struct lr_builder *builder = lr_builder_new();
@@ -151,7 +157,7 @@ int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 						     config_ref(plan->config), request_of(plan),
 						     options_of(plan, LR_FRESH), NULL };
 	}
-	plan->policy = policy_new(plan->config, plan->device_map.topology, manager_guid(plan));
+	plan->policy = plan_policy(plan);
 	return result;
 }
 
@@ -338,6 +344,7 @@ void plan_clear(struct plan *plan)
 	head_start_clear(&plan->head_start);
 	lr_plan_unref(plan->trial);
 	intent_unref(plan->intent);
+	tenants_unref(plan->tenants);
 	config_unref(plan->config);
 	lr_routes_unref(plan->in_force);
 }

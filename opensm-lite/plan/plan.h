@@ -29,6 +29,7 @@ struct plan {
 	enum lr_mode mode; /* LR_FRESH until new engines have routed; otherwise LR_REPAIR */
 	int64_t wall_ms;
 	struct intent *intent;
+	struct tenants *tenants;
 	struct m_key m_key;	 /* that the ports get */
 	bool m_key_is_stopgap;	 /* the present one is not stored yet */
 	struct lr_group *groups; /* borrowed */
@@ -58,7 +59,11 @@ struct plan {
  */
 int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error);
 
-/* Between that and plan_tables, on the same worker. It looks at neither the fabric nor the plan. */
+/* The partitions and QoS of the mapped topology. A new reference. */
+struct policy *plan_policy(const struct plan *plan);
+
+/* Between plan_topology and plan_tables, on the same worker. It looks at neither the fabric nor
+ * the plan. */
 void plan_head_start(void *head_start);
 
 static inline bool plan_reassigns_lids(const struct plan *plan)

@@ -102,6 +102,7 @@ static void take_up(struct sa *sa, const struct snapshot *before)
 	const struct snapshot *now = sa->snapshot;
 	bool reloaded = !before || before->config != now->config ||
 			before->policy->config != now->policy->config;
+	bool new_partitions = reloaded || before->policy->tenants != now->policy->tenants;
 
 	if (!before)
 		sa->hosts = lr_alloc(now->topology->end_count, sizeof(*sa->hosts));
@@ -120,10 +121,10 @@ static void take_up(struct sa *sa, const struct snapshot *before)
 		end_trust(sa);
 	apply_import(sa);
 	hosts_expire(sa);
-	if (reloaded || sa->groups_left_out)
+	if (new_partitions || sa->groups_left_out)
 		groups_follow_policy(sa);
-	/* A port's partitions follow from its GUID and its kind, so only a reload changes them. */
-	review_hosts(sa, reloaded);
+	/* A port's partitions follow from its GUID and its kind, and not from the topology. */
+	review_hosts(sa, new_partitions);
 	for (uint32_t lid = 0; before && reloaded && lid < LR_LID_LIMIT; lid++)
 		sa->clients[lid].complaints = 0;
 }

@@ -81,6 +81,10 @@ static bool any_two_apart(struct policy *policy, uint32_t *ends, uint32_t count)
 bool trust_hosts_apart(const struct snapshot *snapshot)
 {
 	struct policy *policy = snapshot->policy;
+
+	if (policy->tenants && policy->tenants->count)
+		return true;
+
 	uint32_t *hosts_in = lr_alloc(policy->partition_count, sizeof(*hosts_in));
 	uint32_t *others = lr_alloc(snapshot->topology->end_count, sizeof(*others));
 	uint32_t hosts = count_hosts(snapshot, hosts_in);

@@ -15,6 +15,17 @@ static const struct column drain_columns[] = {
 	COLUMN(drain_record, since_ms, SIGNED),
 	COLUMN(drain_record, reason, TEXT),
 };
+static const struct column tenant_columns[] = {
+	COLUMN(tenant_record, pkey, UNSIGNED),
+	COLUMN(tenant_record, name, TEXT),
+	COLUMN(tenant_record, ipoib, BOOL),
+};
+static const struct column tenant_member_columns[] = {
+	COLUMN(tenant_member, pkey, UNSIGNED),
+	COLUMN(tenant_member, port_guid, GUID),
+	COLUMN(tenant_member, limited, BOOL),
+	COLUMN(tenant_member, index0, UNSIGNED),
+};
 static const struct column order_column = { "node_guid", 0, sizeof(uint64_t), AS_GUID };
 static const struct column routing_column = { "engines", 0, INTENT_ENGINES_SIZE, AS_TEXT };
 static const struct column m_key_columns[] = {
@@ -29,6 +40,9 @@ static const struct column former_key_columns[] = {
 
 static const struct table leases = TABLE("leases", lease_record, lease_columns);
 static const struct table drains = TABLE("drains", drain_record, drain_columns);
+static const struct table tenants = TABLE("tenants", tenant_record, tenant_columns);
+static const struct table tenant_members =
+	TABLE("tenant_members", tenant_member, tenant_member_columns);
 static const struct table switch_order = { "switch_order", sizeof(uint64_t), &order_column, 1 };
 static const struct table routing = { "routing", INTENT_ENGINES_SIZE, &routing_column, 1 };
 static const struct table m_keys = TABLE("m_keys", m_key, m_key_columns);
@@ -46,6 +60,8 @@ const struct intent_list intent_lists[] = {
 	     "ORDER BY seen_ms, port_guid"),
 	LIST(drains, drains, drain_count, "ORDER BY rowid"),
 	LIST(switch_order, switch_order, order_count, "ORDER BY position"),
+	LIST(tenants, tenants, tenant_count, "ORDER BY pkey"),
+	LIST(tenant_members, tenant_members, tenant_member_count, "ORDER BY pkey, port_guid"),
 	{ 0 },
 };
 
@@ -115,6 +131,30 @@ static void write_leases(struct db *db, const struct intent *held, const struct 
 		db_insert(db, &leases, &intent->leases[kept], intent->lease_count - kept);
 }
 
+/* Both lists are sorted, and an edit changes one stretch of them. */
+static void write_tenant_members(struct db *db, const struct intent *held,
+				 const struct intent *intent)
+{
+	const struct tenant_member *old = held->tenant_members, *now = intent->tenant_members;
+	uint32_t first = 0, old_end = held->tenant_member_count, end = intent->tenant_member_count;
+
+	while (first < LR_MIN(old_end, end) && !memcmp(&old[first], &now[first], sizeof(*now)))
+		first++;
+	for (; first < LR_MIN(old_end, end) &&
+	       !memcmp(&old[old_end - 1], &now[end - 1], sizeof(*now));
+	     end--)
+		old_end--;
+
+	sqlite3_stmt *remove =
+		db_prepare(db, "DELETE FROM tenant_members WHERE pkey = ? AND port_guid = ?");
+
+	for (uint32_t i = first; i < old_end; i++)
+		db_run(db, remove, &tenant_members, &old[i]);
+	sqlite3_finalize(remove);
+	if (first < end)
+		db_insert(db, &tenant_members, &now[first], end - first);
+}
+
 static void write_rows(struct db *db, const struct table *table, const char *which,
 		       const void *held, uint32_t held_count, const void *rows, uint32_t count)
 {
@@ -137,6 +177,8 @@ void intent_write(struct db *db, const struct intent *held, const struct intent 
 	for (const struct intent_list *list = intent_lists; list->table; list++)
 		if (list->table == &leases)
 			write_leases(db, held, intent);
+		else if (list->table == &tenant_members)
+			write_tenant_members(db, held, intent);
 		else
 			write_rows(db, list->table, "", intent_list_rows(list, held),
 				   intent_list_count(list, held), intent_list_rows(list, intent),

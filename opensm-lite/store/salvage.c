@@ -32,6 +32,8 @@ static const struct source {
 	/* From here on, all belong to TABLES_INTENT. */
 	{ .name = "lineage" },
 	{ .name = "holds" },
+	{ .name = "tenants" },
+	{ .name = "tenant_members" },
 };
 
 void salvage_check(struct db *db, uint32_t tables)

@@ -58,6 +58,10 @@ static const char *const steps[] = {
 	/* Each new table also needs a line in salvage.c. */
 	"INSERT INTO meta VALUES('schema', 3);"
 	"ALTER TABLE drains ADD COLUMN reason TEXT;"
+	"CREATE TABLE tenants(pkey INTEGER, name TEXT, ipoib INTEGER);"
+	"CREATE TABLE tenant_members(pkey INTEGER, port_guid TEXT, limited INTEGER, index0 "
+	"INTEGER);"
+	"CREATE INDEX tenant_members_by_port ON tenant_members(port_guid, pkey);"
 	"CREATE TABLE lineage(epoch INTEGER, master_guid TEXT, revision INTEGER);"
 	"CREATE TABLE holds(node_guid TEXT, port INTEGER, flaps INTEGER, for_errors INTEGER, "
 	"until_ms INTEGER);",

@@ -41,13 +41,14 @@ static void carry_out(const struct request *asked)
 		check_reply(control_format_error(FAULT_REQUEST, error.text));
 	} else {
 		if (change.kind) {
-			services_make_change(manager, change, test_reply(&request));
+			services_make_change(manager, &change, test_reply(&request));
 			test_manager_await(stage.sm, &request);
 		}
 		if (!result)
 			abort();
 		check_reply(control_format_result(result));
 	}
+	free(change.tenant.guids);
 	view_clear(&view);
 	perf_free(perf);
 	stage_end(&stage);

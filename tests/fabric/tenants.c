@@ -1,0 +1,279 @@
+/* Tenants that are made at run time, as the ports and the SA then show them. */
+#include "tests/fabric/sa_scene.h"
+#include "tests/unit/store_rig.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define TREE "fat-tree levels=2 radix=8"
+#define KEYS "m_key", "0x5ec2e7", "sm_key", "0x5ec2e8"
+#define BLUE_BROADCAST "ff12:401b:8010::ffff:ffff"
+#define PORTS(...)                                                                                 \
+	.guids = (uint64_t[]){ __VA_ARGS__ },                                                      \
+	.guid_count = sizeof((uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t)
+#define HOST(number) host_port(&scene, number)->guid
+#define EDIT(...) edit(&scene, (struct tenant_edit){ .who = "ann", __VA_ARGS__ })
+#define MAKE(...) assert_string_equal(EDIT(__VA_ARGS__), "")
+
+static const char *edit(struct scene *scene, struct tenant_edit wanted)
+{
+	static struct test_request request;
+
+	manager_edit_tenant(scene->sm->manager, &wanted, test_reply(&request));
+	return test_manager_await(scene->sm, &request);
+}
+
+/* Its table, up to the last key. */
+static const char *keys_of(const struct fake_port *port)
+{
+	static char text[5 * FAKE_PKEYS + 1];
+	size_t used = 0, kept = 0;
+
+	for (uint32_t slot = 0; slot < FAKE_PKEYS; slot++) {
+		used += sprintf(text + used, "%x ", port->pkeys[slot]);
+		kept = port->pkeys[slot] ? used - 1 : kept;
+	}
+	text[kept] = '\0';
+	return text;
+}
+
+#define assert_keys(number, text) assert_string_equal(keys_of(host_port(&scene, number)), text)
+
+static struct sa_answer answer_to(struct fake_port *port, union sa_request request)
+{
+	const struct fake_message *message = fake_host_ask(kernel_of(port), request.mad);
+
+	assert_non_null(message);
+	return answer_read(message->mad, message->length);
+}
+
+static void a_member_gets_its_key_and_nothing_else_is_written(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS));
+	scene_run(&scene, 1);
+	scene_recount(&scene);
+
+	uint64_t plans = manager_status(scene.sm->manager)->plans;
+
+	MAKE(.name = "blue", .pkey = 0x10, PORTS(HOST(5)));
+	assert_keys(5, "7fff 8010");
+	assert_string_equal(keys_of(host_port(&scene, 5)->peer), "7fff 8010");
+	assert_keys(6, "ffff");
+	scene_run(&scene, 1);
+	assert_int_equal(scene.fabric->counts.all_sets, 2);
+	assert_in_range(scene.fabric->counts.all_gets, 0, 4);
+	assert_int_equal(manager_status(scene.sm->manager)->plans, plans);
+	MAKE(.name = "blue", PORTS(HOST(5), HOST(5)));
+	assert_int_equal(scene.fabric->counts.all_sets, 2);
+	assert_int_equal(scene_log_count(&scene, "tenant blue (0x0010): ann added \"node00005"), 1);
+	MAKE(.verb = TENANT_REPLACE, .pkey = 0x10, .limited = true, PORTS(HOST(6)));
+	assert_keys(5, "ffff");
+	assert_keys(6, "7fff 10");
+	MAKE(.verb = TENANT_REMOVE, .name = "BLUE");
+	assert_keys(6, "ffff");
+	scene_end(&scene);
+}
+
+static void the_latest_claim_has_index_0(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS));
+	MAKE(.pkey = 0x20, .index0 = true, PORTS(HOST(5)));
+	assert_keys(5, "8020 7fff");
+	MAKE(.pkey = 0x10, .index0 = true, PORTS(HOST(5)));
+	MAKE(.pkey = 0x20, .index0 = true, PORTS(HOST(5)));
+	assert_keys(5, "8010 7fff 8020");
+	MAKE(.verb = TENANT_REMOVE_MEMBERS, .pkey = 0x10, PORTS(HOST(5), HOST(6)));
+	assert_keys(5, "8020 7fff");
+	scene_end(&scene);
+}
+
+static void tenants_outlive_a_reload_and_a_kill_and_await_their_ports(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	fake_unplug(host_port(&scene, 9));
+	scene.sm = test_manager_start(scene.home, SETTINGS(KEYS, "state_dir", "a"));
+	assert_true(test_manager_wait_up(scene.sm, 60));
+	MAKE(.name = "blue", .pkey = 0x10, PORTS(HOST(4), HOST(5), HOST(9)));
+	MAKE(.name = "red", .pkey = 0x11, .index0 = true, .limited = true, PORTS(HOST(6)));
+	MAKE(.verb = TENANT_REMOVE_MEMBERS, .name = "blue", PORTS(HOST(4)));
+	assert_string_equal(scene_reload(&scene), "");
+	limit_files(0);
+	assert_contains(EDIT(.name = "blue", PORTS(HOST(7))), "nothing was changed");
+	test_manager_kill(scene.sm);
+	limit_files(RLIM_INFINITY);
+	fake_plug(host_port(&scene, 9));
+	fake_reboot(host_port(&scene, 6)->node);
+	fake_clock_run(scene.fabric->clock, 2 * US_PER_S);
+	scene_boot(&scene, SETTINGS(KEYS, "state_dir", "a"));
+	assert_keys(4, "ffff");
+	assert_keys(5, "7fff 8010");
+	assert_keys(6, "11 7fff");
+	assert_keys(7, "ffff");
+	assert_keys(9, "7fff 8010");
+	scene_end(&scene);
+}
+
+static void keys_that_hosts_know_allow_no_tenant(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "", "\"m_key 0xSECRET\" and \"sm_key 0xSECRET\"" },
+		{ "m_key 77\n", ": \"sm_key 0xSECRET\"" },
+		{ "m_key 0xffffffffffffffff\nsm_key 78\n", ": \"m_key 0xSECRET\"" },
+		{ "m_key 77\nsm_key 78\nm_key_protection_level 0\n", "m_key_protection_level 1" },
+	};
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scratch_write("conf", "");
+	scene_boot(&scene, SETTINGS("config_file", "conf"));
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		scratch_write("conf", cases[i][0]);
+		assert_string_equal(scene_reload(&scene), "");
+		assert_contains(EDIT(.pkey = 0x10), cases[i][1]);
+	}
+	scratch_write("conf", "m_key 77\nsm_key 78\n");
+	assert_string_equal(scene_reload(&scene), "");
+	MAKE(.pkey = 0x10);
+	scratch_write("conf", "m_key 77\n");
+	assert_contains(scene_reload(&scene), "tenants need private keys");
+	scene_end(&scene);
+}
+
+static void a_tenant_and_the_file_never_share_a_partition(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	char *file = lr_format("Default=0x7fff, ipoib: ALL=limited;\n"
+			       "Storage=0x20, indx0: %#" PRIx64 "=full;\n",
+			       HOST(3));
+
+	(void)state;
+	scratch_write("parts", file);
+	scene_boot(&scene, SETTINGS(KEYS, "partition_config_file", "parts", "state_dir", "a"));
+	assert_contains(EDIT(.pkey = 0x20), "\"Storage\" (0x0020), and a tenant cannot");
+	assert_contains(EDIT(.name = "storage", .pkey = 0x21), "the same name");
+	assert_contains(EDIT(.pkey = 0x7fff), "the default partition");
+	assert_contains(EDIT(.verb = TENANT_REMOVE, .pkey = 0x20), "parts defines");
+	assert_contains(EDIT(.pkey = 0x10, .index0 = true, PORTS(HOST(3))), "gives index 0");
+	assert_contains(EDIT(.name = "a b", .pkey = 0x10), "only letters");
+	assert_contains(EDIT(.name = "blue"), "give it a P_Key");
+	assert_contains(EDIT(.verb = TENANT_REMOVE, .name = "blue"), "no tenant \"blue\"");
+	MAKE(.name = "blue", .pkey = 0x10, PORTS(HOST(3), HOST(5)));
+	assert_keys(3, "8020 7fff 8010");
+	assert_contains(EDIT(.name = "red", .pkey = 0x10), "\"blue\" has the P_Key 0x0010");
+	assert_contains(EDIT(.name = "blue", .pkey = 0x11), "\"blue\" has the P_Key 0x0010");
+	scratch_write("parts", "Default=0x7fff, ipoib: ALL=limited;\nLate=0x10: SELF=full;\n");
+	assert_contains(scene_reload(&scene), "\"Late\" (0x0010), and a tenant cannot");
+	test_manager_stop(scene.sm);
+	scene_boot(&scene, SETTINGS(KEYS, "partition_config_file", "parts", "state_dir", "a"));
+	assert_keys(5, "7fff");
+	assert_int_equal(scene_log_count(&scene, "\"blue\" (0x0010) is not in force"), 1);
+	MAKE(.verb = TENANT_REMOVE, .name = "blue");
+	free(file);
+	scene_end(&scene);
+}
+
+static void requests_that_come_together_are_judged_alone_and_written_together(void **state)
+{
+	enum { COUNT = 1000 };
+	struct scene scene = scene_new(TREE);
+	struct tenant_edit *edits = lr_alloc(COUNT, sizeof(*edits));
+	struct test_request *requests = lr_alloc(COUNT, sizeof(*requests));
+	uint64_t(*guids)[2] = lr_alloc(COUNT, sizeof(*guids));
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS));
+
+	uint64_t sweeps = manager_status(scene.sm->manager)->sweeps;
+
+	for (uint32_t i = 0; i < COUNT; i++) {
+		guids[i][0] = i + 1;
+		guids[i][1] = HOST(5);
+		edits[i] = (struct tenant_edit){ .pkey = i + 1,
+						 .guids = guids[i],
+						 .guid_count = i % 2 ? 2 : 1 };
+		manager_edit_tenant(scene.sm->manager, &edits[i], test_reply(&requests[i]));
+	}
+	scene_run(&scene, 2);
+	for (uint32_t i = 0; i < COUNT; i++) {
+		bool fits = !(i % 2) || i / 2 < FAKE_SWITCH_PKEYS - 1;
+
+		assert_true(requests[i].answered);
+		assert_int_equal(edits[i].failure, fits ? 0 : -ENOSPC);
+		assert_int_equal(!!tenants_member(manager_tenants(scene.sm->manager), i + 1, i + 1),
+				 fits);
+	}
+	assert_contains(requests[COUNT - 1].error.text, "table of its switch port holds 32");
+	assert_in_range(manager_status(scene.sm->manager)->sweeps - sweeps, 1, 6);
+	assert_int_equal(manager_snapshot(scene.sm->manager)->details->trouble_count, 0);
+	free(edits);
+	free(requests);
+	free(guids);
+	scene_end(&scene);
+}
+
+static void a_removed_member_loses_its_groups_paths_and_services(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_port *leaver = host_port(&scene, 5), *stayer = host_port(&scene, 9);
+	union sa_request join = request_member(SET, MASK_JOIN, BLUE_BROADCAST, leaver->guid, 1);
+	union sa_request path = request_path(MASK_IPOIB_PATH, stayer->guid, leaver->guid);
+	union sa_request service = request_service(SET, 7, leaver->guid, "blue", UINT32_MAX);
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS));
+	MAKE(.name = "blue", .pkey = 0x10, .ipoib = true, PORTS(leaver->guid, stayer->guid));
+	join.member.pkey = path.path.pkey = htobe16(0x8010);
+	number_put(service.data, 24, 2, 0x8010);
+	ask(kernel_of(leaver), join);
+	ask(kernel_of(leaver), service);
+	ask(kernel_of(stayer), path);
+	MAKE(.verb = TENANT_REMOVE_MEMBERS, .name = "blue", PORTS(leaver->guid));
+	assert_int_equal(sa_counters(manager_sa(scene.sm->manager)).members, 0);
+	assert_int_equal(sa_counters(manager_sa(scene.sm->manager)).services, 0);
+	assert_int_equal(answer_to(stayer, path).status, NO_RECORDS);
+	assert_int_not_equal(answer_to(leaver, join).status, 0);
+	MAKE(.verb = TENANT_REMOVE, .name = "blue");
+	assert_int_equal(sa_counters(manager_sa(scene.sm->manager)).groups, 1);
+	scene_end(&scene);
+}
+
+static void a_standby_names_the_master(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS, "sm_priority", "9"));
+
+	struct test_manager *master = scene.sm;
+
+	scene.sm = test_manager_start(host_port(&scene, 20), SETTINGS(KEYS));
+	scene_run(&scene, 5);
+	assert_contains(EDIT(.pkey = 0x10), "standby: change tenants on the master, \"node00000");
+	test_manager_stop(scene.sm);
+	scene.sm = master;
+	scene_end(&scene);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		store_test(a_member_gets_its_key_and_nothing_else_is_written),
+		store_test(the_latest_claim_has_index_0),
+		store_test(tenants_outlive_a_reload_and_a_kill_and_await_their_ports),
+		store_test(keys_that_hosts_know_allow_no_tenant),
+		store_test(a_tenant_and_the_file_never_share_a_partition),
+		store_test(requests_that_come_together_are_judged_alone_and_written_together),
+		store_test(a_removed_member_loses_its_groups_paths_and_services),
+		store_test(a_standby_names_the_master),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
