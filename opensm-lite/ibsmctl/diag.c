@@ -3,7 +3,19 @@
 
 #include <string.h>
 
-enum { CASES_SHOWN = 10 };
+enum { CASES_SHOWN = 10, CASES_FOR_A_LIST = 3 };
+
+static void print_hosts_of(const json_t *cases, bool complete)
+{
+	struct lr_host_list hosts = { 0 };
+	const json_t *one, *place;
+	size_t i, j;
+
+	json_array_foreach (cases, i, one)
+		json_array_foreach (json_object_get(one, "places"), j, place)
+			list_host_of(&hosts, place);
+	print_hosts("  Hosts: ", &hosts, complete ? "" : " and others");
+}
 
 static void print_finding(const json_t *finding, size_t most)
 {
@@ -21,6 +33,8 @@ static void print_finding(const json_t *finding, size_t most)
 	if (count > shown)
 		printf("    and %zu more%s\n", count - shown,
 		       shown < json_array_size(cases) ? "; see --all" : "");
+	if (count >= CASES_FOR_A_LIST)
+		print_hosts_of(cases, count == json_array_size(cases));
 	printf("  What to do: %s\n", json_text_at(finding, "remedy"));
 }
 

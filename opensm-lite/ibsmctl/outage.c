@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { MOST_IN_A_TABLE = 8 };
+
 static void print_victim(const json_t *victim)
 {
 	const json_t *peer = json_object_get(victim, "peer");
@@ -22,6 +24,7 @@ static void print_cut_off(const json_t *report)
 	const json_t *list = json_object_get(report, "cut_off"), *end;
 	struct table *table = table_new("\tNAME\t>PORT\tGUID\tTYPE");
 	uint32_t hosts = json_number_at(report, "hosts_cut_off");
+	struct lr_host_list names = { 0 };
 	size_t i;
 
 	fputs("Cut off  ", stdout);
@@ -31,9 +34,11 @@ static void print_cut_off(const json_t *report)
 		print_coloured(GREEN, "no host");
 	putchar('\n');
 	json_array_foreach (list, i, end)
-		table_row(table, PLAIN, "       \t%s\t%.0f\t%s\t%s", json_text_at(end, "name"),
-			  json_number_at(end, "port"), json_text_at(end, "guid"),
-			  json_text_at(end, "type"));
+		if (!list_host_of(&names, end) || hosts <= MOST_IN_A_TABLE)
+			table_row(table, PLAIN, "       \t%s\t%.0f\t%s\t%s",
+				  json_text_at(end, "name"), json_number_at(end, "port"),
+				  json_text_at(end, "guid"), json_text_at(end, "type"));
+	print_hosts("         ", &names, "");
 	table_sort(table);
 	table_print(table);
 }

@@ -2,6 +2,7 @@
 
 #include "ibsmctl/drafts.h"
 #include "ibsmctl/inputs.h"
+#include "libroute/topology/names.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -99,6 +100,26 @@ void print_json(struct call *call, json_t *value)
 	putchar('\n');
 	json_decref(value);
 	call->json_printed = true;
+}
+
+bool list_host_of(struct lr_host_list *list, const json_t *place)
+{
+	const char *name = json_text_at(place, "name");
+
+	if (strcmp(json_text_at(place, "type"), "adapter") != 0 ||
+	    strcasestr(name, "Aggregation Node"))
+		return false;
+	lr_list_host(list, name, strtoull(json_text_at(place, "guid"), NULL, 16));
+	return true;
+}
+
+void print_hosts(const char *before, struct lr_host_list *list, const char *after)
+{
+	char *hosts = lr_host_list_finish(list);
+
+	if (*hosts)
+		printf("%s%s%s\n", before, hosts, after);
+	free(hosts);
 }
 
 void print_counts(const json_t *object)

@@ -4,6 +4,7 @@
 
 #include "command/render.h"
 #include "ibsmctl/command.h"
+#include "libroute/topology/host_list.h"
 
 /* "ibsmctl: ..." on standard error, as clean text. */
 void print_message(const char *format, ...) LR_PRINTF(1, 2);
@@ -15,6 +16,11 @@ void print_coloured(enum colour colour, const char *format, ...) LR_PRINTF(2, 3)
 
 /* "" for one and "s" for any other number. */
 const char *plural(uint64_t count);
+
+/* Adds the host of a node or port as JSON has them. False if that is no host's adapter. */
+bool list_host_of(struct lr_host_list *list, const json_t *place);
+/* A line with the list between two texts, unless the list is empty. Empties it. */
+void print_hosts(const char *before, struct lr_host_list *list, const char *after);
 
 struct table;
 

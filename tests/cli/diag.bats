@@ -20,6 +20,12 @@ load common
 	[[ $(grep -c 'has 0 cables to' <<<"$output") == 12 ]]
 }
 
+@test "a finding about several hosts gives them as a host list" {
+	ibsmctl gen ring switches=3 hosts=2 | sed -E 's/node00003/node00000/; s/node00004/node00001/; s/node00005/node00002/' >twins.topo
+	run -0 ibsmctl diag twins.topo
+	says "Hosts: node[00000-00002]"
+}
+
 @test "--expect turns a missing cable into an error, and honours the name map" {
 	ibsmctl gen fat-tree >plan.topo
 	ibsmctl gen fat-tree failed=1 >tree.topo

@@ -94,6 +94,13 @@ load common
 	says "nothing is left"
 }
 
+@test "--fail gives many hosts as a host list" {
+	ibsmctl gen fat-tree radix=24 aggregation=1 >tree.topo
+	run -1 ibsmctl route tree.topo --fail leaf1
+	says "Cut off  12 hosts" $'\n         node[00012-00023]\n'
+	[[ $output != *node00012* ]]
+}
+
 @test "--fail refuses an unknown or ambiguous name, and an empty port" {
 	run -2 ibsmctl route "$INPUTS/clean.topo" --fail 'leaf-*'
 	says ambiguous '"leaf-a" (0x0002c90300ea7b5c)' '"leaf-b"'
