@@ -350,6 +350,17 @@ static int freeze_ends(const struct lr_builder *builder, struct lr_topology *top
 	return status;
 }
 
+/* 0 for a cable in service. Of equal ones, that with fewer drained switches at its ends wins. */
+static uint64_t reluctance(const struct lr_topology *topology, const struct lr_port *port)
+{
+	const struct lr_port *far = &topology->ports[port->peer];
+	uint32_t avoid = port->avoid | far->avoid;
+
+	return avoid ? avoid * 4 + lr_node_is_drained(topology, port->node) +
+			       lr_node_is_drained(topology, far->node)
+		     : 0;
+}
+
 /*
  * Marks both ports of each usable cable. Of the cables to avoid, the fewest join what would be
  * apart, so that a drained switch stays reachable and carries nothing else.
@@ -366,9 +377,7 @@ static bool *choose_cables(const struct lr_topology *topology, uint32_t switch_p
 		uint32_t peer = topology->peer_switch[p];
 
 		if (peer != LR_NONE && peer > port->node)
-			cables[count++] =
-				(struct lr_keyed){ port->avoid | topology->ports[port->peer].avoid,
-						   p };
+			cables[count++] = (struct lr_keyed){ reluctance(topology, port), p };
 	}
 	lr_sort_keyed(cables, count);
 	for (uint32_t i = 0; i < count; i++) {

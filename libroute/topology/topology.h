@@ -44,7 +44,7 @@ enum lr_speed {
 	LR_XDR,
 };
 
-/* Reasons to keep routes off a cable; a flag on either end counts. */
+/* Reasons to keep routes off a cable; a flag on either end counts. See also lr_is_drained. */
 enum { LR_PORT_DRAINED = 1, LR_PORT_FLAPPING = 2, LR_PORT_FAULTY = 4 };
 
 struct lr_node {
@@ -171,6 +171,21 @@ static inline const struct lr_port *lr_node_port(const struct lr_topology *topol
 						 uint32_t number)
 {
 	return &topology->ports[topology->nodes[node].first_port + number];
+}
+
+static inline bool lr_node_is_drained(const struct lr_topology *topology, uint32_t node)
+{
+	return lr_node_port(topology, node, 0)->avoid & LR_PORT_DRAINED;
+}
+
+/* Whether the port, its cable or the node at either end is drained, even if routes may use it. */
+static inline bool lr_is_drained(const struct lr_topology *topology, uint32_t port)
+{
+	const struct lr_port *near = &topology->ports[port];
+	const struct lr_port *far = near->peer == LR_NONE ? near : &topology->ports[near->peer];
+
+	return ((near->avoid | far->avoid) & LR_PORT_DRAINED) ||
+	       lr_node_is_drained(topology, near->node) || lr_node_is_drained(topology, far->node);
 }
 
 /* The switch behind the port with that number, or LR_NONE. Takes any LFT entry. */

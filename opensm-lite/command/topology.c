@@ -39,8 +39,12 @@ static json_t *describe_address(const struct lr_topology *topology, const struct
 	return address;
 }
 
-static json_t *describe_node(const struct lr_topology *topology, uint32_t index)
+static json_t *describe_node(const struct view *view, uint32_t index)
 {
+	const struct lr_topology *topology = view->topology;
+	const struct details *details = view->snapshot->details;
+	struct firmware firmware =
+		details ? details->nodes[index].firmware : (struct firmware){ 0 };
 	const struct lr_node *node = &topology->nodes[index];
 	json_t *object = json_node(topology, index), *addresses = json_array();
 	int cabled = 0;
@@ -56,6 +60,10 @@ static json_t *describe_node(const struct lr_topology *topology, uint32_t index)
 				     json_guid(node->system_guid), "vendor_id", node->vendor_id,
 				     "device_id", node->device_id, "ports", node->port_count,
 				     "cabled_ports", cabled, "addresses", addresses));
+	if (firmware.major || firmware.minor || firmware.sub_minor)
+		json_object_set_new(object, "firmware",
+				    json_sprintf("%u.%u.%04u", firmware.major, firmware.minor,
+						 firmware.sub_minor));
 	return object;
 }
 
@@ -75,7 +83,7 @@ int query_nodes(const struct view *view, const struct request *request, json_t *
 		const struct lr_node *node = &topology->nodes[selection.nodes[i]];
 
 		if (memchr(selection.ports + node->first_port, true, node->port_count + 1))
-			json_array_append_new(list, describe_node(topology, selection.nodes[i]));
+			json_array_append_new(list, describe_node(view, selection.nodes[i]));
 	}
 	selection_clear(&selection);
 	*result = json_pack("{s:o}", "nodes", list);
@@ -93,7 +101,8 @@ static json_t *describe_link(const struct view *view, uint32_t index)
 		"to", json_port(topology, port->peer), "rate", rate_label(port).text, "state",
 		states[LR_MIN(LR_MIN(port->state, peer->state), LR_STATE_ACTIVE)], "mtu",
 		LR_MIN(port->mtu, peer->mtu), "vls", LR_MIN(port->vls, peer->vls), "drained",
-		avoid & LR_PORT_DRAINED, "held", avoid & (LR_PORT_FLAPPING | LR_PORT_FAULTY));
+		lr_is_drained(topology, index), "held",
+		avoid & (LR_PORT_FLAPPING | LR_PORT_FAULTY));
 
 	if (view->snapshot->routes) {
 		const uint64_t *loads = lr_routes_loads(view->snapshot->routes);

@@ -45,7 +45,7 @@ static void hold_link(struct subnet *subnet, struct error_run *run)
 	struct device *device = fabric_find(fabric, run->key.node_guid);
 
 	if (!device || run->key.port > device->node.port_count ||
-	    !device->ports[run->key.port].peer)
+	    !device->ports[run->key.port].peer || fabric_is_drained(fabric, device, run->key.port))
 		return;
 
 	struct device_port *port = &device->ports[run->key.port];

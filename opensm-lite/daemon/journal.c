@@ -72,6 +72,8 @@ static void journal_difference(struct subnet *subnet, const struct snapshot *bef
 	const char *verb = wording[difference->kind].verb;
 	char kind[sizeof(((struct event_record *)0)->kind)];
 
+	if (difference->kind == LR_LOST && lr_is_drained(topology, index))
+		priority = LR_MAX(priority, LOG_NOTICE);
 	snprintf(kind, sizeof(kind), "%s_%s", target, wording[difference->kind].suffix);
 	if (!port->number || port->peer == LR_NONE)
 		journal_event(subnet, priority, kind, guid, 0, "%s %s %s", target,
@@ -111,7 +113,9 @@ static void journal_troubles(struct subnet *subnet, const struct snapshot *befor
 		const struct trouble *trouble = &after->details->troubles[i];
 		bool held = flaps_held(&subnet->fabric.flaps, trouble->node_guid, trouble->port);
 		bool minor = trouble_keeps_subnet_up(trouble->kind);
-		int priority = minor ? LOG_WARNING : LOG_ERR;
+		int priority = trouble->kind == TROUBLE_DRAINED ? LOG_NOTICE
+			       : minor				? LOG_WARNING
+								: LOG_ERR;
 
 		if (has_trouble(before, trouble))
 			continue;

@@ -144,30 +144,40 @@ struct tally {
 	uint32_t out_of_reach; /* silent, behind something that is in trouble */
 	uint32_t retraining;
 	uint32_t active;
+	uint32_t drained; /* any of the above but the last: it is retried, and the subnet is up */
 };
+
+static void tally_port(struct tally *tally, const struct fabric *fabric,
+		       const struct device *device, uint8_t number)
+{
+	const struct device_port *port = &device->ports[number];
+	/* A base port 0 has no link. */
+	uint8_t state = number || device->sw.enhanced_port0 ? port->info.state : LR_STATE_UNKNOWN;
+	bool inactive = state == LR_STATE_INIT || state == LR_STATE_ARMED;
+	bool retraining = port->bounced && state == LR_STATE_DOWN;
+
+	tally->active += state == LR_STATE_ACTIVE;
+	if ((inactive || retraining || port->trouble) &&
+	    fabric_is_drained(fabric, device, number)) {
+		tally->drained++;
+		return;
+	}
+	tally->inactive += inactive;
+	tally->retraining += retraining;
+	tally->troubles += port_own_trouble(port) != NULL;
+	tally->out_of_reach += port->trouble && !port_own_trouble(port);
+}
 
 static struct tally take_tally(const struct fabric *fabric)
 {
 	struct tally tally = { 0 };
 
 	FOR_EACH_DEVICE (fabric, device) {
-		for (uint32_t number = !device->sw.enhanced_port0;
-		     number <= device->node.port_count; number++) {
-			const struct device_port *port = &device->ports[number];
-
-			tally.inactive += port->info.state == LR_STATE_INIT ||
-					  port->info.state == LR_STATE_ARMED;
-			tally.active += port->info.state == LR_STATE_ACTIVE;
-			tally.retraining += port->bounced && port->info.state == LR_STATE_DOWN;
-		}
 		uint32_t limitations = 0;
 
 		for (uint32_t number = 0; number <= device->node.port_count; number++) {
-			const struct device_port *port = &device->ports[number];
-
-			tally.troubles += port_own_trouble(port) != NULL;
-			tally.out_of_reach += port->trouble && !port_own_trouble(port);
-			limitations |= port->limitations;
+			tally_port(&tally, fabric, device, number);
+			limitations |= device->ports[number].limitations;
 		}
 		tally.troubles += __builtin_popcount(limitations & LIMITS_WITH_LOSS);
 	}
@@ -226,11 +236,14 @@ static void come_to_rest(struct scheduler *scheduler)
 	bool cut_off = !fabric_has_link(&subnet->fabric);
 	enum subnet_state state = SUBNET_INCOMPLETE;
 
-	count_retry(scheduler, unfinished);
+	count_retry(scheduler, unfinished + tally.drained);
+
+	bool retrying = is_master(subnet) && (unfinished || tally.drained) &&
+			(scheduler->fruitless_retries < FRUITLESS_RETRIES || tally.retraining);
+
 	if (!is_master(subnet))
 		state = SUBNET_UNKNOWN;
-	else if (unfinished &&
-		 (scheduler->fruitless_retries < FRUITLESS_RETRIES || tally.retraining))
+	else if (retrying && (unfinished || subnet->config->once))
 		state = SUBNET_RETRYING;
 	else if (scheduler->sweep->plan_holds && !unfinished && !cut_off &&
 		 !subnet->status.problem.text[0])
@@ -238,7 +251,7 @@ static void come_to_rest(struct scheduler *scheduler)
 	/* Nothing tells a manager that its own link is back, so that is polled even with -s 0. */
 	if (cut_off)
 		loop_timer_start(scheduler->retry_timer, US_PER_S);
-	else if (state != SUBNET_RETRYING)
+	else if (!retrying)
 		loop_timer_stop(scheduler->retry_timer);
 	else if (!loop_timer_pending(scheduler->retry_timer))
 		loop_timer_start(

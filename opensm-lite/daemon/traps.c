@@ -70,9 +70,13 @@ static void report(struct traps *traps, uint32_t number, uint16_t lid, const uin
 	uint64_t guid = snapshot->topology->nodes[port->node].guid;
 	bool of_link = number <= TRAP_FLOW_CONTROL;
 	uint8_t at = of_link && !port->number ? notice[TRAP_PORT_BYTE] : port->number;
+	bool of_cable = of_link && at && at <= snapshot->topology->nodes[port->node].port_count;
 
-	if (of_link && at && at <= snapshot->topology->nodes[port->node].port_count &&
-	    error_traps_note(&traps->error_runs, guid, at, now_us))
+	/* Somebody is at work on it. */
+	if (of_cable && lr_is_drained(snapshot->topology,
+				      snapshot->topology->nodes[port->node].first_port + at))
+		return;
+	if (of_cable && error_traps_note(&traps->error_runs, guid, at, now_us))
 		traps->sweep_wanted(traps->context);
 	if (traps->complaints[lid] & bit)
 		return;

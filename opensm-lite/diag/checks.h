@@ -3,8 +3,7 @@
 #define DIAG_CHECKS_H
 
 #include "diag/diag.h"
-
-enum { FLAPS_OF_A_REBOOT = 2 }; /* firmware and driver each reset the link */
+#include "model/flaps.h"
 
 void check_duplicates(struct diagnosis *diagnosis, const struct lr_topology *topology);
 void check_ports(struct diagnosis *diagnosis, const struct view *view);
@@ -14,6 +13,15 @@ void check_groups(struct diagnosis *diagnosis, const struct view *view);
 void check_rates(struct diagnosis *diagnosis, const struct lr_topology *topology);
 void check_routes(struct diagnosis *diagnosis, const struct view *view);
 void check_tree(struct diagnosis *diagnosis, const struct lr_topology *topology);
+
+/* How often that port's link may go down for one reboot. Without a link, it may be a host's. */
+static inline uint32_t flaps_of_a_reboot(const struct lr_topology *topology, uint32_t port)
+{
+	bool trunk = topology->ports[port].node < topology->switch_count &&
+		     topology->peer_switch[port] != LR_NONE;
+
+	return trunk ? 2 : FLAPS_OF_A_HOST_REBOOT;
+}
 
 /* A link inside a switch is like no other, and a cable from a switch to itself carries nothing. */
 static inline bool is_working_cable(const struct lr_topology *topology, uint32_t port)

@@ -26,9 +26,8 @@ static const struct check unread = {
 	"reload its driver."
 };
 
-/* These rise in a sound fabric too: with a reboot, with multicast, and during a sweep. */
+/* These rise in a sound fabric too: with multicast, and during a sweep. */
 static const uint32_t tolerated[ERROR_COUNTER_COUNT] = {
-	[COUNTER_LINK_DOWNS] = FLAPS_OF_A_REBOOT,
 	[COUNTER_SWITCH_RELAY_ERRORS] = MANY_ERRORS,
 	[COUNTER_VL15_DROPS] = MANY_ERRORS,
 };
@@ -57,13 +56,15 @@ static void check_port(struct diagnosis *diagnosis, const struct lr_topology *to
 	const uint32_t *recent = counters->recent;
 	char rises[ERROR_COUNTER_COUNT * 48], fulls[ERROR_COUNTER_COUNT * 32];
 	int in_rises = 0, in_fulls = 0;
-	bool severe = false;
+	bool severe = false, drained = lr_is_drained(topology, port);
 
 	for (enum counter counter = 0; counter < ERROR_COUNTER_COUNT; counter++) {
 		if (counters->recently_full >> counter & 1)
 			in_fulls += sprintf(fulls + in_fulls, "%s%s", in_fulls ? ", " : "",
 					    counter_name(counter));
-		if (recent[counter] <= tolerated[counter])
+		if (recent[counter] <= (counter == COUNTER_LINK_DOWNS
+						? flaps_of_a_reboot(topology, port)
+						: tolerated[counter]))
 			continue;
 		in_rises += sprintf(rises + in_rises, "%s%s +%u", in_rises ? ", " : "",
 				    counter_name(counter), recent[counter]);
@@ -73,12 +74,12 @@ static void check_port(struct diagnosis *diagnosis, const struct lr_topology *to
 		/* A file does not say how long it watched. */
 		if (seconds)
 			sprintf(rises + in_rises, " within %u s", seconds);
-		report(diagnosis, &rising[severe], topology, port, rises);
+		report(diagnosis, &rising[severe && !drained], topology, port, rises);
 	}
 	if (in_fulls)
 		report(diagnosis, &full, topology, port, fulls);
 	/* Other checks tell of a port that is not Active; an aggregation node has no cable. */
-	if (counters->failing && topology->ports[port].state == LR_STATE_ACTIVE &&
+	if (counters->failing && !drained && topology->ports[port].state == LR_STATE_ACTIVE &&
 	    !topology->nodes[topology->ports[port].node].aggregation)
 		report(diagnosis, &unread, topology, port, "no reading");
 }

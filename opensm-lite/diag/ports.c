@@ -28,6 +28,9 @@ static const struct check troubles[] = {
 				       "Have the manager that turned it on route with a plain "
 				       "engine "
 				       "such as updn, or reboot the switch." },
+	[TROUBLE_DRAINED] = { "drain", SEVERITY_WARNING, "Drained devices are not ready",
+			      "They may be booting. See them back, with ibsmctl wait, before you "
+			      "undrain them." },
 };
 static const struct check inactive = {
 	"port_not_active", SEVERITY_ERROR, "Links are up but not Active",
@@ -112,7 +115,7 @@ static void check_states(struct diagnosis *diagnosis, const struct lr_topology *
 		/* An adapter's port without a cable here may be on another subnet. */
 		if (!port->number || far > index || troubled[index] || troubled[far] ||
 		    (far == index && port->node >= topology->switch_count) ||
-		    !(is_waiting(port) || is_waiting(peer)))
+		    !(is_waiting(port) || is_waiting(peer)) || lr_is_drained(topology, index))
 			continue;
 
 		bool in_init = port->state == LR_STATE_INIT || peer->state == LR_STATE_INIT;
@@ -224,7 +227,7 @@ static void check_flaps(struct diagnosis *diagnosis, const struct view *view)
 			places_add_cable(findings_add(diagnosis, &erring, "%s",
 						      cable_phrase(topology, index).text),
 					 topology, index);
-		else if (far <= index && (held || flaps > FLAPS_OF_A_REBOOT))
+		else if (far <= index && (held || flaps > flaps_of_a_reboot(topology, index)))
 			places_add_cable(findings_add(diagnosis, &flapping[held],
 						      "%s went down %u times lately",
 						      cable_phrase(topology, index).text, flaps),

@@ -89,6 +89,9 @@ static void make_pass(void *context)
 		tasks_run(discovery->tasks, make_pass, discovery);
 		return;
 	}
+	/* A switch keeps the route that it was found by, which may cross something drained. */
+	discovery->fabric->routes_stale |=
+		discovery->fabric->drained_count && discovery->fabric->changed;
 	fabric_update_routes(discovery->fabric);
 	fabric_free_gone(discovery->fabric);
 	/* Each walk over a large fabric takes milliseconds: the SA gets a turn before the next. */

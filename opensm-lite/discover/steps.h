@@ -8,6 +8,9 @@
 bool look_at(struct discovery *discovery, struct device *device);
 bool probe_port(struct discovery *discovery, struct device *device, uint8_t number);
 
+/* Adds a task if the device is in service, and may have a version that is not known. */
+void firmware_read(struct tasks *tasks, struct device *device);
+
 /* If a silent switch has died, all its neighbours can say so at once. */
 void look_around(struct task *task);
 

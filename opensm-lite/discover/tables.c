@@ -212,6 +212,7 @@ void discover_tables(struct tasks *tasks, void (*done)(void *context), void *con
 		if ((readable || device == tasks_fabric(tasks)->local) && !device->map_sampled &&
 		    !device->unresponsive)
 			tasks_add(tasks, &sample_kind, NULL, device, 0);
+		firmware_read(tasks, device);
 	}
 	tasks_run(tasks, done, context);
 }

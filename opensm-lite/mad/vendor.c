@@ -1,11 +1,15 @@
 #include "mad/vendor.h"
 
+#include <endian.h>
+#include <string.h>
+
 enum {
 	MELLANOX = 0x2c9,
 	BULL = 0x119f,
 	FDR10_BIT = 1,
 	MODE_BYTE = 3, /* of both AdaptiveRoutingInfo and PrivateLFTInfo */
 	ADAPTIVE_ROUTING_ON = 1,
+	EXTENDED_VERSION_BYTE = 36,
 };
 
 /* By DeviceID, since other makers sell these chips under their own VendorID. */
@@ -25,6 +29,27 @@ bool vendor_has_ext_port_info(const struct node_info *node)
 bool vendor_has_adaptive_routing(const struct node_info *node)
 {
 	return node->vendor_id == MELLANOX || vendor_has_ext_port_info(node);
+}
+
+/* ConnectX-3, SwitchX and what came after them: ConnectX, BlueField and Quantum. */
+bool vendor_has_general_info(const struct node_info *node)
+{
+	uint16_t id = node->device_id;
+
+	return vendor_has_ext_port_info(node) ||
+	       (node->vendor_id == MELLANOX &&
+		((id > 0x1003 && id <= 0x10ff) || id >> 4 == 0xa2d || id >> 4 == 0xd2f));
+}
+
+/* Three bytes have the version; since its numbers outgrew those, three words do. */
+struct firmware firmware_decode(const uint8_t *data)
+{
+	uint32_t words[3];
+
+	memcpy(words, data + EXTENDED_VERSION_BYTE, sizeof(words));
+	if (words[0] | words[1] | words[2])
+		return (struct firmware){ be32toh(words[0]), be32toh(words[1]), be32toh(words[2]) };
+	return (struct firmware){ data[1], data[2], data[3] };
 }
 
 struct fdr10 ext_port_info_decode(const uint8_t *data)

@@ -101,7 +101,7 @@ static void lose_link(struct fabric *fabric, struct device *device, uint8_t numb
 	}
 	if (!port->peer)
 		return;
-	if (!port->bounced)
+	if (!port->bounced && !fabric_is_drained(fabric, device, number))
 		flaps_note(&fabric->flaps, (struct flap_key){ device->node.guid, number },
 			   (struct flap_key){ port->peer->node.guid, port->peer_number },
 			   device_is_switch(device) && device_is_switch(port->peer),

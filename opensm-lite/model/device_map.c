@@ -43,8 +43,9 @@ static uint8_t reasons_to_avoid(const struct fabric *fabric, const struct device
 	const struct device_port *port = &device->ports[number];
 	uint8_t avoid = 0;
 
+	/* The planner marks the rest, but cannot know where a port without a link used to lead. */
 	if (!port->peer)
-		return 0;
+		return number && fabric_is_drained(fabric, device, number) ? LR_PORT_DRAINED : 0;
 	if (any_held && flaps_held(&fabric->flaps, device->node.guid, number))
 		avoid |= LR_PORT_FLAPPING;
 	/* A cable that may not come up gets no routes before it has. */
@@ -332,9 +333,14 @@ static void describe_troubles(const struct fabric *fabric, const struct config *
 			const struct trouble *trouble = port_own_trouble(&device->ports[number]);
 
 			limitations |= device->ports[number].limitations;
-			if (trouble)
-				add_trouble(details, &capacity,
-					    place_trouble(*trouble, device, number, 0, config));
+			if (!trouble)
+				continue;
+
+			struct trouble placed = place_trouble(*trouble, device, number, 0, config);
+
+			if (fabric_is_drained(fabric, device, number))
+				placed.kind = TROUBLE_DRAINED;
+			add_trouble(details, &capacity, placed);
 		}
 		for (uint32_t bit = 1; bit <= limitations; bit <<= 1)
 			if (limitations & bit)

@@ -158,6 +158,7 @@ void fabric_forget(struct fabric *fabric)
 {
 	fabric->local = NULL;
 	fabric->maps = MAPS_UNREAD;
+	fabric_set_drained(fabric, NULL, 0);
 	while (fabric->devices)
 		fabric_remove(fabric, fabric->devices);
 	fabric_free_gone(fabric);
@@ -300,7 +301,7 @@ void device_doubt_tables(struct device *device)
 	device->settled = false;
 	blocks_doubt_all(&device->lft);
 	blocks_doubt_all(&device->mft);
-	device->mft_rest_empty = false;
+	device->mft_rest_empty = device->firmware_read = false;
 	for (uint32_t number = 0; number <= device->node.port_count; number++) {
 		blocks_doubt_all(&device->ports[number].pkeys);
 		device->ports[number].qos_digest = 0;

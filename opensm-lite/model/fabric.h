@@ -121,9 +121,10 @@ struct device {
 	bool needs_single_maps; /* it refuses the optimized form of SLtoVLMappingTable */
 	bool map_sampled;
 	bool routing_mode_read; /* whether adaptive routing is on */
-	bool lft_has_drifted;	/* from what it acknowledged, so each Set is read back */
-	bool lft_is_ours;	/* all of it has been written since that was found on */
-	bool looking;		/* discovery has a task for it */
+	bool firmware_read;
+	bool lft_has_drifted; /* from what it acknowledged, so each Set is read back */
+	bool lft_is_ours;     /* all of it has been written since that was found on */
+	bool looking;	      /* discovery has a task for it */
 	bool routed;
 	bool settled;	  /* its ports are Active and as planned, and nothing about them has changed
 			     since */
@@ -150,6 +151,19 @@ enum installed_maps {
 	MAPS_UNKNOWN, /* found to differ, or changed since the last publication */
 };
 
+/* A port, or with port 0 a node. */
+struct drained_place {
+	uint64_t node_guid;
+	uint8_t port;
+	bool far_end; /* it led to one, and counts only until it leads elsewhere */
+};
+
+/* How devices with some DeviceID have taken the question of their firmware. */
+struct firmware_model {
+	uint8_t silences; /* in a row */
+	bool answers;
+};
+
 struct fabric {
 	struct loop *loop;
 	const struct config *config; /* borrowed; for fdr10 and use_mfttop */
@@ -159,8 +173,11 @@ struct fabric {
 	struct device *local;
 	uint8_t local_port;
 	struct flaps flaps;
-	struct m_key m_key;   /* the present one */
-	uint32_t cuts;	      /* cables lost so far */
+	struct drained_place *drained; /* sorted */
+	uint32_t drained_count;
+	struct firmware_model models[61]; /* hashed */
+	struct m_key m_key;		  /* the present one */
+	uint32_t cuts;			  /* cables lost so far */
 	uint32_t mlid_blocks; /* that any switch may have been sent; 0 if all have just booted */
 	enum distrust distrust;
 	enum installed_maps maps;
@@ -192,6 +209,11 @@ void fabric_connect(struct fabric *fabric, struct device *device, uint8_t number
 		    struct device *peer, uint8_t peer_number);
 /* Has the far end looked at. An adapter goes with its last cable. */
 void fabric_cut(struct fabric *fabric, struct device *device, uint8_t number);
+
+/* Takes over the array. */
+void fabric_set_drained(struct fabric *fabric, struct drained_place *places, uint32_t count);
+/* Whether the node, that port's cable or the node behind it is. */
+bool fabric_is_drained(const struct fabric *fabric, const struct device *device, uint8_t number);
 
 /* Whether the manager reaches anything but its own adapter. */
 bool fabric_has_link(const struct fabric *fabric);

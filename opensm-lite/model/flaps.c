@@ -58,22 +58,25 @@ static void count_flap(const struct flaps *flaps, struct flap *flap, uint64_t no
 	flap->is.count++;
 }
 
-static void note_end(struct flaps *flaps, struct flap *flap, bool near_end, uint64_t now_us)
+static void note_end(struct flaps *flaps, struct flap *flap, bool near_end, bool trunk,
+		     uint64_t now_us)
 {
+	uint32_t threshold = flaps->threshold + (trunk ? 0 : FLAPS_OF_A_HOST_REBOOT);
+
 	flap->was = flap->is;
 	flap->waived &= flap->is.held;
 	count_flap(flaps, flap, now_us);
 
-	bool flapping = flap->is.count >= flaps->threshold && flaps->threshold;
+	bool flapping = flap->is.count >= threshold && flaps->threshold;
 
 	if (flap->is.for_errors && !flapping)
 		return;
 	flap->is.calm_from_us = now_us;
 	flap->is.held = flapping;
 	flap->is.for_errors = false;
-	flap->is.news |= near_end && flap->is.count == flaps->threshold;
+	flap->is.news |= near_end && flap->is.count == threshold && flaps->threshold;
 	if (flap->is.held) {
-		uint32_t doublings = LR_MIN(flap->is.count - flaps->threshold, 16);
+		uint32_t doublings = LR_MIN(flap->is.count - threshold, 16);
 
 		flap->is.calm_from_us +=
 			LR_MIN(flaps->hold_us << doublings, flaps->longest_hold_us);
@@ -88,7 +91,7 @@ void flaps_note(struct flaps *flaps, struct flap_key near_end, struct flap_key f
 	for (size_t i = 0; i < LR_COUNT(ends); i++) {
 		struct flap *flap = find_or_add(flaps, ends[i].node_guid, ends[i].port);
 
-		note_end(flaps, flap, !i, now_us);
+		note_end(flaps, flap, !i, trunk, now_us);
 		flap->on_trial_until_us = trunk ? now_us + OUTAGE_US : 0;
 		flap->far_end = ends[!i];
 	}
@@ -184,6 +187,20 @@ void flaps_waive(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool wai
 
 	if (flap)
 		flap->waived = waived;
+}
+
+bool flaps_pardon(struct flaps *flaps, uint64_t node_guid, uint8_t port)
+{
+	struct flap *flap = find(flaps, node_guid, port);
+
+	if (!flap || flap->is.for_errors)
+		return false;
+
+	bool held = flap->is.held;
+
+	flap->is = (struct flap_state){ 0 };
+	flap->on_trial_until_us = 0;
+	return held;
 }
 
 void flaps_tell_news(struct flaps *flaps,

@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* An ordinary reboot drops a host's link: at shutdown, in the firmware, and for the driver. */
+enum { FLAPS_OF_A_HOST_REBOOT = 3 };
+
 struct flap;
 
 struct flap_key {
@@ -15,7 +18,7 @@ struct flap_key {
 
 struct flaps {
 	struct flap *by_port;
-	uint32_t threshold; /* flaps that start a hold; 0 is never */
+	uint32_t threshold; /* flaps that start a hold, besides a host's reboot; 0 is never */
 	uint64_t window_us; /* a port that is steady for this long starts again from none */
 	uint64_t hold_us;   /* doubles with each further flap */
 	uint64_t longest_hold_us;
@@ -35,6 +38,9 @@ bool flaps_held(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 /* A hold that is waived runs its time, but keeps no route off the link. */
 bool flaps_hold_is_due(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 void flaps_waive(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool waived);
+
+/* Forgets a port's flaps, and ends its hold for them. Returns whether it had one. */
+bool flaps_pardon(struct flaps *flaps, uint64_t node_guid, uint8_t port);
 
 /* Tells of each link that has newly gone on hold, by its near end. */
 void flaps_tell_news(struct flaps *flaps,

@@ -41,6 +41,26 @@ static bool is_sound(const struct fabric *fabric, const struct device *device, u
 	       !flaps_held(&fabric->flaps, device->node.guid, number);
 }
 
+/* What a route puts up with, if there is no better one. */
+enum tolerance { NOTHING, ENDING_IN_A_DRAIN, CROSSING_A_DRAIN, ANYTHING };
+
+static bool is_tolerable(const struct fabric *fabric, const struct device *device, uint8_t number,
+			 enum tolerance tolerance)
+{
+	if (tolerance == ANYTHING)
+		return true;
+	if (!is_sound(fabric, device, number))
+		return false;
+
+	/* There is no way round the manager's own cable and switch. */
+	if (device->detail.route.hops <= !device_is_switch(fabric->local) &&
+	    (!device_is_switch(device) || fabric_is_drained(fabric, device, 0)))
+		return !device_is_switch(device) || tolerance > NOTHING ||
+		       !fabric_is_drained(fabric, device->ports[number].peer, 0);
+	return tolerance == CROSSING_A_DRAIN ||
+	       !fabric_is_drained(fabric, device, tolerance == NOTHING ? number : 0);
+}
+
 static void set_route(struct device *device, const struct smp_route *route)
 {
 	const struct smp_route *old = &device->detail.route;
@@ -53,7 +73,8 @@ static void set_route(struct device *device, const struct smp_route *route)
 	device->routed = true;
 }
 
-static uint32_t spread(struct fabric *fabric, struct device **queue, uint32_t count, bool choosy)
+static uint32_t spread(struct fabric *fabric, struct device **queue, uint32_t count,
+		       enum tolerance tolerance)
 {
 	for (uint32_t head = 0; head < count; head++) {
 		struct device *device = queue[head];
@@ -63,7 +84,7 @@ static uint32_t spread(struct fabric *fabric, struct device **queue, uint32_t co
 			struct smp_route route;
 
 			if (!peer || peer->routed || !device_is_switch(peer) ||
-			    (choosy && !is_sound(fabric, device, number)) ||
+			    !is_tolerable(fabric, device, number, tolerance) ||
 			    !fabric_route(fabric, device, number, true, &route))
 				continue;
 			set_route(peer, &route);
@@ -80,13 +101,15 @@ void fabric_update_routes(struct fabric *fabric)
 		return;
 
 	struct device **queue = lr_alloc(HASH_COUNT(fabric->devices), sizeof(struct device *));
-	uint32_t lost = 0;
+	uint32_t count = 1, lost = 0;
 
 	fabric->routes_stale = false;
 	FOR_EACH_DEVICE (fabric, device)
 		device->routed = device == fabric->local;
 	queue[0] = fabric->local;
-	spread(fabric, queue, spread(fabric, queue, 1, true), false);
+	for (enum tolerance tolerance = NOTHING; tolerance <= ANYTHING; tolerance++)
+		if (fabric->drained_count || tolerance >= CROSSING_A_DRAIN)
+			count = spread(fabric, queue, count, tolerance);
 
 	/* Out of sight, a switch may reboot or serve another master: it returns as a stranger. */
 	FOR_EACH_DEVICE (fabric, device)

@@ -18,6 +18,7 @@ const char *trouble_kind_name(enum trouble_kind kind)
 		[TROUBLE_LIMITED] = "limited",
 		[TROUBLE_SLOW] = "slow",
 		[TROUBLE_ADAPTIVE_ROUTING] = "adaptive_routing",
+		[TROUBLE_DRAINED] = "drained_not_ready",
 	};
 
 	return names[kind];

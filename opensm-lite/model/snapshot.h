@@ -5,6 +5,7 @@
 #include "base/m_keys.h"
 #include "libroute/tables/multicast.h"
 #include "mad/port.h"
+#include "mad/vendor.h"
 
 struct config;
 struct lr_plan;
@@ -18,6 +19,7 @@ struct node_detail {
 	uint8_t description[SMP_DATA_SIZE];
 	uint8_t switch_info[SMP_DATA_SIZE];
 	struct smp_route route;
+	struct firmware firmware;
 };
 
 struct port_detail {
@@ -39,6 +41,7 @@ enum trouble_kind {
 	TROUBLE_LIMITED,
 	TROUBLE_SLOW,
 	TROUBLE_ADAPTIVE_ROUTING,
+	TROUBLE_DRAINED, /* any of the first group, where something is drained */
 };
 
 static inline bool trouble_keeps_subnet_up(enum trouble_kind kind)

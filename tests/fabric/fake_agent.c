@@ -12,6 +12,7 @@ enum {
 	VENDOR_SPEED_ACTIVE = 15,
 	VENDOR_MODE = 3, /* also where a Set of that says what is to change */
 	PRIVATE_LFT_INFO = 0xff10,
+	GENERAL_INFO = 0xff17,
 	ADAPTIVE_ROUTING_INFO = 0xff20,
 	M_KEY_HIDES_GETS = 2,
 };
@@ -266,6 +267,26 @@ static uint16_t private_lft_info(const struct fake_smp *smp)
 	return 0;
 }
 
+/* Modifier 1 is the firmware's part. Numbers that fit no byte are only in the words from byte 36.
+ */
+static uint16_t general_info(const struct fake_smp *smp)
+{
+	const uint32_t *version = smp->node->firmware;
+	bool wide = (version[0] | version[1] | version[2]) > UINT8_MAX;
+
+	if (!smp->node->facts.device_id)
+		fake_violation(smp->entry, "a vendor's attribute was sent to an unknown device");
+	if (!version[0] || smp->modifier != 1)
+		return UMAD_STATUS_ATTR_NOT_SUPPORTED;
+	for (uint32_t i = 0; i < 3; i++) {
+		uint32_t word = htobe32(wide ? version[i] : 0);
+
+		smp->data[1 + i] = wide ? 0 : version[i];
+		memcpy(smp->data + 36 + 4 * i, &word, sizeof(word));
+	}
+	return 0;
+}
+
 static uint16_t dispatch(const struct fake_smp *smp, uint16_t attribute)
 {
 	static const struct handler {
@@ -285,6 +306,7 @@ static uint16_t dispatch(const struct fake_smp *smp, uint16_t attribute)
 		{ multicast_table, UMAD_SM_ATTR_MCAST_FT, true, true },
 		{ vendor_port_info, UMAD_SM_ATTR_MLNX_EXT_PORT_INFO, true, false },
 		{ adaptive_routing_info, ADAPTIVE_ROUTING_INFO, false, true },
+		{ general_info, GENERAL_INFO, false, false },
 		{ private_lft_info, PRIVATE_LFT_INFO, false, true },
 	};
 	uint16_t failing = smp->node->failing_attribute;

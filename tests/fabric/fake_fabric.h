@@ -89,6 +89,7 @@ struct fake_node {
 	uint16_t switch_pkeys;	  /* on each external port; at first FAKE_SWITCH_PKEYS */
 	bool adaptive_routing, private_lfts;
 	bool lft_ends_adaptive_routing;
+	uint32_t firmware[3]; /* all 0: it does not know the vendor's GeneralInfo */
 	enum { FAKE_CC_OBEYS, FAKE_CC_REFUSES, FAKE_CC_UNSUPPORTED, FAKE_CC_SILENT } congestion;
 	uint8_t congestion_blocks; /* at first, and at most, FAKE_CC_BLOCKS */
 	uint64_t cc_key;	   /* unless 0, it ignores congestion control MADs with another */
