@@ -188,6 +188,7 @@ struct config {
 	uint32_t history_max_events;
 	uint32_t history_max_changes;
 	uint32_t history_max_samples;
+	uint32_t history_max_mb;
 
 	/* Derived from the above, and from the files. */
 	uint64_t foreign_patience_ms; /* with a silent master that is not one of ours */

@@ -178,6 +178,7 @@ const struct option_row option_table[] = {
 	NUMBER(history_max_changes, 500000, 1, 100 * MILLION,
 	       "past states of nodes, ports and cables to keep"),
 	NUMBER(history_max_samples, 1000000, 1, 100 * MILLION, "counter samples to keep"),
+	NUMBER(history_max_mb, 900, 1, MILLION, "megabytes of past traffic and routes to keep"),
 };
 
 const size_t option_count = LR_COUNT(option_table);

@@ -16,7 +16,8 @@ struct mad_limits limits_of(const struct config *config)
 struct store_limits history_of(const struct config *config)
 {
 	return (struct store_limits){ config->history_days, config->history_max_events,
-				      config->history_max_changes, config->history_max_samples };
+				      config->history_max_changes, config->history_max_samples,
+				      config->history_max_mb };
 }
 
 struct ha_settings election_of(const struct config *config)

@@ -38,10 +38,10 @@ struct port_counters {
 	uint64_t wait_rate; /* ticks a second, likewise */
 	uint32_t saturated; /* a bit for each counter that was found full: its total is too low */
 	uint32_t recently_full; /* those found so since recent_since_ms */
+	uint32_t known;		/* those that have a reading */
 	/* How often a counter of errors, bytes sent or waits was found so. Both wrap. */
 	uint8_t times_full, times_reset; /* reset by anyone else, which loses a part of the rise */
-	bool counts_waits;
-	bool failing; /* the last query got no good answer */
+	bool failing;			 /* the last query got no good answer */
 };
 
 struct counter_table {

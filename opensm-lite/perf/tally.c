@@ -17,8 +17,7 @@ struct baseline {
 	uint64_t readings[COUNTER_COUNT];
 	uint32_t this_period[ERROR_COUNTER_COUNT];
 	uint32_t full_this_period;
-	uint32_t known; /* the counters that have a reading */
-	uint32_t wide;	/* those whose reading is a wide one */
+	uint32_t wide; /* the counters whose reading is a wide one */
 	uint64_t read_us, sent, received, waited;
 };
 
@@ -86,7 +85,7 @@ bool tally_take(struct counter_tally *tally, uint32_t port, enum counter counter
 	struct port_counters *counters = &tally->next.table->ports[port];
 	struct baseline *baseline = &tally->next.baselines[port];
 	uint32_t bit = 1U << counter;
-	bool known = baseline->known & bit, was_wide = baseline->wide & bit;
+	bool known = counters->known & bit, was_wide = baseline->wide & bit;
 	uint64_t before = baseline->readings[counter];
 	uint64_t rise = known && was_wide != wide ? 0
 			: reading < before	  ? reading
@@ -96,9 +95,8 @@ bool tally_take(struct counter_tally *tally, uint32_t port, enum counter counter
 	counters->totals[counter] += is_data ? rise * BYTES_PER_DATA_UNIT : rise;
 	counters->times_reset +=
 		bit & IN_HISTORY && known && (was_wide != wide || (reading < before && !cleared));
-	counters->counts_waits |= counter == COUNTER_TRANSMIT_WAIT;
 	baseline->readings[counter] = reading;
-	baseline->known |= bit;
+	counters->known |= bit;
 	baseline->wide = wide ? baseline->wide | bit : baseline->wide & ~bit;
 	if (reading == (wide ? UINT64_MAX : pma_ceiling(counter))) {
 		counters->times_full += (bit & IN_HISTORY) != 0;

@@ -4,30 +4,45 @@
 
 enum { RESTART_MS = 60000 };
 
+int64_t clock_skew_ms(struct db *db)
+{
+	int64_t skew_ms = db_meta(db, "clock_skew_ms");
+
+	return skew_ms > 0 && skew_ms < INT64_MAX / 4 ? skew_ms : 0;
+}
+
+struct history_clock clock_resume(struct db *db, const struct dated_column *columns,
+				  int64_t wall_ms)
+{
+	int64_t now_ms = db_meta(db, "clock_ms");
+
+	return (struct history_clock){
+		now_ms ? now_ms : wall_ms,	   clock_skew_ms(db),
+		db_meta(db, "clock_jump_from_ms"), db_meta(db, "clock_jump_ms"),
+		db_meta(db, "clock_unproven_ms"),  columns
+	};
+}
+
 struct history_clock clock_load(struct db *db, int64_t wall_ms)
 {
+	static const struct dated_column columns[] = {
+		{ "nodes", "since_ms" },  { "nodes", "until_ms" },
+		{ "ports", "since_ms" },  { "ports", "until_ms" },
+		{ "cables", "since_ms" }, { "cables", "until_ms" },
+		{ "events", "wall_ms" },  { "counters", "wall_ms" },
+		{ "meta", "value" },	  { 0 },
+	};
 	int64_t event_ms = db_number(db, "SELECT wall_ms FROM events ORDER BY id DESC LIMIT 1");
-	int64_t topology_ms = db_meta(db, "topology_ms"), now_ms = db_meta(db, "clock_ms");
+	int64_t topology_ms = db_meta(db, "topology_ms"), last_ms = LR_MAX(event_ms, topology_ms);
 
-	if (!now_ms)
-		now_ms = LR_MAX(event_ms, topology_ms);
-	return (struct history_clock){ now_ms ? now_ms : wall_ms, db_meta(db, "clock_skew_ms"),
-				       db_meta(db, "clock_jump_from_ms"),
-				       db_meta(db, "clock_jump_ms"),
-				       db_meta(db, "clock_unproven_ms") };
+	return clock_resume(db, columns, last_ms ? last_ms : wall_ms);
 }
 
 static void take_jump_back(struct db *db, struct history_clock *clock, int64_t back_ms)
 {
-	static const char *const times[][2] = {
-		{ "nodes", "since_ms" }, { "nodes", "until_ms" },   { "ports", "since_ms" },
-		{ "ports", "until_ms" }, { "cables", "since_ms" },  { "cables", "until_ms" },
-		{ "events", "wall_ms" }, { "counters", "wall_ms" }, { "meta", "value" },
-	};
-
-	for (size_t i = 0; i < LR_COUNT(times); i++)
+	for (const struct dated_column *column = clock->columns; column->table; column++)
 		db_execute(db, "UPDATE OR REPLACE %s SET %s = %s - %" PRId64 " WHERE %s > %" PRId64,
-			   times[i][0], times[i][1], times[i][1], back_ms, times[i][1],
+			   column->table, column->name, column->name, back_ms, column->name,
 			   clock->jump_from_ms + CLOCK_SLACK_MS / 2);
 	clock->jump_ms -= back_ms;
 	clock->unproven_ms -= LR_MIN(back_ms, clock->unproven_ms);

@@ -113,5 +113,7 @@ void topology_prune(struct db *db, int64_t before_ms, uint32_t most_rows);
 void topology_rows_clear(struct topology_rows *rows);
 int topology_load(struct db *db, int64_t wall_ms, struct lr_topology **topology,
 		  struct lr_error *error);
+int topology_load_during(struct db *db, int64_t since_ms, int64_t until_ms,
+			 struct lr_topology **topology, struct lr_error *error);
 
 #endif

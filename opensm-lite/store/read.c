@@ -48,6 +48,18 @@ int store_read_topology(const char *path, int64_t wall_ms, struct lr_topology **
 	return end_reading(&db, path, result, &cause, error);
 }
 
+int store_read_topology_during(const char *path, int64_t since_ms, int64_t until_ms,
+			       struct lr_topology **topology, struct lr_error *error)
+{
+	struct lr_error cause;
+	struct db db;
+	int result = begin_reading(&db, path, &cause);
+
+	if (!result)
+		result = topology_load_during(&db, since_ms, until_ms, topology, &cause);
+	return end_reading(&db, path, result, &cause, error);
+}
+
 static int read_rows(const char *path, const struct table *table, const char *clause, void **rows,
 		     uint32_t *count, struct lr_error *error)
 {

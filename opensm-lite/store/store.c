@@ -1,5 +1,6 @@
 /* The side of the store that runs on the loop: it gathers changes for one job at a time. */
 #include "store/clock.h"
+#include "store/traffic.h"
 #include "store/writer.h"
 
 #include <stdlib.h>
@@ -21,6 +22,7 @@ struct store {
 	struct loop *loop;
 	struct store_options options;
 	struct writer *writer;
+	struct recorder *recorder;
 	struct store_health health;
 	struct intent *intent;
 	int64_t last_event_id;
@@ -170,6 +172,7 @@ int store_open(struct loop *loop, const struct store_options *options, struct st
 		return result;
 	}
 	store->intent = start.intent;
+	store->recorder = recorder_new(loop, &store->options);
 	store->timer = loop_timer_new(loop, write_now, store);
 	store->wait_timer = loop_timer_new(loop, end_wait, store);
 	store->next.batch.thorough = true;
@@ -181,6 +184,7 @@ void store_close(struct store *store)
 {
 	if (!store)
 		return;
+	recorder_free(store->recorder);
 	store->next.batch.thorough = true;
 	write_now(store);
 	loop_finish_jobs(store->loop);
@@ -266,6 +270,11 @@ void store_set_limits(struct store *store, const struct store_limits *limits)
 	store->options.limits = *limits;
 	store->next.batch.thorough = true;
 	write_unless_failing(store);
+}
+
+struct recorder *store_recorder(const struct store *store)
+{
+	return store->recorder;
 }
 
 const struct store_health *store_health(const struct store *store)

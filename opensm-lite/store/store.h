@@ -24,6 +24,7 @@ struct store_limits {
 	uint32_t events;
 	uint32_t changes; /* past rows of nodes, of ports and of cables */
 	uint32_t samples;
+	uint32_t megabytes; /* of traffic.db */
 };
 
 struct store_options {
@@ -45,6 +46,7 @@ struct counter_sample {
 };
 
 struct store;
+struct recorder;
 
 /*
  * For before store_open. If `directory` is named after this port and is not there yet, it is made,
@@ -88,6 +90,9 @@ void store_add_event(struct store *store, struct event_record *event);
 void store_add_samples(struct store *store, const struct counter_sample *samples, uint32_t count);
 void store_set_limits(struct store *store, const struct store_limits *limits);
 
+/* Of traffic and routes: see traffic.h. */
+struct recorder *store_recorder(const struct store *store);
+
 /* As of the last write; for the loop's thread. */
 const struct store_health *store_health(const struct store *store);
 
@@ -99,6 +104,13 @@ const struct store_health *store_health(const struct store *store);
 /* As it was at that time, or STORE_NOW. -ENODATA if the history does not reach back so far. */
 int store_read_topology(const char *path, int64_t wall_ms, struct lr_topology **topology,
 			struct lr_error *error);
+
+/*
+ * All that was there at any moment of that time, or else at the beginning of the history. A port
+ * has its last cable, and the lowest rate at which it was Active.
+ */
+int store_read_topology_during(const char *path, int64_t since_ms, int64_t until_ms,
+			       struct lr_topology **topology, struct lr_error *error);
 
 /*
  * Oldest first: the first `limit` with an id above after_id and a time from since_ms on. A negative

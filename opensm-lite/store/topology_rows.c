@@ -1,6 +1,6 @@
 /* The topology with its history: a row holds from since_ms until until_ms. */
 #include "libroute/topology/builder.h"
-#include "store/db.h"
+#include "store/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -142,14 +142,19 @@ static struct topology_rows rows_of(const struct lr_topology *topology)
 	return rows;
 }
 
-static void select_rows(struct db *db, int64_t wall_ms, struct topology_rows *rows)
+/* Those that hold at any time from since_ms to until_ms, by key and then by age. */
+static void select_rows(struct db *db, int64_t since_ms, int64_t until_ms,
+			struct topology_rows *rows)
 {
 	for (int kind = 0; kind < ROWS_KINDS; kind++)
-		rows->rows[kind] = db_select(db, &tables[kind], &rows->counts[kind],
-					     "WHERE since_ms <= %" PRId64
-					     " AND (until_ms IS NULL OR until_ms > %" PRId64
-					     ") ORDER BY node_guid%s",
-					     wall_ms, wall_ms, kind == ROWS_NODES ? "" : ", port");
+		rows->rows[kind] = db_select(
+			db, &tables[kind], &rows->counts[kind],
+			"WHERE since_ms <= %" PRId64 " AND (until_ms IS NULL OR until_ms > %" PRId64
+			") ORDER BY %s",
+			until_ms, since_ms,
+			kind == ROWS_NODES			     ? "node_guid, since_ms"
+			: kind == ROWS_CABLES && since_ms < until_ms ? "since_ms DESC"
+								     : "node_guid, port, since_ms");
 }
 
 void topology_rows_clear(struct topology_rows *rows)
@@ -201,7 +206,7 @@ void topology_write(struct db *db, struct topology_rows *rows, const struct lr_t
 
 	wall_ms = LR_MAX(wall_ms, earliest_ms);
 	if (!rows->known)
-		select_rows(db, STORE_NOW, rows);
+		select_rows(db, STORE_NOW, STORE_NOW, rows);
 	for (int kind = 0; kind < ROWS_KINDS; kind++)
 		changed |= write_difference(db, kind, rows, &fresh, wall_ms);
 	if (changed)
@@ -250,7 +255,7 @@ static uint32_t find_node(const struct topology_rows *rows, const struct row_key
 }
 
 /* The file may come from anywhere, so nothing in it is trusted. */
-static bool build(const struct topology_rows *rows, struct lr_builder *builder)
+static bool build(const struct topology_rows *rows, bool of_an_instant, struct lr_builder *builder)
 {
 	for (uint32_t i = 0; i < rows->counts[ROWS_NODES]; i++) {
 		struct node_row *row = row_at(rows, ROWS_NODES, i);
@@ -275,13 +280,34 @@ static bool build(const struct topology_rows *rows, struct lr_builder *builder)
 		const struct cable_row *row = row_at(rows, ROWS_CABLES, i);
 		uint32_t node = find_node(rows, &row->key), peer = find_node(rows, &row->peer);
 
-		if (node == LR_NONE || peer == LR_NONE || !row->key.port || !row->peer.port ||
-		    lr_builder_port(builder, node, row->key.port)->peer != LR_NONE ||
-		    lr_builder_port(builder, peer, row->peer.port)->peer != LR_NONE)
+		if (node == LR_NONE || peer == LR_NONE || !row->key.port || !row->peer.port)
 			return false;
-		lr_builder_connect(builder, node, row->key.port, peer, row->peer.port);
+		if (lr_builder_port(builder, node, row->key.port)->peer == LR_NONE &&
+		    lr_builder_port(builder, peer, row->peer.port)->peer == LR_NONE)
+			lr_builder_connect(builder, node, row->key.port, peer, row->peer.port);
+		else if (of_an_instant)
+			return false;
 	}
 	return true;
+}
+
+/* Clears the rows. */
+static int make_topology(const struct db *db, struct topology_rows *rows, bool of_an_instant,
+			 struct lr_topology **topology, struct lr_error *error)
+{
+	struct lr_builder *builder = lr_builder_new();
+	int result = 0;
+
+	if (db->code || !rows->counts[ROWS_NODES])
+		result = lr_fail(error, -ENODATA, "no topology has been recorded yet");
+	else if (!build(rows, of_an_instant, builder))
+		result = lr_fail(error, -EINVAL,
+				 "its nodes, ports and cables contradict each other");
+	topology_rows_clear(rows);
+	if (!result)
+		return lr_builder_finish(builder, topology, error);
+	lr_builder_free(builder);
+	return result;
 }
 
 int topology_load(struct db *db, int64_t wall_ms, struct lr_topology **topology,
@@ -291,28 +317,68 @@ int topology_load(struct db *db, int64_t wall_ms, struct lr_topology **topology,
 	int64_t start_ms = db_meta(db, "history_start_ms");
 
 	if (wall_ms != STORE_NOW && wall_ms != STORE_EVER)
-		wall_ms += db_meta(db, "clock_skew_ms");
+		wall_ms += clock_skew_ms(db);
 	if (wall_ms == STORE_EVER)
 		rows.rows[ROWS_NODES] =
 			db_select(db, &tables[ROWS_NODES], &rows.counts[ROWS_NODES],
 				  "GROUP BY node_guid HAVING max(since_ms) NOT NULL");
 	else if (wall_ms >= start_ms)
-		select_rows(db, wall_ms, &rows);
+		select_rows(db, wall_ms, wall_ms, &rows);
 	else
 		return lr_fail(error, -ENODATA, "the history begins %" PRId64 " s after that time",
 			       (start_ms - wall_ms + 999) / 1000);
+	return make_topology(db, &rows, true, topology, error);
+}
 
-	struct lr_builder *builder = lr_builder_new();
-	int result = 0;
+static uint32_t active_mbps(const struct lr_port *port)
+{
+	return port->state == LR_STATE_ACTIVE ? lr_link_mbps(port->lanes, port->speed) : UINT32_MAX;
+}
 
-	if (db->code || !rows.counts[ROWS_NODES])
-		result = lr_fail(error, -ENODATA, "no topology has been recorded yet");
-	else if (!build(&rows, builder))
-		result = lr_fail(error, -EINVAL,
-				 "its nodes, ports and cables contradict each other");
-	topology_rows_clear(&rows);
-	if (!result)
-		return lr_builder_finish(builder, topology, error);
-	lr_builder_free(builder);
-	return result;
+static void inherit_port(struct lr_port *port, const struct lr_port *earlier)
+{
+	if (active_mbps(earlier) < active_mbps(port)) {
+		port->state = earlier->state;
+		port->lanes = earlier->lanes;
+		port->speed = earlier->speed;
+	}
+	if (!port->lid) {
+		port->lid = earlier->lid;
+		port->lmc = earlier->lmc;
+	}
+}
+
+/* Leaves the last row of each key. */
+static void fold_rows(struct topology_rows *rows, int kind)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < rows->counts[kind]; i++) {
+		void *row = row_at(rows, kind, i),
+		     *last = kept ? row_at(rows, kind, kept - 1) : NULL;
+
+		if (!last || compare_keys(last, row))
+			kept++;
+		else if (kind == ROWS_PORTS)
+			inherit_port(&((struct port_row *)row)->port,
+				     &((struct port_row *)last)->port);
+		else if (((struct node_row *)last)->node.port_count >
+			 ((struct node_row *)row)->node.port_count)
+			continue;
+		memmove(row_at(rows, kind, kept - 1), row, tables[kind].row_size);
+	}
+	rows->counts[kind] = kept;
+}
+
+int topology_load_during(struct db *db, int64_t since_ms, int64_t until_ms,
+			 struct lr_topology **topology, struct lr_error *error)
+{
+	int64_t start_ms = db_meta(db, "history_start_ms"), skew_ms = clock_skew_ms(db);
+	struct topology_rows rows = { 0 };
+
+	select_rows(db, LR_MAX(since_ms + skew_ms, start_ms), LR_MAX(until_ms + skew_ms, start_ms),
+		    &rows);
+	fold_rows(&rows, ROWS_NODES);
+	fold_rows(&rows, ROWS_PORTS);
+	return make_topology(db, &rows, false, topology, error);
 }

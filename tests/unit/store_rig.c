@@ -27,7 +27,7 @@ int start_at(struct rig *rig, int64_t wall_ms, struct store_limits limits)
 
 int start(struct rig *rig)
 {
-	return start_at(rig, 20000 * DAY_MS, (struct store_limits){ 1, 5, 20, 3 });
+	return start_at(rig, 20000 * DAY_MS, (struct store_limits){ 1, 5, 20, 3, 0 });
 }
 
 void stop(struct rig *rig)
