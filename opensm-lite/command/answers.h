@@ -13,11 +13,17 @@ int arguments_read(const json_t *arguments, struct request *request, struct lr_e
 query_function query_status, query_drains, query_events, query_samples;
 query_function query_nodes, query_links, query_topology, query_trace;
 query_function query_groups, query_partitions, query_counters, query_diag, query_route;
-query_function query_rebalance;
-target_function target_of_drain, target_of_undrain, target_of_tenant;
+query_function query_rebalance, query_wait, query_absent;
+target_function target_of_drain, target_of_undrain, target_of_tenant, target_of_forget;
 
 /* Those of ibsmctl and those of the configuration. */
 json_t *json_drains(const struct view *view);
+
+/* Adds `missing` and its counts. */
+void json_add_missing(json_t *status, const struct view *view);
+/* What is missing of these switches and cables, as in that list. */
+json_t *json_away(const struct view *view, const struct drain_record *drains, uint32_t count);
+json_t *json_forgotten(const struct roster *forgotten);
 
 /* The load on the busiest link, as a multiple of a fresh routing's. */
 double balance_distance(const struct balance_status *balance);

@@ -29,6 +29,7 @@ enum {
 	ARGUMENT_PATTERN = 1 << 13,
 	ARGUMENT_DRY_RUN = 1 << 14,
 	ARGUMENT_TENANT = 1 << 15, /* its P_Key and flags */
+	ARGUMENT_LOOK = 1 << 16,   /* the daemon sweeps before it answers */
 };
 
 enum { MOST_NAMES = 256 };
@@ -49,7 +50,7 @@ struct request {
 	const char *name, *from, *to, *pattern, *pkey;
 	int64_t after; /* an event's id; or negative, so many before the latest */
 	int64_t since_ms;
-	bool members, all, picture, score, dry_run;
+	bool members, all, picture, score, dry_run, look;
 	bool ipoib, index0, limited;
 
 	const atomic_bool *cancel; /* set when nobody waits for the answer any more; or NULL */
@@ -72,6 +73,7 @@ enum change_kind {
 	CHANGE_DRAIN,
 	CHANGE_UNDRAIN,
 	CHANGE_TENANT,
+	CHANGE_FORGET,
 	CHANGE_REBALANCE
 };
 
@@ -79,8 +81,11 @@ struct change {
 	enum change_kind kind;
 	uint64_t node_guid;
 	uint8_t port;
-	struct tenant_edit tenant; /* the caller frees its GUIDs, also after a failure */
+	struct tenant_edit tenant;
+	struct roster forgotten;
 };
+
+void change_clear(struct change *change); /* also after a failure */
 
 /* These run on any thread. A failure that command_blames_fabric does not name is the asker's. */
 typedef int query_function(const struct view *view, const struct request *request, json_t **result,

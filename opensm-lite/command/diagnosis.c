@@ -90,6 +90,8 @@ int query_diag(const struct view *view, const struct request *request, json_t **
 	if (request->picture)
 		json_object_set_new(*result, "picture",
 				    json_picture(view->topology, view->snapshot->routes));
+	if (request->picture && view->daemon)
+		json_add_missing_picture(json_object_get(*result, "picture"), view);
 	if (request->picture && view->daemon && view->counters)
 		json_object_set_new(json_object_get(*result, "picture"), "measured",
 				    json_measured(view->topology, view->counters));

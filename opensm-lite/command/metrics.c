@@ -1,6 +1,7 @@
 /* The Prometheus text format. A name that ends in _total is a counter, and any other a gauge. */
 #include "command/answers.h"
 #include "config/config.h"
+#include "model/absences.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -98,6 +99,21 @@ static void write_balance(FILE *out, const struct balance_status *balance)
 	write_number(out, "fresh_ebb", "The same in a fresh routing", balance->fresh.ebb);
 }
 
+static void write_missing(FILE *out, const struct view *view)
+{
+	struct absences absences = absences_find(view);
+
+	write_number(out, "missing_switches", "Switches that were seen, and are gone",
+		     absences.counts[ABSENT_SWITCH]);
+	write_number(out, "missing_trunks", "Cables that are gone between switches that are there",
+		     absences.counts[ABSENT_TRUNK]);
+	write_number(out, "missing_hosts", "Host ports that are gone, also with their switch",
+		     absences.counts[ABSENT_HOST]);
+	write_number(out, "missing_unplanned",
+		     "Missing switches and trunks that were not drained first", absences.unplanned);
+	absences_clear(&absences);
+}
+
 static void write_port(FILE *out, const char *name, const struct lr_topology *topology,
 		       uint32_t port, uint64_t value)
 {
@@ -156,6 +172,7 @@ static void write_ports(FILE *out, const struct view *view)
 void command_write_metrics(const struct view *view, FILE *out)
 {
 	write_status(out, view);
+	write_missing(out, view);
 	write_balance(out, &view->daemon->manager.balance);
 	if (view->topology)
 		write_ports(out, view);

@@ -2,7 +2,10 @@
 #include "command/render.h"
 #include "libroute/tables/score.h"
 #include "libroute/topology/shape.h"
+#include "model/absences.h"
 #include "model/findings.h"
+
+#include <stdlib.h>
 
 static json_t *describe_node(const struct lr_shape *shape, uint32_t index)
 {
@@ -67,6 +70,116 @@ json_t *json_picture(const struct lr_topology *topology, const struct lr_routes 
 
 	lr_shape_clear(&shape);
 	return picture;
+}
+
+/* Returns each node's number in the picture, or LR_NONE for one that is not drawn. */
+static uint32_t *list_missing_nodes(const struct view *view, const struct lr_shape *shape,
+				    json_t *list)
+{
+	const struct lr_topology *expected = shape->topology;
+	uint32_t *numbers = lr_alloc(expected->node_count, sizeof(*numbers));
+
+	for (uint32_t node = 0; node < expected->node_count; node++) {
+		uint64_t guid = expected->nodes[node].guid;
+		const struct roster_node *known = roster_find(&view->intent->roster, guid);
+
+		numbers[node] = lr_find_node(view->topology, guid);
+		if (numbers[node] != LR_NONE || !known || !known->gone_ms)
+			continue;
+
+		json_t *object = describe_node(shape, node);
+
+		json_merge(object, json_pack("{s:I, s:b}", "since_ms", (json_int_t)known->gone_ms,
+					     "planned", false));
+		numbers[node] = view->topology->node_count + json_array_size(list);
+		json_array_append_new(list, object);
+	}
+	return numbers;
+}
+
+static uint32_t number_of(const struct lr_topology *expected, const uint32_t *numbers,
+			  uint64_t guid)
+{
+	uint32_t node = lr_find_node(expected, guid);
+
+	return node == LR_NONE ? LR_NONE : numbers[node];
+}
+
+static void list_missing_cables(const struct view *view, const struct lr_topology *expected,
+				const uint32_t *numbers, json_t *list)
+{
+	const struct roster *roster = &view->intent->roster;
+
+	for (uint32_t i = 0; i < roster->cable_count; i++) {
+		const struct roster_cable *cable = &roster->cables[i];
+
+		if (!cable_is_missing(view, cable))
+			continue;
+
+		uint32_t node = number_of(expected, numbers, cable->node_guid);
+		uint32_t peer = number_of(expected, numbers, cable->peer_guid);
+
+		if (node != LR_NONE && peer != LR_NONE)
+			json_array_append_new(list, json_pack("[i, i, i, i, I, b]", peer,
+							      cable->peer_port, node, cable->port,
+							      (json_int_t)cable->gone_ms,
+							      cable_is_planned(view, cable)));
+	}
+}
+
+/* Of the picture's nodes or of the missing ones; or NULL. */
+static json_t *drawn_node(const json_t *picture, uint32_t number)
+{
+	const json_t *present = json_object_get(picture, "nodes");
+	const json_t *missing = json_object_get(json_object_get(picture, "missing"), "nodes");
+
+	return number < json_array_size(present)
+		       ? json_array_get(present, number)
+		       : json_array_get(missing, number - json_array_size(present));
+}
+
+static void mark_planned(const json_t *picture, const struct absence *absence,
+			 const struct lr_topology *expected, const uint32_t *numbers)
+{
+	for (uint32_t i = 0; absence->planned && i <= absence->host_count; i++) {
+		const struct roster_node *node = i ? absence->hosts[i - 1] : absence->node;
+
+		if (node->gone_ms)
+			json_object_set_new(
+				drawn_node(picture, number_of(expected, numbers, node->guid)),
+				"planned", json_true());
+	}
+}
+
+void json_add_missing_picture(json_t *picture, const struct view *view)
+{
+	struct absences absences = absences_find(view);
+	json_t *nodes = json_array(), *cables = json_array();
+
+	json_object_set_new(picture, "missing",
+			    json_pack("{s:o, s:o}", "nodes", nodes, "cables", cables));
+	if (!absences.count)
+		return;
+
+	struct lr_topology *expected = expected_topology(view, false);
+	struct lr_shape shape = lr_shape_find(expected);
+	uint32_t *numbers = list_missing_nodes(view, &shape, nodes);
+
+	list_missing_cables(view, expected, numbers, cables);
+	for (uint32_t i = 0; i < absences.count; i++)
+		mark_planned(picture, &absences.items[i], expected, numbers);
+	for (uint32_t sw = 0; shape.layered && sw < expected->switch_count; sw++) {
+		json_t *node = drawn_node(picture, numbers[sw]);
+
+		json_object_set_new(node, "level", json_integer(shape.level[sw]));
+		json_object_set_new(node, "family", json_integer(numbers[shape.family[sw]]));
+	}
+	if (shape.layered)
+		json_object_set_new(picture, "layered", json_true());
+	free(numbers);
+	lr_shape_clear(&shape);
+	lr_topology_unref(expected);
+	absences_clear(&absences);
 }
 
 static json_int_t thousandths(double share)

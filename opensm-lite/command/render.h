@@ -32,6 +32,12 @@ json_t *json_gaps(const struct lr_gaps *gaps);
 
 /* What a drawing needs: switches, levels, end ports, cables and, with `routes`, their loads. */
 json_t *json_picture(const struct lr_topology *topology, const struct lr_routes *routes);
+/*
+ * Adds a daemon's `missing`. Its `nodes` are numbered on from the picture's, and have since_ms and
+ * planned. Its `cables` are [node, port, node, port, since_ms, planned]. Levels and families become
+ * those of the whole fabric, so that nothing changes its place.
+ */
+void json_add_missing_picture(json_t *picture, const struct view *view);
 /* The picture's `measured`: traffic, waits and errors, in the order of its cables. */
 json_t *json_measured(const struct lr_topology *topology, const struct counter_table *table);
 /* Adds to the result of `diag` how the cabling differs from what is expected. */

@@ -132,6 +132,7 @@ int query_status(const struct view *view, const struct request *request, json_t 
 			     list_held_links(view, &held)));
 	json_object_set_new(status, "held_link_count", json_integer(held));
 	json_object_set_new(status, "limitations", list_troubles(view, true));
+	json_add_missing(status, view);
 	*result = status;
 	return 0;
 }

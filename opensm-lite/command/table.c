@@ -34,6 +34,11 @@ static const struct command_entry commands[] = {
 	{ "route", NEEDS_FABRIC | NEEDS_GROUPS, WORKER_WHAT_IF, query_route,
 	  .optional = ARGUMENT_FAIL | ARGUMENT_SCORE | ARGUMENT_HOSTS | ARGUMENT_PATTERN,
 	  .least_rank = RANK_GROUP },
+	{ "absent", 0, WORKER_REPORT, .query = query_absent },
+	{ "wait", 0, WORKER_REPORT, query_wait, ARGUMENT_SELECT | ARGUMENT_LOOK,
+	  .least_rank = RANK_GROUP },
+	{ "forget", NEEDS_FABRIC, WORKER_REPORT, .optional = ARGUMENT_SELECT | ARGUMENT_ALL,
+	  .change = CHANGE_FORGET, .target = target_of_forget },
 	{ "sweep", 0, WORKER_QUERY, .change = CHANGE_SWEEP },
 	{ "reload", 0, WORKER_QUERY, .change = CHANGE_RELOAD },
 	{ "rebalance", 0, WORKER_QUERY, .optional = ARGUMENT_DRY_RUN, .change = CHANGE_REBALANCE,
@@ -72,10 +77,33 @@ int command_parse(const char *name, const json_t *arguments, enum control_rank r
 			"permission denied: only the daemon's owner or root may change anything");
 	if (rank < command->least_rank)
 		return lr_fail(error, -EACCES,
-			       "permission denied: partitions, groups and dry runs are only "
+			       "permission denied: partitions, groups, dry runs and wait are only "
 			       "for " SECRETS_READERS);
 	*request = (struct request){ .command = command, .rank = rank };
 	return arguments_read(arguments, request, error);
+}
+
+static void rename_in_roster(struct view *view, const json_t *names)
+{
+	struct intent_change change = { .kind = INTENT_ROSTER };
+	const json_t *name;
+	const char *guid;
+
+	json_object_foreach ((json_t *)names, guid, name) {
+		const struct roster_node *known =
+			roster_find(&view->intent->roster, strtoull(guid, NULL, 16));
+
+		if (!known)
+			continue;
+
+		struct roster_node node = *known;
+
+		lr_clean_text(node.name, LR_NAME_SIZE, json_string_value(name),
+			      json_string_length(name));
+		roster_add_node(&change.roster.saved, &node);
+	}
+	view->intent = intent_apply(view->intent, &change);
+	roster_change_clear(&change.roster);
 }
 
 static void rename_nodes(struct view *view, const json_t *names)
@@ -106,6 +134,8 @@ int command_run(const struct request *request, struct view *view, json_t **resul
 			       "the daemon has not discovered the fabric yet: see ibsmctl status");
 	if (view->topology && json_object_size(request->names))
 		rename_nodes(view, request->names);
+	if (view->intent && json_object_size(request->names))
+		rename_in_roster(view, request->names);
 	if (command->query)
 		return command->query(view, request, result, error);
 
@@ -115,10 +145,25 @@ int command_run(const struct request *request, struct view *view, json_t **resul
 		return failure;
 	*result = change->node_guid ? json_place(view, change->node_guid, change->port)
 				    : json_object();
+	if (change->kind == CHANGE_FORGET)
+		json_merge(*result, json_forgotten(&change->forgotten));
+	if (change->kind == CHANGE_UNDRAIN)
+		json_object_set_new(
+			*result, "away",
+			json_away(view,
+				  &(struct drain_record){ .node_guid = change->node_guid,
+							  .port = change->port },
+				  1));
 	if (change->kind == CHANGE_DRAIN)
 		json_object_set_new(*result, "in_force",
 				    json_boolean(view->daemon->manager.state == SM_MASTER));
 	return 0;
+}
+
+void change_clear(struct change *change)
+{
+	free(change->tenant.guids);
+	roster_clear(&change->forgotten);
 }
 
 bool command_blames_fabric(int failure)

@@ -23,6 +23,7 @@ void facts_gather(const struct manager *manager, const struct perf *perf, const 
 	view->config = config_ref(manager_config(manager));
 	view->database = lr_format("%s/" STORE_FILE_NAME, view->config->state_dir);
 	view->daemon = lr_copy(&facts, 1, sizeof(facts));
+	view->intent = intent_ref(store_intent(manager_store(manager)));
 	view->drains = lr_copy(intent->drains, intent->drain_count, sizeof(*intent->drains));
 	view->drain_count = intent->drain_count;
 	view->manager_count = manager_peers(manager, &view->managers);

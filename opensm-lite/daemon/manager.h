@@ -49,6 +49,12 @@ void manager_sweep(struct manager *manager, struct manager_reply reply);
  * does not reply, if this is the master or that sweep has only just ended.
  */
 bool manager_look_afresh(struct manager *manager, struct manager_reply reply);
+/* Asks each switch whether its ports have changed, in a sweep that has yet to begin. */
+void manager_look(struct manager *manager, struct manager_reply reply);
+/* False while a sweep runs, or is due for anything that it has not seen or done yet. */
+bool manager_is_at_rest(const struct manager *manager);
+/* Takes these out of the roster. They are sorted, and borrowed until the reply. */
+void manager_forget(struct manager *manager, const struct roster *gone, struct manager_reply reply);
 /* Reads the configuration again, and applies it whole or not at all. */
 void manager_reload(struct manager *manager, struct manager_reply reply);
 /* Moves towards a fresh routing now, for any gain. At the reply, the status says what was done. */

@@ -100,6 +100,8 @@ static int judge(const struct subnet *subnet, struct promise *promise, struct lr
 
 	if (change->kind == INTENT_TENANTS)
 		return tenant_batch_judge(promise->reply.context, change, error);
+	if (change->kind == INTENT_ROSTER)
+		return roster_change_is_empty(&change->roster) ? -EALREADY : 0;
 	if (change->kind == INTENT_M_KEY) {
 		change->m_key = subnet_m_key(subnet);
 		return m_key_equal(change->m_key, intent->m_keys[0]) ? -EALREADY : 0;
@@ -165,6 +167,8 @@ static void stored(void *context, const struct lr_error *refusal)
 		refusal = &error;
 	} else if (change->kind == INTENT_TENANTS) {
 		tenant_batch_journal(promise->reply.context);
+	} else if (change->kind == INTENT_ROSTER) {
+		attendance_note_forgotten(subnet, &change->roster.removed);
 	} else if (change->kind != INTENT_M_KEY) {
 		journal_event(
 			subnet, LOG_NOTICE, kind, promise->drain.node_guid, promise->drain.port,

@@ -7,6 +7,12 @@ static bool has_new_topology(const struct publication *publication)
 	return publication->kind & (SWEEP_OBSERVE | SWEEP_ROUTE);
 }
 
+static bool needs_roll_call(const struct publication *publication)
+{
+	return has_new_topology(publication) && !(publication->kind & SWEEP_CONVERGE) &&
+	       publication->snapshot->local_end != LR_NONE;
+}
+
 void publish_prepare(struct publication *publication)
 {
 	const struct plan *plan = publication->plan;
@@ -34,6 +40,8 @@ void publish_prepare(struct publication *publication)
 	if (same_ports)
 		return;
 	details_unref(parts.details);
+	if (needs_roll_call(publication))
+		attendance_take(&publication->attendance, parts.topology, parts.wall_ms);
 	if (before && has_new_topology(publication))
 		publication->differences = lr_compare_topologies(before->topology, parts.topology,
 								 &publication->difference_count);
@@ -58,11 +66,13 @@ static void tell_sa_of_resets(struct subnet *subnet, const struct snapshot *befo
 			sa_port_reset(subnet->sa, end->guid);
 }
 
-void publish_finish(struct subnet *subnet, const struct publication *publication)
+void publish_finish(struct subnet *subnet, struct publication *publication)
 {
 	replace_snapshot(subnet, snapshot_ref(publication->snapshot));
 	journal_snapshot(subnet, publication->before, publication->snapshot,
 			 publication->differences, publication->difference_count);
+	if (needs_roll_call(publication))
+		attendance_record(subnet, &publication->attendance, publication->before);
 	if (publication->before && (publication->kind & SWEEP_ROUTE))
 		tell_sa_of_resets(subnet, publication->before);
 }
@@ -94,6 +104,7 @@ void publication_clear(struct publication *publication)
 	snapshot_unref(publication->before);
 	snapshot_unref(publication->snapshot);
 	free(publication->differences);
+	attendance_clear(&publication->attendance);
 	*publication = (struct publication){ 0 };
 }
 

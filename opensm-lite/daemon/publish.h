@@ -2,6 +2,7 @@
 #ifndef DAEMON_PUBLISH_H
 #define DAEMON_PUBLISH_H
 
+#include "daemon/attendance.h"
 #include "daemon/journal.h"
 
 struct publication {
@@ -13,11 +14,12 @@ struct publication {
 	struct snapshot *snapshot;
 	struct lr_difference *differences;
 	uint32_t difference_count;
+	struct attendance attendance;
 };
 
 /* On a worker. */
 void publish_prepare(struct publication *publication);
-void publish_finish(struct subnet *subnet, const struct publication *publication);
+void publish_finish(struct subnet *subnet, struct publication *publication);
 void publication_clear(struct publication *publication);
 
 /* After a sweep that found no plan: the snapshot in force, with what is wrong now. */

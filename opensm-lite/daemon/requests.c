@@ -23,6 +23,24 @@ bool manager_look_afresh(struct manager *manager, struct manager_reply reply)
 	return true;
 }
 
+void manager_look(struct manager *manager, struct manager_reply reply)
+{
+	scheduler_await(&manager->scheduler, WANT_SWITCHES, reply);
+}
+
+bool manager_is_at_rest(const struct manager *manager)
+{
+	return !is_sweeping(&manager->subnet) && !manager->scheduler.sweeps_in_a_row &&
+	       !(manager->sweep.due & (WANT_LOOK | WANT_PLAN | WANT_FORGET));
+}
+
+void manager_forget(struct manager *manager, const struct roster *gone, struct manager_reply reply)
+{
+	promises_make(&manager->promises,
+		      (struct intent_change){ INTENT_ROSTER, .roster = { .removed = *gone } },
+		      reply);
+}
+
 void manager_rebalance(struct manager *manager, struct manager_reply reply)
 {
 	rebalancer_request(&manager->rebalancer, reply);

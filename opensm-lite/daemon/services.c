@@ -95,7 +95,7 @@ static void end_job(struct job *job)
 	DL_DELETE(job->services->jobs, job);
 	json_decref(job->message);
 	json_decref(job->result);
-	free(job->change.tenant.guids);
+	change_clear(&job->change);
 	free(job->reply);
 	free(job);
 }
@@ -151,6 +151,8 @@ void services_make_change(struct manager *manager, struct change *change,
 		manager_reload(manager, reply);
 	else if (change->kind == CHANGE_TENANT)
 		manager_edit_tenant(manager, &change->tenant, reply);
+	else if (change->kind == CHANGE_FORGET)
+		manager_forget(manager, &change->forgotten, reply);
 	else if (change->kind == CHANGE_REBALANCE)
 		manager_rebalance(manager, reply);
 	else if (change->kind == CHANGE_DRAIN)
@@ -200,7 +202,7 @@ static void cancel_unwanted(void *context)
 	}
 }
 
-/* `error` is that of a standby's look at the fabric. */
+/* `error` is that of a look at the fabric. */
 static void start_query(void *context, const struct lr_error *error)
 {
 	struct job *job = context;
@@ -210,6 +212,8 @@ static void start_query(void *context, const struct lr_error *error)
 		end_job(job);
 	} else if (error) {
 		refuse(job, FAULT_FABRIC, error->text);
+	} else if (job->request.look && !manager_is_at_rest(services->manager)) {
+		refuse(job, FAULT_FABRIC, "the fabric is still changing");
 	} else {
 		job->request.cancel = &job->cancel;
 		job->request.user = job->user;
@@ -227,6 +231,8 @@ static void parsed(void *context)
 
 	if (job->reply || !manager)
 		end_job(job);
+	else if (job->request.look)
+		manager_look(manager, (struct manager_reply){ start_query, job });
 	else if (!(job->request.command->needs & NEEDS_FABRIC) || !manager_snapshot(manager) ||
 		 !manager_look_afresh(manager, (struct manager_reply){ start_query, job }))
 		start_query(job, NULL);

@@ -211,8 +211,12 @@ static void worker_returned(void *context)
 static void work_on_topology(void *context)
 {
 	struct sweep *sweep = context;
+	struct plan *plan = &sweep->plan;
 
-	sweep->result = plan_topology(&sweep->plan, sweep->kind & SWEEP_ROUTE, &sweep->error);
+	sweep->result = plan_topology(plan, sweep->kind & SWEEP_ROUTE, &sweep->error);
+	if (!sweep->result &&
+	    attendance_misses_drained(plan->intent, plan->config, plan->device_map.topology))
+		attendance_take(&sweep->relief, plan->device_map.topology, plan->wall_ms);
 }
 
 static void mapped(void *context)
@@ -234,6 +238,16 @@ static void mapped(void *context)
 	free(changes->saved);
 	free(changes->removed);
 	*changes = (struct lease_changes){ .new_lids = changes->new_lids };
+
+	/* The replacement of something drained must not get routes first. */
+	bool relieved = sweep->subnet->life != LIFE_FREEING &&
+			attendance_move_drains(sweep->subnet, &sweep->relief);
+
+	attendance_clear(&sweep->relief);
+	if (relieved) {
+		sweep_next(sweep, SWEEP_AGAIN);
+		return;
+	}
 	if (sweep->plan.head_start.topology && sweep->subnet->life != LIFE_FREEING)
 		loop_run(sweep->subnet->loop, WORKER_ROUTING, plan_head_start, NULL,
 			 &sweep->plan.head_start);
@@ -303,6 +317,7 @@ static void map_fabric(struct sweep *sweep)
 	plan->intent = intent_ref(store_intent(subnet->store));
 	leave_out_newcomers(&subnet->fabric, plan);
 	holds_review(&subnet->fabric);
+	attendance_begin(subnet, &sweep->relief);
 	fabric_prepare_map(&subnet->fabric);
 	loop_run(subnet->loop, WORKER_ROUTING, work_on_topology, mapped, sweep);
 }
@@ -495,6 +510,7 @@ static void describe(struct sweep *sweep)
 		.before = subnet->snapshot ? snapshot_ref(subnet->snapshot) : NULL,
 	};
 	sweep->plan.wall_ms = loop_wall_ms(subnet->loop);
+	attendance_begin(subnet, &sweep->publication.attendance);
 	loop_run(subnet->loop, WORKER_ROUTING, prepare_publication, worker_returned, sweep);
 }
 

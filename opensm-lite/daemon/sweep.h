@@ -37,6 +37,7 @@ struct sweep {
 	struct policy *policy;
 	uint64_t started_us;
 	uint64_t job_started_us;
+	struct attendance relief; /* taken before routing, while something drained is away */
 	struct publication publication;
 };
 

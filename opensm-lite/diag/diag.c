@@ -138,6 +138,8 @@ struct diagnosis diag_examine(const struct view *view)
 		check_managers(&diagnosis, view);
 	if (view->daemon)
 		check_daemon(&diagnosis, view);
+	if (view->intent)
+		check_missing(&diagnosis, view);
 	if (view->probe.broadcast != BROADCAST_NOT_ASKED)
 		check_broadcast(&diagnosis, view->probe.broadcast);
 	if (view->list_local_ports)

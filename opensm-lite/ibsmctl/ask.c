@@ -29,6 +29,24 @@ static json_t *names_that_differ(const struct lr_name_map *map, const struct lr_
 	return names;
 }
 
+/* A daemon of an earlier version knows of none. */
+static void add_absent_names(struct call *call, const struct lr_name_map *map, json_t *names)
+{
+	json_t *result = NULL, *entry;
+	size_t i;
+
+	if (source_ask(call, "absent", NULL, &result))
+		call->error.text[0] = '\0';
+	json_array_foreach (json_object_get(result, "guids"), i, entry) {
+		const char *guid = json_string_value(entry);
+		const char *name = guid ? lr_name_map_find(map, strtoull(guid, NULL, 16)) : NULL;
+
+		if (name)
+			json_object_set_new(names, guid, json_text(name));
+	}
+	json_decref(result);
+}
+
 /* The daemon gets names, never a path: it must not open files on behalf of another user. */
 static int add_names(struct call *call, const char *path, json_t *arguments)
 {
@@ -40,8 +58,10 @@ static int add_names(struct call *call, const char *path, json_t *arguments)
 
 	int status = source_ask_topology(call, &topology);
 
-	if (!status)
+	if (!status) {
 		json_object_set_new(arguments, "names", names_that_differ(map, topology));
+		add_absent_names(call, map, json_object_get(arguments, "names"));
+	}
 	lr_topology_unref(topology);
 	lr_name_map_free(map);
 	if (status != EXIT_PROBLEM)

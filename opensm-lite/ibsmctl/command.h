@@ -55,6 +55,7 @@ extern const struct command diff_command;
 extern const struct command drain_command;
 extern const struct command events_command;
 extern const struct command export_command;
+extern const struct command forget_command;
 extern const struct command gen_command;
 extern const struct command groups_command;
 extern const struct command links_command;
@@ -71,6 +72,7 @@ extern const struct command sweep_command;
 extern const struct command tenant_command;
 extern const struct command trace_command;
 extern const struct command undrain_command;
+extern const struct command wait_command;
 
 struct given_option {
 	const struct command_option *option;
@@ -94,7 +96,9 @@ struct call {
 	uint32_t given_count;
 	struct file_identity *inputs; /* see inputs.h */
 	uint32_t input_count;
-	char *state_folder; /* see daemons.h */
+	uint32_t patience_s; /* for a daemon's answer; 0 for the usual */
+	bool answered;	     /* the last question, if only by a refusal */
+	char *state_folder;  /* see daemons.h */
 };
 
 /* argv[0] is the command's name. Returns EXIT_*; the caller clears the call either way. */

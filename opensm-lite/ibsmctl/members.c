@@ -2,6 +2,31 @@
 #include "ibsmctl/ask.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum { MEMBERS_FOR_A_LIST = 8 };
+
+static void print_host_lists(const json_t *entry, const char *key)
+{
+	const json_t *members = json_object_get(entry, "members"), *member;
+	json_t *kinds = json_object();
+	size_t i;
+
+	json_array_foreach (members, i, member)
+		json_object_set_new(kinds, json_text_at(member, "membership"), json_null());
+	for (void *at = json_object_iter(kinds); at; at = json_object_iter_next(kinds, at)) {
+		const char *kind = json_object_iter_key(at);
+		char *heading = lr_format("Hosts of %s, %s: ", json_text_at(entry, key), kind);
+		struct lr_host_list hosts = { 0 };
+
+		json_array_foreach (members, i, member)
+			if (!strcmp(json_text_at(member, "membership"), kind))
+				list_host_of(&hosts, member);
+		print_hosts(heading, &hosts, "");
+		free(heading);
+	}
+	json_decref(kinds);
+}
 
 /* Of each in the list, which its `key` names. */
 static void print_members(const json_t *list, const char *heading, const char *key)
@@ -25,6 +50,9 @@ static void print_members(const json_t *list, const char *heading, const char *k
 	if (count)
 		putchar('\n');
 	table_print(table);
+	json_array_foreach (list, i, entry)
+		if (json_array_size(json_object_get(entry, "members")) > MEMBERS_FOR_A_LIST)
+			print_host_lists(entry, key);
 	free(headings);
 }
 

@@ -113,13 +113,14 @@ int source_ask(struct call *call, const char *command, json_t *arguments, json_t
 	}
 
 	char *database = lr_format("%s/" STORE_FILE_NAME, folder);
-	int failure = control_ask(folder, command, arguments,
-				  call->command->changes ||
-						  command_find(command)->worker == WORKER_WHAT_IF
-					  ? CHANGE_TIMEOUT_S
-					  : QUERY_TIMEOUT_S,
-				  result, &call->error);
+	bool slow = call->command->changes || command_find(command)->worker == WORKER_WHAT_IF;
+	uint32_t usual_s = slow ? CHANGE_TIMEOUT_S : QUERY_TIMEOUT_S;
+	int failure =
+		control_ask(folder, command, arguments,
+			    call->patience_s ? call->patience_s : usual_s, result, &call->error);
 
+	call->answered = !failure || failure == -EREMOTEIO || failure == -EINVAL ||
+			 failure == -EPROTO || failure == -EACCES;
 	inputs_add_database(call, database);
 	free(database);
 	return failure == -EREMOTEIO ? EXIT_PROBLEM : failure ? EXIT_USAGE : EXIT_FINE;

@@ -24,6 +24,8 @@ static bool has_problem(const json_t *status)
 
 static enum colour colour_of(const json_t *status)
 {
+	if (json_number_at(status, "missing_unplanned"))
+		return RED;
 	return has_problem(status) ? RED : json_flag_at(status, "subnet_up") ? GREEN : YELLOW;
 }
 
@@ -33,7 +35,9 @@ static const char *subnet_phrase(const json_t *status)
 	if (!is_in_state(status, "master"))
 		return "";
 	if (json_flag_at(status, "subnet_up"))
-		return ", subnet up";
+		return json_number_at(status, "missing_unplanned")
+			       ? ", subnet up, but parts are missing"
+			       : ", subnet up";
 	return has_problem(status) ? ", subnet incomplete" : ", bringing the subnet up";
 }
 
@@ -149,6 +153,31 @@ static void print_unmanaged(const json_t *result)
 		     "          If that is done, see why: " SHOW_LOGS);
 }
 
+/* Host ports go into one host list. */
+static void print_missing(const json_t *status)
+{
+	double left = json_number_at(status, "missing_switches") +
+		      json_number_at(status, "missing_trunks");
+	uint32_t hosts = (uint32_t)json_number_at(status, "missing_hosts");
+	const json_t *entry;
+	size_t i;
+
+	json_array_foreach (json_object_get(status, "missing"), i, entry) {
+		bool planned = json_flag_at(entry, "planned");
+
+		if (!strcmp(json_text_at(entry, "kind"), "host"))
+			continue;
+		print_coloured(planned ? YELLOW : RED, "%s%s\n",
+			       planned ? "Away      " : "Missing   ", json_text_at(entry, "text"));
+		left--;
+	}
+	if (left > 0)
+		print_coloured(RED, "Missing   %.0f more switches and trunks\n", left);
+	if (hosts)
+		print_coloured(YELLOW, "Missing   %u host port%s in all: %s\n", hosts,
+			       plural(hosts), json_text_at(status, "missing_host_list"));
+}
+
 static void print_status(const json_t *status)
 {
 	const json_t *entry;
@@ -161,6 +190,7 @@ static void print_status(const json_t *status)
 		print_daemon(status);
 	json_array_foreach (json_object_get(status, "troubles"), i, entry)
 		print_coloured(RED, "Trouble   %s\n", json_text_at(entry, "text"));
+	print_missing(status);
 	json_array_foreach (json_object_get(status, "limitations"), i, entry)
 		print_coloured(YELLOW, "Limited   %s\n", json_text_at(entry, "text"));
 	json_array_foreach (json_object_get(status, "held_links"), i, entry)

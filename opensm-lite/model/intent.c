@@ -27,6 +27,10 @@ void intent_unref(struct intent *intent)
 	free(intent->switch_order);
 	free(intent->tenants);
 	free(intent->tenant_members);
+	if (intent->lender)
+		intent_unref(intent->lender);
+	else
+		roster_clear(&intent->roster);
 	free(intent);
 }
 
@@ -152,6 +156,17 @@ static void change_tenants(struct intent *next, const struct intent *intent,
 				       next->tenant_member_count, sizeof(*next->tenant_members));
 }
 
+static void change_roster(struct intent *next, struct intent *intent,
+			  const struct intent_change *change)
+{
+	if (change->kind == INTENT_ROSTER) {
+		next->roster = roster_apply(&intent->roster, &change->roster);
+	} else if (intent->roster.nodes || intent->roster.cables) {
+		next->roster = intent->roster;
+		next->lender = intent_ref(intent->lender ? intent->lender : intent);
+	}
+}
+
 struct intent *intent_apply(struct intent *intent, const struct intent_change *change)
 {
 	struct intent *next = intent_new();
@@ -162,6 +177,7 @@ struct intent *intent_apply(struct intent *intent, const struct intent_change *c
 	change_drains(next, intent,
 		      change->kind == INTENT_DRAINS ? change : &(struct intent_change){ 0 });
 	change_tenants(next, intent, change);
+	change_roster(next, intent, change);
 	change_m_keys(next, intent, change);
 	change_former_keys(next, intent, change);
 	if (change->kind == INTENT_SWITCH_ORDER)

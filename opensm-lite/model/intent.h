@@ -8,6 +8,7 @@
 #include "base/m_keys.h"
 #include "base/records.h"
 #include "config/tenants.h"
+#include "model/roster.h"
 
 #include <stdatomic.h>
 
@@ -31,6 +32,9 @@ struct intent {
 	char engines[INTENT_ENGINES_SIZE];	/* the list that gave that order, or "" */
 	struct m_key m_keys[INTENT_MAX_M_KEYS]; /* newest first; the rest are 0 */
 	struct former_key *former_keys;		/* sorted */
+	struct roster roster;
+	struct intent
+		*lender; /* or NULL: it holds the roster, which is too large to copy each time */
 };
 
 enum intent_change_kind {
@@ -40,6 +44,7 @@ enum intent_change_kind {
 	INTENT_FORMER_KEYS, /* adds to those that are held */
 	INTENT_SWITCH_ORDER,
 	INTENT_TENANTS,
+	INTENT_ROSTER,
 };
 
 /* The arrays are borrowed. To apply a change again right away alters nothing. */
@@ -70,6 +75,7 @@ struct intent_change {
 			const char *engines;
 		} order;
 		const struct tenants *tenants; /* they replace all others */
+		struct roster_change roster;
 	};
 };
 

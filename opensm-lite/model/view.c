@@ -20,6 +20,7 @@ void view_clear(struct view *view)
 	free(view->database);
 	free(view->gaps);
 	free(view->daemon);
+	intent_unref(view->intent);
 	counter_table_unref(view->counters);
 	free(view->managers);
 	free(view->drains);

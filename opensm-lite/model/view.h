@@ -5,6 +5,7 @@
 #include "base/registry.h"
 #include "libroute/tables/gaps.h"
 #include "model/counters.h"
+#include "model/intent.h"
 #include "model/snapshot.h"
 #include "model/states.h"
 
@@ -51,6 +52,7 @@ struct view {
 
 	/* Only from a daemon. */
 	struct daemon_facts *daemon;
+	struct intent *intent;
 	struct drain_record *drains; /* without those of the configuration */
 	struct event_record *events; /* the latest, oldest first; only on request */
 	uint32_t drain_count;

@@ -37,6 +37,19 @@ static const struct column former_key_columns[] = {
 	COLUMN(former_key, port, UNSIGNED),
 	COLUMN(former_key, m_key, GUID),
 };
+static const struct column roster_node_columns[] = {
+	NAMED_COLUMN("node_guid", roster_node, guid, GUID),
+	COLUMN(roster_node, type, UNSIGNED),
+	COLUMN(roster_node, port_count, UNSIGNED),
+	COLUMN(roster_node, name, TEXT),
+	COLUMN(roster_node, gone_ms, SIGNED),
+	COLUMN(roster_node, successor, GUID),
+};
+static const struct column roster_cable_columns[] = {
+	COLUMN(roster_cable, node_guid, GUID), COLUMN(roster_cable, port, UNSIGNED),
+	COLUMN(roster_cable, peer_guid, GUID), COLUMN(roster_cable, peer_port, UNSIGNED),
+	COLUMN(roster_cable, port_guid, GUID), COLUMN(roster_cable, gone_ms, SIGNED),
+};
 
 static const struct table leases = TABLE("leases", lease_record, lease_columns);
 static const struct table drains = TABLE("drains", drain_record, drain_columns);
@@ -47,6 +60,9 @@ static const struct table switch_order = { "switch_order", sizeof(uint64_t), &or
 static const struct table routing = { "routing", INTENT_ENGINES_SIZE, &routing_column, 1 };
 static const struct table m_keys = TABLE("m_keys", m_key, m_key_columns);
 static const struct table former_keys = TABLE("m_keys", former_key, former_key_columns);
+static const struct table roster_nodes = TABLE("roster_nodes", roster_node, roster_node_columns);
+static const struct table roster_cables =
+	TABLE("roster_cables", roster_cable, roster_cable_columns);
 
 #define LIST(table, rows, count, clause)                                                           \
 	{                                                                                          \
@@ -62,6 +78,9 @@ const struct intent_list intent_lists[] = {
 	LIST(switch_order, switch_order, order_count, "ORDER BY position"),
 	LIST(tenants, tenants, tenant_count, "ORDER BY pkey"),
 	LIST(tenant_members, tenant_members, tenant_member_count, "ORDER BY pkey, port_guid"),
+	LIST(roster_nodes, roster.nodes, roster.node_count, "ORDER BY node_guid"),
+	LIST(roster_cables, roster.cables, roster.cable_count,
+	     "ORDER BY node_guid, port, peer_guid, peer_port"),
 	{ 0 },
 };
 
@@ -155,6 +174,41 @@ static void write_tenant_members(struct db *db, const struct intent *held,
 		db_insert(db, &tenant_members, &now[first], end - first);
 }
 
+/* For a list in the order of `compare`, whose table has `key` as its primary key. */
+static void write_sorted(struct db *db, const struct intent_list *list, const struct intent *held,
+			 const struct intent *intent, int (*compare)(const void *, const void *),
+			 const char *key)
+{
+	const struct table *table = list->table;
+	const char *old = intent_list_rows(list, held), *now = intent_list_rows(list, intent);
+	uint32_t old_count = intent_list_count(list, held), count = intent_list_count(list, intent);
+
+	if (old == now)
+		return;
+
+	sqlite3_stmt *save = db_prepare_insert(db, table, NULL);
+	sqlite3_stmt *remove = db_prepare(db, "DELETE FROM %s WHERE %s", table->name, key);
+
+	while (old_count || count) {
+		int order = old_count && count ? compare(old, now) : old_count ? -1 : 1;
+
+		if (order < 0)
+			db_run(db, remove, table, old);
+		else if (order || memcmp(old, now, table->row_size) != 0)
+			db_run(db, save, table, now);
+		if (order <= 0) {
+			old += table->row_size;
+			old_count--;
+		}
+		if (order >= 0) {
+			now += table->row_size;
+			count--;
+		}
+	}
+	sqlite3_finalize(save);
+	sqlite3_finalize(remove);
+}
+
 static void write_rows(struct db *db, const struct table *table, const char *which,
 		       const void *held, uint32_t held_count, const void *rows, uint32_t count)
 {
@@ -179,6 +233,11 @@ void intent_write(struct db *db, const struct intent *held, const struct intent 
 			write_leases(db, held, intent);
 		else if (list->table == &tenant_members)
 			write_tenant_members(db, held, intent);
+		else if (list->table == &roster_nodes)
+			write_sorted(db, list, held, intent, roster_compare_nodes, "node_guid = ?");
+		else if (list->table == &roster_cables)
+			write_sorted(db, list, held, intent, roster_compare_cables,
+				     "(node_guid, port, peer_guid, peer_port) = (?, ?, ?, ?)");
 		else
 			write_rows(db, list->table, "", intent_list_rows(list, held),
 				   intent_list_count(list, held), intent_list_rows(list, intent),

@@ -34,6 +34,8 @@ static const struct source {
 	{ .name = "holds" },
 	{ .name = "tenants" },
 	{ .name = "tenant_members" },
+	{ "roster_nodes", .key = "node_guid" },
+	{ "roster_cables", .key = "node_guid" },
 };
 
 void salvage_check(struct db *db, uint32_t tables)

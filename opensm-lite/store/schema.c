@@ -62,6 +62,11 @@ static const char *const steps[] = {
 	"CREATE TABLE tenant_members(pkey INTEGER, port_guid TEXT, limited INTEGER, index0 "
 	"INTEGER);"
 	"CREATE INDEX tenant_members_by_port ON tenant_members(port_guid, pkey);"
+	"CREATE TABLE roster_nodes(node_guid TEXT PRIMARY KEY, type INTEGER, port_count INTEGER, "
+	"name TEXT, gone_ms INTEGER, successor TEXT) WITHOUT ROWID;"
+	"CREATE TABLE roster_cables(node_guid TEXT, port INTEGER, peer_guid TEXT, peer_port "
+	"INTEGER, port_guid TEXT, gone_ms INTEGER, PRIMARY KEY(node_guid, port, peer_guid, "
+	"peer_port)) WITHOUT ROWID;"
 	"CREATE TABLE lineage(epoch INTEGER, master_guid TEXT, revision INTEGER);"
 	"CREATE TABLE holds(node_guid TEXT, port INTEGER, flaps INTEGER, for_errors INTEGER, "
 	"until_ms INTEGER);",

@@ -1,5 +1,6 @@
 #include "store/writer.h"
 
+#include "model/roll_call.h"
 #include "store/clock.h"
 #include "store/folder.h"
 #include "store/salvage.h"
@@ -319,7 +320,33 @@ struct start {
 	struct batch *batch;
 	struct registry *registry;
 	int64_t last_event_id;
+	struct lr_topology *last_seen; /* if the file has no roster */
 };
+
+/* Damage to the history is no reason not to start: the first write looks for it. */
+static void load_last_seen(struct db *db, struct start *start)
+{
+	struct lr_error none;
+
+	lr_topology_unref(start->last_seen);
+	start->last_seen = NULL;
+	if (db->code || start->batch->intent->roster.cable_count)
+		return;
+	topology_load(db, STORE_NOW, &start->last_seen, &none);
+	db_recover(db);
+}
+
+/* Earlier versions kept no roster. What they saw last is what should be there. */
+static void begin_roster(struct start *start)
+{
+	struct batch *batch = start->batch;
+	struct intent_change change = { .kind = INTENT_ROSTER };
+
+	change.roster = roll_call(&batch->intent->roster, start->last_seen,
+				  batch->now_ms + batch->wall_offset_ms, ROSTER_MOST_MISSING);
+	batch->intent = intent_apply(batch->intent, &change);
+	roster_change_clear(&change.roster);
+}
 
 static void load(struct writer *writer, struct db *db, struct start *start)
 {
@@ -332,6 +359,7 @@ static void load(struct writer *writer, struct db *db, struct start *start)
 	writer->clock = clock_load(db, batch->now_ms + batch->wall_offset_ms);
 	writer->clock_at_ms = batch->now_ms;
 	start->last_event_id = db_number(db, "SELECT max(id) FROM events");
+	load_last_seen(db, start);
 }
 
 /* Through a copy in memory, since the disk may have no room for a new file yet. */
@@ -432,7 +460,7 @@ int writer_open(const struct store_options *options, struct batch *batch, struct
 		struct registry *registry, int64_t *last_event_id, struct lr_error *error)
 {
 	struct writer *writer = lr_alloc(1, sizeof(*writer));
-	struct start start = { batch, registry, 0 };
+	struct start start = { .batch = batch, .registry = registry };
 	int result = 0;
 
 	*opened = writer;
@@ -452,7 +480,10 @@ int writer_open(const struct store_options *options, struct batch *batch, struct
 	if (result) {
 		db_abandon(&writer->db);
 		registry_free(registry);
+	} else if (start.last_seen) {
+		begin_roster(&start);
 	}
+	lr_topology_unref(start.last_seen);
 	*last_event_id = start.last_event_id;
 	return result;
 }

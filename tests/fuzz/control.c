@@ -48,7 +48,7 @@ static void carry_out(const struct request *asked)
 			abort();
 		check_reply(control_format_result(result));
 	}
-	free(change.tenant.guids);
+	change_clear(&change);
 	view_clear(&view);
 	perf_free(perf);
 	stage_end(&stage);

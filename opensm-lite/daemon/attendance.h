@@ -1,0 +1,31 @@
+/* Keeps the roster in step with the fabric, and has a replacement take over the drains. */
+#ifndef DAEMON_ATTENDANCE_H
+#define DAEMON_ATTENDANCE_H
+
+#include "daemon/subnet.h"
+
+/* A roll call, which a worker may take. */
+struct attendance {
+	struct intent *intent; /* whose roster it is of; NULL if none is due */
+	struct roster_change change;
+};
+
+/* For the loop's thread. Only a master keeps the roster. */
+void attendance_begin(const struct subnet *subnet, struct attendance *attendance);
+void attendance_take(struct attendance *attendance, const struct lr_topology *topology,
+		     int64_t now_ms);
+/* Stores it, for the subnet's snapshot. `before` is the one that the last events were of. */
+void attendance_record(struct subnet *subnet, struct attendance *attendance,
+		       const struct snapshot *before);
+void attendance_clear(struct attendance *attendance);
+
+/* Whether a node that a drain names is not in that topology, and so may have been replaced. */
+bool attendance_misses_drained(const struct intent *intent, const struct config *config,
+			       const struct lr_topology *topology);
+/* Only gives replacements the drains of what they replace. Returns whether there were any. */
+bool attendance_move_drains(struct subnet *subnet, const struct attendance *attendance);
+
+/* Once they are out of the roster: ends their drains, and says so. They are sorted. */
+void attendance_note_forgotten(struct subnet *subnet, const struct roster *forgotten);
+
+#endif

@@ -1,0 +1,531 @@
+/* What is gone: remembered, reported, moved, replaced, forgotten and waited for. */
+#include "base/json.h"
+#include "command/command.h"
+#include "daemon/facts.h"
+#include "daemon/services.h"
+#include "libroute/formats/generate.h"
+#include "libroute/topology/builder.h"
+#include "model/roll_call.h"
+#include "tests/fabric/scene.h"
+
+#include <sqlite3.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Six leaves with three hosts each, on ports 1 to 3, and three spines. */
+#define TREE "fat-tree radix=6"
+#define DRAIN(name) "{'name':'" name "'}"
+
+static uint32_t add_node(struct lr_builder *builder, uint8_t type, char *name)
+{
+	struct lr_node node = { .type = type, .port_count = type == LR_NODE_SWITCH ? 8 : 2 };
+	uint32_t index = lr_builder_add_node(builder, &node);
+	uint64_t guid = 0x100 * (index + 1ULL);
+
+	lr_builder_node(builder, index)->guid = guid;
+	snprintf(lr_builder_node(builder, index)->name, LR_NAME_SIZE, "%s", name);
+	for (uint8_t number = 1; type == LR_NODE_CA && number <= 2; number++)
+		lr_builder_port(builder, index, number)->guid = guid + number;
+	free(name);
+	return index;
+}
+
+static struct lr_topology *finish(struct lr_builder *builder, struct lr_topology *old)
+{
+	struct lr_topology *topology;
+	struct lr_error error;
+
+	assert_int_equal(lr_builder_finish(builder, &topology, &error), 0);
+	lr_topology_unref(old);
+	return topology;
+}
+
+/* Three leaves with hosts on ports 1 and 2, and two spines on 3 and 4; two spares lie ready. */
+static struct scene scene_with_spares(void)
+{
+	struct lr_builder *builder = lr_builder_new();
+
+	for (int leaf = 0; leaf < 3; leaf++)
+		add_node(builder, LR_NODE_SWITCH, lr_format("leaf%d", leaf));
+	for (int i = 0; i < 2; i++) {
+		uint32_t spine = add_node(builder, LR_NODE_SWITCH, lr_format("spine%d", i));
+
+		for (int leaf = 0; leaf < 3; leaf++) {
+			uint32_t host =
+				add_node(builder, LR_NODE_CA, lr_format("node%05d", 2 * leaf + i));
+
+			lr_builder_connect(builder, leaf, 1 + i, host, 1);
+			lr_builder_connect(builder, leaf, 3 + i, spine, 1 + leaf);
+		}
+	}
+	lr_builder_connect(builder, 3, 8, add_node(builder, LR_NODE_SWITCH, lr_format("spare")), 8);
+	lr_builder_connect(builder, 3, 7, add_node(builder, LR_NODE_CA, lr_format("card")), 1);
+
+	struct lr_topology *topology = finish(builder, NULL);
+	struct fake_fabric *fabric = fake_fabric_new(topology, 1);
+
+	lr_topology_unref(topology);
+	fake_unplug(fake_port(fabric, "spare", 8));
+	fake_unplug(fake_port(fabric, "card", 1));
+	return (struct scene){ .fabric = fabric, .home = fake_port(fabric, "node00000", 1) };
+}
+
+static struct view view_of(const struct scene *scene)
+{
+	struct perf *perf = perf_new(scene->fabric->clock, manager_port(scene->sm->manager),
+				     &(struct perf_callbacks){ 0 });
+	struct view view = { 0 };
+
+	facts_gather(scene->sm->manager, perf, "fake:1", loop_wall_ms(scene->fabric->clock), &view);
+	sa_export(manager_sa(scene->sm->manager), &view.registry);
+	perf_free(perf);
+	return view;
+}
+
+/* Makes the change too. A failure is an object with `error`. In `arguments`, ' stands for ". */
+static json_t *run(struct scene *scene, const char *command, const char *arguments)
+{
+	char *text = lr_format("%s", arguments);
+	struct view view = view_of(scene);
+	struct test_request made = { 0 };
+	struct change change = { 0 };
+	struct request request;
+	json_t *result = NULL;
+
+	for (char *at = text; (at = strchr(at, '\''));)
+		*at = '"';
+
+	json_t *parsed = json_loads(text, 0, NULL);
+
+	if (command_parse(command, parsed, RANK_OWNER, &request, &made.error) ||
+	    command_run(&request, &view, &result, &change, &made.error)) {
+		result = json_pack("{s:s}", "error", made.error.text);
+	} else if (change.kind) {
+		services_make_change(scene->sm->manager, &change, test_reply(&made));
+		assert_string_equal(test_manager_await(scene->sm, &made), "");
+	}
+	change_clear(&change);
+	view_clear(&view);
+	json_decref(parsed);
+	free(text);
+	return result;
+}
+
+static void assert_says(struct scene *scene, const char *command, const char *arguments,
+			const char *part)
+{
+	json_t *result = run(scene, command, arguments);
+	char *text = json_dumps(result, JSON_COMPACT);
+
+	for (char *at = text; (at = strchr(at, '"'));)
+		*at = '\'';
+	if (!strstr(text, part))
+		fail_msg("expected %s in %s", part, text);
+	free(text);
+	json_decref(result);
+}
+
+/* Once the fabric has settled: each case of the check, as "severity place--place;". */
+static void assert_missing(struct scene *scene, const char *expected)
+{
+	scene_run(scene, 3);
+
+	json_t *diagnosis = run(scene, "diag", "{}"), *finding, *one, *place;
+	char *text;
+	size_t i, j, k, size;
+	FILE *out = open_memstream(&text, &size);
+
+	assert_true(json_lists_at(diagnosis, "checked", "missing"));
+	json_array_foreach (json_object_get(diagnosis, "findings"), i, finding) {
+		if (strcmp(json_text_at(finding, "check"), "missing") != 0)
+			continue;
+		json_array_foreach (json_object_get(finding, "cases"), j, one) {
+			fputs(json_text_at(finding, "severity"), out);
+			json_array_foreach (json_object_get(one, "places"), k, place)
+				fprintf(out, "%s%.*s:%.0f", k ? "--" : " ",
+					(int)strcspn(json_text_at(place, "name"), " "),
+					json_text_at(place, "name"), json_number_at(place, "port"));
+			fputc(';', out);
+		}
+	}
+	fclose(out);
+	assert_string_equal(text, expected);
+	free(text);
+	json_decref(diagnosis);
+}
+
+static void connect_ports(struct scene *scene, const char *one, uint8_t port, const char *other,
+			  uint8_t other_port)
+{
+	fake_connect(fake_port(scene->fabric, one, port),
+		     fake_port(scene->fabric, other, other_port));
+}
+
+static void a_dead_leaf_is_one_finding_until_it_returns(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	char *metrics;
+	size_t size;
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	assert_missing(&scene, "");
+
+	int64_t before_ms = loop_wall_ms(scene.fabric->clock);
+
+	fake_power_off(fake_node(scene.fabric, "leaf2"));
+	assert_missing(&scene, "error leaf2:0;");
+	scene_run(&scene, 60);
+	fake_power_off(fake_node(scene.fabric, "node00017"));
+	assert_missing(&scene, "error leaf2:0;warning node00017:1--leaf5:3;");
+	assert_says(&scene, "diag", "{}", "with 3 host ports: node[00006-00008]'");
+	assert_says(&scene, "status", "{}", "'missing_host_list':'node[00006-00008,00017]'");
+	assert_says(&scene, "diag", "{'picture':true}", "'missing':{'nodes':[{'name':'leaf2'");
+	assert_int_equal(scene_log_count(&scene, "is gone since"), 1);
+
+	json_t *status = run(&scene, "status", "{}");
+	struct view view = view_of(&scene);
+	FILE *out = open_memstream(&metrics, &size);
+
+	assert_in_range(
+		json_number_at(json_array_get(json_object_get(status, "missing"), 0), "since_ms"),
+		before_ms, before_ms + 3000);
+	command_write_metrics(&view, out);
+	fclose(out);
+	assert_non_null(strstr(metrics, "\nopensm_lite_missing_switches 1\n"));
+	assert_non_null(strstr(metrics, "\nopensm_lite_missing_trunks 0\n"));
+	assert_non_null(strstr(metrics, "\nopensm_lite_missing_hosts 4\n"));
+	assert_non_null(strstr(metrics, "\nopensm_lite_missing_unplanned 1\n"));
+	fake_power_on(fake_node(scene.fabric, "leaf2"));
+	fake_power_on(fake_node(scene.fabric, "node00017"));
+	assert_missing(&scene, "");
+	free(metrics);
+	view_clear(&view);
+	json_decref(status);
+	scene_end(&scene);
+}
+
+static void only_what_was_drained_first_is_planned(void **state)
+{
+	struct scene scene = scene_with_spares();
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	fake_unplug(fake_port(scene.fabric, "leaf1", 4));
+	assert_missing(&scene, "error leaf1:4--spine1:2;");
+	assert_says(&scene, "drain", DRAIN("spine1"), "spine1");
+	assert_missing(&scene, "error leaf1:4--spine1:2;");
+	fake_power_off(fake_node(scene.fabric, "spine1"));
+	assert_missing(&scene, "warning spine1:0;");
+	assert_says(&scene, "undrain", DRAIN("0x0000000000000800"), "'away':[{'kind':'switch'");
+	assert_missing(&scene, "error spine1:0;");
+	scene_end(&scene);
+}
+
+static void restart_without(struct scene *scene, const char *folder, const char *name,
+			    const char *sql)
+{
+	char *path = lr_format("%s/" STORE_FILE_NAME, folder);
+	sqlite3 *db;
+
+	test_manager_stop(scene->sm);
+	fake_power_off(fake_node(scene->fabric, name));
+	assert_int_equal(sqlite3_open(path, &db), SQLITE_OK);
+	assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+	sqlite3_close(db);
+	scene->sm = test_manager_start(scene->home, SETTINGS("state_dir", folder));
+	assert_true(test_manager_wait_up(scene->sm, 30));
+	free(path);
+}
+
+static void it_is_remembered_across_restarts_until_it_is_forgotten(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	char *folder = test_folder_new();
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("state_dir", folder));
+	/* An earlier version has left only its history. */
+	restart_without(&scene, folder, "leaf3",
+			"DELETE FROM roster_nodes; DELETE FROM roster_cables");
+	assert_missing(&scene, "error leaf3:0;");
+	restart_without(&scene, folder, "spine2", "");
+	assert_missing(&scene, "error leaf3:0;error spine2:0;");
+	assert_int_equal(scene_log_count(&scene, "is gone since"), 1);
+	assert_says(&scene, "forget", "{'select':['leaf3','node00001']}", "is not missing");
+	assert_says(&scene, "forget", "{'select':['leaf9']}", "fits nothing");
+	assert_says(&scene, "forget", "{}", "or else give --all");
+	assert_says(&scene, "forget", "{'select':['leaf3']}",
+		    "'switches':1,'adapters':3,'cables':6");
+	restart_without(&scene, folder, "node00004", "");
+	assert_missing(&scene, "error spine2:0;warning node00004:1--leaf1:2;");
+	assert_says(&scene, "forget", "{'all':true}", "'switches':1,'adapters':1,'cables':6");
+	assert_missing(&scene, "");
+	fake_power_on(fake_node(scene.fabric, "leaf3"));
+	assert_missing(&scene, "");
+	fake_power_off(fake_node(scene.fabric, "leaf3"));
+	assert_missing(&scene, "error leaf3:0;");
+	scene_end(&scene);
+	test_folder_free(folder);
+}
+
+static void a_forgotten_switch_takes_its_drain_along(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	assert_says(&scene, "drain", DRAIN("spine1"), "spine1");
+	fake_power_off(fake_node(scene.fabric, "spine1"));
+	assert_missing(&scene, "warning spine1:0;");
+	assert_says(&scene, "forget", "{'select':['spine1']}", "'switches':1");
+	assert_says(&scene, "drains", "{}", "'drains':[]");
+	scene_end(&scene);
+}
+
+/* Fails the test if a route to a host is ever written through the spare. */
+static void watch_spare(void *context, const struct fake_write *write)
+{
+	struct fake_port *uplink = fake_port(context, "leaf0", 4);
+
+	if (write->node == uplink->node && uplink->peer == fake_port(context, "spare", 1))
+		for (const char *const *host =
+			     SETTINGS("node00002", "node00003", "node00004", "node00005");
+		     *host; host++)
+			assert_int_not_equal(
+				*fake_lft(uplink->node, fake_port(context, *host, 1)->lid), 4);
+}
+
+static void a_replaced_switch_settles_the_finding_and_takes_the_drain(void **state)
+{
+	struct scene scene = scene_with_spares();
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	assert_says(&scene, "drain", DRAIN("spine1"), "spine1");
+	fake_power_off(fake_node(scene.fabric, "spine1"));
+	assert_missing(&scene, "warning spine1:0;");
+	scene.fabric->after_set = watch_spare;
+	scene.fabric->after_set_context = scene.fabric;
+	connect_ports(&scene, "spare", 1, "leaf0", 4);
+	connect_ports(&scene, "spare", 5, "leaf1", 4);
+	assert_missing(&scene, "warning leaf2:4--spare:3;");
+	assert_says(&scene, "wait", "{'select':['spine1']}", "'ready':false");
+	connect_ports(&scene, "spare", 3, "leaf2", 4);
+	assert_missing(&scene, "");
+	assert_says(&scene, "wait", "{'select':['spine1']}", "'ready':true");
+	assert_says(&scene, "drains", "{}", "'drains':[{'name':'spare'");
+	assert_int_equal(scene_log_count(&scene, "replaces \"spine1\""), 1);
+	scene.fabric->after_set = NULL;
+	assert_says(&scene, "undrain", DRAIN("spare"), "'away':[]");
+	assert_says(&scene, "drains", "{}", "'drains':[]");
+	scene_end(&scene);
+}
+
+static void a_leaf_and_an_adapter_are_replaced_at_once(void **state)
+{
+	struct scene scene = scene_with_spares();
+
+	(void)state;
+	fake_plug(fake_port(scene.fabric, "spare", 8)); /* it is tried out there first */
+	scene_boot(&scene, NULL);
+	fake_power_off(fake_node(scene.fabric, "leaf2"));
+	assert_missing(&scene, "error leaf2:0;");
+	fake_unplug(fake_port(scene.fabric, "spare", 8));
+	connect_ports(&scene, "spare", 1, "node00004", 1);
+	connect_ports(&scene, "spare", 2, "card", 1);
+	connect_ports(&scene, "spare", 3, "spine0", 3);
+	connect_ports(&scene, "spare", 4, "spine1", 3);
+	assert_missing(&scene, "");
+	assert_int_equal(scene_log_count(&scene, " replaces "), 2);
+	scene_end(&scene);
+}
+
+static void moves_leave_no_finding_and_hide_none(void **state)
+{
+	struct scene scene = scene_with_spares();
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	connect_ports(&scene, "node00001", 1, "leaf2", 7);
+	connect_ports(&scene, "leaf1", 3, "spine0", 5);
+	assert_missing(&scene, "");
+	fake_unplug(fake_port(scene.fabric, "leaf1", 4));
+	fake_unplug(fake_port(scene.fabric, "node00002", 1));
+	assert_missing(&scene, "error leaf1:4--spine1:2;warning node00002:1--leaf1:1;");
+	connect_ports(&scene, "leaf1", 6, "spine1", 6);
+	connect_ports(&scene, "node00002", 2, "leaf0", 6);
+	assert_missing(&scene, "");
+	/* What takes the port of something dead has not brought that back. */
+	fake_unplug(fake_port(scene.fabric, "leaf2", 3));
+	fake_power_off(fake_node(scene.fabric, "node00004"));
+	scene_run(&scene, 3);
+	connect_ports(&scene, "leaf0", 3, "spine0", 3);
+	connect_ports(&scene, "node00005", 1, "leaf2", 1);
+	assert_missing(&scene, "error leaf2:3--spine0:1;warning node00004:1--leaf2:1;");
+	scene_end(&scene);
+}
+
+static void wait_holds_out_for_every_cable(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_node *host = fake_node(scene.fabric, "node00007");
+
+	(void)state;
+	scene.sm = test_manager_start(scene.home, NULL);
+	assert_says(&scene, "wait", "{}", "'ready':false");
+	assert_true(test_manager_wait_up(scene.sm, 30));
+	assert_says(&scene, "wait", "{}", "'ready':true");
+	assert_says(&scene, "wait", "{'select':['leaf7']}", "fits nothing");
+	fake_power_off(fake_node(scene.fabric, "leaf2"));
+	fake_power_off(host);
+	scene_run(&scene, 3);
+	assert_says(&scene, "wait", "{'select':['leaf[0-1]','node00003']}", "'ready':true");
+	assert_says(&scene, "wait", "{'select':['leaf[0-2]']}", "'ready':false");
+	assert_says(&scene, "wait", "{'select':['node00006']}", "'ready':false");
+	assert_says(&scene, "wait", "{'select':['spine0']}", "'ready':false");
+	fake_power_on(fake_node(scene.fabric, "leaf2"));
+	scene_run(&scene, 3);
+	assert_says(&scene, "wait", "{'select':['node00006','spine0']}", "'ready':true");
+	assert_says(&scene, "wait", "{'select':['leaf2']}", "'waiting_for':['host \\'node00007");
+	/* It has its maker's description yet, and its link does not come up. */
+	fake_rename(host, "MT4123 ConnectX6 Mellanox Technologies");
+	host->failing_attribute = UINT16_MAX;
+	fake_power_on(host);
+	scene_run(&scene, 3);
+	assert_says(&scene, "wait", "{'select':['node00007']}", "is not in service");
+	assert_says(&scene, "wait", "{'select':['leaf2']}", "'ready':false");
+	host->failing_attribute = 0;
+	scene_run(&scene, 30);
+	assert_says(&scene, "wait", "{'select':['node00007','leaf2']}", "'ready':true");
+	scene_end(&scene);
+}
+
+static void a_look_finds_what_no_trap_has_told(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct test_request look = { 0 };
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	scene.fabric->faults.lose_traps = true;
+	fake_power_off(fake_node(scene.fabric, "spine2"));
+	assert_says(&scene, "wait", "{'select':['spine2']}", "'ready':true");
+	manager_look(scene.sm->manager, test_reply(&look));
+	assert_string_equal(test_manager_await(scene.sm, &look), "");
+	assert_says(&scene, "wait", "{'select':['spine2']}", "'ready':false");
+	scene_end(&scene);
+}
+
+/* Returns the number of records that were changed. */
+static uint32_t call_roll(struct roster *roster, const struct lr_topology *topology, int64_t now_ms,
+			  uint32_t most)
+{
+	struct roster_change change = roll_call(roster, topology, now_ms, most);
+	struct roster next = roster_apply(roster, &change);
+	uint32_t count = change.saved.node_count + change.saved.cable_count +
+			 change.removed.node_count + change.removed.cable_count;
+
+	roster_change_clear(&change);
+	roster_clear(roster);
+	*roster = next;
+	return count;
+}
+
+static struct lr_topology *generate(void)
+{
+	struct lr_topology *topology;
+	struct lr_error error;
+
+	assert_int_equal(lr_generate(TREE, 1, &topology, &error), 0);
+	return topology;
+}
+
+static void changes_are_small_and_the_longest_gone_make_room(void **state)
+{
+	struct lr_topology *topology = generate();
+	struct roster roster = { 0 };
+	uint64_t first = topology->nodes[topology->switch_count].guid;
+
+	(void)state;
+	assert_int_equal(call_roll(&roster, topology, 1, 3), 27 + 36);
+	for (int64_t now_ms = 2; now_ms < 10; now_ms++) {
+		struct lr_builder *builder = lr_builder_from(topology);
+
+		lr_builder_remove_node(builder, topology->switch_count);
+		topology = finish(builder, topology);
+		assert_int_equal(call_roll(&roster, topology, now_ms, 3), now_ms < 5 ? 2 : 4);
+		assert_int_equal(call_roll(&roster, topology, now_ms + 1, 3), 0);
+		assert_int_equal(roster_find(&roster, first) != NULL, now_ms < 5);
+	}
+	assert_int_equal(roster.cable_count, topology->cable_count + 3);
+	assert_int_equal(roster.node_count, topology->node_count + 3);
+	roster_clear(&roster);
+	lr_topology_unref(topology);
+}
+
+/* However trunks are pulled and plugged in again, as many are missing as lie on the floor. */
+static void recabling_keeps_count(void **state)
+{
+	struct lr_topology *topology = generate();
+	struct roster roster = { 0 };
+	uint32_t cables = topology->cable_count, empty[36], empty_count = 0;
+	unsigned seed = 1;
+
+	(void)state;
+	call_roll(&roster, topology, 1, ROSTER_MOST_MISSING);
+	for (int64_t round = 2; round < 500; round++) {
+		struct lr_builder *builder = lr_builder_from(topology);
+		const struct lr_port *ports = topology->ports;
+		bool *pulled = lr_alloc(topology->port_count, sizeof(*pulled));
+
+		for (int tries = rand_r(&seed) % 8; tries--;) {
+			uint32_t port = rand_r(&seed) % lr_switch_port_count(topology);
+
+			if (topology->peer_switch[port] == LR_NONE || pulled[port])
+				continue;
+			pulled[port] = pulled[ports[port].peer] = true;
+			empty[empty_count++] = port;
+			empty[empty_count++] = ports[port].peer;
+			lr_builder_disconnect(builder, ports[port].node, ports[port].number);
+		}
+		while (empty_count && rand_r(&seed) % 4) {
+			const struct lr_port *ends[2];
+
+			for (int i = 0; i < 2; i++) {
+				uint32_t pick = rand_r(&seed) % empty_count;
+
+				ends[i] = &ports[empty[pick]];
+				empty[pick] = empty[--empty_count];
+			}
+			lr_builder_connect(builder, ends[0]->node, ends[0]->number, ends[1]->node,
+					   ends[1]->number);
+		}
+		free(pulled);
+		topology = finish(builder, topology);
+		call_roll(&roster, topology, round, ROSTER_MOST_MISSING);
+		assert_int_equal(roster.cable_count, cables);
+		assert_int_equal(call_roll(&roster, topology, round, ROSTER_MOST_MISSING), 0);
+	}
+	roster_clear(&roster);
+	lr_topology_unref(topology);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_dead_leaf_is_one_finding_until_it_returns),
+		cmocka_unit_test(only_what_was_drained_first_is_planned),
+		cmocka_unit_test(it_is_remembered_across_restarts_until_it_is_forgotten),
+		cmocka_unit_test(a_forgotten_switch_takes_its_drain_along),
+		cmocka_unit_test(a_replaced_switch_settles_the_finding_and_takes_the_drain),
+		cmocka_unit_test(a_leaf_and_an_adapter_are_replaced_at_once),
+		cmocka_unit_test(moves_leave_no_finding_and_hide_none),
+		cmocka_unit_test(wait_holds_out_for_every_cable),
+		cmocka_unit_test(a_look_finds_what_no_trap_has_told),
+		cmocka_unit_test(changes_are_small_and_the_longest_gone_make_room),
+		cmocka_unit_test(recabling_keeps_count),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
