@@ -82,12 +82,6 @@ int query_absent(const struct view *view, const struct request *request, json_t 
 	return 0;
 }
 
-static void add_port(struct port_set *ports, uint64_t guid, uint8_t number)
-{
-	ports->items = lr_grow(ports->items, ports->count, &ports->capacity, sizeof(*ports->items));
-	ports->items[ports->count++] = (struct lr_keyed){ guid, number };
-}
-
 static json_t *list_away(const struct view *view, const struct port_set *ports)
 {
 	struct absences absences = absences_at(view, ports);
@@ -102,7 +96,7 @@ json_t *json_away(const struct view *view, const struct drain_record *drains, ui
 	struct port_set ports = { 0 };
 
 	for (uint32_t i = 0; i < count; i++)
-		add_port(&ports, drains[i].node_guid, drains[i].port);
+		port_set_add(&ports, drains[i].node_guid, drains[i].port);
 	lr_sort_keyed(ports.items, ports.count);
 
 	json_t *list = list_away(view, &ports);
@@ -142,8 +136,9 @@ static int add_named(const struct directory *all, const char *name, struct port_
 		uint64_t guid = all->topology->nodes[target->node].guid;
 		const struct roster_node *known = roster_find(all->roster, guid);
 
-		add_port(ports, known && known->successor ? known->successor : guid,
-			 target->port == LR_NONE ? 0 : all->topology->ports[target->port].number);
+		port_set_add(ports, known && known->successor ? known->successor : guid,
+			     target->port == LR_NONE ? 0
+						     : all->topology->ports[target->port].number);
 	}
 	free(targets);
 	lr_sort_keyed(ports->items, ports->count);
@@ -181,8 +176,8 @@ static void list_forgotten(const struct roster *roster, const bool *marked, bool
 		if (cable->gone_ms && (all || marked[i])) {
 			roster_add_cable(forgotten, cable);
 		} else if (cable->gone_ms) {
-			add_port(&left, cable->node_guid, 0);
-			add_port(&left, cable->peer_guid, 0);
+			port_set_add(&left, cable->node_guid, 0);
+			port_set_add(&left, cable->peer_guid, 0);
 		}
 	}
 	lr_sort_keyed(left.items, left.count);
@@ -231,32 +226,55 @@ static void await(json_t *reasons, json_t *reason)
 	json_decref(reason);
 }
 
-/* Of what is there. A port that is named by itself must have a link. */
-static void await_ports(const struct view *view, const struct port_set *ports, json_t *reasons)
+static bool holds_port(const struct port_set *ports, const struct lr_topology *topology,
+		       uint32_t port)
+{
+	return port != LR_NONE &&
+	       port_set_holds(ports, topology->nodes[topology->ports[port].node].guid,
+			      topology->ports[port].number);
+}
+
+/* An empty port does not count, unless it is named by itself. */
+static bool is_unready(const struct port_set *ports, const struct lr_topology *topology,
+		       const struct lr_port *port)
+{
+	if (port->peer != LR_NONE)
+		return port->state != LR_STATE_ACTIVE ||
+		       topology->ports[port->peer].state != LR_STATE_ACTIVE;
+	return !port_set_holds(ports, topology->nodes[port->node].guid, 0) ||
+	       (port->node < topology->switch_count && port->state > LR_STATE_DOWN);
+}
+
+/* One of a whole node concerns the far ends of all its cables. */
+static bool concerns(const struct trouble *trouble, const struct port_set *ports,
+		     const struct lr_topology *topology)
+{
+	uint32_t node = lr_find_node(topology, trouble->node_guid);
+	bool found = port_set_holds(ports, trouble->node_guid, trouble->port);
+
+	for (uint32_t n = 1; node != LR_NONE && n <= topology->nodes[node].port_count; n++)
+		if (!trouble->port || trouble->port == n)
+			found |=
+				holds_port(ports, topology, topology->nodes[node].first_port + n) ||
+				holds_port(ports, topology, lr_node_port(topology, node, n)->peer);
+	return found;
+}
+
+static void await_present(const struct view *view, const struct port_set *ports, json_t *reasons)
 {
 	const struct lr_topology *topology = view->topology;
 	const struct details *details = view->snapshot->details;
 
-	for (uint32_t index = 0; index < topology->port_count; index++) {
-		const struct lr_port *port = &topology->ports[index];
-		uint64_t guid = topology->nodes[port->node].guid;
-
-		if (!port->number || !port_set_holds(ports, guid, port->number))
-			continue;
-		if (port->peer == LR_NONE
-			    ? !port_set_holds(ports, guid, 0) ||
-				      (port->node < topology->switch_count &&
-				       port->state > LR_STATE_DOWN)
-			    : port->state != LR_STATE_ACTIVE ||
-				      topology->ports[port->peer].state != LR_STATE_ACTIVE)
+	for (uint32_t port = 0; port < topology->port_count; port++)
+		if (topology->ports[port].number && holds_port(ports, topology, port) &&
+		    is_unready(ports, topology, &topology->ports[port]))
 			await(reasons, json_sprintf("%s is not in service",
-						    cable_phrase(topology, index).text));
-	}
+						    cable_phrase(topology, port).text));
 	for (uint32_t i = 0; i < details->trouble_count; i++) {
 		const struct trouble *trouble = &details->troubles[i];
 
-		if (!trouble_keeps_subnet_up(trouble->kind) &&
-		    port_set_holds(ports, trouble->node_guid, trouble->port))
+		if ((!trouble_keeps_subnet_up(trouble->kind) || trouble->kind == TROUBLE_DRAINED) &&
+		    concerns(trouble, ports, topology))
 			await(reasons, json_text(trouble->text));
 	}
 }
@@ -277,7 +295,7 @@ static int await_named(const struct view *view, const struct name_list *names, j
 	json_array_foreach (away, i, entry)
 		await(reasons, json_incref(json_object_get(entry, "text")));
 	if (!i)
-		await_ports(view, &ports, reasons);
+		await_present(view, &ports, reasons);
 	json_decref(away);
 	free(ports.items);
 	close_names(&all);

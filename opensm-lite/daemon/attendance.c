@@ -33,20 +33,40 @@ void attendance_clear(struct attendance *attendance)
 	attendance->intent = NULL;
 }
 
-static bool misses_any(const struct lr_topology *topology, const struct drain_record *drains,
-		       uint32_t count)
+static void add_absent(struct port_set *absent, const struct lr_topology *topology,
+		       const struct drain_record *drains, uint32_t count)
 {
 	for (uint32_t i = 0; i < count; i++)
 		if (lr_find_node(topology, drains[i].node_guid) == LR_NONE)
-			return true;
-	return false;
+			port_set_add(absent, drains[i].node_guid, 0);
+}
+
+static bool has_cable(const struct lr_topology *topology, uint64_t guid, uint8_t number)
+{
+	uint32_t node = lr_find_node(topology, guid);
+
+	return node != LR_NONE && number <= topology->nodes[node].port_count &&
+	       lr_node_port(topology, node, number)->peer != LR_NONE;
 }
 
 bool attendance_misses_drained(const struct intent *intent, const struct config *config,
 			       const struct lr_topology *topology)
 {
-	return misses_any(topology, intent->drains, intent->drain_count) ||
-	       misses_any(topology, config->drains, config->drain_count);
+	struct port_set absent = { 0 };
+	bool found = false;
+
+	add_absent(&absent, topology, intent->drains, intent->drain_count);
+	add_absent(&absent, topology, config->drains, config->drain_count);
+	lr_sort_keyed(absent.items, absent.count);
+	for (uint32_t i = 0; absent.count && !found && i < intent->roster.cable_count; i++) {
+		const struct roster_cable *cable = &intent->roster.cables[i];
+
+		found = port_set_touches(&absent, cable) &&
+			(has_cable(topology, cable->node_guid, cable->port) ||
+			 has_cable(topology, cable->peer_guid, cable->peer_port));
+	}
+	free(absent.items);
+	return found;
 }
 
 static bool is_held(const struct intent *intent, const struct drain_record *drain)

@@ -19,7 +19,7 @@ void attendance_record(struct subnet *subnet, struct attendance *attendance,
 		       const struct snapshot *before);
 void attendance_clear(struct attendance *attendance);
 
-/* Whether a node that a drain names is not in that topology, and so may have been replaced. */
+/* Whether a node that a drain names is absent, with another on its ports. Quicker than a call. */
 bool attendance_misses_drained(const struct intent *intent, const struct config *config,
 			       const struct lr_topology *topology);
 /* Only gives replacements the drains of what they replace. Returns whether there were any. */

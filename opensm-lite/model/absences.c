@@ -57,6 +57,12 @@ bool cable_is_planned(const struct view *view, const struct roster_cable *cable)
 	       was_drained(view, cable->peer_guid, cable->peer_port, cable->gone_ms);
 }
 
+void port_set_add(struct port_set *ports, uint64_t guid, uint8_t number)
+{
+	ports->items = lr_grow(ports->items, ports->count, &ports->capacity, sizeof(*ports->items));
+	ports->items[ports->count++] = (struct lr_keyed){ guid, number };
+}
+
 bool port_set_holds(const struct port_set *ports, uint64_t guid, uint8_t port)
 {
 	uint32_t low = 0;
@@ -81,6 +87,8 @@ bool port_set_touches(const struct port_set *ports, const struct roster_cable *c
 	       port_set_holds(ports, cable->peer_guid, cable->peer_port);
 }
 
+enum { DRAINED_WAY = 1, OTHER_WAY = 2 };
+
 struct search {
 	const struct view *view;
 	const struct port_set *ports; /* or NULL for all */
@@ -88,6 +96,8 @@ struct search {
 	struct absences found;
 	uint32_t capacity;
 	uint32_t *item_of; /* [node of the roster]: one more than the index of a switch's absence */
+	uint32_t *groups;  /* [missing switch] */
+	uint8_t *ways;	   /* [missing switch]: the kinds of trunk that led to it */
 };
 
 static void add(struct search *search, struct absence absence)
@@ -106,12 +116,35 @@ static struct absence *missing_switch(const struct search *search, const struct 
 	return item ? &search->found.items[item - 1] : NULL;
 }
 
-/* A trunk that went before the switch did says nothing about why the switch is out of reach. */
-static void blame_trunk(const struct search *search, struct absence *sw,
-			const struct roster_cable *cable)
+/*
+ * Switches that went together are a group. Its absence is planned if drained trunks led to it, and
+ * no others. A trunk that went earlier says nothing about why it is out of reach.
+ */
+static void note_trunk(struct search *search, const struct absence *sw, const struct absence *other,
+		       const struct roster_cable *cable)
 {
-	if (sw && cable->gone_ms >= sw->since_ms && !cable_is_planned(search->view, cable))
-		sw->planned = false;
+	const struct absence *items = search->found.items;
+
+	if (!sw || cable->gone_ms < sw->since_ms)
+		return;
+	if (cable_is_planned(search->view, cable))
+		search->ways[sw - items] |= DRAINED_WAY;
+	else if (other && other->since_ms == sw->since_ms)
+		lr_sets_join(search->groups, sw - items, other - items);
+	else
+		search->ways[sw - items] |= OTHER_WAY;
+}
+
+static void judge_switches(struct search *search, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++)
+		search->ways[lr_sets_find(search->groups, i)] |= search->ways[i];
+	for (uint32_t i = 0; i < count; i++) {
+		struct absence *sw = &search->found.items[i];
+
+		sw->planned = search->ways[lr_sets_find(search->groups, i)] == DRAINED_WAY ||
+			      was_drained(search->view, sw->node->guid, 0, sw->since_ms);
+	}
 }
 
 static void add_cable(struct search *search, const struct roster_cable *cable)
@@ -135,8 +168,8 @@ static void add_cable(struct search *search, const struct roster_cable *cable)
 					      cable_is_planned(search->view, cable), selected,
 					      cable->gone_ms, node, peer, .cable = cable });
 	} else if (trunk) {
-		blame_trunk(search, near, cable);
-		blame_trunk(search, far, cable);
+		note_trunk(search, near, far, cable);
+		note_trunk(search, far, near, cable);
 	} else if (far) {
 		far->hosts = lr_resize(far->hosts, far->host_count + 1, sizeof(node));
 		far->hosts[far->host_count++] = node;
@@ -176,12 +209,15 @@ struct absences absences_at(const struct view *view, const struct port_set *port
 		if (node->type != LR_NODE_SWITCH || !node_is_missing(view, node))
 			continue;
 		add(&search,
-		    (struct absence){ ABSENT_SWITCH, true, !ports, node->gone_ms, .node = node });
+		    (struct absence){ ABSENT_SWITCH, false, !ports, node->gone_ms, .node = node });
 		search.item_of[i] = found->count;
 	}
+	search.groups = lr_sets_new(found->count);
+	search.ways = lr_alloc(found->count, sizeof(*search.ways));
 	for (uint32_t i = 0; i < roster->cable_count; i++)
 		if (cable_is_missing(view, &roster->cables[i]))
 			add_cable(&search, &roster->cables[i]);
+	judge_switches(&search, found->counts[ABSENT_SWITCH]);
 
 	uint32_t all = found->count;
 
@@ -197,6 +233,8 @@ struct absences absences_at(const struct view *view, const struct port_set *port
 	}
 	if (found->count)
 		qsort(found->items, found->count, sizeof(*found->items), compare_absences);
+	free(search.ways);
+	free(search.groups);
 	free(search.item_of);
 	return *found;
 }

@@ -33,6 +33,7 @@ struct port_set {
 	uint32_t count, capacity;
 };
 
+void port_set_add(struct port_set *ports, uint64_t guid, uint8_t number);
 bool port_set_holds(const struct port_set *ports, uint64_t guid, uint8_t port);
 bool port_set_touches(const struct port_set *ports, const struct roster_cable *cable);
 

@@ -222,6 +222,31 @@ static void only_what_was_drained_first_is_planned(void **state)
 	scene_end(&scene);
 }
 
+static void what_is_cut_off_by_a_planned_absence_is_planned(void **state)
+{
+	struct scene scene = scene_with_spares();
+	struct drain_record drain = { .node_guid = fake_node(scene.fabric, "leaf2")->facts.guid };
+
+	(void)state;
+	/* A chain hangs on leaf2: the spare, and then leaf1. */
+	fake_unplug(fake_port(scene.fabric, "leaf1", 4));
+	connect_ports(&scene, "leaf1", 3, "spare", 1);
+	connect_ports(&scene, "leaf2", 8, "spare", 2);
+	scene_boot(&scene, NULL);
+	store_apply(
+		manager_store(scene.sm->manager),
+		&(struct intent_change){ INTENT_DRAINS, .drains = { &drain, .saved_count = 1 } });
+	fake_power_off(fake_node(scene.fabric, "leaf2"));
+	assert_missing(&scene, "warning leaf1:0;warning leaf2:0;warning spare:0;");
+	fake_power_on(fake_node(scene.fabric, "leaf2"));
+	assert_missing(&scene, "");
+	fake_power_off(fake_node(scene.fabric, "leaf1"));
+	assert_missing(&scene, "error leaf1:0;");
+	fake_power_off(fake_node(scene.fabric, "leaf2"));
+	assert_missing(&scene, "error leaf1:0;warning leaf2:0;warning spare:0;");
+	scene_end(&scene);
+}
+
 static void restart_without(struct scene *scene, const char *folder, const char *name,
 			    const char *sql)
 {
@@ -417,6 +442,23 @@ static void a_look_finds_what_no_trap_has_told(void **state)
 	scene_end(&scene);
 }
 
+static void a_drained_switch_that_is_silent_is_not_back(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct test_request look = { 0 };
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	assert_says(&scene, "drain", DRAIN("spine2"), "spine2");
+	fake_node(scene.fabric, "spine2")->mute = true;
+	manager_look(scene.sm->manager, test_reply(&look));
+	assert_string_equal(test_manager_await(scene.sm, &look), "");
+	assert_says(&scene, "wait", "{'select':['spine2']}", "'ready':false");
+	assert_says(&scene, "wait", "{'select':['leaf3:6']}", "'ready':false");
+	assert_says(&scene, "wait", "{'select':['leaf3:5']}", "'ready':true");
+	scene_end(&scene);
+}
+
 /* Returns the number of records that were changed. */
 static uint32_t call_roll(struct roster *roster, const struct lr_topology *topology, int64_t now_ms,
 			  uint32_t most)
@@ -516,6 +558,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_dead_leaf_is_one_finding_until_it_returns),
 		cmocka_unit_test(only_what_was_drained_first_is_planned),
+		cmocka_unit_test(what_is_cut_off_by_a_planned_absence_is_planned),
 		cmocka_unit_test(it_is_remembered_across_restarts_until_it_is_forgotten),
 		cmocka_unit_test(a_forgotten_switch_takes_its_drain_along),
 		cmocka_unit_test(a_replaced_switch_settles_the_finding_and_takes_the_drain),
@@ -523,6 +566,7 @@ int main(void)
 		cmocka_unit_test(moves_leave_no_finding_and_hide_none),
 		cmocka_unit_test(wait_holds_out_for_every_cable),
 		cmocka_unit_test(a_look_finds_what_no_trap_has_told),
+		cmocka_unit_test(a_drained_switch_that_is_silent_is_not_back),
 		cmocka_unit_test(changes_are_small_and_the_longest_gone_make_room),
 		cmocka_unit_test(recabling_keeps_count),
 	};
