@@ -1,6 +1,8 @@
 /* The commands for what is gone. */
 #include "ibsmctl/ask.h"
+#include "ibsmctl/daemons.h"
 
+#include <stdlib.h>
 #include <time.h>
 
 /* Without a timeout, a daemon that was just started has this long to open its socket. */
@@ -83,39 +85,49 @@ static void print_waited(const json_t *result)
 		printf("    %s\n", json_string_value(reason));
 }
 
+/* Whether the last failure is one that a daemon's start or restart explains. */
+static bool lacks_daemon(struct call *call)
+{
+	return call->state_folder ? !call->answered : !daemons_count(call);
+}
+
 static int run_wait(struct call *call)
 {
 	uint64_t timeout_s = UINT32_MAX;
-	double start = now_s();
-	bool patient = option_value(call, "timeout");
 
 	if (option_number(call, "timeout", MOST_TIMEOUT_S, &timeout_s))
 		return EXIT_USAGE;
-	for (double end = start + (double)timeout_s;;) {
+
+	double end = now_s() + (double)timeout_s;
+	double found_by = option_value(call, "timeout") ? end : now_s() + START_S;
+
+	for (bool found = false;;) {
 		double asked = now_s();
 		json_t *result = NULL;
 
-		call->error.text[0] = '\0';
 		call->patience_s = (uint32_t)LR_MAX(end - asked, LEAST_PATIENCE_S);
-		call->answered = false;
 
 		int status = ask_twice(call, &result);
 		double now = now_s();
 
-		patient |= call->answered;
-		if (status == EXIT_USAGE &&
-		    (call->answered || now >= end || (!patient && now >= start + START_S)))
+		found |= status != EXIT_USAGE;
+		if (status == EXIT_USAGE && (!lacks_daemon(call) || (!found && now >= found_by)))
 			return status;
-		if (status == EXIT_PROBLEM)
+		if (status)
 			result = json_pack("{s:b, s:[o]}", "ready", false, "waiting_for",
 					   json_text(call->error.text));
+		call->error.text[0] = '\0';
 		if (json_flag_at(result, "ready") || now >= end) {
 			status = json_flag_at(result, "ready") ? EXIT_FINE : EXIT_PROBLEM;
-			call->error.text[0] = '\0';
 			print_answer(call, result, print_waited);
 			return status;
 		}
 		json_decref(result);
+		/* It may turn up in a folder of its port's. */
+		if (!found) {
+			free(call->state_folder);
+			call->state_folder = NULL;
+		}
 		/* A large fabric's daemon is left free for most of the time. */
 		pause_for(LR_MIN(LR_MAX(LEAST_PAUSE_S, LR_MIN(4 * (now - asked), 2)), end - now));
 	}

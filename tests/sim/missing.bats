@@ -50,6 +50,7 @@ unlink_node() {
 	start_daemon sm
 	run -0 ask wait --timeout 60
 	all_ports_active
+	run -2 ask wait --timeout 600 --node-name-map /nonexistent
 }
 
 @test "members are given as a host list too" {
