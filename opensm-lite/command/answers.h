@@ -14,6 +14,7 @@ query_function query_status, query_drains, query_events, query_samples;
 query_function query_nodes, query_links, query_topology, query_trace;
 query_function query_groups, query_partitions, query_counters, query_diag, query_route;
 query_function query_rebalance, query_wait, query_absent;
+query_function query_traffic, query_trace_at, query_links_at;
 target_function target_of_drain, target_of_undrain, target_of_tenant, target_of_forget;
 
 /* Those of ibsmctl and those of the configuration. */

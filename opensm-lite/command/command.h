@@ -30,6 +30,9 @@ enum {
 	ARGUMENT_DRY_RUN = 1 << 14,
 	ARGUMENT_TENANT = 1 << 15, /* its P_Key and flags */
 	ARGUMENT_LOOK = 1 << 16,   /* the daemon sweeps before it answers */
+	ARGUMENT_UNTIL = 1 << 17,
+	ARGUMENT_AT = 1 << 18,
+	ARGUMENT_TOP = 1 << 19,
 };
 
 enum { MOST_NAMES = 256 };
@@ -49,7 +52,8 @@ struct request {
 	struct name_list select, fail, hosts;
 	const char *name, *from, *to, *pattern, *pkey;
 	int64_t after; /* an event's id; or negative, so many before the latest */
-	int64_t since_ms;
+	int64_t top;
+	int64_t since_ms, until_ms, at_ms;
 	bool members, all, picture, score, dry_run, look;
 	bool ipoib, index0, limited;
 
@@ -64,6 +68,7 @@ enum {
 	NEEDS_ROUTES = 1 << 3, /* a file that cannot be routed is refused */
 	WANTS_ROUTES = 1 << 4, /* or is answered without */
 	NEEDS_GROUPS = 1 << 5,
+	NEEDS_PAST = 1 << 6, /* in place of the present */
 };
 
 enum change_kind {

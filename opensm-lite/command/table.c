@@ -1,4 +1,5 @@
 #include "command/answers.h"
+#include "command/past.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -39,6 +40,12 @@ static const struct command_entry commands[] = {
 	  .least_rank = RANK_GROUP },
 	{ "forget", NEEDS_FABRIC, WORKER_REPORT, .optional = ARGUMENT_SELECT | ARGUMENT_ALL,
 	  .change = CHANGE_FORGET, .target = target_of_forget },
+	{ "traffic", NEEDS_PAST | NEEDS_EVENTS, WORKER_HISTORY, query_traffic, SELECTION,
+	  .required = ARGUMENT_SINCE | ARGUMENT_UNTIL | ARGUMENT_TOP },
+	{ "trace_at", NEEDS_PAST, WORKER_HISTORY, query_trace_at,
+	  .required = ARGUMENT_FROM | ARGUMENT_TO | ARGUMENT_AT },
+	{ "links_at", NEEDS_PAST, WORKER_HISTORY, query_links_at, SELECTION,
+	  .required = ARGUMENT_AT },
 	{ "sweep", 0, WORKER_QUERY, .change = CHANGE_SWEEP },
 	{ "reload", 0, WORKER_QUERY, .change = CHANGE_RELOAD },
 	{ "rebalance", 0, WORKER_QUERY, .optional = ARGUMENT_DRY_RUN, .change = CHANGE_REBALANCE,
@@ -132,6 +139,11 @@ int command_run(const struct request *request, struct view *view, json_t **resul
 	if (command->needs & NEEDS_FABRIC && !view->snapshot)
 		return lr_fail(error, -EAGAIN,
 			       "the daemon has not discovered the fabric yet: see ibsmctl status");
+
+	int unknown = command->needs & NEEDS_PAST ? past_load(view, request, error) : 0;
+
+	if (unknown)
+		return unknown;
 	if (view->topology && json_object_size(request->names))
 		rename_nodes(view, request->names);
 	if (view->intent && json_object_size(request->names))

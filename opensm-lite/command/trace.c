@@ -5,24 +5,31 @@
 
 #include <errno.h>
 
-/* As the SA answers a query that names nothing but the two ports. */
+/* As the SA answers a query that names nothing but the two ports. The past has no policy. */
 static json_t *describe_path(const struct view *view, uint32_t from, uint32_t to, bool guest)
 {
 	const struct lr_topology *topology = view->topology;
 	const struct policy *policy = view->snapshot->policy;
 	const struct lr_routes *routes = view->snapshot->routes;
-	const struct qos_level *level =
-		policy_match(policy, &(struct qos_query){ .source = from, .destination = to });
 	const uint64_t *loads = lr_routes_loads(routes);
-	uint16_t pkey = policy_shared_pkey(policy, from, to, level);
-	struct lr_walker walker = policy_walker(policy, routes);
+	struct lr_walker walker = { .topology = topology, .routes = routes };
 	struct lr_hop hops[LR_MAX_HOPS];
 	struct lr_path path = { .from = from,
 				.to = to,
 				.dlid = lr_path_dlid(routes, from, to),
-				.sl = policy_choose_sl(policy, routes, level, pkey, from, to).sl,
 				.room = LR_MAX_HOPS,
 				.hops = hops };
+	uint16_t pkey = 0;
+
+	if (policy) {
+		const struct qos_level *level = policy_match(
+			policy, &(struct qos_query){ .source = from, .destination = to });
+
+		pkey = policy_shared_pkey(policy, from, to, level);
+		walker = policy_walker(policy, routes);
+		path.sl = policy_choose_sl(policy, routes, level, pkey, from, to).sl;
+	}
+
 	bool arrives = path.dlid && lr_walk(&walker, &path) == LR_ARRIVES && (pkey || guest);
 	json_t *list = json_array();
 
@@ -49,7 +56,7 @@ static void hide_in_path(const struct policy *policy, json_t *path)
 
 	json_object_del(path, "pkey");
 	/* An SL that the policy hands out tells which ports it has put together. */
-	if (!policy->sls)
+	if (policy && !policy->sls)
 		return;
 	json_object_del(path, "sl");
 	json_array_foreach (json_object_get(path, "hops"), i, hop)
@@ -60,7 +67,7 @@ int query_trace(const struct view *view, const struct request *request, json_t *
 		struct lr_error *error)
 {
 	const struct lr_topology *topology = view->topology;
-	bool guest = request->rank == RANK_GUEST;
+	bool guest = request->rank == RANK_GUEST || !view->snapshot->policy;
 	uint32_t from, to;
 	int failure = lr_name_end(topology, request->from, &from, error);
 

@@ -1,5 +1,7 @@
 #include "daemon/facts.h"
 
+#include "store/traffic.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -12,6 +14,8 @@ void facts_gather(const struct manager *manager, const struct perf *perf, const 
 				      .sa = sa_counters(manager_sa(manager)),
 				      .store = *store_health(manager_store(manager)),
 				      .polling = perf_status(perf),
+				      .history_gap = recorder_open_gap(
+					      store_recorder(manager_store(manager))),
 				      .pid = getpid() };
 
 	snprintf(facts.port.text, sizeof(facts.port.text), "%s", port_name);

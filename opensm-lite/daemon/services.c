@@ -6,6 +6,7 @@
 #include "daemon/facts.h"
 #include "libroute/tables/score.h"
 #include "mad/local_port.h"
+#include "store/traffic.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -318,6 +319,13 @@ static void counter_changed(void *context, uint64_t node_guid, uint8_t port, enu
 		loop_timer_start(services->sample_timer, SAMPLE_DELAY_MS * US_PER_MS);
 }
 
+static void round_ended(void *context, struct counter_table *table)
+{
+	const struct services *services = context;
+
+	recorder_add_round(store_recorder(manager_store(services->manager)), table);
+}
+
 static void count_loads(void *routes)
 {
 	lr_routes_loads(routes);
@@ -368,8 +376,9 @@ void services_start(struct services *services, struct manager *manager, const ch
 	struct lr_error error;
 
 	services->manager = manager;
-	services->perf = perf_new(services->loop, manager_port(manager),
-				  &(struct perf_callbacks){ counter_changed, services });
+	services->perf =
+		perf_new(services->loop, manager_port(manager),
+			 &(struct perf_callbacks){ counter_changed, round_ended, services });
 	services->port_name = port_name;
 	if (control_server_new(services->base, &control, &services->control, &error))
 		log_say(services->log, LOG_ERR, "%s; ibsmctl cannot reach this daemon", error.text);
@@ -414,6 +423,8 @@ void services_rested(struct services *services)
 		       snapshot->routes;
 
 	perf_follow(services->perf, routing ? snapshot : NULL);
+	recorder_follow_routes(store_recorder(manager_store(services->manager)),
+			       routing ? snapshot->routes : NULL);
 	if (routing && !snapshot->routes->loads)
 		loop_timer_start(services->loads_timer, LOADS_DELAY_MS * US_PER_MS);
 }

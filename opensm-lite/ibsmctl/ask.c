@@ -12,7 +12,7 @@
 #include <string.h>
 #include <time.h>
 
-static json_t *names_that_differ(const struct lr_name_map *map, const struct lr_topology *topology)
+json_t *names_that_differ(const struct lr_name_map *map, const struct lr_topology *topology)
 {
 	struct lr_topology *renamed = lr_topology_copy(topology);
 	json_t *names = json_object();
@@ -70,15 +70,13 @@ static int add_names(struct call *call, const char *path, json_t *arguments)
 	return EXIT_FINE;
 }
 
-static int refuse_routing_options(struct call *call)
+int refuse_routing_options(struct call *call, const char *why)
 {
 	static const char *const names[] = { "routing_engine", "lmc", "config", "Pconfig" };
 
 	for (size_t i = 0; i < LR_COUNT(names); i++)
 		if (option_value(call, names[i]))
-			return lr_fail(&call->error, EXIT_USAGE,
-				       "--%s is for --topology: a daemon has its own settings",
-				       names[i]);
+			return lr_fail(&call->error, EXIT_USAGE, "--%s %s", names[i], why);
 	return EXIT_FINE;
 }
 
@@ -89,7 +87,8 @@ static int ask_daemon(struct call *call, const char *command, json_t *arguments,
 	if (!arguments)
 		arguments = json_object();
 
-	int status = refuse_routing_options(call);
+	int status =
+		refuse_routing_options(call, "is for --topology: a daemon has its own settings");
 
 	if (!status && map)
 		status = add_names(call, map, arguments);

@@ -17,6 +17,13 @@ int ask_view(struct call *call, const char *command, json_t *arguments, struct v
 int ask_and_print(struct call *call, const char *command, json_t *arguments,
 		  void (*print_text)(const json_t *result));
 
+/* Fails if -R or the like is given, with its name and `why`. */
+int refuse_routing_options(struct call *call, const char *why);
+
+struct lr_name_map;
+
+/* The argument `names`. */
+json_t *names_that_differ(const struct lr_name_map *map, const struct lr_topology *topology);
 /* Arguments from the names on the command line, and from --members. */
 json_t *ask_selection(const struct call *call);
 

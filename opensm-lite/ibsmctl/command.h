@@ -71,6 +71,7 @@ extern const struct command status_command;
 extern const struct command sweep_command;
 extern const struct command tenant_command;
 extern const struct command trace_command;
+extern const struct command traffic_command;
 extern const struct command undrain_command;
 extern const struct command wait_command;
 

@@ -1,17 +1,6 @@
 #include "ibsmctl/ask.h"
 #include "ibsmctl/times.h"
 
-static struct lr_label bytes_label(double bytes)
-{
-	const char *prefix = " kMGTPE";
-	struct lr_label label;
-
-	for (; bytes >= 999.5 && prefix[1]; prefix++)
-		bytes /= 1000;
-	snprintf(label.text, sizeof(label.text), "%.3g %.*sB", bytes, *prefix != ' ', prefix);
-	return label;
-}
-
 /* Such as "symbol_errors 70 (+3), link_downs >=255". */
 static void list_errors(const json_t *port, char *text, size_t size)
 {

@@ -2,7 +2,9 @@
 
 #include "libroute/formats/lft_dump.h"
 #include "libroute/formats/vl_dumps.h"
+#include "store/traffic.h"
 
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -27,6 +29,12 @@ void inputs_add_database(struct call *call, const char *path)
 
 	for (size_t i = 0; real && i < LR_COUNT(suffixes); i++) {
 		char *name = lr_format("%s%s", real, suffixes[i]);
+
+		inputs_add(call, name);
+		free(name);
+	}
+	if (real) {
+		char *name = lr_format("%s/" TRAFFIC_FILE_NAME, dirname(real));
 
 		inputs_add(call, name);
 		free(name);

@@ -1,4 +1,4 @@
-#include "ibsmctl/ask.h"
+#include "ibsmctl/past.h"
 
 #include <string.h>
 
@@ -28,11 +28,17 @@ static void print_links(const json_t *result)
 			  unknown ? "-" : state, loads, note);
 	}
 	table_print(table);
+	print_history_gaps(result);
 }
 
 static int run_links(struct call *call)
 {
-	return ask_and_print(call, "links", ask_selection(call), print_links);
+	json_t *result;
+	int status = ask_at(call, "links", ask_selection(call), &result);
+
+	if (!status)
+		print_answer(call, result, print_links);
+	return status;
 }
 
 const struct command links_command = {
@@ -42,6 +48,7 @@ const struct command links_command = {
 	.details = "A load is the number of host pairs whose route uses the cable, one "
 		   "way.\n" NAME_HELP,
 	.example = "ibsmctl links spine0",
+	.options = at_options,
 	.shared = TAKES_SOURCE | TAKES_ROUTING,
 	.most_arguments = UINT32_MAX,
 	.run = run_links,

@@ -11,19 +11,15 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-	&status_command,     &ports_command,
-	&nodes_command,	     &links_command,
-	&trace_command,	     &groups_command,
-	&partitions_command, &counters_command,
-	&events_command,     &sweep_command,
-	&reload_command,     &rebalance_command,
-	&drain_command,	     &undrain_command,
-	&wait_command,	     &forget_command,
-	&tenant_command,     &diag_command,
-	&report_command,     &route_command,
-	&check_command,	     &diff_command,
-	&save_command,	     &export_command,
-	&gen_command,	     NULL,
+	&status_command,     &ports_command,	&nodes_command,
+	&links_command,	     &trace_command,	&groups_command,
+	&partitions_command, &counters_command, &traffic_command,
+	&events_command,     &sweep_command,	&reload_command,
+	&rebalance_command,  &drain_command,	&undrain_command,
+	&wait_command,	     &forget_command,	&tenant_command,
+	&diag_command,	     &report_command,	&route_command,
+	&check_command,	     &diff_command,	&save_command,
+	&export_command,     &gen_command,	NULL,
 };
 
 static void print_overview(FILE *out)

@@ -166,3 +166,14 @@ int write_fabric(struct call *call, const struct lr_topology *topology,
 {
 	return write_output(call, write_fabric_text, &(struct fabric_text){ topology, write_text });
 }
+
+struct lr_label bytes_label(double bytes)
+{
+	const char *prefix = " kMGTPE";
+	struct lr_label label;
+
+	for (; bytes >= 999.5 && prefix[1]; prefix++)
+		bytes /= 1000;
+	snprintf(label.text, sizeof(label.text), "%.3g %.*sB", bytes, *prefix != ' ', prefix);
+	return label;
+}

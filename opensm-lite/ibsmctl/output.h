@@ -22,6 +22,9 @@ bool list_host_of(struct lr_host_list *list, const json_t *place);
 /* A line with the list between two texts, unless the list is empty. Empties it. */
 void print_hosts(const char *before, struct lr_host_list *list, const char *after);
 
+/* "1.25 GB". */
+struct lr_label bytes_label(double bytes);
+
 struct table;
 
 /* Tabs separate the headings; a column whose heading starts with '>' is aligned to the right. */

@@ -82,18 +82,24 @@ static bool parse_calendar(const char *at, time_t now, int64_t *wall_ms)
 	return true;
 }
 
+int64_t wall_clock_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+}
+
 int option_time(struct call *call, const char *name, int64_t *wall_ms)
 {
 	const char *text = option_value(call, name), *at = text;
-	struct timespec now;
-	int64_t age_ms = 0;
+	int64_t now_ms = wall_clock_ms(), age_ms = 0;
 	uint32_t seconds;
 
 	if (!text)
 		return EXIT_FINE;
-	clock_gettime(CLOCK_REALTIME, &now);
 	if (!strcasecmp(text, "now") || parse_age(text, &age_ms)) {
-		*wall_ms = now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000 - age_ms;
+		*wall_ms = now_ms - age_ms;
 		return EXIT_FINE;
 	}
 	/* A short number alone could be an hour, an age or a year. */
@@ -103,7 +109,7 @@ int option_time(struct call *call, const char *name, int64_t *wall_ms)
 		if (!*at)
 			return EXIT_FINE;
 	}
-	if (parse_calendar(text, now.tv_sec, wall_ms))
+	if (parse_calendar(text, now_ms / 1000, wall_ms))
 		return EXIT_FINE;
 	return lr_fail(&call->error, EXIT_USAGE,
 		       "--%s %s: expected a time such as \"2025-03-01 03:00\", 03:00, 2h or "

@@ -3,6 +3,8 @@
 
 #include "ibsmctl/command.h"
 
+int64_t wall_clock_ms(void);
+
 /*
  * Reads an option such as --at or --since as milliseconds since 1970, and leaves `*wall_ms` alone
  * if it is not given. It takes "2025-03-01 03:00:00" in local time, or with Z or an offset; a date

@@ -1,4 +1,4 @@
-#include "ibsmctl/ask.h"
+#include "ibsmctl/past.h"
 
 /* The daemon keeps from other users what would show the partitions. */
 static struct lr_label number_label(const json_t *object, const char *key)
@@ -39,6 +39,7 @@ static void print_trace(const json_t *result)
 	print_path(near, far, json_object_get(result, "forward"));
 	putchar('\n');
 	print_path(far, near, json_object_get(result, "back"));
+	print_history_gaps(result);
 }
 
 static int run_trace(struct call *call)
@@ -46,7 +47,7 @@ static int run_trace(struct call *call)
 	json_t *arguments = json_pack("{s:o, s:o}", "from", json_text(call->arguments[0]), "to",
 				      json_text(call->arguments[1]));
 	json_t *result;
-	int status = ask(call, "trace", arguments, &result);
+	int status = ask_at(call, "trace", arguments, &result);
 
 	if (status)
 		return status;
@@ -64,6 +65,7 @@ const struct command trace_command = {
 	.summary = "Follow the route between two ports hop by hop, in both directions",
 	.details = NAME_HELP,
 	.example = "ibsmctl trace node017 storage02",
+	.options = at_options,
 	.shared = TAKES_SOURCE | TAKES_ROUTING,
 	.least_arguments = 2,
 	.most_arguments = 2,

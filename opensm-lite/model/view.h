@@ -18,6 +18,7 @@ struct daemon_facts {
 	struct sa_counters sa;
 	struct store_health store;
 	struct perf_status polling;
+	uint8_t history_gap; /* enum gap_reason: why traffic and routes are not being recorded */
 	struct lr_label port;
 	int32_t pid;
 };

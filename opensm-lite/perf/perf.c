@@ -151,12 +151,19 @@ static bool has_errors(const struct counter_table *table)
 	return false;
 }
 
+static void tell_of_round(const struct perf *perf, struct counter_table *table)
+{
+	if (perf->callbacks.round_ended)
+		perf->callbacks.round_ended(perf->callbacks.context, table);
+}
+
 static void end_round(struct perf *perf)
 {
 	tally_end(&perf->tally, loop_wall_ms(perf->loop));
 	perf->status.rounds++;
 	perf->status.last_round_us = loop_now_us(perf->loop) - perf->round_started_us;
 	if (perf->kind == ROUND_POLL) {
+		tell_of_round(perf, perf->tally.last.table);
 		await_round(perf);
 	} else if (perf->kind == ROUND_SURVEY && has_errors(perf->tally.last.table)) {
 		perf->kind = ROUND_SURVEY_AGAIN;
@@ -366,6 +373,7 @@ static void stop_polling(struct perf *perf)
 		poller->redirected = false;
 	}
 	loop_timer_stop(perf->round_timer);
+	tell_of_round(perf, NULL);
 	if (!perf->tally.next.table)
 		return;
 	/* What this round has read and cleared is nowhere else. */

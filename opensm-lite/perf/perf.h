@@ -10,6 +10,8 @@ struct perf_callbacks {
 	/* An error counter has a new total. Or NULL. */
 	void (*changed)(void *context, uint64_t node_guid, uint8_t port, enum counter counter,
 			uint64_t total);
+	/* With the table of each whole round, and with NULL when polling stops. Or NULL. */
+	void (*round_ended)(void *context, struct counter_table *table);
 	void *context;
 };
 

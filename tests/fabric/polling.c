@@ -97,7 +97,7 @@ static void rig_open(struct rig *rig, const char *const *pairs)
 	transport->ops = &rig->ops;
 	transport->listener = (struct transport_listener){ receive_mad, port_changed, rig };
 	rig->perf = perf_new(rig->scene.fabric->clock, manager_port(rig->scene.sm->manager),
-			     &(struct perf_callbacks){ count_change, rig });
+			     &(struct perf_callbacks){ .changed = count_change, .context = rig });
 	follow(rig);
 }
 
@@ -510,7 +510,10 @@ static void a_record_outlasts_the_absence_of_its_port(void **state)
 		for (uint32_t number = 1; number <= pulled->facts.port_count; number++)
 			fake_unplug(&pulled->ports[number]);
 		run_rounds_as_it_is(&rig, 3);
-		assert_findings(diagnose_rig(&rig), "error_counters:error:1", cases[i][0]);
+		assert_findings(diagnose_rig(&rig),
+				fake_is_switch(pulled) ? "error_counters:error:1 missing:error:1"
+						       : "error_counters:error:1 missing:warning:1",
+				cases[i][0]);
 		for (uint32_t number = 1; number <= pulled->facts.port_count; number++)
 			fake_plug(&pulled->ports[number]);
 		*fake_counter(port, IB_PC_ERR_SYM_F) = 2;
