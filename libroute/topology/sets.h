@@ -11,6 +11,8 @@ struct lr_keyed {
 
 /* By rising key; equal keys keep their order. */
 void lr_sort_keyed(struct lr_keyed *items, uint32_t count);
+/* The index that the last of the sorted items with this key holds, or LR_NONE. */
+uint32_t lr_last_keyed(const struct lr_keyed *sorted, uint32_t count, uint64_t key);
 
 /* `count` times LR_NONE; the caller frees it. */
 uint32_t *lr_none_array(size_t count);

@@ -15,6 +15,37 @@ static inline const char *sm_state_name(enum sm_state state)
 	return names[state & SM_MASTER];
 }
 
+/* Says which of two copies of the stored state is the newer. */
+struct lineage {
+	uint64_t epoch;		/* of the master that last changed it; each reign has a later one */
+	uint64_t promise_epoch; /* in which drains or tenants last changed */
+	uint32_t revision;	/* counts all changes */
+	uint32_t promises;	/* counts those of drains and tenants */
+	uint32_t reach;		/* the switches and end ports that its master had */
+	uint32_t unused;
+};
+
+static inline int lineage_compare(const struct lineage *a, const struct lineage *b)
+{
+	if (a->epoch != b->epoch)
+		return a->epoch > b->epoch ? 1 : -1;
+	return (a->revision > b->revision) - (a->revision < b->revision);
+}
+
+static inline int lineage_compare_promises(const struct lineage *a, const struct lineage *b)
+{
+	return lineage_compare(
+		&(struct lineage){ .epoch = a->promise_epoch, .revision = a->promises },
+		&(struct lineage){ .epoch = b->promise_epoch, .revision = b->promises });
+}
+
+/* A standby's copy of what the master has stored. In step, it has every acknowledged promise. */
+struct copy_record {
+	enum { COPY_NONE, COPY_IN_STEP, COPY_CATCHING_UP, COPY_OUT_OF_STEP } state;
+	uint32_t changes_behind;
+	uint64_t lag_us;
+};
+
 struct manager_record {
 	uint64_t guid;
 	uint32_t activity;
@@ -24,7 +55,9 @@ struct manager_record {
 	bool answers;
 	bool key_matches;
 	bool local;
-	bool barred; /* by allowed_sm_guids */
+	bool barred;		 /* by allowed_sm_guids */
+	struct copy_record copy; /* known to the master, and to the standby itself */
+	char drift[256];	 /* its settings that differ from ours, with ", " between them */
 };
 
 static inline bool manager_is_allowed(const uint64_t *allowed, uint32_t count, uint64_t port_guid)
@@ -59,6 +92,16 @@ struct drain_record {
 	int64_t since_ms;
 	uint8_t port;
 	char reason[DRAIN_REASON_SIZE]; /* zeros to the end: the store compares records as bytes */
+};
+
+/* One end of a link that routes stay off. */
+struct hold_record {
+	uint64_t node_guid;
+	int64_t until_ms;
+	uint32_t flaps;
+	uint8_t port;
+	bool for_errors;
+	uint8_t unused[2];
 };
 
 struct event_record {

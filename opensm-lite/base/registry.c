@@ -4,6 +4,26 @@
 
 #include <stdlib.h>
 
+#define COPY(list, count) ((count) ? lr_copy(list, count, sizeof(*(list))) : NULL)
+
+struct registry registry_copy(const struct registry *registry)
+{
+	struct registry copy = *registry;
+
+	copy.groups = COPY(copy.groups, copy.group_count);
+	copy.members = COPY(copy.members, copy.member_count);
+	copy.services = COPY(copy.services, copy.service_count);
+	copy.subscriptions = COPY(copy.subscriptions, copy.subscription_count);
+	copy.aliases = COPY(copy.aliases, copy.alias_count);
+	for (uint32_t g = 0, next = 0; g < copy.group_count; g++) {
+		copy.groups[g].first_member = next;
+		for (uint32_t m = 0; m < copy.groups[g].member_count; m++)
+			copy.members[next++] =
+				registry->members[registry->groups[g].first_member + m];
+	}
+	return copy;
+}
+
 void registry_free(struct registry *registry)
 {
 	free(registry->groups);

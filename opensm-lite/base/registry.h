@@ -75,6 +75,8 @@ struct registry {
 	struct alias_record *aliases;
 };
 
+/* With the members in the order of their groups. */
+struct registry registry_copy(const struct registry *registry);
 /* Frees the arrays, not the struct, and leaves it empty. */
 void registry_free(struct registry *registry);
 

@@ -18,12 +18,33 @@ static uint32_t count_held_links(const struct lr_topology *topology)
 	return count;
 }
 
+/* On a master, of its standbys; on a standby, of itself. */
+struct copies {
+	uint32_t in_step, changes_behind;
+	uint64_t lag_us;
+};
+
+static struct copies sum_copies(const struct view *view)
+{
+	struct copies sum = { 0 };
+
+	for (uint32_t i = 0; i < view->manager_count; i++) {
+		const struct copy_record *copy = &view->managers[i].copy;
+
+		sum.in_step += copy->state == COPY_IN_STEP;
+		sum.changes_behind = LR_MAX(sum.changes_behind, copy->changes_behind);
+		sum.lag_us = LR_MAX(sum.lag_us, copy->lag_us);
+	}
+	return sum;
+}
+
 struct figure *figures_list(const struct view *view)
 {
 	const struct lr_topology *fabric =
 		view->topology ? view->topology : &(struct lr_topology){ 0 };
 	const struct daemon_facts *daemon = view->daemon;
 	const struct manager_status *manager = &daemon->manager;
+	struct copies copies = sum_copies(view);
 	const struct figure figures[] = {
 		{ "subnet_up", NULL, "subnet_up", manager->subnet == SUBNET_UP,
 		  "1 if this is the master and every port is Active" },
@@ -90,6 +111,12 @@ struct figure *figures_list(const struct view *view)
 		  "Damaged databases set aside" },
 		{ "database_dropped_total", "store", "dropped", daemon->store.dropped,
 		  "Events and samples not written" },
+		{ "standbys_in_step", "copy", "in_step", copies.in_step,
+		  "Standbys that have every acknowledged change; on a standby, itself" },
+		{ "standby_changes_behind", "copy", "changes_behind", copies.changes_behind,
+		  "Changes that the furthest standby has yet to store" },
+		{ "standby_lag_seconds", "copy", "lag_us", copies.lag_us,
+		  "For how long a standby has lacked a change" },
 		{ "poll_rounds_total", "counters", "rounds", daemon->polling.rounds,
 		  "Rounds of counter polling" },
 		{ "poll_queries_total", "counters", "queries", daemon->polling.queries,

@@ -4,24 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { REGISTRY_DELAY_MS = 1000 };
-
-static void save_registry(void *context)
-{
-	struct manager *manager = context;
-	struct registry registry;
-
-	loop_timer_stop(manager->registry_timer);
-	sa_export(manager->subnet.sa, &registry);
-	store_save_registry(manager->subnet.store, &registry);
-}
-
 static void registry_changed(void *context)
 {
-	struct manager *manager = context;
-
-	if (!loop_timer_pending(manager->registry_timer))
-		loop_timer_start(manager->registry_timer, REGISTRY_DELAY_MS * US_PER_MS);
+	legacy_note_registration(&((struct manager *)context)->copy.legacy);
 }
 
 static void groups_changed(void *context)
@@ -32,11 +17,10 @@ static void groups_changed(void *context)
 static void step_down(struct manager *manager)
 {
 	sweep_interrupt(&manager->sweep);
+	/* Its successor may ask for them. */
+	legacy_registry(&manager->copy.legacy);
 	sa_publish(manager->subnet.sa, NULL);
 	congestion_stop(manager->subnet.congestion);
-	/* The new master has the hosts register with it; a stop leaves ours for the restart. */
-	if (manager->subnet.life == LIFE_RUNNING)
-		save_registry(manager);
 	publish_without_routes(&manager->subnet);
 	rebalancer_step_down(&manager->rebalancer);
 }
@@ -46,12 +30,14 @@ static void share_managers(void *context)
 {
 	struct manager *manager = context;
 	struct manager_record *records = NULL;
-	uint32_t count = manager_peers(manager, &records), answering = 0;
+	uint32_t count = subnet_managers(&manager->subnet, &records), answering = 0;
 
 	for (uint32_t i = 0; i < count; i++)
 		if (records[i].answers)
 			records[answering++] = records[i];
 	sa_set_managers(manager->subnet.sa, records, answering);
+	handover_watch(&manager->handover, records, answering);
+	copy_poke(&manager->copy);
 	free(records);
 }
 
@@ -67,20 +53,18 @@ static void state_changed(void *context, enum sm_state state, const char *reason
 		      sm_state_name(state), reason);
 	if (before == SM_MASTER)
 		step_down(manager);
+	copy_follow_role(&manager->copy);
 	if (before == SM_STANDBY && manager->subnet.life == LIFE_RUNNING &&
 	    manager->subnet.config->honor_guid2lid_file)
 		import_at_takeover(&manager->subnet);
 	if (state == SM_MASTER) {
 		share_managers(manager);
-		sa_import(manager->subnet.sa, &manager->stored_registry);
 		/* A discovery that has just ended is fresh enough; anything older is not. */
 		if (manager->subnet.status.phase != PHASE_ELECT || before != SM_DISCOVERING) {
 			sweep_interrupt(&manager->sweep);
 			scheduler_want(&manager->scheduler, WANT_FORGET);
 		}
 	}
-	if (state != SM_DISCOVERING)
-		registry_free(&manager->stored_registry);
 	if (!is_sweeping(&manager->subnet) && manager->subnet.life == LIFE_RUNNING &&
 	    manager->subnet.hooks.rested)
 		manager->subnet.hooks.rested(manager->subnet.hooks.context);
@@ -112,7 +96,7 @@ static void port_changed(void *context)
 
 static void store_noticed(void *context, int priority, const char *kind, const char *text)
 {
-	struct subnet *subnet = context;
+	struct subnet *subnet = &((struct manager *)context)->subnet;
 
 	if (subnet->life == LIFE_FREEING)
 		log_say(subnet->log, priority, "%s", text);
@@ -120,15 +104,33 @@ static void store_noticed(void *context, int priority, const char *kind, const c
 		journal_event(subnet, priority, kind, 0, 0, "%s", text);
 }
 
+static void store_settled(void *context)
+{
+	copy_poke(&((struct manager *)context)->copy);
+}
+
+static void state_adopted(void *context)
+{
+	struct manager *manager = context;
+
+	/* A sweep that waits for it goes on to plan. */
+	if (manager->copy.waiters[COPY_CAUGHT_UP].done)
+		manager->sweep.wanted |= WANT_PLAN;
+	else
+		scheduler_want(&manager->scheduler, WANT_PLAN);
+}
+
 static int open_store(struct manager *manager, const struct manager_options *options,
 		      struct lr_error *error)
 {
 	struct config *config = options->config;
 	struct subnet *subnet = &manager->subnet;
-	struct store_options store = { config->state_dir, options->store_mode, history_of(config),
-				       store_noticed, subnet };
-	int result =
-		store_open(subnet->loop, &store, &subnet->store, &manager->stored_registry, error);
+	struct store_options store = {
+		config->state_dir, options->store_mode, history_of(config), store_noticed,
+		manager,	   store_settled
+	};
+	int result = store_open(subnet->loop, &store, &subnet->store,
+				&manager->copy.legacy.registry, error);
 
 	return result || (store_intent(subnet->store)->lease_count && !config->honor_guid2lid_file)
 		       ? result
@@ -142,14 +144,20 @@ static void resigned(void *context)
 	manager->stop_reply.done(manager->stop_reply.context, NULL);
 }
 
+static void give_way(void *context)
+{
+	struct manager *manager = context;
+
+	legacy_save_registry(&manager->copy.legacy);
+	ha_resign(manager->subnet.ha, resigned, manager);
+}
+
 static void resign(void *context)
 {
 	struct manager *manager = context;
 
-	if (loop_timer_pending(manager->registry_timer))
-		save_registry(manager);
 	scheduler_record_topology(&manager->scheduler);
-	ha_resign(manager->subnet.ha, resigned, manager);
+	copy_await(&manager->copy, COPY_WHOLE, give_way, manager);
 }
 
 static void open_features(struct manager *manager, const struct config *config)
@@ -173,7 +181,12 @@ static void open_features(struct manager *manager, const struct config *config)
 	manager->subnet.tasks = tasks_new(&manager->subnet.fabric, manager->subnet.port);
 	manager->sweep.applier.tasks = manager->subnet.tasks;
 	manager->sweep.applier.log = manager->subnet.log;
-	manager->registry_timer = loop_timer_new(manager->subnet.loop, save_registry, manager);
+	manager->copy.subnet = manager->handover.subnet = &manager->subnet;
+	manager->copy.adopted = state_adopted;
+	manager->copy.context = manager;
+	manager->sweep.copy = &manager->copy;
+	copy_open(&manager->copy);
+	handover_open(&manager->handover);
 	manager->traps.subnet = manager->sweep.subnet = &manager->subnet;
 	manager->traps.sweep_wanted = scheduler_note_trap;
 	manager->traps.context = &manager->scheduler;
@@ -209,6 +222,7 @@ int manager_new(const struct manager_options *options, struct manager **made,
 	if (!result) {
 		open_features(manager, options->config);
 		subnet_configure(&manager->subnet, options->config, lmc);
+		copy_configure(&manager->copy);
 		promises_open(&manager->promises, &manager->scheduler);
 		scheduler_start_periodic(&manager->scheduler);
 		result = manager->subnet.transport->ops->claim_sm(manager->subnet.transport, error);
@@ -229,6 +243,7 @@ void manager_stop(struct manager *manager, struct manager_reply reply)
 	manager->subnet.life = LIFE_STOPPING;
 	manager->stop_reply = reply;
 	atomic_store(&manager->stopping, true);
+	copy_poke(&manager->copy);
 	/* A successor must not read tables while our last writes are on their way. */
 	if (is_sweeping(&manager->subnet))
 		sweep_interrupt(&manager->sweep);
@@ -255,14 +270,14 @@ void manager_free(struct manager *manager)
 		promises_close(&manager->promises);
 		rebalancer_close(&manager->rebalancer);
 		scheduler_close(&manager->scheduler);
-		loop_timer_free(manager->registry_timer);
+		handover_close(&manager->handover);
 	}
+	copy_close(&manager->copy);
 	sweep_clear(&manager->sweep);
 	snapshot_unref(manager->subnet.snapshot);
 	fabric_forget(&manager->subnet.fabric);
 	flaps_clear(&manager->subnet.fabric.flaps);
 	error_traps_clear(&manager->traps.error_runs);
-	registry_free(&manager->stored_registry);
 	config_unref(manager->subnet.config);
 	tenants_unref(manager->subnet.tenants);
 	intent_unref(manager->subnet.tenants_intent);
@@ -306,5 +321,9 @@ struct sa *manager_sa(const struct manager *manager)
 
 uint32_t manager_peers(const struct manager *manager, struct manager_record **records)
 {
-	return subnet_managers(&manager->subnet, records);
+	uint32_t count = subnet_managers(&manager->subnet, records);
+
+	for (uint32_t i = 0; i < count; i++)
+		copy_describe(&manager->copy, &(*records)[i]);
+	return count;
 }

@@ -57,6 +57,8 @@ bool manager_is_at_rest(const struct manager *manager);
 void manager_forget(struct manager *manager, const struct roster *gone, struct manager_reply reply);
 /* Reads the configuration again, and applies it whole or not at all. */
 void manager_reload(struct manager *manager, struct manager_reply reply);
+/* Gives way to the best standby, and stays standby. The reply comes once that is master. */
+void manager_handover(struct manager *manager, struct manager_reply reply);
 /* Moves towards a fresh routing now, for any gain. At the reply, the status says what was done. */
 void manager_rebalance(struct manager *manager, struct manager_reply reply);
 /* `port` 0 is a whole switch. Neither takes effect unless the store has it. */

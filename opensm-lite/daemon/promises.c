@@ -11,6 +11,7 @@ struct promise {
 	struct intent_change change;
 	struct drain_record drain;
 	struct manager_reply reply;
+	struct lineage stored; /* of the intent that it made */
 };
 
 static struct drain_record far_end(const struct subnet *subnet, struct drain_record drain)
@@ -125,6 +126,11 @@ static int judge(const struct subnet *subnet, struct promise *promise, struct lr
 
 static void take_next(struct promises *promises);
 
+static struct copy *copy_of(const struct promises *promises)
+{
+	return promises->scheduler->sweep->copy;
+}
+
 /* Without a refusal, the reply waits for the sweep that carries it out. */
 static void conclude(struct promises *promises, uint32_t wanted, const struct lr_error *refusal)
 {
@@ -182,20 +188,59 @@ static void stored(void *context, const struct lr_error *refusal)
 	conclude(promises, wanted, refusal);
 }
 
-static void take_next(struct promises *promises)
+static void copied(void *context)
 {
-	struct subnet *subnet = promises->scheduler->subnet;
-	struct lr_error error;
+	struct promises *promises = context;
+	const struct copy *copy = copy_of(promises);
+	struct lr_error deposed = { "another manager has been master meanwhile, and may not have "
+				    "this change: repeat it at the master" };
 
-	if (!promises->queue)
+	if (promises->queue->change.promised &&
+	    (!copy->reigning ||
+	     lineage_compare_promises(copy_lineage(copy), &promises->queue->stored)))
+		conclude(promises, 0, &deposed);
+	else
+		stored(promises, NULL);
+}
+
+static void committed(void *context, const struct lr_error *refusal)
+{
+	struct promises *promises = context;
+
+	if (refusal || promises->queue->change.kind == INTENT_M_KEY ||
+	    promises->scheduler->subnet->life == LIFE_FREEING) {
+		stored(promises, refusal);
 		return;
+	}
+	promises->queue->stored = *copy_lineage(copy_of(promises));
+	copy_await(copy_of(promises), COPY_PROMISED, copied, promises);
+}
 
+static void commit_first(void *context)
+{
+	struct promises *promises = context;
+	struct subnet *subnet = promises->scheduler->subnet;
+	struct intent_change *change = &promises->queue->change;
+	struct lr_error error;
 	int result = judge(subnet, promises->queue, &error);
 
+	if (!result && change->kind != INTENT_M_KEY)
+		result = copy_check_changeable(copy_of(promises), &error);
+	change->promised = copy_of(promises)->reigning &&
+			   (change->kind == INTENT_DRAINS || change->kind == INTENT_TENANTS);
 	if (!result)
-		store_commit(subnet->store, &promises->queue->change, stored, promises);
+		store_commit(subnet->store, change, committed, promises);
 	else
 		conclude(promises, WANT_LOOK, result == -EALREADY ? NULL : &error);
+}
+
+/* It is judged by the newest state, and what holds already must be with the standbys too. */
+static void take_next(struct promises *promises)
+{
+	if (promises->queue && promises->queue->change.kind == INTENT_M_KEY)
+		commit_first(promises);
+	else if (promises->queue)
+		copy_await(copy_of(promises), COPY_PROMISED, commit_first, promises);
 }
 
 void promises_make(struct promises *promises, struct intent_change change,

@@ -300,21 +300,47 @@ static bool is_news(const struct rebalancer *rebalancer, const struct sweep *swe
 		 !lr_same_layout(routed->topology, seen->topology)));
 }
 
-static void start_over(struct rebalancer *rebalancer, struct lr_plan *routed)
+static void be_wary(struct rebalancer *rebalancer, int64_t for_ms)
+{
+	struct subnet *subnet = rebalancer->scheduler->subnet;
+	int64_t until_ms = for_ms ? loop_wall_ms(subnet->loop) + for_ms : 0;
+
+	rebalancer->wary_until_us = for_ms ? loop_now_us(subnet->loop) + for_ms * US_PER_MS : 0;
+	if (until_ms != store_intent(subnet->store)->wary_until_ms)
+		store_apply(subnet->store,
+			    &(struct intent_change){ INTENT_WARINESS, .wary_until_ms = until_ms });
+}
+
+/* Inherited routes do not show that a trunk was lost, and a new master is no reason to move any. */
+static void follow_trunks(struct rebalancer *rebalancer, const struct lr_plan *routed)
 {
 	struct subnet *subnet = rebalancer->scheduler->subnet;
 	const struct lr_plan *seen = rebalancer->seen;
+	uint32_t links = routed->topology->link_count;
+	int64_t until_ms = store_intent(subnet->store)->wary_until_ms;
+	int64_t now_ms = loop_wall_ms(subnet->loop), longest_ms = WARY_S * INT64_C(1000);
 
+	if (!seen || (rebalancer->scheduler->sweep->wanted & WANT_FORGET)) {
+		rebalancer->inherited_links = links;
+		be_wary(rebalancer, until_ms > now_ms ? LR_MIN(until_ms - now_ms, longest_ms) : 0);
+	} else if (links < routed->baseline->topology->link_count) {
+		if (links < seen->topology->link_count)
+			be_wary(rebalancer, longest_ms);
+	} else if (links != rebalancer->inherited_links || links != seen->topology->link_count) {
+		be_wary(rebalancer, 0);
+	}
+}
+
+static void start_over(struct rebalancer *rebalancer, struct lr_plan *routed)
+{
 	rebalancer_cancel(rebalancer);
 	if (rebalancer->scheduler->sweep->plan.course)
 		give_up(rebalancer, LOG_INFO, "the fabric has changed");
 	rebalancer->setbacks = 0;
 	lr_plan_unref(rebalancer->fresh);
 	rebalancer->fresh = routed && routed->kind == LR_UPDATE_FRESH ? lr_plan_ref(routed) : NULL;
-	if (!routed || routed->topology->link_count >= routed->baseline->topology->link_count)
-		rebalancer->wary_until_us = 0;
-	else if (seen && routed->topology->link_count < seen->topology->link_count)
-		rebalancer->wary_until_us = loop_now_us(subnet->loop) + WARY_S * US_PER_S;
+	if (routed)
+		follow_trunks(rebalancer, routed);
 	compare_later(rebalancer);
 }
 

@@ -15,10 +15,11 @@ struct rebalancer {
 	double least_gain; /* of the last one */
 	uint32_t setbacks; /* since the routes last changed for another reason */
 
-	struct lr_plan *seen;	/* the last that a sweep adopted, or NULL */
-	struct config *config;	/* that it was made under */
-	struct lr_plan *fresh;	/* or NULL: the engine's, while its tables are still installed */
-	uint64_t wary_until_us; /* a lost trunk may be back soon, and the baseline with it */
+	struct lr_plan *seen;	  /* the last that a sweep adopted, or NULL */
+	struct config *config;	  /* that it was made under */
+	struct lr_plan *fresh;	  /* or NULL: the engine's, while its tables are still installed */
+	uint32_t inherited_links; /* of the routes that this master began with */
+	uint64_t wary_until_us;	  /* a lost trunk may be back soon, and the baseline with it */
 
 	struct manager_reply *waiters;
 	uint32_t waiter_count;

@@ -41,6 +41,11 @@ void manager_forget(struct manager *manager, const struct roster *gone, struct m
 		      reply);
 }
 
+void manager_handover(struct manager *manager, struct manager_reply reply)
+{
+	handover_request(&manager->handover, reply);
+}
+
 void manager_rebalance(struct manager *manager, struct manager_reply reply)
 {
 	rebalancer_request(&manager->rebalancer, reply);

@@ -132,6 +132,21 @@ static void read_tables(struct sweep *sweep)
 	discover_tables(sweep->subnet->tasks, step_done, sweep);
 }
 
+static void take_up_legacy(void *context)
+{
+	struct sweep *sweep = context;
+
+	if (sweep->copy->reigning)
+		legacy_restore_holds(&sweep->copy->legacy);
+	sweep_next(sweep, SWEEP_DONE);
+}
+
+/* Nothing is written while another manager has newer state. */
+static void await_copy(struct sweep *sweep)
+{
+	copy_await(sweep->copy, COPY_CAUGHT_UP, take_up_legacy, sweep);
+}
+
 /* A trouble that discovery did not meet again was programming's, or is over. */
 static bool has_untested_trouble(const struct fabric *fabric)
 {
@@ -544,6 +559,7 @@ static const struct step {
 	{ PHASE_ELECT, SWEEP_OBSERVE | SWEEP_CHECK, .run = survey },
 	{ PHASE_READ_TABLES, SWEEP_OBSERVE | SWEEP_CHECK, .run = finish_discovery },
 	{ PHASE_READ_TABLES, SWEEP_CHECK, .run = read_tables },
+	{ PHASE_READ_TABLES, SWEEP_CHECK, .run = await_copy },
 	{ PHASE_READ_TABLES, SWEEP_CHECK, .apply = APPLY_RETEST },
 	{ PHASE_READ_TABLES, SWEEP_CHECK | SWEEP_MULTICAST, .run = choose_kind },
 	{ PHASE_ADDRESS, SWEEP_OBSERVE | SWEEP_ROUTE, .run = map_fabric },
@@ -603,6 +619,8 @@ static void end_sweep(struct sweep *sweep, enum sweep_outcome outcome)
 		sweep->plan_holds = true;
 		fabric_conclude(&subnet->fabric);
 	}
+	if (outcome == SWEEP_DONE)
+		copy_record_fabric(sweep->copy);
 	sweep->restarts =
 		outcome == SWEEP_AGAIN || outcome == SWEEP_CANCELLED ? sweep->restarts + 1 : 0;
 	publication_clear(&sweep->publication);

@@ -3,6 +3,7 @@
 #define DAEMON_SWEEP_H
 
 #include "apply/apply.h"
+#include "daemon/copy.h"
 #include "daemon/publish.h"
 #include "daemon/stale.h"
 #include "discover/discover.h"
@@ -10,6 +11,7 @@
 struct sweep {
 	struct subnet *subnet;
 	struct traps *traps;
+	struct copy *copy;
 	/* Its one report. `sequel` is what the next sweep must do at once, as WANT_ bits, or 0. */
 	void (*ended)(void *context, uint32_t sequel);
 	void *context;

@@ -2,6 +2,7 @@
 #ifndef DAEMON_WIRING_H
 #define DAEMON_WIRING_H
 
+#include "daemon/handover.h"
 #include "daemon/promises.h"
 #include "daemon/rebalancer.h"
 
@@ -10,14 +11,14 @@ enum { LOOK_AT_EVERYTHING = WANT_SWITCHES | WANT_ALL_PORTS | WANT_RETRY };
 
 struct manager {
 	struct subnet subnet;
+	struct copy copy;
 	struct traps traps;
 	struct sweep sweep;
 	struct scheduler scheduler;
 	struct promises promises;
 	struct rebalancer rebalancer;
+	struct handover handover;
 
-	struct registry stored_registry; /* until the first election */
-	struct loop_timer *registry_timer;
 	struct manager_reply stop_reply;
 	atomic_bool stopping; /* for a reload's trial, which may run an engine for minutes */
 };

@@ -2,8 +2,8 @@
 #ifndef HA_ELECTION_H
 #define HA_ELECTION_H
 
-#include "ha/ha.h"
 #include "ha/sm_info.h"
+#include "ha/twins.h"
 
 #include <inttypes.h>
 
@@ -13,6 +13,22 @@
 enum claim { CLAIM_IS_SM, CLAIM_UNREACHABLE, CLAIM_GONE };
 
 enum debt { DEBT_NONE, DEBT_END_PORTS, DEBT_EVERYTHING };
+
+struct pull {
+	struct peer *peer; /* NULL unless one is under way */
+	struct document document;
+	uint32_t asked, received; /* pieces */
+	uint32_t misses;	  /* in a row */
+};
+
+/* The bytes of both documents are as on the wire. */
+struct kin {
+	struct pull pull;
+	struct document offer;
+	uint32_t our_ticket, its_ticket;
+	bool sends_beacons;
+	bool nudge_due;
+};
 
 struct peer {
 	struct peer *next;
@@ -35,6 +51,7 @@ struct peer {
 	bool ours;	 /* an opensm-lite, which answers however busy it is */
 	bool own_sm_lid; /* it is silent, and its port holds its own LID as the master's */
 	bool contested;	 /* a rival that has had its time to yield */
+	struct kin twin;
 };
 
 struct held_get {
@@ -50,6 +67,7 @@ struct ha {
 	struct mad_port *port;
 	struct ha_settings settings;
 	struct ha_callbacks callbacks;
+	struct twin_hooks twin_hooks;
 	uint64_t guid;
 	uint64_t foreign_m_key;
 	uint32_t answers_given;
@@ -71,6 +89,7 @@ struct ha {
 	void *done_context;
 	enum debt debt; /* what to read again, because of another manager */
 	bool resigned;
+	bool aside;		/* from a handover on request until we are master again */
 	bool settled;		/* no sweep is under way */
 	bool owes_handover;	/* the master has yet to hear that we were master too */
 	struct peer *successor; /* a handover to it is in flight */
@@ -130,12 +149,22 @@ struct peer *peers_find_listed(const struct ha *ha, uint64_t guid);
 struct peer *peers_best(const struct ha *ha, enum sm_state state);
 /* One that is silent, but may be a master of another make that is only busy. */
 struct peer *peers_busy_master(const struct ha *ha);
+struct smp_request peer_request(const struct peer *peer, const struct sm_info *info);
 void peer_poll(struct peer *peer);
 void peer_ask(struct peer *peer);
 /* Whatever answer is on its way no longer counts. */
 void peer_ask_afresh(struct peer *peer);
 void peer_command(struct peer *peer, enum sm_control control,
 		  void (*done)(void *ha, const struct mad_reply *reply));
+
+/* twins.c, which peers.c calls too */
+void twins_add_to_question(struct peer *peer, uint8_t data[SMP_DATA_SIZE]);
+void twins_add_to_answer(struct ha *ha, const uint8_t question[SMP_DATA_SIZE],
+			 uint8_t data[SMP_DATA_SIZE]);
+void twins_hear(struct peer *peer, const uint8_t data[SMP_DATA_SIZE], bool answer);
+/* Returns false if that Get is no pull. */
+bool twins_serve_pull(struct ha *ha, const struct mad_address *from, const uint8_t *mad);
+void twins_forget(struct peer *peer);
 
 /* serve.c */
 void ha_answer_held(void *context);

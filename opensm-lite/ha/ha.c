@@ -153,8 +153,8 @@ static bool review_as_master(struct ha *ha)
 	bool wait = rivals_watch(ha);
 	struct peer *successor = peers_best(ha, SM_STANDBY);
 
-	if ((ha->settled || ha->held.waiting) && !ha->successor && outranks_us(ha, successor) &&
-	    !ha_is_ignored_by(ha, &successor->info)) {
+	if ((ha->settled || ha->held.waiting) && !ha->successor && successor &&
+	    (ha->aside || outranks_us(ha, successor)) && !ha_is_ignored_by(ha, &successor->info)) {
 		ha_enter(ha, SM_STANDBY,
 			 "handing over to manager " HA_GUID " (LID %u, priority %u)",
 			 successor->info.guid, successor->place.lid, successor->info.priority);
@@ -303,6 +303,7 @@ void ha_set_settings(struct ha *ha, const struct ha_settings *settings)
 
 	if (settings->priority != ha->settings.priority && ha->state != SM_MASTER)
 		ha->notice_due_us = LR_MAX(loop_now_us(ha->loop), 1);
+	ha->aside &= settings->priority == ha->settings.priority;
 	ha->settings = *settings;
 	/* OpenSM reads 0 as "never poll", which would leave the subnet without a master. */
 	if (!settings->polling_interval_ms)
@@ -343,6 +344,31 @@ void ha_fabric_up(struct ha *ha)
 {
 	ha->settled = true;
 	loop_timer_start(ha->step_timer, 0);
+}
+
+int ha_step_aside(struct ha *ha, struct lr_error *error)
+{
+	const struct peer *successor = peers_best(ha, SM_STANDBY);
+
+	if (ha->state != SM_MASTER)
+		return lr_fail(error, -EPERM, "this manager is %s: ask the master",
+			       sm_state_name(ha->state));
+	if (!successor || ha_is_ignored_by(ha, &successor->info))
+		return lr_fail(error, -ENOENT, "no standby can take over: see ibsmctl status");
+	if (!successor->twin.sends_beacons &&
+	    sm_info_outranks(&(struct sm_info){ .guid = ha->guid }, &successor->info))
+		return lr_fail(error, -EPERM,
+			       "manager " HA_GUID
+			       " would hand back at once: give it a priority above 0",
+			       successor->info.guid);
+	ha->aside = true;
+	loop_timer_start(ha->step_timer, 0);
+	return 0;
+}
+
+void ha_keep_rank(struct ha *ha)
+{
+	ha->aside &= ha->state != SM_MASTER;
 }
 
 void ha_resign(struct ha *ha, void (*done)(void *context), void *context)

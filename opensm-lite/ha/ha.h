@@ -27,6 +27,7 @@ struct ha_settings {
 	struct m_key former_m_key; /* or 0; a standby that still has it may ask, and set nothing */
 	const uint64_t *allowed; /* port GUIDs, borrowed until the next settings; none allows all */
 	uint32_t allowed_count;
+	uint64_t configured_m_key; /* never a drawn one: with sm_key, it seals what twins say */
 };
 
 /* Another port with IsSM set. */
@@ -74,6 +75,14 @@ void ha_survey(struct ha *ha, const struct ha_peer *peers, uint32_t count,
 
 /* A master's sweep has ended, well or not: until the next survey is the time to hand over. */
 void ha_fabric_up(struct ha *ha);
+
+/*
+ * A master hands over to its best standby, between sweeps, and ranks lowest until it is master
+ * again or gets another priority. Fails if no standby would keep the subnet.
+ */
+int ha_step_aside(struct ha *ha, struct lr_error *error);
+/* A master that has not handed over yet no longer will. */
+void ha_keep_rank(struct ha *ha);
 
 /* For a clean stop: becomes SM_NOT_ACTIVE, and a master hands over to the best standby. */
 void ha_resign(struct ha *ha, void (*done)(void *context), void *context);

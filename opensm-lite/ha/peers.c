@@ -16,6 +16,7 @@ enum {
 static void peer_free(struct peer *peer)
 {
 	mad_cancel(peer->ha->port, peer);
+	twins_forget(peer);
 	free(peer);
 }
 
@@ -199,7 +200,7 @@ static uint64_t m_key_of(const struct peer *peer)
 		       : m_key_for(peer->ha->settings.m_key, peer->place.port_guid);
 }
 
-static struct smp_request request_for(const struct peer *peer, const struct sm_info *info)
+struct smp_request peer_request(const struct peer *peer, const struct sm_info *info)
 {
 	struct smp_request request = {
 		.route = peer->place.route,
@@ -297,6 +298,9 @@ static void on_answer(void *context, const struct mad_reply *reply)
 		peer->ours &= info.state != SM_NOT_ACTIVE && !may_be_replaced(peer, &info);
 		rivals_note_answer(peer);
 		note_answer(peer, &info);
+		twins_hear(peer, reply->data, true);
+		if (peer->twin.nudge_due)
+			peer_ask(peer);
 	} else if (++peer->misses < SURVEY_ROUNDS && peer->awaited) {
 		peer_ask(peer);
 		return;
@@ -322,9 +326,11 @@ void peer_ask(struct peer *peer)
 	if (!ha_allows(peer->ha, peer->place.port_guid))
 		own.key = 0;
 
-	struct smp_request request = request_for(peer, &own);
+	struct smp_request request = peer_request(peer, &own);
 
+	twins_add_to_question(peer, request.data);
 	peer->asking = true;
+	peer->twin.nudge_due = false;
 	peer->polls_unasked = 0;
 	mad_send_smp(peer->ha->port, &request, on_answer, peer);
 }
@@ -357,8 +363,9 @@ void peer_command(struct peer *peer, enum sm_control control,
 	 */
 	own.state = control == SM_ACKNOWLEDGE ? SM_STANDBY : SM_MASTER;
 
-	struct smp_request request = request_for(peer, &own);
+	struct smp_request request = peer_request(peer, &own);
 
+	twins_add_to_question(peer, request.data);
 	request.set = true;
 	request.modifier = control;
 	mad_send_smp(peer->ha->port, &request, done, peer->ha);

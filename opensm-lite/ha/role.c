@@ -13,8 +13,9 @@ struct sm_info ha_own_info(const struct ha *ha)
 		.guid = ha->guid,
 		.key = ha->settings.sm_key,
 		.activity = (uint32_t)(sent->gets + sent->sets) + ha->answers_given,
-		.priority = ha->settings.priority,
+		.priority = ha->aside ? 0 : ha->settings.priority,
 		.state = (uint8_t)ha->state,
+		.aside = ha->aside,
 	};
 }
 
@@ -56,7 +57,7 @@ void ha_enter(struct ha *ha, enum sm_state state, const char *format, ...)
 	ha->polls_without_master = 0;
 	if (state == SM_MASTER) {
 		ha->leaderless_since_us = 0;
-		ha->owes_handover = false;
+		ha->owes_handover = ha->aside = false;
 		ha->notice_due_us = 0;
 		ha_start_watching(ha);
 	}

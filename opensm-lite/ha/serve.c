@@ -148,19 +148,26 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 	struct sm_info sender = sm_info_decode(smp.data);
 	struct sm_info own = ha_own_info(ha);
 	uint16_t status = status_for(ha, &smp, &sender);
+	bool heeded = !status && has_m_key && sender.guid && sender.guid != ha->guid &&
+		      has_a_say(ha, &sender);
+	struct peer *peer = heeded ? peers_find_listed(ha, sender.guid) : NULL;
 
+	if (heeded && get && twins_serve_pull(ha, from, mad))
+		return;
+	if (peer)
+		twins_hear(peer, smp.data, false);
 	/* OpenSM shows no key when it asks, yet ignores a manager that does not show the same. */
 	if (status || !(has_m_key || (has_former && ha_accepts_key(ha, sender.key))) ||
 	    (sender.guid && !ha_allows(ha, sender.guid)))
 		own.key = 0;
 	sm_info_encode(&own, data);
+	twins_add_to_answer(ha, smp.data, data);
 	mad_respond_smp(ha->port, from, mad, status, data);
 	if (status || !has_m_key)
 		return;
 	if (!get)
 		obey(ha, be32toh(smp.attr_mod), &sender);
-	else if (sender.guid && sender.guid != ha->guid && has_a_say(ha, &sender) &&
-		 ha->state != SM_NOT_ACTIVE)
+	else if (heeded && ha->state != SM_NOT_ACTIVE)
 		note_caller(ha, &sender);
 }
 

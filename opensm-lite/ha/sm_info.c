@@ -13,6 +13,8 @@ struct sm_info sm_info_decode(const uint8_t data[SMP_DATA_SIZE])
 		.activity = mad_get_field(fields, 0, IB_SMINFO_ACT_F),
 		.priority = (uint8_t)mad_get_field(fields, 0, IB_SMINFO_PRIO_F),
 		.state = (uint8_t)mad_get_field(fields, 0, IB_SMINFO_STATE_F),
+		.aside = (data[SM_INFO_SIZE] & SM_INFO_ASIDE) &&
+			 !mad_get_field(fields, 0, IB_SMINFO_PRIO_F),
 	};
 }
 
@@ -24,4 +26,5 @@ void sm_info_encode(const struct sm_info *info, uint8_t data[SMP_DATA_SIZE])
 	mad_set_field(data, 0, IB_SMINFO_ACT_F, info->activity);
 	mad_set_field(data, 0, IB_SMINFO_PRIO_F, info->priority);
 	mad_set_field(data, 0, IB_SMINFO_STATE_F, info->state);
+	data[SM_INFO_SIZE] = info->aside ? SM_INFO_ASIDE : 0;
 }

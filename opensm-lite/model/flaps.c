@@ -244,6 +244,47 @@ uint64_t flaps_next_release_us(const struct flaps *flaps)
 	return next;
 }
 
+struct hold_record *flaps_export(const struct flaps *flaps, uint32_t *count, uint64_t now_us,
+				 int64_t wall_ms)
+{
+	struct hold_record *holds = lr_alloc(HASH_COUNT(flaps->by_port), sizeof(*holds));
+
+	*count = 0;
+	for (const struct flap *flap = flaps->by_port; flap; flap = flap->hh.next)
+		if (flap->is.held && !flap->waived && flap->is.calm_from_us > now_us)
+			holds[(*count)++] = (struct hold_record){
+				.node_guid = flap->key.node_guid,
+				.until_ms = wall_ms +
+					    (int64_t)((flap->is.calm_from_us - now_us) / 1000),
+				.flaps = flap->is.count,
+				.port = flap->key.port,
+				.for_errors = flap->is.for_errors,
+			};
+	return holds;
+}
+
+void flaps_import(struct flaps *flaps, const struct hold_record *holds, uint32_t count,
+		  uint64_t now_us, int64_t wall_ms)
+{
+	/* Another manager's clock may be far ahead. */
+	uint64_t longest_ms = LR_MAX(flaps->longest_hold_us, flaps->hold_us) / 1000;
+
+	flaps_clear(flaps);
+	for (uint32_t i = 0; i < count; i++) {
+		const struct hold_record *hold = &holds[i];
+
+		if (hold->until_ms > wall_ms && flaps->threshold)
+			find_or_add(flaps, hold->node_guid, hold->port)->is = (struct flap_state){
+				.calm_from_us =
+					now_us + 1000 * LR_MIN((uint64_t)(hold->until_ms - wall_ms),
+							       longest_ms),
+				.count = hold->flaps,
+				.held = true,
+				.for_errors = hold->for_errors,
+			};
+	}
+}
+
 void flaps_clear(struct flaps *flaps)
 {
 	struct flap *flap = flaps->by_port;

@@ -3,8 +3,7 @@
 #ifndef MODEL_FLAPS_H
 #define MODEL_FLAPS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/records.h"
 
 /* An ordinary reboot drops a host's link: at shutdown, in the firmware, and for the driver. */
 enum { FLAPS_OF_A_HOST_REBOOT = 3 };
@@ -50,6 +49,12 @@ void flaps_tell_news(struct flaps *flaps,
 bool flaps_expire(struct flaps *flaps, uint64_t now_us);
 /* When the next hold runs out, or 0. */
 uint64_t flaps_next_release_us(const struct flaps *flaps);
+/* The holds in force, for the caller to free. The two times are the same moment. */
+struct hold_record *flaps_export(const struct flaps *flaps, uint32_t *count, uint64_t now_us,
+				 int64_t wall_ms);
+/* In place of all that it remembers. */
+void flaps_import(struct flaps *flaps, const struct hold_record *holds, uint32_t count,
+		  uint64_t now_us, int64_t wall_ms);
 void flaps_clear(struct flaps *flaps);
 
 #endif

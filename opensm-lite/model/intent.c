@@ -25,6 +25,7 @@ void intent_unref(struct intent *intent)
 	free(intent->drains);
 	free(intent->former_keys);
 	free(intent->switch_order);
+	free(intent->holds);
 	free(intent->tenants);
 	free(intent->tenant_members);
 	if (intent->lender)
@@ -32,22 +33,6 @@ void intent_unref(struct intent *intent)
 	else
 		roster_clear(&intent->roster);
 	free(intent);
-}
-
-/* The index of the last item with this key, or UINT32_MAX. */
-static uint32_t last_with(const struct lr_keyed *sorted, uint32_t count, uint64_t key)
-{
-	uint32_t low = 0, high = count;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (sorted[middle].key <= key)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && sorted[low - 1].key == key ? sorted[low - 1].index : UINT32_MAX;
 }
 
 static void change_leases(struct intent *next, const struct intent *intent,
@@ -65,10 +50,10 @@ static void change_leases(struct intent *next, const struct intent *intent,
 	lr_sort_keyed(named, count);
 	next->leases = lr_resize(NULL, (size_t)intent->lease_count + saved_count, sizeof(*saved));
 	for (uint32_t i = 0; i < intent->lease_count; i++)
-		if (last_with(named, count, intent->leases[i].port_guid) == UINT32_MAX)
+		if (lr_last_keyed(named, count, intent->leases[i].port_guid) == LR_NONE)
 			next->leases[next->lease_count++] = intent->leases[i];
 	for (uint32_t i = 0; i < saved_count; i++)
-		if (last_with(named, count, saved[i].port_guid) == i)
+		if (lr_last_keyed(named, count, saved[i].port_guid) == i)
 			next->leases[next->lease_count++] = saved[i];
 	free(named);
 }
@@ -167,23 +152,94 @@ static void change_roster(struct intent *next, struct intent *intent,
 	}
 }
 
+static void change_holds(struct intent *next, const struct intent *intent,
+			 const struct intent_change *change)
+{
+	bool given = change->kind == INTENT_HOLDS;
+
+	next->hold_count = given ? change->holds.count : intent->hold_count;
+	next->holds = lr_copy(given ? change->holds.records : intent->holds, next->hold_count,
+			      sizeof(*next->holds));
+}
+
+static void change_lineage(struct lineage *lineage, const struct intent_change *change)
+{
+	if (change->kind == INTENT_M_KEY || change->kind == INTENT_FORMER_KEYS ||
+	    change->kind == INTENT_COPY)
+		return;
+	lineage->revision++;
+	if (change->promised) {
+		lineage->promise_epoch = LR_MAX(lineage->promise_epoch, lineage->epoch);
+		lineage->promises++;
+	}
+	if (change->kind == INTENT_LINEAGE && change->lineage.epoch)
+		lineage->epoch = change->lineage.epoch;
+	if (change->kind == INTENT_LINEAGE && change->lineage.reach)
+		lineage->reach = change->lineage.reach;
+}
+
 struct intent *intent_apply(struct intent *intent, const struct intent_change *change)
 {
 	struct intent *next = intent_new();
+	struct intent *from = change->kind == INTENT_COPY ? change->copy : intent;
 
 	next->sequence = intent->sequence + 1;
-	change_leases(next, intent,
-		      change->kind == INTENT_LEASES ? change : &(struct intent_change){ 0 });
-	change_drains(next, intent,
-		      change->kind == INTENT_DRAINS ? change : &(struct intent_change){ 0 });
-	change_tenants(next, intent, change);
-	change_roster(next, intent, change);
 	change_m_keys(next, intent, change);
 	change_former_keys(next, intent, change);
+	next->lineage = from->lineage;
+	change_lineage(&next->lineage, change);
+	change_leases(next, from,
+		      change->kind == INTENT_LEASES ? change : &(struct intent_change){ 0 });
+	change_drains(next, from,
+		      change->kind == INTENT_DRAINS ? change : &(struct intent_change){ 0 });
+	change_tenants(next, from, change);
+	change_roster(next, from, change);
+	change_holds(next, from, change);
+	next->wary_until_ms =
+		change->kind == INTENT_WARINESS ? change->wary_until_ms : from->wary_until_ms;
 	if (change->kind == INTENT_SWITCH_ORDER)
 		set_order(next, change->order.guids, change->order.count, change->order.engines);
 	else
-		set_order(next, intent->switch_order, intent->order_count, intent->engines);
+		set_order(next, from->switch_order, from->order_count, from->engines);
 	intent_unref(intent);
 	return next;
+}
+
+/* Takes them, if all were free. */
+static bool take_lids(bool *taken, const struct lease_record *lease)
+{
+	size_t count = 1U << lease->lmc;
+
+	if (memchr(taken + lease->lid, true, count))
+		return false;
+	memset(taken + lease->lid, true, count);
+	return true;
+}
+
+void intent_add_spare_leases(struct intent *intent, const struct intent *other)
+{
+	struct lease_record *leases =
+		lr_alloc((size_t)intent->lease_count + other->lease_count, sizeof(*leases));
+	struct lr_keyed *ports = lr_alloc(intent->lease_count, sizeof(*ports));
+	bool *taken = lr_alloc(LR_LID_LIMIT, sizeof(*taken));
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < intent->lease_count; i++) {
+		ports[i].key = intent->leases[i].port_guid;
+		memset(taken + intent->leases[i].lid, true, 1U << intent->leases[i].lmc);
+	}
+	lr_sort_keyed(ports, intent->lease_count);
+	for (uint32_t i = 0; i < other->lease_count; i++)
+		if (!taken[other->leases[i].lid] &&
+		    lr_last_keyed(ports, intent->lease_count, other->leases[i].port_guid) ==
+			    LR_NONE &&
+		    take_lids(taken, &other->leases[i]))
+			leases[count++] = other->leases[i];
+	for (uint32_t i = 0; i < intent->lease_count; i++)
+		leases[count++] = intent->leases[i];
+	free(intent->leases);
+	intent->leases = leases;
+	intent->lease_count = count;
+	free(ports);
+	free(taken);
 }

@@ -32,6 +32,10 @@ struct intent {
 	char engines[INTENT_ENGINES_SIZE];	/* the list that gave that order, or "" */
 	struct m_key m_keys[INTENT_MAX_M_KEYS]; /* newest first; the rest are 0 */
 	struct former_key *former_keys;		/* sorted */
+	struct lineage lineage;
+	int64_t wary_until_ms; /* a lost trunk may return: small gains move no route */
+	struct hold_record *holds;
+	uint32_t hold_count;
 	struct roster roster;
 	struct intent
 		*lender; /* or NULL: it holds the roster, which is too large to copy each time */
@@ -45,6 +49,10 @@ enum intent_change_kind {
 	INTENT_SWITCH_ORDER,
 	INTENT_TENANTS,
 	INTENT_ROSTER,
+	INTENT_HOLDS,
+	INTENT_WARINESS,
+	INTENT_LINEAGE, /* with neither member, it only counts a change that was made elsewhere */
+	INTENT_COPY,
 };
 
 /* The arrays are borrowed. To apply a change again right away alters nothing. */
@@ -76,12 +84,25 @@ struct intent_change {
 		} order;
 		const struct tenants *tenants; /* they replace all others */
 		struct roster_change roster;
+		struct {
+			const struct hold_record *records; /* they replace all others */
+			uint32_t count;
+		} holds;
+		struct {
+			uint64_t epoch; /* or 0 to keep it */
+			uint32_t reach; /* likewise */
+		} lineage;
+		int64_t wary_until_ms;
+		struct intent *copy; /* it replaces all but the keys */
 	};
+	bool promised; /* by a master: no older copy of the drains and tenants prevails over it */
 };
 
 struct intent *intent_new(void);
 /* Returns the next one, and gives up the caller's reference to `intent`. */
 struct intent *intent_apply(struct intent *intent, const struct intent_change *change);
+/* For an intent that is being made: adds the other's leases whose ports and LIDs are free. */
+void intent_add_spare_leases(struct intent *intent, const struct intent *other);
 struct intent *intent_ref(struct intent *intent);
 void intent_unref(struct intent *intent); /* takes NULL */
 

@@ -1,5 +1,6 @@
 #include "sa/groups.h"
 
+#include "libroute/topology/sets.h"
 #include "sa/ports.h"
 #include "sa/reports.h"
 
@@ -372,18 +373,58 @@ void groups_export(const struct sa *sa, struct registry *registry)
 }
 
 /* A host's members arrive together, so that those of one MLID fold into one entry. */
-static void add_to_tree(struct lr_group *tree, const struct member *member)
+static void add_to_tree(struct lr_group *tree, uint64_t guid, uint8_t join_state)
 {
-	uint64_t guid = member->host->guid;
-
 	if (!tree->member_count || tree->members[tree->member_count - 1].guid != guid)
 		tree->members[tree->member_count++].guid = guid;
-	if (member->join_state & JOIN_RECEIVES)
+	if (join_state & JOIN_RECEIVES)
 		tree->members[tree->member_count - 1].receives = true;
+}
+
+/* The first plan comes before the first snapshot, and must not prune the trees that are there. */
+static struct lr_group *imported_trees(const struct registry *saved, uint32_t *count)
+{
+	struct lr_keyed *by_guid = lr_alloc(saved->member_count, sizeof(*by_guid));
+	uint16_t *slots = lr_alloc(saved->member_count, sizeof(*slots));
+	uint32_t *sizes = lr_alloc(MLID_COUNT, sizeof(*sizes)), total = 0;
+	struct lr_group *trees = lr_alloc(MLID_COUNT, sizeof(*trees));
+
+	for (uint32_t g = 0; g < saved->group_count; g++) {
+		const struct group_record *group = &saved->groups[g];
+		uint32_t slot = group->mlid - (uint32_t)LR_FIRST_MLID;
+
+		for (uint32_t i = 0; slot < MLID_COUNT && i < group->member_count; i++) {
+			uint32_t m = group->first_member + i;
+
+			by_guid[total++] = (struct lr_keyed){ saved->members[m].port_guid, m };
+			slots[m] = slot;
+			sizes[slot]++;
+		}
+	}
+	lr_sort_keyed(by_guid, total);
+	for (const struct lr_keyed *each = by_guid; each < by_guid + total; each++) {
+		struct lr_group *tree = &trees[slots[each->index]];
+
+		if (!tree->members)
+			tree->members = lr_alloc(sizes[slots[each->index]], sizeof(*tree->members));
+		tree->mlid = LR_FIRST_MLID + slots[each->index];
+		add_to_tree(tree, each->key, saved->members[each->index].join_state);
+	}
+	*count = 0;
+	for (uint32_t slot = 0; slot < MLID_COUNT; slot++)
+		if (trees[slot].members)
+			trees[(*count)++] = trees[slot];
+	free(by_guid);
+	free(slots);
+	free(sizes);
+	return trees;
 }
 
 struct lr_group *sa_multicast_groups(const struct sa *sa, uint32_t *count)
 {
+	if (!sa->snapshot && sa->imported.member_count)
+		return imported_trees(&sa->imported, count);
+
 	struct lr_group *trees = lr_alloc(sa->mlids_used, sizeof(*trees));
 	uint16_t *tree_of = lr_alloc(MLID_COUNT, sizeof(*tree_of));
 
@@ -403,7 +444,8 @@ struct lr_group *sa_multicast_groups(const struct sa *sa, uint32_t *count)
 		const struct host *host = sa->hosts[sa->snapshot->topology->ends_by_guid[i]];
 
 		for (const struct member *m = host ? host->members : NULL; m; m = m->next)
-			add_to_tree(&trees[tree_of[m->group->record.mlid - LR_FIRST_MLID]], m);
+			add_to_tree(&trees[tree_of[m->group->record.mlid - LR_FIRST_MLID]],
+				    host->guid, m->join_state);
 	}
 	free(tree_of);
 	return trees;

@@ -127,7 +127,7 @@ sqlite3_stmt *db_prepare_insert(struct db *db, const struct table *table, const 
 	return db_prepare(db, "REPLACE INTO %s(%s) VALUES(%s)", table->name, names, parameters);
 }
 
-static int64_t get_integer(const struct column *column, const void *field)
+int64_t column_get(const struct column *column, const void *field)
 {
 	if (column->size == 1)
 		return *(const uint8_t *)field;
@@ -139,8 +139,10 @@ static int64_t get_integer(const struct column *column, const void *field)
 					 : (int64_t) * (const uint32_t *)field;
 }
 
-static void put_integer(const struct column *column, void *field, int64_t value)
+void column_put(const struct column *column, void *field, int64_t value)
 {
+	if (column->type == AS_BOOL)
+		value = value != 0;
 	if (column->size == 1)
 		*(uint8_t *)field = value;
 	else if (column->size == 2)
@@ -169,7 +171,7 @@ static int bind_column(sqlite3_stmt *statement, int place, const struct column *
 	case AS_BLOB:
 		return sqlite3_bind_blob(statement, place, field, column->size, SQLITE_STATIC);
 	default:
-		return sqlite3_bind_int64(statement, place, get_integer(column, field));
+		return sqlite3_bind_int64(statement, place, column_get(column, field));
 	}
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): SQLite's own constant */
 	return sqlite3_bind_text(statement, place, text, -1, SQLITE_TRANSIENT);
@@ -179,9 +181,7 @@ static void read_column(sqlite3_stmt *statement, int place, const struct column 
 			void *field)
 {
 	if (column->type == AS_UNSIGNED || column->type == AS_SIGNED || column->type == AS_BOOL) {
-		int64_t value = sqlite3_column_int64(statement, place);
-
-		put_integer(column, field, column->type == AS_BOOL ? value != 0 : value);
+		column_put(column, field, sqlite3_column_int64(statement, place));
 		return;
 	}
 	const char *text = (const char *)sqlite3_column_text(statement, place);

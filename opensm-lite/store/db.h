@@ -39,6 +39,10 @@ struct table {
 		name, sizeof(struct record), columns, LR_COUNT(columns)                            \
 	}
 
+/* For a column that holds a number or a GUID. */
+int64_t column_get(const struct column *column, const void *field);
+void column_put(const struct column *column, void *field, int64_t value);
+
 void db_open(struct db *db, const char *path, int flags, const char *vfs);
 void db_close(struct db *db);
 /* Closes it, and leaves its log as it is for whoever examines or opens it next. */
@@ -76,19 +80,28 @@ void schema_upgrade(struct db *db, int64_t from);
 
 extern const struct table event_table, sample_table;
 
+enum {
+	LIST_PROMISED = 1 << 0,	    /* operators change it, and are told when that is safe */
+	LIST_CONFIDENTIAL = 1 << 1, /* it is copied only under private keys */
+	LIST_SINGLE = 1 << 2,	    /* one row that is a member itself, with no count */
+	LIST_OF_REGISTRY = 1 << 3,  /* its owner is a struct registry */
+};
+
 /* An array of struct intent, with its uint32_t count, that is one table. */
 struct intent_list {
 	const struct table *table;
 	size_t rows_offset, count_offset;
-	const char *clause; /* selects its rows, in their order */
+	const char *clause;				    /* selects its rows, in their order */
+	uint32_t traits;				    /* LIST_* */
+	bool (*is_sound)(const void *rows, uint32_t count); /* for a copy; NULL if all are */
 };
 
-extern const struct intent_list intent_lists[]; /* ends without a table */
+extern const struct intent_list intent_lists[], registry_lists[]; /* end without a table */
 
-void *intent_list_rows(const struct intent_list *list, const struct intent *intent);
-uint32_t intent_list_count(const struct intent_list *list, const struct intent *intent);
-void intent_list_set(const struct intent_list *list, struct intent *intent, void *rows,
-		     uint32_t count);
+void *intent_list_rows(const struct intent_list *list, const void *owner);
+uint32_t intent_list_count(const struct intent_list *list, const void *owner);
+/* Takes the rows, and frees those that were there. */
+void intent_list_set(const struct intent_list *list, void *owner, void *rows, uint32_t count);
 
 struct intent *intent_load(struct db *db);
 /* Writes the difference from what the file holds; `held` is NULL if that is unknown. */

@@ -1,4 +1,4 @@
-/* Gives a new instance the database that an earlier unit kept of the same port. */
+/* Copies a database: as a backup, and for a new instance from an earlier unit on its port. */
 #include "mad/local_port.h"
 #include "store/db.h"
 
@@ -59,8 +59,6 @@ static void copy_database(const char *from, const char *path, struct db *copy)
 {
 	struct db source;
 
-	unlink(path);
-	close(open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
 	db_open(copy, path, SQLITE_OPEN_READWRITE, NULL);
 	db_open(&source, from, SQLITE_OPEN_READONLY, NULL);
 	sqlite3_backup *backup = sqlite3_backup_init(copy->handle, "main", source.handle, "main");
@@ -70,7 +68,28 @@ static void copy_database(const char *from, const char *path, struct db *copy)
 	if (code != SQLITE_DONE)
 		db_fail(copy, code, sqlite3_errstr(code));
 	db_close(&source);
+	db_execute(copy, "PRAGMA journal_mode = DELETE");
 	db_close(copy);
+}
+
+int store_backup(const char *path, const char *to, struct lr_error *error)
+{
+	char *draft = lr_format("%s.XXXXXX", to);
+	int file = mkstemp(draft);
+	struct db copy = { 0 };
+
+	if (file < 0) {
+		db_fail(&copy, SQLITE_CANTOPEN, strerror(errno));
+	} else {
+		close(file);
+		copy_database(path, draft, &copy);
+		if (!copy.code && rename(draft, to))
+			db_fail(&copy, SQLITE_IOERR, strerror(errno));
+		unlink(draft);
+	}
+	free(draft);
+	return copy.code ? lr_fail(error, -EIO, "cannot copy %s to %s: %s", path, to, copy.message)
+			 : 0;
 }
 
 /* The folder appears whole or not at all, so that a start that is cut short loses nothing. */
@@ -81,6 +100,8 @@ static int fill_folder(const char *directory, const char *from, struct lr_error 
 	struct db copy;
 
 	mkdir(draft, 0777);
+	unlink(path);
+	close(open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
 	copy_database(from, path, &copy);
 	if (!copy.code && rename(draft, directory))
 		db_fail(&copy, SQLITE_IOERR, strerror(errno));

@@ -26,8 +26,19 @@ static const struct column tenant_member_columns[] = {
 	COLUMN(tenant_member, limited, BOOL),
 	COLUMN(tenant_member, index0, UNSIGNED),
 };
+static const struct column hold_columns[] = {
+	COLUMN(hold_record, node_guid, GUID),  COLUMN(hold_record, port, UNSIGNED),
+	COLUMN(hold_record, flaps, UNSIGNED),  COLUMN(hold_record, for_errors, BOOL),
+	COLUMN(hold_record, until_ms, SIGNED),
+};
+static const struct column lineage_columns[] = {
+	COLUMN(lineage, epoch, UNSIGNED),	  COLUMN(lineage, revision, UNSIGNED),
+	COLUMN(lineage, promise_epoch, UNSIGNED), COLUMN(lineage, promises, UNSIGNED),
+	COLUMN(lineage, reach, UNSIGNED),
+};
 static const struct column order_column = { "node_guid", 0, sizeof(uint64_t), AS_GUID };
 static const struct column routing_column = { "engines", 0, INTENT_ENGINES_SIZE, AS_TEXT };
+static const struct column wary_column = { "until_ms", 0, sizeof(int64_t), AS_SIGNED };
 static const struct column m_key_columns[] = {
 	NAMED_COLUMN("m_key", m_key, secret, GUID),
 	COLUMN(m_key, per_port, BOOL),
@@ -58,53 +69,84 @@ static const struct table tenant_members =
 	TABLE("tenant_members", tenant_member, tenant_member_columns);
 static const struct table switch_order = { "switch_order", sizeof(uint64_t), &order_column, 1 };
 static const struct table routing = { "routing", INTENT_ENGINES_SIZE, &routing_column, 1 };
+static const struct table wariness = { "wariness", sizeof(int64_t), &wary_column, 1 };
+static const struct table holds = TABLE("holds", hold_record, hold_columns);
+static const struct table lineage = TABLE("lineage", lineage, lineage_columns);
 static const struct table m_keys = TABLE("m_keys", m_key, m_key_columns);
 static const struct table former_keys = TABLE("m_keys", former_key, former_key_columns);
 static const struct table roster_nodes = TABLE("roster_nodes", roster_node, roster_node_columns);
 static const struct table roster_cables =
 	TABLE("roster_cables", roster_cable, roster_cable_columns);
 
-#define LIST(table, rows, count, clause)                                                           \
+static bool leases_are_sound(const void *rows, uint32_t count)
+{
+	for (const struct lease_record *lease = rows; count--; lease++)
+		if (!lease->lid || lease->lmc > 7 || lease->lid + (1U << lease->lmc) > LR_LID_LIMIT)
+			return false;
+	return true;
+}
+
+#define LIST(table, rows, count, ...)                                                              \
 	{                                                                                          \
-		&(table), offsetof(struct intent, rows), offsetof(struct intent, count), clause    \
+		&(table), offsetof(struct intent, rows), offsetof(struct intent, count),           \
+			.clause = __VA_ARGS__                                                      \
+	}
+#define SINGLE(table, row)                                                                         \
+	{                                                                                          \
+		&(table), offsetof(struct intent, row), .clause = "LIMIT 1", .traits = LIST_SINGLE \
 	}
 
 /* Whatever is listed here is loaded, written, and copied to the standbys. */
 const struct intent_list intent_lists[] = {
 	LIST(leases, leases, lease_count,
 	     "WHERE lid > 0 AND lmc BETWEEN 0 AND 7 AND lid + (1 << lmc) <= 0xc000 "
-	     "ORDER BY seen_ms, port_guid"),
-	LIST(drains, drains, drain_count, "ORDER BY rowid"),
+	     "ORDER BY seen_ms, port_guid",
+	     .is_sound = leases_are_sound),
+	LIST(drains, drains, drain_count, "ORDER BY rowid", LIST_PROMISED),
 	LIST(switch_order, switch_order, order_count, "ORDER BY position"),
-	LIST(tenants, tenants, tenant_count, "ORDER BY pkey"),
-	LIST(tenant_members, tenant_members, tenant_member_count, "ORDER BY pkey, port_guid"),
+	LIST(tenants, tenants, tenant_count, "ORDER BY pkey", LIST_PROMISED | LIST_CONFIDENTIAL),
+	LIST(tenant_members, tenant_members, tenant_member_count, "ORDER BY pkey, port_guid",
+	     LIST_PROMISED | LIST_CONFIDENTIAL),
 	LIST(roster_nodes, roster.nodes, roster.node_count, "ORDER BY node_guid"),
 	LIST(roster_cables, roster.cables, roster.cable_count,
 	     "ORDER BY node_guid, port, peer_guid, peer_port"),
+	LIST(holds, holds, hold_count, "ORDER BY rowid"),
+	SINGLE(routing, engines),
+	SINGLE(wariness, wary_until_ms),
+	SINGLE(lineage, lineage),
 	{ 0 },
 };
 
 #define OUR_KEYS "WHERE port_guid IS NULL"
 #define FORMER_KEYS "WHERE port_guid IS NOT NULL"
 
-void *intent_list_rows(const struct intent_list *list, const struct intent *intent)
+void *intent_list_rows(const struct intent_list *list, const void *owner)
 {
-	void *rows;
+	void *rows = (char *)owner + list->rows_offset;
 
-	memcpy(&rows, (const char *)intent + list->rows_offset, sizeof(rows));
+	if (!(list->traits & LIST_SINGLE))
+		memcpy(&rows, (const char *)owner + list->rows_offset, sizeof(rows));
 	return rows;
 }
 
-uint32_t intent_list_count(const struct intent_list *list, const struct intent *intent)
+uint32_t intent_list_count(const struct intent_list *list, const void *owner)
 {
-	return *(const uint32_t *)((const char *)intent + list->count_offset);
+	return list->traits & LIST_SINGLE
+		       ? 1
+		       : *(const uint32_t *)((const char *)owner + list->count_offset);
 }
 
-void intent_list_set(const struct intent_list *list, struct intent *intent, void *rows,
-		     uint32_t count)
+void intent_list_set(const struct intent_list *list, void *owner, void *rows, uint32_t count)
 {
-	memcpy((char *)intent + list->rows_offset, &rows, sizeof(rows));
-	memcpy((char *)intent + list->count_offset, &count, sizeof(count));
+	if (list->traits & LIST_SINGLE) {
+		if (count)
+			memcpy(intent_list_rows(list, owner), rows, list->table->row_size);
+		free(rows);
+		return;
+	}
+	free(intent_list_rows(list, owner));
+	memcpy((char *)owner + list->rows_offset, &rows, sizeof(rows));
+	memcpy((char *)owner + list->count_offset, &count, sizeof(count));
 }
 
 struct intent *intent_load(struct db *db)
@@ -113,12 +155,9 @@ struct intent *intent_load(struct db *db)
 	uint32_t count;
 	struct m_key *keys = db_select(db, &m_keys, &intent->m_key_count,
 				       OUR_KEYS " ORDER BY position LIMIT %d", INTENT_MAX_M_KEYS);
-	char *engines = db_select(db, &routing, &count, "LIMIT 1");
 
 	if (keys)
 		memcpy(intent->m_keys, keys, intent->m_key_count * sizeof(*keys));
-	if (engines)
-		memcpy(intent->engines, engines, sizeof(intent->engines));
 	for (const struct intent_list *list = intent_lists; list->table; list++) {
 		void *rows = db_select(db, list->table, &count, "%s", list->clause);
 
@@ -127,7 +166,6 @@ struct intent *intent_load(struct db *db)
 	intent->former_keys = db_select(db, &former_keys, &intent->former_key_count, FORMER_KEYS);
 	former_keys_sort(intent->former_keys, intent->former_key_count);
 	free(keys);
-	free(engines);
 	return intent;
 }
 
@@ -223,7 +261,7 @@ void intent_write(struct db *db, const struct intent *held, const struct intent 
 	static const struct intent nothing;
 
 	if (!held) {
-		db_execute(db, "DELETE FROM m_keys; DELETE FROM routing");
+		db_execute(db, "DELETE FROM m_keys");
 		for (const struct intent_list *list = intent_lists; list->table; list++)
 			db_execute(db, "DELETE FROM %s", list->table->name);
 		held = &nothing;
@@ -246,5 +284,4 @@ void intent_write(struct db *db, const struct intent *held, const struct intent 
 		   intent->m_key_count);
 	write_rows(db, &former_keys, FORMER_KEYS, held->former_keys, held->former_key_count,
 		   intent->former_keys, intent->former_key_count);
-	write_rows(db, &routing, "", held->engines, 1, intent->engines, 1);
 }

@@ -5,8 +5,8 @@
 #include <string.h>
 
 struct member_row {
+	struct member_record member; /* first, so that its columns fit both */
 	uint8_t mgid[GID_SIZE];
-	struct member_record member;
 };
 
 #define GROUP(field, type) COLUMN(group_record, field, type)
@@ -28,6 +28,7 @@ static const struct column group_columns[] = {
 	GROUP(hop_limit, UNSIGNED),
 	GROUP(scope, UNSIGNED),
 	GROUP(permanent, BOOL),
+	GROUP(member_count, UNSIGNED), /* only in an image, whose members have no mgid */
 };
 static const struct column member_columns[] = {
 	COLUMN(member_row, mgid, GID), MEMBER(port_guid, GUID), MEMBER(guid, GUID),
@@ -51,12 +52,32 @@ static const struct column alias_columns[] = {
 	COLUMN(alias_record, guid, GUID),
 };
 
-static const struct table groups = TABLE("groups", group_record, group_columns);
+static const struct table groups = { "groups", sizeof(struct group_record), group_columns,
+				     LR_COUNT(group_columns) - 1 };
 static const struct table members = TABLE("members", member_row, member_columns);
 static const struct table services = TABLE("services", service_record, service_columns);
 static const struct table subscriptions =
 	TABLE("subscriptions", subscription_record, subscription_columns);
 static const struct table aliases = TABLE("aliases", alias_record, alias_columns);
+
+static const struct table counted_groups = TABLE("groups", group_record, group_columns);
+static const struct table bare_members = { "members", sizeof(struct member_record),
+					   member_columns + 1, LR_COUNT(member_columns) - 1 };
+
+#define LIST(table, rows, count)                                                                   \
+	{                                                                                          \
+		&(table), offsetof(struct registry, rows), offsetof(struct registry, count),       \
+			.traits = LIST_OF_REGISTRY                                                 \
+	}
+
+const struct intent_list registry_lists[] = {
+	LIST(counted_groups, groups, group_count),
+	LIST(bare_members, members, member_count),
+	LIST(services, services, service_count),
+	LIST(subscriptions, subscriptions, subscription_count),
+	LIST(aliases, aliases, alias_count),
+	{ 0 },
+};
 
 void registry_write(struct db *db, const struct registry *registry)
 {

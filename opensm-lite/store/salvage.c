@@ -32,6 +32,7 @@ static const struct source {
 	/* From here on, all belong to TABLES_INTENT. */
 	{ .name = "lineage" },
 	{ .name = "holds" },
+	{ .name = "wariness" },
 	{ .name = "tenants" },
 	{ .name = "tenant_members" },
 	{ "roster_nodes", .key = "node_guid" },

@@ -67,7 +67,10 @@ static const char *const steps[] = {
 	"CREATE TABLE roster_cables(node_guid TEXT, port INTEGER, peer_guid TEXT, peer_port "
 	"INTEGER, port_guid TEXT, gone_ms INTEGER, PRIMARY KEY(node_guid, port, peer_guid, "
 	"peer_port)) WITHOUT ROWID;"
-	"CREATE TABLE lineage(epoch INTEGER, master_guid TEXT, revision INTEGER);"
+	"CREATE TABLE lineage(epoch INTEGER, revision INTEGER, promise_epoch INTEGER, promises "
+	"INTEGER, reach INTEGER);"
+	"INSERT INTO lineage SELECT 0, 0, 0, 1, 0 FROM drains LIMIT 1;"
+	"CREATE TABLE wariness(until_ms INTEGER);"
 	"CREATE TABLE holds(node_guid TEXT, port INTEGER, flaps INTEGER, for_errors INTEGER, "
 	"until_ms INTEGER);",
 };

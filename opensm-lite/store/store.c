@@ -25,6 +25,7 @@ struct store {
 	struct recorder *recorder;
 	struct store_health health;
 	struct intent *intent;
+	uint64_t durable_sequence;
 	int64_t last_event_id;
 	int64_t wall_offset_ms;
 	struct loop_timer *timer;
@@ -34,6 +35,7 @@ struct store {
 		struct commit commit; /* without `done` if there is none */
 		bool due;	      /* asked for, and not finished */
 		bool durable;
+		uint64_t sequence; /* of its intent */
 	} running, next;
 
 	struct loop_timer *wait_timer;
@@ -113,6 +115,11 @@ static void finish(void *context)
 		store->intent = intent_apply(store->intent, &job->commit.change);
 	if (job->commit.done)
 		job->commit.done(job->commit.context, job->durable ? NULL : &error);
+	if (store->options.settled &&
+	    (job->commit.done || (job->durable && job->sequence != store->durable_sequence)))
+		store->options.settled(store->options.context);
+	if (job->durable)
+		store->durable_sequence = job->sequence;
 	job->due = false;
 	if (loop_timer_pending(store->wait_timer) && !store->next.due)
 		loop_timer_start(store->wait_timer, 0);
@@ -139,6 +146,7 @@ static void write_now(void *context)
 	batch->intent = intent_ref(store->intent);
 	if (store->running.commit.done)
 		batch->intent = intent_apply(batch->intent, &store->running.commit.change);
+	store->running.sequence = batch->intent->sequence;
 	batch->limits = store->options.limits;
 	batch->now_ms = monotonic_ms(store, STORE_NOW);
 	batch->wall_offset_ms = store->wall_offset_ms;
@@ -212,6 +220,16 @@ void store_commit(struct store *store, const struct intent_change *change,
 {
 	store->next.commit = (struct commit){ *change, done, context };
 	write_now(store);
+}
+
+bool store_is_committing(const struct store *store)
+{
+	return store->next.commit.done || (store->running.due && store->running.commit.done);
+}
+
+bool store_is_durable(const struct store *store)
+{
+	return store->durable_sequence == store->intent->sequence;
 }
 
 void store_wait(struct store *store, void (*done)(void *context), void *context)

@@ -34,6 +34,8 @@ struct store_options {
 	/* Optional: the health has changed. It gets the makings of an event. */
 	void (*notice)(void *context, int priority, const char *kind, const char *text);
 	void *context;
+	/* Optional: a commit has ended, or a change has become durable. Only take note. */
+	void (*settled)(void *context);
 };
 
 /* One counter of one port. Give only those that changed. */
@@ -78,6 +80,9 @@ void store_apply(struct store *store, const struct intent_change *change);
  */
 void store_commit(struct store *store, const struct intent_change *change,
 		  void (*done)(void *context, const struct lr_error *error), void *context);
+bool store_is_committing(const struct store *store);
+/* Whether the file holds the intent as it is now. */
+bool store_is_durable(const struct store *store);
 /* Calls `done` once all changes so far are settled, but within a second. One caller at a time. */
 void store_wait(struct store *store, void (*done)(void *context), void *context);
 
@@ -100,6 +105,9 @@ const struct store_health *store_health(const struct store *store);
  * Readers open the file at `path` read-only, also while a daemon writes it. They block, on any
  * thread. The caller frees the arrays.
  */
+
+/* A copy of one moment, in one file of mode 0600 that appears whole or not at all. */
+int store_backup(const char *path, const char *to, struct lr_error *error);
 
 /* As it was at that time, or STORE_NOW. -ENODATA if the history does not reach back so far. */
 int store_read_topology(const char *path, int64_t wall_ms, struct lr_topology **topology,

@@ -86,7 +86,7 @@ static void come(struct other *other, enum sm_state state, uint8_t priority, uin
 {
 	struct lr_error error;
 
-	other->info = (struct sm_info){ other->home->guid, key, 0, priority, state };
+	other->info = (struct sm_info){ other->home->guid, key, 0, priority, state, false };
 	other->transport = fake_transport_open(other->home, true);
 	other->port = mad_port_new(other->scene.fabric->clock, other->transport,
 				   &(struct mad_limits){ 4, 2, 200, 3 }, NULL, NULL);

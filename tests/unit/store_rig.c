@@ -21,7 +21,7 @@ int start_at(struct rig *rig, int64_t wall_ms, struct store_limits limits)
 	*rig = (struct rig){ .clock = fake_clock_new(), .limits = limits };
 	fake_clock_step_wall(rig->clock, wall_ms - loop_wall_ms(rig->clock));
 	return store_open(rig->clock,
-			  &(struct store_options){ "a/b", STORE_NO_SYNC, limits, note, rig },
+			  &(struct store_options){ "a/b", STORE_NO_SYNC, limits, note, rig, NULL },
 			  &rig->store, &rig->registry, &rig->error);
 }
 
