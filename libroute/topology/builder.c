@@ -350,13 +350,17 @@ static int freeze_ends(const struct lr_builder *builder, struct lr_topology *top
 	return status;
 }
 
-/* 0 for a cable in service. Of equal ones, that with fewer drained switches at its ends wins. */
+/*
+ * 0 for a cable in service. Of equal ones, that with fewer drained or faulty ends wins: two
+ * switches that keep their old trees would close a loop if one carried the other's routes.
+ */
 static uint64_t reluctance(const struct lr_topology *topology, const struct lr_port *port)
 {
 	const struct lr_port *far = &topology->ports[port->peer];
 	uint32_t avoid = port->avoid | far->avoid;
+	bool both_faulty = port->avoid & far->avoid & LR_PORT_FAULTY;
 
-	return avoid ? avoid * 4 + lr_node_is_drained(topology, port->node) +
+	return avoid ? (avoid * 2 + both_faulty) * 4 + lr_node_is_drained(topology, port->node) +
 			       lr_node_is_drained(topology, far->node)
 		     : 0;
 }

@@ -248,8 +248,11 @@ static void come_to_rest(struct scheduler *scheduler)
 	else if (scheduler->sweep->plan_holds && !unfinished && !cut_off &&
 		 !subnet->status.problem.text[0])
 		state = SUBNET_UP;
-	/* Nothing tells a manager that its own link is back, so that is polled even with -s 0. */
-	if (cut_off)
+	/*
+	 * Nothing tells a manager that its own link is back, so that is polled even with -s 0. Nor
+	 * would anything else resume an election whose sweep was cut short.
+	 */
+	if (cut_off || subnet->status.state == SM_DISCOVERING)
 		loop_timer_start(scheduler->retry_timer, US_PER_S);
 	else if (!retrying)
 		loop_timer_stop(scheduler->retry_timer);

@@ -65,6 +65,33 @@ static void no_write_closes_a_loop_with_them(void **state)
 				change_around(victim, attributes[i], other);
 }
 
+static void neighbours_that_keep_their_trees_carry_nothing_for_each_other(void **state)
+{
+	uint32_t tried = 0;
+
+	(void)state;
+	for (uint32_t victim = 0; victim < 9 * 4; victim++) {
+		struct scene scene = scene_new("torus sides=3x3 hosts=1");
+		struct fake_port *between = &scene.fabric->nodes[victim / 4].ports[2 + victim % 4];
+		struct fake_node *pair[] = { between->node, between->peer->node };
+
+		scene_boot(&scene, SETTINGS("routing_engine", "updn"));
+		join_all(&scene);
+		for (size_t i = 0; i < LR_COUNT(pair); i++) {
+			pair[i]->failing_attribute = IB_ATTR_MULTICASTFORWTBL;
+			if (pair[i]->ports[1].peer != scene.home)
+				fake_unplug(&pair[i]->ports[1]);
+		}
+		scene_run(&scene, 5);
+		if (scene_log_count(&scene, "does not take its MulticastForwardingTable") == 2) {
+			assert_int_equal(scene_routes_over(between), 0);
+			tried++;
+		}
+		scene_end(&scene);
+	}
+	assert_true(tried > 0);
+}
+
 /* The manager wrote them before it knew of the boot, and then lost sight of the switch. */
 static void a_switch_that_has_booted_may_hold_trees(void **state)
 {
@@ -89,6 +116,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_write_closes_a_loop_with_them),
+		cmocka_unit_test(neighbours_that_keep_their_trees_carry_nothing_for_each_other),
 		cmocka_unit_test(a_switch_that_has_booted_may_hold_trees),
 	};
 
