@@ -97,7 +97,16 @@ struct group *groups_add(struct sa *sa, const struct group_record *record)
 
 bool groups_visible(const struct request *request, const struct group *group)
 {
-	return request->trusted || port_pkey(request->sa, request->end, group->record.pkey);
+	const struct sa *sa = request->sa;
+	uint16_t held = port_pkey(sa, request->end, group->record.pkey);
+
+	if (request->trusted || (held & PKEY_FULL) || !held ||
+	    !group_may_be_a_tenants(sa, &group->record))
+		return request->trusted || held;
+	for (const struct member *member = group->members; member; member = member->hh.next)
+		if (request_sees(request, member->host->end))
+			return true;
+	return false;
 }
 
 struct member *groups_find_member(const struct group *group, uint64_t guid)

@@ -165,7 +165,8 @@ void reports_post_group(struct sa *sa, enum trap_number trap, const struct group
 	if (!anyone_listens(sa))
 		return;
 
-	struct notice *notice = post(sa, &(uint16_t){ group->pkey | PKEY_FULL }, 1);
+	uint16_t pkey = group_may_be_a_tenants(sa, group) ? PKEY_DEFAULT : group->pkey | PKEY_FULL;
+	struct notice *notice = post(sa, &pkey, 1);
 
 	notice->subject_lid = group->mlid;
 	memcpy(notice->subject_gid, group->mgid, GID_SIZE);

@@ -166,4 +166,10 @@ static inline void sa_registry_changed(struct sa *sa)
 		sa->callbacks.registry_changed(sa->callbacks.context);
 }
 
+/* In the default partition, which all tenants share. An IPv6 group is named after its host. */
+static inline bool group_may_be_a_tenants(const struct sa *sa, const struct group_record *group)
+{
+	return sa->hosts_apart && !group->permanent && (group->pkey & PKEY_BASE) == PKEY_DEFAULT;
+}
+
 #endif
