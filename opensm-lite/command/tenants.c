@@ -1,6 +1,7 @@
 /* From the names that an operator gives to an edit of a tenant. */
 #include "command/answers.h"
 #include "libroute/topology/names.h"
+#include "model/absences.h"
 
 #include <errno.h>
 #include <pwd.h>
@@ -66,7 +67,7 @@ static int add_member(struct gathering *gathering, struct lr_names *names, const
 
 	struct lr_error unknown = *error;
 
-	return lr_fail(error, failure, "%.600s; a host that is away goes by its port GUID",
+	return lr_fail(error, failure, "%.600s; a host that has yet to come goes by its port GUID",
 		       unknown.text);
 }
 
@@ -84,7 +85,6 @@ int target_of_tenant(const struct view *view, const struct request *request, str
 		     struct lr_error *error)
 {
 	struct tenant_edit *edit = &change->tenant;
-	struct gathering gathering = { view->topology, edit, 0 };
 	bool adds = request->command->optional & ARGUMENT_TENANT;
 
 	*edit = (struct tenant_edit){ .verb = adds		      ? TENANT_ADD
@@ -99,12 +99,15 @@ int target_of_tenant(const struct view *view, const struct request *request, str
 	lr_clean_text(edit->name, sizeof(edit->name), request->name, sizeof(edit->name));
 	name_user(request->user, edit);
 
-	struct lr_names *names = lr_names_new(view->topology);
+	struct lr_topology *topology = expected_topology(view, false);
+	struct gathering gathering = { topology, edit, 0 };
+	struct lr_names *names = lr_names_new(topology);
 	int failure = request->pkey ? tenant_parse_pkey(request->pkey, &edit->pkey, error) : 0;
 
 	for (uint32_t i = 0; !failure && i < request->select.count; i++)
 		failure = add_member(&gathering, names, request->select.items[i], error);
 	lr_names_free(names);
+	lr_topology_unref(topology);
 	return failure;
 }
 

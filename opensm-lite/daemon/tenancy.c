@@ -24,6 +24,8 @@ struct tenant_batch *tenant_batch_new(struct subnet *subnet, struct tenant_batch
 void tenant_batch_free(struct tenant_batch *batch)
 {
 	DL_DELETE(*batch->list, batch);
+	while (batch->count)
+		free(batch->refusals[--batch->count]);
 	tenants_unref(batch->result);
 	free(batch);
 }
@@ -161,10 +163,12 @@ int tenant_batch_judge(struct tenant_batch *batch, struct intent_change *change,
 		struct tenant_wish wish = batch->wishes[i];
 
 		wish.edit->failure = try_wish(batch, &wish, error);
-		if (wish.edit->failure)
+		if (wish.edit->failure && batch->result == stored) {
 			wish.reply.done(wish.reply.context, error);
-		else
-			batch->wishes[kept++] = wish;
+			continue;
+		}
+		batch->refusals[kept] = wish.edit->failure ? lr_format("%s", error->text) : NULL;
+		batch->wishes[kept++] = wish;
 	}
 	batch->count = kept;
 	change->tenants = batch->result;
@@ -209,10 +213,16 @@ void tenant_batch_answer(void *context, const struct lr_error *error)
 	/* The change is made, whatever else is wrong with the subnet. */
 	if (error == &batch->subnet->status.problem)
 		error = NULL;
-	for (struct tenant_wish *wish = batch->wishes; wish < batch->wishes + batch->count;
-	     wish++) {
-		wish->edit->failure = error ? -EIO : 0;
-		wish->reply.done(wish->reply.context, error);
+	for (uint32_t i = 0; i < batch->count; i++) {
+		const struct tenant_wish *wish = &batch->wishes[i];
+		struct lr_error refusal;
+
+		if (error)
+			wish->edit->failure = -EIO;
+		else if (batch->refusals[i])
+			lr_error_set(&refusal, "%s", batch->refusals[i]);
+		wish->reply.done(wish->reply.context,
+				 error || !batch->refusals[i] ? error : &refusal);
 	}
 	tenant_batch_free(batch);
 }

@@ -16,6 +16,8 @@ struct tenant_batch {
 		struct manager_reply reply;
 		bool changes;
 	} wishes[TENANT_BATCH_SIZE];
+	/* Each is NULL, or holds only if the edits before it are stored. */
+	char *refusals[TENANT_BATCH_SIZE];
 };
 
 struct tenant_batch *tenant_batch_new(struct subnet *subnet, struct tenant_batch **list);
@@ -23,14 +25,14 @@ struct tenant_batch *tenant_batch_new(struct subnet *subnet, struct tenant_batch
 void tenant_batch_free(struct tenant_batch *batch);
 
 /*
- * Answers the edits that are refused. Returns 0 with the change that the others come to, -EALREADY
- * if they hold as it is, or a failure if none is left.
+ * Returns 0 with the change that the edits come to, or -EALREADY if there is none; or a failure if
+ * all are refused, and have been told.
  */
 int tenant_batch_judge(struct tenant_batch *batch, struct intent_change *change,
 		       struct lr_error *error);
 /* Once it is stored: an event for each edit that changed anything. */
 void tenant_batch_journal(const struct tenant_batch *batch);
-/* A manager_reply that answers the others, and frees the batch. */
+/* A manager_reply that answers the edits, and frees the batch. */
 void tenant_batch_answer(void *batch, const struct lr_error *error);
 
 #endif

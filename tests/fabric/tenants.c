@@ -219,6 +219,24 @@ static void requests_that_come_together_are_judged_alone_and_written_together(vo
 	scene_end(&scene);
 }
 
+static void a_refusal_does_not_rest_on_an_edit_that_is_not_stored(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct tenant_edit edits[] = { { .pkey = 0x11 },
+				       { TENANT_REMOVE, .pkey = 0x10 },
+				       { TENANT_REMOVE, .pkey = 0x10 } };
+	struct test_request requests[LR_COUNT(edits)];
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS, "state_dir", "a"));
+	MAKE(.pkey = 0x10);
+	limit_files(0);
+	for (size_t i = 0; i < LR_COUNT(edits); i++)
+		manager_edit_tenant(scene.sm->manager, &edits[i], test_reply(&requests[i]));
+	assert_contains(test_manager_await(scene.sm, &requests[2]), "nothing was changed");
+	scene_end(&scene);
+}
+
 static void a_removed_member_loses_its_groups_paths_and_services(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -242,6 +260,49 @@ static void a_removed_member_loses_its_groups_paths_and_services(void **state)
 	assert_int_not_equal(answer_to(leaver, join).status, 0);
 	MAKE(.verb = TENANT_REMOVE, .name = "blue");
 	assert_int_equal(sa_counters(manager_sa(scene.sm->manager)).groups, 1);
+	scene_end(&scene);
+}
+
+static uint32_t mentions(struct sa_answer answer, uint64_t guid)
+{
+	uint64_t wire = htobe64(guid);
+	uint32_t count = 0;
+
+	/* An IPv6 address ends in the GUID, and its group in the last three bytes of that. */
+	for (size_t at = 0; at + 3 <= answer.count * answer.stride; at++)
+		count += !memcmp(answer.data + at, (uint8_t *)&wire + 5, 3);
+	return count;
+}
+
+static void the_sa_tells_a_tenant_nothing_about_another(void **state)
+{
+	static const uint16_t tables[] = { UMAD_SA_ATTR_NODE_REC, UMAD_SA_ATTR_MCMEMBER_REC,
+					   UMAD_SA_ATTR_SERVICE_REC };
+	struct scene scene = scene_new(TREE);
+	struct fake_port *blue = host_port(&scene, 5), *red = host_port(&scene, 6);
+	char *mgid = lr_format("ff12:601b:ffff::1:ff%02x:%04x", (uint8_t)(blue->guid >> 16),
+			       (uint16_t)blue->guid);
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS));
+	MAKE(.name = "blue", .pkey = 0x10, .ipoib = true, PORTS(blue->guid));
+	MAKE(.name = "red", .pkey = 0x11, .ipoib = true, PORTS(red->guid));
+	ask(kernel_of(red), request_inform(66, true));
+	ask(kernel_of(scene.home), request_inform(66, true));
+	ask(kernel_of(blue), request_member(SET, MASK_CREATE, mgid, blue->guid, 1));
+	ask(kernel_of(blue), request_service(SET, 7, blue->guid, "blue", UINT32_MAX));
+	scene_run(&scene, 1);
+	assert_int_equal(kernel_of(red)->report_count, 0);
+	assert_int_equal(kernel_of(scene.home)->report_count, 1);
+	for (size_t i = 0; i < LR_COUNT(tables); i++) {
+		union sa_request all = request_trusted(request_new(GET_TABLE, tables[i], 0));
+
+		assert_int_not_equal(mentions(answer_to(blue, all), blue->guid), 0);
+		assert_int_equal(mentions(answer_to(red, all), blue->guid), 0);
+	}
+	assert_int_equal(answer_to(red, request_path(MASK_IPOIB_PATH, red->guid, blue->guid)).count,
+			 0);
+	free(mgid);
 	scene_end(&scene);
 }
 
@@ -271,7 +332,9 @@ int main(void)
 		store_test(keys_that_hosts_know_allow_no_tenant),
 		store_test(a_tenant_and_the_file_never_share_a_partition),
 		store_test(requests_that_come_together_are_judged_alone_and_written_together),
+		store_test(a_refusal_does_not_rest_on_an_edit_that_is_not_stored),
 		store_test(a_removed_member_loses_its_groups_paths_and_services),
+		store_test(the_sa_tells_a_tenant_nothing_about_another),
 		store_test(a_standby_names_the_master),
 	};
 
