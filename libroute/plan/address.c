@@ -130,7 +130,7 @@ static bool have_same_lids(const struct lr_topology *a, const struct lr_topology
 int lr_plan_ports(struct lr_plan *plan, struct lr_topology *found, const struct lr_policy *policy,
 		  const struct lr_installed *installed, uint32_t flags, struct lr_error *error)
 {
-	plan->topology = lr_topology_drained(found, policy->drains, policy->drain_count);
+	plan->topology = lr_topology_drained(found, lr_policy_drains(policy));
 	if (flags & LR_PORTS_AS_FOUND)
 		return 0;
 	for (uint32_t p = 0; p < found->port_count; p++) {

@@ -2,23 +2,45 @@
 #ifndef LIBROUTE_DRAINS_H
 #define LIBROUTE_DRAINS_H
 
-#include "libroute/topology/topology.h"
+#include "libroute/tables/multicast.h"
 
 /* A cable, by either of its ends; with port 0, all cables of a node. */
 struct lr_drain {
 	uint64_t node_guid;
 	uint8_t port;
+	bool forced; /* the hosts of switches behind it were given up, and may go on using it */
+};
+
+/* A drain of something that is not there is ignored. */
+struct lr_drains {
+	const struct lr_drain *items;
+	uint32_t count;
+	uint64_t manager_guid; /* a port; or 0 */
 };
 
 /*
  * Returns a new reference: to a copy with the same indexes, or to `topology` if it has all these
- * drains already. A drain of something that is not there is ignored.
+ * drains already. A switch with hosts keeps its trunks for them, if it is in nobody else's way.
  */
-struct lr_topology *lr_topology_drained(struct lr_topology *topology, const struct lr_drain *drains,
-					uint32_t count);
+struct lr_topology *lr_topology_drained(struct lr_topology *topology, struct lr_drains drains);
 
-/* Refuses one more drain if it parts a host from the manager that the drains so far do not. */
-int lr_check_drain(struct lr_topology *drained, struct lr_drain drain, uint32_t manager_end,
-		   struct lr_error *error);
+/* The hosts that are parted from the bulk of the fabric once all that is drained is taken out. */
+struct lr_cut_off {
+	uint32_t *ends; /* the caller frees them */
+	uint32_t count;
+	bool behind; /* some are on a switch that is not drained itself */
+};
+
+/* Those that the first `earlier` drains alone do not cost. */
+struct lr_cut_off lr_find_cut_off(const struct lr_topology *topology, struct lr_drains drains,
+				  uint32_t earlier);
+
+/*
+ * The drains that carry traffic between hosts that do not hang on them, for the caller to free.
+ * The routes must be free of loops.
+ */
+struct lr_drain *lr_find_given_way(const struct lr_routes *routes,
+				   const struct lr_multicast *multicast, struct lr_drains drains,
+				   uint32_t *count);
 
 #endif

@@ -169,6 +169,10 @@ int lr_plan_make(struct lr_topology *topology, const struct lr_policy *policy,
 	int status = solve(made, topology, &problem, &cause);
 
 	*plan = status ? NULL : made;
+	if (!status && made->multicast)
+		made->given_way =
+			lr_find_given_way(made->written, made->multicast,
+					  lr_policy_drains(problem.policy), &made->given_way_count);
 	if (!status) {
 		made->installed = (struct lr_installed){ .routes = made->routes,
 							 .baseline = made->baseline,
@@ -236,6 +240,7 @@ void lr_plan_unref(struct lr_plan *plan)
 	lr_routes_unref(plan->stopgap);
 	lr_routes_unref(plan->routes);
 	lr_topology_unref(plan->topology);
+	free(plan->given_way);
 	free(plan->left_out);
 	free(plan);
 }

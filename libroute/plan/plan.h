@@ -39,6 +39,11 @@ struct lr_policy {
 	uint64_t manager_guid; /* a port that must reach, and be reached by, every other; or 0 */
 };
 
+static inline struct lr_drains lr_policy_drains(const struct lr_policy *policy)
+{
+	return (struct lr_drains){ policy->drains, policy->drain_count, policy->manager_guid };
+}
+
 /* What one switch forwards by. */
 struct lr_installed_lft {
 	const uint8_t *entries;
@@ -115,6 +120,10 @@ struct lr_plan {
 	struct lr_transition transition;
 	struct lr_routes *written; /* where the writes lead: `routes`, but for read-only switches */
 	struct lr_installed installed; /* once they are done: the start of the next plan */
+
+	/* The policy's drains that `written` or the trees use all the same. */
+	struct lr_drain *given_way;
+	uint32_t given_way_count;
 
 	/* Read-only switches that the routes would loop with. If any, plan again without them. */
 	uint32_t *left_out;

@@ -87,9 +87,9 @@ int lr_policy_set(struct lr_policy *policy, const char *key, const char *value,
 	} else if (!strcmp(key, "drain") &&
 		   (only_guid || (has_guid && scan_char(&rest, ':') &&
 				  is_number(rest, 1, LR_MAX_PORTS, &number)))) {
-		policy->drains =
-			append(owner, policy->drains, &policy->drain_count,
-			       &(struct lr_drain){ guid, number }, sizeof(struct lr_drain));
+		policy->drains = append(owner, policy->drains, &policy->drain_count,
+					&(struct lr_drain){ .node_guid = guid, .port = number },
+					sizeof(struct lr_drain));
 	} else if (strcmp(key, "engine_option") != 0 || !add_option(owner, copy)) {
 		return lr_fail(
 			error, -EINVAL,

@@ -35,6 +35,7 @@ struct ordering {
 	const struct lr_vl_map *map; /* in force while the LFTs change; NULL if any may be */
 	uint16_t sls;
 	bool maps_last;
+	uint32_t *owner; /* of each LID, while only the entries of hosts may change; or NULL */
 	const atomic_bool *cancel; /* or NULL */
 
 	struct lr_turn *turns; /* of the entry at hand */

@@ -179,6 +179,12 @@ static void settle_block(struct ordering *job, const struct block *block, bool w
 		settle(job, block->sw, block->number * LR_LFT_BLOCK + i, written);
 }
 
+static bool is_put_off(const struct ordering *job, uint32_t lid)
+{
+	return job->owner && (job->owner[lid] == LR_NONE ||
+			      job->topology->ends[job->owner[lid]].kind != LR_DEST_HOST);
+}
+
 /* Returns whether all entries fit. If not, those that do stay in only if `partly`. */
 static bool admit_block(struct ordering *job, const struct block *block, bool partly)
 {
@@ -188,7 +194,8 @@ static bool admit_block(struct ordering *job, const struct block *block, bool pa
 
 	for (uint32_t i = 0; i < LR_LFT_BLOCK && (whole || partly); i++)
 		if (wanted[i] != sure[i])
-			whole &= admit(job, block->sw, block->number * LR_LFT_BLOCK + i, wanted[i]);
+			whole &= !is_put_off(job, block->number * LR_LFT_BLOCK + i) &&
+				 admit(job, block->sw, block->number * LR_LFT_BLOCK + i, wanted[i]);
 	if (!whole && !partly)
 		settle_block(job, block, false);
 	return whole;
@@ -227,12 +234,49 @@ static bool plan_wave(struct ordering *job)
 
 static void plan_while_possible(struct ordering *job)
 {
-	uint64_t interim_limit = (uint64_t)MAX_INTERIM_WRITES * job->pending_count;
+	uint64_t interim_limit =
+		job->interim_count + (uint64_t)MAX_INTERIM_WRITES * job->pending_count;
 
 	while (job->cdg && job->pending_count && job->transition->wave_count < MAX_WAVES - 2 &&
 	       job->interim_count <= interim_limit && !(job->cancel && atomic_load(job->cancel)) &&
 	       plan_wave(job))
 		;
+}
+
+/* Withdraws the entries of a block that are put off, and have yet to change. */
+static void withdraw_put_off(struct ordering *job, const struct block *block)
+{
+	uint8_t *sure = entries_of(job->sure, block), *maybe = entries_of(job->maybe, block);
+	bool any = false;
+
+	for (uint32_t i = 0; i < LR_LFT_BLOCK; i++) {
+		if (is_put_off(job, block->number * LR_LFT_BLOCK + i) &&
+		    sure[i] != entries_of(job->wanted, block)[i] &&
+		    trunk_of(job, block->sw, sure[i]) != LR_NONE) {
+			maybe[i] = LR_NO_ROUTE;
+			any = true;
+		}
+	}
+	if (any)
+		lr_ordering_emit(job, block, maybe);
+	settle_block(job, block, true);
+}
+
+/*
+ * In a tree it is the routes between switches that turn against the others. If they step aside, the
+ * hosts' routes can usually move without a gap.
+ */
+static void let_hosts_go_first(struct ordering *job)
+{
+	job->owner = lr_ends_by_lid(job->topology);
+	for (uint32_t i = 0; i < job->pending_count; i++)
+		withdraw_put_off(job, &job->pending[i]);
+	lr_ordering_close_wave(job);
+	lr_cdg_reconsider(job->cdg);
+	plan_while_possible(job);
+	free(job->owner);
+	job->owner = NULL;
+	plan_while_possible(job);
 }
 
 /*
@@ -321,6 +365,8 @@ void lr_ordering_plan_waves(struct ordering *job)
 	if (old_map)
 		collect_turns(job, job->sure, LR_CABLES_LIVE);
 	plan_while_possible(job);
+	if (job->pending_count && job->cdg && job->transition->wave_count < MAX_WAVES / 2)
+		let_hosts_go_first(job);
 	if (job->pending_count)
 		withdraw_conflicts(job);
 	if (maps_wait)

@@ -84,13 +84,14 @@ struct lease_record {
 	uint8_t switch_port;
 };
 
-enum { DRAIN_REASON_SIZE = 127 }; /* which leaves no padding */
+enum { DRAIN_REASON_SIZE = 126 }; /* which leaves no padding */
 
 /* A cable, by either of its ends; with port 0, a whole switch. */
 struct drain_record {
 	uint64_t node_guid;
 	int64_t since_ms;
 	uint8_t port;
+	bool forced;			/* the hosts of switches behind it were given up */
 	char reason[DRAIN_REASON_SIZE]; /* zeros to the end: the store compares records as bytes */
 };
 

@@ -13,12 +13,16 @@ int arguments_read(const json_t *arguments, struct request *request, struct lr_e
 query_function query_status, query_drains, query_events, query_samples;
 query_function query_nodes, query_links, query_topology, query_trace;
 query_function query_groups, query_partitions, query_counters, query_diag, query_route;
-query_function query_rebalance, query_wait, query_absent;
+query_function query_drain, query_rebalance, query_wait, query_absent;
 query_function query_traffic, query_trace_at, query_links_at;
 target_function target_of_drain, target_of_undrain, target_of_tenant, target_of_forget;
 
 /* Those of ibsmctl and those of the configuration. */
 json_t *json_drains(const struct view *view);
+/* The result of an order before it is carried out. With an "error", it must not be. */
+json_t *json_drain_cost(const struct view *view, const struct drain_order *order);
+void json_add_drained(json_t *result, const struct view *view, const struct change *change);
+json_t *json_undrained(const struct view *view, const struct drain_order *order);
 
 /* Adds `missing` and its counts. */
 void json_add_missing(json_t *status, const struct view *view);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum argument_type { FLAG, INTEGER, TEXT, TEXTS, TEXTS_BY_GUID };
+enum argument_type { FLAG, INTEGER, TEXT, TEXTS, SOME_TEXTS, TEXTS_BY_GUID };
 
 #define ARGUMENT(member, bit, type)                                                                \
 	{                                                                                          \
@@ -33,6 +33,9 @@ static const struct argument {
 	ARGUMENT(picture, ARGUMENT_PICTURE, FLAG),
 	ARGUMENT(fail, ARGUMENT_FAIL, TEXTS),
 	ARGUMENT(dry_run, ARGUMENT_DRY_RUN, FLAG),
+	{ "name", ARGUMENT_TARGETS, SOME_TEXTS, offsetof(struct request, targets) },
+	ARGUMENT(force, ARGUMENT_DRAIN, FLAG),
+	ARGUMENT(reason, ARGUMENT_DRAIN, TEXT),
 	ARGUMENT(score, ARGUMENT_SCORE, FLAG),
 	ARGUMENT(hosts, ARGUMENT_HOSTS, TEXTS),
 	ARGUMENT(pattern, ARGUMENT_PATTERN, TEXT),
@@ -51,6 +54,13 @@ static bool read_texts(const json_t *value, struct name_list *list)
 			return false;
 	}
 	return json_is_array(value);
+}
+
+static bool read_some_texts(const json_t *value, struct name_list *list)
+{
+	if (json_is_string(value))
+		list->items[list->count++] = json_string_value(value);
+	return json_is_string(value) || (read_texts(value, list) && list->count);
 }
 
 static bool holds_texts_by_guid(const json_t *value)
@@ -83,6 +93,9 @@ static const char *read_value(enum argument_type type, const json_t *value, void
 		return json_is_string(value) ? NULL : "a string";
 	case TEXTS:
 		return read_texts(value, member) ? NULL : "an array of strings";
+	case SOME_TEXTS:
+		return read_some_texts(value, member) ? NULL
+						      : "a string, or an array of at least one";
 	default:
 		*(const json_t **)member = value;
 		return holds_texts_by_guid(value) ? NULL : "an object of strings, by node GUID";
@@ -111,7 +124,8 @@ int arguments_read(const json_t *arguments, struct request *request, struct lr_e
 		if (!argument)
 			return lr_fail(error, -EINVAL, "%s takes no argument \"%.64s\"",
 				       command->name, name);
-		if (argument->type == TEXTS && json_array_size(value) > MOST_NAMES)
+		if ((argument->type == TEXTS || argument->type == SOME_TEXTS) &&
+		    json_array_size(value) > MOST_NAMES)
 			return lr_fail(error, -E2BIG,
 				       "more than %d names: use a glob or a host list", MOST_NAMES);
 

@@ -9,6 +9,7 @@
 #include "base/loop.h"
 #include "config/tenants.h"
 #include "control/server.h"
+#include "model/drains.h"
 #include "model/view.h"
 
 /* Each is a row in arguments.c, and a member of struct request. */
@@ -33,6 +34,8 @@ enum {
 	ARGUMENT_UNTIL = 1 << 17,
 	ARGUMENT_AT = 1 << 18,
 	ARGUMENT_TOP = 1 << 19,
+	ARGUMENT_TARGETS = 1 << 20, /* "name", with one or several */
+	ARGUMENT_DRAIN = 1 << 21,   /* its force and reason */
 };
 
 enum { MOST_NAMES = 256 };
@@ -49,12 +52,12 @@ struct request {
 	uid_t user;
 
 	const json_t *names; /* the asker's own: texts by node GUID */
-	struct name_list select, fail, hosts;
-	const char *name, *from, *to, *pattern, *pkey;
+	struct name_list select, fail, hosts, targets;
+	const char *name, *from, *to, *pattern, *reason, *pkey;
 	int64_t after; /* an event's id; or negative, so many before the latest */
 	int64_t top;
 	int64_t since_ms, until_ms, at_ms;
-	bool members, all, picture, score, dry_run, look;
+	bool members, all, picture, score, dry_run, force, look;
 	bool ipoib, index0, limited;
 
 	const atomic_bool *cancel; /* set when nobody waits for the answer any more; or NULL */
@@ -84,8 +87,7 @@ enum change_kind {
 
 struct change {
 	enum change_kind kind;
-	uint64_t node_guid;
-	uint8_t port;
+	struct drain_order drains;
 	struct tenant_edit tenant;
 	struct roster forgotten;
 };
@@ -108,6 +110,8 @@ struct command_entry {
 	enum change_kind change;
 	target_function *target;	     /* what the change is made to; or NULL */
 	const struct command_entry *dry_run; /* what it becomes with that argument; or NULL */
+	/* Adds to the result what the fabric is like after the change; or NULL. */
+	void (*conclude)(json_t *result, const struct view *view, const struct change *change);
 };
 
 const struct command_entry *command_find(const char *name); /* or NULL */
@@ -117,6 +121,9 @@ int command_parse(const char *name, const json_t *arguments, enum control_rank r
 /* Gives the view the asker's names. The daemon makes `change` before it sends the result. */
 int command_run(const struct request *request, struct view *view, json_t **result,
 		struct change *change, struct lr_error *error);
+/* With a view from after the change, if the command has a `conclude`. */
+void command_conclude(const struct request *request, struct view *view, const struct change *change,
+		      json_t *result);
 bool command_blames_fabric(int failure);
 
 /* The result of CHANGE_REBALANCE, once that is made. */

@@ -1,6 +1,7 @@
 /* The Prometheus text format. A name that ends in _total is a counter, and any other a gauge. */
 #include "command/answers.h"
 #include "config/config.h"
+#include "libroute/plan/plan.h"
 #include "model/absences.h"
 
 #include <inttypes.h>
@@ -76,6 +77,9 @@ static void write_status(FILE *out, const struct view *view)
 	fprintf(out, PREFIX "managers %u\n", view->manager_count);
 	write_heading(out, "drains", "Drained cables and switches");
 	fprintf(out, PREFIX "drains %u\n", view->drain_count + view->config->drain_count);
+	write_number(out, "drains_given_way", "Those that carry traffic all the same",
+		     view->snapshot && view->snapshot->plan ? view->snapshot->plan->given_way_count
+							    : 0);
 	for (const struct figure *figure = figures; figure->metric; figure++)
 		write_figure(out, figure);
 	free(figures);

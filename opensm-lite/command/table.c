@@ -12,6 +12,13 @@ static const struct command_entry rebalance_dry_run = {
 	query_rebalance, .optional = ARGUMENT_DRY_RUN, .least_rank = RANK_GROUP
 };
 
+enum { DRAIN_OPTIONS = ARGUMENT_DRAIN | ARGUMENT_DRY_RUN };
+
+static const struct command_entry drain_dry_run = {
+	"drain",	  NEEDS_FABRIC | NEEDS_GROUPS, WORKER_WHAT_IF, query_drain, DRAIN_OPTIONS,
+	ARGUMENT_TARGETS, .least_rank = RANK_GROUP
+};
+
 static const struct command_entry commands[] = {
 	{ "status", NEEDS_ROUTES, WORKER_QUERY, .query = query_status },
 	{ "trace", NEEDS_FABRIC | NEEDS_ROUTES, WORKER_QUERY, query_trace,
@@ -50,9 +57,10 @@ static const struct command_entry commands[] = {
 	{ "reload", 0, WORKER_QUERY, .change = CHANGE_RELOAD },
 	{ "rebalance", 0, WORKER_QUERY, .optional = ARGUMENT_DRY_RUN, .change = CHANGE_REBALANCE,
 	  .dry_run = &rebalance_dry_run },
-	{ "drain", NEEDS_FABRIC, WORKER_QUERY, .required = ARGUMENT_NAME, .change = CHANGE_DRAIN,
-	  .target = target_of_drain },
-	{ "undrain", 0, WORKER_REPORT, .required = ARGUMENT_NAME, .change = CHANGE_UNDRAIN,
+	{ "drain", NEEDS_FABRIC, WORKER_REPORT, .optional = DRAIN_OPTIONS,
+	  .required = ARGUMENT_TARGETS, .change = CHANGE_DRAIN, .target = target_of_drain,
+	  .dry_run = &drain_dry_run, .conclude = json_add_drained },
+	{ "undrain", 0, WORKER_REPORT, .required = ARGUMENT_TARGETS, .change = CHANGE_UNDRAIN,
 	  .target = target_of_undrain },
 	{ "tenant_add", NEEDS_FABRIC, WORKER_QUERY, .optional = ARGUMENT_SELECT | ARGUMENT_TENANT,
 	  .required = ARGUMENT_NAME, .change = CHANGE_TENANT, .target = target_of_tenant },
@@ -130,6 +138,14 @@ static void rename_nodes(struct view *view, const json_t *names)
 	view->topology = copy;
 }
 
+static void give_names(struct view *view, const struct request *request)
+{
+	if (view->topology && json_object_size(request->names))
+		rename_nodes(view, request->names);
+	if (view->intent && json_object_size(request->names))
+		rename_in_roster(view, request->names);
+}
+
 int command_run(const struct request *request, struct view *view, json_t **result,
 		struct change *change, struct lr_error *error)
 {
@@ -144,10 +160,7 @@ int command_run(const struct request *request, struct view *view, json_t **resul
 
 	if (unknown)
 		return unknown;
-	if (view->topology && json_object_size(request->names))
-		rename_nodes(view, request->names);
-	if (view->intent && json_object_size(request->names))
-		rename_in_roster(view, request->names);
+	give_names(view, request);
 	if (command->query)
 		return command->query(view, request, result, error);
 
@@ -155,25 +168,25 @@ int command_run(const struct request *request, struct view *view, json_t **resul
 
 	if (failure)
 		return failure;
-	*result = change->node_guid ? json_place(view, change->node_guid, change->port)
-				    : json_object();
-	if (change->kind == CHANGE_FORGET)
-		json_merge(*result, json_forgotten(&change->forgotten));
-	if (change->kind == CHANGE_UNDRAIN)
-		json_object_set_new(
-			*result, "away",
-			json_away(view,
-				  &(struct drain_record){ .node_guid = change->node_guid,
-							  .port = change->port },
-				  1));
-	if (change->kind == CHANGE_DRAIN)
-		json_object_set_new(*result, "in_force",
-				    json_boolean(view->daemon->manager.state == SM_MASTER));
+	*result = change->kind == CHANGE_DRAIN	   ? json_drain_cost(view, &change->drains)
+		  : change->kind == CHANGE_UNDRAIN ? json_undrained(view, &change->drains)
+		  : change->kind == CHANGE_FORGET  ? json_forgotten(&change->forgotten)
+						   : json_object();
+	if (json_object_get(*result, "error"))
+		change->kind = CHANGE_NONE;
 	return 0;
+}
+
+void command_conclude(const struct request *request, struct view *view, const struct change *change,
+		      json_t *result)
+{
+	give_names(view, request);
+	request->command->conclude(result, view, change);
 }
 
 void change_clear(struct change *change)
 {
+	free(change->drains.drains);
 	free(change->tenant.guids);
 	roster_clear(&change->forgotten);
 }

@@ -1,5 +1,7 @@
 #include "daemon/journal.h"
 
+#include "daemon/maintenance.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -185,6 +187,7 @@ void journal_snapshot(struct subnet *subnet, const struct snapshot *before,
 		journal_troubles(subnet, before, after);
 	if (!after->routes)
 		return;
+	maintenance_watch(subnet, before);
 	journal_policy(subnet, before && before->routes ? before->policy : NULL, after->policy);
 	journal_trees(subnet, before ? before->multicast : NULL, after->multicast);
 }

@@ -5,6 +5,7 @@
 #include "config/config.h"
 #include "config/tenants.h"
 #include "ha/ha.h"
+#include "model/drains.h"
 #include "model/states.h"
 #include "sa/sa.h"
 #include "store/store.h"
@@ -61,11 +62,9 @@ void manager_reload(struct manager *manager, struct manager_reply reply);
 void manager_handover(struct manager *manager, struct manager_reply reply);
 /* Moves towards a fresh routing now, for any gain. At the reply, the status says what was done. */
 void manager_rebalance(struct manager *manager, struct manager_reply reply);
-/* `port` 0 is a whole switch. Neither takes effect unless the store has it. */
-void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
-		   struct manager_reply reply);
-void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
-		     struct manager_reply reply);
+/* All of it or nothing, and only once the store has it. The order is copied. */
+void manager_change_drains(struct manager *manager, const struct drain_order *order,
+			   struct manager_reply reply);
 /* Whole or not at all, and only once the store has it. `edit` must last until the reply. */
 void manager_edit_tenant(struct manager *manager, struct tenant_edit *edit,
 			 struct manager_reply reply);

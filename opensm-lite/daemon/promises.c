@@ -1,5 +1,7 @@
 #include "daemon/promises.h"
 
+#include "daemon/maintenance.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <utlist.h>
@@ -9,92 +11,13 @@
 struct promise {
 	struct promise *next;
 	struct intent_change change;
-	struct drain_record drain;
+	struct drain_order order;
 	struct manager_reply reply;
 	struct lineage stored; /* of the intent that it made */
 };
 
-static struct drain_record far_end(const struct subnet *subnet, struct drain_record drain)
-{
-	const struct lr_topology *topology = subnet->snapshot ? subnet->snapshot->topology : NULL;
-	uint32_t node = topology ? lr_find_node(topology, drain.node_guid) : LR_NONE;
-
-	if (node == LR_NONE || !drain.port || drain.port > topology->nodes[node].port_count ||
-	    lr_node_port(topology, node, drain.port)->peer == LR_NONE)
-		return drain;
-
-	const struct lr_port *peer =
-		&topology->ports[lr_node_port(topology, node, drain.port)->peer];
-
-	return (struct drain_record){ .node_guid = topology->nodes[peer->node].guid,
-				      .port = peer->number };
-}
-
-/* The drain of that switch, or of that cable by either end; or also that of a switch at one end. */
-static const struct drain_record *find_drain(const struct subnet *subnet,
-					     const struct drain_record *drains, uint32_t count,
-					     struct drain_record near, bool or_switch)
-{
-	struct drain_record far = far_end(subnet, near);
-
-	for (const struct drain_record *drain = drains; count--; drain++) {
-		bool whole = or_switch && !drain->port;
-
-		if ((drain->node_guid == near.node_guid && (whole || drain->port == near.port)) ||
-		    (drain->node_guid == far.node_guid && (whole || drain->port == far.port)))
-			return drain;
-	}
-	return NULL;
-}
-
-static int check_undrained(const struct subnet *subnet, struct drain_record drain,
-			   const char *preface, struct lr_error *error)
-{
-	const struct intent *intent = store_intent(subnet->store);
-	const struct config *config = subnet->config;
-	const struct drain_record *other =
-		find_drain(subnet, intent->drains, intent->drain_count, drain, true);
-	struct lr_label label = journal_label(subnet, drain.node_guid, drain.port);
-
-	if (find_drain(subnet, config->drains, config->drain_count, drain, true))
-		return lr_fail(
-			error, -EBUSY,
-			"%s%s stays drained by the configuration: change its drain key, and reload",
-			preface, label.text);
-	if (other)
-		return lr_fail(error, -EBUSY, "%s%s stays drained as part of %s: undrain that",
-			       preface, label.text,
-			       journal_label(subnet, other->node_guid, other->port).text);
-	return 0;
-}
-
-static int check_drain(const struct subnet *subnet, struct drain_record drain,
-		       struct lr_error *error)
-{
-	const struct intent *intent = store_intent(subnet->store);
-	const struct snapshot *snapshot = subnet->snapshot;
-
-	if (!snapshot || snapshot->local_end == LR_NONE)
-		return lr_fail(error, -EAGAIN, "the fabric has not been discovered yet");
-
-	uint32_t node = lr_find_node(snapshot->topology, drain.node_guid);
-
-	if (node == LR_NONE || drain.port > snapshot->topology->nodes[node].port_count)
-		return lr_fail(error, -ENOENT, "the fabric has no such node or port");
-
-	struct lr_policy policy = plan_request(subnet->config, intent->drains, intent->drain_count);
-	struct lr_topology *drained =
-		lr_topology_drained(snapshot->topology, policy.drains, policy.drain_count);
-	int result = lr_check_drain(drained, (struct lr_drain){ drain.node_guid, drain.port },
-				    snapshot->local_end, error);
-
-	lr_topology_unref(drained);
-	plan_request_clear(&policy);
-	return result;
-}
-
 /* Returns 0 if it is to be stored, -EALREADY if it holds as it is, or why it is refused. */
-static int judge(const struct subnet *subnet, struct promise *promise, struct lr_error *error)
+static int judge(struct subnet *subnet, struct promise *promise, struct lr_error *error)
 {
 	struct intent_change *change = &promise->change;
 	const struct intent *intent = store_intent(subnet->store);
@@ -108,20 +31,16 @@ static int judge(const struct subnet *subnet, struct promise *promise, struct lr
 		return m_key_equal(change->m_key, intent->m_keys[0]) ? -EALREADY : 0;
 	}
 
-	const struct drain_record *held =
-		find_drain(subnet, intent->drains, intent->drain_count, promise->drain, false);
+	int result = maintenance_judge(subnet, &promise->order, error);
 
-	if (change->drains.saved_count)
-		return held ? -EALREADY : check_drain(subnet, promise->drain, error);
-	if (held) {
-		promise->drain = *held;
-		return 0;
-	}
-	if (!check_undrained(subnet, promise->drain, "", error))
-		lr_error_set(
-			error, "%s is not drained",
-			journal_label(subnet, promise->drain.node_guid, promise->drain.port).text);
-	return -ENOENT;
+	*change = drain_order_change(&promise->order);
+	return result;
+}
+
+static void promise_free(struct promise *promise)
+{
+	free(promise->order.drains);
+	free(promise);
 }
 
 static void take_next(struct promises *promises);
@@ -141,7 +60,7 @@ static void conclude(struct promises *promises, uint32_t wanted, const struct lr
 	else if (!refusal && promise->reply.done)
 		scheduler_await(promises->scheduler, wanted, promise->reply);
 	promises->queue = promise->next;
-	free(promise);
+	promise_free(promise);
 	take_next(promises);
 }
 
@@ -151,7 +70,6 @@ static void stored(void *context, const struct lr_error *refusal)
 	struct subnet *subnet = promises->scheduler->subnet;
 	const struct promise *promise = promises->queue;
 	const struct intent_change *change = &promise->change;
-	const char *kind = change->drains.saved_count ? "drain" : "undrain";
 	/* Any sweep notices new tenants, and they need no new routes. */
 	uint32_t wanted = change->kind == INTENT_TENANTS ? WANT_LOOK : WANT_PLAN;
 	struct lr_error error;
@@ -175,15 +93,9 @@ static void stored(void *context, const struct lr_error *refusal)
 		tenant_batch_journal(promise->reply.context);
 	} else if (change->kind == INTENT_ROSTER) {
 		attendance_note_forgotten(subnet, &change->roster.removed);
-	} else if (change->kind != INTENT_M_KEY) {
-		journal_event(
-			subnet, LOG_NOTICE, kind, promise->drain.node_guid, promise->drain.port,
-			"%s: %s", kind,
-			journal_label(subnet, promise->drain.node_guid, promise->drain.port).text);
-		if (change->drains.removed_count &&
-		    check_undrained(subnet, promise->drain, "its own drain is removed, but ",
-				    &error))
-			refusal = &error;
+	} else if (change->kind == INTENT_DRAINS &&
+		   maintenance_conclude(subnet, &promise->order, &error)) {
+		refusal = &error;
 	}
 	conclude(promises, wanted, refusal);
 }
@@ -243,20 +155,29 @@ static void take_next(struct promises *promises)
 		copy_await(copy_of(promises), COPY_PROMISED, commit_first, promises);
 }
 
-void promises_make(struct promises *promises, struct intent_change change,
-		   struct manager_reply reply)
+static void enqueue(struct promises *promises, struct promise wanted)
 {
-	struct promise *promise =
-		lr_copy(&(struct promise){ .change = change, .reply = reply }, 1, sizeof(*promise));
+	struct promise *promise = lr_copy(&wanted, 1, sizeof(*promise));
 
-	if (change.kind == INTENT_DRAINS) {
-		promise->drain =
-			*(change.drains.saved ? change.drains.saved : change.drains.removed);
-		promise->change.drains.saved = promise->change.drains.removed = &promise->drain;
-	}
 	LL_APPEND(promises->queue, promise);
 	if (promises->queue == promise)
 		take_next(promises);
+}
+
+void promises_make(struct promises *promises, struct intent_change change,
+		   struct manager_reply reply)
+{
+	enqueue(promises, (struct promise){ .change = change, .reply = reply });
+}
+
+void promises_change_drains(struct promises *promises, struct drain_order order,
+			    struct manager_reply reply)
+{
+	order.drains = lr_copy(order.drains, order.count, sizeof(*order.drains));
+	for (uint32_t i = 0; i < order.count; i++)
+		order.drains[i].since_ms = loop_wall_ms(promises->scheduler->subnet->loop);
+	enqueue(promises,
+		(struct promise){ .change.kind = INTENT_DRAINS, .order = order, .reply = reply });
 }
 
 void promises_edit_tenant(struct promises *promises, struct tenant_edit *edit,
@@ -290,7 +211,7 @@ void promises_close(struct promises *promises)
 {
 	for (struct promise *next; promises->queue; promises->queue = next) {
 		next = promises->queue->next;
-		free(promises->queue);
+		promise_free(promises->queue);
 	}
 	while (promises->batches)
 		tenant_batch_free(promises->batches);

@@ -21,6 +21,8 @@ void promises_close(struct promises *promises);
 /* An M_Key is always that of the configuration, and is tried until it is stored. */
 void promises_make(struct promises *promises, struct intent_change change,
 		   struct manager_reply reply);
+void promises_change_drains(struct promises *promises, struct drain_order order,
+			    struct manager_reply reply);
 /* Those that come while the store is busy are one promise. */
 void promises_edit_tenant(struct promises *promises, struct tenant_edit *edit,
 			  struct manager_reply reply);

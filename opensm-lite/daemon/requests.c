@@ -51,28 +51,10 @@ void manager_rebalance(struct manager *manager, struct manager_reply reply)
 	rebalancer_request(&manager->rebalancer, reply);
 }
 
-void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
-		   struct manager_reply reply)
+void manager_change_drains(struct manager *manager, const struct drain_order *order,
+			   struct manager_reply reply)
 {
-	struct drain_record drain = { .node_guid = node_guid,
-				      .since_ms = loop_wall_ms(manager->subnet.loop),
-				      .port = port };
-
-	promises_make(
-		&manager->promises,
-		(struct intent_change){ INTENT_DRAINS, .drains = { &drain, .saved_count = 1 } },
-		reply);
-}
-
-void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
-		     struct manager_reply reply)
-{
-	struct drain_record drain = { .node_guid = node_guid, .port = port };
-
-	promises_make(&manager->promises,
-		      (struct intent_change){ INTENT_DRAINS,
-					      .drains = { .removed = &drain, .removed_count = 1 } },
-		      reply);
+	promises_change_drains(&manager->promises, *order, reply);
 }
 
 void manager_edit_tenant(struct manager *manager, struct tenant_edit *edit,

@@ -107,11 +107,31 @@ static void refuse(struct job *job, enum control_fault fault, const char *text)
 	end_job(job);
 }
 
+static void run_conclusion(void *context)
+{
+	struct job *job = context;
+
+	command_conclude(&job->request, &job->view, &job->change, job->result);
+	job->reply = control_format_result(json_incref(job->result));
+	view_clear(&job->view);
+}
+
+static void concluded(void *job)
+{
+	end_job(job);
+}
+
 static void acted(void *context, const struct lr_error *error)
 {
 	struct job *job = context;
 	const struct manager *manager = job->services->manager;
 
+	if (!error && manager && job->request.command->conclude) {
+		take_view(job->services, 0, &job->view);
+		loop_run(job->services->loop, job->request.command->worker, run_conclusion,
+			 concluded, job);
+		return;
+	}
 	if (!error && manager && job->change.kind == CHANGE_REBALANCE)
 		json_merge(job->result, json_rebalancing(&manager_status(manager)->balance));
 	if (!error && job->change.kind == CHANGE_TENANT)
@@ -136,8 +156,10 @@ static void run_query(void *context)
 	}
 	/* These can take long to free. */
 	view_clear(&job->view);
-	json_decref(job->message);
-	job->message = NULL;
+	if (!job->request.command->conclude) {
+		json_decref(job->message);
+		job->message = NULL;
+	}
 	/* The JSON of a long reply took ten times its length, which the heap would keep. */
 	if (job->reply && strnlen(job->reply, LONG_REPLY) == LONG_REPLY)
 		malloc_trim(0);
@@ -156,10 +178,8 @@ void services_make_change(struct manager *manager, struct change *change,
 		manager_forget(manager, &change->forgotten, reply);
 	else if (change->kind == CHANGE_REBALANCE)
 		manager_rebalance(manager, reply);
-	else if (change->kind == CHANGE_DRAIN)
-		manager_drain(manager, change->node_guid, change->port, reply);
 	else
-		manager_undrain(manager, change->node_guid, change->port, reply);
+		manager_change_drains(manager, &change->drains, reply);
 }
 
 static void queried(void *context)

@@ -61,23 +61,6 @@ static bool has_rival(const struct subnet *subnet)
 	return found;
 }
 
-static void list_drained(struct subnet *subnet)
-{
-	const struct intent *intent = store_intent(subnet->store);
-	const struct config *config = subnet->config;
-	uint32_t count = intent->drain_count + config->drain_count;
-	struct drained_place *places = lr_alloc(count, sizeof(*places));
-
-	for (uint32_t i = 0; i < count; i++) {
-		const struct drain_record *drain =
-			i < intent->drain_count ? &intent->drains[i]
-						: &config->drains[i - intent->drain_count];
-
-		places[i] = (struct drained_place){ drain->node_guid, drain->port, false };
-	}
-	fabric_set_drained(&subnet->fabric, places, count);
-}
-
 void stale_mark(struct subnet *subnet, struct traps *traps, uint32_t wanted)
 {
 	struct fabric *fabric = &subnet->fabric;
@@ -90,7 +73,7 @@ void stale_mark(struct subnet *subnet, struct traps *traps, uint32_t wanted)
 	fabric->flaps.window_us = config->flap_window * US_PER_S;
 	fabric->flaps.hold_us = config->flap_hold * US_PER_S;
 	fabric->flaps.longest_hold_us = config->flap_hold_max * US_PER_S;
-	list_drained(subnet);
+	fabric_list_drained(fabric, store_intent(subnet->store));
 	traps_mark_stale(traps);
 	congestion_mark(subnet->congestion, fabric);
 	fabric->changed |= flaps_expire(&fabric->flaps, loop_now_us(subnet->loop));

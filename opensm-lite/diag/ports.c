@@ -1,5 +1,6 @@
 /* What can be seen on one port or one cable. */
 #include "diag/checks.h"
+#include "libroute/plan/plan.h"
 
 #include <stdlib.h>
 
@@ -70,6 +71,11 @@ static const struct check erring = {
 	"Reseat or replace the cable. Routes return by themselves once it is quiet."
 };
 
+static const struct check gave_way = { "drain", SEVERITY_ERROR,
+				       "Drained cables or switches carry traffic",
+				       "Do not take them out. Repair or undrain another way for "
+				       "that traffic, and they empty by themselves." };
+
 static uint32_t find_port(const struct lr_topology *topology, uint64_t node_guid, uint8_t number)
 {
 	uint32_t node = lr_find_node(topology, node_guid);
@@ -81,7 +87,8 @@ static uint32_t find_port(const struct lr_topology *topology, uint64_t node_guid
 
 static void check_troubles(struct diagnosis *diagnosis, const struct view *view, bool *troubled)
 {
-	for (size_t kind = 0; kind < LR_COUNT(troubles); kind++)
+	/* Only a daemon knows of drains. */
+	for (size_t kind = 0; kind < TROUBLE_DRAINED; kind++)
 		findings_checked(diagnosis, troubles[kind].name);
 	for (uint32_t i = 0; i < view->snapshot->details->trouble_count; i++) {
 		const struct trouble *trouble = &view->snapshot->details->troubles[i];
@@ -93,6 +100,24 @@ static void check_troubles(struct diagnosis *diagnosis, const struct view *view,
 			places_add_cable(found, view->topology, port);
 			troubled[port] |= !trouble_keeps_subnet_up(trouble->kind);
 		}
+	}
+}
+
+static void check_drains(struct diagnosis *diagnosis, const struct view *view)
+{
+	const struct lr_plan *plan = view->snapshot->plan;
+
+	findings_checked(diagnosis, gave_way.name);
+	for (uint32_t i = 0; plan && i < plan->given_way_count; i++) {
+		struct lr_drain drain = plan->given_way[i];
+		uint32_t port = find_port(view->topology, drain.node_guid, drain.port);
+		uint32_t node = view->topology->ports[port].node;
+
+		places_add_cable(findings_add(diagnosis, &gave_way, "%s",
+					      drain.port
+						      ? cable_phrase(view->topology, port).text
+						      : lr_node_label(view->topology, node).text),
+				 view->topology, port);
 	}
 }
 
@@ -260,8 +285,10 @@ void check_ports(struct diagnosis *diagnosis, const struct view *view)
 		check_agreement(diagnosis, topology, &vls);
 	}
 	/* Only a manager watches for long enough. */
-	if (view->snapshot->details && view->daemon)
+	if (view->snapshot->details && view->daemon) {
 		check_flaps(diagnosis, view);
+		check_drains(diagnosis, view);
+	}
 	check_states(diagnosis, topology, troubled);
 	check_loops(diagnosis, topology);
 	free(troubled);

@@ -178,6 +178,15 @@ static void print_missing(const json_t *status)
 			       plural(hosts), json_text_at(status, "missing_host_list"));
 }
 
+static void print_drain(const json_t *drain)
+{
+	const char *reason = json_text_at(drain, "reason");
+	bool gave_way = json_flag_at(drain, "gave_way");
+
+	print_coloured(gave_way ? RED : YELLOW, "Drained   %s%s%s%s\n", place_label(drain).text,
+		       gave_way ? ", but it carries traffic" : "", *reason ? ": " : "", reason);
+}
+
 static void print_status(const json_t *status)
 {
 	const json_t *entry;
@@ -199,7 +208,7 @@ static void print_status(const json_t *status)
 			       place_label(json_object_get(entry, "to")).text,
 			       json_text_at(entry, "reason"));
 	json_array_foreach (json_object_get(status, "drains"), i, entry)
-		print_coloured(YELLOW, "Drained   %s\n", place_label(entry).text);
+		print_drain(entry);
 	print_unmanaged(status);
 	print_managers(json_object_get(status, "managers"));
 }

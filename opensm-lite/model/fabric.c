@@ -158,7 +158,9 @@ void fabric_forget(struct fabric *fabric)
 {
 	fabric->local = NULL;
 	fabric->maps = MAPS_UNREAD;
-	fabric_set_drained(fabric, NULL, 0);
+	free(fabric->drained);
+	fabric->drained = NULL;
+	fabric->drained_count = 0;
 	while (fabric->devices)
 		fabric_remove(fabric, fabric->devices);
 	fabric_free_gone(fabric);

@@ -14,6 +14,8 @@
 #include <uthash.h>
 
 struct device;
+struct drained_place;
+struct intent;
 struct port_claim;
 
 /*
@@ -151,13 +153,6 @@ enum installed_maps {
 	MAPS_UNKNOWN, /* found to differ, or changed since the last publication */
 };
 
-/* A port, or with port 0 a node. */
-struct drained_place {
-	uint64_t node_guid;
-	uint8_t port;
-	bool far_end; /* it led to one, and counts only until it leads elsewhere */
-};
-
 /* How devices with some DeviceID have taken the question of their firmware. */
 struct firmware_model {
 	uint8_t silences; /* in a row */
@@ -210,8 +205,8 @@ void fabric_connect(struct fabric *fabric, struct device *device, uint8_t number
 /* Has the far end looked at. An adapter goes with its last cable. */
 void fabric_cut(struct fabric *fabric, struct device *device, uint8_t number);
 
-/* Takes over the array. */
-void fabric_set_drained(struct fabric *fabric, struct drained_place *places, uint32_t count);
+/* Those of the intent and of the configuration. */
+void fabric_list_drained(struct fabric *fabric, const struct intent *intent);
 /* Whether the node, that port's cable or the node behind it is. */
 bool fabric_is_drained(const struct fabric *fabric, const struct device *device, uint8_t number);
 

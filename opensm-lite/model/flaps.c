@@ -21,6 +21,7 @@ struct flap {
 	struct flap_key key;
 	struct flap_state is;
 	bool waived;
+	bool pardoned;
 
 	/* Until then, an outage may explain the last flap of a trunk. */
 	uint64_t on_trial_until_us;
@@ -189,18 +190,29 @@ void flaps_waive(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool wai
 		flap->waived = waived;
 }
 
-bool flaps_pardon(struct flaps *flaps, uint64_t node_guid, uint8_t port)
+static bool is_at(struct flap_key key, uint64_t node_guid, uint8_t port)
 {
-	struct flap *flap = find(flaps, node_guid, port);
+	return key.node_guid == node_guid && (!port || key.port == port);
+}
 
-	if (!flap || flap->is.for_errors)
-		return false;
+static bool is_pardonable(const struct flap *flap, uint64_t node_guid, uint8_t port)
+{
+	return !flap->is.for_errors &&
+	       (is_at(flap->key, node_guid, port) || is_at(flap->far_end, node_guid, port));
+}
 
-	bool held = flap->is.held;
+void flaps_pardon(struct flaps *flaps, uint64_t node_guid, uint8_t port)
+{
+	for (struct flap *flap = flaps->by_port; flap; flap = flap->hh.next)
+		flap->pardoned |= is_pardonable(flap, node_guid, port);
+}
 
-	flap->is = (struct flap_state){ 0 };
-	flap->on_trial_until_us = 0;
-	return held;
+bool flaps_can_pardon(const struct flaps *flaps, uint64_t node_guid, uint8_t port)
+{
+	for (const struct flap *flap = flaps->by_port; flap; flap = flap->hh.next)
+		if (flap->is.held && is_pardonable(flap, node_guid, port))
+			return true;
+	return false;
 }
 
 void flaps_tell_news(struct flaps *flaps,
@@ -222,11 +234,11 @@ bool flaps_expire(struct flaps *flaps, uint64_t now_us)
 	bool released = false;
 
 	HASH_ITER (hh, flaps->by_port, flap, next) {
-		if (flap->is.held && now_us >= flap->is.calm_from_us) {
+		if (flap->is.held && (flap->pardoned || now_us >= flap->is.calm_from_us)) {
 			flap->is.held = flap->is.for_errors = false;
 			released = true;
 		}
-		if (now_us > flap->is.calm_from_us + flaps->window_us) {
+		if (flap->pardoned || now_us > flap->is.calm_from_us + flaps->window_us) {
 			HASH_DEL(flaps->by_port, flap); // NOLINT(clang-analyzer-unix.Malloc)
 			free(flap);
 		}

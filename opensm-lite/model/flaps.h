@@ -38,8 +38,13 @@ bool flaps_held(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 bool flaps_hold_is_due(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 void flaps_waive(struct flaps *flaps, uint64_t node_guid, uint8_t port, bool waived);
 
-/* Forgets a port's flaps, and ends its hold for them. Returns whether it had one. */
-bool flaps_pardon(struct flaps *flaps, uint64_t node_guid, uint8_t port);
+/*
+ * Has the next flaps_expire forget the flaps of a port's cable, or with port 0 of all the node's,
+ * and end their holds. Until then it changes nothing that a worker reads. A hold for errors stays.
+ */
+void flaps_pardon(struct flaps *flaps, uint64_t node_guid, uint8_t port);
+/* Whether that would end a hold. */
+bool flaps_can_pardon(const struct flaps *flaps, uint64_t node_guid, uint8_t port);
 
 /* Tells of each link that has newly gone on hold, by its near end. */
 void flaps_tell_news(struct flaps *flaps,

@@ -23,7 +23,7 @@ struct lr_policy plan_request(struct config *config, const struct drain_record *
 		const struct drain_record *drain =
 			i < drain_count ? &drains[i] : &config->drains[i - drain_count];
 
-		all[i] = (struct lr_drain){ drain->node_guid, drain->port };
+		all[i] = (struct lr_drain){ drain->node_guid, drain->port, drain->forced };
 	}
 	return (struct lr_policy){
 		.engines = config->routing_engine,

@@ -10,9 +10,8 @@ static const struct column lease_columns[] = {
 	COLUMN(lease_record, switch_port, UNSIGNED), COLUMN(lease_record, seen_ms, SIGNED),
 };
 static const struct column drain_columns[] = {
-	COLUMN(drain_record, node_guid, GUID),
-	COLUMN(drain_record, port, UNSIGNED),
-	COLUMN(drain_record, since_ms, SIGNED),
+	COLUMN(drain_record, node_guid, GUID),	COLUMN(drain_record, port, UNSIGNED),
+	COLUMN(drain_record, since_ms, SIGNED), COLUMN(drain_record, forced, BOOL),
 	COLUMN(drain_record, reason, TEXT),
 };
 static const struct column tenant_columns[] = {

@@ -58,6 +58,7 @@ static const char *const steps[] = {
 	/* Each new table also needs a line in salvage.c. */
 	"INSERT INTO meta VALUES('schema', 3);"
 	"ALTER TABLE drains ADD COLUMN reason TEXT;"
+	"ALTER TABLE drains ADD COLUMN forced INTEGER;"
 	"CREATE TABLE tenants(pkey INTEGER, name TEXT, ipoib INTEGER);"
 	"CREATE TABLE tenant_members(pkey INTEGER, port_guid TEXT, limited INTEGER, index0 "
 	"INTEGER);"

@@ -73,6 +73,22 @@ struct manager_reply test_reply(struct test_request *request)
 	return (struct manager_reply){ note_reply, request };
 }
 
+void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
+		   struct manager_reply reply)
+{
+	struct drain_record drain = { .node_guid = node_guid, .port = port };
+
+	manager_change_drains(manager, &(struct drain_order){ &drain, .count = 1 }, reply);
+}
+
+void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
+		     struct manager_reply reply)
+{
+	struct drain_record drain = { .node_guid = node_guid, .port = port };
+
+	manager_change_drains(manager, &(struct drain_order){ &drain, 1, .undo = true }, reply);
+}
+
 static bool is_answered(void *context)
 {
 	return ((const struct test_request *)context)->answered;

@@ -39,6 +39,12 @@ struct test_request {
 struct manager_reply test_reply(struct test_request *request);
 const char *test_manager_await(struct test_manager *manager, struct test_request *request);
 
+/* Orders of one thing; `port` 0 is a whole switch. */
+void manager_drain(struct manager *manager, uint64_t node_guid, uint8_t port,
+		   struct manager_reply reply);
+void manager_undrain(struct manager *manager, uint64_t node_guid, uint8_t port,
+		     struct manager_reply reply);
+
 /* A fresh folder under TMPDIR, and its removal with all that it holds. */
 char *test_folder_new(void);
 void test_folder_free(char *path);

@@ -223,7 +223,7 @@ static void installed_paths_and_maps_follow_the_switches(void **state)
 static void maps_by_kind_take_a_drained_cable_for_a_trunk(void **state)
 {
 	struct lr_topology *topology = routed_fabric(TORUS, 1, 0);
-	struct lr_drain drain = { topology->nodes[0].guid, topology->link_port[0] };
+	struct lr_drain drain = { topology->nodes[0].guid, topology->link_port[0], false };
 	uint8_t trunk = topology->link_port[1];
 	uint8_t host = topology->ends[routed_host(topology, 0, 0)].switch_port;
 	struct trial trial = { .policy = { .drains = &drain, .drain_count = 1 } };

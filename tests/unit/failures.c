@@ -87,7 +87,7 @@ static void so_it_is_with_a_drain_and_a_slow_cable(void **state)
 	struct lr_topology *topology = routed_fabric("ring switches=6", 1, 0);
 	struct lr_port *slow = &topology->ports[topology->link_port[0]];
 	struct lr_drain drain = { topology->nodes[3].guid,
-				  topology->link_port[topology->first_link[3]] };
+				  topology->link_port[topology->first_link[3]], false };
 
 	(void)state;
 	slow->lanes = topology->ports[slow->peer].lanes = 1;

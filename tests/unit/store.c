@@ -58,6 +58,7 @@ static void state_survives_a_restart(void **state)
 	assert_int_equal(intent->lease_count, 2);
 	assert_int_equal(intent->leases[0].port_guid, UINT64_MAX - 4);
 	assert_true(intent->drain_count == 1 && intent->drains[0].port == 3);
+	assert_true(intent->drains[0].forced);
 	assert_string_equal(intent->drains[0].reason, "new optics");
 	assert_memory_equal(intent->switch_order, ((uint64_t[]){ 3, 1, 2 }), 24);
 	assert_string_equal(intent->engines, "ftree,updn");

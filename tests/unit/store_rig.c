@@ -74,7 +74,7 @@ bool commit(struct rig *rig, struct intent_change change)
 
 bool drain(struct rig *rig, uint8_t port)
 {
-	struct drain_record record = { 5, 1, port, "new optics" };
+	struct drain_record record = { 5, 1, port, true, "new optics" };
 
 	return commit(rig, (struct intent_change){ INTENT_DRAINS,
 						   .drains = { &record, .saved_count = 1 } });
