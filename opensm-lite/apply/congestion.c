@@ -7,7 +7,7 @@
 #include <utlist.h>
 
 enum {
-	SHARE_OF_WINDOW = 8, /* half of what the port gives to these, counters and Reports */
+	SHARE_OF_WINDOW = 8, /* counters and Reports use the same one */
 	FIRST_RETRY_S = 5,
 	MOST_DOUBLINGS = 7,
 	SILENT_ROUNDS = 4, /* before a device that has never answered is taken to lack the class */

@@ -3,9 +3,15 @@
 
 #include <stdlib.h>
 
-enum { MOST_STEPS = 50000000 }; /* about a third of a second */
+enum { MOST_STEPS = 12000000 }; /* for changes: about a fifth of a second */
 
 enum host_state { NOT_OURS, COUNTED, CHANGING };
+
+/* What a walk needs of a switch, close together. */
+struct stop {
+	uint64_t visit; /* the last walk and LID that came through it */
+	uint32_t first_port, port_count;
+};
 
 struct job_routes {
 	const struct lr_routes *routes;
@@ -14,9 +20,9 @@ struct job_routes {
 	uint32_t *sources; /* the switches of the hosts */
 	uint32_t source_count;
 	uint32_t *end_by_lid;
-	uint8_t *states;  /* by end */
-	uint64_t *visits; /* by switch: the last walk and LID that came through it */
-	uint32_t *trees;  /* by port: how many use it */
+	uint8_t *states;    /* by end */
+	struct stop *stops; /* by switch */
+	uint32_t *trees;    /* by port: how many use it */
 	uint8_t *uses;
 	uint64_t walks, steps;
 	uint64_t drift; /* a digest of the trees, less what it was before this change */
@@ -44,13 +50,13 @@ static void count_tree(struct job_routes *job, uint32_t host, int sign)
 
 		uint64_t visit = job->walks << 16 | lid;
 
-		while (sw != LR_NONE && job->visits[sw] != visit && lid < routes->lid_count) {
-			uint32_t number = lr_lft(routes, sw)[lid];
-			uint32_t port = topology->nodes[sw].first_port + number;
+		while (sw != LR_NONE && job->stops[sw].visit != visit && lid < routes->lid_count) {
+			struct stop *stop = &job->stops[sw];
+			uint32_t number = lr_lft(routes, sw)[lid], port = stop->first_port + number;
 
-			job->visits[sw] = visit;
+			stop->visit = visit;
 			job->steps++;
-			if (number > topology->nodes[sw].port_count)
+			if (number > stop->port_count)
 				break;
 			job->trees[port] += sign;
 			job->drift += sign * digest(port, host);
@@ -73,10 +79,13 @@ struct job_routes *job_routes_new(const struct lr_routes *routes, const uint32_t
 		.sources = lr_alloc(host_count, sizeof(*job->sources)),
 		.end_by_lid = lr_ends_by_lid(topology),
 		.states = lr_alloc(topology->end_count, sizeof(*job->states)),
-		.visits = lr_alloc(topology->switch_count, sizeof(*job->visits)),
+		.stops = lr_alloc(topology->switch_count, sizeof(*job->stops)),
 		.trees = lr_alloc(topology->port_count, sizeof(*job->trees)),
 		.uses = lr_alloc(topology->port_count, sizeof(*job->uses)),
 	};
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		job->stops[sw] = (struct stop){ 0, topology->nodes[sw].first_port,
+						topology->nodes[sw].port_count };
 	for (uint32_t i = 0; i < host_count; i++) {
 		const struct lr_end *end = &topology->ends[hosts[i]];
 
@@ -109,7 +118,7 @@ void job_routes_free(struct job_routes *job)
 	free(job->sources);
 	free(job->end_by_lid);
 	free(job->states);
-	free(job->visits);
+	free(job->stops);
 	free(job->trees);
 	free(job->uses);
 	free(job);

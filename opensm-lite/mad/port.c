@@ -22,6 +22,7 @@ enum {
 	SEND_FAILURE_PAUSE_MS = 10,
 	BUSY_RETRIES = 8, /* 2 ms apart at first, doubling */
 	RMPP_RETRIES = 3,
+	WIDEST_ROUTED_WINDOW = 32,
 	SPARE_LIMIT = 1024,
 };
 
@@ -268,27 +269,20 @@ static void transmit(struct mad_port *port, struct request *request)
 static struct request **next_queue(struct mad_port *port)
 {
 	struct request **queues = port->queues;
-	uint32_t quarter = port->limits.window / 4;
+	uint32_t window = port->limits.window;
 
-	/* A long sweep leaves one place to Reports and counters, if the window can spare it. */
-	if (!queues[URGENT] && queues[ROUTED] && quarter && !port->routed_in_flight)
-		return &queues[ROUTED];
-	for (int queue = URGENT; queue <= FRESH; queue++)
-		if (queues[queue])
-			return &queues[queue];
-	if (queues[ROUTED] && port->routed_in_flight < LR_MAX(quarter, 1))
-		return &queues[ROUTED];
-	return NULL;
+	if (port->in_flight - port->routed_in_flight < window)
+		for (int queue = URGENT; queue <= FRESH; queue++)
+			if (queues[queue])
+				return &queues[queue];
+	return queues[ROUTED] && port->routed_in_flight < LR_MIN(window, WIDEST_ROUTED_WINDOW)
+		       ? &queues[ROUTED]
+		       : NULL;
 }
 
 static void fill_window(struct mad_port *port)
 {
-	while (port->in_flight < port->limits.window) {
-		struct request **queue = next_queue(port);
-
-		if (!queue)
-			break;
-
+	for (struct request **queue; (queue = next_queue(port));) {
 		struct request *request = dequeue(queue, *queue);
 
 		if (admit(port, request))

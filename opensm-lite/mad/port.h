@@ -42,7 +42,7 @@ struct mad_reply {
 };
 
 struct mad_limits {
-	uint32_t window;     /* requests in flight across the fabric */
+	uint32_t window;     /* SMPs in flight across the fabric */
 	uint32_t per_target; /* and to one node */
 	uint32_t timeout_ms;
 	uint32_t retries;
@@ -82,7 +82,7 @@ void mad_send_smp(struct mad_port *port, const struct smp_request *request,
 
 /*
  * The same for a whole LID-routed MAD (a PMA query, an SA Report); the port fills in the TID.
- * These never hold more than a quarter of the window, so they cannot delay a repair.
+ * These have a window of their own, as wide as that of SMPs up to 32, so neither delays the other.
  */
 void mad_send_request(struct mad_port *port, const struct mad_address *to,
 		      const uint8_t mad[MAD_SIZE],

@@ -11,7 +11,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { POLLERS = 8, FIRST_ROUND_DELAY_MS = 1000, SURVEY_PAUSE_MS = 1000 };
+/* More at a time bring their answers in fewer wake-ups. A quarter of the usual window stays free.
+ */
+enum { POLLERS = 12, FIRST_ROUND_DELAY_MS = 1000, SURVEY_PAUSE_MS = 1000 };
 /* Where the routes are broken, a survey that waited for every agent would take hours. */
 enum { MOST_SILENCES = 32 };
 

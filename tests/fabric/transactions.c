@@ -199,19 +199,19 @@ static void cancelling_sends_no_more_and_frees_the_target(void **state)
 	assert_int_equal(probe->fabric->counts.all_gets, probe->limits.per_target + 3);
 }
 
-static void routed_requests_take_a_quarter_of_the_window(void **state)
+static void routed_requests_have_a_window_of_their_own(void **state)
 {
 	struct probe *probe = *state;
 	const struct mad_address nobody = { .qp = 1, .qkey = UMAD_QKEY, .lid = 77 };
 	const uint8_t query[MAD_SIZE] = { 1, UMAD_CLASS_PERF_MGMT, 1, UMAD_METHOD_GET };
 	struct smp_request request = node_info_of(probe, "leaf0");
 
-	for (int i = 0; i < 10; i++)
+	for (int i = 0; i < 40; i++)
 		mad_send_request(probe->port, &nobody, query, probe_note, probe);
 	assert_int_equal(probe_ask(probe, &request), 0);
-	assert_int_equal(probe->fabric->counts.pma, probe->limits.window / 4);
-	assert_true(probe_await(probe, 11));
-	assert_int_equal(probe->failures, 10);
+	assert_int_equal(probe->fabric->counts.pma, probe->limits.window);
+	assert_true(probe_await(probe, 41));
+	assert_int_equal(probe->failures, 40);
 }
 
 /* A transport that, like ibsim, never reports a timeout; the test answers for the node. */
@@ -288,7 +288,7 @@ int main(void)
 		PROBE_TEST(a_refusal_has_its_status),
 		PROBE_TEST(every_request_ends_once_whatever_goes_wrong),
 		PROBE_TEST(cancelling_sends_no_more_and_frees_the_target),
-		PROBE_TEST(routed_requests_take_a_quarter_of_the_window),
+		PROBE_TEST(routed_requests_have_a_window_of_their_own),
 		PROBE_TEST(only_the_right_answer_counts),
 	};
 
