@@ -95,6 +95,8 @@ int traffic_read(const char *database, struct window window, enum gap_reason ope
 		read_gaps(&reading, GAP_NO_COUNTERS, open_gap, traffic);
 		periods_read(&reading.db, reading.window, traffic);
 		first_ms = db_number(&reading.db, "SELECT min(since_ms) FROM periods");
+	} else if (open_gap) {
+		gap_add(traffic, window, open_gap);
 	}
 	window = reading.window;
 	if (first_ms && first_ms < window.until_ms)

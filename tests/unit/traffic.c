@@ -331,6 +331,23 @@ static void a_restart_costs_no_routes_and_leaves_a_gap(void **state)
 	site_close(&site);
 }
 
+static void a_manager_that_never_was_master_says_so(void **state)
+{
+	struct site site = { 0 };
+
+	(void)state;
+	assert_int_equal(start(&site.rig), 0);
+	recorder_follow_routes(recorder_of(&site), NULL);
+	settle(&site);
+	assert_int_equal(access(TRAFFIC_PATH, F_OK), -1);
+	assert_int_equal(traffic_read(FILE_PATH, (struct window){ START_MS - HOUR_MS, START_MS },
+				      recorder_open_gap(recorder_of(&site)), &site.traffic,
+				      &site.rig.error),
+			 0);
+	assert_int_equal(gap_ms(&site, GAP_NOT_MASTER), HOUR_MS);
+	site_close(&site);
+}
+
 static void a_step_of_the_clock_neither_stretches_nor_deletes(void **state)
 {
 	struct site site;
@@ -437,6 +454,7 @@ int main(void)
 		store_test(lower_limits_give_the_room_back),
 		store_test(routes_come_back_as_they_were_or_not_at_all),
 		store_test(a_restart_costs_no_routes_and_leaves_a_gap),
+		store_test(a_manager_that_never_was_master_says_so),
 		store_test(a_step_of_the_clock_neither_stretches_nor_deletes),
 		store_test(a_full_disk_costs_only_resolution),
 		store_test(a_damaged_or_missing_file_begins_anew),
