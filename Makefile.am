@@ -7,7 +7,8 @@ ARFLAGS = cr
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/libroute/include \
 	-I$(top_srcdir)/opensm-lite -DENGINE_DIR='"$(enginedir)"' \
 	-DSYSCONF_DIR='"$(sysconfdir)"' -DLOCALSTATE_DIR='"$(localstatedir)"' \
-	$(IB_CFLAGS) $(EVENT_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(CRYPTO_CFLAGS) $(SYSTEMD_CFLAGS)
+	$(IB_CFLAGS) $(EVENT_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(CRYPTO_CFLAGS) $(SYSTEMD_CFLAGS) \
+	$(ZLIB_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition \
 	-Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith $(FALSE_WARNINGS) $(WERROR)
 AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
@@ -74,10 +75,12 @@ include opensm-lite/diag/module.am
 include opensm-lite/command/module.am
 include opensm-lite/daemon/module.am
 include opensm-lite/ibsmctl/module.am
+include opensm-lite/ibsmctl/page/module.am
 include etc/module.am
 include tests/module.am
 include tests/fabric/module.am
 include tests/fuzz/module.am
 include tests/kernel/module.am
 include tests/bench/module.am
+include tests/page/module.am
 include tests/project/module.am

@@ -32,6 +32,7 @@ PKG_CHECK_MODULES([IB], [libibumad >= 3.1.28 libibmad >= 5.3.28 libibverbs >= 1.
 PKG_CHECK_MODULES([EVENT], [libevent >= 2.1.8])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.26])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
+PKG_CHECK_MODULES([ZLIB], [zlib >= 1.2.11])
 PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 1.1.1])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 239],
 	[AC_DEFINE([HAVE_SYSTEMD], [1], [Tell systemd about readiness])

@@ -2,20 +2,21 @@
 # The packages that the project needs, and how to get those that Debian or Ubuntu is missing.
 
 export BUILD_PACKAGES="build-essential autoconf automake pkg-config libibumad-dev libibmad-dev
-	libibverbs-dev libevent-dev libsqlite3-dev libjansson-dev libssl-dev uthash-dev libsystemd-dev"
+	libibverbs-dev libevent-dev libsqlite3-dev libjansson-dev libssl-dev uthash-dev libsystemd-dev
+	zlib1g-dev"
 # The same for dnf. uthash-devel is in the repository powertools on Rocky 8, and crb on 9.
 export DNF_PACKAGES="gcc make autoconf automake pkgconf-pkg-config rdma-core-devel libevent-devel
-	sqlite-devel jansson-devel uthash-devel systemd-devel openssl-devel rpm-build"
+	sqlite-devel jansson-devel uthash-devel systemd-devel openssl-devel zlib-devel rpm-build"
 export SIMULATOR_PACKAGES="ibsim-utils"
 # The stock tools, and what OpenSM's programs link to.
 export PEER_PACKAGES="infiniband-diags jq libopensm9 libosmcomp5 libosmvendor5 libwrap0"
 export TEST_PACKAGES="libcmocka-dev bats ibutils sqlite3 mandoc curl git procps python3 systemd chromium
-	rpm cpio ccache"
+	chromium-driver poppler-utils rpm cpio ccache"
 export FUZZ_PACKAGES="clang libclang-rt-dev llvm libcmocka-dev"
 # None of these is a kernel, loads a module or starts a service.
 export KERNEL_PACKAGES="qemu-system-x86 linux-headers-amd64 cpio python3 iproute2 systemd
 	ibverbs-providers librdmacm-dev"
-export LINT_PACKAGES="clang-format clang-tidy shellcheck flake8 mypy"
+export LINT_PACKAGES="clang-format clang-tidy shellcheck flake8 mypy eslint node-typescript"
 
 as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi

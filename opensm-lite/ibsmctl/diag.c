@@ -38,29 +38,14 @@ static void print_finding(const json_t *finding, size_t most)
 	printf("  What to do: %s\n", json_text_at(finding, "remedy"));
 }
 
-/* A verdict of "healthy" must not claim more than was looked at. */
 static void print_unchecked(const json_t *diagnosis)
 {
-	static const char *const topics[][2] = {
-		{ "credit_loop", "routes" },
-		{ "port_not_active", "port states" },
-		{ "mtu_mismatch", "MTUs and VLs" },
-		{ "managers", "managers" },
-		{ "broadcast_group", "the broadcast group" },
-		{ "flapping", "flapping" },
-		{ "error_counters", "error counters" },
-	};
-	/* Without a switch there are no routes, which are the first topic. */
-	size_t first = json_number_at(diagnosis, "switches") ? 0 : 1;
-	bool any = false;
+	const json_t *topics = json_object_get(diagnosis, "unchecked"), *topic;
+	size_t i;
 
-	for (size_t i = first; i < LR_COUNT(topics); i++) {
-		if (json_lists_at(diagnosis, "checked", topics[i][0]))
-			continue;
-		printf("%s%s", any ? ", " : "Unchecked ", topics[i][1]);
-		any = true;
-	}
-	if (any)
+	json_array_foreach (topics, i, topic)
+		printf("%s%s", i ? ", " : "Unchecked ", json_string_value(topic));
+	if (json_array_size(topics))
 		putchar('\n');
 }
 

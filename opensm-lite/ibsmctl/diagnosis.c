@@ -33,13 +33,15 @@ static json_t *planned_picture(struct lr_topology *topology)
 {
 	struct lr_plan *plan;
 	struct lr_error error;
-
-	if (lr_plan_make(topology, &(struct lr_policy){ .reassign_lids = true }, NULL,
-			 &(struct lr_plan_options){ .flags = LR_WITHOUT_WRITES }, &plan, &error))
-		print_message("warning: the report has no loads: %s", error.text);
-
+	int failure = lr_plan_make(topology, &(struct lr_policy){ .reassign_lids = true }, NULL,
+				   &(struct lr_plan_options){ .flags = LR_WITHOUT_WRITES }, &plan,
+				   &error);
 	json_t *picture = json_picture(topology, plan ? plan->routes : NULL);
 
+	if (failure) {
+		print_message("warning: the report has no loads: %s", error.text);
+		json_object_set_new(picture, "unrouted", json_text(error.text));
+	}
 	lr_plan_unref(plan);
 	return picture;
 }
@@ -167,9 +169,36 @@ static int check_options(struct call *call, const char *file, bool scan)
 	return EXIT_FINE;
 }
 
+/* A verdict of "healthy" must not claim more than was looked at. */
+static json_t *list_unchecked(const json_t *diagnosis)
+{
+	static const char *const topics[][2] = {
+		{ "credit_loop", "routes" },
+		{ "port_not_active", "port states" },
+		{ "mtu_mismatch", "MTUs and VLs" },
+		{ "managers", "managers" },
+		{ "broadcast_group", "the broadcast group" },
+		{ "flapping", "flapping" },
+		{ "error_counters", "error counters" },
+	};
+	/* Without a switch there are no routes, which are the first topic. */
+	size_t first = json_number_at(diagnosis, "switches") ? 0 : 1;
+	json_t *list = json_array();
+
+	for (size_t i = first; i < LR_COUNT(topics); i++)
+		if (!json_lists_at(diagnosis, "checked", topics[i][0]))
+			json_array_append_new(list, json_string(topics[i][1]));
+	return list;
+}
+
+const char *diagnosis_file(const struct call *call)
+{
+	return call->arguments[0] ? call->arguments[0] : option_value(call, "topology");
+}
+
 int diagnosis_make(struct call *call, bool with_picture, json_t **diagnosis)
 {
-	const char *file = call->arguments[0] ? call->arguments[0] : option_value(call, "topology");
+	const char *file = diagnosis_file(call);
 	const char *expected = option_value(call, "expect");
 	bool scan = option_value(call, "scan");
 	struct lr_topology *plan = NULL;
@@ -190,10 +219,12 @@ int diagnosis_make(struct call *call, bool with_picture, json_t **diagnosis)
 	if (!status && plan)
 		json_add_expected(examination.diagnosis, plan, examination.topology);
 	if (!status)
-		json_object_set_new(examination.diagnosis, "source",
-				    json_string(file   ? "file"
-						: scan ? "scan"
-						       : "daemon"));
+		json_merge(examination.diagnosis,
+			   json_pack("{s:s, s:o}", "source",
+				     file   ? "file"
+				     : scan ? "scan"
+					    : "daemon",
+				     "unchecked", list_unchecked(examination.diagnosis)));
 	else
 		json_decref(examination.diagnosis);
 	*diagnosis = examination.diagnosis;

@@ -14,6 +14,8 @@
 	{ "config", 'F', "FILE", "take the port and the M_Key from this configuration" }
 /* clang-format on */
 
+/* The topology file that the command names, or NULL. */
+const char *diagnosis_file(const struct call *call);
 /* Returns EXIT_*, which is EXIT_FINE whatever the verdict. */
 int diagnosis_make(struct call *call, bool with_picture, json_t **diagnosis);
 int diagnosis_exit_status(const json_t *diagnosis);

@@ -2,9 +2,12 @@
 #include "ibsmctl/diagnosis.h"
 #include "ibsmctl/page/page.h"
 
+#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <time.h>
+#include <zlib.h>
 
 /* Without a '<', no description can end the element that holds the data. */
 static void write_data(FILE *file, const json_t *diagnosis)
@@ -19,12 +22,32 @@ static void write_data(FILE *file, const json_t *diagnosis)
 	free(text);
 }
 
+/* Compressed, it is a sixth of the size, which for a large fabric decides if it can be mailed. */
+static void write_packed(FILE *file, const json_t *picture)
+{
+	char *text = json_dumps(picture, JSON_COMPACT);
+	uLongf size = compressBound(strlen(text));
+	unsigned char *packed = lr_alloc(size, 1);
+
+	/* Only for lack of memory. */
+	if (compress(packed, &size, (const Bytef *)text, strlen(text)) != Z_OK)
+		abort();
+
+	unsigned char *digits = lr_alloc(size / 3 + 2, 4);
+
+	fwrite(digits, 1, (size_t)EVP_EncodeBlock(digits, packed, (int)size), file);
+	free(digits);
+	free(packed);
+	free(text);
+}
+
 static void write_page(FILE *file, const void *diagnosis)
 {
+	json_t *rest = json_copy((json_t *)diagnosis);
 	const json_t *gap;
 	size_t i;
 
-	fputs(page_report_html, file);
+	fputs(page_html, file);
 	fprintf(file, "<noscript>Verdict: %s", json_text_at(diagnosis, "verdict"));
 	/* By kind, which unlike the text holds no description. */
 	json_array_foreach (json_object_get(diagnosis, "unjudged"), i, gap)
@@ -32,10 +55,26 @@ static void write_page(FILE *file, const void *diagnosis)
 			i ? ", " : "; not wholly judged: ", json_text_at(gap, "kind"));
 	fputs(". The rest needs JavaScript.</noscript>\n", file);
 	fprintf(file, "<style>\n%s</style>\n<script type=\"application/json\" id=\"data\">",
-		page_report_css);
-	write_data(file, diagnosis);
-	fprintf(file, "</script>\n<script>\n%s%s%s</script>\n</body>\n</html>\n", page_layout_js,
-		page_picture_js, page_report_js);
+		page_css);
+	json_object_del(rest, "picture");
+	write_data(file, rest);
+	fputs("</script>\n<script type=\"text/plain\" id=\"packed-picture\">", file);
+	write_packed(file, json_object_get(diagnosis, "picture"));
+	fprintf(file, "</script>\n<script type=\"module\">\n%s</script>\n</body>\n</html>\n",
+		page_script);
+	json_decref(rest);
+}
+
+/* The file, or else the machine whose fabric this is. */
+static json_t *name_subject(const struct call *call)
+{
+	const char *file = diagnosis_file(call);
+	struct utsname machine = { 0 };
+
+	if (file)
+		return json_text(strcmp(file, "-") ? basename(file) : "on standard input");
+	uname(&machine);
+	return json_text(machine.nodename);
 }
 
 static int run_report(struct call *call)
@@ -47,6 +86,7 @@ static int run_report(struct call *call)
 	if (status)
 		return status;
 	json_object_set_new(diagnosis, "made_ms", json_integer((json_int_t)time(NULL) * 1000));
+	json_object_set_new(diagnosis, "subject", name_subject(call));
 	if ((path && strcmp(path, "-") != 0) || !call->json)
 		status = write_output(call, write_page, diagnosis);
 	if (!status && call->json)

@@ -71,53 +71,6 @@ load common
 	done
 }
 
-# browse PAGE SCRIPT: runs the script after the page's own, and prints what it returns as JSON.
-browse() {
-	local flags=(--headless --disable-gpu --disable-quic --no-first-run --disable-sync
-		--disable-background-networking --disable-component-update --window-size="1400,1000")
-	((EUID)) || flags+=(--no-sandbox)
-	{
-		cat "$1"
-		echo "<script>const all = (what) => [...document.querySelectorAll(what)];
-			const texts = (what) => all(what).map((element) => element.textContent);
-			document.title = 'RESULT' + btoa(JSON.stringify((() => { $2 })()));</script>"
-	} >driven.html
-	HOME=$PWD timeout 120 chromium "${flags[@]}" --user-data-dir=profile --dump-dom "file://$PWD/driven.html" 2>/dev/null |
-		sed -n 's|.*<title>RESULT\(.*\)</title>.*|\1|p' | base64 -d
-}
-
-@test "the report draws a tree in levels, marks its fault, and finds a host" {
-	ibsmctl gen fat-tree levels=3 radix=8 failed=1 >tree.topo
-	ibsmctl report tree.topo -o tree.html
-	run -1 grep -E '(src|href)=|url\(|@import' tree.html
-	run -0 browse tree.html "
-		const box = document.getElementById('search'), narrow = all('#picture')[0].clientWidth;
-		box.value = 'NODE00017';
-		box.dispatchEvent(new Event('input'));
-		all('#zoom-in')[0].click();
-		return { verdict: texts('#verdict')[0], findings: texts('details li'),
-			switches: all('.switch').length, leaves: all('.hosts').length,
-			rows: new Set(all('.switch').map((box) => box.getAttribute('y'))).size,
-			faults: all('.fault').length, marks: all('.mark').length, rings: all('.ring').length,
-			links: all('#histogram title').reduce((sum, bar) => sum + parseInt(bar.textContent), 0),
-			detail: texts('#detail')[0], zoom: all('#picture')[0].clientWidth / narrow };"
-	holds '(.verdict | test("^Working, with 1 warning; not judged: .*LIDs")) and (.findings | length) == 1'
-	holds '.switches == 80 and .leaves == 32 and .rows == 3 and .faults == 1 and .marks == 2'
-	holds '.links == 510 and .rings == 1 and (.detail | test("node00017.*leaf4")) and .zoom > 1.9'
-}
-
-@test "the report spreads a torus out, and shows descriptions as text" {
-	local name="</script><img src=x onerror=document.body.remove()><!--'\&"
-	ibsmctl gen torus sides=4x4 | sed "s|\"sw[12]\"|\"$name\"|" >torus.topo
-	ibsmctl report torus.topo >torus.html
-	run -0 browse torus.html "
-		all('details .link')[0].click();
-		return { images: all('img').length, heading: texts('#detail h3')[0],
-			places: new Set(all('.switch').map((box) => box.getAttribute('x') + box.getAttribute('y'))).size };"
-	# shellcheck disable=SC2016
-	holds --arg name "${name/\\/}" '.images == 0 and .heading == $name and .places == 16'
-}
-
 @test "report exits as diag does, and says when it cannot write" {
 	run -1 ibsmctl report "$INPUTS/bad-two-subnets.topo" -o two.html
 	grep -q '"check":"unreachable"' two.html

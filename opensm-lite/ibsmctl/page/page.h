@@ -2,10 +2,8 @@
 #ifndef IBSMCTL_PAGE_H
 #define IBSMCTL_PAGE_H
 
-extern const char page_report_html[];
-extern const char page_report_css[];
-extern const char page_layout_js[];
-extern const char page_picture_js[];
-extern const char page_report_js[];
+extern const char page_html[];
+extern const char page_css[];
+extern const char page_script[]; /* all modules as one */
 
 #endif

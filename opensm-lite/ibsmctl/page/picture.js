@@ -1,172 +1,173 @@
-// Draws the switches and their cables, and the histogram. Outside text only ever becomes text nodes.
+// The fabric on a canvas, with what is chosen on top.
+import { Camera } from "./camera.js";
+import { endOf, sideOf } from "./fabric.js";
+import { Geometry, homesOf } from "./geometry.js";
+import { drawBoxes, drawCaptions, drawSigns, drawStations } from "./glyphs.js";
+import { findBundles, findClusters } from "./layout.js";
+import { around, CHOSEN, INK, Pen } from "./pen.js";
+import { spotLabel } from "./text.js";
+import { Wires } from "./wires.js";
 
-const LOAD_COLOURS = ["#b8c4d0", "#8fd0c4", "#4fb3c4", "#2b8cbe", "#2f62ad", "#4a3c9c", "#6a1b8a", "#30063f"];
+const MOST_TAGS = 4,
+	PAPER = [1000, 640];
 
-function fill(element, attributes, children) {
-	for (const [name, value] of Object.entries(attributes))
-		if (name === "onclick")
-			element.onclick = value;
-		else if (value !== undefined)
-			element.setAttribute(name, value);
-	for (const child of children.flat())
-		element.append(child);
-	return element;
-}
-
-const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
-const svg = (tag, attributes, ...children) =>
-	fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const counted = (count, one, several = one + "s") => `${count.toLocaleString("en")} ${count === 1 ? one : several}`;
-const shade = (load, most) => Math.ceil(load / (most || 1) * (LOAD_COLOURS.length - 1));
-
-function shortName(node) {
-	const name = node.name.replace(/^MF0;([^:]+):.*/, "$1") || node.guid;
-	return name.length > 20 ? name.slice(0, 19) + "\u2026" : name;
-}
-
-class Picture {
-	constructor(fabric, onChoice) {
+export class Picture {
+	/**
+	 * @param {HTMLCanvasElement} canvas
+	 * @param {Fabric} fabric
+	 * @param {Layout} layout
+	 * @param {Scale} scale
+	 */
+	constructor(canvas, fabric, layout, scale) {
 		this.fabric = fabric;
-		this.onChoice = onChoice;
-		this.element = document.getElementById("picture");
-		this.frame = this.element.parentElement;
-		this.rows = fabric.layered ? layOutLevels(fabric.switches) : layOutFreely(fabric.switches);
-		this.zoom = 1;
-		this.focus = [];
+		this.clusters = findClusters(fabric, layout);
+		this.bundles = findBundles(fabric, this.clusters);
+		this.pen = new Pen(canvas);
+		this.geometry = this.newGeometry(layout);
+		this.camera = this.geometry.camera;
+		this.wires = new Wires(fabric, this.bundles, scale);
+		/** @type {Choice} */
+		this.choice = { spots: [], cables: [], fault: null, several: false };
+		this.pending = false;
 	}
 
-	// A tree only grows wider.
-	measure() {
-		const count = this.fabric.switches.length, room = this.frame.clientWidth;
-		this.width = room * this.zoom;
-		if (this.rows) {
-			this.height = 150 + (this.rows.length - 1) * 210;
-			this.box = { left: 10, top: 40, width: this.width - 20, height: this.height - 150 };
-		} else {
-			this.height = Math.min(680, 160 + 40 * count) * this.zoom;
-			const width = Math.min(this.width - 120, 1.6 * this.height);
-			this.box = { left: (this.width - width) / 2, top: 30, width, height: this.height - 70 };
-		}
+	/** @param {Layout} layout */
+	newGeometry(layout) {
+		const camera = new Camera(layout, this.fabric.stations);
+		const geometry = new Geometry(camera, this.clusters, (text) => this.pen.widthOf(text));
+		camera.tail = (kx) => geometry.tail(kx);
+		return geometry;
 	}
 
-	at(node) {
-		return [Math.round(10 * (this.box.left + node.x * this.box.width)) / 10,
-			Math.round(this.box.top + node.y * this.box.height)];
+	/** @param {Scale} scale */
+	colourBy(scale) {
+		if (scale !== this.wires.scale) this.wires = new Wires(this.fabric, this.bundles, scale);
 	}
 
-	roomFor(node) {
-		return this.rows ? this.box.width / this.rows[node.level].length
-			: Math.sqrt(this.box.width * this.box.height / this.fabric.switches.length);
+	/** The chosen spots, and the far ends of the chosen cables. */
+	spots() {
+		const { spots, cables, several } = this.choice;
+		const peers = several ? [] : cables.flatMap((cable) => [endOf(cable, 0), endOf(cable, 1)]);
+		return [...peers, ...spots.filter(({ device }) => !peers.some((peer) => peer.device === device))];
 	}
 
-	segment([a, b]) {
-		const [from, to] = [this.at(a), this.at(b)];
-		// Within a level, a straight line would hide behind the switches.
-		return this.rows && a.level === b.level
-			? `M${from}Q${(from[0] + to[0]) / 2},${from[1] - 60} ${to}` : `M${from}L${to}`;
+	/**
+	 * @param {Geometry} geometry
+	 * @param {Spot} spot
+	 */
+	pointsOf(geometry, spot) {
+		if (spot.device.cluster) return [geometry.at(spot.device)];
+		const own = spot.device.cables.filter((cable) => sideOf(cable, spot) >= 0);
+		return (own.length ? own : spot.device.cables).map((cable) => geometry.endAt(cable, 1));
 	}
 
-	// One path for each colour keeps ten thousand cables quick. The busiest lie on top, and the
-	// rarer a colour is, the thicker.
-	cablePaths(cables) {
-		const paths = LOAD_COLOURS.map(() => new Set());
-		for (const cable of cables)
-			paths[shade(Math.max(...cable.loads), this.fabric.mostLoad)].add(this.segment(cable.nodes));
-		return paths.map((segments, i) => svg("path", {
-			d: [...segments].join(""),
-			stroke: LOAD_COLOURS[i],
-			"stroke-width": Math.max(0.1, Math.min(1.5, 0.25 * this.width / Math.sqrt(this.zoom) / segments.size)),
-		}));
+	/**
+	 * Moves only if it must.
+	 * @param {Choice} choice
+	 */
+	choose(choice) {
+		const { camera } = this;
+		this.choice = choice;
+		const spots = this.spots(),
+			homes = spots.flatMap(homesOf);
+		const points = () => spots.flatMap((spot) => this.pointsOf(this.geometry, spot));
+		if (
+			homes.length &&
+			(camera.pitch * camera.kx < 12 || !points().every((point) => camera.shows(point, 16)))
+		)
+			camera.frame(homes);
 	}
 
-	label(node, text, below) {
-		const [x, y] = this.at(node), upright = this.roomFor(node) >= (this.rows ? 7 * text.length : 0);
-		const at = y + (this.rows && node.level ? -11 : below);
-		if (upright)
-			return svg("text", { x, y: at, "text-anchor": "middle" }, text);
-		return svg("text", { transform: `translate(${x - 4},${y + below - 8}) rotate(90)` }, text);
-	}
-
-	drawSwitch(node) {
-		const [x, y] = this.at(node), room = this.roomFor(node);
-		const width = Math.max(1, Math.min(this.rows ? 28 : 16, room * (this.rows ? 0.75 : 0.25)));
-		const tall = this.rows ? 12 : width, hosts = node.hosts.length;
-		const pile = hosts && Math.max(2, 1.5 * tall * hosts / this.fabric.mostHosts * (this.rows ? 1 : 0.5));
-		const group = svg("g", { onclick: () => this.onChoice(node) },
-			svg("title", {}, `${node.name}\n${counted(hosts, "host")}`),
-			svg("rect", { class: `switch ${node.severity ?? ""}`, x: x - width / 2, y: y - tall / 2, width, height: tall }));
-		if (hosts)
-			group.append(svg("rect", { class: `hosts ${node.hostSeverity ?? ""}`, x: x - width / 2, y: y + tall / 2 + 1, width, height: pile }));
-		if (node.severity || node.hostSeverity)
-			group.append(svg("circle", { class: `mark ${worse(node.severity, node.hostSeverity)}`, cx: x + width / 2, cy: y - tall / 2, r: 4 }));
-		if (room >= (this.rows ? 13 : 80))
-			group.append(this.label(node, shortName(node), this.rows ? (hosts ? 38 : 20) : tall / 2 + pile + 13));
-		return group;
-	}
-
-	captions() {
-		return this.rows.flatMap((row, level) => {
-			const hosts = row.reduce((sum, node) => sum + node.hosts.length, 0);
-			const text = `${level ? `Level ${level + 1}` : "Leaves"}: ${counted(row.length, "switch", "switches")}`;
-			return svg("text", { class: "caption", x: 8, y: this.at(row[0])[1] - 26 }, hosts ? `${text}, ${counted(hosts, "host")}` : text);
+	/**
+	 * @param {Pen} pen
+	 * @param {Geometry} geometry
+	 */
+	paint(pen, geometry) {
+		const { camera } = geometry,
+			{ wires, choice } = this,
+			{ boxes } = camera.layout;
+		const spots = this.spots(),
+			strength = spots.length && !choice.several ? 0.3 : 1;
+		const stations = this.fabric.stations.filter((station) => {
+			const [x, y] = geometry.at(station),
+				reach = station.pitch * camera.kx;
+			return camera.shows([x, camera.tree ? 0 : y], -reach);
 		});
+		const shown = new Set(stations);
+		if (camera.tree) drawBoxes(pen, geometry, boxes, true);
+		wires.draw(pen, geometry, false, strength);
+		if (!camera.tree)
+			drawBoxes(pen, geometry, boxes, camera.pitch * camera.kx < 24 || camera.layout.kind === "grid");
+		wires.draw(pen, geometry, true, strength);
+		if (choice.spots.length === 1 && !choice.cables.length)
+			wires.drawSingly(
+				pen,
+				geometry,
+				spots[0].device.cables.filter((cable) => cable.devices[1].cluster),
+			);
+		wires.drawSingly(
+			pen,
+			geometry,
+			wires.faulty.filter(({ devices }) => devices.some((device) => shown.has(device))),
+			Math.max(strength, 0.5),
+		);
+		wires.drawChosen(pen, geometry, choice.cables.slice(0, 2000));
+		const marks = new Map(
+			spots.flatMap((spot) =>
+				this.pointsOf(geometry, spot).map((point) => [
+					point.map((value) => Math.round(value / 3)).join(),
+					{ point, spot },
+				]),
+			),
+		);
+		for (const {
+			point,
+			spot: { device },
+		} of marks.values()) {
+			const { width, height } = device.cluster ? geometry.form(device) : { width: 6, height: 6 },
+				pad = marks.size > 40 ? 4 : 11;
+			pen.shape(around(point, width + pad, height + pad), {
+				fill: CHOSEN,
+				edge: marks.size > 40 ? undefined : INK,
+				radius: 6,
+				width: 1.5,
+			});
+		}
+		drawStations(pen, geometry, stations, wires.scale);
+		drawCaptions(pen, geometry, boxes);
+		drawSigns(pen, geometry, stations);
+		/** @type {Rectangle[]} */
+		const tags = [];
+		const lowest = Math.max(...[...marks.values()].slice(0, MOST_TAGS).map(({ point }) => point[1]));
+		for (const spot of spots.length <= MOST_TAGS ? spots : [])
+			for (const point of this.pointsOf(geometry, spot).filter((one) => camera.shows(one)))
+				pen.tag(spotLabel(spot), point, spots.length > 1 && point[1] >= lowest - 1 ? 1 : -1, tags);
 	}
 
 	draw() {
-		const { trunks, switches, faultyPairs } = this.fabric;
-		this.measure();
-		this.overlay = svg("g", {});
-		this.element.replaceChildren();
-		fill(this.element, { width: this.width, height: this.height }, [
-			svg("g", { class: "cables" }, this.cablePaths(trunks)),
-			faultyPairs.map(({ nodes, severity }) => svg("path", { class: `fault ${severity}`, d: this.segment(nodes) })),
-			this.overlay, switches.map((node) => this.drawSwitch(node)), this.rows ? this.captions() : [],
-		]);
-		this.highlight(this.focus);
+		const { pen, camera } = this;
+		this.pending = false;
+		pen.begin(camera.width, camera.height, window.devicePixelRatio);
+		this.paint(pen, this.geometry);
 	}
 
-	// Rings the switches; of one or two, it also brings out the cables.
-	highlight(switches) {
-		const few = switches.length > 0 && switches.length <= 2;
-		const cables = few ? this.fabric.trunks.filter((cable) => cable.nodes.some((node) => switches.includes(node))) : [];
-		this.focus = switches;
-		this.element.classList.toggle("focused", few);
-		this.overlay.replaceChildren(...this.cablePaths(cables),
-			...switches.map((node) => svg("circle", { class: "ring", cx: this.at(node)[0], cy: this.at(node)[1], r: Math.min(22, 9 + this.roomFor(node) / 3) })));
+	drawSoon() {
+		if (!this.pending) requestAnimationFrame(() => this.pending && this.draw());
+		this.pending = true;
 	}
 
-	reveal(node) {
-		const [x, y] = this.at(node);
-		this.frame.scrollTo(x - this.frame.clientWidth / 2, y - this.frame.clientHeight / 2);
+	/**
+	 * The whole fabric, whatever the screen shows.
+	 * @param {HTMLCanvasElement} canvas
+	 */
+	print(canvas) {
+		const pen = new Pen(canvas),
+			geometry = this.newGeometry(this.camera.layout);
+		const [width, height] = geometry.camera.tree
+			? PAPER
+			: [PAPER[0], Math.min(1, this.camera.layout.height / this.camera.layout.width + 0.06) * PAPER[0]];
+		geometry.camera.resize(width, height);
+		pen.begin(width, height, 2.5);
+		this.paint(pen, geometry);
 	}
-
-	zoomBy(factor) {
-		const { scrollLeft, scrollTop, clientWidth, clientHeight } = this.frame;
-		const middle = { x: (scrollLeft + clientWidth / 2) / this.width, y: (scrollTop + clientHeight / 2) / this.height };
-		this.zoom = Math.max(1, Math.min(64, this.zoom * factor));
-		this.draw();
-		this.reveal(this.focus[0] ?? middle);
-	}
-}
-
-const worse = (one, other) => one === "error" ? one : other ?? one;
-
-function drawHistogram(element, loads, most) {
-	const magnitude = 10 ** Math.max(0, Math.floor(Math.log10(most / 24)));
-	const step = [1, 2, 5, 10, 20].map((factor) => factor * magnitude).find((size) => 24 * size > most);
-	const bins = new Array(Math.floor(most / step) + 1).fill(0);
-	for (const load of loads)
-		bins[Math.floor(load / step)]++;
-	const tallest = Math.max(...bins), width = 860 / bins.length;
-	bins.forEach((count, i) => {
-		const x = 20 + i * width, height = count && Math.max(2, 135 * count / tallest);
-		element.append(svg("rect", { x: x + 1, y: 150 - height, width: width - 2, height, fill: LOAD_COLOURS[shade(Math.min(most, (i + 1) * step - 1), most)] },
-			svg("title", {}, `${counted(count, "link")} with ${i * step} to ${(i + 1) * step - 1} pairs`)));
-		if (count)
-			element.append(svg("text", { x: x + width / 2, y: 146 - height }, String(count)));
-		if (i % 2 === 0)
-			element.append(svg("text", { x: step > 1 ? x : x + width / 2, y: 164 }, (i * step).toLocaleString("en")));
-	});
-	element.append(svg("path", { d: "M20,150H880", stroke: LOAD_COLOURS[0] }),
-		svg("text", { x: 450, y: 184 }, "pairs of hosts whose route crosses the link"));
 }
