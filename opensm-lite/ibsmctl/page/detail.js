@@ -194,7 +194,8 @@ export function showMatches(text, spots, unknown) {
 				html(
 					"p",
 					{ class: "quiet" },
-					"Give a name, a GUID, a LID, a host list such as node[01-16], a glob, a port such as leaf3:7, or a cable such as leaf3--spine1.",
+					"Give a name, a GUID, a LID, a host list such as node[01-16], a glob, " +
+						"a port such as leaf3:7, or a cable such as leaf3--spine1.",
 				),
 		],
 		[
