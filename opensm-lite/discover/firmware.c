@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* Each costs two timeouts, so a model that keeps silent is not asked a thousand times. */
+/* Each costs two timeouts, so a model that keeps silent is asked only so often. */
 enum { SILENCES_OF_A_MODEL = 4 };
 
 static struct firmware_model *model_of(struct fabric *fabric, const struct device *device)
@@ -25,7 +25,7 @@ static uint32_t find_way_in(struct fabric *fabric, const struct device *device)
 
 		/* What is drained may be there to be upgraded, and somebody waits for the news. */
 		if (port->peer && port_is_live(port) && !port->failed &&
-		    (model->silences < SILENCES_OF_A_MODEL ||
+		    (model->silences + (model->answers ? 0 : model->trials) < SILENCES_OF_A_MODEL ||
 		     (model->answers && fabric_is_drained(fabric, device, number))))
 			return device_is_switch(device) ? 0 : number;
 	}
@@ -34,8 +34,35 @@ static uint32_t find_way_in(struct fabric *fabric, const struct device *device)
 
 static bool firmware_next(struct task *task)
 {
-	task->port = find_way_in(tasks_fabric(task->tasks), task->device);
-	return task->port != LR_NONE && task_get(task, ATTR_GENERAL_INFO, GENERAL_INFO_FIRMWARE);
+	struct fabric *fabric = tasks_fabric(task->tasks);
+	struct firmware_model *model = model_of(fabric, task->device);
+
+	task->port = find_way_in(fabric, task->device);
+	if (task->port == LR_NONE)
+		return false;
+	task->memo = !model->answers;
+	model->trials += task->memo;
+	return task_get(task, ATTR_GENERAL_INFO, GENERAL_INFO_FIRMWARE);
+}
+
+static void firmware_ended(struct task *task)
+{
+	model_of(tasks_fabric(task->tasks), task->device)->trials -= task->memo;
+}
+
+/* A refusal is as quick as a version. Those that were passed over get their turn now. */
+static void note_answer(struct task *task)
+{
+	struct fabric *fabric = tasks_fabric(task->tasks);
+	struct firmware_model *model = model_of(fabric, task->device);
+	bool first = !model->answers;
+
+	model->answers = true;
+	model->silences = 0;
+	for (struct device *device = first ? fabric->devices : NULL; device;
+	     device = device->hh.next)
+		if (model_of(fabric, device) == model)
+			firmware_read(task->tasks, device);
 }
 
 static void note_version(struct task *task, struct firmware version)
@@ -50,9 +77,8 @@ static void note_version(struct task *task, struct firmware version)
 
 static void firmware_answered(struct task *task, const uint8_t *data)
 {
-	*model_of(tasks_fabric(task->tasks), task->device) =
-		(struct firmware_model){ .answers = true };
 	note_version(task, firmware_decode(data));
+	note_answer(task);
 }
 
 static void firmware_failed(struct task *task, uint16_t status)
@@ -63,11 +89,14 @@ static void firmware_failed(struct task *task, uint16_t status)
 	/* The model remembers it; on the device, the mark would have each `sweep` audit it. */
 	task->device->vendor_ignored &= ~vendor_bit(ATTR_GENERAL_INFO);
 	note_version(task, (struct firmware){ 0 });
+	if (status != STATUS_IGNORED)
+		note_answer(task);
 }
 
 static const struct task_kind firmware_kind = { .next = firmware_next,
 						.answered = firmware_answered,
-						.failed = firmware_failed };
+						.failed = firmware_failed,
+						.ended = firmware_ended };
 
 void firmware_read(struct tasks *tasks, struct device *device)
 {

@@ -10,6 +10,7 @@
 #include "mad/port.h"
 
 #include "mad/header.h"
+#include "mad/vendor.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -313,7 +314,8 @@ static void finish(struct mad_port *port, struct request *request, struct mad_re
 
 static void give_up(struct mad_port *port, struct request *request)
 {
-	port->counters.timeouts++;
+	/* Silence is how many devices say that they lack a vendor's attribute. */
+	port->counters.timeouts += request->routed || !vendor_bit(request->smp.attribute);
 	finish(port, request,
 	       (struct mad_reply){ .error = -ETIMEDOUT, .retried = request->losses > 0 });
 }

@@ -156,6 +156,7 @@ enum installed_maps {
 /* How devices with some DeviceID have taken the question of their firmware. */
 struct firmware_model {
 	uint8_t silences; /* in a row */
+	uint8_t trials;	  /* under way, while none has answered */
 	bool answers;
 };
 

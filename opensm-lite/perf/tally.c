@@ -18,7 +18,8 @@ struct baseline {
 	uint32_t this_period[ERROR_COUNTER_COUNT];
 	uint32_t full_this_period;
 	uint32_t wide; /* the counters whose reading is a wide one */
-	uint64_t read_us, sent, received, waited;
+	uint64_t read_us, sent, received, waited, link_downs;
+	bool drained;
 };
 
 static void round_clear(struct round *round)
@@ -118,6 +119,20 @@ static uint64_t per_second(uint64_t amount, uint64_t elapsed_us)
 	return rate < (double)INT64_MAX ? (uint64_t)rate : INT64_MAX;
 }
 
+/* A drained link that went down was rebooted or replaced: its errors so far say nothing of it now.
+ */
+static void excuse_maintenance(struct port_counters *counters, struct baseline *baseline,
+			       bool drained)
+{
+	if ((drained || baseline->drained) &&
+	    counters->totals[COUNTER_LINK_DOWNS] != baseline->link_downs) {
+		memset(counters->recent, 0, sizeof(counters->recent));
+		memset(baseline->this_period, 0, sizeof(baseline->this_period));
+	}
+	baseline->link_downs = counters->totals[COUNTER_LINK_DOWNS];
+	baseline->drained = drained;
+}
+
 void tally_finish_port(struct counter_tally *tally, uint32_t port, uint64_t now_us, int64_t now_ms)
 {
 	struct port_counters *counters = &tally->next.table->ports[port];
@@ -134,6 +149,7 @@ void tally_finish_port(struct counter_tally *tally, uint32_t port, uint64_t now_
 		counters->receive_rate =
 			per_second(received - baseline->received, now_us - baseline->read_us);
 	}
+	excuse_maintenance(counters, baseline, lr_is_drained(tally->next.table->topology, port));
 	counters->read_ms = now_ms;
 	counters->failing = false;
 	baseline->read_us = now_us;

@@ -412,8 +412,16 @@ static void a_model_that_ignores_the_question_of_firmware_is_left_alone(void **s
 	}
 	give_firmware(fake_node(scene.fabric, "node00007"), CONNECTX_3 + 1, 42);
 	fake_node(scene.fabric, "node00007")->ignored_attribute = 0;
-	scene_boot(&scene, SETTINGS("max_wire_smps", "4"));
-	assert_in_range(mad_port_counters(manager_port(scene.sm->manager))->timeouts, 1, 2 * 12);
+	/* The fake objects if these are asked. */
+	for (uint32_t sw = 0; sw < scene.fabric->switch_count; sw++)
+		scene.fabric->nodes[sw].facts.vendor_id = scene.fabric->nodes[sw].facts.device_id =
+			0;
+	scene_boot(&scene, NULL);
+	test_manager_stop(scene.sm);
+	scene_recount(&scene);
+	scene_boot(&scene, NULL);
+	assert_int_equal(mad_port_counters(manager_port(scene.sm->manager))->timeouts, 0);
+	assert_in_range(scene.fabric->counts.gets[0], 1, 2 * 4 + 1);
 	assert_holds(ask(&scene, "nodes", "{'select':['node00007']}"), "'firmware':'31.42.0068'");
 	assert_false(holds(ask(&scene, "nodes", "{'select':['node00008','leaf1']}"), "firmware"));
 	assert_holds(ask(&scene, "diag", "{}"), "'findings':[]");
@@ -544,6 +552,11 @@ static void upgrade_all(struct scene scene)
 	for (uint32_t sw = 0; sw < fabric->switch_count; sw++)
 		give_firmware(&fabric->nodes[sw], QUANTUM_2, 2012);
 	scene_boot(&upgrade.scene, NULL);
+	for (uint32_t sw = 0; sw < fabric->switch_count; sw++)
+		assert_int_equal(manager_snapshot(upgrade.scene.sm->manager)
+					 ->details->nodes[sw]
+					 .firmware.minor,
+				 2012);
 	for (struct fake_port *port = fabric->ports; port < fabric->ports + fabric->port_count;
 	     port++)
 		if (is_host(port) && port->state == LR_STATE_ACTIVE)
@@ -584,13 +597,12 @@ static void a_saved_fabric_is_upgraded(void **path)
 	lr_topology_read(*path, &topology, &error);
 	assert_string_equal(error.text, "");
 
-	struct scene scene = { fake_fabric_new(topology, 1), NULL, NULL };
+	struct scene scene = { .fabric = fake_fabric_new(topology, 1) };
+	const struct lr_end *end = topology->ends;
 
-	for (scene.home = scene.fabric->ports;
-	     topology->ports[scene.home - scene.fabric->ports].end == LR_NONE ||
-	     topology->ends[topology->ports[scene.home - scene.fabric->ports].end].kind !=
-		     LR_DEST_HOST;)
-		scene.home++;
+	while (end->kind != LR_DEST_HOST)
+		end++;
+	scene.home = &scene.fabric->ports[end->port];
 	lr_topology_unref(topology);
 	upgrade_all(scene);
 }

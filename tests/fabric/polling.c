@@ -128,6 +128,37 @@ static const struct port_counters *counters_of(const struct rig *rig, const stru
 	return counters;
 }
 
+static void a_reboot_of_what_is_drained_leaves_no_rise(void **state)
+{
+	struct test_request request;
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING(NULL));
+
+	struct fake_node *spine = fake_node(rig.scene.fabric, "spine1");
+	struct fake_port *far = spine->ports[1].peer;
+
+	manager_drain(rig.scene.sm->manager, spine->facts.guid, 0, test_reply(&request));
+	test_manager_await(rig.scene.sm, &request);
+	follow(&rig);
+	run_round(&rig);
+	manager_undrain(rig.scene.sm->manager, spine->facts.guid, 0, test_reply(&request));
+	test_manager_await(rig.scene.sm, &request);
+	follow(&rig);
+	/* The first rise may be from before the undrain. */
+	for (uint32_t round = 0; round < 2; round++) {
+		*fake_counter(far, IB_PC_LINK_DOWNED_F) += 4;
+		*fake_counter(far, IB_PC_ERR_SYM_F) += 300;
+		run_round(&rig);
+		assert_int_equal(counters_of(&rig, far)->recent[COUNTER_LINK_DOWNS], 4 * round);
+		assert_int_equal(counters_of(&rig, far)->recent[COUNTER_SYMBOL_ERRORS],
+				 300 * round);
+	}
+	assert_int_equal(counters_of(&rig, far)->totals[COUNTER_SYMBOL_ERRORS], 600);
+	rig_close(&rig);
+}
+
 static void old_errors_are_no_rise_and_a_rise_ages(void **state)
 {
 	struct rig rig;
@@ -625,6 +656,7 @@ int main(void)
 		cmocka_unit_test(the_picture_has_traffic_waits_and_errors_for_each_end),
 		cmocka_unit_test(a_record_outlasts_the_absence_of_its_port),
 		cmocka_unit_test(a_node_is_forgotten_after_a_week_away),
+		cmocka_unit_test(a_reboot_of_what_is_drained_leaves_no_rise),
 		cmocka_unit_test(totals_outlast_a_short_time_without_polling),
 		cmocka_unit_test(a_full_counter_is_a_finding_until_it_has_been_watched),
 		cmocka_unit_test(counters_that_cannot_be_read_are_a_finding),
