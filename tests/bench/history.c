@@ -82,8 +82,7 @@ int main(int argc, char **argv)
 	struct store_options options = { argv[2],
 					 STORE_NO_SYNC,
 					 { .days = 90, .megabytes = strtoul(argv[3], NULL, 10) },
-					 refuse_notice,
-					 NULL };
+					 .notice = refuse_notice };
 	struct registry registry;
 	struct lr_error error;
 

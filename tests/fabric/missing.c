@@ -217,7 +217,7 @@ static void only_what_was_drained_first_is_planned(void **state)
 	assert_missing(&scene, "error leaf1:4--spine1:2;");
 	fake_power_off(fake_node(scene.fabric, "spine1"));
 	assert_missing(&scene, "warning spine1:0;");
-	assert_says(&scene, "undrain", DRAIN("0x0000000000000800"), "'away':[{'kind':'switch'");
+	assert_says(&scene, "undrain", DRAIN("spine1"), "'away':[{'kind':'switch'");
 	assert_missing(&scene, "error spine1:0;");
 	scene_end(&scene);
 }
@@ -294,6 +294,32 @@ static void it_is_remembered_across_restarts_until_it_is_forgotten(void **state)
 	test_folder_free(folder);
 }
 
+static void a_standby_knows_what_went_with_the_master(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("sm_priority", "10"));
+
+	struct test_manager *standby =
+		test_manager_start(fake_port(scene.fabric, "node00017", 1), NULL);
+
+	scene_run(&scene, 10);
+	fake_power_off(fake_node(scene.fabric, "leaf2"));
+	fake_power_off(fake_node(scene.fabric, "leaf3"));
+	scene_run(&scene, 3);
+	assert_says(&scene, "forget", "{'select':['leaf3']}", "'switches':1");
+	scene_run(&scene, 10);
+	test_manager_kill(scene.sm);
+	fake_power_off(fake_node(scene.fabric, "leaf0"));
+	scene.sm = standby;
+	assert_says(&scene, "wait", "{}", "is standby");
+	assert_true(test_manager_wait_up(standby, 120));
+	assert_missing(&scene, "error leaf0:0;error leaf2:0;");
+	assert_int_equal(scene_log_count(&scene, "is gone since"), 1);
+	scene_end(&scene);
+}
+
 static void a_forgotten_switch_takes_its_drain_along(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -342,7 +368,7 @@ static void a_replaced_switch_settles_the_finding_and_takes_the_drain(void **sta
 	assert_says(&scene, "drains", "{}", "'drains':[{'name':'spare'");
 	assert_int_equal(scene_log_count(&scene, "replaces \"spine1\""), 1);
 	scene.fabric->after_set = NULL;
-	assert_says(&scene, "undrain", DRAIN("spare"), "'away':[]");
+	assert_says(&scene, "undrain", DRAIN("spine1"), "'away':[]");
 	assert_says(&scene, "drains", "{}", "'drains':[]");
 	scene_end(&scene);
 }
@@ -560,6 +586,7 @@ int main(void)
 		cmocka_unit_test(only_what_was_drained_first_is_planned),
 		cmocka_unit_test(what_is_cut_off_by_a_planned_absence_is_planned),
 		cmocka_unit_test(it_is_remembered_across_restarts_until_it_is_forgotten),
+		cmocka_unit_test(a_standby_knows_what_went_with_the_master),
 		cmocka_unit_test(a_forgotten_switch_takes_its_drain_along),
 		cmocka_unit_test(a_replaced_switch_settles_the_finding_and_takes_the_drain),
 		cmocka_unit_test(a_leaf_and_an_adapter_are_replaced_at_once),
