@@ -10,7 +10,7 @@ static void follow_order(struct lr_tree_order *tree_order, const struct lr_route
 	const struct lr_topology *topology = routes->topology;
 
 	tree_order->rank = lr_ranks(routes->switch_order, topology->switch_count);
-	tree_order->leads_up = lr_alloc(topology->link_count, sizeof(bool));
+	tree_order->leads_up = lr_alloc(topology->link_count, 1);
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
 		for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++)
 			tree_order->leads_up[l] =
@@ -46,25 +46,12 @@ static struct lr_keyed *list_roots(const struct lr_topology *topology)
 	return roots;
 }
 
-/* Admits the turns, both ways, between a link and those that its switch has in the tree. */
-static bool admit_link(struct lr_cdg *cdg, const struct lr_tree_order *tree_order, uint32_t sw,
-		       uint32_t link)
+static bool admit_link(struct lr_cdg *cdg, const struct lr_tree_order *tree_order, uint32_t link)
 {
-	const struct lr_topology *topology = cdg->topology;
-	uint32_t first_port = topology->nodes[sw].first_port;
-	uint32_t port = first_port + topology->link_port[link];
 	struct lr_turn turns[2 * LR_MAX_PORTS];
-	uint32_t count = 0;
 
-	for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
-		uint32_t other = first_port + topology->link_port[l];
-
-		if (!tree_order->leads_up[l] && !tree_order->leads_up[topology->link_reverse[l]])
-			continue;
-		turns[count++] = (struct lr_turn){ topology->ports[other].peer, port, LR_FROM_ANY };
-		turns[count++] = (struct lr_turn){ topology->ports[port].peer, other, LR_FROM_ANY };
-	}
-	return lr_cdg_admit(cdg, turns, count);
+	return lr_cdg_admit(cdg, turns,
+			    lr_list_tree_turns(cdg->topology, tree_order->leads_up, link, turns));
 }
 
 struct spanning {
@@ -76,13 +63,13 @@ struct spanning {
 	uint32_t count, missing;
 };
 
-static void reach_over(struct spanning *job, uint32_t sw, uint32_t link)
+static void reach_over(struct spanning *job, uint32_t link)
 {
 	struct lr_tree_order *tree_order = job->tree_order;
 	uint32_t peer = job->topology->link_peer[link];
 
 	if (tree_order->rank[peer] != LR_NONE ||
-	    (job->cdg && !admit_link(job->cdg, tree_order, sw, link)))
+	    (job->cdg && !admit_link(job->cdg, tree_order, link)))
 		return;
 	tree_order->leads_up[job->topology->link_reverse[link]] = true;
 	tree_order->rank[peer] = job->count;
@@ -102,7 +89,7 @@ static bool span(struct lr_tree_order *tree_order, const struct lr_routes *route
 	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
 		job.missing += needed[sw] && sw != root;
 	tree_order->rank = lr_none_array(topology->switch_count);
-	tree_order->leads_up = lr_alloc(topology->link_count, sizeof(bool));
+	tree_order->leads_up = lr_alloc(topology->link_count, 1);
 	tree_order->rank[queue[0] = root] = 0;
 	for (uint32_t i = 0, along = 0; i < job.count && job.missing; i++) {
 		for (uint32_t l = first_link[queue[i]]; l < first_link[queue[i] + 1]; l++) {
@@ -110,8 +97,8 @@ static bool span(struct lr_tree_order *tree_order, const struct lr_routes *route
 				for (uint32_t b = first_link[queue[along]];
 				     b < first_link[queue[along] + 1]; b++)
 					if (routes->backbone[b])
-						reach_over(&job, queue[along], b);
-			reach_over(&job, queue[i], l);
+						reach_over(&job, b);
+			reach_over(&job, l);
 		}
 	}
 	free(queue);

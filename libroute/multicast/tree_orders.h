@@ -11,8 +11,8 @@
 enum { LR_MAX_TREE_ORDERS = 4 };
 
 struct lr_tree_order {
-	uint32_t *rank; /* [switch] */
-	bool *leads_up; /* [link] */
+	uint32_t *rank;	   /* [switch] */
+	uint8_t *leads_up; /* [link] */
 };
 
 struct lr_tree_orders {

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* As many links as a fresh search visits. */
+/* Links to visit at most, so that large fabrics get fewer rounds. */
 static const double WORK = 1e8;
 
 enum { FEW_ROUNDS = 3, MOST_ROUNDS = 100 };

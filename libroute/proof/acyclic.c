@@ -54,6 +54,24 @@ struct lr_cdg *lr_cdg_keep_acyclic(struct lr_cdg *cdg, const uint8_t *const *lft
 	return NULL;
 }
 
+uint32_t lr_list_tree_turns(const struct lr_topology *topology, const uint8_t *tree, uint32_t link,
+			    struct lr_turn *turns)
+{
+	uint32_t sw = topology->link_peer[topology->link_reverse[link]], count = 0;
+	uint32_t first_port = topology->nodes[sw].first_port;
+	uint32_t port = first_port + topology->link_port[link];
+
+	for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
+		uint32_t other = first_port + topology->link_port[l];
+
+		if (!tree[l] && !tree[topology->link_reverse[l]])
+			continue;
+		turns[count++] = (struct lr_turn){ topology->ports[other].peer, port, LR_FROM_ANY };
+		turns[count++] = (struct lr_turn){ topology->ports[port].peer, other, LR_FROM_ANY };
+	}
+	return count;
+}
+
 void lr_cdg_reserve_backbone(struct lr_cdg *cdg, const uint8_t *backbone)
 {
 	const struct lr_topology *topology = cdg->topology;

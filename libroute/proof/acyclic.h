@@ -10,6 +10,12 @@
  */
 struct lr_cdg *lr_cdg_keep_acyclic(struct lr_cdg *cdg, const uint8_t *const *lfts,
 				   uint32_t lid_count, const struct lr_multicast *multicast);
+/*
+ * The turns, both ways, between a link and those that the switch it leaves has in a tree; at most
+ * 2 * LR_MAX_PORTS. `tree[link]` marks either direction of a cable. Returns their number.
+ */
+uint32_t lr_list_tree_turns(const struct lr_topology *topology, const uint8_t *tree, uint32_t link,
+			    struct lr_turn *turns);
 /* Adds the turns between the links of a backbone, as far as they fit. */
 void lr_cdg_reserve_backbone(struct lr_cdg *cdg, const uint8_t *backbone);
 /* A filled graph for routes under their own map and link ranks, with the turns of their backbone.

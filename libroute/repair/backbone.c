@@ -5,25 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Adds the turns, both ways, between a link and the backbone's others of the switch it leaves. */
-static uint32_t list_turns(const struct lr_topology *topology, const uint8_t *backbone,
-			   uint32_t link, struct lr_turn *turns)
-{
-	uint32_t sw = topology->link_peer[topology->link_reverse[link]], count = 0;
-	uint32_t first_port = topology->nodes[sw].first_port;
-	uint32_t port = first_port + topology->link_port[link];
-
-	for (uint32_t l = topology->first_link[sw]; l < topology->first_link[sw + 1]; l++) {
-		uint32_t other = first_port + topology->link_port[l];
-
-		if (!backbone[l])
-			continue;
-		turns[count++] = (struct lr_turn){ topology->ports[other].peer, port, LR_FROM_ANY };
-		turns[count++] = (struct lr_turn){ topology->ports[port].peer, other, LR_FROM_ANY };
-	}
-	return count;
-}
-
 static bool add_cable(struct lr_cdg *cdg, uint8_t *backbone, uint32_t *parts, uint32_t link)
 {
 	const struct lr_topology *topology = cdg->topology;
@@ -34,9 +15,9 @@ static bool add_cable(struct lr_cdg *cdg, uint8_t *backbone, uint32_t *parts, ui
 	if (link > back || lr_sets_find(parts, near) == lr_sets_find(parts, far))
 		return false;
 
-	uint32_t count = list_turns(topology, backbone, link, turns);
+	uint32_t count = lr_list_tree_turns(topology, backbone, link, turns);
 
-	count += list_turns(topology, backbone, back, turns + count);
+	count += lr_list_tree_turns(topology, backbone, back, turns + count);
 	if (!lr_cdg_admit(cdg, turns, count)) {
 		/* Some turns may have been refused for others that are now gone again. */
 		lr_cdg_reconsider(cdg);
