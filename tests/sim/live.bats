@@ -159,6 +159,10 @@ scrape() {
 	answers '.drains == []' status
 }
 
+exports() {
+	scrape /metrics >page && grep -q "^# TYPE $1 " page
+}
+
 @test "counters reach ibsmctl, the history and Prometheus, whatever a node is called" {
 	fabric fat-tree radix=4
 	printf '%s "=<b>\\{x}\033[2J"\n' "$("$IBSMCTL" nodes leaf1 --topology "$TOPOLOGY" --json | jq -r '.nodes[0].guid')" >map
@@ -175,6 +179,9 @@ scrape() {
 	grep -qx 'opensm_lite_subnet_up 1' page
 	grep -q '^opensm_lite_info{.*engine="ftree"' page
 	run -22 scrape /other
+	for metric in $(grep -oh 'opensm_lite_[a-z_]*' "$SOURCE_DIR"/etc/{prometheus-alerts.yml,grafana-dashboard.json} | sort -u); do
+		wait_until 30 exports "$metric"
+	done
 }
 
 @test "a host's counters and its name outlast its absence" {
