@@ -80,6 +80,7 @@ include etc/module.am
 include tests/module.am
 include tests/fabric/module.am
 include tests/fuzz/module.am
+include opensm-lite/ibsmctl/cables/module.am
 include tests/kernel/module.am
 include tests/bench/module.am
 include tests/page/module.am

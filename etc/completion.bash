@@ -20,7 +20,7 @@ _opensm_lite() {
 	elif [[ $previous == -R || $previous == --routing_engine ]]; then
 		_opensm_lite_offer "auto ftree updn turns renamed file minhop"
 	elif [[ $previous == export ]]; then
-		_opensm_lite_offer "slurm dot csv json"
+		_opensm_lite_offer "slurm slurm-block dot csv json"
 	elif [[ $previous == tenant ]]; then
 		_opensm_lite_offer "add remove"
 	elif [[ $previous == gen ]]; then

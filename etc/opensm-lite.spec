@@ -13,7 +13,7 @@ License:        NOASSERTION
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make pkgconf-pkg-config rdma-core-devel libevent-devel sqlite-devel
-BuildRequires:  jansson-devel uthash-devel systemd-devel openssl-devel zlib-devel
+BuildRequires:  jansson-devel uthash-devel systemd-devel openssl-devel zlib-devel libcsv-devel
 # It loads ib_umad when an adapter appears.
 Recommends:     rdma-core
 
@@ -43,4 +43,5 @@ a fault requires. ibsmctl queries it, diagnoses fabrics and plans routes.
 %{_prefix}/lib/udev/rules.d/90-%{name}.rules
 %{_datadir}/bash-completion/completions/*
 %{_datadir}/doc/%{name}/
+%{_datadir}/%{name}/
 %{_mandir}/man*/*

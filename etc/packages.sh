@@ -3,10 +3,12 @@
 
 export BUILD_PACKAGES="build-essential autoconf automake pkg-config libibumad-dev libibmad-dev
 	libibverbs-dev libevent-dev libsqlite3-dev libjansson-dev libssl-dev uthash-dev libsystemd-dev
-	zlib1g-dev"
-# The same for dnf. uthash-devel is in the repository powertools on Rocky 8, and crb on 9.
+	libcsv-dev zlib1g-dev"
+# The same for dnf. uthash-devel is in the repository powertools on Rocky 8, and crb on 9;
+# libcsv-devel is in EPEL.
 export DNF_PACKAGES="gcc make autoconf automake pkgconf-pkg-config rdma-core-devel libevent-devel
-	sqlite-devel jansson-devel uthash-devel systemd-devel openssl-devel zlib-devel rpm-build"
+	sqlite-devel jansson-devel uthash-devel systemd-devel openssl-devel zlib-devel libcsv-devel
+	rpm-build"
 export SIMULATOR_PACKAGES="ibsim-utils"
 # The stock tools, and what OpenSM's programs link to.
 export PEER_PACKAGES="infiniband-diags jq libopensm9 libosmcomp5 libosmvendor5 libwrap0"

@@ -62,10 +62,8 @@ int lr_load_side_dumps(const struct lr_job *job, const char *path, struct lr_rou
 	/* The paths name the LIDs that the ports had in the dump. */
 	struct lr_routes *dumped = NULL;
 	struct lr_remarks remarks;
-	int status = lr_read_routes(path, routes->topology, &dumped, &remarks, error);
+	int status = lr_read_routes(path, routes->topology, &dumped, NULL, &remarks, error);
 
-	if (!status)
-		status = lr_read_vl_dumps(path, dumped, &remarks, error);
 	if (!status && dumped->vl_map)
 		take_maps(dumped, lr_output_table(job, routes, LR_TABLE_SL2VL, true));
 	if (!status && dumped->path_sl)

@@ -1,5 +1,6 @@
 #include "libroute/formats/lft_dump.h"
 
+#include "libroute/formats/mft_dump.h"
 #include "libroute/topology/scan.h"
 
 #include <dirent.h>
@@ -128,7 +129,13 @@ static int parse_line(struct parser *parser)
 	const char *at = parser->lines->text;
 	uint32_t count;
 	uint64_t guid;
+	int multicast =
+		parser->dump->mfts ? lr_mft_dump_parse(parser->dump->mfts, parser->lines) : 0;
 
+	if (multicast) {
+		parser->table = NULL;
+		return LR_MIN(multicast, 0);
+	}
 	if (at[0] == '0' && (at[1] | 0x20) == 'x')
 		return parser->table ? parse_entry(parser, at) : 0;
 	if (*at == '#')
@@ -144,7 +151,7 @@ static int parse_line(struct parser *parser)
 	return 0;
 }
 
-int lr_lft_dump_parse(struct lr_lft_dump *dump, struct lr_lines *lines)
+static int parse_file(struct lr_lft_dump *dump, struct lr_lines *lines)
 {
 	struct parser parser = { .dump = dump, .lines = lines };
 	int result = 0;
@@ -154,18 +161,23 @@ int lr_lft_dump_parse(struct lr_lft_dump *dump, struct lr_lines *lines)
 	if (!result && parser.ever_counted && !parser.counted)
 		return lr_lines_fail(lines, "the file is cut short: the last table lacks its "
 					    "closing \"lids dumped\" line");
-	return result;
+	return result || !dump->mfts ? result : lr_mft_dump_end_file(dump->mfts, lines);
 }
 
-static int read_file(void *dump, const char *path, struct lr_error *error)
+int lr_lft_dump_add_file(struct lr_lft_dump *dump, const char *path, struct lr_error *error)
 {
 	struct lr_lines lines;
 	int result = lr_lines_open(&lines, path, LR_ANY_SIZE, error);
 
 	if (!result)
-		result = lr_lft_dump_parse(dump, &lines);
+		result = parse_file(dump, &lines);
 	lr_lines_close(&lines);
 	return result;
+}
+
+static int read_file(void *dump, const char *path, struct lr_error *error)
+{
+	return lr_lft_dump_add_file(dump, path, error);
 }
 
 /* Returns 1 if the folder has no such regular file. */

@@ -15,6 +15,7 @@ struct lr_lft_dump {
 	const struct lr_topology *topology;
 	struct lr_dumped_table *tables; /* [switch] */
 	uint64_t *guid_of_lid;		/* [LR_LID_LIMIT]: the port that the dump names, or 0 */
+	struct lr_mft_dump *mfts;	/* the caller's, or NULL to pass over multicast tables */
 	uint32_t table_count;
 	uint32_t foreign_tables; /* of switches that the topology lacks */
 	uint64_t foreign_guid;	 /* one of those */
@@ -25,7 +26,7 @@ struct lr_lft_dump {
 void lr_lft_dump_init(struct lr_lft_dump *dump, const struct lr_topology *topology);
 void lr_lft_dump_clear(struct lr_lft_dump *dump);
 
-int lr_lft_dump_parse(struct lr_lft_dump *dump, struct lr_lines *lines);
+int lr_lft_dump_add_file(struct lr_lft_dump *dump, const char *path, struct lr_error *error);
 /* Reads a file, "-" or a folder, and fails unless every switch then has a table. */
 int lr_lft_dump_read(struct lr_lft_dump *dump, const char *path, struct lr_error *error);
 

@@ -2,6 +2,8 @@
 #include "libroute/formats/lfts.h"
 
 #include "libroute/formats/lft_dump.h"
+#include "libroute/formats/mft_dump.h"
+#include "libroute/formats/vl_dumps.h"
 #include "libroute/topology/sets.h"
 
 #include <inttypes.h>
@@ -293,35 +295,71 @@ static struct lr_routes *make_routes(const struct matcher *matcher)
 	return routes;
 }
 
-int lr_read_routes(const char *path, const struct lr_topology *topology, struct lr_routes **routes,
-		   struct lr_remarks *remarks, struct lr_error *error)
+static int match_routes(const struct lr_lft_dump *dump, struct lr_routes **routes,
+			struct lr_remarks *remarks, struct lr_error *error)
 {
+	struct matcher matcher = start_matching(dump);
+
+	claim_listed_lids(&matcher, false);
+	uint32_t inferred = claim_delivered_lids(&matcher);
+
+	if (inferred)
+		remark(remarks,
+		       "neither file gives the LIDs of %u ports: each was taken to have those that "
+		       "its switch delivers to it",
+		       inferred);
+	widen_ranges(&matcher);
+	remark_on_listed_lids(&matcher, remarks);
+	note_strangers(&matcher, &remarks->gaps);
+
+	int result = place_the_rest(&matcher, remarks, error);
+
+	if (!result)
+		*routes = make_routes(&matcher);
+	stop_matching(&matcher);
+	return result;
+}
+
+/* An empty one says that there are no groups. */
+static int read_mcfdbs(struct lr_lft_dump *dump, const char *tables, struct lr_error *error)
+{
+	char *path = lr_find_side_file(tables, LR_SIDE_MULTICAST);
+	bool is_news = path && !memchr(dump->mfts->present, true, dump->topology->switch_count);
+	int result = is_news ? lr_lft_dump_add_file(dump, path, error) : 0;
+
+	dump->mfts->omits_empty |= is_news;
+	free(path);
+	return result;
+}
+
+int lr_read_routes(const char *path, const struct lr_topology *topology, struct lr_routes **routes,
+		   struct lr_multicast **multicast, struct lr_remarks *remarks,
+		   struct lr_error *error)
+{
+	struct lr_routes *found = NULL;
 	struct lr_lft_dump dump;
+	struct lr_mft_dump mfts;
 
 	remarks->count = remarks->gaps.count = 0;
 	lr_lft_dump_init(&dump, topology);
+	lr_mft_dump_init(&mfts, topology);
+	dump.mfts = multicast ? &mfts : NULL;
 
 	int result = lr_lft_dump_read(&dump, path, error);
 
-	if (!result) {
-		struct matcher matcher = start_matching(&dump);
-
-		claim_listed_lids(&matcher, false);
-		uint32_t inferred = claim_delivered_lids(&matcher);
-
-		if (inferred)
-			remark(remarks,
-			       "neither file gives the LIDs of %u ports: each was taken to have "
-			       "those that its switch delivers to it",
-			       inferred);
-		widen_ranges(&matcher);
-		remark_on_listed_lids(&matcher, remarks);
-		note_strangers(&matcher, &remarks->gaps);
-		result = place_the_rest(&matcher, remarks, error);
-		if (!result)
-			*routes = make_routes(&matcher);
-		stop_matching(&matcher);
-	}
+	if (!result && multicast)
+		result = read_mcfdbs(&dump, path, error);
+	if (!result)
+		result = match_routes(&dump, &found, remarks, error);
+	if (!result)
+		result = lr_read_vl_dumps(path, found, remarks, error);
+	if (!result && multicast)
+		*multicast = lr_mft_dump_finish(&mfts, found->topology, &remarks->gaps);
+	if (result)
+		lr_routes_unref(found);
+	else
+		*routes = found;
+	lr_mft_dump_clear(&mfts);
 	lr_lft_dump_clear(&dump);
 	return result;
 }

@@ -4,7 +4,7 @@
 
 #include "libroute/formats/lines.h"
 #include "libroute/tables/gaps.h"
-#include "libroute/tables/routes.h"
+#include "libroute/tables/multicast.h"
 
 /*
  * Fills lft[switch * lid_count + LID], preset to LR_NO_ROUTE, from a file or a folder of them,
@@ -26,9 +26,11 @@ struct lr_remarks {
 /*
  * Reads tables as they are, onto a copy of the topology that has the LIDs they were made for. A
  * port has the LIDs that the dump names it for; or else those in the topology; or else those
- * that its switch delivers to it. One that is left gets a LID with no route.
+ * that its switch delivers to it. One that is left gets a LID with no route. The SLs and VLs
+ * come from the files beside them, and so does multicast, unless `multicast` is NULL.
  */
 int lr_read_routes(const char *path, const struct lr_topology *topology, struct lr_routes **routes,
-		   struct lr_remarks *remarks, struct lr_error *error);
+		   struct lr_multicast **multicast, struct lr_remarks *remarks,
+		   struct lr_error *error);
 
 #endif

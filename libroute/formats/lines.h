@@ -21,6 +21,7 @@ struct lr_lines {
 	 */
 	char *text;
 	size_t length;
+	size_t indent;	  /* the blanks before `text` */
 	uint64_t number;  /* counted from 1 */
 	const char *name; /* borrowed from the caller */
 	struct lr_error *error;

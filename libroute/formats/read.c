@@ -13,6 +13,14 @@ static const struct {
 	{ lr_is_net_dump, lr_parse_net_dump },
 };
 
+bool lr_is_topology_line(const char *line)
+{
+	for (size_t i = 0; i < LR_COUNT(formats); i++)
+		if (formats[i].recognises(line))
+			return true;
+	return false;
+}
+
 static int parse_any_format(struct lr_lines *lines, struct lr_draft *draft)
 {
 	int result;

@@ -30,7 +30,9 @@ struct lr_saved_counters {
  */
 int lr_read_topology_lines(struct lr_lines *lines, struct lr_topology **topology,
 			   struct lr_saved_counters *counters);
-/* The same from memory; `name` is for messages. */
+/* Whether one of those formats can start so. */
+bool lr_is_topology_line(const char *line);
+/* As lr_topology_read, from memory; `name` is for messages. */
 int lr_parse_topology(const char *name, const void *text, size_t size,
 		      struct lr_topology **topology, struct lr_error *error);
 

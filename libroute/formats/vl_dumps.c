@@ -118,7 +118,8 @@ static char *find_folder(const char *tables)
 	const char *slash = strrchr(tables, '/'), *name = slash ? slash + 1 : tables;
 	struct stat status;
 
-	if (!strcmp(name, "opensm-lfts.dump") || !strcmp(name, "opensm.fdbs"))
+	if (!strcmp(name, "opensm-lfts.dump") || !strcmp(name, "opensm.fdbs") ||
+	    !strcmp(name, "ibdiagnet2.fdbs"))
 		return lr_format("%.*s", (int)(name - tables), tables);
 	return !stat(tables, &status) && S_ISDIR(status.st_mode) ? lr_format("%s/", tables) : NULL;
 }
@@ -131,6 +132,10 @@ char *lr_find_side_file(const char *tables, enum lr_side_file side)
 	char *folder = find_folder(tables);
 	char *path = folder ? lr_format("%s%s", folder, lr_dump_formats[files[side]].name) : NULL;
 
+	if (path && side == LR_SIDE_MULTICAST && access(path, F_OK)) {
+		free(path);
+		path = lr_format("%sibdiagnet2.mcfdbs", folder);
+	}
 	free(folder);
 	if (path && !access(path, F_OK))
 		return path;
@@ -173,19 +178,6 @@ static void note_vl_gaps(const struct parser *parser, struct lr_remarks *remarks
 			    "no paths.dump says which routes use them");
 }
 
-/* An empty file says that there are no groups. */
-static void note_multicast_gap(const char *tables, struct lr_remarks *remarks)
-{
-	char *path = lr_find_side_file(tables, LR_SIDE_MULTICAST);
-	struct stat status;
-
-	if (!path || stat(path, &status) || status.st_size)
-		lr_gaps_add(&remarks->gaps, LR_GAP_MULTICAST, true, "multicast",
-			    "its tables are not read from dumps, and its trees can close a credit "
-			    "loop");
-	free(path);
-}
-
 int lr_read_vl_dumps(const char *tables, struct lr_routes *routes, struct lr_remarks *remarks,
 		     struct lr_error *error)
 {
@@ -206,7 +198,6 @@ int lr_read_vl_dumps(const char *tables, struct lr_routes *routes, struct lr_rem
 	if (!result && paths)
 		result = read_file(&parser, paths, parse_path_line, error);
 	note_vl_gaps(&parser, remarks);
-	note_multicast_gap(tables, remarks);
 	free(paths);
 	free(maps);
 	free(parser.mapped);

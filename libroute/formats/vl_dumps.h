@@ -12,7 +12,7 @@ enum lr_side_file { LR_SIDE_SL2VL, LR_SIDE_PATHS, LR_SIDE_MULTICAST, LR_SIDE_FIL
  */
 char *lr_find_side_file(const char *tables, enum lr_side_file side);
 
-/* Adds to routes from lr_read_routes what those files say, and to the remarks what they lack. */
+/* Adds to the routes what the first two say, and to the remarks what they lack. */
 int lr_read_vl_dumps(const char *tables, struct lr_routes *routes, struct lr_remarks *remarks,
 		     struct lr_error *error);
 

@@ -1,6 +1,6 @@
 /* What <libroute/route.h> offers beyond the planner's own functions: its structs are opaque. */
 #include "libroute/formats/dumps.h"
-#include "libroute/formats/vl_dumps.h"
+#include "libroute/formats/lfts.h"
 #include "libroute/plan/outage.h"
 #include "libroute/plan/plan.h"
 #include "libroute/tables/score.h"
@@ -43,12 +43,12 @@ int lr_plan_read(const struct lr_topology *topology, const char *path, struct lr
 		 struct lr_error *error)
 {
 	struct lr_routes *routes = NULL;
+	struct lr_multicast *multicast = NULL;
 	struct lr_remarks remarks;
-	int status = lr_read_routes(path, topology, &routes, &remarks, error);
+	int status = lr_read_routes(path, topology, &routes, &multicast, &remarks, error);
 
-	if (!status)
-		status = lr_read_vl_dumps(path, routes, &remarks, error);
-	*plan = status ? NULL : lr_plan_judge(routes, NULL);
+	*plan = status ? NULL : lr_plan_judge(routes, multicast);
+	lr_multicast_unref(multicast);
 	lr_routes_unref(routes);
 	return status;
 }

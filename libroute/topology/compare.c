@@ -33,9 +33,8 @@ static uint32_t find_adapter_port(const struct lr_topology *other, uint64_t node
 									 : other->ends[end].port;
 }
 
-/* The same port in the other topology, or LR_NONE. */
-static uint32_t counterpart(const struct lr_topology *own, uint32_t index,
-			    const struct lr_topology *other)
+uint32_t lr_counterpart(const struct lr_topology *own, uint32_t index,
+			const struct lr_topology *other)
 {
 	const struct lr_port *port = &own->ports[index];
 
@@ -71,7 +70,7 @@ static void compare_ends(struct comparison *comparison)
 	for (const struct lr_end *end = before->ends; end < before->ends + before->end_count;
 	     end++) {
 		uint32_t now =
-			end->port == LR_NONE ? LR_NONE : counterpart(before, end->port, after);
+			end->port == LR_NONE ? LR_NONE : lr_counterpart(before, end->port, after);
 
 		if (now == LR_NONE && end->kind == LR_DEST_SWITCH)
 			note(comparison, LR_LOST, end->port, LR_NONE);
@@ -106,8 +105,8 @@ static void match_cable(struct comparison *comparison, uint32_t before, uint32_t
 static uint32_t find_unmoved(const struct comparison *comparison, uint32_t port)
 {
 	const struct lr_topology *before = comparison->before, *after = comparison->after;
-	uint32_t near = counterpart(before, port, after);
-	uint32_t far = counterpart(before, before->ports[port].peer, after);
+	uint32_t near = lr_counterpart(before, port, after);
+	uint32_t far = lr_counterpart(before, before->ports[port].peer, after);
 
 	return near != LR_NONE && far != LR_NONE && after->ports[near].peer == far ? near : LR_NONE;
 }
@@ -116,7 +115,7 @@ static uint32_t find_unmoved(const struct comparison *comparison, uint32_t port)
 static bool try_move(struct comparison *comparison, uint32_t port)
 {
 	const struct lr_topology *after = comparison->after;
-	uint32_t now = counterpart(comparison->before, port, after);
+	uint32_t now = lr_counterpart(comparison->before, port, after);
 
 	if (now == LR_NONE || after->ports[now].peer == LR_NONE || comparison->explained[now])
 		return false;

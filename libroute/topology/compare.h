@@ -24,6 +24,10 @@ struct lr_difference {
 	uint32_t before, after;
 };
 
+/* The same port in the other topology, or LR_NONE. */
+uint32_t lr_counterpart(const struct lr_topology *own, uint32_t index,
+			const struct lr_topology *other);
+
 /* The caller frees the list. */
 struct lr_difference *lr_compare_topologies(const struct lr_topology *before,
 					    const struct lr_topology *after, uint32_t *count);

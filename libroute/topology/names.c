@@ -185,8 +185,7 @@ static void match_descriptions(struct matches *matches, const char *name, enum l
 	}
 }
 
-/* With 0x, with ibnetdiscover's S-, H- or R-, bare, or in four groups as 0002:c903:0079:5b94. */
-static bool parse_guid(const char *name, uint64_t *guid)
+bool lr_parse_guid(const char *name, uint64_t *guid)
 {
 	const char *at = name;
 	uint64_t group;
@@ -215,12 +214,12 @@ static bool parse_lid(const char *at, uint64_t *lid)
 	return !*at;
 }
 
-static void match_addresses(struct matches *matches, const char *name)
+static void match_guid(struct matches *matches, const char *name)
 {
 	const struct lr_topology *topology = matches->names->topology;
 	uint64_t number;
 
-	if (!matches->count && parse_guid(name, &number)) {
+	if (!matches->count && lr_parse_guid(name, &number)) {
 		uint32_t node = lr_find_node(topology, number), end = lr_find_end(topology, number);
 
 		if (node != LR_NONE)
@@ -228,6 +227,13 @@ static void match_addresses(struct matches *matches, const char *name)
 		else if (end != LR_NONE)
 			add_end(matches, &topology->ends[end]);
 	}
+}
+
+static void match_lid(struct matches *matches, const char *name)
+{
+	const struct lr_topology *topology = matches->names->topology;
+	uint64_t number;
+
 	if (matches->count || !parse_lid(name, &number))
 		return;
 	for (uint32_t i = 0; i < topology->end_count; i++) {
@@ -242,7 +248,8 @@ static void match_literally(struct matches *matches, const char *name)
 {
 	match_descriptions(matches, name, EXACT);
 	match_descriptions(matches, name, ANY_CASE);
-	match_addresses(matches, name);
+	match_guid(matches, name);
+	match_lid(matches, name);
 	match_descriptions(matches, name, HOST_NAME);
 }
 
@@ -512,6 +519,20 @@ void lr_names_free(struct lr_names *names)
 {
 	free(names->keys);
 	free(names);
+}
+
+struct lr_target *lr_names_exactly(struct lr_names *names, const char *name, uint32_t *count)
+{
+	struct matches matches = { .names = names };
+
+	if (*name) {
+		match_descriptions(&matches, name, EXACT);
+		match_descriptions(&matches, name, ANY_CASE);
+		match_guid(&matches, name);
+		match_descriptions(&matches, name, HOST_NAME);
+	}
+	*count = matches.count;
+	return matches.targets;
 }
 
 static int hand_over(struct matches *matches, const char *name, struct lr_target **targets,

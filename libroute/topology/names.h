@@ -39,6 +39,11 @@ int lr_names_match(struct lr_names *names, const char *name, struct lr_target **
 int lr_names_pick(struct lr_names *names, const char *name, struct lr_target **targets,
 		  uint32_t *count, struct lr_error *error);
 
+/* As lr_match_targets, but only by description, GUID or host name. */
+struct lr_target *lr_names_exactly(struct lr_names *names, const char *name, uint32_t *count);
+
+/* With 0x, with ibnetdiscover's S-, H- or R-, bare, or in four groups as 0002:c903:0079:5b94. */
+bool lr_parse_guid(const char *name, uint64_t *guid);
 void lr_host_name(const struct lr_node *node, char name[LR_NAME_SIZE]);
 /* False for an adapter whose description does not tell its host. */
 bool lr_is_named(const struct lr_node *node);

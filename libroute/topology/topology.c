@@ -303,8 +303,11 @@ struct lr_label lr_node_label(const struct lr_topology *topology, uint32_t node)
 {
 	struct lr_label label;
 
-	snprintf(label.text, sizeof(label.text), "\"%s\" (0x%016" PRIx64 ")",
-		 topology->nodes[node].name, topology->nodes[node].guid);
+	if (topology->nodes[node].guid >= LR_NO_GUID)
+		snprintf(label.text, sizeof(label.text), "\"%s\"", topology->nodes[node].name);
+	else
+		snprintf(label.text, sizeof(label.text), "\"%s\" (0x%016" PRIx64 ")",
+			 topology->nodes[node].name, topology->nodes[node].guid);
 	return label;
 }
 

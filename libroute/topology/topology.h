@@ -18,6 +18,9 @@ enum {
 	LR_NAME_SIZE = 129,
 };
 
+/* GUIDs from here on are made up, for devices that a cable list only names. */
+#define LR_NO_GUID UINT64_C(0xffffffff00000000)
+
 /* As in NodeInfo. */
 enum lr_node_type { LR_NODE_CA = 1, LR_NODE_SWITCH = 2, LR_NODE_ROUTER = 3 };
 

@@ -151,6 +151,7 @@ struct diagnosis diag_examine(const struct view *view)
 	check_rates(&diagnosis, view->topology);
 	if (view->counters)
 		check_counters(&diagnosis, view);
+	check_rails(&diagnosis, view->topology);
 	check_tree(&diagnosis, view->topology);
 	return diagnosis;
 }

@@ -2,6 +2,7 @@
 #include "diag/checks.h"
 #include "libroute/topology/builder.h"
 #include "libroute/topology/compare.h"
+#include "libroute/topology/names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,10 @@ static const struct check lost = { "plan_missing", SEVERITY_ERROR, "Parts of the
 static const struct check moved = {
 	"plan_miswired", SEVERITY_ERROR, "Cables lead elsewhere than planned",
 	"Move each cable back. If the change is meant, save a new plan."
+};
+static const struct check swapped = {
+	"plan_miswired", SEVERITY_ERROR, "Cables are swapped",
+	"Unplug the two ends that are named first, and exchange them."
 };
 static const struct check slowed = {
 	"plan_slower", SEVERITY_ERROR, "Links are slower than planned",
@@ -132,6 +137,63 @@ static void report_difference(struct diagnosis *diagnosis, const struct lr_topol
 	places_add_cable(found, topology, difference->after);
 }
 
+static uint32_t planned_peer(const struct lr_topology *expected, const struct lr_topology *topology,
+			     uint32_t port)
+{
+	uint32_t planned = lr_counterpart(topology, port, expected);
+	uint32_t peer = planned == LR_NONE ? LR_NONE : expected->ports[planned].peer;
+
+	return peer == LR_NONE ? LR_NONE : lr_counterpart(expected, peer, topology);
+}
+
+/* Two ends are easiest to exchange on one device, then on one host, and then on switches. */
+static int nearness(const struct lr_topology *topology, uint32_t one, uint32_t other)
+{
+	const struct lr_node *a = &topology->nodes[topology->ports[one].node];
+	const struct lr_node *b = &topology->nodes[topology->ports[other].node];
+	char a_host[LR_NAME_SIZE], b_host[LR_NAME_SIZE];
+
+	lr_host_name(a, a_host);
+	lr_host_name(b, b_host);
+	if (a == b)
+		return 4;
+	if (a->type != LR_NODE_SWITCH && lr_is_named(a) && !strcmp(a_host, b_host))
+		return 3;
+	return (a->type == LR_NODE_SWITCH) + (b->type == LR_NODE_SWITCH);
+}
+
+/* Marks the four ports of each pair of cables that one exchange of ends would put right. */
+static void report_swaps(struct diagnosis *diagnosis, const struct lr_topology *expected,
+			 const struct lr_topology *topology, bool *in_swap)
+{
+	const struct lr_port *ports = topology->ports;
+
+	for (uint32_t a = 0; a < topology->port_count; a++) {
+		uint32_t x = ports[a].peer;
+		uint32_t y =
+			x == LR_NONE || in_swap[a] ? LR_NONE : planned_peer(expected, topology, a);
+		uint32_t b = y == LR_NONE || y == x ? LR_NONE : ports[y].peer;
+
+		if (b == LR_NONE || planned_peer(expected, topology, b) != x)
+			continue;
+
+		bool near = nearness(topology, a, b) >= nearness(topology, x, y);
+		uint32_t first = near ? a : x, second = near ? b : y;
+		struct finding_case *found = findings_add(
+			diagnosis, &swapped,
+			"swap the cables in %s and %s: the first leads to %s instead of %s",
+			lr_port_label(topology, first).text, lr_port_label(topology, second).text,
+			lr_port_label(topology, ports[first].peer).text,
+			lr_port_label(topology, ports[second].peer).text);
+
+		places_add(found, topology, first);
+		places_add(found, topology, second);
+		places_add(found, topology, ports[first].peer);
+		places_add(found, topology, ports[second].peer);
+		in_swap[a] = in_swap[b] = in_swap[x] = in_swap[y] = true;
+	}
+}
+
 void diag_expect(struct diagnosis *diagnosis, const struct lr_topology *expected,
 		 const struct lr_topology *topology)
 {
@@ -142,13 +204,22 @@ void diag_expect(struct diagnosis *diagnosis, const struct lr_topology *expected
 	expected = matched ? matched : expected;
 
 	struct lr_difference *differences = lr_compare_topologies(expected, topology, &count);
+	bool *in_swap = lr_alloc(topology->port_count, sizeof(*in_swap));
 
 	findings_drop(diagnosis, "missing_cable");
 	findings_drop(diagnosis, "miswired_cable");
 	for (size_t i = 0; i < LR_COUNT(checks); i++)
 		findings_checked(diagnosis, checks[i]->name);
-	for (uint32_t i = 0; i < count; i++)
-		report_difference(diagnosis, expected, topology, &differences[i]);
+	report_swaps(diagnosis, expected, topology, in_swap);
+	for (const struct lr_difference *next = differences; next < differences + count; next++) {
+		uint32_t port = next->after != LR_NONE
+					? next->after
+					: lr_counterpart(expected, next->before, topology);
+
+		if (port == LR_NONE || !in_swap[port])
+			report_difference(diagnosis, expected, topology, next);
+	}
+	free(in_swap);
 	free(differences);
 	lr_topology_unref(matched);
 }

@@ -1,6 +1,6 @@
 #include "ibsmctl/source.h"
 #include "ibsmctl/verdict.h"
-#include "libroute/formats/vl_dumps.h"
+#include "libroute/formats/lfts.h"
 #include "libroute/plan/plan.h"
 #include "libroute/repair/carry.h"
 
@@ -39,13 +39,13 @@ static const char *describe_vls(const struct lr_routes *routes)
 }
 
 /* The stock tools dump no SL-to-VL tables. */
-static bool is_safe_on_paired_vls(const struct lr_routes *routes)
+static bool is_safe_on_paired_vls(const struct lr_routes *routes, struct lr_multicast *multicast)
 {
 	struct lr_routes *paired = lr_routes_copy(routes, routes->topology, 0);
 
 	paired->vl_map = lr_vl_map_paired(routes->topology);
 
-	struct lr_plan *plan = lr_plan_judge(paired, NULL);
+	struct lr_plan *plan = lr_plan_judge(paired, multicast);
 	bool safe = !plan->verdict.credit_loop;
 
 	lr_plan_unref(plan);
@@ -53,10 +53,11 @@ static bool is_safe_on_paired_vls(const struct lr_routes *routes)
 	return safe;
 }
 
-static int judge(struct call *call, struct lr_routes *routes, const struct lr_remarks *remarks)
+static int judge(struct call *call, struct lr_routes *routes, struct lr_multicast *multicast,
+		 const struct lr_remarks *remarks)
 {
 	json_t *result = json_object(), *warnings = json_array();
-	struct lr_plan *plan = lr_plan_judge(routes, NULL);
+	struct lr_plan *plan = lr_plan_judge(routes, multicast);
 
 	json_add_counts(result, routes->topology);
 	json_object_set_new(result, "lanes", json_string(describe_vls(routes)));
@@ -71,7 +72,8 @@ static int judge(struct call *call, struct lr_routes *routes, const struct lr_re
 			json_array_append_new(warnings, json_text(text));
 		free(text);
 	}
-	if (plan->verdict.credit_loop && !lr_uses_vls(routes) && is_safe_on_paired_vls(routes))
+	if (plan->verdict.credit_loop && !lr_uses_vls(routes) &&
+	    is_safe_on_paired_vls(routes, multicast))
 		json_array_append_new(
 			warnings,
 			json_string("there is no credit loop if the switches have the SL-to-VL "
@@ -96,6 +98,7 @@ static int check_files(struct call *call, const char *path, const char *tables)
 {
 	struct lr_topology *topology;
 	struct lr_routes *routes = NULL;
+	struct lr_multicast *multicast = NULL;
 	struct lr_remarks remarks;
 
 	if (!tables)
@@ -106,11 +109,12 @@ static int check_files(struct call *call, const char *path, const char *tables)
 
 	int status = source_load(call, path, &topology);
 
-	if (!status && (lr_read_routes(tables, topology, &routes, &remarks, &call->error) ||
-			lr_read_vl_dumps(tables, routes, &remarks, &call->error)))
+	if (!status &&
+	    lr_read_routes(tables, topology, &routes, &multicast, &remarks, &call->error))
 		status = EXIT_USAGE;
 	if (!status)
-		status = judge(call, routes, &remarks);
+		status = judge(call, routes, multicast, &remarks);
+	lr_multicast_unref(multicast);
 	lr_routes_unref(routes);
 	lr_topology_unref(topology);
 	return status;
@@ -141,10 +145,12 @@ const struct command check_command = {
 	.name = "check",
 	.usage = "TOPOLOGY --lfts FILE|DIR, or DIR",
 	.summary = "Verify forwarding tables that anyone computed",
-	.details = "Looks for black holes, forwarding loops and credit loops.\n"
-		   "A fault between hosts gives exit status 1; one that needs a switch as source\n"
-		   "or destination is a warning. DIR alone is a folder of dump files, from\n"
-		   "route --out or from OpenSM.\n",
+	.details =
+		"Looks for black holes, forwarding loops and credit loops, with multicast\n"
+		"if there is an .mcfdbs file, or the output of dump_fts -M is among the tables.\n"
+		"A fault between hosts gives exit status 1; one that needs a switch as source\n"
+		"or destination is a warning. DIR alone is a folder of dump files, from\n"
+		"route --out or from OpenSM.\n",
 	.example = "ibsmctl check fabric.topo --lfts /var/log/opensm-lfts.dump",
 	.options = options,
 	.shared = TAKES_SOURCE,

@@ -2,10 +2,11 @@
 
 #include "base/event_loop.h"
 #include "ibsmctl/ask.h"
+#include "ibsmctl/cables/cable_list.h"
 #include "ibsmctl/inputs.h"
 #include "ibsmctl/scan.h"
 #include "ibsmctl/source.h"
-#include "libroute/formats/vl_dumps.h"
+#include "libroute/formats/lfts.h"
 #include "libroute/plan/plan.h"
 #include "mad/local_port.h"
 
@@ -72,8 +73,8 @@ static int examine_file(struct examination *examination, const char *path)
 
 	inputs_add_tables(call, tables);
 	if (!status && tables &&
-	    (lr_read_routes(tables, parts.topology, &parts.routes, &remarks, &call->error) ||
-	     lr_read_vl_dumps(tables, parts.routes, &remarks, &call->error)))
+	    lr_read_routes(tables, parts.topology, &parts.routes, &parts.multicast, &remarks,
+			   &call->error))
 		status = EXIT_USAGE;
 	if (!status) {
 		struct view view = { .snapshot = snapshot_new(&parts),
@@ -87,6 +88,7 @@ static int examine_file(struct examination *examination, const char *path)
 		view_clear(&view);
 	}
 	counter_table_unref(counters);
+	lr_multicast_unref(parts.multicast);
 	lr_routes_unref(parts.routes);
 	lr_topology_unref(parts.topology);
 	return status;
@@ -201,11 +203,11 @@ int diagnosis_make(struct call *call, bool with_picture, json_t **diagnosis)
 	const char *file = diagnosis_file(call);
 	const char *expected = option_value(call, "expect");
 	bool scan = option_value(call, "scan");
-	struct lr_topology *plan = NULL;
+	struct cabling plan = { 0 };
 	int status = check_options(call, file, scan);
 
 	if (!status && expected)
-		status = source_read(call, expected, &plan, NULL);
+		status = source_read_cabling(call, expected, &plan);
 
 	struct examination examination = { .call = call, .with_picture = with_picture };
 
@@ -214,10 +216,13 @@ int diagnosis_make(struct call *call, bool with_picture, json_t **diagnosis)
 			 : scan ? examine_by_scan(&examination)
 				: ask(call, "diag", json_pack("{s:b}", "picture", with_picture),
 				      &examination.diagnosis);
-	if (!status && plan && !examination.topology)
+	if (!status && expected && !examination.topology)
 		status = source_load(call, NULL, &examination.topology);
-	if (!status && plan)
-		json_add_expected(examination.diagnosis, plan, examination.topology);
+	if (!status && expected && !plan.topology &&
+	    cable_list_topology(&plan.list, examination.topology, &plan.topology))
+		status = EXIT_USAGE;
+	if (!status && expected)
+		json_add_expected(examination.diagnosis, plan.topology, examination.topology);
 	if (!status)
 		json_merge(examination.diagnosis,
 			   json_pack("{s:s, s:o}", "source",
@@ -229,7 +234,7 @@ int diagnosis_make(struct call *call, bool with_picture, json_t **diagnosis)
 		json_decref(examination.diagnosis);
 	*diagnosis = examination.diagnosis;
 	lr_topology_unref(examination.topology);
-	lr_topology_unref(plan);
+	cabling_clear(&plan);
 	return status;
 }
 

@@ -6,7 +6,7 @@
 
 /* clang-format off */
 #define DIAGNOSIS_OPTIONS \
-	{ "expect", 0, "PLAN", "hold the cabling against this saved topology" }, \
+	{ "expect", 0, "PLAN", "hold the cabling against a saved topology or a cable list" }, \
 	{ "lfts", 0, "FILE|DIR", "with a topology: also judge these forwarding tables" }, \
 	{ "scan", 0, NULL, "discover the fabric through a local port; sets nothing" }, \
 	{ "guid", 'g', "GUID", "scan through the port with this GUID" }, \

@@ -123,7 +123,8 @@ static const struct format {
 	const char *name;
 	void (*write_text)(FILE *file, const struct lr_topology *topology);
 } formats[] = {
-	{ "slurm", export_slurm }, { "dot", export_dot },   { "graphviz", export_dot },
+	{ "slurm", export_slurm }, { "slurm-block", export_slurm_block },
+	{ "dot", export_dot },	   { "graphviz", export_dot },
 	{ "csv", export_csv },	   { "json", export_json },
 };
 
@@ -168,14 +169,14 @@ static int run_export(struct call *call)
 			format = &formats[i];
 	if (!format)
 		return lr_fail(&call->error, EXIT_USAGE,
-			       "no format \"%s\": choose slurm, dot, csv or json",
+			       "no format \"%s\": choose slurm, slurm-block, dot, csv or json",
 			       call->arguments[0]);
 
 	int status = source_load(call, call->arguments[1], &topology);
 
 	if (status)
 		return status;
-	if (format->write_text == export_slurm)
+	if (format->write_text == export_slurm || format->write_text == export_slurm_block)
 		status = check_host_names(call, topology);
 	if (!status && call->json && format->write_text != export_json &&
 	    !option_value(call, "out"))
@@ -195,7 +196,9 @@ const struct command export_command = {
 	.name = "export",
 	.usage = "FORMAT [TOPOLOGY]",
 	.summary = "Write the fabric for Slurm, Graphviz, a spreadsheet or a script",
-	.details = "FORMAT is slurm (topology.conf), dot, csv (a cable a line) or json.\n",
+	.details =
+		"FORMAT is slurm or slurm-block (topology.conf for the tree or the block plugin),\n"
+		"dot, csv (a cable a line) or json.\n",
 	.example = "ibsmctl export slurm --topology fabric.topo > topology.conf",
 	.options = options,
 	.shared = TAKES_SOURCE,

@@ -8,7 +8,11 @@
 
 void export_json(FILE *file, const struct lr_topology *topology);
 void export_slurm(FILE *file, const struct lr_topology *topology);
-/* The hosts' ports that it leaves out because their descriptions name no host. */
+void export_slurm_block(FILE *file, const struct lr_topology *topology);
+
+/* False if the end is no host's port, or its description names no host. */
+bool slurm_host_name(const struct lr_topology *topology, uint32_t end, char *name);
+/* The hosts' ports that both leave out because their descriptions name no host. */
 uint32_t slurm_nameless_ports(const struct lr_topology *topology);
 
 #endif

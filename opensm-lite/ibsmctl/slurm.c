@@ -60,7 +60,7 @@ static void make_plain(char *name)
 			*name = '_';
 }
 
-static bool find_host_name(const struct lr_topology *topology, uint32_t end, char *name)
+bool slurm_host_name(const struct lr_topology *topology, uint32_t end, char *name)
 {
 	if (topology->ends[end].kind != LR_DEST_HOST)
 		return false;
@@ -81,7 +81,7 @@ uint32_t slurm_nameless_ports(const struct lr_topology *topology)
 
 	for (uint32_t end = 0; end < topology->end_count; end++)
 		count += topology->ends[end].kind == LR_DEST_HOST &&
-			 !find_host_name(topology, end, host);
+			 !slurm_host_name(topology, end, host);
 	return count;
 }
 
@@ -154,7 +154,7 @@ static void write_switch(FILE *file, const struct tree *tree, uint32_t sw, bool 
 	char host[LR_NAME_SIZE];
 
 	for (uint32_t end = topology->first_end[sw]; end < topology->first_end[sw + 1]; end++)
-		if (find_host_name(topology, end, host))
+		if (slurm_host_name(topology, end, host))
 			append(&list, host, "");
 	write_line(file, name, tree->level[sw] ? "-hosts" : "", "Nodes", &list);
 	if (tree->level[sw] && tree->hosts[sw])
@@ -226,7 +226,7 @@ void export_slurm(FILE *file, const struct lr_topology *topology)
 	char host[LR_NAME_SIZE];
 
 	for (uint32_t end = 0; end < topology->first_end[count]; end++) {
-		if (find_host_name(topology, end, host)) {
+		if (slurm_host_name(topology, end, host)) {
 			tree.hosts[topology->ends[end].sw]++;
 			nameless--;
 		}

@@ -62,7 +62,7 @@ static int read_piped_database(struct call *call, struct lr_lines *lines,
 }
 
 static int read_file(struct call *call, const char *path, struct lr_topology **topology,
-		     struct lr_saved_counters *counters)
+		     struct lr_saved_counters *counters, struct cabling *cabling)
 {
 	struct stat file;
 	bool piped = !strcmp(path, "-") || stat(path, &file) || !S_ISREG(file.st_mode);
@@ -81,7 +81,8 @@ static int read_file(struct call *call, const char *path, struct lr_topology **t
 	else if (option_value(call, "at"))
 		lr_error_set(&call->error, "--at needs the history in a %s, and %s is text",
 			     STORE_FILE_NAME, lines.name);
-	else if (!lr_read_topology_lines(&lines, topology, counters))
+	else if (!(cabling ? cabling_read(cabling, &lines)
+			   : lr_read_topology_lines(&lines, topology, counters)))
 		status = EXIT_FINE;
 	lr_lines_close(&lines);
 	return status;
@@ -191,8 +192,8 @@ int source_load(struct call *call, const char *path, struct lr_topology **topolo
 			       path, option);
 	path = path ? path : option;
 
-	int status =
-		path ? read_file(call, path, topology, NULL) : read_state_folder(call, topology);
+	int status = path ? read_file(call, path, topology, NULL, NULL)
+			  : read_state_folder(call, topology);
 
 	if (!status)
 		status = rename_nodes(call, *topology);
@@ -207,14 +208,21 @@ int source_read(struct call *call, const char *path, struct lr_topology **topolo
 		struct counter_table **counters)
 {
 	struct lr_saved_counters saved = { 0 };
-	int status = read_file(call, path, topology, counters ? &saved : NULL);
+	int status = read_file(call, path, topology, &saved, NULL);
 
 	if (!status)
 		status = rename_nodes(call, *topology);
-	if (!status && counters)
+	if (!status)
 		*counters = saved_counters_table(&saved, *topology);
 	free(saved.rows);
 	return status;
+}
+
+int source_read_cabling(struct call *call, const char *path, struct cabling *cabling)
+{
+	int status = read_file(call, path, &cabling->topology, NULL, cabling);
+
+	return status || !cabling->topology ? status : rename_nodes(call, cabling->topology);
 }
 
 int source_configure(struct call *call, const struct setting_option *rows, size_t count,

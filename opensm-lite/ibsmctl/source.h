@@ -3,6 +3,7 @@
 #define IBSMCTL_SOURCE_H
 
 #include "config/config.h"
+#include "ibsmctl/cables/cabling.h"
 #include "ibsmctl/command.h"
 #include "libroute/topology/topology.h"
 
@@ -24,11 +25,13 @@ int source_load(struct call *call, const char *path, struct lr_topology **topolo
 struct counter_table;
 
 /*
- * That file, whatever --topology says. Unref it even after a failure. Unless `counters` is NULL, it
- * gets the file's, or NULL.
+ * That file, whatever --topology says. Unref it even after a failure. `counters` gets the
+ * file's, or NULL.
  */
 int source_read(struct call *call, const char *path, struct lr_topology **topology,
 		struct counter_table **counters);
+/* The same, but it may be a cable list. */
+int source_read_cabling(struct call *call, const char *path, struct cabling *cabling);
 
 /* Lines that name nothing get a warning. Returns EXIT_*. */
 int source_read_names(struct call *call, const char *path, struct lr_name_map **map);

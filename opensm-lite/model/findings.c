@@ -101,8 +101,12 @@ void places_put(struct finding_case *found, struct place place)
 
 void places_add(struct finding_case *found, const struct lr_topology *topology, uint32_t port)
 {
-	places_put(found, (struct place){ topology->nodes[topology->ports[port].node],
-					  topology->ports[port].number });
+	struct place place = { topology->nodes[topology->ports[port].node],
+			       topology->ports[port].number };
+
+	if (place.node.guid >= LR_NO_GUID)
+		place.node.guid = 0;
+	places_put(found, place);
 }
 
 void places_add_cable(struct finding_case *found, const struct lr_topology *topology, uint32_t port)

@@ -144,7 +144,50 @@ unjudged() {
 	route_sample -Q
 	unjudged vls warnings "$INPUTS/clean.topo" dumps
 	printf '\nSwitch 0x0002c90300795b94\nLID    : Out Port(s)\n0xC000 : 0x001 \n' >dumps/opensm.mcfdbs
-	unjudged vls,multicast warnings "$INPUTS/clean.topo" dumps
+	unjudged vls warnings "$INPUTS/clean.topo" dumps
+}
+
+# mfts FORM ENTRY: each switch of ring.topo has that entry, as dump_fts -M (marks), dump_fts -M -n
+# (masks) or an .mcfdbs file (list) would have it.
+mfts() {
+	local guid
+	for guid in $(ibsmctl export json ring.topo | jq -r '.nodes[] | select(.type == "switch").guid'); do
+		case $1 in
+		list) printf '\nSwitch %s\nLID    : Out Port(s)\n0xC000 : %s\n' "$guid" "$2" ;;
+		*)
+			echo "Multicast mlids [0xc000-0xc3ff] of switch Lid 1 guid $guid (a):"
+			if [ "$1" = marks ]; then printf '     Ports: 0 1 2 3 \n MLid\n'; else echo ' MLid       Port Mask'; fi
+			printf '0xc000      %s\n1 valid mlids dumped \n' "$2"
+			;;
+		esac
+	done
+}
+
+@test "multicast tables are read in each form, and a tree that goes round a ring is a credit loop" {
+	ibsmctl gen ring switches=5 hosts=1 >ring.topo
+	ibsmctl route ring.topo -R updn --out dumps
+	cp dumps/opensm-lfts.dump lfts
+	for entry in 'marks:  x     :  x x x ' masks:0002:000e 'list:0x001:0x001  0x002  0x003'; do
+		IFS=: read -r form harmless round <<<"$entry"
+		cat lfts <(mfts "$form" "$harmless") >both
+		unjudged vls healthy ring.topo both
+		run -1 ibsmctl check ring.topo --json --lfts <(mfts "$form" "$round" | cat - lfts)
+		holds '.credit_loop'
+	done
+	mfts list '0x002  0x003' >dumps/opensm.mcfdbs
+	run -1 ibsmctl diag ring.topo --lfts dumps --json
+	holds '.findings[0].check == "credit_loop"'
+	cat lfts <(mfts masks 0002 | head -n 8) >both
+	unjudged vls,multicast warnings ring.topo both
+	for entry in 'marks:        x:expected an x' 'list:0x009:expected ports' masks:000:'expected ports'; do
+		IFS=: read -r form ports cause <<<"$entry"
+		run -2 ibsmctl check ring.topo --lfts <(mfts "$form" "$ports" | cat lfts -)
+		says "$cause"
+	done
+	run -2 ibsmctl check ring.topo --lfts <(mfts marks '  x' | tr -s ' ' | cat lfts -)
+	says "blanks were lost"
+	run -2 ibsmctl check ring.topo --lfts <(mfts masks 0002 | head -n 7 | cat lfts -)
+	says "cut short"
 }
 
 @test "the verdict names the ports and switches of a dump that the topology lacks" {

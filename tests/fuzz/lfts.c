@@ -18,15 +18,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	uint8_t lft[2 * LR_LFT_BLOCK];
 	struct lr_topology *topology;
 	struct lr_routes *routes;
+	struct lr_multicast *multicast;
 	struct lr_remarks remarks;
 	struct lr_verdict verdict;
 	struct lr_error error;
 
 	if (lr_parse_topology("fabric", fabric, sizeof(fabric) - 1, &topology, &error))
 		abort();
-	if (!lr_read_routes(file.path, topology, &routes, &remarks, &error)) {
-		lr_verify(routes, &(struct lr_proof_options){ .threads = 1 }, &verdict);
+	if (!lr_read_routes(file.path, topology, &routes, &multicast, &remarks, &error)) {
+		lr_verify(routes,
+			  &(struct lr_proof_options){ .multicast = multicast, .threads = 1 },
+			  &verdict);
 		lr_verdict_clear(&verdict);
+		lr_multicast_unref(multicast);
 		lr_routes_unref(routes);
 		if (lr_read_lfts(file.path, topology, lft, LR_LFT_BLOCK, &error))
 			abort();

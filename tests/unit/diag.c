@@ -308,7 +308,7 @@ static void cabling_is_held_against_a_plan(void **state)
 
 	(void)state;
 	swap_cables(&bench, port_of(&bench, "node00000", 1), port_of(&bench, "node00009", 1));
-	assert_findings(finish(&bench, true), "plan_miswired:error:2", "instead of");
+	assert_findings(finish(&bench, true), "plan_miswired:error:1", "instead of");
 
 	bench = bench_new(TWO_LEVELS);
 	unplug(&bench, port_of(&bench, "leaf2", 7));
