@@ -69,16 +69,14 @@ leads_to_port() {
 	leads_to_port "$port"
 	expect "[document.documentElement, all('#detail-body')[0]].map((box) => box.scrollWidth - box.clientWidth)" '[0,0]'
 	expect "[all('.ports tbody tr').every((row) => row.offsetHeight < 50), inSight(document.activeElement)]" '[true,true]'
+	leads_to_port "$port"
 }
 
 @test "a port without a cable is in its switch's table" {
-	report tree fat-tree radix=8 hosts=2
+	ibsmctl gen fat-tree radix=8 | without spine1 | ibsmctl report - -o tree.html
 	browse tree.html
 	click_at "pointAt('leaf3')"
 	expect "[texts('#detail-title')[0], seen('.ports')]" '["leaf3",true]'
-	ibsmctl gen fat-tree radix=8 | without spine1 >less.topo
-	ibsmctl report less.topo -o less.html
-	browse 'less.html#find=leaf0'
 	expect "texts('.ports .down')" '["6 no link down"]'
 }
 
@@ -161,7 +159,7 @@ leads_to_port() {
 		s|"core([0-9]+)"|"MF0;ib-director-hall2-row14:MCS8500/S\1/U1"|' >director.topo
 	ibsmctl report director.topo -o director.html
 	browse director.html
-	expect "shape()" '"Tree of 3 levels; 1 boxes of 48; 0 hidden"'
+	expect "shape()" '"Tree of 3 levels, 1 chassis; 1 boxes of 48; 0 hidden"'
 	expect "new Set(labels().filter((text) => /^ib-director-hall2-row14.[LS]\d+.U1$/.test(text))).size" 48
 	expect "labels().includes('Chassis ib-director-hall2-row14')" true
 }
@@ -186,7 +184,7 @@ leads_to_port() {
 		browse fabric.html
 		expect "[shape(), camera.layout.kind === 'grid' ? crooked() : 0]" "[\"$wanted; 0 hidden\",0]"
 	done <<-'SHAPES'
-		fat-tree levels=3 radix=8|spine5|Tree of 3 levels; 12 boxes of 4,7,8
+		fat-tree levels=3 radix=8|spine5|Tree of 3 levels, 8 pods, 4 planes; 12 boxes of 4,7,8
 		torus sides=8x6|sw9|Torus 8 × 6; 0 boxes of 
 		torus sides=3x4x5|sw9|Torus 5 × 4 × 3; 3 boxes of 19,20
 		torus sides=4x4x4|sw9|Torus 4 × 4 × 4; 4 boxes of 15,16
@@ -194,6 +192,36 @@ leads_to_port() {
 		dragonfly size=6 global=2|sw9|Dragonfly of 13 groups; 13 boxes of 5,6
 		random switches=40 degree=5|sw9|Placed by distance in hops; 0 boxes of 
 	SHAPES
+}
+
+@test "a dragonfly+ is a ring of its pods" {
+	# Four groups of three leaves and three spines; a spine leads to its like in each other group.
+	awk 'function cable(a, b) { line[a] = line[a] "[" ++ports[a] "] \"" b "\"[" ++ports[b] "]\n"
+		line[b] = line[b] "[" ports[b] "] \"" a "\"[" ports[a] "]\n" }
+	function id(kind, number) { return sprintf("%s-%016x", kind, number) }
+	BEGIN {
+		for (i = 0; i < 12; i++) {
+			for (j = 0; j < 3; j++) {
+				cable(id("S", 100 + i), id("H", 1000 + 10 * (3 * i + j)))
+				cable(id("S", 100 + i), id("S", 200 + i - i % 3 + j))
+			}
+			for (j = i + 3; j < 12; j += 3) cable(id("S", 200 + i), id("S", 200 + j))
+		}
+		for (node in line) printf "%s %d \"%s\" # \"%s\"\n%s\n", node ~ /^S/ ? "Switch" : "Ca", ports[node], node, node, line[node]
+	}' | ibsmctl report - -o groups.html
+	browse groups.html
+	expect "shape()" '"Dragonfly+ of 4 groups; 4 boxes of 6; 0 hidden"'
+}
+
+@test "a slow cable is darker and thicker, and is listed" {
+	ibsmctl gen fat-tree radix=8 | awk '/^Switch/ { own = $0 }
+		(own ~ /"leaf2"/ && /"spine1"/) || (own ~ /"spine1"/ && /"leaf2"/) { sub(/4xEDR/, "1xEDR") } 1' >slow.topo
+	ibsmctl report slow.topo -o slow.html || (($? == 1))
+	browse slow.html
+	press / Tab Speed
+	expect "[texts('.histogram tr'), texts('.worst .number'), /leaf2/.test(texts('.worst a')), location.hash]" \
+		'[["4xEDR 63","1xEDR 1"],["1xEDR"],true,"#by=speed"]'
+	expect "all('#legend i').slice(0, 2).map((swatch) => swatch.offsetHeight)" '[2,5]'
 }
 
 @test "what a plan has and the fabric lacks is drawn where it was" {
@@ -274,8 +302,15 @@ leads_to_port() {
 	run -1 ibsmctl report "${daemon[@]}" -o daemon.html
 	browse 'daemon.html#by=errors'
 	leads_to_port "leaf1 port 7"
-	expect "[texts('#colour option').join(), texts('.worst tr'), texts('#detail tr[aria-current] .number')]" \
-		'["Route load,Speed,Traffic,Congestion,Errors",["leaf1 port 7 – spine2 700"],["700","0"]]'
+	expect "[texts('#colour option').join(), texts('.worst tr')[0], texts('#detail tr[aria-current] .number')[0]]" \
+		'["Route load,Speed,Traffic,Congestion,Errors","leaf1 port 7 – spine2 700","700"]'
+	expect "trunks.filter(({ gone }) => gone).length" 5
+	# The simulator carries no traffic.
+	ask "trunks[0].readings = [[1e9, 80, 0, 0], [11e9, 880, 250, 0]]" >/dev/null
+	press / Tab Traffic
+	expect "[texts('.histogram tr').pop(), texts('.worst .number')[0]]" '["80% or more 1","88.0 Gb/s"]'
+	press / Tab Congestion
+	expect "[texts('.histogram tr')[3], texts('.worst .number')[0]]" '["20–50% 1","25.0%"]'
 	expect "[station('leaf4').x < station('leaf5').x, station('leaf5').x < station('leaf6').x, station('leaf5').y]" '[true,true,1]'
 	click '#findings a' leaf5
 	expect "[texts('.ports .down').filter((row) => /missing: (node|spine)/.test(row)).length, texts('#facts')[0].split(',')[0]]" \

@@ -10,6 +10,16 @@ export const isSwitch = (device) => device.type === "switch";
 /** @type {(one: Severity, other: Severity) => Severity} */
 export const worse = (one, other) => (one === "error" ? one : other || one);
 
+/**
+ * A missing cable is as bad as the loss of the device that took it along.
+ * @param {Cable} cable
+ */
+export const lossOf = (cable) =>
+	cable.devices.reduce(
+		(worst, device) => (device.gone ? worse(worst, device.severity) : worst),
+		cable.severity,
+	) || "error";
+
 /** @type {(cable: Cable, side: number) => Spot} */
 export const endOf = (cable, side) => ({ device: cable.devices[side], port: cable.ports[side] });
 
@@ -107,9 +117,10 @@ function spotOf(fabric, { name, guid, type, port }) {
  */
 function missingCable(fabric, spots) {
 	const ends = isSwitch(spots[0].device) ? spots : [...spots].reverse();
-	const known = ends[0].device.cables.find(
-		(cable) => cable.gone && ends.every((end) => sideOf(cable, end) >= 0),
-	);
+	// A guess from the tree's shape may lack a port that the daemon remembers.
+	const fits = (/** @type {Cable} */ cable, /** @type {Spot} */ end) =>
+		end.port ? sideOf(cable, end) >= 0 : cable.devices.includes(end.device);
+	const known = ends[0].device.cables.find((cable) => cable.gone && ends.every((end) => fits(cable, end)));
 	const cable =
 		known ??
 		addCable(

@@ -1,5 +1,5 @@
 // Draws boxes, switches and their hosts, with as much detail as there is room for.
-import { endOf, worse } from "./fabric.js";
+import { endOf, lossOf, worse } from "./fabric.js";
 import { LINE } from "./geometry.js";
 import { clamp } from "./lists.js";
 import { around, INK, overlap, QUIET, TONES } from "./pen.js";
@@ -86,9 +86,10 @@ export function drawCaptions(pen, geometry, boxes) {
  * @param {Geometry} geometry
  * @param {Device} station
  * @param {import("./geometry.js").Form} form
- * @param {Scale} scale
+ * @param {import("./wires.js").Wires} wires
  */
-function drawHosts(pen, geometry, station, form, scale) {
+function drawHosts(pen, geometry, station, form, wires) {
+	const { scale } = wires;
 	const [x, y] = geometry.at(station),
 		top = y + form.height / 2;
 	const colourOf = (/** @type {number} */ grade) =>
@@ -97,7 +98,7 @@ function drawHosts(pen, geometry, station, form, scale) {
 		if (form.depth)
 			pen.fill(
 				{ ...around([x, y], form.width), top: top + 2, bottom: top + form.depth },
-				colourOf(Math.max(...station.drops.map(scale.gradeOf))),
+				colourOf(wires.worstDrops.get(station) ?? -1),
 			);
 		return;
 	}
@@ -116,7 +117,7 @@ function drawHosts(pen, geometry, station, form, scale) {
 			host = cable.devices[1];
 		const area = around(point, form.cell - 1),
 			severity = dropSeverity(cable);
-		if (cable.gone) pen.shape(area, { fill: "#fff", edge: TONES[severity || "error"], radius: 0 });
+		if (cable.gone) pen.shape(area, { fill: "#fff", edge: TONES[lossOf(cable)], radius: 0 });
 		else pen.fill(area, severity ? TONES[severity] : colourOf(grade));
 		if (form.hosts === "list") {
 			const text = `${cable.ports[0]}  ${host.label}`,
@@ -142,16 +143,16 @@ function drawHosts(pen, geometry, station, form, scale) {
  * @param {Pen} pen
  * @param {Geometry} geometry
  * @param {Device[]} stations
- * @param {Scale} scale
+ * @param {import("./wires.js").Wires} wires
  */
-export function drawStations(pen, geometry, stations, scale) {
+export function drawStations(pen, geometry, stations, wires) {
 	const { tree, layout } = geometry.camera;
 	for (const station of stations) {
 		const form = geometry.form(station),
 			[x, y] = geometry.at(station),
 			area = around([x, y], form.width, form.height);
 		const tone = TONES[station.gone ? station.severity || "error" : ""];
-		drawHosts(pen, geometry, station, form, scale);
+		drawHosts(pen, geometry, station, form, wires);
 		if (station.gone) pen.shape(area, { fill: "#fff", edge: tone, width: 1.5, dashed: true, radius: 2 });
 		else if (form.width > 8) pen.shape(area, { fill: tone, radius: 2 });
 		else pen.fill(area, tone);

@@ -123,6 +123,10 @@ export class Page {
 	listenToControls() {
 		const { box, menu } = this;
 		window.onhashchange = () => this.follow();
+		// The link to the present place changes no address, and must lead there all the same.
+		document.onclick = ({ target }) => {
+			if (target instanceof Element && target.closest("a")?.hash === location.hash) this.follow();
+		};
 		box.oninput = () => this.go({ find: box.value.trim() }, readAddress().has("find"));
 		box.onkeydown = (event) => {
 			if (!["Enter", "ArrowDown"].includes(event.key) || byId("detail").hidden) return;

@@ -4,11 +4,16 @@ import { endOf, sideOf } from "./fabric.js";
 import { Geometry, homesOf } from "./geometry.js";
 import { drawBoxes, drawCaptions, drawSigns, drawStations } from "./glyphs.js";
 import { findBundles, findClusters } from "./layout.js";
+import { most } from "./lists.js";
 import { around, CHOSEN, INK, Pen } from "./pen.js";
 import { spotLabel } from "./text.js";
-import { Wires } from "./wires.js";
+import { OPEN_BETWEEN, Wires } from "./wires.js";
 
+/** In pixels, for a chosen station. */
+const LEAST_ROOM = 12;
 const MOST_TAGS = 4,
+	MANY_MARKS = 40,
+	MOST_CHOSEN = 2000,
 	PAPER = [1000, 640];
 
 export class Picture {
@@ -70,11 +75,9 @@ export class Picture {
 		this.choice = choice;
 		const spots = this.spots(),
 			homes = spots.flatMap(homesOf);
-		const points = () => spots.flatMap((spot) => this.pointsOf(this.geometry, spot));
-		if (
-			homes.length &&
-			(camera.pitch * camera.kx < 12 || !points().every((point) => camera.shows(point, 16)))
-		)
+		const clear = (/** @type {Spot} */ spot) =>
+			this.pointsOf(this.geometry, spot).every((point) => camera.shows(point, 16));
+		if (homes.some((home) => home.pitch * camera.kx < LEAST_ROOM) || !spots.every(clear))
 			camera.frame(homes);
 	}
 
@@ -84,64 +87,87 @@ export class Picture {
 	 */
 	paint(pen, geometry) {
 		const { camera } = geometry,
-			{ wires, choice } = this,
-			{ boxes } = camera.layout;
-		const spots = this.spots(),
-			strength = spots.length && !choice.several ? 0.3 : 1;
+			spots = this.spots();
 		const stations = this.fabric.stations.filter((station) => {
-			const [x, y] = geometry.at(station),
-				reach = station.pitch * camera.kx;
-			return camera.shows([x, camera.tree ? 0 : y], -reach);
+			const [x, y] = geometry.at(station);
+			return camera.shows([x, camera.tree ? 0 : y], -station.pitch * camera.kx);
 		});
-		const shown = new Set(stations);
-		if (camera.tree) drawBoxes(pen, geometry, boxes, true);
+		this.paintCables(pen, geometry, new Set(stations));
+		this.paintMarks(pen, geometry, spots);
+		drawStations(pen, geometry, stations, this.wires);
+		drawCaptions(pen, geometry, camera.layout.boxes);
+		drawSigns(pen, geometry, stations);
+		if (spots.length <= MOST_TAGS) this.paintTags(pen, geometry, spots);
+	}
+
+	/**
+	 * In a map, the cables between boxes pass under them. All else fades behind what is chosen.
+	 * @param {Pen} pen
+	 * @param {Geometry} geometry
+	 * @param {Set<Device>} shown
+	 */
+	paintCables(pen, geometry, shown) {
+		const { wires } = this,
+			{ spots, cables, several } = this.choice,
+			{ tree, layout, kx } = geometry.camera;
+		const strength = spots.length && !several ? 0.35 : 1;
+		const own = spots.length === 1 && !cables.length ? spots[0].device.cables : [];
+		const faulty = wires.faulty.filter(({ devices }) => devices.some((device) => shown.has(device)));
+		if (tree) drawBoxes(pen, geometry, layout.boxes, true);
 		wires.draw(pen, geometry, false, strength);
-		if (!camera.tree)
-			drawBoxes(pen, geometry, boxes, camera.pitch * camera.kx < 24 || camera.layout.kind === "grid");
+		if (!tree) drawBoxes(pen, geometry, layout.boxes, kx < OPEN_BETWEEN || layout.kind === "grid");
 		wires.draw(pen, geometry, true, strength);
-		if (choice.spots.length === 1 && !choice.cables.length)
-			wires.drawSingly(
-				pen,
-				geometry,
-				spots[0].device.cables.filter((cable) => cable.devices[1].cluster),
-			);
+		wires.drawSingly(pen, geometry, faulty, Math.max(strength, 0.5));
 		wires.drawSingly(
 			pen,
 			geometry,
-			wires.faulty.filter(({ devices }) => devices.some((device) => shown.has(device))),
-			Math.max(strength, 0.5),
+			own.filter((cable) => cable.devices[1].cluster),
 		);
-		wires.drawChosen(pen, geometry, choice.cables.slice(0, 2000));
-		const marks = new Map(
-			spots.flatMap((spot) =>
-				this.pointsOf(geometry, spot).map((point) => [
-					point.map((value) => Math.round(value / 3)).join(),
-					{ point, spot },
-				]),
-			),
-		);
-		for (const {
-			point,
-			spot: { device },
-		} of marks.values()) {
-			const { width, height } = device.cluster ? geometry.form(device) : { width: 6, height: 6 },
-				pad = marks.size > 40 ? 4 : 11;
-			pen.shape(around(point, width + pad, height + pad), {
-				fill: CHOSEN,
-				edge: marks.size > 40 ? undefined : INK,
-				radius: 6,
-				width: 1.5,
-			});
-		}
-		drawStations(pen, geometry, stations, wires.scale);
-		drawCaptions(pen, geometry, boxes);
-		drawSigns(pen, geometry, stations);
+		wires.drawChosen(pen, geometry, cables.slice(0, MOST_CHOSEN));
+	}
+
+	/**
+	 * @param {Pen} pen
+	 * @param {Geometry} geometry
+	 * @param {Spot[]} spots
+	 */
+	paintMarks(pen, geometry, spots) {
+		const done = new Set(),
+			many = spots.length > MANY_MARKS,
+			pad = many ? 5 : 11;
+		for (const spot of spots)
+			for (const point of this.pointsOf(geometry, spot)) {
+				const cell = Math.round(point[0] / 3) * 1e5 + Math.round(point[1] / 3);
+				if (done.has(cell) || !geometry.camera.shows(point, -pad)) continue;
+				done.add(cell);
+				const { width, height } = spot.device.cluster
+					? geometry.form(spot.device)
+					: { width: 6, height: 6 };
+				pen.shape(around(point, width + pad, height + pad), {
+					fill: CHOSEN,
+					edge: many ? "#b89b00" : INK,
+					radius: 6,
+					width: many ? 0.5 : 1.5,
+				});
+			}
+	}
+
+	/**
+	 * The tags of a cable's ends point away from it.
+	 * @param {Pen} pen
+	 * @param {Geometry} geometry
+	 * @param {Spot[]} spots
+	 */
+	paintTags(pen, geometry, spots) {
 		/** @type {Rectangle[]} */
 		const tags = [];
-		const lowest = Math.max(...[...marks.values()].slice(0, MOST_TAGS).map(({ point }) => point[1]));
-		for (const spot of spots.length <= MOST_TAGS ? spots : [])
-			for (const point of this.pointsOf(geometry, spot).filter((one) => camera.shows(one)))
-				pen.tag(spotLabel(spot), point, spots.length > 1 && point[1] >= lowest - 1 ? 1 : -1, tags);
+		const places = spots.flatMap((spot) =>
+			this.pointsOf(geometry, spot).map((point) => ({ spot, point })),
+		);
+		const lowest = most(places, ({ point }) => point[1]);
+		for (const { spot, point } of places)
+			if (geometry.camera.shows(point))
+				pen.tag(spotLabel(spot), point, places.length > 1 && point[1] === lowest ? 1 : -1, tags);
 	}
 
 	draw() {

@@ -1,6 +1,6 @@
 // Lays a tree out in levels, and finds its pods, planes, chassis and rails.
 import { commonest, groupBy, most, Sets, sum } from "./lists.js";
-import { byName, byText, figure, hostName } from "./text.js";
+import { byName, byText, counted, figure, hostName } from "./text.js";
 
 /** @typedef {{ title: string, short: string, members: Device[] }} Part */
 
@@ -273,9 +273,15 @@ export function layOutTree(stations) {
 		(_, y) =>
 			`${y === top ? "Leaves" : `Level ${top - y + 1}`}: ${figure(levels.get(top - y)?.length ?? 0)}`,
 	);
+	const counts = Object.entries({ Pod: "pods", Plane: "planes", Chassis: "chassis" })
+		.map(([word, several]) =>
+			counted(parts.filter(({ title }) => title.startsWith(word)).length, word.toLowerCase(), several),
+		)
+		.concat(counted(new Set(rails.values()).size, "rail"))
+		.filter((text) => !text.startsWith("0"));
 	return {
 		kind: "tree",
-		title: `Tree of ${top + 1} levels`,
+		title: [`Tree of ${top + 1} levels`, ...counts].join(", "),
 		width,
 		height: top,
 		rows,

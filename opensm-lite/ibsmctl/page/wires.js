@@ -1,7 +1,7 @@
 // Draws the cables: in bundles from afar, one by one from near, and always those that stand out.
-import { endOf } from "./fabric.js";
+import { endOf, lossOf } from "./fabric.js";
 import { along } from "./geometry.js";
-import { clamp, groupBy, sum } from "./lists.js";
+import { clamp, groupBy, most, sum } from "./lists.js";
 import { around, CHOSEN, overlap, TONES } from "./pen.js";
 import { UNKNOWN } from "./scales.js";
 import { spotLabel } from "./text.js";
@@ -11,7 +11,7 @@ const FEW = 3000,
 	MOST = 6000,
 	RARE = 150;
 /** The room of a station, in pixels, from which bundles open: within a box, and between boxes. */
-const OPEN_WITHIN = 5,
+export const OPEN_WITHIN = 7,
 	OPEN_BETWEEN = 24;
 /** The share of the picture that the cables of one grade may cover. */
 const COVER = 0.1;
@@ -24,7 +24,7 @@ export class Wires {
 	 * @param {import("./layout.js").Bundle[]} bundles
 	 * @param {Scale} scale
 	 */
-	constructor({ trunks }, bundles, scale) {
+	constructor({ stations, trunks }, bundles, scale) {
 		const grades = groupBy(
 			trunks.filter((cable) => !cable.gone),
 			scale.gradeOf,
@@ -35,6 +35,7 @@ export class Wires {
 				.map(([grade]) => grade),
 		);
 		this.scale = scale;
+		this.worstDrops = new Map(stations.map((station) => [station, most(station.drops, scale.gradeOf)]));
 		this.few = trunks.length <= FEW;
 		this.faulty = trunks.filter((cable) => cable.severity || cable.gone);
 		this.bundles = bundles.map(({ ends, cables }) => {
@@ -79,7 +80,13 @@ export class Wires {
 		const bundles = this.bundles.filter(
 			({ ends }) => (ends[0].box === ends[1].box) === within && ends.some(seen),
 		);
-		const least = within ? OPEN_WITHIN : camera.layout.kind === "grid" ? Infinity : OPEN_BETWEEN;
+		const least = within
+			? camera.tree
+				? OPEN_WITHIN
+				: 0
+			: camera.layout.kind === "grid"
+				? Infinity
+				: OPEN_BETWEEN;
 		const open =
 			(camera.tree && this.few) ||
 			(camera.pitch * camera.kx >= least && (within || sum(bundles, ({ count }) => count) <= MOST));
@@ -103,12 +110,8 @@ export class Wires {
 			else wires.push({ ...(camera.tree ? geometry.curve(from, to) : { from, to }), grade });
 		}
 		// Within the small boxes of a map, there is less paper than the whole frame.
-		const paper =
-			within && camera.layout.kind === "groups"
-				? clamp((camera.kx / 60) ** 2, 0.08, 1)
-				: within || camera.tree
-					? 1
-					: 0.5;
+		const small = camera.layout.kind === "groups" ? clamp((camera.kx / 40) ** 2, 0.2, 1) : 1;
+		const paper = within ? small : camera.tree ? 1 : 0.6;
 		this.drawGrades(pen, wires, COVER * paper * camera.width * camera.height, strength);
 	}
 
@@ -183,21 +186,15 @@ export class Wires {
 	drawSingly(pen, geometry, cables, strength = 1, halo = "#fff") {
 		for (const cable of cables) {
 			const curve = geometry.curveOf(cable),
-				{ colour, width } = this.style(this.scale.gradeOf(cable));
+				{ colour, width, notable } = this.style(this.scale.gradeOf(cable));
 			if (cable.gone) {
 				if (cables.length <= RARE && strength === 1 && halo) pen.line(curve, halo, 4, 0.8);
-				pen.line(
-					curve,
-					TONES[cable.severity || "error"],
-					cables.length > RARE ? 1 : 2,
-					strength,
-					[6, 4],
-				);
+				pen.line(curve, TONES[lossOf(cable)], cables.length > RARE ? 1 : 2, strength, [6, 4]);
 			} else if (cable.severity) {
 				pen.line(curve, TONES[cable.severity], 4, strength);
 				pen.line(curve, "#fff", 1.2, strength);
 			} else {
-				pen.line(curve, colour, width, strength);
+				pen.line(curve, notable ? colour : TONES[""], Math.max(1.3, width), strength);
 			}
 			this.offer(pen, curve, cable);
 		}
