@@ -119,10 +119,13 @@ static int keep_routes(struct lr_plan *plan, struct lr_topology *topology,
 	plan->stopgap = installed->stopgap ? lr_routes_ref(installed->stopgap) : NULL;
 	plan->written = lr_routes_ref(installed->written ? installed->written : plan->routes);
 	proof.multicast = installed->multicast;
-	if (problem->options->mode == LR_VERIFY_ONLY)
+	if (problem->options->mode == LR_VERIFY_ONLY) {
 		lr_verify(plan->routes, &proof, &plan->verdict);
-	else
-		route_multicast(plan, problem);
+		return 0;
+	}
+	route_multicast(plan, problem);
+	if (lr_written_loops(plan))
+		return lr_fail(error, -EAGAIN, "the trees would loop with a table that is stuck");
 	return 0;
 }
 

@@ -91,10 +91,12 @@ static void keep_read_only_lfts(struct lr_plan *plan, const struct lr_installed_
 	}
 }
 
-static bool loops(const struct lr_plan *plan)
+bool lr_written_loops(const struct lr_plan *plan)
 {
 	struct lr_verdict verdict = { 0 };
 
+	if (plan->written == plan->routes)
+		return false;
 	lr_verify(plan->written, &(struct lr_proof_options){ .multicast = plan->multicast },
 		  &verdict);
 
@@ -203,7 +205,7 @@ int lr_plan_writes(struct lr_plan *plan, const struct lr_policy *policy,
 
 	plan->written = lr_routes_ref(plan->routes);
 	keep_read_only_lfts(plan, lfts);
-	if (plan->written != plan->routes && loops(plan)) {
+	if (lr_written_loops(plan)) {
 		status = leave_out_read_only(plan, policy, lfts, error);
 	} else {
 		drop_departed_lids(plan, lfts);

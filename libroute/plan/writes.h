@@ -8,6 +8,9 @@
 int lr_plan_writes(struct lr_plan *plan, const struct lr_policy *policy,
 		   const struct lr_installed *installed, struct lr_error *error);
 
+/* Routes and trees are proven together, but a read-only switch keeps other entries than those. */
+bool lr_written_loops(const struct lr_plan *plan);
+
 /* Whether the plan's writes leave a LID without an entry that a switch has for it, if briefly. */
 bool lr_plan_drops_packets(const struct lr_plan *plan, const struct lr_installed *installed);
 

@@ -383,9 +383,14 @@ static void work_on_routes(void *context)
 	sweep->result = plan_tables(&sweep->plan, mode, &sweep->made, &sweep->error);
 }
 
-/* To a repair: if the step no longer fits, or a trap has come while it was planned. */
-static bool step_must_yield(const struct sweep *sweep)
+/*
+ * To a repair: a step that no longer fits or was overtaken by a trap, and trees that do not fit the
+ * tables as they are.
+ */
+static bool must_yield(const struct sweep *sweep)
 {
+	if (!(sweep->kind & SWEEP_ROUTE))
+		return sweep->result == -EAGAIN;
 	return (sweep->kind & SWEEP_CONVERGE) && (sweep->result || sweep->traps->alert_count);
 }
 
@@ -396,9 +401,9 @@ static void routed(void *context)
 
 	if (sweep->subnet->life == LIFE_FREEING) {
 		lr_plan_unref(sweep->made);
-	} else if (sweep->result && !(sweep->kind & SWEEP_CONVERGE)) {
+	} else if (sweep->result && !must_yield(sweep)) {
 		worker_returned(sweep);
-	} else if (step_must_yield(sweep) || leave_out_looping(&plan->device_map, sweep->made)) {
+	} else if (must_yield(sweep) || leave_out_looping(&plan->device_map, sweep->made)) {
 		lr_plan_unref(sweep->made);
 		sweep_next(sweep, SWEEP_AGAIN);
 	} else {

@@ -186,6 +186,53 @@ static void every_loss_is_repaired(void **state)
 	}
 }
 
+/* A read-only switch sends over a trunk that the routes avoid, and so on the later VL. */
+static void new_trees_are_proven_with_the_tables_that_are_stuck(void **state)
+{
+	struct lr_topology *topology = routed_fabric("random switches=14 degree=3 hosts=1", 1, 0);
+	struct lr_group group = { LR_FIRST_MLID, topology->end_count,
+				  lr_alloc(topology->end_count, sizeof(struct lr_member)) };
+	struct lr_policy policy = { .engines = "turns", .groups = &group };
+	struct lr_plan *before = plan_for(topology, &policy, NULL), *plan;
+	struct lr_installed installed = before->installed;
+	uint32_t refused = 0;
+	struct lr_error error;
+
+	(void)state;
+	topology = before->topology;
+	for (uint32_t e = 0; e < topology->end_count; e++)
+		group.members[e] = (struct lr_member){ topology->ends[e].guid, true };
+	policy.group_count = 1;
+	for (uint32_t link = 0; link < topology->link_count; link++) {
+		uint32_t sw = topology->link_peer[topology->link_reverse[link]];
+		uint32_t peer = topology->link_peer[link];
+		struct lr_verdict verdict;
+
+		installed.written = lr_routes_copy(before->routes, topology, 0);
+		for (uint32_t lid = 1; lid < before->routes->lid_count; lid++)
+			if (lr_next_switch(topology, sw, lr_lft(before->routes, sw)[lid]) !=
+				    LR_NONE &&
+			    lr_next_switch(topology, peer, lr_lft(before->routes, peer)[lid]) != sw)
+				lr_lft(installed.written, sw)[lid] = topology->link_port[link];
+		if (lr_plan_make(topology, &policy, &installed,
+				 &(struct lr_plan_options){ .mode = LR_MULTICAST_ONLY }, &plan,
+				 &error)) {
+			refused++;
+		} else {
+			lr_verify(installed.written,
+				  &(struct lr_proof_options){ .multicast = plan->multicast },
+				  &verdict);
+			assert_false(verdict.credit_loop || verdict.credit_loop_switch);
+			lr_verdict_clear(&verdict);
+			lr_plan_unref(plan);
+		}
+		lr_routes_unref(installed.written);
+	}
+	assert_in_range(refused, 1, topology->link_count - 1);
+	lr_plan_unref(before);
+	free(group.members);
+}
+
 /* On one VL, where the site can check each write. */
 static void each_cable_and_switch_may_go_and_return(void **state)
 {
@@ -397,6 +444,7 @@ int main(void)
 		cmocka_unit_test(the_lids_of_a_port_take_different_paths),
 		cmocka_unit_test(bad_options_are_named),
 		cmocka_unit_test(every_loss_is_repaired),
+		cmocka_unit_test(new_trees_are_proven_with_the_tables_that_are_stuck),
 		cmocka_unit_test(each_cable_and_switch_may_go_and_return),
 		cmocka_unit_test(the_order_of_writes_counts_on_no_map_that_was_never_set),
 		cmocka_unit_test(refining_leads_from_one_vl_to_the_quality_of_two),
