@@ -232,9 +232,15 @@ leads_to_port() {
 	expect "[shape(), crooked(), station('sw12').gone, station('sw12').neighbours.length]" '["Torus 5 × 5; 0 boxes of ; 0 hidden",0,true,4]'
 	ibsmctl gen fat-tree levels=3 radix=6 >plan.topo
 	without spine4 <plan.topo | without leaf10 >tree.topo
-	run -1 ibsmctl report tree.topo --expect plan.topo -o tree.html
-	browse tree.html
-	expect "['spine4', 'leaf10'].map(station).map(({ gone, y, cluster }) => [gone, y, cluster.box.title])" '[[true,1,"Pod 2"],[true,2,"Pod 4"]]'
+	ibsmctl export csv plan.topo | cut -d, -f1,4,6,9 >names.csv
+	for plan in plan.topo names.csv; do
+		run -1 ibsmctl report tree.topo --expect "$plan" -o tree.html
+		browse tree.html
+		expect "['spine4', 'leaf10'].map(station).map(({ gone, y, cluster }) => [gone, y, cluster.box.title])" \
+			'[[true,1,"Pod 2"],[true,2,"Pod 4"]]'
+		click_at "pointAt('spine4')"
+		expect "[texts('#detail-title')[0], all('.ports .down').length]" '["spine4",6]'
+	done
 }
 
 @test "of a fabric that cannot be routed, no load is stated" {

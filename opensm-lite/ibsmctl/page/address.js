@@ -1,5 +1,6 @@
 // The part of the address behind "#" says what is chosen, so every place has a link and a way back.
 import { html } from "./dom.js";
+import { idOf } from "./fabric.js";
 import { spotLabel } from "./text.js";
 
 /** `at` is a GUID with a port, `case` a fault, `find` a search and `by` a scale. */
@@ -12,7 +13,7 @@ export const addressOf = (parts) =>
 
 /** @param {Spot} spot */
 export const spotAddress = ({ device, port }) =>
-	addressOf({ at: port ? `${device.guid}:${port}` : device.guid });
+	addressOf({ at: port ? `${idOf(device)}:${port}` : idOf(device) });
 
 /**
  * @param {Spot} spot

@@ -7,6 +7,12 @@ const MISSING = ["missing", "missing_cable", "plan_missing"];
 /** @param {Device} device */
 export const isSwitch = (device) => device.type === "switch";
 
+/**
+ * A plan may know a device by its name alone.
+ * @param {Device} device
+ */
+export const idOf = (device) => device.guid || device.name;
+
 /** @type {(one: Severity, other: Severity) => Severity} */
 export const worse = (one, other) => (one === "error" ? one : other || one);
 
@@ -48,7 +54,7 @@ function newDevice(name, guid, type) {
 	return {
 		name,
 		label: "",
-		guid,
+		guid: Number(guid) ? guid : "",
 		type,
 		ports: 0,
 		ends: [],
@@ -101,11 +107,11 @@ function addCable(fabric, devices, ports, loads = [0, 0], rate = "") {
  * @returns {Spot}
  */
 function spotOf(fabric, { name, guid, type, port }) {
-	let device = fabric.byGuid.get(guid);
-	if (!device) {
-		device = { ...newDevice(name, guid, type), gone: true };
+	const named = newDevice(name, guid, type);
+	const device = fabric.byId.get(idOf(named)) ?? Object.assign(named, { gone: true });
+	if (device === named) {
 		fabric.devices.push(device);
-		fabric.byGuid.set(guid, device);
+		fabric.byId.set(idOf(device), device);
 	}
 	device.ports = Math.max(device.ports, port);
 	return { device, port };
@@ -197,7 +203,7 @@ export function readFabric(picture, findings) {
 		trunks: [],
 		faults: [],
 		layered: picture.layered,
-		byGuid: new Map(devices.map((device) => [device.guid, device])),
+		byId: new Map(devices.map((device) => [idOf(device), device])),
 	};
 	for (const [a, portA, loadA, b, portB, loadB, rate] of picture.cables)
 		addCable(fabric, [devices[a], devices[b]], [portA, portB], [loadA, loadB], rate);

@@ -18,10 +18,14 @@ export function caseText({ text, spots }) {
 			typeof part !== "string"
 				? part
 				: part
-						.split(`"${name}" (${guid})`)
+						.split(guid ? `"${name}" (${guid})` : `"${name}"`)
 						.flatMap((rest, i) =>
 							i
-								? [html("b", {}, label), html("span", { class: "guid" }, ` (${guid})`), rest]
+								? [
+										html("b", {}, label),
+										html("span", { class: "guid" }, guid && ` (${guid})`),
+										rest,
+									]
 								: rest,
 						),
 		);

@@ -24,10 +24,13 @@ export function groupBy(items, keyOf) {
  * @returns {[T | undefined, number]}
  */
 export function commonest(items) {
-	/** @type {T[]} */
-	let best = [];
-	for (const group of groupBy(items, (item) => item).values()) if (group.length > best.length) best = group;
-	return [best[0], best.length];
+	/** @type {Map<T, number>} */
+	const counts = new Map();
+	for (const item of items) counts.set(item, (counts.get(item) ?? 0) + 1);
+	/** @type {[T | undefined, number]} */
+	let best = [undefined, 0];
+	for (const entry of counts) if (entry[1] > best[1]) best = entry;
+	return best;
 }
 
 /**

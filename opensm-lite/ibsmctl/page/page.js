@@ -47,7 +47,7 @@ export class Page {
 		const text = address.get("at") ?? address.get("find") ?? "";
 		if (fault) return { spots: fault.spots, cables: fault.cables, fault, several: false };
 		const [guid, port = 0] = text.split(":"),
-			device = address.has("at") && this.fabric.byGuid.get(guid);
+			device = address.has("at") && this.fabric.byId.get(guid);
 		const spots =
 			device && Number(port) <= device.ports
 				? [{ device, port: Number(port) }]

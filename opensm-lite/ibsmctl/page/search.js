@@ -67,7 +67,7 @@ export class Search {
 	/** @param {Fabric} fabric */
 	constructor(fabric) {
 		this.devices = [...fabric.devices].sort(byName);
-		this.byGuid = fabric.byGuid;
+		this.byId = fabric.byId;
 		this.byDescription = groupBy(this.devices, (device) => device.name.trim().toLowerCase());
 		this.byHost = groupBy(this.devices, (device) => hostName(device).toLowerCase());
 		this.byLabel = groupBy(this.devices, (device) => device.label.toLowerCase());
@@ -91,7 +91,7 @@ export class Search {
 		const digits = /^(?:[shr]-)?(?:0x)?([\da-f]{1,16})$/.exec(bare)?.[1];
 		if (!digits || name.length <= 5) return [];
 		const guid = "0x" + digits.padStart(16, "0"),
-			device = this.byGuid.get(guid);
+			device = this.byId.get(guid);
 		return device ? whole([device]) : this.ends((end) => end[1] === guid);
 	}
 

@@ -69,6 +69,7 @@ interface Device {
 	name: string;
 	/** Short, but never cut. */
 	label: string;
+	/** Empty if it is not known. */
 	guid: string;
 	type: string;
 	ports: number;
@@ -130,7 +131,7 @@ interface Fabric {
 	/** The cables between stations. */
 	trunks: Cable[];
 	faults: Fault[];
-	byGuid: Map<string, Device>;
+	byId: Map<string, Device>;
 	layered: boolean;
 }
 
