@@ -241,6 +241,10 @@ leads_to_port() {
 		click_at "pointAt('spine4')"
 		expect "[texts('#detail-title')[0], all('.ports .down').length]" '["spine4",6]'
 	done
+	without leaf6 <plan.topo | without leaf7 | without leaf8 | without spine6 | without spine7 | without spine8 >tree.topo
+	run -1 ibsmctl report tree.topo --expect plan.topo -o tree.html
+	browse tree.html
+	expect "shape()" '"Tree of 3 levels, 6 pods, 3 planes; 9 boxes of 3,6; 0 hidden"'
 }
 
 @test "of a fabric that cannot be routed, no load is stated" {

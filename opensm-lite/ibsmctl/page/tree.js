@@ -15,7 +15,9 @@ export function levelTheMissing(stations) {
 	const missing = stations.filter((station) => station.level < 0);
 	for (const station of missing) {
 		const [twin] = commonest(
-			station.neighbours.flatMap((peer) => peer.neighbours).filter((peer) => peer.level >= 0),
+			station.neighbours
+				.flatMap((peer) => (peer.gone ? [] : peer.neighbours))
+				.filter((peer) => peer.level >= 0),
 		);
 		station.level = twin?.level ?? (station.neighbours.some((peer) => peer.level === 0) ? 1 : 0);
 	}
