@@ -29,13 +29,13 @@ AC_CHECK_DECL([HASH_ADD_BYHASHVALUE], [],
 	[[#include <uthash.h>]])
 dnl These are rdma-core 28.
 PKG_CHECK_MODULES([IB], [libibumad >= 3.1.28 libibmad >= 5.3.28 libibverbs >= 1.8.28])
-PKG_CHECK_MODULES([EVENT], [libevent >= 2.1.8])
+PKG_CHECK_MODULES([EVENT], [libevent >= 2.1.8 libevent_openssl >= 2.1.8])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.26])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 PKG_CHECK_MODULES([ZLIB], [zlib >= 1.2.11])
 AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
 	[AC_MSG_ERROR([libcsv is needed: etc/packages.sh lists the packages])])
-PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 1.1.1])
+PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 1.1.1 libssl >= 1.1.1 libcrypt >= 4.1])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 239],
 	[AC_DEFINE([HAVE_SYSTEMD], [1], [Tell systemd about readiness])
 	AC_SUBST([SYSTEMD_VERSION], [$($PKG_CONFIG --modversion libsystemd)])],

@@ -13,7 +13,7 @@ License:        NOASSERTION
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make pkgconf-pkg-config rdma-core-devel libevent-devel sqlite-devel
-BuildRequires:  jansson-devel uthash-devel systemd-devel openssl-devel zlib-devel libcsv-devel
+BuildRequires:  jansson-devel uthash-devel systemd-devel openssl-devel libxcrypt-devel zlib-devel libcsv-devel
 # It loads ib_umad when an adapter appears.
 Recommends:     rdma-core
 

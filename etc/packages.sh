@@ -3,17 +3,17 @@
 
 export BUILD_PACKAGES="build-essential autoconf automake pkg-config libibumad-dev libibmad-dev
 	libibverbs-dev libevent-dev libsqlite3-dev libjansson-dev libssl-dev uthash-dev libsystemd-dev
-	libcsv-dev zlib1g-dev"
+	libcsv-dev libcrypt-dev zlib1g-dev"
 # The same for dnf. uthash-devel is in the repository powertools on Rocky 8, and crb on 9;
 # libcsv-devel is in EPEL.
 export DNF_PACKAGES="gcc make autoconf automake pkgconf-pkg-config rdma-core-devel libevent-devel
-	sqlite-devel jansson-devel uthash-devel systemd-devel openssl-devel zlib-devel libcsv-devel
+	sqlite-devel jansson-devel uthash-devel systemd-devel openssl-devel libxcrypt-devel zlib-devel libcsv-devel
 	rpm-build"
 export SIMULATOR_PACKAGES="ibsim-utils"
 # The stock tools, and what OpenSM's programs link to.
 export PEER_PACKAGES="infiniband-diags jq libopensm9 libosmcomp5 libosmvendor5 libwrap0"
 export TEST_PACKAGES="libcmocka-dev bats ibutils sqlite3 mandoc curl git procps python3 systemd chromium
-	chromium-driver poppler-utils rpm cpio ccache"
+	chromium-driver poppler-utils rpm cpio ccache openssl"
 export FUZZ_PACKAGES="clang libclang-rt-dev llvm libcmocka-dev"
 # None of these is a kernel, loads a module or starts a service.
 export KERNEL_PACKAGES="qemu-system-x86 linux-headers-amd64 cpio python3 iproute2 systemd

@@ -92,7 +92,8 @@ static int parse_engine_options(struct config *config, char *list, struct lr_err
 	return 0;
 }
 
-static int parse_listen(struct config *config, char *text, struct lr_error *error)
+static int parse_listen(const char *key, char *text, char **to_address, uint16_t *to_port,
+			struct lr_error *error)
 {
 	char *colon = strrchr(text, ':');
 	const char *address = "127.0.0.1";
@@ -110,11 +111,22 @@ static int parse_listen(struct config *config, char *text, struct lr_error *erro
 	}
 	if (!value_number(colon ? colon + 1 : text, UINT16_MAX, &port) || !port ||
 	    (inet_pton(AF_INET, address, &bytes) != 1 && inet_pton(AF_INET6, address, &bytes) != 1))
-		return lr_fail(error, -EINVAL,
-			       "metrics_listen must be PORT, IPV4:PORT, [IPV6]:PORT or off");
-	config->metrics_address = lr_format("%s", address);
-	config->metrics_port = port;
+		return lr_fail(error, -EINVAL, "%s must be PORT, IPV4:PORT, [IPV6]:PORT or off",
+			       key);
+	*to_address = lr_format("%s", address);
+	*to_port = port;
 	return 0;
+}
+
+static int parse_metrics_listen(struct config *config, char *text, struct lr_error *error)
+{
+	return parse_listen("metrics_listen", text, &config->metrics_address, &config->metrics_port,
+			    error);
+}
+
+static int parse_api_listen(struct config *config, char *text, struct lr_error *error)
+{
+	return parse_listen("api_listen", text, &config->api_address, &config->api_port, error);
 }
 
 static void parse_copy(struct config *config, const char *text,
@@ -311,7 +323,9 @@ static void complete(struct config *config)
 	normalise(config);
 	parse_copy(config, config->drain, parse_drains);
 	parse_copy(config, config->engine_options, parse_engine_options);
-	parse_copy(config, config->metrics_listen, parse_listen);
+	parse_copy(config, config->metrics_listen, parse_metrics_listen);
+	parse_copy(config, config->api_listen, parse_api_listen);
+	api_settle(config);
 	parse_copy(config, config->allowed_sm_guids, guards_parse_managers);
 	congestion_parse(config);
 	config_note_mistake(config, config_check_sm_sl(config, &error), &error);
@@ -444,6 +458,7 @@ void config_unref(struct config *config)
 		free(*text);
 	free(config->engine_option_list);
 	free(config->metrics_address);
+	api_clear(config);
 	free(config->root_guids);
 	free(config->drains);
 	free(config->allowed_sms);

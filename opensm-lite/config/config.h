@@ -55,10 +55,18 @@ struct congestion_keys {
 	} table;
 };
 
+enum { API_NAME_SIZE = 40, API_HASH_SIZE = 160 };
+
+struct api_user {
+	char name[API_NAME_SIZE];
+	char hash[API_HASH_SIZE]; /* as crypt(3) takes it */
+};
+
 struct config_sources;
 struct lr_name_map;
 struct partition_rules;
 struct qos_rules;
+struct ssl_ctx_st;
 
 /* Fields are named as their keys: see opensm-lite.conf(5). Text that is unset is NULL. */
 struct config {
@@ -140,6 +148,11 @@ struct config {
 	uint8_t default_mcg_mtu; /* the SA's codes */
 	uint8_t default_mcg_rate;
 
+	char *api_listen; /* NULL is off */
+	char *api_users_file;
+	char *api_tls_cert;
+	char *api_tls_key;
+
 	bool congestion_control;
 	uint64_t cc_key;
 	uint32_t cc_max_outstanding_mads;
@@ -194,7 +207,12 @@ struct config {
 	uint64_t foreign_patience_ms; /* with a silent master that is not one of ours */
 	char *metrics_address;	      /* numeric; NULL is off */
 	uint16_t metrics_port;
-	char **engine_option_list; /* key, value, ..., NULL; lfts_file is among them */
+	char *api_address; /* likewise */
+	uint16_t api_port;
+	uint32_t api_user_count;
+	struct api_user *api_users;
+	struct ssl_ctx_st *api_tls; /* or NULL */
+	char **engine_option_list;  /* key, value, ..., NULL; lfts_file is among them */
 	uint32_t root_count;
 	uint64_t *root_guids;
 	uint32_t drain_count;
@@ -234,6 +252,7 @@ int config_reload(const struct config *current, struct config **next, struct lr_
 struct config *config_ref(struct config *config);
 void config_unref(struct config *config);
 
+const struct api_user *config_api_user(const struct config *config, const char *name); /* or NULL */
 /* The node-name map's entry, as clean text, or NULL. */
 const char *config_node_name(const struct config *config, uint64_t node_guid);
 
