@@ -267,6 +267,7 @@ void manager_free(struct manager *manager)
 		sa_free(manager->subnet.sa);
 		ha_free(manager->subnet.ha);
 		mad_port_free(manager->subnet.port);
+		read_back_free_all(&manager->read_backs);
 		promises_close(&manager->promises);
 		rebalancer_close(&manager->rebalancer);
 		scheduler_close(&manager->scheduler);

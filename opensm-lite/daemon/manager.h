@@ -56,6 +56,9 @@ void manager_look(struct manager *manager, struct manager_reply reply);
 bool manager_is_at_rest(const struct manager *manager);
 /* Takes these out of the roster. They are sorted, and borrowed until the reply. */
 void manager_forget(struct manager *manager, const struct roster *gone, struct manager_reply reply);
+/* Returns false, and does not reply, unless this is a master with tenants. */
+bool manager_read_back(struct manager *manager, struct stray_keys *found,
+		       struct manager_reply reply);
 /* Reads the configuration again, and applies it whole or not at all. */
 void manager_reload(struct manager *manager, struct manager_reply reply);
 /* Gives way to the best standby, and stays standby. The reply comes once that is master. */

@@ -46,6 +46,17 @@ void manager_handover(struct manager *manager, struct manager_reply reply)
 	handover_request(&manager->handover, reply);
 }
 
+bool manager_read_back(struct manager *manager, struct stray_keys *found,
+		       struct manager_reply reply)
+{
+	const struct snapshot *snapshot = manager->subnet.snapshot;
+
+	if (!snapshot || !snapshot->routes || !snapshot->policy->tenants->count)
+		return false;
+	read_back_start(&manager->read_backs, &manager->scheduler, found, reply);
+	return true;
+}
+
 void manager_rebalance(struct manager *manager, struct manager_reply reply)
 {
 	rebalancer_request(&manager->rebalancer, reply);

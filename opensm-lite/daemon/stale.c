@@ -23,6 +23,14 @@ static void mark_device(struct fabric *fabric, struct device *device, uint32_t w
 		retry_device(device);
 	if (wanted & WANT_SWITCHES)
 		device->switch_stale = device_is_switch(device);
+	for (uint32_t number = 0; (wanted & WANT_PKEYS) && number <= device->node.port_count;
+	     number++) {
+		if (!device->ports[number].guid)
+			continue;
+		blocks_doubt_all(&device->ports[number].pkeys);
+		device->settled = false;
+		fabric->audited = true;
+	}
 	if (!(wanted & (WANT_END_PORTS | WANT_ALL_PORTS)))
 		return;
 	if (wanted & WANT_ALL_PORTS) {

@@ -32,7 +32,7 @@ int tenant_batch_judge(struct tenant_batch *batch, struct intent_change *change,
 		       struct lr_error *error);
 /* Once it is stored: an event for each edit that changed anything. */
 void tenant_batch_journal(const struct tenant_batch *batch);
-/* A manager_reply that answers the edits, and frees the batch. */
-void tenant_batch_answer(void *batch, const struct lr_error *error);
+/* A manager_reply whose context is the batch. It answers the edits, and frees that. */
+void tenant_batch_answer(void *context, const struct lr_error *error);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "daemon/handover.h"
 #include "daemon/promises.h"
+#include "daemon/read_back.h"
 #include "daemon/rebalancer.h"
 
 /* A reload does this too: operators send OpenSM a SIGHUP for just that. */
@@ -17,6 +18,7 @@ struct manager {
 	struct scheduler scheduler;
 	struct promises promises;
 	struct rebalancer rebalancer;
+	struct read_back *read_backs;
 	struct handover handover;
 
 	struct manager_reply stop_reply;

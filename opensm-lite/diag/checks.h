@@ -12,6 +12,7 @@ void check_local_ports(struct diagnosis *diagnosis, const struct view *view);
 void check_missing(struct diagnosis *diagnosis, const struct view *view);
 void check_groups(struct diagnosis *diagnosis, const struct view *view);
 void check_rails(struct diagnosis *diagnosis, const struct lr_topology *topology);
+void check_isolation(struct diagnosis *diagnosis, const struct view *view);
 void check_rates(struct diagnosis *diagnosis, const struct lr_topology *topology);
 void check_routes(struct diagnosis *diagnosis, const struct view *view);
 void check_tree(struct diagnosis *diagnosis, const struct lr_topology *topology);

@@ -145,6 +145,8 @@ struct diagnosis diag_examine(const struct view *view)
 	if (view->list_local_ports)
 		check_local_ports(&diagnosis, view);
 	check_groups(&diagnosis, view);
+	if (view->strays.read)
+		check_isolation(&diagnosis, view);
 	check_ports(&diagnosis, view);
 	check_duplicates(&diagnosis, view->topology);
 	check_routes(&diagnosis, view);

@@ -166,3 +166,19 @@ struct smp_route snapshot_route_to(const struct snapshot *snapshot, uint32_t por
 		route.port[route.hops++] = before->number;
 	return route;
 }
+
+struct smp_request snapshot_smp(const struct snapshot *snapshot, uint32_t port, uint16_t attribute,
+				uint32_t modifier)
+{
+	const struct lr_topology *topology = snapshot->topology;
+	const struct lr_node *node = &topology->nodes[topology->ports[port].node];
+	uint32_t holder = node->type == LR_NODE_SWITCH ? node->first_port : port;
+
+	return (struct smp_request){
+		.route = snapshot_route_to(snapshot, port),
+		.target = node->guid,
+		.m_key = m_key_for(snapshot->m_key, topology->ports[holder].guid),
+		.modifier = modifier,
+		.attribute = attribute,
+	};
+}

@@ -71,6 +71,16 @@ struct details {
 	struct trouble *troubles;
 };
 
+/* What the end ports' P_Key tables were found to hold beyond the policy. */
+struct stray_keys {
+	bool read;
+	uint32_t count;
+	struct stray_key {
+		uint64_t port_guid;
+		uint16_t pkey; /* 0 if its table could not be read */
+	} * items;
+};
+
 struct snapshot {
 	atomic_uint references;
 	uint64_t generation;
@@ -94,6 +104,9 @@ void snapshot_unref(struct snapshot *snapshot);
 
 /* The route for an SMP that must enter by that port, as an adapter's must. Needs details. */
 struct smp_route snapshot_route_to(const struct snapshot *snapshot, uint32_t port);
+/* A Get on that route, with the port's M_Key. */
+struct smp_request snapshot_smp(const struct snapshot *snapshot, uint32_t port, uint16_t attribute,
+				uint32_t modifier);
 /* In the table of our own port, where a full membership is better than a limited one. */
 uint16_t snapshot_pkey_index(const struct snapshot *snapshot, uint16_t pkey);
 /* Where a general MAD for that end's agents goes. Both need details. */

@@ -55,6 +55,7 @@ enum {
 	WANT_TREES = 1 << 7,
 	WANT_FORGET = 1 << 8, /* another manager may have written: trust nothing */
 	WANT_STEP = 1 << 9,   /* of the course, unless there is anything else to route */
+	WANT_PKEYS = 1 << 10, /* read every end port's table again */
 };
 
 /*

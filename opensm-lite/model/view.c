@@ -29,6 +29,7 @@ void view_clear(struct view *view)
 	while (view->group_count)
 		free(view->groups[--view->group_count].members);
 	free(view->groups);
+	free(view->strays.items);
 	*view = (struct view){ 0 };
 }
 

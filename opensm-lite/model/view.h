@@ -61,6 +61,7 @@ struct view {
 	struct registry registry; /* only on request, as the groups are */
 	struct lr_group *groups;
 	uint32_t group_count;
+	struct stray_keys strays; /* only on request, and where there are tenants */
 };
 
 void view_set_snapshot(struct view *view, struct snapshot *snapshot);

@@ -157,8 +157,8 @@ static bool is_being_written(const struct host *host, uint32_t block)
 static struct guid_write *write_block(struct sa *sa, struct host *host, uint8_t block)
 {
 	struct guid_write *write = lr_alloc(1, sizeof(*write));
-	struct smp_request smp =
-		port_smp(sa, sa_end(sa, host->end)->port, UMAD_SM_ATTR_GUID_INFO, block);
+	struct smp_request smp = snapshot_smp(sa->snapshot, sa_end(sa, host->end)->port,
+					      UMAD_SM_ATTR_GUID_INFO, block);
 
 	write->sa = sa;
 	write->host = host;

@@ -42,22 +42,6 @@ const uint8_t *port_info_of(const struct snapshot *snapshot, uint32_t end)
 	return snapshot->details->ports[snapshot->topology->ends[end].port].port_info;
 }
 
-struct smp_request port_smp(const struct sa *sa, uint32_t port, uint16_t attribute,
-			    uint32_t modifier)
-{
-	const struct lr_topology *topology = sa->snapshot->topology;
-	const struct lr_node *node = &topology->nodes[topology->ports[port].node];
-	uint32_t holder = node->type == LR_NODE_SWITCH ? node->first_port : port;
-
-	return (struct smp_request){
-		.route = snapshot_route_to(sa->snapshot, port),
-		.target = node->guid,
-		.m_key = m_key_for(sa->snapshot->m_key, topology->ports[holder].guid),
-		.modifier = modifier,
-		.attribute = attribute,
-	};
-}
-
 struct host *port_host(struct sa *sa, uint32_t end)
 {
 	if (!sa->hosts[end]) {

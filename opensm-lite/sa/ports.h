@@ -19,9 +19,6 @@ struct alias *port_alias(const struct sa *sa, uint64_t guid); /* or NULL */
 
 void port_put_gid(const struct sa *sa, uint8_t *gid, uint64_t guid);
 const uint8_t *port_info_of(const struct snapshot *snapshot, uint32_t end);
-/* A Get for that port of the topology. */
-struct smp_request port_smp(const struct sa *sa, uint32_t port, uint16_t attribute,
-			    uint32_t modifier);
 struct host *port_host(struct sa *sa, uint32_t end); /* made on first use */
 
 /* The port's key of that partition, the full one if it has both; or 0. */

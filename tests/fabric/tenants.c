@@ -1,4 +1,5 @@
 /* Tenants that are made at run time, as the ports and the SA then show them. */
+#include "diag/diag.h"
 #include "tests/fabric/sa_scene.h"
 #include "tests/unit/store_rig.h"
 
@@ -306,6 +307,75 @@ static void the_sa_tells_a_tenant_nothing_about_another(void **state)
 	scene_end(&scene);
 }
 
+/* The cases that diag finds under "isolation", a line each. */
+static const char *breaches(struct scene *scene)
+{
+	static char text[2048];
+	struct manager *manager = scene->sm->manager;
+	struct test_request request;
+	struct view view = { 0 };
+	size_t used = 0;
+
+	*text = 0;
+	assert_true(manager_read_back(manager, &view.strays, test_reply(&request)));
+	test_manager_await(scene->sm, &request);
+	view_set_snapshot(&view, manager_snapshot(manager));
+
+	struct diagnosis diagnosis = diag_examine(&view);
+
+	for (struct finding *each = diagnosis.findings;
+	     each < diagnosis.findings + diagnosis.finding_count; each++)
+		for (uint32_t i = 0; !strcmp(each->check.name, "isolation") && i < each->count; i++)
+			used += snprintf(text + used, sizeof(text) - used, "%s\n",
+					 each->cases[i].text);
+	diagnosis_clear(&diagnosis);
+	view_clear(&view);
+	return text;
+}
+
+static void diag_reads_the_tables_back_and_has_them_mended(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct tenant_edit move = { .verb = TENANT_REPLACE, .pkey = 0x11, PORTS(HOST(30)) };
+	struct test_request request;
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS, "sweep_interval", "0"));
+	MAKE(.name = "blue", .pkey = 0x10, PORTS(HOST(4), HOST(5)));
+	MAKE(.name = "red", .pkey = 0x11, PORTS(HOST(6), HOST(31)));
+	assert_string_equal(breaches(&scene), "");
+	host_port(&scene, 6)->pkeys[FAKE_PKEYS - 1] = 0x10;
+	assert_contains(breaches(&scene), "holds 0x0010, a limited key of blue");
+	scene_run(&scene, 1);
+	assert_keys(6, "7fff 8011");
+	host_port(&scene, 5)->pkeys[0] = 0xffff;
+	assert_contains(breaches(&scene), "holds 0xffff, a full key of Default");
+	scene_run(&scene, 1);
+	manager_edit_tenant(scene.sm->manager, &move, test_reply(&request));
+	while (!request.answered)
+		assert_string_equal(breaches(&scene), "");
+	host_port(&scene, 4)->node->ignored_attribute = IB_ATTR_PKEY_TBL;
+	assert_contains(breaches(&scene), "node00004");
+	scene_end(&scene);
+}
+
+static void diag_finds_tenants_that_meet_in_a_partition_of_the_file(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scratch_write("parts", "Default=0x7fff, ipoib: ALL=full;\n");
+	scene_boot(&scene, SETTINGS(KEYS, "partition_config_file", "parts"));
+	MAKE(.name = "blue", .pkey = 0x10, PORTS(HOST(4), HOST(5)));
+	assert_string_equal(breaches(&scene), "");
+	MAKE(.name = "red", .pkey = 0x11, PORTS(HOST(6)));
+	assert_contains(breaches(&scene), "reaches tenant blue as a full member of Default");
+	scratch_write("parts", "Default=0x7fff, ipoib: ALL=limited;\n");
+	assert_string_equal(scene_reload(&scene), "");
+	assert_string_equal(breaches(&scene), "");
+	scene_end(&scene);
+}
+
 static void a_standby_names_the_master(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -335,6 +405,8 @@ int main(void)
 		store_test(a_refusal_does_not_rest_on_an_edit_that_is_not_stored),
 		store_test(a_removed_member_loses_its_groups_paths_and_services),
 		store_test(the_sa_tells_a_tenant_nothing_about_another),
+		store_test(diag_reads_the_tables_back_and_has_them_mended),
+		store_test(diag_finds_tenants_that_meet_in_a_partition_of_the_file),
 		store_test(a_standby_names_the_master),
 	};
 
