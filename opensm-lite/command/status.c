@@ -6,6 +6,17 @@
 /* For each of troubles and held links, so that the answer stays quick on a very sick fabric. */
 enum { MOST_LISTED = 100 };
 
+static json_t *describe_copy(const struct copy_record *copy)
+{
+	static const char *const states[] = { [COPY_NONE] = "none",
+					      [COPY_IN_STEP] = "in_step",
+					      [COPY_CATCHING_UP] = "catching_up",
+					      [COPY_OUT_OF_STEP] = "out_of_step" };
+
+	return json_pack("{s:s, s:I, s:I}", "state", states[copy->state], "changes_behind",
+			 (json_int_t)copy->changes_behind, "lag_us", (json_int_t)copy->lag_us);
+}
+
 static json_t *describe_manager(const struct view *view, const struct manager_record *manager)
 {
 	const struct lr_topology *topology = view->topology;
@@ -13,12 +24,13 @@ static json_t *describe_manager(const struct view *view, const struct manager_re
 	uint32_t port = end == LR_NONE ? LR_NONE : topology->ends[end].port;
 
 	return json_pack(
-		"{s:o, s:o, s:i, s:i, s:s, s:b, s:b, s:b, s:b}", "name",
+		"{s:o, s:o, s:i, s:i, s:s, s:b, s:b, s:b, s:b, s:o, s:o}", "name",
 		json_text(port == LR_NONE ? "" : topology->nodes[topology->ports[port].node].name),
 		"port_guid", json_guid(manager->guid), "lid", manager->lid, "priority",
 		manager->priority, "state", sm_state_name(manager->state), "local", manager->local,
 		"answers", manager->answers, "key_matches", manager->key_matches, "allowed",
-		!manager->barred);
+		!manager->barred, "copy", describe_copy(&manager->copy), "config_drift",
+		json_text(manager->drift));
 }
 
 static json_t *list_managers(const struct view *view)
@@ -99,6 +111,7 @@ static json_t *describe_daemon(const struct view *view)
 		json_text(daemon->store.problem), "damage", json_text(daemon->store.damage),
 		"counters", "polling", daemon->polling.polling);
 
+	json_object_set_new(facts, "copy", json_object());
 	if (view->manager_count)
 		json_object_set_new(facts, "port_guid", json_guid(view->managers[0].guid));
 	for (const struct figure *figure = figures; figure->metric; figure++)

@@ -54,6 +54,7 @@ static const struct command_entry commands[] = {
 	{ "links_at", NEEDS_PAST, WORKER_HISTORY, query_links_at, SELECTION,
 	  .required = ARGUMENT_AT },
 	{ "sweep", 0, WORKER_QUERY, .change = CHANGE_SWEEP },
+	{ "handover", 0, WORKER_QUERY, .change = CHANGE_HANDOVER },
 	{ "reload", 0, WORKER_QUERY, .change = CHANGE_RELOAD },
 	{ "rebalance", 0, WORKER_QUERY, .optional = ARGUMENT_DRY_RUN, .change = CHANGE_REBALANCE,
 	  .dry_run = &rebalance_dry_run },

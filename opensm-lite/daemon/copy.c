@@ -221,6 +221,9 @@ static void adopt(struct copy *copy, struct twin *twin)
 	for (struct twin *other = copy->twins; other; other = other->next)
 		other->followed = other == twin && !master;
 
+	if ((take & TAKE_PROMISES) && !intent_descends_from(image->intent, copy_lineage(copy)))
+		legacy_set_aside(&copy->legacy, twin_label(copy, twin).text);
+
 	struct intent *merged = image_merge(image, store_intent(subnet->store), take);
 
 	store_apply(subnet->store, &(struct intent_change){ INTENT_COPY, .copy = merged });

@@ -1,5 +1,7 @@
 #include "daemon/legacy.h"
 
+#include "daemon/journal.h"
+
 #include <stdlib.h>
 
 enum { REGISTRY_DELAY_MS = 1000, HOLD_SLACK_MS = 1000 };
@@ -104,4 +106,47 @@ void legacy_record_holds(struct legacy *legacy)
 		store_apply(subnet->store,
 			    &(struct intent_change){ INTENT_HOLDS, .holds = { holds, count } });
 	free(holds);
+}
+
+struct relic {
+	struct subnet *subnet;
+	char *path, *copy, *winner;
+	int result;
+	struct lr_error error;
+};
+
+static void write_relic(void *context)
+{
+	struct relic *relic = context;
+
+	relic->result = store_backup(relic->path, relic->copy, &relic->error);
+}
+
+static void tell_of_relic(void *context)
+{
+	struct relic *relic = context;
+
+	if (relic->subnet->life != LIFE_FREEING)
+		journal_event(
+			relic->subnet, LOG_ERR, "changes_overruled", 0, 0,
+			"drains or tenants were changed here without %s knowing, and its later "
+			"ones prevail: %s%s",
+			relic->winner, relic->result ? "" : "compare them with ours, in ",
+			relic->result ? relic->error.text : relic->copy);
+	free(relic->path);
+	free(relic->copy);
+	free(relic->winner);
+	free(relic);
+}
+
+/* The store's worker takes its jobs in order, so the copy is made before the next write. */
+void legacy_set_aside(struct legacy *legacy, const char *winner)
+{
+	const char *folder = legacy->subnet->config->state_dir;
+	struct relic relic = { legacy->subnet, .path = lr_format("%s/" STORE_FILE_NAME, folder),
+			       .copy = lr_format("%s/" STORE_FILE_NAME ".overruled", folder),
+			       .winner = lr_format("%s", winner) };
+
+	loop_run(legacy->subnet->loop, WORKER_STORE, write_relic, tell_of_relic,
+		 lr_copy(&relic, 1, sizeof(relic)));
 }

@@ -29,6 +29,8 @@ void legacy_replace_registry(struct legacy *legacy, const struct registry *regis
 void legacy_inherit(struct legacy *legacy);
 /* While no worker has the fabric. */
 void legacy_restore_holds(struct legacy *legacy);
+/* Before the drains and tenants of `winner` replace ours, of which it never heard. */
+void legacy_set_aside(struct legacy *legacy, const char *winner);
 /* After a master's sweep. */
 void legacy_record_holds(struct legacy *legacy);
 

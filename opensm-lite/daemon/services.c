@@ -172,6 +172,8 @@ void services_make_change(struct manager *manager, struct change *change,
 		manager_sweep(manager, reply);
 	else if (change->kind == CHANGE_RELOAD)
 		manager_reload(manager, reply);
+	else if (change->kind == CHANGE_HANDOVER)
+		manager_handover(manager, reply);
 	else if (change->kind == CHANGE_TENANT)
 		manager_edit_tenant(manager, &change->tenant, reply);
 	else if (change->kind == CHANGE_FORGET)

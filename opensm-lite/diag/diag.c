@@ -23,6 +23,14 @@ static const struct check barred_manager = {
 	"managers", SEVERITY_ERROR, "A manager runs on a port that is not in allowed_sm_guids",
 	"Stop it if it is not yours; otherwise add its port on every manager, and reload."
 };
+static const struct check lapsed_standby = {
+	"managers", SEVERITY_WARNING, "A standby is out of step, so a failover would lose changes",
+	"Read its log, and look at its disk and its link. It catches up by itself."
+};
+static const struct check drift = {
+	"config_drift", SEVERITY_WARNING, "The managers' settings differ",
+	"A failover would change the fabric. Give all the same settings and files, and reload."
+};
 static const struct check no_broadcast = {
 	"broadcast_group", SEVERITY_ERROR, "There is no IPoIB broadcast group",
 	"IPoIB cannot come up. Give the partition the flag ipoib in partitions.conf, and reload."
@@ -89,6 +97,8 @@ static void check_managers(struct diagnosis *diagnosis, const struct view *view)
 			blame_manager(diagnosis, topology, &silent_manager, manager);
 		else if (!manager->local && !manager->key_matches)
 			blame_manager(diagnosis, topology, &foreign_manager, manager);
+		else if (manager->copy.state == COPY_OUT_OF_STEP)
+			blame_manager(diagnosis, topology, &lapsed_standby, manager);
 	}
 }
 
@@ -120,6 +130,12 @@ static void check_daemon(struct diagnosis *diagnosis, const struct view *view)
 	findings_checked(diagnosis, unrouted.name);
 	if (*daemon->manager.problem.text)
 		findings_add(diagnosis, &unrouted, "%s", daemon->manager.problem.text);
+	findings_checked(diagnosis, drift.name);
+	for (uint32_t i = 0; i < view->manager_count; i++)
+		if (*view->managers[i].drift && !view->managers[i].barred)
+			findings_add(diagnosis, &drift, "%s differs in %s",
+				     manager_label(view->topology, &view->managers[i]).text,
+				     view->managers[i].drift);
 	findings_checked(diagnosis, failing_store.name);
 	if (daemon->store.failing)
 		findings_add(diagnosis, &failing_store, "%s", daemon->store.problem);

@@ -139,6 +139,12 @@ void rivals_note_departure(const struct peer *peer);
 /* Returns true while a lesser master deserves time to yield before we write over its work. */
 bool rivals_watch(struct ha *ha);
 
+/* beacon.c */
+void beacon_add_to_question(struct peer *peer, uint8_t data[SMP_DATA_SIZE]);
+void beacon_add_to_answer(struct ha *ha, const uint8_t question[SMP_DATA_SIZE], bool heeded,
+			  uint8_t data[SMP_DATA_SIZE]);
+void beacon_hear(struct peer *peer, const uint8_t data[SMP_DATA_SIZE], bool answer);
+
 /* peers.c */
 void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count);
 void peers_free(struct ha *ha);
@@ -157,14 +163,9 @@ void peer_ask_afresh(struct peer *peer);
 void peer_command(struct peer *peer, enum sm_control control,
 		  void (*done)(void *ha, const struct mad_reply *reply));
 
-/* twins.c, which peers.c calls too */
-void twins_add_to_question(struct peer *peer, uint8_t data[SMP_DATA_SIZE]);
-void twins_add_to_answer(struct ha *ha, const uint8_t question[SMP_DATA_SIZE],
-			 uint8_t data[SMP_DATA_SIZE]);
-void twins_hear(struct peer *peer, const uint8_t data[SMP_DATA_SIZE], bool answer);
+/* twins.c */
 /* Returns false if that Get is no pull. */
 bool twins_serve_pull(struct ha *ha, const struct mad_address *from, const uint8_t *mad);
-void twins_forget(struct peer *peer);
 
 /* serve.c */
 void ha_answer_held(void *context);

@@ -16,7 +16,9 @@ enum {
 static void peer_free(struct peer *peer)
 {
 	mad_cancel(peer->ha->port, peer);
-	twins_forget(peer);
+	mad_cancel(peer->ha->port, &peer->twin.pull);
+	free(peer->twin.pull.document.bytes);
+	free(peer->twin.offer.bytes);
 	free(peer);
 }
 
@@ -298,7 +300,7 @@ static void on_answer(void *context, const struct mad_reply *reply)
 		peer->ours &= info.state != SM_NOT_ACTIVE && !may_be_replaced(peer, &info);
 		rivals_note_answer(peer);
 		note_answer(peer, &info);
-		twins_hear(peer, reply->data, true);
+		beacon_hear(peer, reply->data, true);
 		if (peer->twin.nudge_due)
 			peer_ask(peer);
 	} else if (++peer->misses < SURVEY_ROUNDS && peer->awaited) {
@@ -328,7 +330,7 @@ void peer_ask(struct peer *peer)
 
 	struct smp_request request = peer_request(peer, &own);
 
-	twins_add_to_question(peer, request.data);
+	beacon_add_to_question(peer, request.data);
 	peer->asking = true;
 	peer->twin.nudge_due = false;
 	peer->polls_unasked = 0;
@@ -365,7 +367,7 @@ void peer_command(struct peer *peer, enum sm_control control,
 
 	struct smp_request request = peer_request(peer, &own);
 
-	twins_add_to_question(peer, request.data);
+	beacon_add_to_question(peer, request.data);
 	request.set = true;
 	request.modifier = control;
 	mad_send_smp(peer->ha->port, &request, done, peer->ha);

@@ -155,13 +155,13 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 	if (heeded && get && twins_serve_pull(ha, from, mad))
 		return;
 	if (peer)
-		twins_hear(peer, smp.data, false);
+		beacon_hear(peer, smp.data, false);
 	/* OpenSM shows no key when it asks, yet ignores a manager that does not show the same. */
 	if (status || !(has_m_key || (has_former && ha_accepts_key(ha, sender.key))) ||
 	    (sender.guid && !ha_allows(ha, sender.guid)))
 		own.key = 0;
 	sm_info_encode(&own, data);
-	twins_add_to_answer(ha, smp.data, data);
+	beacon_add_to_answer(ha, smp.data, heeded, data);
 	mad_respond_smp(ha->port, from, mad, status, data);
 	if (status || !has_m_key)
 		return;

@@ -48,6 +48,7 @@ struct command {
 	int (*run)(struct call *call);
 };
 
+extern const struct command backup_command;
 extern const struct command check_command;
 extern const struct command counters_command;
 extern const struct command diag_command;
@@ -58,6 +59,7 @@ extern const struct command export_command;
 extern const struct command forget_command;
 extern const struct command gen_command;
 extern const struct command groups_command;
+extern const struct command handover_command;
 extern const struct command links_command;
 extern const struct command nodes_command;
 extern const struct command partitions_command;

@@ -117,6 +117,32 @@ static void print_daemon(const json_t *status)
 		puts("Database  fine");
 }
 
+static void print_copy(const json_t *status, const json_t *manager)
+{
+	const json_t *copy = json_object_get(manager, "copy");
+	bool local = json_flag_at(manager, "local"), in_step = is_in_state(copy, "in_step");
+	const char *who = local ? "this daemon" : json_text_at(manager, "name");
+	double behind = json_number_at(copy, "changes_behind");
+
+	if (*json_text_at(manager, "config_drift"))
+		print_coloured(YELLOW, "Drift     %s differs in %s\n", who,
+			       json_text_at(manager, "config_drift"));
+	if (copy && !is_in_state(copy, "none"))
+		print_coloured(in_step ? PLAIN : YELLOW,
+			       "Copy      %s is %s, %.0f change%s and %.1f s behind\n", who,
+			       in_step				  ? "in step"
+			       : is_in_state(copy, "catching_up") ? "catching up"
+								  : "out of step",
+			       behind, plural((uint64_t)behind),
+			       json_number_at(copy, "lag_us") / 1e6);
+	else if (copy && is_in_state(manager, "standby") &&
+		 (local || is_in_state(status, "master")))
+		print_coloured(YELLOW,
+			       "Copy      %s gets none: that takes this version and the same "
+			       "keys on both\n",
+			       who);
+}
+
 static void print_managers(const json_t *managers)
 {
 	struct table *table = table_new("MANAGER\tPORT GUID\t>LID\t>PRIORITY\tSTATE\tNOTE");
@@ -209,6 +235,8 @@ static void print_status(const json_t *status)
 			       json_text_at(entry, "reason"));
 	json_array_foreach (json_object_get(status, "drains"), i, entry)
 		print_drain(entry);
+	json_array_foreach (json_object_get(status, "managers"), i, entry)
+		print_copy(status, entry);
 	print_unmanaged(status);
 	print_managers(json_object_get(status, "managers"));
 }

@@ -1,5 +1,7 @@
-/* The commands that have the daemon sweep, and wait for that. */
+/* The commands that have the daemon act on the whole fabric, and wait for that. */
 #include "ibsmctl/ask.h"
+
+#include <string.h>
 
 static int request_sweep(struct call *call, const char *done)
 {
@@ -59,6 +61,35 @@ static int run_rebalance(struct call *call)
 			     dry_run ? print_forecast : print_rebalanced);
 }
 
+static void print_handover(const json_t *result)
+{
+	const json_t *master = json_object_get(result, "master");
+
+	if (master)
+		printf("%s (%s) is master now. ", json_text_at(master, "name"),
+		       json_text_at(master, "port_guid"));
+	puts("This daemon stays standby until it restarts or is needed.");
+}
+
+static int run_handover(struct call *call)
+{
+	json_t *result, *status = NULL, *manager;
+	int failure = ask(call, "handover", NULL, &result);
+	size_t i;
+
+	if (failure)
+		return failure;
+	failure = ask(call, "status", NULL, &status);
+	json_object_set_new(result, "done", json_true());
+	json_array_foreach (json_object_get(status, "managers"), i, manager)
+		if (json_flag_at(manager, "answers") &&
+		    !strcmp(json_text_at(manager, "state"), "master"))
+			json_object_set(result, "master", manager);
+	json_decref(status);
+	print_answer(call, result, print_handover);
+	return failure;
+}
+
 const struct command sweep_command = {
 	.name = "sweep",
 	.usage = "",
@@ -91,4 +122,14 @@ const struct command rebalance_command = {
 	.shared = TAKES_STATE_DIR,
 	.changes = true,
 	.run = run_rebalance,
+};
+
+const struct command handover_command = {
+	.name = "handover",
+	.usage = "",
+	.summary = "Have the master give way to its best standby, and stay standby",
+	.example = "ibsmctl handover && systemctl stop opensm-lite",
+	.shared = TAKES_STATE_DIR,
+	.changes = true,
+	.run = run_handover,
 };

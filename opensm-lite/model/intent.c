@@ -26,6 +26,7 @@ void intent_unref(struct intent *intent)
 	free(intent->former_keys);
 	free(intent->switch_order);
 	free(intent->holds);
+	free(intent->eras);
 	free(intent->tenants);
 	free(intent->tenant_members);
 	if (intent->lender)
@@ -178,6 +179,28 @@ static void change_lineage(struct lineage *lineage, const struct intent_change *
 		lineage->reach = change->lineage.reach;
 }
 
+static void change_eras(struct intent *next, const struct intent *intent)
+{
+	const struct lineage *before = &intent->lineage;
+
+	next->eras = lr_alloc(INTENT_MAX_ERAS, sizeof(*next->eras));
+	if (next->lineage.promise_epoch != before->promise_epoch)
+		next->eras[next->era_count++] =
+			(struct era){ before->promise_epoch, before->promises };
+	for (uint32_t i = 0; i < intent->era_count && next->era_count < INTENT_MAX_ERAS; i++)
+		next->eras[next->era_count++] = intent->eras[i];
+}
+
+bool intent_descends_from(const struct intent *intent, const struct lineage *lineage)
+{
+	struct era era = { intent->lineage.promise_epoch, intent->lineage.promises };
+
+	for (uint32_t i = 0; i < intent->era_count && era.epoch != lineage->promise_epoch; i++)
+		era = intent->eras[i];
+	return !lineage->promises ||
+	       (era.epoch == lineage->promise_epoch && era.promises >= lineage->promises);
+}
+
 struct intent *intent_apply(struct intent *intent, const struct intent_change *change)
 {
 	struct intent *next = intent_new();
@@ -188,6 +211,7 @@ struct intent *intent_apply(struct intent *intent, const struct intent_change *c
 	change_former_keys(next, intent, change);
 	next->lineage = from->lineage;
 	change_lineage(&next->lineage, change);
+	change_eras(next, from);
 	change_leases(next, from,
 		      change->kind == INTENT_LEASES ? change : &(struct intent_change){ 0 });
 	change_drains(next, from,

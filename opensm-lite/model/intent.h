@@ -12,7 +12,12 @@
 
 #include <stdatomic.h>
 
-enum { INTENT_MAX_M_KEYS = 8, INTENT_ENGINES_SIZE = 256 };
+enum { INTENT_MAX_M_KEYS = 8, INTENT_MAX_ERAS = 64, INTENT_ENGINES_SIZE = 256 };
+
+/* An earlier epoch in which promises were made, and their count at its end. */
+struct era {
+	uint64_t epoch, promises;
+};
 
 struct intent {
 	atomic_uint references;
@@ -33,6 +38,8 @@ struct intent {
 	struct m_key m_keys[INTENT_MAX_M_KEYS]; /* newest first; the rest are 0 */
 	struct former_key *former_keys;		/* sorted */
 	struct lineage lineage;
+	struct era *eras; /* newest first */
+	uint32_t era_count;
 	int64_t wary_until_ms; /* a lost trunk may return: small gains move no route */
 	struct hold_record *holds;
 	uint32_t hold_count;
@@ -101,6 +108,8 @@ struct intent_change {
 struct intent *intent_new(void);
 /* Returns the next one, and gives up the caller's reference to `intent`. */
 struct intent *intent_apply(struct intent *intent, const struct intent_change *change);
+/* Whether its drains and tenants were made from those of that lineage. */
+bool intent_descends_from(const struct intent *intent, const struct lineage *lineage);
 /* For an intent that is being made: adds the other's leases whose ports and LIDs are free. */
 void intent_add_spare_leases(struct intent *intent, const struct intent *other);
 struct intent *intent_ref(struct intent *intent);

@@ -35,6 +35,8 @@ static const struct column lineage_columns[] = {
 	COLUMN(lineage, promise_epoch, UNSIGNED), COLUMN(lineage, promises, UNSIGNED),
 	COLUMN(lineage, reach, UNSIGNED),
 };
+static const struct column era_columns[] = { COLUMN(era, epoch, UNSIGNED),
+					     COLUMN(era, promises, UNSIGNED) };
 static const struct column order_column = { "node_guid", 0, sizeof(uint64_t), AS_GUID };
 static const struct column routing_column = { "engines", 0, INTENT_ENGINES_SIZE, AS_TEXT };
 static const struct column wary_column = { "until_ms", 0, sizeof(int64_t), AS_SIGNED };
@@ -70,6 +72,7 @@ static const struct table switch_order = { "switch_order", sizeof(uint64_t), &or
 static const struct table routing = { "routing", INTENT_ENGINES_SIZE, &routing_column, 1 };
 static const struct table wariness = { "wariness", sizeof(int64_t), &wary_column, 1 };
 static const struct table holds = TABLE("holds", hold_record, hold_columns);
+static const struct table eras = TABLE("eras", era, era_columns);
 static const struct table lineage = TABLE("lineage", lineage, lineage_columns);
 static const struct table m_keys = TABLE("m_keys", m_key, m_key_columns);
 static const struct table former_keys = TABLE("m_keys", former_key, former_key_columns);
@@ -110,6 +113,7 @@ const struct intent_list intent_lists[] = {
 	LIST(roster_cables, roster.cables, roster.cable_count,
 	     "ORDER BY node_guid, port, peer_guid, peer_port"),
 	LIST(holds, holds, hold_count, "ORDER BY rowid"),
+	LIST(eras, eras, era_count, "ORDER BY rowid", LIST_PROMISED),
 	SINGLE(routing, engines),
 	SINGLE(wariness, wary_until_ms),
 	SINGLE(lineage, lineage),

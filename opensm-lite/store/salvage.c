@@ -33,6 +33,7 @@ static const struct source {
 	{ .name = "lineage" },
 	{ .name = "holds" },
 	{ .name = "wariness" },
+	{ .name = "eras" },
 	{ .name = "tenants" },
 	{ .name = "tenant_members" },
 	{ "roster_nodes", .key = "node_guid" },

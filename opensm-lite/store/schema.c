@@ -71,6 +71,7 @@ static const char *const steps[] = {
 	"CREATE TABLE lineage(epoch INTEGER, revision INTEGER, promise_epoch INTEGER, promises "
 	"INTEGER, reach INTEGER);"
 	"INSERT INTO lineage SELECT 0, 0, 0, 1, 0 FROM drains LIMIT 1;"
+	"CREATE TABLE eras(epoch INTEGER, promises INTEGER);"
 	"CREATE TABLE wariness(until_ms INTEGER);"
 	"CREATE TABLE holds(node_guid TEXT, port INTEGER, flaps INTEGER, for_errors INTEGER, "
 	"until_ms INTEGER);",

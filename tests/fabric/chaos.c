@@ -1,7 +1,8 @@
 /*
  * Breaks small fabrics at random under one to three managers. No write may add a loop or be one
  * that hardware refuses, and afterwards each subnet must come to rest whole, under its best
- * manager. No step of a rebalancing may cost a fabric that delivers any of its routes.
+ * manager. No step of a rebalancing may cost a fabric that delivers any of its routes. No port may
+ * get the P_Key of a tenant that it is not in.
  *
  * What no manager can prevent is counted apart: see `excuse` and `excuse_violation`. It too must
  * be gone at rest.
@@ -9,7 +10,7 @@
  * Usage: chaos.test [FIRST [LAST]] runs those seeds. With TEST_LOG set, it tells each story.
  */
 #include "daemon/wiring.h"
-#include "tests/fabric/harness.h"
+#include "tests/fabric/chaos_tenants.h"
 #include "tests/fabric/sa_requests.h"
 
 #include <inttypes.h>
@@ -27,7 +28,7 @@ enum {
 	STAY_S = 12, /* longer than a periodic sweep */
 };
 
-enum excuse { NO_EXCUSE, STRAY_WRITE, TWO_MASTERS, STRAY_GET, EXCUSE_COUNT };
+enum excuse { NO_EXCUSE, STRAY_WRITE, TWO_MASTERS, STRAY_GET, STRAY_KEY, EXCUSE_COUNT };
 
 /* Where a manager runs, while it does. */
 struct seat {
@@ -54,7 +55,9 @@ struct chaos {
 	char *folder, *config_file;
 	struct seat seats[MAX_SEATS];
 	uint32_t seat_count;
-	struct fake_port *drained; /* last */
+	struct test_manager **running[MAX_SEATS];
+	struct chaos_tenants *tenants; /* or NULL */
+	struct fake_port *drained;     /* last */
 	struct lids *lids; /* by port, where one manager with a database must never move them */
 	bool sickly;	   /* nodes also fall mute or refuse Sets */
 	bool two_vls;	   /* an engine that needs them comes and goes */
@@ -204,6 +207,16 @@ static void check_step(struct chaos *chaos, const struct seat *sender)
 		fail(chaos, "a rebalancing made a black hole", hole.text);
 }
 
+static void check_pkeys(struct chaos *chaos, const struct fake_write *write)
+{
+	struct lr_error verdict = chaos_tenants_check_write(chaos->tenants, write);
+
+	if (verdict.text[0] && chaos->fabric->serving_stray)
+		chaos->excused[STRAY_KEY] = true;
+	else if (verdict.text[0])
+		fail(chaos, "a P_Key that was not given", verdict.text);
+}
+
 static void after_write(void *context, const struct fake_write *write)
 {
 	struct chaos *chaos = context;
@@ -214,6 +227,8 @@ static void after_write(void *context, const struct fake_write *write)
 		     write->attribute, write->modifier, write->node->facts.name, write->status);
 	if (chaos->lids)
 		check_lids(chaos, write->node);
+	if (chaos->tenants)
+		check_pkeys(chaos, write);
 	if (!fake_is_switch(write->node))
 		return;
 
@@ -303,11 +318,11 @@ static void fill_seats(struct chaos *chaos)
 		seat->running = test_manager_start(
 			seat->port,
 			SETTINGS("sm_priority", seat->priority, "config_file", chaos->config_file,
-				 "lmc", chaos->lmc, "m_key", chaos->m_key, "m_key_protection_level",
-				 "2", "sweep_interval", chaos->traps_only ? "0" : "10",
-				 "engine_threads", "1", "rebalance_delay",
-				 chaos->restless ? "1" : "8", seat->folder ? "state_dir" : NULL,
-				 seat->folder));
+				 "lmc", chaos->lmc, "m_key", chaos->m_key, "sm_key",
+				 chaos->tenants ? "0x5ec2e8" : "1", "m_key_protection_level", "2",
+				 "sweep_interval", chaos->traps_only ? "0" : "10", "engine_threads",
+				 "1", "rebalance_delay", chaos->restless ? "1" : "8",
+				 seat->folder ? "state_dir" : NULL, seat->folder));
 	}
 }
 
@@ -528,6 +543,25 @@ static void join(struct chaos *chaos)
 	}
 }
 
+/* At a master, and at any of them after a split. Some die of it, at any moment. */
+static void edit_tenants(struct chaos *chaos)
+{
+	for (uint32_t edits = roll(chaos, 6); edits--;) {
+		struct seat *seat = &chaos->seats[roll(chaos, chaos->seat_count)];
+
+		if (!seat->running || seat->stopping || status_of(seat)->state != SM_MASTER)
+			continue;
+		tell(chaos, "%s", chaos_tenants_edit(chaos->tenants, seat->running).text);
+		if (!roll(chaos, 12)) {
+			tell(chaos, "doom");
+			fake_transport_kill(seat->running->transport, roll(chaos, 16));
+		}
+		pass_time(chaos, roll(chaos, 1U << (8 + roll(chaos, 14))));
+	}
+	if (!roll(chaos, 3))
+		fill_seats(chaos);
+}
+
 static void rage(struct chaos *chaos)
 {
 	static void (*const events[])(struct chaos * chaos) = {
@@ -544,6 +578,8 @@ static void rage(struct chaos *chaos)
 			sicken(chaos);
 		if (!roll(chaos, 6))
 			join(chaos);
+		if (chaos->tenants)
+			edit_tenants(chaos);
 		if (chaos->restless && !roll(chaos, 3)) {
 			rebalance(chaos);
 			pass_time(chaos, roll(chaos, US_PER_S / 2));
@@ -583,6 +619,8 @@ static struct lr_error judge_seat(const struct chaos *chaos, const struct seat *
 			     seat->port->node->facts.name);
 	if (due == SM_MASTER && !verdict.text[0] && !fake_traps_repressed(seat->port))
 		lr_error_set(&verdict, "a trap is still repeating");
+	if (due == SM_MASTER && !verdict.text[0] && chaos->tenants)
+		verdict = chaos_tenants_check_rest(chaos->tenants, seat->running, ends, count);
 	return verdict;
 }
 
@@ -645,10 +683,10 @@ static void vary_hardware(struct chaos *chaos)
 	}
 }
 
-static void place_seats(struct chaos *chaos)
+static void place_seats(struct chaos *chaos, bool with_tenants)
 {
-	uint32_t wanted = 1 + roll(chaos, MAX_SEATS);
-	bool durable = !roll(chaos, 4);
+	uint32_t wanted = 1 + with_tenants + roll(chaos, MAX_SEATS - with_tenants);
+	bool durable = roll(chaos, 4) ? with_tenants : !with_tenants;
 
 	while (chaos->seat_count < wanted) {
 		struct seat *seat = &chaos->seats[chaos->seat_count];
@@ -667,6 +705,16 @@ static void place_seats(struct chaos *chaos)
 		chaos->lids = lr_alloc(chaos->fabric->port_count, sizeof(*chaos->lids));
 }
 
+static void admit_tenants(struct chaos *chaos)
+{
+	for (uint32_t i = 0; i < chaos->seat_count; i++)
+		chaos->running[i] = &chaos->seats[i].running;
+	chaos->m_key = "0x5ec2e7";
+	chaos->tenants = chaos_tenants_new(
+		chaos->fabric,
+		(struct chaos_seats){ chaos->running, chaos->seat_count, chaos->seats[0].folder });
+}
+
 static void set_up(struct chaos *chaos, uint64_t seed)
 {
 	static const char *const shapes[] = {
@@ -683,7 +731,7 @@ static void set_up(struct chaos *chaos, uint64_t seed)
 	static const char *const lmcs[] = { "0", "0", "1", "3" };
 
 	/* Meshes need their maps, so they have most to lose from a switch that refuses Sets. */
-	bool sickly_mesh = seed % 5 == 2;
+	bool sickly_mesh = seed % 5 == 2, with_tenants = seed % 7 < 3;
 
 	chaos->shape = shapes[sickly_mesh ? FIRST_MESH + seed / 5 % (LR_COUNT(shapes) - FIRST_MESH)
 					  : seed % LR_COUNT(shapes)];
@@ -700,12 +748,15 @@ static void set_up(struct chaos *chaos, uint64_t seed)
 	chaos->sickly = seed % 10 == 9 || sickly_mesh;
 	chaos->traps_only = seed % 10 == 8;
 	vary_hardware(chaos);
-	place_seats(chaos);
+	place_seats(chaos, with_tenants);
+	if (with_tenants)
+		admit_tenants(chaos);
 	tell(chaos, "%s, LMC %s, M_Key %s, training %" PRIu64 " us", chaos->shape, chaos->lmc,
 	     chaos->m_key, chaos->fabric->training_us);
 }
 
-static void tear_down(struct chaos *chaos)
+/* Returns how many edits of tenants no failover could lose. */
+static uint32_t tear_down(struct chaos *chaos)
 {
 	for (uint32_t i = 0; i < chaos->seat_count; i++) {
 		clear_seat(&chaos->seats[i]);
@@ -717,13 +768,15 @@ static void tear_down(struct chaos *chaos)
 	test_folder_free(chaos->folder);
 	free(chaos->config_file);
 	free(chaos->lids);
+	return chaos->tenants ? chaos_tenants_free(chaos->tenants) : 0;
 }
 
 int main(int argc, char **argv)
 {
 	uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 0) : 1;
 	uint64_t last = argc > 2 ? strtoull(argv[2], NULL, 0) : argc > 1 ? first : SAMPLE_SEEDS;
-	uint64_t failures = 0, writes = 0, step_writes = 0, excused[EXCUSE_COUNT] = { 0 };
+	uint64_t failures = 0, writes = 0, step_writes = 0, edits = 0,
+		 excused[EXCUSE_COUNT] = { 0 };
 
 	for (uint64_t seed = first; seed <= last; seed++) {
 		struct chaos chaos = { 0 };
@@ -745,13 +798,15 @@ int main(int argc, char **argv)
 		step_writes += chaos.step_writes;
 		for (int kind = 0; kind < EXCUSE_COUNT; kind++)
 			excused[kind] += chaos.excused[kind];
-		tear_down(&chaos);
+		edits += tear_down(&chaos);
 	}
 	printf("seeds %" PRIu64 " to %" PRIu64 ": %" PRIu64 " writes checked, %" PRIu64
 	       " of them for black holes, %" PRIu64 " seeds failed, %" PRIu64
 	       " had a loop from a stray write, %" PRIu64 " from two masters, %" PRIu64
-	       " a wrong Set after a stray Get\n",
+	       " a wrong Set after a stray Get, %" PRIu64 " a P_Key from a stray write; %" PRIu64
+	       " edits of tenants were acknowledged in step\n",
 	       first, last, writes, step_writes, failures, excused[STRAY_WRITE],
-	       excused[TWO_MASTERS], excused[STRAY_GET]);
-	return failures || !writes || (argc == 1 && !step_writes) ? EXIT_FAILURE : EXIT_SUCCESS;
+	       excused[TWO_MASTERS], excused[STRAY_GET], excused[STRAY_KEY], edits);
+	return failures || !writes || (argc == 1 && (!step_writes || !edits)) ? EXIT_FAILURE
+									      : EXIT_SUCCESS;
 }

@@ -110,7 +110,8 @@ static void other_managers_are_found(void **state)
 	view.managers[1].answers = true;
 	view.managers[1].key_matches = false;
 	view.managers[1].state = SM_MASTER;
-	assert_findings(diagnose(view), "managers:error:2 managers:warning:1", "node00005");
+	assert_findings(diagnose(view),
+			"managers:error:2 config_drift:warning:1 managers:warning:1", "node00005");
 	view = view_of(&scene);
 	view.managers[1].barred = true;
 	assert_findings(diagnose(view), "managers:error:1", "not in allowed_sm_guids");

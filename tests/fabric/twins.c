@@ -274,6 +274,9 @@ static void a_stale_master_that_returns_undoes_nothing(void **state)
 		assert_int_equal(intent_of(pair.scene.sm)->drain_count, 1);
 		assert_int_equal(sa_counters(manager_sa(pair.scene.sm->manager)).members, 1);
 		assert_in_step(pair.scene.sm, pair.second);
+		assert_int_equal(scene_log_count(&pair.scene, "prevail:") +
+					 test_manager_log_count(pair.second, "prevail:"),
+				 0);
 		pair_end(&pair);
 		assert_int_equal(system("rm -r a b"), 0);
 	}
@@ -305,6 +308,28 @@ static void a_standby_that_was_master_of_its_leaf_undoes_nothing(void **state)
 	assert_int_equal(sa_counters(manager_sa(pair.scene.sm->manager)).members, 1);
 	assert_in_step(pair.scene.sm, pair.second);
 	assert_int_equal(intent_of(pair.second)->tenant_member_count, 0);
+	pair_end(&pair);
+}
+
+static void of_changes_on_both_sides_the_losers_are_set_aside(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS), SECOND(KEYS));
+
+	(void)state;
+	ADD(pair.scene.sm, BLUE, 4);
+	set_uplinks(&pair, fake_unplug);
+	ADD(pair.scene.sm, BLUE, 5);
+	ADD(pair.second, RED, 30);
+	set_uplinks(&pair, fake_plug);
+	assert_rules(pair.scene.sm);
+	assert_true(holds_key(host(&pair, 4), BLUE) && !holds_key(host(&pair, 5), BLUE) &&
+		    holds_key(host(&pair, 30), RED));
+	assert_int_equal(scene_log_count(&pair.scene, "ours, in a/fabric.db.overruled"), 1);
+	end_manager(&pair.scene.sm);
+	assert_int_equal(system("mkdir c && mv a/fabric.db.overruled c/fabric.db"), 0);
+	pair.scene.sm = test_manager_start(pair.scene.home, SETTINGS(KEYS, "state_dir", "c"));
+	assert_non_null(tenants_member(manager_tenants(pair.scene.sm->manager), BLUE,
+				       host(&pair, 5)->guid));
 	pair_end(&pair);
 }
 
@@ -429,6 +454,17 @@ static void a_manager_with_other_keys_gets_nothing(void **state)
 	pair_end(&pair);
 }
 
+static void a_manager_that_is_not_allowed_gets_nothing(void **state)
+{
+	struct pair pair = pair_new(FIRST("allowed_sm_guids", "0"), SECOND(PLAIN));
+
+	(void)state;
+	scene_run(&pair.scene, 10);
+	assert_int_equal(intent_of(pair.second)->lease_count, 0);
+	assert_in_range(fake_transport_counts(pair.second->transport)->gets[UMAD_SM_ATTR_SM_INFO], 1, 30);
+	pair_end(&pair);
+}
+
 static void a_lossy_fabric_only_delays_the_copy(void **state)
 {
 	struct pair pair = pair_new(FIRST(KEYS), NULL);
@@ -469,12 +505,14 @@ int main(void)
 		scratch_test(a_standby_that_hangs_is_declared_out_of_step_and_catches_up),
 		scratch_test(a_stale_master_that_returns_undoes_nothing),
 		scratch_test(a_standby_that_was_master_of_its_leaf_undoes_nothing),
+		scratch_test(of_changes_on_both_sides_the_losers_are_set_aside),
 		scratch_test(an_empty_master_takes_the_tenants_and_leases_of_a_standby),
 		scratch_test(the_standby_that_takes_over_asks_the_others),
 		scratch_test(a_clean_stop_leaves_the_last_join),
 		scratch_test(a_handover_lasts_until_the_old_master_is_needed),
 		scratch_test(drift_names_the_settings_on_both_sides),
 		scratch_test(a_manager_with_other_keys_gets_nothing),
+		scratch_test(a_manager_that_is_not_allowed_gets_nothing),
 		scratch_test(a_lossy_fabric_only_delays_the_copy),
 		scratch_test(a_change_costs_a_few_smps_and_rest_none),
 	};

@@ -27,7 +27,7 @@ describe_all() {
 	describe drain leaf1
 	for query in status nodes 'nodes nothing' links 'trace node00001 node00006' groups 'partitions --members' \
 		counters 'counters --since 1h' events drain diag 'diag --expect plan.topo' report \
-		'traffic node00001 node00006' 'trace node00001 node00006 --at now' wait 'forget --all' sweep reload 'undrain spine0'; do
+		'traffic node00001 node00006' 'trace node00001 node00006 --at now' wait 'forget --all' sweep reload handover 'backup -o backup.db' 'undrain spine0'; do
 		read -ra words <<<"$query"
 		describe "${words[@]}"
 	done
