@@ -203,6 +203,14 @@ static uint32_t worth_following(const struct copy *copy, const struct twin *twin
 	return TAKE_THE_REST | (lineage_compare_promises(theirs, ours) >= 0 ? TAKE_PROMISES : 0);
 }
 
+static bool has_new_drains(const struct intent *next, const struct intent *held)
+{
+	for (uint32_t i = 0; i < next->drain_count; i++)
+		if (!drain_find(NULL, held->drains, held->drain_count, &next->drains[i], false))
+			return true;
+	return false;
+}
+
 static void adopt(struct copy *copy, struct twin *twin)
 {
 	struct subnet *subnet = copy->subnet;
@@ -225,12 +233,16 @@ static void adopt(struct copy *copy, struct twin *twin)
 		legacy_set_aside(&copy->legacy, twin_label(copy, twin).text);
 
 	struct intent *merged = image_merge(image, store_intent(subnet->store), take);
+	bool new_drains = has_new_drains(merged, store_intent(subnet->store));
 
 	store_apply(subnet->store, &(struct intent_change){ INTENT_COPY, .copy = merged });
 	intent_unref(merged);
 	if ((take & TAKE_THE_REST) && !same_registry)
 		legacy_replace_registry(&copy->legacy, &image->registry);
 	twin->behind_since_us = 0;
+	/* A standby's polls must leave them too, and it finds routes only when it sweeps. */
+	if (!master && new_drains)
+		copy->adopted(copy->context);
 	if (!master)
 		return;
 	journal_event(subnet, LOG_NOTICE, "copy_taken", 0, 0, "%s has newer %s, which we take",

@@ -54,7 +54,7 @@ struct twin {
 
 struct copy {
 	struct subnet *subnet;
-	void (*adopted)(void *context); /* as master: a new plan is due */
+	void (*adopted)(void *context); /* a sweep is due; a master's must plan */
 	void *context;
 
 	struct legacy legacy;

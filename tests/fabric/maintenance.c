@@ -358,6 +358,31 @@ static void what_is_drained_may_come_and_go_even_across_a_restart(void **state)
 	test_folder_free(folder);
 }
 
+static void a_standby_polls_round_what_is_drained(void **state)
+{
+	struct scene scene = boot(TREE, SETTINGS("sm_priority", "9"));
+	struct test_manager *standby =
+		test_manager_start(fake_port(scene.fabric, "node00030", 1), NULL);
+	const struct mad_counters *counters = mad_port_counters(manager_port(standby->manager));
+
+	(void)state;
+	scene_run(&scene, 10);
+
+	uint64_t timeouts = counters->timeouts;
+
+	assert_done(ask(&scene, "drain", "{'name':'spine[0-2]'}"));
+	scene_run(&scene, 2);
+	forbid_errors(&scene);
+	fake_power_off(fake_node(scene.fabric, "spine0"));
+	fake_power_off(fake_node(scene.fabric, "spine1"));
+	fake_power_off(fake_node(scene.fabric, "spine2"));
+	scene_run(&scene, 20);
+	assert_int_equal(counters->timeouts, timeouts);
+	assert_int_equal(manager_status(standby->manager)->state, SM_STANDBY);
+	test_manager_stop(standby);
+	scene_end(&scene);
+}
+
 static void undrain_ends_a_hold(void **state)
 {
 	struct scene scene = boot(TREE, NULL);
@@ -620,6 +645,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_switch_with_hosts_is_taken_out_of_the_way_of_others),
 		cmocka_unit_test(smps_leave_a_switch_when_it_is_drained),
 		cmocka_unit_test(what_is_drained_may_come_and_go_even_across_a_restart),
+		cmocka_unit_test(a_standby_polls_round_what_is_drained),
 		cmocka_unit_test(undrain_ends_a_hold),
 		cmocka_unit_test(a_host_that_reboots_has_no_bad_cable),
 		cmocka_unit_test(a_model_that_ignores_the_question_of_firmware_is_left_alone),
