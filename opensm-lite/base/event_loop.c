@@ -190,7 +190,8 @@ static void run(struct loop *handle, enum loop_worker number, void (*work)(void 
 		[WORKER_ROUTING] = "routing",	  [WORKER_STORE] = "store",
 		[WORKER_QUERY] = "query",	  [WORKER_REPORT] = "report",
 		[WORKER_WHAT_IF] = "what-if",	  [WORKER_RELOAD] = "reload",
-		[WORKER_REBALANCE] = "rebalance", [WORKER_HISTORY] = "history",
+		[WORKER_REBALANCE] = "rebalance", [WORKER_API] = "api",
+		[WORKER_PASSWORD] = "password",	  [WORKER_HISTORY] = "history",
 	};
 	struct event_loop *loop = (struct event_loop *)handle;
 	struct worker *worker = &loop->workers[number];

@@ -71,7 +71,8 @@ enum {
 	NEEDS_ROUTES = 1 << 3, /* a file that cannot be routed is refused */
 	WANTS_ROUTES = 1 << 4, /* or is answered without */
 	NEEDS_GROUPS = 1 << 5,
-	NEEDS_PAST = 1 << 6, /* in place of the present */
+	NEEDS_PAST = 1 << 6,  /* in place of the present */
+	WANTS_PKEYS = 1 << 7, /* read back from the ports, unless a guest asks */
 };
 
 enum change_kind {

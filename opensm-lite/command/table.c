@@ -37,7 +37,7 @@ static const struct command_entry commands[] = {
 	{ "samples", NEEDS_FABRIC, WORKER_REPORT, query_samples,
 	  .optional = ARGUMENT_NAME | ARGUMENT_SINCE },
 	{ "topology", NEEDS_FABRIC, WORKER_REPORT, .query = query_topology },
-	{ "diag", NEEDS_FABRIC | NEEDS_REGISTRY, WORKER_REPORT, query_diag,
+	{ "diag", WANTS_PKEYS | NEEDS_FABRIC | NEEDS_REGISTRY, WORKER_REPORT, query_diag,
 	  .optional = ARGUMENT_PICTURE },
 	{ "route", NEEDS_FABRIC | NEEDS_GROUPS, WORKER_WHAT_IF, query_route,
 	  .optional = ARGUMENT_FAIL | ARGUMENT_SCORE | ARGUMENT_HOSTS | ARGUMENT_PATTERN,

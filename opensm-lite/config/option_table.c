@@ -129,6 +129,11 @@ const struct option_row option_table[] = {
 	QOS_ROWS(qos_swe_, QOS_SWE),
 	QOS_ROWS(qos_rtr_, QOS_RTR),
 
+	ROW(TEXT, api_listen, NULL, "serve the tenant API on [ADDRESS:]PORT", .restart = true),
+	ROW(TEXT, api_users_file, NULL, "its users, as lines of USER:HASH"),
+	ROW(TEXT, api_tls_cert, NULL, "its certificate, in PEM"),
+	ROW(TEXT, api_tls_key, NULL, "the key of that certificate"),
+
 	ROW(BOOL, congestion_control, "FALSE", "program the standard's congestion control"),
 	ROW(SECRET, cc_key, "0", "the CC_Key that devices expect"),
 	NUMBER(cc_max_outstanding_mads, 500, 0, INT32_MAX, "congestion control MADs in flight"),

@@ -76,6 +76,13 @@ struct backoff *backoff_new(struct evconnlistener *listener, struct log *log, co
 	return backoff;
 }
 
+void backoff_pause(struct backoff *backoff, uint32_t pause_us)
+{
+	backoff->resting = backoff->said;
+	evconnlistener_disable(backoff->listener);
+	evtimer_add(backoff->timer, &(struct timeval){ .tv_usec = pause_us });
+}
+
 void backoff_free(struct backoff *backoff)
 {
 	if (!backoff)

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "control/http.h"
 #include "control/server.h"
+#include "daemon/api.h"
 #include "daemon/facts.h"
 #include "libroute/tables/score.h"
 #include "mad/local_port.h"
@@ -25,6 +26,7 @@ struct services {
 	const char *port_name;
 	struct control_server *control;
 	struct http_server *http;
+	struct api *api;
 	struct perf *perf;
 	struct loop_timer *loads_timer;
 	struct loop_timer *sample_timer;
@@ -97,6 +99,7 @@ static void end_job(struct job *job)
 	json_decref(job->message);
 	json_decref(job->result);
 	change_clear(&job->change);
+	view_clear(&job->view);
 	free(job->reply);
 	free(job);
 }
@@ -247,6 +250,19 @@ static void start_query(void *context, const struct lr_error *error)
 	}
 }
 
+/* Returns whether start_query will be called once the fabric has been looked at. */
+static bool look_first(struct manager *manager, struct job *job)
+{
+	uint32_t needs = job->request.command->needs;
+	struct manager_reply reply = { start_query, job };
+
+	if ((needs & WANTS_PKEYS) && job->rank != RANK_GUEST &&
+	    manager_read_back(manager, &job->view.strays, reply))
+		return true;
+	return (needs & NEEDS_FABRIC) && manager_snapshot(manager) &&
+	       manager_look_afresh(manager, reply);
+}
+
 static void parsed(void *context)
 {
 	struct job *job = context;
@@ -256,8 +272,7 @@ static void parsed(void *context)
 		end_job(job);
 	else if (job->request.look)
 		manager_look(manager, (struct manager_reply){ start_query, job });
-	else if (!(job->request.command->needs & NEEDS_FABRIC) || !manager_snapshot(manager) ||
-		 !manager_look_afresh(manager, (struct manager_reply){ start_query, job }))
+	else if (!look_first(manager, job))
 		start_query(job, NULL);
 }
 
@@ -394,7 +409,7 @@ void services_start(struct services *services, struct manager *manager, const ch
 					   .context = services,
 					   .log = services->log };
 	struct http_options http = { config->metrics_address, config->metrics_port, metrics_wanted,
-				     services, services->log };
+				     services, .log = services->log };
 	struct lr_error error;
 
 	services->manager = manager;
@@ -406,12 +421,16 @@ void services_start(struct services *services, struct manager *manager, const ch
 		log_say(services->log, LOG_ERR, "%s; ibsmctl cannot reach this daemon", error.text);
 	if (http.address && http_server_new(services->base, &http, &services->http, &error))
 		log_say(services->log, LOG_ERR, "%s; check metrics_listen and restart", error.text);
+	if (config->api_address &&
+	    api_new(services->base, services->loop, services->log, manager, &services->api, &error))
+		log_say(services->log, LOG_ERR, "%s; check api_listen and restart", error.text);
 }
 
 void services_stop(struct services *services)
 {
 	control_server_free(services->control);
 	http_server_free(services->http);
+	api_stop(services->api);
 	perf_free(services->perf);
 	save_samples(services);
 	loop_timer_stop(services->loads_timer);
@@ -429,6 +448,7 @@ void services_free(struct services *services)
 	/* Those that the manager never answered. */
 	DL_FOREACH_SAFE (services->jobs, job, next)
 		end_job(job);
+	api_free(services->api);
 	loop_timer_free(services->loads_timer);
 	loop_timer_free(services->sample_timer);
 	loop_timer_free(services->hang_up_timer);

@@ -1,4 +1,4 @@
-/* What a daemon offers beside managing: the control socket, counter polling and metrics. */
+/* What a daemon offers beside managing: the control socket, counter polling, metrics, the API. */
 #ifndef DAEMON_SERVICES_H
 #define DAEMON_SERVICES_H
 

@@ -31,6 +31,8 @@ describe_all() {
 		read -ra words <<<"$query"
 		describe "${words[@]}"
 	done
+	describe tenant add blue --pkey 0x10 node00001
+	describe tenant remove blue
 	curl -fsS --noproxy '*' "http://127.0.0.1:$1/metrics" | sed -E '/^# HELP/d; s/="[^"]*"//g; /^#/!s/ [^ ]*$//'
 }
 
@@ -39,7 +41,7 @@ describe_all() {
 	port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
 	fabric fat-tree radix=6
 	"$IBSMCTL" gen fat-tree radix=6 failed=1 >plan.topo
-	bring_up --counter_interval 1 --metrics_listen "$port"
+	bring_up --counter_interval 1 --metrics_listen "$port" --m_key 77 --sm_key 78
 	polled() { ask counters | jq -e '.polled_ports > 0' >/dev/null; }
 	wait_until 20 polled
 	sim_console "PerformanceSet \"$(id_of leaf1)\"[2] PortCounters.SymbolErrorCounter=700"

@@ -266,7 +266,7 @@ static int dial_metrics(struct rig *rig)
 	close(finder);
 
 	struct http_options options = { "127.0.0.1", ntohs(address.sin_port), deliver_metrics, rig,
-					&rig->log };
+					.log = &rig->log };
 
 	assert_int_equal(http_server_new(rig->base, &options, &rig->http, &error), 0);
 	assert_int_equal(connect(client, (struct sockaddr *)&address, size), 0);
