@@ -47,8 +47,9 @@ static inline struct lr_drains lr_policy_drains(const struct lr_policy *policy)
 /* What one switch forwards by. */
 struct lr_installed_lft {
 	const uint8_t *entries;
-	uint32_t blocks; /* it drops the LIDs beyond them */
-	bool read_only;	 /* it refuses writes */
+	uint32_t blocks;    /* it drops the LIDs beyond them */
+	bool read_only;	    /* it refuses writes */
+	bool partly_unread; /* so an entry that it seems to lack may lead anywhere */
 };
 
 /* What the fabric holds. Any member may be NULL, and all are for a cold fabric. */

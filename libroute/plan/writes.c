@@ -1,6 +1,7 @@
 #include "libroute/plan/writes.h"
 
 #include "libroute/repair/carry.h"
+#include "libroute/transition/maps.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -106,6 +107,19 @@ bool lr_written_loops(const struct lr_plan *plan)
 	return any;
 }
 
+/* What it sends over a trunk goes on by the later VL, where the proof has room only for routes. */
+static bool may_send_unproven(const struct lr_plan *plan, const struct lr_installed_lft *lfts)
+{
+	for (uint32_t sw = 0; sw < plan->topology->switch_count; sw++)
+		for (uint32_t lid = 0;
+		     lfts[sw].read_only && lfts[sw].partly_unread && lid < plan->routes->lid_count;
+		     lid++)
+			if (lr_lft(plan->written, sw)[lid] == LR_NO_ROUTE &&
+			    lr_lft(plan->routes, sw)[lid] != LR_NO_ROUTE)
+				return lr_relies_on_maps(plan->routes);
+	return false;
+}
+
 /* With nothing routed to it, no loop passes through a switch, whatever it holds. */
 static int leave_out_read_only(struct lr_plan *plan, const struct lr_policy *policy,
 			       const struct lr_installed_lft *lfts, struct lr_error *error)
@@ -205,7 +219,7 @@ int lr_plan_writes(struct lr_plan *plan, const struct lr_policy *policy,
 
 	plan->written = lr_routes_ref(plan->routes);
 	keep_read_only_lfts(plan, lfts);
-	if (lr_written_loops(plan)) {
+	if (may_send_unproven(plan, lfts) || lr_written_loops(plan)) {
 		status = leave_out_read_only(plan, policy, lfts, error);
 	} else {
 		drop_departed_lids(plan, lfts);

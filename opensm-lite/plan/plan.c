@@ -209,6 +209,9 @@ static struct lr_installed_lft *read_lfts(const struct device_map *device_map)
 
 		lfts[sw].entries = device->lft.data;
 		lfts[sw].read_only = device_is_read_only(device);
+		lfts[sw].partly_unread =
+			device_has_live_trunk(device) &&
+			blocks_next_unknown(&device->lft, 0) < device_lft_blocks(device);
 		if (lfts[sw].read_only || !device_needs_whole_lft(device))
 			lfts[sw].blocks = device_held_blocks(device);
 	}

@@ -233,6 +233,28 @@ static void new_trees_are_proven_with_the_tables_that_are_stuck(void **state)
 	free(group.members);
 }
 
+static void a_stuck_switch_that_was_never_read_is_left_out_of_two_vls(void **state)
+{
+	(void)state;
+	for (uint32_t i = 0; i < 4; i++) {
+		struct lr_topology *topology = routed_fabric("torus sides=3x3 hosts=1", 1, 0);
+		bool two_vls = i & 1, unread = i & 2;
+		struct lr_installed_lft lfts[9] = { { .read_only = true,
+						      .partly_unread = unread } };
+		struct lr_policy policy = { .engines = two_vls ? "turns" : "updn" };
+		struct lr_error error;
+		struct lr_plan *plan;
+
+		assert_int_equal(lr_plan_make(topology, &policy,
+					      &(struct lr_installed){ .lfts = lfts }, NULL, &plan,
+					      &error),
+				 0);
+		assert_int_equal(plan->left_out_count, two_vls && unread);
+		lr_plan_unref(plan);
+		lr_topology_unref(topology);
+	}
+}
+
 /* On one VL, where the site can check each write. */
 static void each_cable_and_switch_may_go_and_return(void **state)
 {
@@ -444,6 +466,7 @@ int main(void)
 		cmocka_unit_test(the_lids_of_a_port_take_different_paths),
 		cmocka_unit_test(bad_options_are_named),
 		cmocka_unit_test(every_loss_is_repaired),
+		cmocka_unit_test(a_stuck_switch_that_was_never_read_is_left_out_of_two_vls),
 		cmocka_unit_test(new_trees_are_proven_with_the_tables_that_are_stuck),
 		cmocka_unit_test(each_cable_and_switch_may_go_and_return),
 		cmocka_unit_test(the_order_of_writes_counts_on_no_map_that_was_never_set),
