@@ -1,4 +1,5 @@
 /* The standby's copy: what it holds, when it counts, and whose state prevails. */
+#include "mad/header.h"
 #include "tests/fabric/sa_scene.h"
 #include "tests/unit/store_rig.h"
 
@@ -461,7 +462,88 @@ static void a_manager_that_is_not_allowed_gets_nothing(void **state)
 	(void)state;
 	scene_run(&pair.scene, 10);
 	assert_int_equal(intent_of(pair.second)->lease_count, 0);
-	assert_in_range(fake_transport_counts(pair.second->transport)->gets[UMAD_SM_ATTR_SM_INFO], 1, 30);
+	assert_in_range(fake_transport_counts(pair.second->transport)->gets[UMAD_SM_ATTR_SM_INFO],
+			1, 30);
+	pair_end(&pair);
+}
+
+/* Between a manager and its port. It changes one bit of a name in each document. */
+struct spoiler {
+	struct transport_listener listener;
+	uint32_t spoiled;
+};
+
+static void spoil(void *context, const struct mad_address *from, const uint8_t *mad, size_t length,
+		  bool timed_out)
+{
+	struct spoiler *spoiler = context;
+	uint8_t *copy = lr_copy(mad, length, 1);
+	struct umad_hdr header = mad_header(mad);
+
+	if (!timed_out && be16toh(header.attr_id) == UMAD_SM_ATTR_SM_INFO) {
+		uint8_t *name = memmem(copy + SMP_DATA_OFFSET, SMP_DATA_SIZE, "spine", 5);
+
+		if (name) {
+			*name ^= 1;
+			spoiler->spoiled++;
+		}
+	}
+	spoiler->listener.received(spoiler->listener.context, from, copy, length, timed_out);
+	free(copy);
+}
+
+static void a_copy_that_was_changed_on_the_way_is_not_taken(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS), NULL);
+
+	(void)state;
+	pair.second = test_manager_start(host(&pair, SECOND_HOST), SECOND(KEYS));
+
+	struct spoiler spoiler = { pair.second->transport->listener, 0 };
+
+	pair.second->transport->listener = (struct transport_listener){ spoil, NULL, &spoiler };
+	scene_run(&pair.scene, 10);
+	assert_true(spoiler.spoiled > 0);
+	assert_int_equal(intent_of(pair.second)->lease_count, 0);
+	assert_int_equal(record_of(pair.second, pair.second->port).copy.state, COPY_CATCHING_UP);
+	pair.second->transport->listener = spoiler.listener;
+	scene_run(&pair.scene, 10);
+	assert_in_step(pair.scene.sm, pair.second);
+	pair_end(&pair);
+}
+
+static int claim_nothing(struct transport *transport, struct lr_error *error)
+{
+	(void)transport;
+	(void)error;
+	return 0;
+}
+
+/* The default keys are no secret, so the manager on another port has them, and the standby's GUID.
+ */
+static void only_the_port_that_was_found_gets_a_copy(void **state)
+{
+	struct pair pair = pair_new(FIRST(PLAIN), SECOND(PLAIN));
+	struct transport *transport = fake_transport_open(host(&pair, 12), true);
+	struct transport_ops ops = *transport->ops;
+	struct log quiet = { 0 };
+	struct manager_options options = { pair.scene.fabric->clock, &quiet, transport,
+					   .store_mode = STORE_IN_MEMORY };
+	struct manager *other;
+	struct lr_error error;
+
+	(void)state;
+	ops.claim_sm = claim_nothing;
+	transport->ops = &ops;
+	transport->port_guid = pair.second->port->guid;
+	assert_int_equal(config_from_pairs(SETTINGS("state_dir", "."), &options.config, &error), 0);
+	assert_int_equal(manager_new(&options, &other, &error), 0);
+	scene_run(&pair.scene, 10);
+	assert_int_equal(manager_status(other)->state, SM_STANDBY);
+	assert_int_equal(store_intent(manager_store(other))->lease_count, 0);
+	manager_free(other);
+	config_unref(options.config);
+	ops.close(transport);
 	pair_end(&pair);
 }
 
@@ -513,6 +595,8 @@ int main(void)
 		scratch_test(drift_names_the_settings_on_both_sides),
 		scratch_test(a_manager_with_other_keys_gets_nothing),
 		scratch_test(a_manager_that_is_not_allowed_gets_nothing),
+		scratch_test(a_copy_that_was_changed_on_the_way_is_not_taken),
+		scratch_test(only_the_port_that_was_found_gets_a_copy),
 		scratch_test(a_lossy_fabric_only_delays_the_copy),
 		scratch_test(a_change_costs_a_few_smps_and_rest_none),
 	};
