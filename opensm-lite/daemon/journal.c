@@ -1,6 +1,6 @@
 #include "daemon/journal.h"
 
-#include "daemon/maintenance.h"
+#include "libroute/plan/plan.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -154,6 +154,28 @@ static void journal_trees(struct subnet *subnet, const struct lr_multicast *befo
 			      after->split[0]);
 }
 
+static void journal_drains(struct subnet *subnet, const struct lr_plan *was,
+			   const struct lr_plan *is)
+{
+	for (uint32_t i = 0; is && i < is->given_way_count; i++) {
+		struct lr_drain drain = is->given_way[i];
+
+		if (!drain_gave_way(was, drain.node_guid, drain.port))
+			journal_event(subnet, LOG_WARNING, "drain_gave_way", drain.node_guid,
+				      drain.port,
+				      "%s is drained, but carries traffic: do not take it out",
+				      journal_label(subnet, drain.node_guid, drain.port).text);
+	}
+	for (uint32_t i = 0; was && i < was->given_way_count; i++) {
+		struct lr_drain drain = was->given_way[i];
+
+		if (drain_is_in_force(is, drain.node_guid, drain.port))
+			journal_event(subnet, LOG_NOTICE, "drain_in_force", drain.node_guid,
+				      drain.port, "%s is drained, and carries no more traffic",
+				      journal_label(subnet, drain.node_guid, drain.port).text);
+	}
+}
+
 struct holds {
 	struct subnet *subnet;
 	uint32_t said;
@@ -187,7 +209,7 @@ void journal_snapshot(struct subnet *subnet, const struct snapshot *before,
 		journal_troubles(subnet, before, after);
 	if (!after->routes)
 		return;
-	maintenance_watch(subnet, before);
+	journal_drains(subnet, before ? before->plan : NULL, after->plan);
 	journal_policy(subnet, before && before->routes ? before->policy : NULL, after->policy);
 	journal_trees(subnet, before ? before->multicast : NULL, after->multicast);
 }

@@ -1,7 +1,6 @@
 #include "daemon/maintenance.h"
 
 #include "daemon/journal.h"
-#include "libroute/plan/plan.h"
 
 #include <errno.h>
 
@@ -117,27 +116,4 @@ int maintenance_conclude(struct subnet *subnet, const struct drain_order *order,
 		failure = check_undrained(subnet, &order->drains[i],
 					  "its own drain is removed, but ", error);
 	return failure;
-}
-
-void maintenance_watch(struct subnet *subnet, const struct snapshot *before)
-{
-	const struct lr_plan *was = before ? before->plan : NULL, *is = subnet->snapshot->plan;
-
-	for (uint32_t i = 0; is && i < is->given_way_count; i++) {
-		struct lr_drain drain = is->given_way[i];
-
-		if (!drain_gave_way(was, drain.node_guid, drain.port))
-			journal_event(subnet, LOG_WARNING, "drain_gave_way", drain.node_guid,
-				      drain.port,
-				      "%s is drained, but carries traffic: do not take it out",
-				      journal_label(subnet, drain.node_guid, drain.port).text);
-	}
-	for (uint32_t i = 0; was && i < was->given_way_count; i++) {
-		struct lr_drain drain = was->given_way[i];
-
-		if (drain_is_in_force(is, drain.node_guid, drain.port))
-			journal_event(subnet, LOG_NOTICE, "drain_in_force", drain.node_guid,
-				      drain.port, "%s is drained, and carries no more traffic",
-				      journal_label(subnet, drain.node_guid, drain.port).text);
-	}
 }

@@ -10,7 +10,4 @@ int maintenance_judge(struct subnet *subnet, struct drain_order *order, struct l
 int maintenance_conclude(struct subnet *subnet, const struct drain_order *order,
 			 struct lr_error *error);
 
-/* Tells of the drains that have given way since `before`, which may be NULL, or hold again. */
-void maintenance_watch(struct subnet *subnet, const struct snapshot *before);
-
 #endif
