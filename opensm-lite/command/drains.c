@@ -224,7 +224,7 @@ int query_drain(const struct view *view, const struct request *request, json_t *
 			json_integer(plan->transition.first_write[plan->transition.wave_count]));
 	}
 	lr_plan_unref(plan);
-	change_clear(&change);
+	free(change.drains.drains);
 	return failure;
 }
 
