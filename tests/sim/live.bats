@@ -260,8 +260,9 @@ client.sendall(open(sys.argv[1], "rb").read())' "$1" 3>&- &
 	wait_until 20 logged standby 'now standby'
 	run -0 "$IBSMCTL" status --state-dir standby
 	says "not in force" "node00000 mlx5_0"
-	run -0 "$IBSMCTL" drain spine0 --state-dir standby
-	says "no route has moved"
+	wait_until 20 logged sm 'is in step'
+	run -1 "$IBSMCTL" drain spine0 --state-dir standby
+	says "ask the master"
 	wait_until 20 answers '.counters.rounds >= 2' status
 	run -0 "$IBSMCTL" status --state-dir standby --json
 	holds '.counters | .polling == false and .queries == 0'
