@@ -17,6 +17,8 @@
 enum { IDLE_TIMEOUT_S = 30, MAX_HEADER_BYTES = 8192 };
 /* Handshakes cost the loop time, and a newcomer must be heard before it is the oldest. */
 enum { CONNECTIONS_BETWEEN_PAUSES = 8, PAUSE_US = 8000 };
+/* So that a burst waits for a moment, and is not refused. */
+enum { BUSY_REQUESTS = API_MAX_REQUESTS * 2 / 3, BUSY_PAUSE_US = 64000 };
 
 struct exchange {
 	struct http_request request; /* first */
@@ -101,10 +103,11 @@ static void send_json(struct evhttp_request *request, int status, const char *js
 	evhttp_send_reply(request, status, status == 429 ? "Too Many Requests" : NULL, NULL);
 }
 
-static void close_exchange(struct exchange *exchange, int status, const char *json)
+static void close_exchange(struct http_server *server, struct exchange *exchange, int status,
+			   const char *json)
 {
-	DL_DELETE(exchange->server->exchanges, exchange);
-	exchange->server->exchange_count--;
+	DL_DELETE(server->exchanges, exchange);
+	server->exchange_count--;
 	exchange->server = NULL;
 	send_json(exchange->live, status, json);
 }
@@ -114,7 +117,7 @@ void http_answer(struct http_request *request, int status, const char *json)
 	struct exchange *exchange = (struct exchange *)request;
 
 	if (exchange->server)
-		close_exchange(exchange, status, json);
+		close_exchange(exchange->server, exchange, status, json);
 	if (request->authorization)
 		explicit_bzero(request->authorization, strlen(request->authorization));
 	free(request->authorization);
@@ -237,7 +240,8 @@ static struct bufferevent *open_stream(struct event_base *base, void *context)
 		drop_stream(server, oldest);
 	}
 	if (server->options.serve && !(++server->accepted % CONNECTIONS_BETWEEN_PAUSES))
-		backoff_pause(server->backoff, PAUSE_US);
+		backoff_pause(server->backoff,
+			      server->exchange_count < BUSY_REQUESTS ? PAUSE_US : BUSY_PAUSE_US);
 	/* What a client sends while it waits for its answer must not pile up. */
 	bufferevent_setwatermark(stream, EV_READ, 0, server->most_input);
 	bufferevent_incref(stream);
@@ -305,7 +309,7 @@ void http_server_free(struct http_server *server)
 	while (server->waiting_count)
 		evhttp_send_error(server->waiting[--server->waiting_count], HTTP_SERVUNAVAIL, NULL);
 	while (server->exchanges)
-		close_exchange(server->exchanges, HTTP_SERVUNAVAIL,
+		close_exchange(server, server->exchanges, HTTP_SERVUNAVAIL,
 			       "{\"error\":\"the daemon is stopping\"}");
 	backoff_free(server->backoff);
 	evhttp_free(server->http);

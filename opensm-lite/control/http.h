@@ -11,7 +11,7 @@ struct ssl_ctx_st;
 
 /* One more connection closes the oldest that is owed no answer by the API. */
 enum { HTTP_MAX_CONNECTIONS = 8, API_MAX_CONNECTIONS = 512 };
-enum { API_MAX_REQUESTS = 256, API_MAX_HEADER_BYTES = 32 << 10, API_MAX_BODY_BYTES = 256 << 10 };
+enum { API_MAX_REQUESTS = 480, API_MAX_HEADER_BYTES = 32 << 10, API_MAX_BODY_BYTES = 256 << 10 };
 
 /* A copy, which any thread may read until it is answered. */
 struct http_request {

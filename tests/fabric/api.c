@@ -91,7 +91,7 @@ static long status_of(struct rig *rig, int client, bool working)
 {
 	char text[1024] = "";
 
-	while (!poll(&(struct pollfd){ .fd = client, .events = POLLIN }, 1, 0)) {
+	while (!poll(&(struct pollfd){ .fd = client, .events = POLLIN }, 1, !working)) {
 		event_base_loop(rig->base, EVLOOP_NONBLOCK);
 		if (working)
 			loop_finish_jobs(rig->scene.fabric->clock);
