@@ -95,18 +95,25 @@ static void describe(void *context, uint64_t guid, struct beacon *beacon)
 		twin->told = *beacon;
 }
 
+/* Hosts register with a master that is no twin, and we learn nothing of it. */
+static void note_master(struct copy *copy, bool is_twin)
+{
+	if (!is_twin && !copy->without_twin) {
+		legacy_replace_registry(&copy->legacy, &(struct registry){ 0 });
+		for (struct twin *twin = copy->twins; twin; twin = twin->next)
+			twin->followed = false;
+	}
+	copy->without_twin = !is_twin;
+}
+
 static void heard(void *context, uint64_t guid, enum sm_state state, enum kinship kinship,
 		  const struct beacon *beacon)
 {
 	struct copy *copy = context;
 	struct twin *twin = find(copy, guid);
 
-	/* Hosts register with that master, and we learn nothing of it. */
-	if (state == SM_MASTER && copy->subnet->status.state == SM_STANDBY) {
-		if (kinship != KIN_TWIN && !copy->without_twin)
-			legacy_replace_registry(&copy->legacy, &(struct registry){ 0 });
-		copy->without_twin = kinship != KIN_TWIN;
-	}
+	if (state == SM_MASTER && copy->subnet->status.state == SM_STANDBY)
+		note_master(copy, kinship == KIN_TWIN);
 	if (!twin && kinship == KIN_NONE)
 		return;
 	if (!twin) {
@@ -121,7 +128,7 @@ static void heard(void *context, uint64_t guid, enum sm_state state, enum kinshi
 		twin->stored = beacon->lineage;
 	twin->rival |= state == SM_MASTER && copy->reigning;
 	/* With other settings, such as new keys, its next copy may hold more. */
-	twin->followed &= beacon->settings == twin->beacon.settings && !copy->without_twin;
+	twin->followed &= beacon->settings == twin->beacon.settings;
 	twin->kinship = kinship;
 	twin->state = state;
 	twin->beacon = *beacon;
@@ -461,10 +468,7 @@ void copy_follow_role(struct copy *copy)
 		twin->followed = twin->announced = twin->lapsed = false;
 	}
 	copy->reigning = false;
-	copy->without_twin = !kin && copy->subnet->status.state == SM_STANDBY;
-	/* The new master has the hosts register with it; a stop leaves ours for the restart. */
-	if (copy->without_twin)
-		legacy_replace_registry(&copy->legacy, &(struct registry){ 0 });
+	note_master(copy, kin || copy->subnet->status.state != SM_STANDBY);
 	loop_timer_start(copy->timer, 0);
 }
 

@@ -81,15 +81,16 @@ static size_t length_of(const struct column *column, const char *row)
 	return column->type == AS_TEXT ? strnlen(row + column->offset, column->size) : column->size;
 }
 
-#define FOR_EACH_COLUMN(table, column)                                                             \
-	for (const struct column *column = (table)->columns;                                       \
-	     column < (table)->columns + (table)->column_count; column++)
+static const struct column *end_of(const struct table *table)
+{
+	return table->columns + table->column_count;
+}
 
 static bool same_row(const struct table *table, const char *a, const char *b)
 {
-	FOR_EACH_COLUMN(table, column)
-	if (memcmp(a + column->offset, b + column->offset, column->size) != 0)
-		return false;
+	for (const struct column *column = table->columns; column < end_of(table); column++)
+		if (memcmp(a + column->offset, b + column->offset, column->size) != 0)
+			return false;
 	return true;
 }
 
@@ -98,9 +99,9 @@ static uint64_t hash_row(const struct table *table, const char *row)
 {
 	uint32_t hash = 2166136261U;
 
-	FOR_EACH_COLUMN(table, column)
-	for (size_t i = 0; i < column->size; i++)
-		hash = (hash ^ (uint8_t)row[column->offset + i]) * 16777619U;
+	for (const struct column *column = table->columns; column < end_of(table); column++)
+		for (size_t i = 0; i < column->size; i++)
+			hash = (hash ^ (uint8_t)row[column->offset + i]) * 16777619U;
 	return hash;
 }
 
@@ -124,8 +125,7 @@ static uint64_t number_in(const struct column *column, const char *row)
 
 static void put_row(FILE *out, const struct table *table, const char *row, const char *above)
 {
-	FOR_EACH_COLUMN(table, column)
-	{
+	for (const struct column *column = table->columns; column < end_of(table); column++) {
 		if (is_number(column)) {
 			uint64_t distance = number_in(column, row) - number_in(column, above);
 
@@ -199,8 +199,7 @@ static void put_section(FILE *out, const struct part *part, const uint32_t *sour
 
 	put_text(out, table->name, strlen(table->name));
 	put_number(out, table->column_count);
-	FOR_EACH_COLUMN(table, column)
-	{
+	for (const struct column *column = table->columns; column < end_of(table); column++) {
 		put_text(out, column->name, strlen(column->name));
 		put_number(out, is_number(column));
 	}
@@ -331,7 +330,7 @@ static void put_bytes(const struct column *column, char *row, const char *above,
 static void get_row(struct reader *in, const struct layout *layout, char *row, const char *above)
 {
 	for (uint32_t i = 0; i < layout->count; i++) {
-		const struct column *column = layout->columns[i];
+		const struct column *column = row ? layout->columns[i] : NULL;
 		uint64_t number = get_number(in);
 
 		if (!layout->numbers[i]) {
