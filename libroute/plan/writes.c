@@ -92,19 +92,64 @@ static void keep_read_only_lfts(struct lr_plan *plan, const struct lr_installed_
 	}
 }
 
-bool lr_written_loops(const struct lr_plan *plan)
+static bool loops(const struct lr_routes *routes, const struct lr_multicast *trees)
 {
 	struct lr_verdict verdict = { 0 };
 
-	if (plan->written == plan->routes)
-		return false;
-	lr_verify(plan->written, &(struct lr_proof_options){ .multicast = plan->multicast },
-		  &verdict);
+	lr_verify(routes, &(struct lr_proof_options){ .multicast = trees }, &verdict);
 
 	bool any = verdict.forwarding_loop || verdict.credit_loop || verdict.credit_loop_switch;
 
 	lr_verdict_clear(&verdict);
 	return any;
+}
+
+bool lr_written_loops(const struct lr_plan *plan)
+{
+	return plan->written != plan->routes && loops(plan->written, plan->multicast);
+}
+
+/* The plan's trees, with those of the switches that take no MFT; NULL if these hold none. */
+static struct lr_multicast *with_stuck_trees(const struct lr_plan *plan,
+					     const struct lr_multicast *mfts)
+{
+	uint32_t planned = plan->multicast->branch_count, count = planned;
+	struct lr_branch *branches = lr_alloc(planned + mfts->branch_count, sizeof(*branches));
+	uint32_t *now = lr_match_switches(mfts->topology, plan->topology);
+
+	for (uint32_t i = 0; i < mfts->branch_count; i++) {
+		uint32_t sw = now[mfts->branches[i].sw];
+
+		if (sw == LR_NONE || !plan->topology->nodes[sw].no_multicast)
+			continue;
+		branches[count] = mfts->branches[i];
+		branches[count++].sw = sw;
+	}
+	free(now);
+	if (count == planned) {
+		free(branches);
+		return NULL;
+	}
+	memcpy(branches, plan->multicast->branches, planned * sizeof(*branches));
+	return lr_multicast_new(plan->topology, branches, count);
+}
+
+void lr_yield_to_stuck_trees(struct lr_plan *plan, const struct lr_installed *installed)
+{
+	struct lr_multicast *all = installed->mfts && plan->multicast->branch_count
+					   ? with_stuck_trees(plan, installed->mfts)
+					   : NULL;
+
+	if (all && loops(plan->written, all) && !loops(plan->written, NULL)) {
+		lr_multicast_unref(plan->multicast);
+		plan->multicast = lr_multicast_new(plan->topology, NULL, 0);
+		plan->shortfall =
+			lr_fail(&plan->shortfall_reason, -EDEADLK,
+				"multicast is off: a switch that routes must cross does not "
+				"take its multicast table, and its old trees would close a "
+				"credit loop: reboot it");
+	}
+	lr_multicast_unref(all);
 }
 
 /* What it sends over a trunk goes on by the later VL, where the proof has room only for routes. */
@@ -219,6 +264,7 @@ int lr_plan_writes(struct lr_plan *plan, const struct lr_policy *policy,
 
 	plan->written = lr_routes_ref(plan->routes);
 	keep_read_only_lfts(plan, lfts);
+	lr_yield_to_stuck_trees(plan, installed);
 	if (may_send_unproven(plan, lfts) || lr_written_loops(plan)) {
 		status = leave_out_read_only(plan, policy, lfts, error);
 	} else {

@@ -11,6 +11,9 @@ int lr_plan_writes(struct lr_plan *plan, const struct lr_policy *policy,
 /* Routes and trees are proven together, but a read-only switch keeps other entries than those. */
 bool lr_written_loops(const struct lr_plan *plan);
 
+/* A switch that keeps old trees sends into the new ones. If that can deadlock, drops those. */
+void lr_yield_to_stuck_trees(struct lr_plan *plan, const struct lr_installed *installed);
+
 /* Whether the plan's writes leave a LID without an entry that a switch has for it, if briefly. */
 bool lr_plan_drops_packets(const struct lr_plan *plan, const struct lr_installed *installed);
 

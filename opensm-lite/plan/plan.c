@@ -238,6 +238,26 @@ static int make_tables(const struct plan *plan, enum lr_mode mode,
 	return result;
 }
 
+static int make_trees(const struct plan *plan, struct lr_plan **made, struct lr_error *error)
+{
+	const struct lr_topology *topology = plan->device_map.topology;
+	struct lr_installed installed =
+		plan->routed ? plan->routed->installed : (struct lr_installed){ 0 };
+	bool any_stuck = false;
+
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		any_stuck |= topology->nodes[sw].no_multicast;
+
+	struct lr_multicast *mfts = any_stuck ? device_map_multicast(&plan->device_map) : NULL;
+
+	installed.mfts = mfts;
+
+	int result = make_tables(plan, LR_MULTICAST_ONLY, &installed, made, error);
+
+	lr_multicast_unref(mfts);
+	return result;
+}
+
 int plan_tables(struct plan *plan, enum lr_mode mode, struct lr_plan **made, struct lr_error *error)
 {
 	const struct device_map *device_map = &plan->device_map;
@@ -245,7 +265,7 @@ int plan_tables(struct plan *plan, enum lr_mode mode, struct lr_plan **made, str
 		plan->routed ? plan->routed->installed : (struct lr_installed){ 0 };
 
 	if (mode == LR_MULTICAST_ONLY)
-		return make_tables(plan, mode, &installed, made, error);
+		return make_trees(plan, made, error);
 	if (!device_map_refresh(device_map))
 		head_start_clear(&plan->head_start);
 	if (!device_map->topology->ends[device_map->local_end].lid)

@@ -255,6 +255,58 @@ static void a_stuck_switch_that_was_never_read_is_left_out_of_two_vls(void **sta
 	}
 }
 
+/* No trunk is marked as faulty, so routes cross the switch, as they must where it is the only way.
+ */
+static void new_trees_close_no_loop_with_those_that_are_stuck(void **state)
+{
+	uint32_t dropped = 0, kept = 0;
+
+	(void)state;
+	for (uint32_t stuck = 0; stuck < 14; stuck++) {
+		struct lr_topology *topology =
+			routed_fabric("random switches=14 degree=3 hosts=1", 1, 0);
+		struct lr_member members[28];
+		struct lr_group group = { LR_FIRST_MLID, topology->end_count, members };
+		struct lr_policy policy = { .engines = "updn", .groups = &group, .group_count = 1 };
+		struct lr_branch *old = lr_alloc(1, sizeof(*old));
+		struct lr_verdict verdict;
+		struct lr_error error;
+		struct lr_plan *plan;
+
+		for (uint32_t e = 0; e < topology->end_count; e++)
+			members[e] = (struct lr_member){ topology->ends[e].guid, true };
+		*old = (struct lr_branch){ { 0x1e }, stuck, LR_FIRST_MLID };
+		topology->nodes[stuck].no_multicast = true;
+
+		struct lr_multicast *mfts = lr_multicast_new(topology, old, 1);
+
+		assert_int_equal(lr_plan_make(topology, &policy,
+					      &(struct lr_installed){ .mfts = mfts }, NULL, &plan,
+					      &error),
+				 0);
+
+		uint32_t count = plan->multicast->branch_count;
+		struct lr_branch *all =
+			lr_resize(lr_copy(plan->multicast->branches, count, sizeof(*all)),
+				  count + 1, sizeof(*all));
+
+		all[count] = mfts->branches[0];
+
+		struct lr_multicast *held = lr_multicast_new(plan->topology, all, count + 1);
+
+		lr_verify(plan->written, &(struct lr_proof_options){ .multicast = held }, &verdict);
+		assert_false(verdict.credit_loop || verdict.credit_loop_switch);
+		dropped += !count;
+		kept += count > 0;
+		lr_verdict_clear(&verdict);
+		lr_multicast_unref(held);
+		lr_multicast_unref(mfts);
+		lr_plan_unref(plan);
+		lr_topology_unref(topology);
+	}
+	assert_true(dropped && kept);
+}
+
 /* On one VL, where the site can check each write. */
 static void each_cable_and_switch_may_go_and_return(void **state)
 {
@@ -466,6 +518,7 @@ int main(void)
 		cmocka_unit_test(the_lids_of_a_port_take_different_paths),
 		cmocka_unit_test(bad_options_are_named),
 		cmocka_unit_test(every_loss_is_repaired),
+		cmocka_unit_test(new_trees_close_no_loop_with_those_that_are_stuck),
 		cmocka_unit_test(a_stuck_switch_that_was_never_read_is_left_out_of_two_vls),
 		cmocka_unit_test(new_trees_are_proven_with_the_tables_that_are_stuck),
 		cmocka_unit_test(each_cable_and_switch_may_go_and_return),
