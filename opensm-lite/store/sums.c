@@ -72,12 +72,24 @@ static void add(uint64_t *sum, uint64_t more)
 	*sum += LR_MIN(more, INT64_MAX - *sum);
 }
 
+/* The totals of a port that stays away are dropped, which may be between two distant rounds. */
+static bool began_anew(const struct port_counters *before, const struct port_counters *after)
+{
+	return after->totals[COUNTER_TRANSMIT_BYTES] < before->totals[COUNTER_TRANSMIT_BYTES] ||
+	       after->totals[COUNTER_TRANSMIT_WAIT] < before->totals[COUNTER_TRANSMIT_WAIT] ||
+	       counters_errors(after) < counters_errors(before);
+}
+
 static void add_port_rise(struct port_sums *sums, const struct port_counters *before,
 			  const struct port_counters *after, bool cabled)
 {
 	/* A counter's first reading is no rise: it may hold the traffic of years. */
 	if (!before || !before->read_ms || before->known != after->known) {
 		sums->doubts |= cabled ? DOUBT_UNREAD : 0;
+		return;
+	}
+	if (began_anew(before, after)) {
+		sums->doubts |= DOUBT_RESET;
 		return;
 	}
 	add(&sums->bytes,

@@ -1,4 +1,4 @@
-/* Reads a traffic.db without changing it, beside the daemon or far from it. */
+/* Reads a traffic.db, beside the daemon or far from it. */
 #include "store/traffic_db.h"
 
 #include <errno.h>
@@ -37,8 +37,9 @@ static bool begin_reading(struct reading *reading, const char *database, struct 
 				  database);
 	if (access(reading->path, F_OK) && errno == ENOENT)
 		return false;
-	db_open(db, reading->path, SQLITE_OPEN_READONLY, NULL);
-	db_execute(db, "PRAGMA trusted_schema = OFF; BEGIN");
+	/* With write access, where there is any, SQLite can undo what a crash left half done. */
+	db_open(db, reading->path, SQLITE_OPEN_READWRITE, NULL);
+	db_execute(db, "PRAGMA query_only = ON; PRAGMA trusted_schema = OFF; BEGIN");
 	if (!traffic_check_schema(db))
 		return false;
 	reading->skew_ms = clock_skew_ms(db);

@@ -446,6 +446,55 @@ static void damaged_figures_are_a_gap_and_never_an_answer(void **state)
 	site_close(&site);
 }
 
+static void copy_file(const char *from, const char *to)
+{
+	int in = open(from, O_RDONLY), out = open(to, O_WRONLY | O_CREAT, 0600);
+	char buffer[4096];
+
+	for (ssize_t size; (size = read(in, buffer, sizeof(buffer))) > 0;)
+		assert_int_equal(write(out, buffer, size), size);
+	assert_int_equal(close(in) | close(out), 0);
+}
+
+/* One that comes back as a standby never writes the file again. */
+static void a_master_that_died_while_writing_can_still_be_asked(void **state)
+{
+	struct site site;
+	sqlite3 *db;
+
+	(void)state;
+	site_open(&site, "fat-tree radix=4", 90, 900);
+	poll_for(&site, 5 * MINUTE_MS, MINUTE_MS);
+	assert_int_equal(sqlite3_open(TRAFFIC_PATH, &db), SQLITE_OK);
+	assert_int_equal(sqlite3_exec(db, "BEGIN; DELETE FROM periods", NULL, NULL, NULL),
+			 SQLITE_OK);
+	assert_int_equal(sqlite3_db_cacheflush(db), SQLITE_OK);
+	copy_file(TRAFFIC_PATH, "torn");
+	copy_file(TRAFFIC_PATH "-journal", "journal");
+	sqlite3_close(db);
+	assert_int_equal(rename("torn", TRAFFIC_PATH), 0);
+	assert_int_equal(rename("journal", TRAFFIC_PATH "-journal"), 0);
+	assert_int_equal(rounds_in(&site, START_MS, now_ms(&site)), 5);
+	site_close(&site);
+}
+
+/* As those of a host do that was away for a week, in which the disk was full. */
+static void totals_that_begin_anew_are_no_rise(void **state)
+{
+	struct site site;
+
+	(void)state;
+	site_open(&site, "fat-tree radix=4", 90, 900);
+	poll_for(&site, 5 * MINUTE_MS, MINUTE_MS);
+	counter_table_unref(site.table);
+	site.table = NULL;
+	poll_for(&site, 2 * MINUTE_MS, MINUTE_MS);
+	assert_int_equal(rounds_in(&site, START_MS, now_ms(&site)), 6);
+	assert_int_equal(sums_find(&site.traffic.sums, site.topology->nodes[0].guid, 1)->doubts,
+			 DOUBT_RESET);
+	site_close(&site);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -459,6 +508,8 @@ int main(void)
 		store_test(a_full_disk_costs_only_resolution),
 		store_test(a_damaged_or_missing_file_begins_anew),
 		store_test(damaged_figures_are_a_gap_and_never_an_answer),
+		store_test(a_master_that_died_while_writing_can_still_be_asked),
+		store_test(totals_that_begin_anew_are_no_rise),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
