@@ -78,26 +78,6 @@ static int read_history(struct inquiry *inquiry, struct lr_error *error)
 	return failure;
 }
 
-static bool *find_slow_ports(const struct lr_topology *topology)
-{
-	bool *slow = lr_alloc(topology->port_count, sizeof(*slow));
-	struct diagnosis diagnosis = { 0 };
-
-	check_rates(&diagnosis, topology);
-	for (uint32_t i = 0; i < diagnosis.finding_count; i++) {
-		const struct finding *finding = &diagnosis.findings[i];
-
-		for (uint32_t j = 0; j < LR_MIN(finding->count, MAX_CASES); j++) {
-			const struct place *place = finding->cases[j].places;
-			uint32_t port = place->node.first_port + place->port;
-
-			slow[port] = slow[topology->ports[port].peer] = true;
-		}
-	}
-	diagnosis_clear(&diagnosis);
-	return slow;
-}
-
 static void measure_ports(struct inquiry *inquiry)
 {
 	const struct lr_topology *topology = inquiry->topology;

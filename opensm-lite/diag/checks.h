@@ -35,4 +35,7 @@ static inline bool is_working_cable(const struct lr_topology *topology, uint32_t
 	       topology->ports[topology->ports[port].peer].node != node;
 }
 
+/* By port, for the caller to free: all that check_rates counts, though it lists only so many. */
+bool *find_slow_ports(const struct lr_topology *topology);
+
 #endif

@@ -32,6 +32,7 @@ struct survey {
 	const struct lr_topology *topology;
 	enum aspect aspect;
 	bool claims_hold; /* what ports say that they support can be reached */
+	bool *slow;	  /* by port */
 };
 
 static uint8_t achieved(const struct survey *survey, const struct lr_port *port)
@@ -130,6 +131,8 @@ static void judge(const struct survey *survey, uint32_t index, uint8_t usual,
 	if (by_ends ? own >= possible : !one_lane && !lags_its_peers(survey, port, usual, counts))
 		return;
 
+	survey->slow[index] = survey->slow[port->peer] = true;
+
 	/* Without a model number, a lone slow adapter may be an old one. */
 	bool sure = by_ends ? own < usual || counts[own] < HOSTS_OF_A_KIND
 			    : port->node < topology->switch_count ||
@@ -162,9 +165,10 @@ static void judge_peers(const struct survey *survey, const struct lr_keyed *cabl
 			judge(survey, cables[i].index, usual, counts);
 }
 
-void check_rates(struct diagnosis *diagnosis, const struct lr_topology *topology)
+static bool *survey_rates(struct diagnosis *diagnosis, const struct lr_topology *topology)
 {
-	struct survey survey = { diagnosis, topology, WIDTH, claims_hold(topology) };
+	struct survey survey = { diagnosis, topology, WIDTH, claims_hold(topology),
+				 lr_alloc(topology->port_count, sizeof(bool)) };
 	struct lr_keyed *cables = lr_alloc(topology->cable_count, sizeof(*cables));
 	uint32_t count = 0;
 
@@ -183,4 +187,19 @@ void check_rates(struct diagnosis *diagnosis, const struct lr_topology *topology
 		}
 	}
 	free(cables);
+	return survey.slow;
+}
+
+void check_rates(struct diagnosis *diagnosis, const struct lr_topology *topology)
+{
+	free(survey_rates(diagnosis, topology));
+}
+
+bool *find_slow_ports(const struct lr_topology *topology)
+{
+	struct diagnosis diagnosis = { 0 };
+	bool *slow = survey_rates(&diagnosis, topology);
+
+	diagnosis_clear(&diagnosis);
+	return slow;
 }

@@ -1,5 +1,6 @@
 /* The topology with its history: a row holds from since_ms until until_ms. */
 #include "libroute/topology/builder.h"
+#include "libroute/topology/names.h"
 #include "store/clock.h"
 
 #include <errno.h>
@@ -348,6 +349,14 @@ static void inherit_port(struct lr_port *port, const struct lr_port *earlier)
 	}
 }
 
+/* While a host boots, its adapter has its maker's description. */
+static void inherit_node(struct lr_node *node, const struct lr_node *earlier)
+{
+	node->port_count = LR_MAX(node->port_count, earlier->port_count);
+	if (!lr_is_named(node))
+		memcpy(node->name, earlier->name, sizeof(node->name));
+}
+
 /* Leaves the last row of each key. */
 static void fold_rows(struct topology_rows *rows, int kind)
 {
@@ -362,9 +371,9 @@ static void fold_rows(struct topology_rows *rows, int kind)
 		else if (kind == ROWS_PORTS)
 			inherit_port(&((struct port_row *)row)->port,
 				     &((struct port_row *)last)->port);
-		else if (((struct node_row *)last)->node.port_count >
-			 ((struct node_row *)row)->node.port_count)
-			continue;
+		else
+			inherit_node(&((struct node_row *)row)->node,
+				     &((struct node_row *)last)->node);
 		memmove(row_at(rows, kind, kept - 1), row, tables[kind].row_size);
 	}
 	rows->counts[kind] = kept;

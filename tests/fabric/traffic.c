@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "command/command.h"
 #include "daemon/facts.h"
+#include "model/findings.h"
 #include "tests/fabric/scene.h"
 
 #include <stdlib.h>
@@ -49,15 +50,20 @@ static int64_t run_round(struct rig *rig)
 	return now_ms(rig);
 }
 
-static int64_t rig_open(struct rig *rig, const char *shape, const char *engine)
+static int64_t rig_boot(struct rig *rig, const char *engine)
 {
-	*rig = (struct rig){ .scene = scene_new(shape), .folder = test_folder_new() };
 	scene_boot(&rig->scene, SETTINGS("counter_interval", "10", "state_dir", rig->folder,
 					 "rebalance_delay", "0", "routing_engine", engine));
 	rig->perf =
 		perf_new(rig->scene.fabric->clock, manager_port(rig->scene.sm->manager),
 			 &(struct perf_callbacks){ .round_ended = round_ended, .context = rig });
 	return run_round(rig);
+}
+
+static int64_t rig_open(struct rig *rig, const char *shape, const char *engine)
+{
+	*rig = (struct rig){ .scene = scene_new(shape), .folder = test_folder_new() };
+	return rig_boot(rig, engine);
 }
 
 static void rig_close(struct rig *rig)
@@ -379,6 +385,44 @@ static void a_host_that_has_gone_or_just_come_has_only_its_own_traffic(void **st
 	rig_close(&rig);
 }
 
+static void a_host_that_is_booting_in_the_end_keeps_its_name(void **state)
+{
+	struct rig rig;
+	int64_t began_ms = rig_open(&rig, "fat-tree radix=4", "auto");
+	struct fake_node *host = fake_node(rig.scene.fabric, "node00005");
+
+	(void)state;
+	fake_power_off(host);
+	run_round(&rig);
+	fake_rename(host, "MT4123 ConnectX6 Mellanox Technologies");
+	fake_power_on(host);
+	traffic(&rig, "node[00004-00005]", began_ms, run_round(&rig));
+	assert_int_equal(json_number_at(rig.answer, "hosts"), 2);
+	rig_close(&rig);
+}
+
+static void slow_links_are_found_beyond_those_that_diag_lists(void **state)
+{
+	struct rig rig = { .scene = scene_new("fat-tree radix=34"), .folder = test_folder_new() };
+
+	(void)state;
+	for (int i = 0; i <= MAX_CASES; i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "node%05d", i + 1);
+
+		struct fake_port *host = fake_port(rig.scene.fabric, name, 1);
+
+		host->lanes = host->peer->lanes = 1;
+	}
+
+	int64_t began_ms = rig_boot(&rig, "ftree");
+
+	traffic(&rig, NULL, began_ms, began_ms);
+	assert_int_equal(count_of(&rig, "slow_links"), MAX_CASES + 1);
+	rig_close(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -386,6 +430,8 @@ int main(void)
 		cmocka_unit_test(congestion_is_followed_to_where_it_starts),
 		cmocka_unit_test(errors_slow_links_and_doubts_are_of_their_time),
 		cmocka_unit_test(a_host_that_has_gone_or_just_come_has_only_its_own_traffic),
+		cmocka_unit_test(a_host_that_is_booting_in_the_end_keeps_its_name),
+		cmocka_unit_test(slow_links_are_found_beyond_those_that_diag_lists),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
