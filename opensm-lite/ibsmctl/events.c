@@ -91,8 +91,7 @@ static int open_reader(struct call *call, struct reader *reader)
 
 	if (option_value(call, "follow") && option_value(call, "until"))
 		return lr_fail(&call->error, EXIT_USAGE, "give --follow or --until, not both");
-	if (option_time(call, "since", &reader->since_ms) ||
-	    option_time(call, "until", &reader->until_ms) ||
+	if (option_window(call, &reader->since_ms, &reader->until_ms) ||
 	    source_read_names(call, map, &reader->names) ||
 	    (!file && daemons_choose(call, &reader->folder)))
 		return EXIT_USAGE;

@@ -116,3 +116,19 @@ int option_time(struct call *call, const char *name, int64_t *wall_ms)
 		       "@1740798000",
 		       name, text);
 }
+
+int option_window(struct call *call, int64_t *since_ms, int64_t *until_ms)
+{
+	enum { HALF_A_DAY_S = 12 * 3600 };
+	const char *until = option_value(call, "until");
+
+	if (option_time(call, "since", since_ms) || option_time(call, "until", until_ms))
+		return EXIT_USAGE;
+
+	int64_t later_ms;
+
+	if (until && *since_ms > *until_ms &&
+	    parse_calendar(until, *since_ms / 1000 + HALF_A_DAY_S, &later_ms))
+		*until_ms = LR_MAX(*until_ms, later_ms);
+	return EXIT_FINE;
+}

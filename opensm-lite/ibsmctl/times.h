@@ -12,5 +12,7 @@ int64_t wall_clock_ms(void);
  * "now". Returns EXIT_*.
  */
 int option_time(struct call *call, const char *name, int64_t *wall_ms);
+/* --since and --until. From 02:00 until 03:00, asked at 02:30, ends today and not yesterday. */
+int option_window(struct call *call, int64_t *since_ms, int64_t *until_ms);
 
 #endif

@@ -174,17 +174,15 @@ static void print_traffic(const json_t *result)
 
 static int run_traffic(struct call *call)
 {
-	int64_t now_ms = wall_clock_ms(), until_ms = now_ms;
+	int64_t now_ms = wall_clock_ms(), since_ms = 0, until_ms = now_ms;
 	uint64_t top = call->json ? TOP_AS_JSON : TOP_AS_TEXT;
 
-	if (option_time(call, "until", &until_ms) || option_number(call, "top", UINT32_MAX, &top))
+	if (option_window(call, &since_ms, &until_ms) ||
+	    option_number(call, "top", UINT32_MAX, &top))
 		return EXIT_USAGE;
 	until_ms = LR_MIN(until_ms, now_ms);
-
-	int64_t since_ms = LR_MAX(until_ms - USUAL_WINDOW_MS, 0);
-
-	if (option_time(call, "since", &since_ms))
-		return EXIT_USAGE;
+	if (!option_value(call, "since"))
+		since_ms = LR_MAX(until_ms - USUAL_WINDOW_MS, 0);
 	if (since_ms > until_ms)
 		return lr_fail(&call->error, EXIT_USAGE, "--since is %s, which is after %s",
 			       time_label((double)since_ms).text,

@@ -46,6 +46,11 @@ answers() {
 	says "Congestion starts at middle:$port"
 	run -2 ctl traffic --since 1m --until 2m
 	says "--since is"
+	# The job has yet to end.
+	set -- --since "$(date -d '-1 hour' +%R)" --until "$(date -d '+1 hour' +%R)"
+	answers '.measured.duration_ms > 0 and .until_ms - .since_ms < 7200000' traffic "$@"
+	run -0 ctl events "$@"
+	says "SUBNET UP"
 	run -2 ctl traffic --top 0
 	run -2 ctl save -o sm/traffic.db
 	run -2 ctl traffic leaf1
