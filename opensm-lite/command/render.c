@@ -57,7 +57,11 @@ json_t *json_place(const struct view *view, uint64_t node_guid, uint8_t port)
 	if (!node && view->counters)
 		node = find_node(view->counters->topology, node_guid);
 
-	json_t *place = json_named(node ? node : &(struct lr_node){ .guid = node_guid });
+	const struct roster_node *known =
+		!node && view->intent ? roster_find(&view->intent->roster, node_guid) : NULL;
+	struct lr_node absent =
+		known ? roster_describe(known) : (struct lr_node){ .guid = node_guid };
+	json_t *place = json_named(node ? node : &absent);
 
 	if (port)
 		json_object_set_new(place, "port", json_integer(port));

@@ -174,6 +174,24 @@ static void journal_absences(struct subnet *subnet, int64_t now_ms, bool watched
 	absences_clear(&absences);
 }
 
+/* A drain that seems yet to come, since the clock was set back, came before what goes now. */
+static void redate_drains(struct subnet *subnet, int64_t gone_ms)
+{
+	const struct intent *intent = store_intent(subnet->store);
+	struct drain_record *saved = lr_alloc(intent->drain_count, sizeof(*saved));
+	struct intent_change change = { INTENT_DRAINS, .drains = { .saved = saved } };
+
+	for (uint32_t i = 0; i < intent->drain_count; i++) {
+		if (intent->drains[i].since_ms <= loop_wall_ms(subnet->loop))
+			continue;
+		saved[change.drains.saved_count] = intent->drains[i];
+		saved[change.drains.saved_count++].since_ms = gone_ms;
+	}
+	if (change.drains.saved_count)
+		store_apply(subnet->store, &change);
+	free(saved);
+}
+
 static bool misses_more(const struct roster *saved)
 {
 	for (uint32_t i = 0; i < saved->cable_count; i++)
@@ -195,6 +213,7 @@ void attendance_record(struct subnet *subnet, struct attendance *attendance,
 		attendance_take(attendance, snapshot->topology, snapshot->wall_ms);
 	}
 	if (!roster_change_is_empty(change)) {
+		redate_drains(subnet, snapshot->wall_ms);
 		attendance_move_drains(subnet, attendance);
 		store_apply(subnet->store,
 			    &(struct intent_change){ INTENT_ROSTER, .roster = *change });

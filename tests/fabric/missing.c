@@ -222,6 +222,20 @@ static void only_what_was_drained_first_is_planned(void **state)
 	scene_end(&scene);
 }
 
+static void a_drain_came_first_even_if_the_clock_was_set_back(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	assert_says(&scene, "drain", DRAIN("spine1"), "spine1");
+	fake_clock_step_wall(scene.fabric->clock, -3600000);
+	fake_power_off(fake_node(scene.fabric, "spine1"));
+	assert_missing(&scene, "warning spine1:0;");
+	assert_int_equal(scene_log_count(&scene, "as planned"), 1);
+	scene_end(&scene);
+}
+
 static void what_is_cut_off_by_a_planned_absence_is_planned(void **state)
 {
 	struct scene scene = scene_with_spares();
@@ -329,6 +343,7 @@ static void a_forgotten_switch_takes_its_drain_along(void **state)
 	assert_says(&scene, "drain", DRAIN("spine1"), "spine1");
 	fake_power_off(fake_node(scene.fabric, "spine1"));
 	assert_missing(&scene, "warning spine1:0;");
+	assert_says(&scene, "drains", "{}", "'drains':[{'name':'spine1'");
 	assert_says(&scene, "forget", "{'select':['spine1']}", "'switches':1");
 	assert_says(&scene, "drains", "{}", "'drains':[]");
 	scene_end(&scene);
@@ -584,6 +599,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_dead_leaf_is_one_finding_until_it_returns),
 		cmocka_unit_test(only_what_was_drained_first_is_planned),
+		cmocka_unit_test(a_drain_came_first_even_if_the_clock_was_set_back),
 		cmocka_unit_test(what_is_cut_off_by_a_planned_absence_is_planned),
 		cmocka_unit_test(it_is_remembered_across_restarts_until_it_is_forgotten),
 		cmocka_unit_test(a_standby_knows_what_went_with_the_master),
