@@ -35,7 +35,7 @@ void lr_drop_steps(struct lr_course_step *steps, uint32_t *count, uint32_t kept)
 void lr_apply_writes(struct lr_routes *routes, const struct lr_course_step *step)
 {
 	for (const struct lr_block_write *write = step->writes;
-	     write < step->writes + step->write_count; write++)
+	     write && write < step->writes + step->write_count; write++)
 		memcpy(lr_lft(routes, write->sw) + write->block * LR_LFT_BLOCK, write->entries,
 		       LR_LFT_BLOCK);
 }

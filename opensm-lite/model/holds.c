@@ -87,6 +87,7 @@ void holds_review(struct fabric *fabric)
 								     device->node.guid, number) };
 		}
 	}
-	grant(fabric, cables, count, LR_MAX(trunks / TRUNKS_PER_HOLD, LEAST_HOLDS));
+	if (count)
+		grant(fabric, cables, count, LR_MAX(trunks / TRUNKS_PER_HOLD, LEAST_HOLDS));
 	free(cables);
 }

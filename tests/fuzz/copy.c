@@ -4,6 +4,7 @@
  */
 #include "daemon/subnet.h"
 #include "ha/twins.h"
+#include "store/image.h"
 #include "tests/fabric/harness.h"
 #include "tests/fuzz/target.h"
 
@@ -80,9 +81,28 @@ static void play(struct mock *mock, struct test_manager *master, struct fake_por
 	transport->ops->close(transport);
 }
 
+/* Whatever is accepted can be passed on. Only that is worth a whole fabric. */
+static bool is_image(const uint8_t *bytes, size_t size)
+{
+	const struct image none = { 0 };
+	struct image image, again;
+
+	if (image_decode(bytes, size, &none, &image))
+		return false;
+
+	uint8_t *passed_on = image_encode(&image, &none, &size);
+
+	if (image_decode(passed_on, size, &none, &again))
+		abort();
+	free(passed_on);
+	image_clear(&again);
+	image_clear(&image);
+	return true;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	if (!size)
+	if (!size || !is_image(data + 1, size - 1))
 		return 0;
 
 	bool private = data[0] & PRIVATE_KEYS;
