@@ -74,6 +74,30 @@ has_multicast_route() {
 	ask ibroute -M "$leaf" | grep -E '^0xc000 {10}x( x|   x) *$'
 }
 
+@test "check reads the trees that dump_fts -M prints, with and without -n" {
+	fabric fat-tree radix=36 pods=2 speed=QDR
+	bring_up
+	for host in node00001 node00035; do
+		SIM_HOST=$(id_of $host) sim_run osmtest -f m -M 2 -l osmtest.out
+	done
+	wait_until 10 has_multicast_route "$(lid_of leaf1)"
+	live_tables_hold
+	local check=("$IBSMCTL" check "$SIM_DIR/live.topo" --json --lfts "$SIM_DIR/both")
+	for flag in '' -n; do
+		sim_run dump_fts -M $flag >"$SIM_DIR/mfts"
+		cat "$SIM_DIR"/{live.lfts,mfts} >"$SIM_DIR/both"
+		"${check[@]}" | jq -e '.verified and ([.unjudged[].kind] | index("multicast") | not)'
+
+		# In the same layout, a tree over ports 1, 2, 35 and 36 goes round two spines.
+		local round='  x x '
+		round+="$(printf '%64s' '')x x "
+		[[ $flag ]] && round=000600000018
+		sed "/^0xc0/d; /^ MLid/a 0xc000      $round" "$SIM_DIR/mfts" | cat "$SIM_DIR/live.lfts" - >"$SIM_DIR/both"
+		run "${check[@]}"
+		jq -e .credit_loop <<<"$output"
+	done
+}
+
 @test "partitions and QoS reach the ports, the SA and the paths" {
 	fabric fat-tree radix=4
 	cat >"$SIM_DIR/partitions.conf" <<-EOF
