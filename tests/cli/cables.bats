@@ -72,6 +72,36 @@ reads() {
 	as_planned < <(sheet 'A,A port,B,B port' 'print; print $3 "," $4 "," $1 "," $2')
 }
 
+# shellcheck disable=SC2016
+@test "ports are held against the fabric whatever their columns are called" {
+	rails
+	for heading in 'Device A,Termination A,Device B,Termination B' 'Switch,Prt,Host,Host port' \
+		'Gerät A,Anschluss A,Gerät B,Anschluss B' 'Switch,Port,Connects to,On port'; do
+		reads < <(sheet "$heading" print)
+		differs plan_miswired:1 < <(sheet "$heading" 'print $1 "," ($1 == "leaf0" && $2 < 3 ? 3 - $2 : $2) "," $3 "," $4')
+		differs plan_miswired:1 < <(sheet "$heading" 'print $3 "," $4 "," $1 "," ($1 == "leaf0" && $2 < 3 ? 3 - $2 : $2)')
+	done
+	refused ':1: cannot tell' '"Jack" (column 2)' < <(sheet 'From,Jack,To,Jack' 'print $1 "," $2 + 8 "," $3 "," $4 + 8')
+	for heading in 'Switch,Port,Host,Host port,HCA' 'From,From port,To,To port,HCA'; do
+		differs plan_miswired:1 < <(sheet "$heading" 'if (host == "node00000") adapter = adapter ~ /0/ ? "mlx5_1" : "mlx5_0"
+			print $1 "," $2 "," host "," $4 "," adapter')
+	done
+	reads < <(sheet 'From,To' 'print $1 "/P" $2 "," $3 ":" $4')
+	reads < <(sheet 'Cable,From,Port,To,Port' 'print "#" NR "," $0')
+}
+
+# shellcheck disable=SC2016
+@test "a list is read though most of its racks are yet to come" {
+	rails
+	for heading in 'Left,Left port,Right,Right port' 'Gerät A,Anschluss A,Gerät B,Anschluss B'; do
+		differs plan_missing:80 < <(sheet "$heading" 'print "b" $1 "," $2 ",b" $3 "," $4 "\nc" $1 "," $2 ",c" $3 "," $4; print')
+	done
+	# Such a row is not taken for a heading, with the loss of all above it.
+	differs plan_missing:2 < <(cat - list <<<$'new,1,newer,1\nold,1,older,2')
+	differs plan_missing:2 < <(sheet 'From,Jack,To,Jack\nnew,Port 1,newer,Port 1\nold,Port 1,older,Port 2' print)
+	reads < <(sheet 'Device 1,Port 1,Device 2,Port 2' print)
+}
+
 @test "topoconfig.conf has each cable from both ends, and free ports" {
 	rails
 	awk -F, 'NR > 1 { print $2 "," $4 "," $7 "," $9 ",Any,Active\n" $7 "," $9 "," $2 "," $4 ",Any,Active" }
@@ -105,6 +135,14 @@ reads() {
 	as_planned < <(sed s/0x0002c903/0x0002c904/g own.csv)
 }
 
+@test "many adapters may share their maker's description" {
+	ibsmctl gen fat-tree radix=12 | sed 's/node[0-9]* mlx5_0/MT4129 ConnectX7 Mellanox Technologies/' >fabric.topo
+	ibsmctl export csv fabric.topo | cut -d, -f1,4,6,9 >list
+	differs duplicate_description:1 <list
+	differs plan_missing:1 duplicate_description:1 < <(cat list - <<<'leaf0,13,MT4129 ConnectX7 Mellanox Technologies,1')
+	refused 'fits 72 devices' < <(cat list - <<<'leaf0,,MT4129 ConnectX7 Mellanox Technologies,1')
+}
+
 @test "links to aggregation nodes need not be listed" {
 	ibsmctl gen fat-tree aggregation=1 >fabric.topo
 	as_planned < <(ibsmctl export csv fabric.topo | grep -v Aggregation)
@@ -121,6 +159,7 @@ reads() {
 	refused ':33: port 1 of "spine0" has another cable in line 1' < <(cat list - <<<'spine0,1,leaf3,9')
 	refused ':33: "1/2" is no port' < <(cat list - <<<'spine0,1/2,leaf3,9')
 	refused ':33: "uplink" is no port of a switch' < <(cat list - <<<'spine0,uplink,leaf3,9')
+	refused ':33: "IB1/8" is no port of a switch' < <(cat list - <<<'spine0,IB1/8,leaf3,9')
 	refused ':33: port "8" has no device' < <(cat list - <<<',8,leaf3,9')
 	refused ':33: a quotation mark' < <(cat list - <<<'"spine0,8,leaf3,9')
 	refused ':34: "2.5E+15" is no GUID' < <(cut -d, -f2,4,7,9 own.csv; echo 2.5E+15,1,0x1234,1)

@@ -24,6 +24,8 @@ struct survey {
 	struct layout *layout;
 	struct column columns[MAX_SHEET_COLUMNS];
 	uint32_t count;
+	bool is_lenient; /* most devices of the list may be yet to come */
+	bool has_numbers[MAX_SHEET_COLUMNS];
 };
 
 bool cell_is_port(const char *cell, uint32_t *number)
@@ -79,7 +81,8 @@ static bool names_adapter(const struct survey *survey, const char *cell)
 /* How much a row looks like the heading: 0 for a title, and -1 for a cable. */
 static int rate_heading(const struct survey *survey, uint32_t row)
 {
-	uint32_t ports = 0, devices = 0, real = 0, number;
+	uint32_t ports = 0, devices = 0, real = 0, numbered = 0, number;
+	bool has_port = false;
 	uint64_t guid;
 
 	for (uint32_t column = 0; column < survey->sheet->rows[row].width; column++) {
@@ -88,32 +91,68 @@ static int rate_heading(const struct survey *survey, uint32_t row)
 
 		real += cell_is_guid(cell, &guid) ||
 			(!cell_is_port(cell, &number) && names_device(survey, cell));
+		/* Of numbers, a heading has at most "Port 1" and then "Port 2". */
+		if (cell_is_port(cell, &number))
+			has_port |= heading.kind != COLUMN_PORT || number != ++numbered;
 		ports += heading.kind == COLUMN_PORT;
 		devices += heading.kind < COLUMN_ADAPTER && heading.is_plain;
 	}
 	if (real)
 		return -1;
-	return ports + devices > 1 ? (int)(2 * LR_MIN(ports, 2) + LR_MIN(devices, 2)) : 0;
+	return !has_port && ports + devices > 1 ? (int)(2 * LR_MIN(ports, 2) + LR_MIN(devices, 2))
+						: 0;
+}
+
+static bool has_number(const struct sheet *sheet, uint32_t row)
+{
+	for (uint32_t column = 0, number; column < sheet->rows[row].width; column++)
+		if (cell_is_port(sheet_cell(sheet, row, column), &number))
+			return true;
+	return false;
+}
+
+/* One in words that we do not know: a wide row of text right above the first with a number. */
+static uint32_t find_foreign_heading(const struct survey *survey)
+{
+	const struct sheet *sheet = survey->sheet;
+
+	for (uint32_t row = 0; row + 1 < LR_MIN(sheet->row_count, TITLE_ROWS); row++) {
+		bool is_wide = sheet->rows[row].width > 2;
+
+		if (is_wide && (has_number(sheet, row) || rate_heading(survey, row) < 0))
+			break;
+		if (is_wide && has_number(sheet, row + 1))
+			return row;
+	}
+	return LR_NONE;
 }
 
 /* Of those above the first cable, the likeliest. */
 static uint32_t find_heading(const struct survey *survey)
 {
 	uint32_t found = LR_NONE;
+	bool below_number = false;
 	int best = 0;
 
 	for (uint32_t row = 0; row < LR_MIN(survey->sheet->row_count, TITLE_ROWS); row++) {
 		int rating = rate_heading(survey, row);
+		bool is_numbered = has_number(survey->sheet, row);
 
 		/* A title may name a switch, but a row that names one and has a port is a cable. */
 		if (rating < 0 && (best || survey->sheet->rows[row].width > 2))
 			break;
-		if (rating > best) {
+		if (rating > best && !(is_numbered && below_number)) {
 			best = rating;
 			found = row;
 		}
+		below_number |= is_numbered && survey->sheet->rows[row].width > 2;
 	}
-	return found;
+	return found == LR_NONE ? find_foreign_heading(survey) : found;
+}
+
+static uint32_t sample_step(const struct survey *survey)
+{
+	return (survey->sheet->row_count - (survey->layout->heading + 1)) / SAMPLE_ROWS + 1;
 }
 
 struct tally {
@@ -127,8 +166,7 @@ static struct tally tally_column(const struct survey *survey, uint32_t column)
 	struct tally tally = { 0 };
 	uint64_t guid;
 
-	for (uint32_t row = first; row < sheet->row_count;
-	     row += (sheet->row_count - first) / SAMPLE_ROWS + 1) {
+	for (uint32_t row = first; row < sheet->row_count; row += sample_step(survey)) {
 		const char *cell = sheet_cell(sheet, row, column);
 
 		if (cell_is_blank(cell) || sheet->rows[row].width == 1)
@@ -160,19 +198,20 @@ static void add_column(struct survey *survey, uint32_t index)
 
 	if (column.heading.is_rate && survey->layout->rate == LR_NONE && tally.filled)
 		survey->layout->rate = index;
+	survey->has_numbers[index] = 2 * tally.ports > tally.filled;
 	if (!tally.filled)
 		return;
 	if (said == COLUMN_PORT ? 2 * tally.devices <= tally.filled
-				: row == LR_NONE && 2 * tally.ports > tally.filled)
+				: row == LR_NONE && survey->has_numbers[index])
 		column.kind = COLUMN_PORT;
 	else if (2 * tally.guids > tally.filled &&
 		 (tally.devices || said <= COLUMN_GUID || row == LR_NONE))
 		column.kind = COLUMN_GUID;
-	else if (2 * tally.devices > tally.filled)
+	else if (2 * tally.devices > (survey->is_lenient ? 0 : tally.filled))
 		column.kind = COLUMN_NAME;
 	else if (2 * tally.adapters > tally.filled)
 		column.kind = COLUMN_ADAPTER;
-	else if (said < COLUMN_PORT && column.heading.is_plain && 2 * tally.ports <= tally.filled)
+	else if (said < COLUMN_PORT && column.heading.is_plain && !survey->has_numbers[index])
 		column.kind = said;
 	else
 		return;
@@ -262,6 +301,129 @@ static bool pair_by_position(struct survey *survey, bool at_repeat)
 	return settle(survey);
 }
 
+static struct lr_target *devices_of(const struct survey *survey, uint32_t row, int end,
+				    uint32_t *count)
+{
+	const uint32_t *columns = survey->layout->ends[end];
+	uint32_t column = columns[columns[COLUMN_GUID] == LR_NONE ? COLUMN_NAME : COLUMN_GUID];
+
+	return lr_names_exactly(survey->names, sheet_cell(survey->sheet, row, column), count);
+}
+
+struct evidence {
+	uint32_t cables;		   /* rows whose two devices the fabric joins */
+	uint32_t on_switches;		   /* those with a switch at the end in question */
+	uint32_t right[MAX_SHEET_COLUMNS]; /* those in which a column has the port of that end */
+};
+
+static void weigh_row(const struct survey *survey, uint32_t row, int end, struct evidence *evidence)
+{
+	const struct lr_topology *topology = survey->topology;
+	uint32_t near_count, far_count, number;
+	struct lr_target *near = devices_of(survey, row, end, &near_count);
+	struct lr_target *far = devices_of(survey, row, !end, &far_count);
+	bool joins[LR_MAX_PORTS + 1] = { 0 }, any = false;
+
+	for (uint32_t i = 0; near_count == 1 && i < far_count; i++) {
+		for (number = 1; number <= topology->nodes[near->node].port_count; number++) {
+			uint32_t peer = lr_node_port(topology, near->node, number)->peer;
+
+			if (peer != LR_NONE && topology->ports[peer].node == far[i].node)
+				any = joins[number] = true;
+		}
+	}
+	evidence->cables += any;
+	evidence->on_switches += any && near->node < topology->switch_count;
+	for (uint32_t column = 0; column < survey->sheet->rows[row].width; column++)
+		evidence->right[column] +=
+			cell_is_port(sheet_cell(survey->sheet, row, column), &number) &&
+			number <= LR_MAX_PORTS && joins[number];
+	free(near);
+	free(far);
+}
+
+/*
+ * Ports under a heading that does not say so are the numbers that most cables bear out. Returns
+ * whether the end has switches, and numbers are left that might be their ports.
+ */
+static bool infer_ports(const struct survey *survey, int end)
+{
+	uint32_t *own = survey->layout->ends[end], most = 0;
+	struct evidence evidence = { 0 };
+	bool has_spare = false;
+
+	if (own[COLUMN_PORT] != LR_NONE)
+		return false;
+	for (uint32_t row = survey->layout->heading + 1; row < survey->sheet->row_count;
+	     row += sample_step(survey))
+		weigh_row(survey, row, end, &evidence);
+	for (uint32_t column = 0; column < survey->sheet->width; column++) {
+		bool follows = column &&
+			       (own[COLUMN_NAME] == column - 1 || own[COLUMN_GUID] == column - 1);
+
+		/* Any column of ones would fit the ports of adapters. */
+		if (!survey->has_numbers[column] || (!evidence.on_switches && !follows) ||
+		    column == survey->layout->ends[!end][COLUMN_PORT])
+			continue;
+		has_spare = true;
+		if (evidence.right[column] > LR_MAX(most, evidence.cables / 2)) {
+			most = evidence.right[column];
+			own[COLUMN_PORT] = column;
+		}
+	}
+	return evidence.on_switches && has_spare && !most;
+}
+
+static uint32_t count_hosts(const struct survey *survey, int end)
+{
+	uint32_t hosts = 0, count;
+
+	for (uint32_t row = survey->layout->heading + 1; row < survey->sheet->row_count;
+	     row += sample_step(survey)) {
+		struct lr_target *fits = devices_of(survey, row, end, &count);
+
+		hosts += count && fits->node >= survey->topology->switch_count;
+		free(fits);
+	}
+	return hosts;
+}
+
+/* The only column of adapters is about the end that has the hosts, wherever it stands. */
+static void place_adapters(const struct survey *survey)
+{
+	uint32_t hosts[] = { count_hosts(survey, 0), count_hosts(survey, 1) };
+	uint32_t found = 0, column = LR_NONE;
+
+	for (uint32_t i = 0; i < survey->count; i++) {
+		if (survey->columns[i].kind == COLUMN_ADAPTER) {
+			column = survey->columns[i].index;
+			found++;
+		}
+	}
+	for (int end = 0; found == 1 && hosts[0] != hosts[1] && end < NO_END; end++)
+		survey->layout->ends[end][COLUMN_ADAPTER] =
+			hosts[end] > hosts[!end] ? column : LR_NONE;
+}
+
+static bool pair_columns(struct survey *survey, bool is_lenient)
+{
+	survey->is_lenient = is_lenient;
+	survey->count = 0;
+	for (uint32_t column = 0; column < survey->sheet->width; column++)
+		add_column(survey, column);
+	if (!pair_by_direction(survey) && !pair_by_word(survey) &&
+	    !pair_by_position(survey, true) && !pair_by_position(survey, false))
+		return false;
+	place_adapters(survey);
+
+	bool in_doubt = infer_ports(survey, 0);
+
+	in_doubt |= infer_ports(survey, 1);
+	/* Read without any port, a list would pass however the cables of a switch are mixed up. */
+	return !in_doubt || survey->layout->ends[0][COLUMN_PORT] != LR_NONE ||
+	       survey->layout->ends[1][COLUMN_PORT] != LR_NONE;
+}
+
 static int explain(const struct survey *survey)
 {
 	const struct sheet *sheet = survey->sheet;
@@ -274,10 +436,16 @@ static int explain(const struct survey *survey)
 					"such as From,From port,To,To port");
 	if (row + 1 == sheet->row_count)
 		return sheet_fail(sheet, row, "no cable follows the heading");
-	for (size_t i = 0, used = 0; i < survey->count && used < sizeof(list); i++)
-		used += snprintf(list + used, sizeof(list) - used, "%s\"%s\" (column %u)",
-				 i ? ", " : "", sheet_cell(sheet, row, survey->columns[i].index),
-				 survey->columns[i].index + 1);
+	for (uint32_t column = 0, next = 0, used = 0; column < sheet->width && used < sizeof(list);
+	     column++) {
+		bool is_candidate = next < survey->count && survey->columns[next].index == column;
+
+		next += is_candidate;
+		if (is_candidate || survey->has_numbers[column])
+			used += snprintf(list + used, sizeof(list) - used, "%s\"%s\" (column %u)",
+					 used ? ", " : "", sheet_cell(sheet, row, column),
+					 column + 1);
+	}
 	return sheet_fail(sheet, row,
 			  "cannot tell a device and a port for each end among the columns %s: call "
 			  "them From, From port, To and To port",
@@ -294,14 +462,9 @@ int layout_find(const struct sheet *sheet, const struct lr_topology *topology,
 	survey->names = names;
 	survey->layout = layout;
 	*layout = (struct layout){ .heading = find_heading(survey), .rate = LR_NONE };
-	for (uint32_t column = 0; column < sheet->width; column++)
-		add_column(survey, column);
 
-	int result = pair_by_direction(survey) || pair_by_word(survey) ||
-				     pair_by_position(survey, true) ||
-				     pair_by_position(survey, false)
-			     ? 0
-			     : explain(survey);
+	int result =
+		pair_columns(survey, false) || pair_columns(survey, true) ? 0 : explain(survey);
 
 	free(survey);
 	return result;

@@ -44,16 +44,18 @@ static bool repeats_heading(const struct reader *reader)
 	return same;
 }
 
-/* Takes the port off "leaf3:21" and "mlx5_0/1". */
+/* Takes the port off "leaf3:21", "leaf3/P21" and "mlx5_0/1". */
 static void take_port_from_name(struct listed_end *end)
 {
-	char *digits = strchr(end->name, '\0');
+	char *mark = strchr(end->name, '\0');
+	uint32_t number;
 
-	while (digits > end->name && is_digit(digits[-1]))
-		digits--;
-	if (!end->number && digits > end->name + 1 && strchr(":/", digits[-1]) &&
-	    cell_is_port(digits, &end->number))
-		digits[-1] = '\0';
+	while (mark > end->name && *mark != ':' && *mark != '/')
+		mark--;
+	if (!end->number && mark > end->name && cell_is_port(mark + 1, &number)) {
+		end->number = number;
+		*mark = '\0';
+	}
 }
 
 static int read_end(const struct reader *reader, int side, struct listed_end *end)
@@ -113,7 +115,7 @@ static int look_up_name(const struct reader *reader, int side, struct listed_end
 	bool is_switch = count && whole->node < reader->fabric->switch_count;
 
 	free(whole);
-	if (is_switch && !end->number)
+	if (is_switch && !cell_is_port(cell_of(reader, side, COLUMN_PORT), &(uint32_t){ 0 }))
 		return sheet_fail(
 			reader->sheet, reader->row,
 			"\"%s\" is no port of a switch: give its number, as ibsmctl links "
@@ -141,12 +143,36 @@ static int look_up(const struct reader *reader, int side, struct listed_end *end
 	/* A device that has replaced it has its name, but so may many others. */
 	if (end->guid && end->fit_count > 1)
 		end->fit_count = 0;
-	if (end->fit_count > MOST_FITS ||
-	    (end->fit_count > 1 && end->fits->node < fabric->switch_count))
+	return result;
+}
+
+/* Of many adapters with their maker's description, it is the one on the other end's port. */
+static int narrow_down(const struct reader *reader, struct listed_end *end,
+		       const struct listed_end *other)
+{
+	const struct lr_topology *fabric = reader->fabric;
+	bool is_switch = end->fit_count && end->fits->node < fabric->switch_count;
+	uint32_t peer = LR_NONE;
+
+	if (end->fit_count <= (is_switch ? 1 : MOST_FITS))
+		return 0;
+	if (is_switch || other->fit_count > 1 || !other->number)
 		return sheet_fail(reader->sheet, reader->row,
 				  "\"%s\" fits %u devices: give its whole description, or its GUID",
 				  end->name, end->fit_count);
-	return result;
+	if (other->fit_count && other->number <= fabric->nodes[other->fits->node].port_count)
+		peer = lr_node_port(fabric, other->fits->node, other->number)->peer;
+
+	struct lr_target *all = end->fits;
+	uint32_t count = end->fit_count;
+
+	end->fits = lr_alloc(1, sizeof(*end->fits));
+	end->fit_count = 0;
+	for (uint32_t i = 0; peer != LR_NONE && !end->fit_count && i < count; i++)
+		if (all[i].node == fabric->ports[peer].node)
+			end->fits[end->fit_count++] = all[i];
+	free(all);
+	return 0;
 }
 
 /* "4xHDR", or "HDR". Anything else, such as "200G", could be either of two. */
@@ -193,6 +219,8 @@ static int read_row(const struct reader *reader, struct listed_cables *cables)
 		if (!result)
 			result = look_up(reader, side, &cable->ends[side]);
 	}
+	for (int side = 0; !result && side < 2; side++)
+		result = narrow_down(reader, &cable->ends[side], &cable->ends[!side]);
 	return result;
 }
 

@@ -41,6 +41,12 @@ static void take_cell(void *data, size_t length, void *context)
 	parser->used += length + 1;
 }
 
+/* "#12" is the number of a cable or a port, and "#" alone heads a column of such. */
+static bool is_comment(const char *cell)
+{
+	return *cell == '#' && cell[1 + strspn(cell + 1, "0123456789")];
+}
+
 static void end_row(int terminator, void *context)
 {
 	struct parser *parser = context;
@@ -48,9 +54,7 @@ static void end_row(int terminator, void *context)
 	struct row *row = &parser->row;
 
 	(void)terminator;
-	/* "#" alone heads a column of row numbers. */
-	if (row->width && sheet->text[sheet->cells[row->first_cell]] == '#' &&
-	    sheet->text[sheet->cells[row->first_cell] + 1])
+	if (row->width && is_comment(sheet->text + sheet->cells[row->first_cell]))
 		row->width = 0;
 	parser->too_large |= sheet->row_count == MAX_SHEET_ROWS;
 	if (row->width && !parser->too_large) {

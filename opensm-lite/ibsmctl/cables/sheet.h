@@ -12,7 +12,7 @@ struct row {
 	uint32_t width; /* up to its last cell that is not empty */
 };
 
-/* Without the empty rows, and without those that start with #. */
+/* Without the empty rows, and without comments, which start with #. */
 struct sheet {
 	struct row *rows;
 	uint32_t row_count, row_capacity;
