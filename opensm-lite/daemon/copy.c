@@ -17,6 +17,9 @@
 
 enum { AUTHOR_BITS = 16, MOST_DOUBLINGS = 8 };
 
+const struct lr_error copy_deposed = { "another manager has been master meanwhile, and may not "
+				       "have this change: repeat it at the master" };
+
 static uint64_t now_us(const struct copy *copy)
 {
 	return LR_MAX(loop_now_us(copy->subnet->loop), 1);
@@ -244,6 +247,7 @@ static void adopt(struct copy *copy, struct twin *twin)
 
 	store_apply(subnet->store, &(struct intent_change){ INTENT_COPY, .copy = merged });
 	intent_unref(merged);
+	copy->promises_taken += new_promises && (take & TAKE_PROMISES);
 	if ((take & TAKE_THE_REST) && !same_registry)
 		legacy_replace_registry(&copy->legacy, &image->registry);
 	twin->behind_since_us = 0;

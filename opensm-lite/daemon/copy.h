@@ -59,9 +59,10 @@ struct copy {
 
 	struct legacy legacy;
 	struct twin *twins;
-	bool reigning;	   /* master, and the intent's epoch is ours */
-	bool epoch_is_due; /* another manager has had a later one */
-	bool without_twin; /* the last master that we heard gives no copy */
+	bool reigning;		 /* master, and the intent's epoch is ours */
+	bool epoch_is_due;	 /* another manager has had a later one */
+	bool without_twin;	 /* the last master that we heard gives no copy */
+	uint32_t promises_taken; /* how often drains and tenants have come from another manager */
 	char *settings;
 	uint32_t settings_digest;
 	struct loop_timer *timer;
@@ -72,6 +73,9 @@ struct copy {
 		uint64_t since_us;
 	} waiters[COPY_WAIT_COUNT];
 };
+
+/* The answer to a change that newer state may have undone. */
+extern const struct lr_error copy_deposed;
 
 /* With the first three members and the legacy's registry filled in. */
 void copy_open(struct copy *copy);

@@ -57,8 +57,10 @@ static void conclude(struct promises *promises, uint32_t wanted, const struct lr
 
 	if (refusal && promise->reply.done)
 		promise->reply.done(promise->reply.context, refusal);
-	else if (!refusal && promise->reply.done)
+	else if (promise->reply.done && promise->change.kind == INTENT_M_KEY)
 		scheduler_await(promises->scheduler, wanted, promise->reply);
+	else if (promise->reply.done)
+		scheduler_await_promise(promises->scheduler, wanted, promise->reply);
 	promises->queue = promise->next;
 	promise_free(promise);
 	take_next(promises);
@@ -104,13 +106,11 @@ static void copied(void *context)
 {
 	struct promises *promises = context;
 	const struct copy *copy = copy_of(promises);
-	struct lr_error deposed = { "another manager has been master meanwhile, and may not have "
-				    "this change: repeat it at the master" };
 
 	if (promises->queue->change.promised &&
 	    (!copy->reigning ||
 	     lineage_compare_promises(copy_lineage(copy), &promises->queue->stored)))
-		conclude(promises, 0, &deposed);
+		conclude(promises, 0, &copy_deposed);
 	else
 		stored(promises, NULL);
 }

@@ -18,6 +18,8 @@ enum {
 struct waiter {
 	struct manager_reply reply;
 	uint64_t after_sweep;
+	bool promise;
+	uint32_t promises_taken; /* by the copy, when it began to wait */
 };
 
 static void start_due(void *context)
@@ -117,9 +119,20 @@ void scheduler_await(struct scheduler *scheduler, uint32_t wanted, struct manage
 	scheduler->waiters = lr_resize(scheduler->waiters, scheduler->waiter_count + 1,
 				       sizeof(*scheduler->waiters));
 	scheduler->waiters[scheduler->waiter_count++] =
-		(struct waiter){ reply, scheduler->subnet->status.sweeps - !wanted };
+		(struct waiter){ reply, .after_sweep = scheduler->subnet->status.sweeps - !wanted };
 	if (wanted)
 		scheduler_want(scheduler, wanted);
+}
+
+void scheduler_await_promise(struct scheduler *scheduler, uint32_t wanted,
+			     struct manager_reply reply)
+{
+	scheduler_await(scheduler, wanted, reply);
+
+	struct waiter *waiter = &scheduler->waiters[scheduler->waiter_count - 1];
+
+	waiter->promise = true;
+	waiter->promises_taken = scheduler->sweep->copy->promises_taken;
 }
 
 static void answer_waiters(struct scheduler *scheduler)
@@ -130,11 +143,16 @@ static void answer_waiters(struct scheduler *scheduler)
 	while (scheduler->waiter_count &&
 	       scheduler->waiters[0].after_sweep < scheduler->subnet->status.sweeps) {
 		struct manager_reply reply = scheduler->waiters[0].reply;
+		bool overruled = scheduler->waiters[0].promise &&
+				 scheduler->waiters[0].promises_taken !=
+					 scheduler->sweep->copy->promises_taken;
 
 		memmove(scheduler->waiters, scheduler->waiters + 1,
 			--scheduler->waiter_count * sizeof(*scheduler->waiters));
 		if (reply.done)
-			reply.done(reply.context, problem->text[0] ? problem : NULL);
+			reply.done(reply.context, overruled	     ? &copy_deposed
+						  : problem->text[0] ? problem
+								     : NULL);
 	}
 }
 

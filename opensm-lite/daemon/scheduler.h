@@ -43,6 +43,9 @@ void scheduler_start_periodic(struct scheduler *scheduler);
 void scheduler_want(struct scheduler *scheduler, uint32_t wanted);
 /* The same, and replies once the sweeps are at rest again. With 0, the sweep at hand will do. */
 void scheduler_await(struct scheduler *scheduler, uint32_t wanted, struct manager_reply reply);
+/* The same, and the reply is a failure if another manager's drains and tenants are taken first. */
+void scheduler_await_promise(struct scheduler *scheduler, uint32_t wanted,
+			     struct manager_reply reply);
 /* For struct traps: a look, and a new series of retries. */
 void scheduler_note_trap(void *context);
 /* The history gets only fabrics at rest, not the ports' way up. */

@@ -334,6 +334,29 @@ static void of_changes_on_both_sides_the_losers_are_set_aside(void **state)
 	pair_end(&pair);
 }
 
+static void a_change_that_is_overruled_before_its_sweep_is_not_acknowledged(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS), SECOND(KEYS));
+
+	(void)state;
+	set_uplinks(&pair, fake_unplug);
+	ADD(pair.second, RED, 30);
+	/* The links are up, and the first sweep to notice is that of the change. */
+	pair.scene.fabric->faults.lose_traps = true;
+	pair.scene.fabric->training_us = 1;
+	struct fake_port *link =
+		fake_port_to(pair.second->port->peer->node, fake_node(pair.scene.fabric, "spine0"));
+	struct test_request request;
+
+	fake_plug(link);
+	fake_clock_run(pair.scene.fabric->clock, 10);
+	manager_sweep(pair.scene.sm->manager, test_reply(&request));
+	assert_contains(edit(pair.scene.sm, TENANT_ADD, BLUE, host(&pair, 5)), "repeat it");
+	assert_false(holds_key(host(&pair, 5), BLUE));
+	ADD(pair.scene.sm, BLUE, 5);
+	pair_end(&pair);
+}
+
 static void an_empty_master_takes_the_tenants_and_leases_of_a_standby(void **state)
 {
 	struct pair pair = pair_new(FIRST(KEYS), SECOND(KEYS));
@@ -588,6 +611,7 @@ int main(void)
 		scratch_test(a_stale_master_that_returns_undoes_nothing),
 		scratch_test(a_standby_that_was_master_of_its_leaf_undoes_nothing),
 		scratch_test(of_changes_on_both_sides_the_losers_are_set_aside),
+		scratch_test(a_change_that_is_overruled_before_its_sweep_is_not_acknowledged),
 		scratch_test(an_empty_master_takes_the_tenants_and_leases_of_a_standby),
 		scratch_test(the_standby_that_takes_over_asks_the_others),
 		scratch_test(a_clean_stop_leaves_the_last_join),
