@@ -15,6 +15,11 @@ static const struct check rising[] = {
 	{ "error_counters", SEVERITY_ERROR, "Links are corrupting packets",
 	  "Drain the cable, then clean, reseat or replace it." },
 };
+static const struct check went_down = {
+	"error_counters", SEVERITY_WARNING, "Links went down without corrupting packets",
+	"A reboot does that up to three times, and discards what was on its way. "
+	"If nothing was rebooted, look in the host's kernel log."
+};
 static const struct check full = {
 	"error_counters", SEVERITY_WARNING, "Error counters were found full",
 	"A full counter hides further errors. The daemon clears it, and so does perfquery -R: "
@@ -56,25 +61,28 @@ static void check_port(struct diagnosis *diagnosis, const struct lr_topology *to
 	const uint32_t *recent = counters->recent;
 	char rises[ERROR_COUNTER_COUNT * 48], fulls[ERROR_COUNTER_COUNT * 32];
 	int in_rises = 0, in_fulls = 0;
+	uint32_t reboot = flaps_of_a_reboot(topology, port);
 	bool severe = false, drained = lr_is_drained(topology, port);
+	bool like_reboots = reboot == FLAPS_OF_A_HOST_REBOOT && recent[COUNTER_LINK_DOWNS];
 
 	for (enum counter counter = 0; counter < ERROR_COUNTER_COUNT; counter++) {
 		if (counters->recently_full >> counter & 1)
 			in_fulls += sprintf(fulls + in_fulls, "%s%s", in_fulls ? ", " : "",
 					    counter_name(counter));
-		if (recent[counter] <= (counter == COUNTER_LINK_DOWNS
-						? flaps_of_a_reboot(topology, port)
-						: tolerated[counter]))
+		if (recent[counter] <=
+		    (counter == COUNTER_LINK_DOWNS ? reboot : tolerated[counter]))
 			continue;
 		in_rises += sprintf(rises + in_rises, "%s%s +%u", in_rises ? ", " : "",
 				    counter_name(counter), recent[counter]);
 		severe |= blames_the_cable(counter) && recent[counter] >= MANY_ERRORS;
+		like_reboots &= !blames_the_cable(counter);
 	}
 	if (in_rises) {
 		/* A file does not say how long it watched. */
 		if (seconds)
 			sprintf(rises + in_rises, " within %u s", seconds);
-		report(diagnosis, &rising[severe && !drained], topology, port, rises);
+		report(diagnosis, like_reboots ? &went_down : &rising[severe && !drained], topology,
+		       port, rises);
 	}
 	if (in_fulls)
 		report(diagnosis, &full, topology, port, fulls);

@@ -638,6 +638,31 @@ static void counters_that_cannot_be_read_are_a_finding(void **state)
 	rig_close(&rig);
 }
 
+static void reboots_of_a_host_are_not_blamed_on_its_cable(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING(NULL));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "node00005", 1)->peer;
+
+	run_round(&rig);
+	*fake_counter(port, IB_PC_LINK_DOWNED_F) += 3;
+	run_round(&rig);
+	assert_findings(diagnose_rig(&rig), "", "error_counters");
+	*fake_counter(port, IB_PC_XMT_DISCARDS_F) += 20;
+	for (int reboots = 1; reboots <= 2; reboots++) {
+		run_round(&rig);
+		assert_findings(diagnose_rig(&rig), "error_counters:warning:1", "A reboot does");
+		*fake_counter(port, IB_PC_LINK_DOWNED_F) += 3;
+	}
+	*fake_counter(port, IB_PC_ERR_SYM_F) += 5;
+	run_round(&rig);
+	assert_findings(diagnose_rig(&rig), "error_counters:warning:1", "replace the cable");
+	rig_close(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -657,6 +682,7 @@ int main(void)
 		cmocka_unit_test(a_record_outlasts_the_absence_of_its_port),
 		cmocka_unit_test(a_node_is_forgotten_after_a_week_away),
 		cmocka_unit_test(a_reboot_of_what_is_drained_leaves_no_rise),
+		cmocka_unit_test(reboots_of_a_host_are_not_blamed_on_its_cable),
 		cmocka_unit_test(totals_outlast_a_short_time_without_polling),
 		cmocka_unit_test(a_full_counter_is_a_finding_until_it_has_been_watched),
 		cmocka_unit_test(counters_that_cannot_be_read_are_a_finding),
