@@ -299,8 +299,29 @@ static int add_former(struct drain_order *order, const struct view *view, const 
 	return failure;
 }
 
+/* Both are NULL before the first sweep. */
+struct directory {
+	struct lr_topology *topology;
+	struct lr_names *names;
+};
+
+static struct directory open_directory(const struct view *view, bool replaced)
+{
+	struct lr_topology *topology = view->topology ? expected_topology(view, replaced) : NULL;
+
+	return (struct directory){ topology, topology ? lr_names_new(topology) : NULL };
+}
+
+static void close_directory(struct directory *directory)
+{
+	if (directory->names)
+		lr_names_free(directory->names);
+	lr_topology_unref(directory->topology);
+}
+
+/* A replacement often has the name of the node that it replaced, which only `all` has. */
 static int add_undrained(struct drain_order *order, const struct view *view,
-			 const struct lr_topology *topology, struct lr_names *names,
+			 const struct directory *all, const struct directory *current,
 			 const char *name, struct lr_error *error)
 {
 	uint32_t first = order->count;
@@ -309,15 +330,17 @@ static int add_undrained(struct drain_order *order, const struct view *view,
 		if (is_spelled(name, &view->drains[i]))
 			return add_to_order(order, &view->drains[i], error);
 
-	int failure = topology ? add_held(order, view, topology, names, name, error) : 0;
+	int failure =
+		all->topology ? add_held(order, view, all->topology, all->names, name, error) : 0;
 
 	if (!failure && order->count == first)
 		failure = add_former(order, view, name, error);
 	if (failure || order->count > first)
 		return failure;
 	/* It may be on hold; if not, the manager says why it cannot be undrained. */
-	if (topology)
-		return add_picked(order, topology, names, name, (struct drain_record){ 0 }, error);
+	if (current->topology)
+		return add_picked(order, current->topology, current->names, name,
+				  (struct drain_record){ 0 }, error);
 	return lr_fail(error, -ENOENT,
 		       "\"%.128s\" fits none of the drains that ibsmctl drain lists", name);
 }
@@ -325,19 +348,17 @@ static int add_undrained(struct drain_order *order, const struct view *view,
 int target_of_undrain(const struct view *view, const struct request *request, struct change *change,
 		      struct lr_error *error)
 {
-	struct lr_topology *topology = view->topology ? expected_topology(view, true) : NULL;
-	struct lr_names *names = topology ? lr_names_new(topology) : NULL;
+	struct directory all = open_directory(view, true), current = open_directory(view, false);
 	struct drain_setting setting = setting_of(view);
 	int failure = 0;
 
 	change->drains = (struct drain_order){ lr_alloc(MOST_DRAINS, sizeof(struct drain_record)),
 					       .undo = true };
 	for (uint32_t i = 0; !failure && i < request->targets.count; i++)
-		failure = add_undrained(&change->drains, view, topology, names,
+		failure = add_undrained(&change->drains, view, &all, &current,
 					request->targets.items[i], error);
-	if (names)
-		lr_names_free(names);
-	lr_topology_unref(topology);
+	close_directory(&all);
+	close_directory(&current);
 	drain_order_settle(&change->drains, &setting);
 	return failure;
 }

@@ -44,6 +44,19 @@ struct lr_label journal_label(const struct subnet *subnet, uint64_t node_guid, u
 	return label;
 }
 
+/* A standby's topology may be older than the drain. */
+static bool is_drained(const struct subnet *subnet, const struct lr_topology *topology,
+		       uint32_t index)
+{
+	const struct intent *intent = store_intent(subnet->store);
+	const struct lr_port *port = &topology->ports[index];
+	struct drain_record like = { .node_guid = topology->nodes[port->node].guid,
+				     .port = port->number };
+
+	return lr_is_drained(topology, index) ||
+	       drain_find(topology, intent->drains, intent->drain_count, &like, true);
+}
+
 static void journal_difference(struct subnet *subnet, const struct snapshot *before,
 			       const struct snapshot *after, const struct lr_difference *difference,
 			       bool logged)
@@ -74,7 +87,7 @@ static void journal_difference(struct subnet *subnet, const struct snapshot *bef
 	const char *verb = wording[difference->kind].verb;
 	char kind[sizeof(((struct event_record *)0)->kind)];
 
-	if (difference->kind == LR_LOST && lr_is_drained(topology, index))
+	if (difference->kind == LR_LOST && is_drained(subnet, topology, index))
 		priority = LR_MAX(priority, LOG_NOTICE);
 	snprintf(kind, sizeof(kind), "%s_%s", target, wording[difference->kind].suffix);
 	if (!port->number || port->peer == LR_NONE)

@@ -383,6 +383,31 @@ static void a_standby_polls_round_what_is_drained(void **state)
 	scene_end(&scene);
 }
 
+static void refuse_warnings(struct log *log, int priority, const char *line)
+{
+	if (priority <= LOG_WARNING)
+		fail_msg("a warning was logged: %s", line);
+	keep_line(log, priority, line);
+}
+
+static void a_standby_expects_what_goes_as_soon_as_it_is_drained(void **state)
+{
+	struct scene scene = boot(TREE, SETTINGS("sm_priority", "9"));
+	struct test_manager *standby =
+		test_manager_start(fake_port(scene.fabric, "node00030", 1), NULL);
+
+	(void)state;
+	scene_run(&scene, 10);
+	assert_done(ask(&scene, "drain", "{'name':'leaf3','force':true}"));
+	fake_power_off(fake_node(scene.fabric, "leaf3"));
+	keep_line = standby->log.write;
+	standby->log.write = refuse_warnings;
+	scene_run(&scene, 20);
+	assert_non_null(strstr(standby->log_text, "is down"));
+	test_manager_stop(standby);
+	scene_end(&scene);
+}
+
 static void undrain_ends_a_hold(void **state)
 {
 	struct scene scene = boot(TREE, NULL);
@@ -399,6 +424,29 @@ static void undrain_ends_a_hold(void **state)
 		assert_int_not_equal(scene_routes_over(trunk), 0);
 		assert_no_fault_is_seen(&scene);
 	}
+	scene_end(&scene);
+}
+
+static void undrain_takes_a_name_for_the_replacement_that_has_it(void **state)
+{
+	struct scene scene = boot(TREE, NULL);
+	struct fake_port *trunk = cable(&scene, "leaf3", "spine2");
+	struct fake_node *spine = fake_node(scene.fabric, "spine2");
+
+	(void)state;
+	fake_power_off(spine);
+	scene_run(&scene, 20);
+	spine->facts.guid = spine->facts.system_guid = 0xdef000;
+	for (uint32_t number = 0; number <= spine->facts.port_count; number++)
+		spine->ports[number].guid = spine->facts.guid;
+	fake_power_on(spine);
+	scene_run(&scene, 20);
+	assert_int_equal(scene_log_count(&scene, " replaces "), 1);
+	assert_holds(ask(&scene, "undrain", "{'name':'spine2'}"), "is not drained");
+	bounce(&scene, trunk, 3);
+	assert_int_equal(scene_routes_over(trunk), 0);
+	assert_done(ask(&scene, "undrain", "{'name':'spine2'}"));
+	assert_int_not_equal(scene_routes_over(trunk), 0);
 	scene_end(&scene);
 }
 
@@ -646,7 +694,9 @@ int main(int argc, char **argv)
 		cmocka_unit_test(smps_leave_a_switch_when_it_is_drained),
 		cmocka_unit_test(what_is_drained_may_come_and_go_even_across_a_restart),
 		cmocka_unit_test(a_standby_polls_round_what_is_drained),
+		cmocka_unit_test(a_standby_expects_what_goes_as_soon_as_it_is_drained),
 		cmocka_unit_test(undrain_ends_a_hold),
+		cmocka_unit_test(undrain_takes_a_name_for_the_replacement_that_has_it),
 		cmocka_unit_test(a_host_that_reboots_has_no_bad_cable),
 		cmocka_unit_test(a_model_that_ignores_the_question_of_firmware_is_left_alone),
 		cmocka_unit_test(a_rolling_upgrade_raises_no_error_and_drops_no_packet),
