@@ -52,7 +52,7 @@ reboot() {
 
 upgrade() {
 	reboot "S-${1#0x}"
-	echo "$1" >>upgraded
+	echo "$1 $2" >>upgraded
 }
 
 # Does what a comment of the page asks for.
@@ -150,6 +150,8 @@ no_error_was_logged() {
 	follow 'A ROLLING FIRMWARE UPGRADE'
 	is status ".drains == [] and .subnet_up and .switches == $(wc -l <upgraded) + 1"
 	run -1 grep -i "$(id_of leaf0 | cut -c 3-)" upgraded
+	grep -i "$(id_of leaf1 | cut -c 3-) node\\[" upgraded
+	grep -i "$(id_of spine1 | cut -c 3-) $" upgraded
 	no_error_was_logged
 	live_tables_hold
 }
