@@ -133,7 +133,7 @@ int lr_mft_dump_parse(struct lr_mft_dump *dump, const struct lr_lines *lines)
 		return open_table(dump, lines, number, LR_MFT_PORT_LIST);
 	if (dump->form == LR_MFT_MARKS && strcasestr(lines->text, "port mask"))
 		dump->form = LR_MFT_MASKS;
-	if (strcasestr(lines->text, "mlids dumped")) {
+	if (dump->form && strcasestr(lines->text, "mlids dumped")) {
 		dump->form = LR_MFT_NONE;
 		return 1;
 	}
