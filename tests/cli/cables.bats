@@ -158,6 +158,7 @@ reads() {
 		< <(sheet 'Cables\nDevice,Port,Device,Port,Port' 'print $0 ",3"')
 	refused ':33: port 1 of "spine0" has another cable in line 1' < <(cat list - <<<'spine0,1,leaf3,9')
 	refused ':33: "1/2" is no port' < <(cat list - <<<'spine0,1/2,leaf3,9')
+	refused ':2: "leaf3:300" ends in no port' <<<$'From,To\nspine0:1,leaf3:300'
 	refused ':33: "uplink" is no port of a switch' < <(cat list - <<<'spine0,uplink,leaf3,9')
 	refused ':33: "IB1/8" is no port of a switch' < <(cat list - <<<'spine0,IB1/8,leaf3,9')
 	refused ':33: port "8" has no device' < <(cat list - <<<',8,leaf3,9')

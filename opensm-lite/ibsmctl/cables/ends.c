@@ -96,6 +96,10 @@ static int look_up_name(const struct reader *reader, int side, struct listed_end
 	end->fits = lr_names_exactly(reader->names, end->name, &end->fit_count);
 	if (!end->fit_count && !end->guid) {
 		take_port_from_name(end);
+		if (end->number > LR_MAX_PORTS)
+			return sheet_fail(reader->sheet, reader->row,
+					  "\"%s:%u\" ends in no port: the highest is %d", end->name,
+					  end->number, LR_MAX_PORTS);
 		end->fits = lr_names_exactly(reader->names, end->name, &end->fit_count);
 	}
 
