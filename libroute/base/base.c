@@ -63,6 +63,12 @@ void *lr_grow(void *array, uint32_t count, uint32_t *capacity, size_t size)
 	return lr_resize(array, *capacity, size);
 }
 
+/* Unicode's embeddings, overrides and isolates would reverse what is written after the text. */
+static bool sets_direction(wchar_t wide)
+{
+	return (wide >= 0x202a && wide <= 0x202e) || (wide >= 0x2066 && wide <= 0x2069);
+}
+
 static void clean_utf8(char *to, size_t size, const char *from, size_t length)
 {
 	locale_t utf8 = or_abort(newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0));
@@ -74,7 +80,7 @@ static void clean_utf8(char *to, size_t size, const char *from, size_t length)
 		wchar_t wide = 0;
 		size_t bytes = mbrtowc(&wide, from + at, length - at, &state);
 		bool decoded = bytes <= 4 && wide <= 0x10ffff;
-		bool shown = decoded && !iswcntrl(wide);
+		bool shown = decoded && !iswcntrl(wide) && !sets_direction(wide);
 		size_t kept = shown ? bytes : 1;
 
 		if (used + kept >= size)
