@@ -190,6 +190,12 @@ static json_t *list_unchecked(const json_t *diagnosis)
 	for (size_t i = first; i < LR_COUNT(topics); i++)
 		if (!json_lists_at(diagnosis, "checked", topics[i][0]))
 			json_array_append_new(list, json_string(topics[i][1]));
+	/* Only a daemon's memory, a plan or a tree's pattern tells where a cable belongs. */
+	if (json_number_at(diagnosis, "switches") > 1 &&
+	    !json_lists_at(diagnosis, "checked", "missing") &&
+	    !json_lists_at(diagnosis, "checked", "plan_missing") &&
+	    !json_lists_at(diagnosis, "checked", "missing_cable"))
+		json_array_append_new(list, json_string("missing cables"));
 	return list;
 }
 
