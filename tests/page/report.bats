@@ -120,6 +120,10 @@ leads_to_port() {
 	expect "all('#detail')[0].hidden" true
 	browse "tree.html$place"
 	expect "[texts('#detail-title')[0], page.menu.value]" '["node00013 mlx5_0","speed"]'
+	# One who was sent the link has no earlier place, and stays in the report.
+	browse 'tree.html#find=leaf3'
+	click '#back'
+	expect "all('#detail')[0].hidden" true
 }
 
 @test "the keyboard reaches everything, and its focus is never lost" {
@@ -134,6 +138,30 @@ leads_to_port() {
 	expect "$focus" '"search"'
 	press Tab Tab Tab Tab Tab 0 + Right
 	expect "[$focus, camera.zoom]" '["picture",2]'
+}
+
+@test "the focus does not hide under the table's headings" {
+	report tree fat-tree radix=24
+	browse 'tree.html#find=leaf3:24' 380 700
+	expect "all('.ports th a').reverse().filter((link) => { link.focus(); return !inSight(link); }).length" 0
+}
+
+@test "a window that is low leaves room for the picture beside the table" {
+	report tree fat-tree levels=3 radix=8 failed=1
+	browse tree.html 900 600
+	click '#findings a'
+	expect "[camera.height > 200, seen('#detail tr[aria-current]')]" '[true,true]'
+}
+
+@test "where missing cables cannot be told, the verdict does not vouch for them" {
+	report torus torus sides=5x5 failed=1
+	report tree fat-tree radix=8
+	ibsmctl report torus.topo --expect torus.topo -o planned.html
+	local name
+	for name in torus:true tree:false planned:false; do
+		browse "${name%:*}.html"
+		expect "texts('#gaps')[0].includes('missing cables')" "${name#*:}"
+	done
 }
 
 @test "a large tree is dragged and zoomed, and shows more from near" {
@@ -230,6 +258,9 @@ leads_to_port() {
 	run -1 ibsmctl report torus.topo --expect plan.topo -o torus.html
 	browse torus.html
 	expect "[shape(), crooked(), station('sw12').gone, station('sw12').neighbours.length]" '["Torus 5 × 5; 0 boxes of ; 0 hidden",0,true,4]'
+	expect "stations.filter(({ severity }) => severity).map(({ label }) => label)" '["sw12"]'
+	click_at "pointAt('sw13')"
+	expect "texts('.ports tr.error').map((row) => row.includes('missing: sw12'))" '[true]'
 	ibsmctl gen fat-tree levels=3 radix=6 >plan.topo
 	without spine4 <plan.topo | without leaf10 >tree.topo
 	ibsmctl export csv plan.topo | cut -d, -f1,4,6,9 >names.csv
@@ -277,6 +308,12 @@ leads_to_port() {
 	run -0 ask "[all('img').length, texts('#detail-title')[0], texts('#facts b')[0]]"
 	# shellcheck disable=SC2016
 	holds --arg name "${name/\\/}" '.[0] == 0 and (.[1] | startswith($name)) and .[2] == "<img>.topo"'
+}
+
+@test "a description cannot turn the port's number round" {
+	ibsmctl gen fat-tree radix=24 | sed 's/"leaf3"/"leaf3\xe2\x80\xae\xe2\x81\xa7"/' | ibsmctl report - -o tree.html
+	browse 'tree.html#find=leaf3*:12'
+	expect "texts('#detail-title')" '["leaf3?? port 12"]'
 }
 
 @test "the smallest fabrics have a picture" {

@@ -152,12 +152,14 @@ function addFault(fabric, finding, id, { text, places }) {
 			: [...new Set(spots.flatMap((spot) => cableAt(spot) ?? []))];
 	const fault = { id, finding, text, spots, cables };
 	fabric.faults.push(fault);
-	for (const thing of [...new Set(spots.map((spot) => spot.device)), ...cables]) {
-		thing.faults.push(fault);
-		// Adapters without a description are many, and would hide the rest.
-		if (finding.check !== "duplicate_description")
-			thing.severity = worse(thing.severity, finding.severity);
-	}
+	const devices = [...new Set(spots.map((spot) => spot.device))];
+	for (const thing of [...devices, ...cables]) thing.faults.push(fault);
+	// Adapters without a description are many, and would hide the rest.
+	if (finding.check === "duplicate_description") return;
+	// So would signs on all the neighbours of a device that is gone.
+	const gone = MISSING.includes(finding.check) ? devices.filter((device) => device.gone) : [];
+	for (const thing of [...(gone.length ? gone : devices), ...cables])
+		thing.severity = worse(thing.severity, finding.severity);
 }
 
 /** @param {Fabric} fabric */

@@ -9,6 +9,9 @@ import { showScale } from "./legend.js";
 import { Picture } from "./picture.js";
 import { Search } from "./search.js";
 
+/** The state of the history's entry at which the page was opened. */
+const ENTRANCE = "entrance";
+
 export class Page {
 	/**
 	 * @param {Fabric} fabric
@@ -32,6 +35,7 @@ export class Page {
 		this.search = null;
 		/** @type {HTMLElement} Where the focus returns when the panel closes. */
 		this.origin = this.canvas;
+		history.replaceState(ENTRANCE, "");
 		showScale(fabric, this.scale);
 		this.listenToControls();
 		this.listenToPicture();
@@ -72,7 +76,11 @@ export class Page {
 		if (scale !== this.scale) showScale(this.fabric, (this.scale = scale));
 		// Links do not name the scale, but an address that is copied should.
 		if (scale !== this.scales[0] && !address.has("by"))
-			history.replaceState(null, "", addressOf({ ...Object.fromEntries(address), by: scale.key }));
+			history.replaceState(
+				history.state,
+				"",
+				addressOf({ ...Object.fromEntries(address), by: scale.key }),
+			);
 		this.menu.value = scale.key;
 		if (focused !== this.box || this.box.value.trim() !== (address.get("find") ?? ""))
 			this.box.value = address.get("find") ?? "";
@@ -116,7 +124,8 @@ export class Page {
 	 * @param {boolean} instead it takes the place of the last step in the history
 	 */
 	go(parts, instead) {
-		history[instead ? "replaceState" : "pushState"](null, "", addressOf(parts));
+		if (instead) history.replaceState(history.state, "", addressOf(parts));
+		else history.pushState(null, "", addressOf(parts));
 		this.follow();
 	}
 
@@ -136,7 +145,7 @@ export class Page {
 				?.focus();
 		};
 		menu.onchange = () => this.go({ ...Object.fromEntries(readAddress()), by: menu.value }, true);
-		byId("back").onclick = () => history.back();
+		byId("back").onclick = () => (history.state === ENTRANCE ? this.go({}, false) : history.back());
 		byId("close").onclick = () => this.go({}, false);
 		byId("skip").onclick = () => {
 			box.focus();
