@@ -16,6 +16,7 @@ struct fake_packet {
 	uint32_t timeout_ms;
 	uint16_t pkey;
 	size_t length;
+	bool strayed; /* over a cable that its sender did not know had moved */
 	_Alignas(uint64_t) uint8_t mad[];
 };
 

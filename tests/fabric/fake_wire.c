@@ -52,18 +52,31 @@ static struct fake_port *cross(struct fake_node *node, uint8_t number)
 	return node->ports[number].state > LR_STATE_DOWN && !peer->drops_all ? peer : NULL;
 }
 
-/* An agent learns where a cable leads from the answer to a NodeInfo that ends with it. */
+static uint64_t agent_bit(const struct umad_smp *smp)
+{
+	return UINT64_C(1) << (be64toh(smp->tid) >> 32) % 64;
+}
+
 static void note_crossing(struct fake_port *entry, const struct umad_smp *smp, uint32_t hop)
 {
-	uint64_t agent = UINT64_C(1) << (be64toh(smp->tid) >> 32) % 64;
-	bool returning = be16toh(smp->status) & UMAD_SMP_DIRECTION;
-	bool probe = be16toh(smp->attr_id) == UMAD_SM_ATTR_NODE_INFO &&
-		     hop == (returning ? 1 : smp->hop_cnt);
+	if (be16toh(smp->attr_id) != UMAD_SM_ATTR_NODE_INFO || hop != smp->hop_cnt)
+		entry->node->fabric->serving_stray |= entry->unprobed_by & agent_bit(smp);
+}
 
-	if (probe && returning)
-		entry->peer->unprobed_by = entry->unprobed_by &= ~agent;
-	else if (!probe && !returning)
-		entry->node->fabric->serving_stray |= entry->unprobed_by & agent;
+/*
+ * An agent learns where a cable leads from the answer to a NodeInfo that ends with it; but not from
+ * one that is lost or has gone astray.
+ */
+static void note_probe(struct fake_port *sender, const struct umad_smp *smp)
+{
+	if (be16toh(smp->attr_id) != UMAD_SM_ATTR_NODE_INFO || !smp->hop_cnt ||
+	    !(be16toh(smp->status) & UMAD_SMP_DIRECTION))
+		return;
+
+	struct fake_port *far = &sender->node->ports[smp->return_path[smp->hop_cnt]];
+
+	if (far->peer && far->peer->number == smp->initial_path[smp->hop_cnt])
+		far->peer->unprobed_by = far->unprobed_by &= ~agent_bit(smp);
 }
 
 /* Notes the way back in the SMP, and returns the port by which it enters the last node. */
@@ -77,10 +90,10 @@ static struct fake_port *follow_route(struct fake_port *source, struct umad_smp 
 			return NULL;
 		at = cross(at->node, returning ? smp->return_path[smp->hop_cnt + 1 - hop]
 					       : smp->initial_path[hop]);
-		if (at)
+		if (at && !returning) {
 			note_crossing(at, smp, hop);
-		if (at && !returning)
 			smp->return_path[hop] = at->number;
+		}
 	}
 	smp->hop_ptr = returning ? 0 : smp->hop_cnt + 1;
 	return at;
@@ -248,8 +261,12 @@ static void arrive(void *context)
 
 	if (entry && !entry->node->off && !entry->node->mute &&
 	    !fake_chance(fabric, fabric->faults.loss_percent) &&
-	    !fake_chance(fabric, entry->node->loss_percent))
+	    !fake_chance(fabric, entry->node->loss_percent)) {
+		packet->strayed |= fabric->serving_stray;
+		if (directed && !packet->strayed)
+			note_probe(packet->source, (const struct umad_smp *)packet->mad);
 		fate = deliver(packet, entry, directed);
+	}
 	fabric->counts.strays += fabric->serving_stray;
 	fabric->serving_stray = false;
 	if (fate == LOST)
