@@ -424,6 +424,7 @@ static void route(struct sweep *sweep)
 		return;
 	}
 	sweep->due &= ~WANT_TREES;
+	sweep->tree_changes = sa_tree_changes(subnet->sa);
 	sweep->made = NULL;
 	sa_multicast_groups_free(plan->groups, plan->group_count);
 	plan->group_count = 0;
@@ -519,6 +520,13 @@ static void write_late_waves(struct sweep *sweep)
 	write_waves(sweep);
 }
 
+static void answer_joins(struct sweep *sweep)
+{
+	if (!write_has_failed(sweep))
+		sa_trees_written(sweep->subnet->sa, sweep->tree_changes);
+	sweep_next(sweep, SWEEP_DONE);
+}
+
 static void describe(struct sweep *sweep)
 {
 	struct subnet *subnet = sweep->subnet;
@@ -589,6 +597,7 @@ static const struct step {
 	{ PHASE_PROGRAM, SWEEP_ROUTE, .run = write_late_waves },
 	{ PHASE_PROGRAM, SWEEP_ROUTE, .apply = APPLY_SWITCHES },
 	{ PHASE_PROGRAM, SWEEP_MULTICAST, .apply = APPLY_MULTICAST },
+	{ PHASE_PROGRAM, SWEEP_MULTICAST, .run = answer_joins },
 	/* The SA must know a host, or a partition, before it can be asked about them. */
 	{ PHASE_PUBLISH, SWEEP_OBSERVE | SWEEP_MULTICAST | SWEEP_TENANTS, .run = describe },
 	{ PHASE_PUBLISH, SWEEP_OBSERVE | SWEEP_MULTICAST | SWEEP_TENANTS, .run = publish },

@@ -33,7 +33,8 @@ struct sweep {
 	enum sweep_kind kind;
 	uint32_t step;
 	uint32_t last_wave;
-	int result; /* of the worker, with these three */
+	uint64_t tree_changes; /* the SA's, when the plan took its groups */
+	int result;	       /* of the worker, with these three */
 	struct lr_error error;
 	struct lr_plan *made;
 	struct policy *policy;

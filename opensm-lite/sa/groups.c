@@ -13,6 +13,7 @@ enum {
 
 static void forwarding_changed(struct sa *sa)
 {
+	sa->tree_changes++;
 	if (sa->snapshot)
 		sa->callbacks.groups_changed(sa->callbacks.context);
 }

@@ -1,6 +1,7 @@
 /* MCMemberRecord: queries, joins and leaves. IBA 15.2.5.17. */
 #include "sa/client.h"
 #include "sa/groups.h"
+#include "sa/held_joins.h"
 #include "sa/ports.h"
 #include "sa/tables.h"
 
@@ -428,9 +429,14 @@ static uint16_t join(const struct request *request, uint8_t *record)
 	if (!group)
 		return refuse(request, SA_NO_RESOURCES,
 			      "the switches hold no further MLID for its partition");
+
+	uint64_t tree_changes = sa->tree_changes;
+
 	member = groups_join(sa, group, host, guid, proxy, join_state_of(request));
 	sa->counters.joins++;
 	encode(sa, &group->record, member, record);
+	if (sa->tree_changes != tree_changes && held_joins_add(request, record, STRIDE))
+		return SA_ANSWER_LATER;
 	return SA_OK;
 }
 

@@ -1,6 +1,7 @@
 /* The SA's life: following the snapshots, and saving and restoring what hosts registered. */
 #include "sa/aliases.h"
 #include "sa/groups.h"
+#include "sa/held_joins.h"
 #include "sa/hosts.h"
 #include "sa/port_reads.h"
 #include "sa/reports.h"
@@ -19,6 +20,7 @@ struct sa *sa_new(struct loop *loop, struct log *log, struct mad_port *port,
 	sa->callbacks = *callbacks;
 	sa->clients = lr_alloc(LR_LID_LIMIT, sizeof(*sa->clients));
 	sa->away_timer = loop_timer_new(loop, hosts_expire, sa);
+	sa->held_join_timer = loop_timer_new(loop, held_joins_release, sa);
 	sa->scan_timer = loop_timer_new(loop, scan_run_slice, sa);
 	sa->lease_timer = loop_timer_new(loop, services_expire, sa);
 	sa->report_timer = loop_timer_new(loop, reports_send_some, sa);
@@ -34,6 +36,7 @@ void sa_free(struct sa *sa)
 	sa_publish(sa, NULL);
 	mad_port_serve(sa->port, MAD_SERVE_SA, (struct mad_server){ 0 });
 	loop_timer_free(sa->away_timer);
+	loop_timer_free(sa->held_join_timer);
 	loop_timer_free(sa->scan_timer);
 	loop_timer_free(sa->lease_timer);
 	loop_timer_free(sa->report_timer);
@@ -47,6 +50,7 @@ static void step_down(struct sa *sa, const struct snapshot *before)
 {
 	scan_drop_all(sa);
 	port_reads_drop_all(sa);
+	held_joins_drop_all(sa);
 	hosts_drop_all(sa, before);
 	groups_drop_all(sa);
 	reports_drop_notices(sa);

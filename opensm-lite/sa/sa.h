@@ -42,6 +42,10 @@ void sa_set_managers(struct sa *sa, const struct manager_record *managers, uint3
 /* One entry for each MLID that has members, by MLID, with members by GUID. The caller owns it. */
 struct lr_group *sa_multicast_groups(const struct sa *sa, uint32_t *count);
 void sa_multicast_groups_free(struct lr_group *groups, uint32_t count);
+/* How often that list has changed. Joins are answered once the list with their change is written.
+ */
+uint64_t sa_tree_changes(const struct sa *sa);
+void sa_trees_written(struct sa *sa, uint64_t tree_changes);
 
 /* Fills in a copy, for registry_free. */
 void sa_export(const struct sa *sa, struct registry *registry);

@@ -47,6 +47,8 @@ struct host {
 /* What a base LID has been asking for. */
 struct client {
 	uint64_t paid_until_ns; /* its work so far, as time at the allowed rate */
+	uint32_t held_second;	/* of the clock, in which so many of its joins have waited: */
+	uint8_t held_joins;
 	uint8_t scans;
 	bool scan_running;
 	uint8_t complaints; /* those that were logged, a bit each */
@@ -92,6 +94,12 @@ struct sa {
 	uint32_t groups_left_out;
 	uint8_t common_mtu; /* codes that every host can use */
 	uint8_t common_rate;
+	uint64_t tree_changes;
+
+	/* held_joins.c */
+	struct held_join *held_joins; /* oldest first */
+	uint32_t held_join_count;
+	struct loop_timer *held_join_timer;
 
 	/* services.c */
 	struct service *leased;

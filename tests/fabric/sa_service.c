@@ -132,6 +132,35 @@ static void a_burst_of_joins_is_one_write_and_no_sweep(void **state)
 	scene_end(&scene);
 }
 
+/* A host sends at once, and Linux repeats an ARP request only after a second. */
+static void a_join_is_answered_when_its_tree_is_written(void **state)
+{
+	struct scene scene = scene_new("fat-tree");
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	join(&scene, 1, GROUP, JOIN_FULL);
+	assert_delivery(&scene, join(&scene, 20, GROUP, JOIN_FULL), 1 << 1 | 1 << 20,
+			1 << 1 | 1 << 20);
+	assert_delivery(&scene, join(&scene, 9, GROUP, JOIN_SEND_ONLY), 1 << 9, 1 << 1 | 1 << 20);
+	scene_end(&scene);
+}
+
+static void joins_one_after_another_do_not_each_wait_for_a_tree(void **state)
+{
+	struct scene scene = scene_new("fat-tree");
+
+	(void)state;
+	scene_boot(&scene, NULL);
+
+	uint64_t started_us = loop_now_us(scene.fabric->clock);
+
+	for (int i = 0; i < 200; i++)
+		join(&scene, 1, "::", JOIN_FULL);
+	assert_in_range(loop_now_us(scene.fabric->clock) - started_us, 0, US_PER_S / 4);
+	scene_end(&scene);
+}
+
 static void groups_survive_a_restart_and_strays_do_not(void **state)
 {
 	struct scene scene = scene_new("fat-tree radix=4");
@@ -328,6 +357,8 @@ int main(void)
 		cmocka_unit_test(without_multicast_hosts_join_and_nothing_is_forwarded),
 		cmocka_unit_test(packets_reach_each_member_once_through_faults),
 		cmocka_unit_test(a_burst_of_joins_is_one_write_and_no_sweep),
+		cmocka_unit_test(a_join_is_answered_when_its_tree_is_written),
+		cmocka_unit_test(joins_one_after_another_do_not_each_wait_for_a_tree),
 		cmocka_unit_test(groups_survive_a_restart_and_strays_do_not),
 		cmocka_unit_test(services_and_proxies_survive_a_restart_with_a_link_down),
 		cmocka_unit_test(the_sa_is_ready_before_hosts_are_told_to_rejoin),

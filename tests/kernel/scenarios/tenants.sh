@@ -28,15 +28,20 @@ within 30 pings host3 "$(address 4)" || short "no ping within blue"
 ! pings host1 "$(address 3)" || short "red reaches blue"
 ! pings host4 "$(address 2)" || short "blue reaches red"
 
-linked() { on host5 /usr/sbin/ip -o link show ib5 | grep -q 'LOWER_UP.*ff:12:40:1b:80:12'; }
-# The first ARP request can come before the tree of the new group, and Linux would wait a second.
-on host5 sysctl -qw net.ipv4.neigh.ib5.retrans_time_ms=50
+# After two changes of its P_Key in a row, IPoIB shows a carrier before it has joined, and drops
+# what is sent. So the driver is asked, and without a pause, in which a late tree could catch up.
+mount -t debugfs none /sys/kernel/debug
+joined() {
+	grep -A 3 'ff12:401b:8012:0:0:0:ffff:ffff' /sys/kernel/debug/ipoib/ib5_mcg | grep -q 'complete: *yes'
+}
 moved_at=$(ask now)
 post actions/remove_guids_from_pkey 0x0011 5
 post resources/pkeys 0x0012 5
-within 30 linked || give_up "the host that was moved stays down"
+until joined; do
+	[ $(($(ask now) - moved_at)) -lt 30000 ] || give_up "the host that was moved does not join"
+done
 joined_ms=$(($(ask now) - moved_at))
-within 30 pings host5 "$(address 4)" || give_up "the host that was moved does not reach blue"
+pings host5 "$(address 4)" || short "the first ping of the host that was moved is lost"
 moved_ms=$(($(ask now) - moved_at))
 figure "a moved host has joined its new tenant after $joined_ms ms, and pings it after $moved_ms ms"
 [ $moved_ms -lt 1000 ] || short "the move takes more than a second"
