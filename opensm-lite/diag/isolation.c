@@ -14,8 +14,14 @@ static const struct check unread_table = {
 	"Nothing shows that these ports keep to their tenants. Check them, and run diag again."
 };
 static const struct check meeting = {
-	"isolation", SEVERITY_WARNING, "Tenants meet in a partition of the file",
-	"Unless that is meant, make these ports limited members there, and reload."
+	"isolation", SEVERITY_WARNING, "Tenants meet in another partition",
+	"Unless that is meant, make the tenants' ports limited members there, and reload. The "
+	"manager's port is always a full one: keep it out of tenants."
+};
+static const struct check outsider = {
+	"isolation", SEVERITY_WARNING, "Ports that are in no tenant can reach one",
+	"Unless that is meant, as for storage, leave no host a full member there: see "
+	"opensm-lite-tenants(7)."
 };
 static const struct check hidden_tenant = { "isolation", SEVERITY_ERROR,
 					    "The configuration does not suit the tenants",
@@ -58,40 +64,64 @@ static bool mark_tenants(const struct policy *policy, uint32_t end, bool *marks)
 	return any;
 }
 
-/* A port of no tenant is the operator's: the manager, or storage that all tenants use. */
+/* Switches are the operator's, and so is the manager's port unless a tenant has it. */
+static uint8_t host_membership(const struct view *view, uint32_t end, uint16_t pkey)
+{
+	const struct lr_end *host = &view->topology->ends[end];
+
+	if (host->port == LR_NONE || host->kind == LR_DEST_SWITCH ||
+	    (end == view->snapshot->local_end &&
+	     !mark_tenants(view->snapshot->policy, end, NULL)) ||
+	    view->topology->nodes[view->topology->ports[host->port].node].aggregation)
+		return MEMBER_NONE;
+	return policy_membership(view->snapshot->policy, end, pkey);
+}
+
+/* The first of the marked tenants that the end is not in, or NULL. */
+static const struct partition *foreign_tenant(const struct policy *policy, uint32_t end,
+					      const bool *marks)
+{
+	for (uint32_t i = 0; i < policy->partition_count; i++)
+		if (marks[i] && !policy_membership(policy, end, policy->partitions[i].pkey))
+			return &policy->partitions[i];
+	return NULL;
+}
+
+/* A full member reaches all the others, and a limited one only those that are full. */
 static void check_shared(struct diagnosis *diagnosis, const struct view *view,
 			 const struct partition *shared)
 {
 	const struct policy *policy = view->snapshot->policy;
 	const struct lr_topology *topology = view->topology;
-	bool *met = lr_alloc(policy->partition_count, sizeof(*met));
+	bool *with_any = lr_alloc(policy->partition_count, sizeof(*with_any));
+	bool *with_full = lr_alloc(policy->partition_count, sizeof(*with_full));
 
-	for (uint32_t end = 0; end < topology->end_count; end++)
-		if (topology->ends[end].port != LR_NONE &&
-		    policy_membership(policy, end, shared->pkey))
-			mark_tenants(policy, end, met);
 	for (uint32_t end = 0; end < topology->end_count; end++) {
-		if (topology->ends[end].port == LR_NONE || end == view->snapshot->local_end ||
-		    !(policy_membership(policy, end, shared->pkey) & MEMBER_FULL) ||
-		    !mark_tenants(policy, end, NULL))
-			continue;
+		uint8_t membership = host_membership(view, end, shared->pkey);
 
-		uint32_t other = 0;
+		if (membership)
+			mark_tenants(policy, end, with_any);
+		if (membership & MEMBER_FULL)
+			mark_tenants(policy, end, with_full);
+	}
+	for (uint32_t end = 0; end < topology->end_count; end++) {
+		uint8_t membership = host_membership(view, end, shared->pkey);
+		bool full = membership & MEMBER_FULL;
+		const struct partition *reached =
+			membership ? foreign_tenant(policy, end, full ? with_any : with_full)
+				   : NULL;
 
-		while (other < policy->partition_count &&
-		       (!met[other] ||
-			policy_membership(policy, end, policy->partitions[other].pkey)))
-			other++;
-		if (other < policy->partition_count)
+		if (reached)
 			places_add(
-				findings_add(diagnosis, &meeting,
-					     "%s reaches tenant %s as a full member of %s (0x%04x)",
-					     lr_end_label(topology, end).text,
-					     policy->partitions[other].name, shared->name,
-					     shared->pkey),
+				findings_add(diagnosis,
+					     mark_tenants(policy, end, NULL) ? &meeting : &outsider,
+					     "%s reaches tenant %s as a %s member of %s (0x%04x)",
+					     lr_end_label(topology, end).text, reached->name,
+					     full ? "full" : "limited", shared->name, shared->pkey),
 				topology, topology->ends[end].port);
 	}
-	free(met);
+	free(with_any);
+	free(with_full);
 }
 
 void check_isolation(struct diagnosis *diagnosis, const struct view *view)

@@ -310,7 +310,7 @@ static void the_sa_tells_a_tenant_nothing_about_another(void **state)
 /* The cases that diag finds under "isolation", a line each. */
 static const char *breaches(struct scene *scene)
 {
-	static char text[2048];
+	static char text[8192];
 	struct manager *manager = scene->sm->manager;
 	struct test_request request;
 	struct view view = { 0 };
@@ -340,7 +340,8 @@ static void diag_reads_the_tables_back_and_has_them_mended(void **state)
 	struct test_request request;
 
 	(void)state;
-	scene_boot(&scene, SETTINGS(KEYS, "sweep_interval", "0"));
+	scratch_write("parts", "Default=0x7fff, ipoib: ALL=limited, SELF=full;\n");
+	scene_boot(&scene, SETTINGS(KEYS, "sweep_interval", "0", "partition_config_file", "parts"));
 	MAKE(.name = "blue", .pkey = 0x10, PORTS(HOST(4), HOST(5)));
 	MAKE(.name = "red", .pkey = 0x11, PORTS(HOST(6), HOST(31)));
 	assert_string_equal(breaches(&scene), "");
@@ -362,17 +363,51 @@ static void diag_reads_the_tables_back_and_has_them_mended(void **state)
 static void diag_finds_tenants_that_meet_in_a_partition_of_the_file(void **state)
 {
 	struct scene scene = scene_new(TREE);
+	char *file = lr_format("Default=0x7fff, ipoib: ALL=limited;\n"
+			       "Shared=0x20, defmember=full: %#" PRIx64 ", %#" PRIx64 ";\n",
+			       HOST(4), HOST(6));
 
 	(void)state;
-	scratch_write("parts", "Default=0x7fff, ipoib: ALL=full;\n");
+	scratch_write("parts", file);
 	scene_boot(&scene, SETTINGS(KEYS, "partition_config_file", "parts"));
-	MAKE(.name = "blue", .pkey = 0x10, PORTS(HOST(4), HOST(5)));
+	MAKE(.name = "blue", .pkey = 0x10, PORTS(HOST(4), HOST(6)));
 	assert_string_equal(breaches(&scene), "");
+	MAKE(.verb = TENANT_REMOVE_MEMBERS, .name = "blue", PORTS(HOST(6)));
 	MAKE(.name = "red", .pkey = 0x11, PORTS(HOST(6)));
-	assert_contains(breaches(&scene), "reaches tenant blue as a full member of Default");
+	assert_contains(breaches(&scene), "reaches tenant blue as a full member of Shared");
 	scratch_write("parts", "Default=0x7fff, ipoib: ALL=limited;\n");
 	assert_string_equal(scene_reload(&scene), "");
 	assert_string_equal(breaches(&scene), "");
+	free(file);
+	scene_end(&scene);
+}
+
+static void diag_finds_ports_of_no_tenant_that_reach_one(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	uint64_t hosts[31];
+	char *file = lr_format("Default=0x7fff, ipoib: ALL=limited;\n"
+			       "Shared=0x20: %#" PRIx64 "=full, %#" PRIx64 "=limited;\n",
+			       HOST(4), HOST(5));
+
+	(void)state;
+	for (uint32_t i = 0; i < LR_COUNT(hosts); i++)
+		hosts[i] = HOST(i + 1);
+	scene_boot(&scene, SETTINGS(KEYS, "state_dir", "a"));
+	MAKE(.name = "blue", .pkey = 0x10, .guids = hosts, .guid_count = LR_COUNT(hosts));
+	assert_string_equal(breaches(&scene), "");
+	MAKE(.name = "red", .pkey = 0x11, PORTS(scene.home->guid));
+	assert_contains(breaches(&scene), "reaches tenant blue as a full member of Default");
+	MAKE(.verb = TENANT_REMOVE, .name = "red");
+	MAKE(.verb = TENANT_REMOVE_MEMBERS, .name = "blue", PORTS(HOST(5)));
+	assert_contains(breaches(&scene), "node00005");
+	assert_contains(breaches(&scene), "reaches tenant blue as a full member of Default");
+	test_manager_stop(scene.sm);
+	scratch_write("parts", file);
+	scene_boot(&scene, SETTINGS(KEYS, "state_dir", "a", "partition_config_file", "parts"));
+	assert_contains(breaches(&scene), "reaches tenant blue as a limited member of Shared");
+	assert_null(strstr(breaches(&scene), "Default"));
+	free(file);
 	scene_end(&scene);
 }
 
@@ -407,6 +442,7 @@ int main(void)
 		store_test(the_sa_tells_a_tenant_nothing_about_another),
 		store_test(diag_reads_the_tables_back_and_has_them_mended),
 		store_test(diag_finds_tenants_that_meet_in_a_partition_of_the_file),
+		store_test(diag_finds_ports_of_no_tenant_that_reach_one),
 		store_test(a_standby_names_the_master),
 	};
 

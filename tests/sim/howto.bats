@@ -180,7 +180,7 @@ no_error_was_logged() {
 @test "howto: adding a tenant, backup and restore" {
 	installed
 	follow 'ADDING A TENANT'
-	says 'node[00002-00004]' "Verdict   healthy"
+	says 'node[00002-00004]' "Ports that are in no tenant can reach one"
 	ibsmctl drain spine0
 	follow 'BACKUP AND RESTORE'
 	is status '.drains | length == 1'

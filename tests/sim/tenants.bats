@@ -46,7 +46,7 @@ call() {
 	run -0 ask partitions --members --json
 	holds '[.partitions[].source] == ["tenant", "default"] and .partitions[0].away == ["0x00000000000000aa"]'
 	run -0 ask diag --json
-	holds '(.checked | index("isolation")) and all(.findings[]; .check != "isolation")'
+	holds '[.findings[] | select(.check == "isolation") | .summary] == ["Ports that are in no tenant can reach one"]'
 	run -0 ask events
 	[[ $output == *"tenant blue (0x0010): $(id -un) (uid $UID) added"* ]]
 	run -2 ask tenant add blue node00004 nobody

@@ -48,4 +48,5 @@ figure "a moved host has joined its new tenant after $joined_ms ms, and pings it
 ! pings host5 "$(address 1)" || short "the host that was moved still reaches red"
 ! pings host2 "$(address 5)" || short "red still reaches the host that was moved"
 ibsmctl diag --state-dir "$state" --json >diag.json || true
-[ "$(grep -c '"isolation"' diag.json)" = 1 ] || short "diag does not show the isolation"
+grep -q 'in no tenant can reach one' diag.json || short "diag misses the hosts of no tenant"
+! grep -q 'not given\|cannot be read back\|Tenants meet' diag.json || short "diag finds a breach"
