@@ -1,18 +1,22 @@
 # shellcheck shell=dash
-# The master is killed under pings 10 ms apart.
+# The master is killed under pings 10 ms apart, once the standby has its copy.
 
 # shellcheck source=tests/kernel/guest/lib.sh
 . /bed/lib.sh
 
 is_in_state() { sminfo -C vib3 "$(lid "$1")" | grep -q "$2"; }
+is_in_step() { ibsmctl status --json --state-dir "$1" | tr -d ' \t\n' | grep -q '"copy":{"in_step":1,'; }
 all_lids() { cat /sys/class/infiniband/*/ports/1/lid; }
 
 add_ipoib a 1
 add_ipoib b 2
 bring_up 0 -p 10
 master=$manager
+first=$state
 start_manager 7 -p 5
 within 30 is_in_state 7 STANDBY || give_up "no standby"
+within 10 is_in_step "$first" || short "the master has no standby in step"
+within 10 is_in_step "$state" || short "the standby is not in step"
 within 10 pings a "$(address 2)" || give_up "no ping"
 sleep 2
 lids=$(all_lids)
