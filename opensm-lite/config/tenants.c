@@ -174,6 +174,11 @@ static bool is_well_known(uint64_t key)
 	return key <= 1 || key == UINT64_C(1) << 56 || key == UINT64_MAX;
 }
 
+bool tenants_keys_are_well_known(const struct config *config)
+{
+	return is_well_known(config->m_key) || is_well_known(config->sm_key);
+}
+
 int tenants_check_keys(const struct config *config, struct lr_error *error)
 {
 	bool m_key = is_well_known(config->m_key), sm_key = is_well_known(config->sm_key);

@@ -76,6 +76,8 @@ int tenant_parse_pkey(const char *text, uint16_t *pkey, struct lr_error *error);
 /* 16 hexadecimal digits, which may follow 0x and have colons among them. */
 int tenant_parse_guid(const char *text, uint64_t *guid, struct lr_error *error);
 
+/* Either of the two. */
+bool tenants_keys_are_well_known(const struct config *config);
 /* -EPERM, with the lines to add, under keys with which any host could undo a partition. */
 int tenants_check_keys(const struct config *config, struct lr_error *error);
 /* -EEXIST if the file has that P_Key or that name. */

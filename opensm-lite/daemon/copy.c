@@ -14,6 +14,7 @@
 #define STORING_PATIENCE_US (2 * US_PER_S)  /* with a standby, before it is out of step */
 #define PULLING_PATIENCE_US (30 * US_PER_S) /* with a twin that has newer state, and gives none */
 #define FIRST_REST_US (20 * US_PER_MS)
+#define MOST_SKEW_MS (INT64_C(1000) * 365 * 24 * 3600 * 1000) /* between two managers' clocks */
 
 enum { AUTHOR_BITS = 16, MOST_DOUBLINGS = 8 };
 
@@ -36,6 +37,20 @@ static bool is_confidential(const struct copy *copy)
 	struct lr_error why_not;
 
 	return !tenants_check_keys(copy->subnet->config, &why_not);
+}
+
+/* Each reign needs a later epoch, so one near the end of their range would be the last for good. */
+static bool is_credible(const struct copy *copy, const struct lineage *lineage)
+{
+	return (int64_t)(LR_MAX(lineage->epoch, lineage->promise_epoch) >> AUTHOR_BITS) <
+	       loop_wall_ms(copy->subnet->loop) + MOST_SKEW_MS;
+}
+
+/* Under keys that anybody has, no honest twin sends tenants. */
+static bool is_acceptable(const struct copy *copy, const struct image *image)
+{
+	return is_credible(copy, &image->intent->lineage) &&
+	       !(image->confidential && tenants_keys_are_well_known(copy->subnet->config));
 }
 
 static struct twin *find(const struct copy *copy, uint64_t guid)
@@ -115,6 +130,8 @@ static void heard(void *context, uint64_t guid, enum sm_state state, enum kinshi
 	struct copy *copy = context;
 	struct twin *twin = find(copy, guid);
 
+	if (!is_credible(copy, &beacon->lineage))
+		return;
 	if (state == SM_MASTER && copy->subnet->status.state == SM_STANDBY)
 		note_master(copy, kinship == KIN_TWIN);
 	if (!twin && kinship == KIN_NONE)
@@ -182,6 +199,8 @@ static void pulled(void *context, uint64_t guid, const struct document *document
 	if (document->kind == DOCUMENT_STATE) {
 		if (document->bytes && document->base == twin->pulled.number)
 			image_decode(document->bytes, document->size, &twin->pulled.image, &image);
+		if (image.intent && !is_acceptable(copy, &image))
+			image_clear(&image);
 		image_clear(&twin->pulled.image);
 		twin->pulled = (struct edition){ image, image.intent ? document->number : 0 };
 		twin->unread = image.intent;
@@ -239,15 +258,18 @@ static void adopt(struct copy *copy, struct twin *twin)
 	for (struct twin *other = copy->twins; other; other = other->next)
 		other->followed = other == twin && !master;
 
-	if ((take & TAKE_PROMISES) && !intent_descends_from(image->intent, copy_lineage(copy)))
-		legacy_set_aside(&copy->legacy, twin_label(copy, twin).text);
-
 	struct intent *merged = image_merge(image, store_intent(subnet->store), take);
 	bool new_drains = has_new_drains(merged, store_intent(subnet->store));
+	/* No lineage counts the drains of version 1.0.0, or those made while we were not master. */
+	bool drops_drains = !new_promises && has_new_drains(store_intent(subnet->store), merged);
 
+	if (drops_drains ||
+	    ((take & TAKE_PROMISES) && !intent_descends_from(image->intent, copy_lineage(copy))))
+		legacy_set_aside(&copy->legacy, twin_label(copy, twin).text);
 	store_apply(subnet->store, &(struct intent_change){ INTENT_COPY, .copy = merged });
 	intent_unref(merged);
-	copy->promises_taken += new_promises && (take & TAKE_PROMISES);
+	copy->promises_taken +=
+		(new_promises || new_drains || drops_drains) && (take & TAKE_PROMISES);
 	if ((take & TAKE_THE_REST) && !same_registry)
 		legacy_replace_registry(&copy->legacy, &image->registry);
 	twin->behind_since_us = 0;

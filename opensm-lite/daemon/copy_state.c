@@ -31,6 +31,11 @@ int copy_check_changeable(const struct copy *copy, struct lr_error *error)
 {
 	const struct twin *master = copy_master(copy);
 
+	/* One with other keys gives its copy as soon as we have them too. */
+	for (const struct twin *twin = copy->twins; twin && !master; twin = twin->next)
+		if (twin->state == SM_MASTER && twin->kinship == KIN_OTHER_KEYS &&
+		    copy->subnet->status.state == SM_STANDBY)
+			master = twin;
 	return master ? lr_fail(error, -EPERM,
 				"this is a standby, which copies its master: ask the master, %s",
 				twin_label(copy, master).text)

@@ -1,7 +1,10 @@
 /* The standby's copy: what it holds, when it counts, and whose state prevails. */
+#include "daemon/wiring.h"
 #include "mad/header.h"
 #include "tests/fabric/sa_scene.h"
 #include "tests/unit/store_rig.h"
+
+#include <sqlite3.h>
 
 #define KEYS "m_key", "0x5ec2e7", "sm_key", "0x5ec2e8"
 #define FIRST(...) SETTINGS("sm_priority", "10", "state_dir", "a", __VA_ARGS__)
@@ -570,6 +573,159 @@ static void only_the_port_that_was_found_gets_a_copy(void **state)
 	pair_end(&pair);
 }
 
+static void claim(void *context, uint64_t guid, struct beacon *beacon)
+{
+	(void)guid;
+	beacon->lineage = ((struct image *)context)->intent->lineage;
+}
+
+static void give(void *context, uint64_t guid, struct document *document)
+{
+	(void)guid;
+	document->bytes = image_encode(context, &(struct image){ 0 }, &document->size);
+}
+
+/* For a while, a further manager has the default keys and offers that. */
+static void offer_from_a_host(struct pair *pair, struct image image)
+{
+	struct test_manager *other = test_manager_start(host(pair, 12), SETTINGS(PLAIN));
+
+	ha_set_twin_hooks(other->manager->subnet.ha,
+			  &(struct twin_hooks){ claim, .offer = give, .context = &image });
+	scene_run(&pair->scene, 5);
+	end_manager(&other);
+	image_clear(&image);
+	scene_run(&pair->scene, 15);
+}
+
+static void under_the_default_keys_no_tenant_is_taken(void **state)
+{
+	struct pair pair = pair_new(FIRST(PLAIN), SECOND(PLAIN));
+	struct intent *intent = intent_new();
+
+	(void)state;
+	intent->lineage = intent_of(pair.scene.sm)->lineage;
+	intent->lineage.promises++;
+	intent->tenant_count = 1;
+	intent->tenants = lr_copy(&(struct tenant_record){ .pkey = BLUE, .name = "blue" }, 1,
+				  sizeof(*intent->tenants));
+	offer_from_a_host(&pair, (struct image){ intent, .confidential = true });
+	assert_int_equal(intent_of(pair.scene.sm)->tenant_count, 0);
+	assert_in_step(pair.scene.sm, pair.second);
+	pair_end(&pair);
+}
+
+static void an_epoch_that_none_could_follow_is_not_taken(void **state)
+{
+	struct pair pair = pair_new(FIRST(PLAIN), SECOND(PLAIN));
+	struct intent *intent = intent_new();
+
+	(void)state;
+	intent->lineage = (struct lineage){ UINT64_MAX, UINT64_MAX, .promises = UINT32_MAX };
+	offer_from_a_host(&pair, (struct image){ .intent = intent });
+	assert_string_equal(drain_spine(pair.scene.sm, "spine0"), "");
+	scene_run(&pair.scene, 5);
+	assert_in_step(pair.scene.sm, pair.second);
+	assert_int_equal(intent_of(pair.second)->drain_count, 1);
+	pair_end(&pair);
+}
+
+static void a_standby_with_another_m_key_takes_no_drain(void **state)
+{
+	free(test_file_write(".", "conf", "m_key 0x5ec2e7\n"));
+
+	struct pair pair =
+		pair_new(FIRST("config_file", "conf", "sm_key", "0x5ec2e8"), SECOND(KEYS));
+	struct test_request request;
+
+	(void)state;
+	free(test_file_write(".", "conf", "m_key 0x5ec2e9\n"));
+	manager_reload(pair.scene.sm->manager, test_reply(&request));
+	assert_string_equal(test_manager_await(pair.scene.sm, &request), "");
+	scene_run(&pair.scene, 5);
+	assert_int_equal(manager_status(pair.second->manager)->state, SM_STANDBY);
+	assert_contains(drain_spine(pair.second, "spine0"), "ask the master");
+	pair_end(&pair);
+}
+
+/* Version 1.0.0 had each manager keep its own drains, and their order is unknown. */
+static void drains_of_two_released_files_are_not_dropped_in_silence(void **state)
+{
+	struct pair pair = pair_new(FIRST(PLAIN), NULL);
+	sqlite3 *db;
+
+	(void)state;
+	assert_string_equal(drain_spine(pair.scene.sm, "spine0"), "");
+	end_manager(&pair.scene.sm);
+	start_second(&pair, SECOND(PLAIN));
+	assert_rules(pair.second);
+	assert_string_equal(drain_spine(pair.second, "spine1"), "");
+	end_manager(&pair.second);
+	for (int i = 0; i < 2; i++) {
+		assert_int_equal(sqlite3_open(i ? "a/fabric.db" : "b/fabric.db", &db), 0);
+		assert_int_equal(sqlite3_exec(db,
+					      "DELETE FROM eras; DELETE FROM lineage;"
+					      "INSERT INTO lineage VALUES(0, 0, 0, 1, 0)",
+					      NULL, NULL, NULL),
+				 0);
+		sqlite3_close(db);
+	}
+	start_second(&pair, SECOND(PLAIN));
+	assert_rules(pair.second);
+	pair.scene.sm = test_manager_start(pair.scene.home, FIRST(PLAIN));
+	assert_rules(pair.scene.sm);
+	assert_int_equal(scene_log_count(&pair.scene, "ours, in a/fabric.db.overruled"), 1);
+	assert_in_step(pair.scene.sm, pair.second);
+	pair_end(&pair);
+}
+
+/* Counts the MADs that hold one of KEYS. */
+static void look_for_keys(void *context, const struct mad_address *from, const uint8_t *mad,
+			  size_t length, bool timed_out)
+{
+	struct spoiler *watcher = context;
+
+	for (uint64_t key = 0x5ec2e7; key <= 0x5ec2e8; key++)
+		watcher->spoiled += !!memmem(mad, length, &(uint64_t){ htobe64(key) }, sizeof(key));
+	watcher->listener.received(watcher->listener.context, from, mad, length, timed_out);
+}
+
+static void a_port_that_is_not_allowed_is_shown_no_shared_key(void **state)
+{
+	struct pair pair =
+		pair_new(FIRST(KEYS, "m_key_per_port", "TRUE", "allowed_sm_guids", "0"), NULL);
+
+	(void)state;
+	pair.second = test_manager_start(host(&pair, SECOND_HOST), SECOND(PLAIN));
+
+	struct spoiler watcher = { pair.second->transport->listener, 0 };
+
+	pair.second->transport->listener =
+		(struct transport_listener){ look_for_keys, NULL, &watcher };
+	scene_run(&pair.scene, 15);
+	assert_true(fake_transport_counts(pair.scene.sm->transport)->gets[UMAD_SM_ATTR_SM_INFO]);
+	assert_int_equal(watcher.spoiled, 0);
+	pair_end(&pair);
+}
+
+static void a_standby_that_cannot_write_is_out_of_step(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS), SECOND(KEYS));
+	sqlite3 *db;
+
+	(void)state;
+	assert_int_equal(sqlite3_open("b/fabric.db", &db), 0);
+	assert_int_equal(sqlite3_exec(db, "BEGIN IMMEDIATE", NULL, NULL, NULL), 0);
+	ADD(pair.scene.sm, BLUE, 4);
+	scene_run(&pair.scene, 1);
+	assert_int_equal(record_of(pair.scene.sm, pair.second->port).copy.state, COPY_OUT_OF_STEP);
+	assert_int_equal(record_of(pair.second, pair.second->port).copy.state, COPY_OUT_OF_STEP);
+	sqlite3_close(db);
+	scene_run(&pair.scene, 10);
+	assert_in_step(pair.scene.sm, pair.second);
+	pair_end(&pair);
+}
+
 static void a_lossy_fabric_only_delays_the_copy(void **state)
 {
 	struct pair pair = pair_new(FIRST(KEYS), NULL);
@@ -621,6 +777,12 @@ int main(void)
 		scratch_test(a_manager_that_is_not_allowed_gets_nothing),
 		scratch_test(a_copy_that_was_changed_on_the_way_is_not_taken),
 		scratch_test(only_the_port_that_was_found_gets_a_copy),
+		scratch_test(under_the_default_keys_no_tenant_is_taken),
+		scratch_test(an_epoch_that_none_could_follow_is_not_taken),
+		scratch_test(a_standby_with_another_m_key_takes_no_drain),
+		scratch_test(drains_of_two_released_files_are_not_dropped_in_silence),
+		scratch_test(a_port_that_is_not_allowed_is_shown_no_shared_key),
+		scratch_test(a_standby_that_cannot_write_is_out_of_step),
 		scratch_test(a_lossy_fabric_only_delays_the_copy),
 		scratch_test(a_change_costs_a_few_smps_and_rest_none),
 	};
