@@ -401,7 +401,8 @@ static bool must_wait(struct copy *copy, enum copy_wait wait)
 	bool waits = false;
 
 	if (!is_master(copy->subnet))
-		return false;
+		return wait == COPY_WHOLE && copy_master_is_catching_up(copy) &&
+		       now_us(copy) - waiter->since_us < STORING_PATIENCE_US;
 	if (!copy->reigning || is_catching_up(copy)) {
 		waiter->since_us = now_us(copy);
 		return copy->subnet->life == LIFE_RUNNING;

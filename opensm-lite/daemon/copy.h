@@ -9,7 +9,7 @@
 #include "ha/twins.h"
 #include "store/image.h"
 
-/* Each has one caller at a time, and ends at once unless we are master. */
+/* Each has one caller at a time. Unless we are master, only the last waits: for a new master. */
 enum copy_wait {
 	COPY_CAUGHT_UP, /* until no twin has newer state */
 	COPY_PROMISED,	/* and each has stored our drains and tenants, or is declared out of step */
@@ -98,6 +98,8 @@ bool twin_is_present(const struct copy *copy, const struct twin *twin);
 struct lr_label twin_label(const struct copy *copy, const struct twin *twin);
 /* The twin that is master, if we are not; or NULL. */
 struct twin *copy_master(const struct copy *copy);
+/* Whether a twin that is master may still be taking state from us. */
+bool copy_master_is_catching_up(const struct copy *copy);
 /* -EPERM, and whom to ask, on a standby whose next copy would undo a change. */
 int copy_check_changeable(const struct copy *copy, struct lr_error *error);
 /* What a master would take from a twin with that lineage, as TAKE_ bits. */

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 bool twin_is_present(const struct copy *copy, const struct twin *twin)
 {
@@ -25,6 +26,21 @@ struct twin *copy_master(const struct copy *copy)
 		    (!best || twin->beacon.lineage.epoch > best->beacon.lineage.epoch))
 			best = twin;
 	return best;
+}
+
+/* The election knows of a successor before its beacon says that it is master. */
+bool copy_master_is_catching_up(const struct copy *copy)
+{
+	struct manager_record *records;
+	bool found = false;
+
+	for (uint32_t i = ha_managers(copy->subnet->ha, 0, &records); i--;)
+		for (const struct twin *twin = copy->twins; twin; twin = twin->next)
+			found |= twin->guid == records[i].guid && records[i].state == SM_MASTER &&
+				 twin_is_present(copy, twin) &&
+				 !(twin->beacon.flags & BEACON_REIGNS);
+	free(records);
+	return found;
 }
 
 int copy_check_changeable(const struct copy *copy, struct lr_error *error)

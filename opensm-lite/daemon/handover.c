@@ -48,7 +48,7 @@ void handover_watch(struct handover *handover, const struct manager_record *reco
 	handover->given_way = true;
 	while (count && records[count - 1].state != SM_MASTER)
 		count--;
-	if (!count)
+	if (!count || copy_master_is_catching_up(handover->copy))
 		return;
 	loop_timer_stop(handover->timer);
 	handover->reply.done(handover->reply.context, NULL);

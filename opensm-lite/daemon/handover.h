@@ -1,17 +1,18 @@
-/* A handover that an operator has asked for, until another manager is master. */
+/* A handover that an operator has asked for, until another is master and has our state. */
 #ifndef DAEMON_HANDOVER_H
 #define DAEMON_HANDOVER_H
 
-#include "daemon/subnet.h"
+#include "daemon/copy.h"
 
 struct handover {
 	struct subnet *subnet;
+	const struct copy *copy;
 	struct manager_reply reply;
 	bool given_way;
 	struct loop_timer *timer; /* pending while the reply is owed */
 };
 
-/* With the subnet filled in. */
+/* With the subnet and the copy filled in. */
 void handover_open(struct handover *handover);
 void handover_close(struct handover *handover);
 void handover_request(struct handover *handover, struct manager_reply reply);

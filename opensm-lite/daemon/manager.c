@@ -184,7 +184,7 @@ static void open_features(struct manager *manager, const struct config *config)
 	manager->copy.subnet = manager->handover.subnet = &manager->subnet;
 	manager->copy.adopted = state_adopted;
 	manager->copy.context = manager;
-	manager->sweep.copy = &manager->copy;
+	manager->handover.copy = manager->sweep.copy = &manager->copy;
 	copy_open(&manager->copy);
 	handover_open(&manager->handover);
 	manager->traps.subnet = manager->sweep.subnet = &manager->subnet;

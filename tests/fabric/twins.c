@@ -411,6 +411,36 @@ static void a_clean_stop_leaves_the_last_join(void **state)
 	pair_end(&pair);
 }
 
+static void an_empty_successor_gets_the_state_before_the_old_master_goes(void **state)
+{
+	(void)state;
+	for (int asked = 0; asked < 2; asked++) {
+		struct pair pair = pair_new(FIRST(KEYS), NULL);
+
+		ADD(pair.scene.sm, BLUE, 4);
+		pair.scene.fabric->faults.jitter_us = 20 * US_PER_MS;
+		pair.second = test_manager_start(host(&pair, SECOND_HOST),
+						 SETTINGS(KEYS, "sm_priority", asked ? "5" : "15"));
+		for (int ms = 0; record_of(pair.scene.sm, pair.second->port).state !=
+				 (asked ? SM_STANDBY : SM_MASTER);
+		     ms++) {
+			assert_true(ms < 60000);
+			fake_clock_run(pair.scene.fabric->clock, US_PER_MS);
+		}
+		if (asked) {
+			assert_string_equal(hand_over(pair.scene.sm), "");
+			test_manager_kill(pair.scene.sm);
+		} else {
+			test_manager_stop(pair.scene.sm);
+		}
+		pair.scene.sm = NULL;
+		assert_true(test_manager_wait_up(pair.second, 60));
+		assert_true(holds_key(host(&pair, 4), BLUE));
+		pair_end(&pair);
+		assert_int_equal(system("rm -r a"), 0);
+	}
+}
+
 static void a_handover_lasts_until_the_old_master_is_needed(void **state)
 {
 	struct pair pair = pair_new(FIRST(PLAIN), NULL);
@@ -771,6 +801,7 @@ int main(void)
 		scratch_test(an_empty_master_takes_the_tenants_and_leases_of_a_standby),
 		scratch_test(the_standby_that_takes_over_asks_the_others),
 		scratch_test(a_clean_stop_leaves_the_last_join),
+		scratch_test(an_empty_successor_gets_the_state_before_the_old_master_goes),
 		scratch_test(a_handover_lasts_until_the_old_master_is_needed),
 		scratch_test(drift_names_the_settings_on_both_sides),
 		scratch_test(a_manager_with_other_keys_gets_nothing),
