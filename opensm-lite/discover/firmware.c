@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-/* Each costs two timeouts, so a model that keeps silent is asked only so often. */
-enum { SILENCES_OF_A_MODEL = 4 };
+/* Each holds a sweep up for two timeouts, so those are short until a model has answered once. */
+enum { SILENCES_OF_A_MODEL = 4, TRIAL_TIMEOUT_MS = 50 };
 
 static struct firmware_model *model_of(struct fabric *fabric, const struct device *device)
 {
@@ -42,7 +42,10 @@ static bool firmware_next(struct task *task)
 		return false;
 	task->memo = !model->answers;
 	model->trials += task->memo;
-	return task_get(task, ATTR_GENERAL_INFO, GENERAL_INFO_FIRMWARE);
+	task_get(task, ATTR_GENERAL_INFO, GENERAL_INFO_FIRMWARE);
+	if (!model->answers)
+		task->request.timeout_ms = TRIAL_TIMEOUT_MS;
+	return true;
 }
 
 static void firmware_ended(struct task *task)

@@ -29,6 +29,9 @@ in_state() {
 ours() {
 	SIM_HOST=$2 start_daemon "$1" -p "$3"
 	wait_until 30 in_state "$1" "$4"
+	# A master hands over only once the subnet is up. An OpenSM that has to wait for that sends a
+	# trap, and then hangs, because ibsim drops the TrapRepress and has no timeouts.
+	[[ $4 != master ]] || wait_until 30 logged "$1" 'SUBNET UP'
 }
 
 # theirs HOST PRIORITY LOG-TEXT
