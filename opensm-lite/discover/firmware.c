@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Each holds a sweep up for two timeouts, so those are short until a model has answered once. */
-enum { SILENCES_OF_A_MODEL = 4, TRIAL_TIMEOUT_MS = 50 };
+enum { SILENCES_OF_A_MODEL = 4 };
 
 static struct firmware_model *model_of(struct fabric *fabric, const struct device *device)
 {
@@ -43,8 +43,7 @@ static bool firmware_next(struct task *task)
 	task->memo = !model->answers;
 	model->trials += task->memo;
 	task_get(task, ATTR_GENERAL_INFO, GENERAL_INFO_FIRMWARE);
-	if (!model->answers)
-		task->request.timeout_ms = TRIAL_TIMEOUT_MS;
+	task->request.brief = !model->answers;
 	return true;
 }
 

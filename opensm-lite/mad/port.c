@@ -254,7 +254,9 @@ static void take_off(struct mad_port *port, struct request *request)
 
 static void transmit(struct mad_port *port, struct request *request)
 {
-	uint32_t timeout_ms = LR_MAX(port->limits.timeout_ms, request->smp.timeout_ms);
+	uint32_t timeout_ms = LR_MAX(request->smp.brief ? (port->limits.timeout_ms + 3) / 4
+							: port->limits.timeout_ms,
+				     request->smp.timeout_ms);
 	uint32_t heard_ms = timeout_ms * (port->limits.retries + 1);
 
 	request->tid = next_tid(port, request->tid);

@@ -25,6 +25,7 @@ struct smp_request {
 	uint16_t attribute;
 	bool set;
 	bool once;   /* no retry after a timeout */
+	bool brief;  /* a quarter of the port's timeout will do */
 	bool urgent; /* ahead of everything queued */
 	uint8_t data[SMP_DATA_SIZE];
 };

@@ -492,7 +492,10 @@ static void a_model_that_ignores_the_question_of_firmware_is_left_alone(void **s
 	scene_boot(&scene, NULL);
 	test_manager_stop(scene.sm);
 	scene_recount(&scene);
-	scene_boot(&scene, NULL);
+	scene.sm = test_manager_start(scene.home, NULL);
+	fake_clock_run(scene.fabric->clock, US_PER_S / 4);
+	assert_int_equal(scene_log_count(&scene, "SUBNET UP"), 1);
+	scene_run(&scene, 3);
 	assert_int_equal(mad_port_counters(manager_port(scene.sm->manager))->timeouts, 0);
 	assert_in_range(scene.fabric->counts.gets[0], 1, 2 * 4 + 1);
 	assert_holds(ask(&scene, "nodes", "{'select':['node00007']}"), "'firmware':'31.42.0068'");
