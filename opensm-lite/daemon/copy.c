@@ -250,7 +250,7 @@ static void adopt(struct copy *copy, struct twin *twin)
 	uint32_t take = master ? copy_worth_taking(copy, twin, theirs)
 			       : worth_following(copy, twin, theirs);
 
-	bool same_registry = image->same_registry && twin->followed;
+	bool followed = twin->followed, same_registry = image->same_registry && followed;
 
 	twin->unread = twin->followed = false;
 	if (!take)
@@ -260,8 +260,12 @@ static void adopt(struct copy *copy, struct twin *twin)
 
 	struct intent *merged = image_merge(image, store_intent(subnet->store), take);
 	bool new_drains = has_new_drains(merged, store_intent(subnet->store));
-	/* No lineage counts the drains of version 1.0.0, or those made while we were not master. */
-	bool drops_drains = !new_promises && has_new_drains(store_intent(subnet->store), merged);
+	/*
+	 * No lineage counts the drains of version 1.0.0, or those made while we were not master.
+	 * Those that we have from this twin are its own to end, as it does for a forgotten switch.
+	 */
+	bool drops_drains =
+		!new_promises && !followed && has_new_drains(store_intent(subnet->store), merged);
 
 	if (drops_drains ||
 	    ((take & TAKE_PROMISES) && !intent_descends_from(image->intent, copy_lineage(copy))))

@@ -339,13 +339,23 @@ static void a_forgotten_switch_takes_its_drain_along(void **state)
 	struct scene scene = scene_new(TREE);
 
 	(void)state;
-	scene_boot(&scene, NULL);
+	scene_boot(&scene, SETTINGS("sm_priority", "10"));
+
+	struct test_manager *standby =
+		test_manager_start(fake_port(scene.fabric, "node00017", 1), NULL);
+
+	scene_run(&scene, 10);
 	assert_says(&scene, "drain", DRAIN("spine1"), "spine1");
 	fake_power_off(fake_node(scene.fabric, "spine1"));
 	assert_missing(&scene, "warning spine1:0;");
 	assert_says(&scene, "drains", "{}", "'drains':[{'name':'spine1'");
 	assert_says(&scene, "forget", "{'select':['spine1']}", "'switches':1");
 	assert_says(&scene, "drains", "{}", "'drains':[]");
+	scene_run(&scene, 3);
+	test_manager_kill(scene.sm);
+	scene.sm = standby;
+	assert_says(&scene, "drains", "{}", "'drains':[]");
+	assert_int_equal(scene_log_count(&scene, "were changed here"), 0);
 	scene_end(&scene);
 }
 
