@@ -188,6 +188,9 @@ standby_misses_the_leaf() {
 split_and_merge() {
 	local leaf port
 	leaf=$(id_of leaf3)
+	# Managers that have just met ask each other at once, and then every half second. On ibsim,
+	# OpenSM waits for ever for an answer that the split cuts off, so split between two polls.
+	sleep 0.25
 	for port in 3 4; do sim_console "Unlink \"$leaf\"[$port]"; done
 	wait_until 30 "$@"
 	for port in 3 4; do sim_console "ReLink \"$leaf\"[$port]"; done
