@@ -326,7 +326,8 @@ int lr_draft_finish(struct lr_draft *draft, struct lr_topology **topology)
 	if (result)
 		return result;
 
-	struct lr_builder *builder = lr_builder_new();
+	struct lr_builder *builder =
+		lr_builder_with_room(draft->node_count, draft->first_slot[draft->node_count]);
 
 	for (uint32_t i = 0; i < draft->node_count; i++)
 		lr_builder_add_node(builder, &draft->nodes[i].node);

@@ -188,8 +188,8 @@ static void take_line(struct lr_lines *lines, char *stop)
 	/* On any line, because files get concatenated. */
 	if (text[0] == '\xef' && text[1] == '\xbb' && text[2] == '\xbf')
 		text += 3;
-	lines->indent = strspn(text, " \t");
-	text += lines->indent;
+	for (lines->indent = 0; *text == ' ' || *text == '\t'; text++)
+		lines->indent++;
 	while (stop > text && (stop[-1] == ' ' || stop[-1] == '\t'))
 		stop--;
 	*stop = '\0';

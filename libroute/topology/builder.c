@@ -29,6 +29,17 @@ struct lr_builder *lr_builder_new(void)
 	return lr_alloc(1, sizeof(struct lr_builder));
 }
 
+struct lr_builder *lr_builder_with_room(uint32_t node_count, uint32_t port_count)
+{
+	struct lr_builder *builder = lr_builder_new();
+
+	builder->nodes = lr_resize(NULL, node_count, sizeof(*builder->nodes));
+	builder->ports = lr_resize(NULL, port_count, sizeof(*builder->ports));
+	builder->node_capacity = node_count;
+	builder->port_capacity = port_count;
+	return builder;
+}
+
 struct lr_builder *lr_builder_from(const struct lr_topology *topology)
 {
 	struct lr_builder *builder = lr_builder_new();

@@ -7,6 +7,8 @@
 struct lr_builder;
 
 struct lr_builder *lr_builder_new(void);
+/* Spares the copies of growing. Port 0 counts among the ports. */
+struct lr_builder *lr_builder_with_room(uint32_t node_count, uint32_t port_count);
 /* Starts from a topology, whose node indexes become the builder's, and its ends' LIDs. */
 struct lr_builder *lr_builder_from(const struct lr_topology *topology);
 void lr_builder_free(struct lr_builder *builder);
