@@ -179,7 +179,9 @@ exports() {
 	grep -qx 'opensm_lite_subnet_up 1' page
 	grep -q '^opensm_lite_info{.*engine="ftree"' page
 	run -22 scrape /other
-	for metric in $(grep -oh 'opensm_lite_[a-z_]*' "$SOURCE_DIR"/etc/{prometheus-alerts.yml,grafana-dashboard.json} | sort -u); do
+	mapfile -t used < <(grep -oh 'opensm_lite_[a-z_]*' "$SOURCE_DIR"/etc/{prometheus-alerts.yml,grafana-dashboard.json} | sort -u)
+	((${#used[@]} > 10))
+	for metric in "${used[@]}"; do
 		wait_until 30 exports "$metric"
 	done
 }
