@@ -1,5 +1,5 @@
-/* The steps of a sweep, in order. Each ends in sweep_next, at once or later. */
-#include "daemon/sweep.h"
+/* The steps of a sweep, in order. */
+#include "daemon/sweep_step.h"
 
 #include "model/holds.h"
 #include "plan/left_out.h"
@@ -9,109 +9,11 @@
 /* While writing, so many silent devices mean a broken cable rather than sick devices. */
 enum { SILENCES_TO_LOOK_AGAIN = 8, RESTARTS_FOR_TRUNKS = 3 };
 
-static void sweep_next(struct sweep *sweep, enum sweep_outcome outcome);
-
-static void step_done(void *context)
-{
-	sweep_next(context, SWEEP_DONE);
-}
-
-static bool write_has_failed(const struct sweep *sweep)
-{
-	return sweep->applier.setback == SETBACK_WRITE_FAILED;
-}
-
-static void start_goal(struct sweep *sweep)
-{
-	const struct plan *plan = &sweep->plan;
-	struct goal goal = { &plan->device_map,
-			     plan->policy,
-			     .m_key = plan->m_key,
-			     .m_key_is_stopgap = plan->m_key_is_stopgap,
-			     .mft_blocks = plan->mft_blocks,
-			     .published_again = sweep->kind & SWEEP_TENANTS };
-
-	if (plan->routed) {
-		goal.routes = plan->routed->routes;
-		goal.multicast = plan->routed->multicast;
-		goal.transition = &plan->routed->transition;
-	}
-	applier_start(&sweep->applier, &goal);
-}
-
 static void discover(struct sweep *sweep)
 {
 	discover_fabric(&sweep->discovery, sweep->subnet->tasks,
 			sweep->role == SM_MASTER ? DISCOVER_AS_MASTER : DISCOVER_FOR_ELECTION,
-			step_done, sweep);
-}
-
-/* The key that a port holds, if that is still another manager's; or 0. */
-static uint64_t foreign_key(const struct subnet *subnet, const struct device_port *port)
-{
-	const struct intent *intent = store_intent(subnet->store);
-	uint64_t key =
-		former_key_find(intent->former_keys, intent->former_key_count, port->guid, 0);
-
-	return key == port->info.settings.m_key ? key : 0;
-}
-
-static uint32_t list_peers(const struct subnet *subnet, struct ha_peer **peers)
-{
-	const struct fabric *fabric = &subnet->fabric;
-	uint32_t count = 0;
-	uint32_t capacity = 0;
-
-	FOR_EACH_DEVICE (fabric, device) {
-		uint32_t last = device_is_switch(device) ? 0 : device->node.port_count;
-
-		for (uint32_t number = 0; number <= last; number++) {
-			const struct device_port *port = &device->ports[number];
-			struct ha_peer peer = { .port_guid = port->guid,
-						.lid = port->info.settings.lid };
-
-			if (!port->guid ||
-			    (port->info.capabilities & (PORT_IS_SM | PORT_SM_DISABLED)) !=
-				    PORT_IS_SM ||
-			    (device == fabric->local && number == fabric->local_port) ||
-			    !fabric_route(fabric, device, number, false, &peer.route))
-				continue;
-			peer.foreign_m_key = foreign_key(subnet, port);
-			*peers = lr_grow(*peers, count, &capacity, sizeof(peer));
-			(*peers)[count++] = peer;
-		}
-	}
-	return count;
-}
-
-static void survey(struct sweep *sweep)
-{
-	struct subnet *subnet = sweep->subnet;
-	const struct fabric *fabric = &subnet->fabric;
-	struct ha_peer *peers = NULL;
-	struct lr_error error;
-
-	/* Alone, a manager has nobody to manage and nobody to win against. */
-	if (!fabric_has_link(fabric)) {
-		sweep->plan_holds = false;
-		lr_error_set(&error,
-			     "port %s has no link, or nothing behind it answers: check its cable",
-			     subnet->transport->name);
-		if (!fabric->local || !fabric->local->ports[fabric->local_port].bounced)
-			journal_problem(subnet, &error);
-		sweep_next(sweep, SWEEP_FAILED);
-		return;
-	}
-	if (!(fabric->local->ports[fabric->local_port].info.capabilities & PORT_IS_SM) &&
-	    subnet->transport->ops->claim_sm(subnet->transport, &error))
-		log_say(subnet->log, LOG_DEBUG, "%s", error.text);
-
-	uint32_t count = list_peers(subnet, &peers);
-
-	ha_set_foreign_m_key(subnet->ha,
-			     foreign_key(subnet, &fabric->local->ports[fabric->local_port]));
-	ha_survey(subnet->ha, peers, count, step_done, sweep);
-	free(peers);
+			sweep_step_done, sweep);
 }
 
 static void finish_discovery(struct sweep *sweep)
@@ -123,28 +25,13 @@ static void finish_discovery(struct sweep *sweep)
 		sweep_next(sweep, SWEEP_DONE);
 	else
 		discover_fabric(&sweep->discovery, sweep->subnet->tasks,
-				master ? DISCOVER_AS_NEW_MASTER : DISCOVER_READ_ONLY, step_done,
-				sweep);
+				master ? DISCOVER_AS_NEW_MASTER : DISCOVER_READ_ONLY,
+				sweep_step_done, sweep);
 }
 
 static void read_tables(struct sweep *sweep)
 {
-	discover_tables(sweep->subnet->tasks, step_done, sweep);
-}
-
-static void take_up_legacy(void *context)
-{
-	struct sweep *sweep = context;
-
-	if (sweep->copy->reigning)
-		legacy_restore_holds(&sweep->copy->legacy);
-	sweep_next(sweep, SWEEP_DONE);
-}
-
-/* Nothing is written while another manager has newer state. */
-static void await_copy(struct sweep *sweep)
-{
-	copy_await(sweep->copy, COPY_CAUGHT_UP, take_up_legacy, sweep);
+	discover_tables(sweep->subnet->tasks, sweep_step_done, sweep);
 }
 
 /* A trouble that discovery did not meet again was programming's, or is over. */
@@ -183,7 +70,7 @@ static void choose_kind(struct sweep *sweep)
 	sweep->kind = masters_work(sweep);
 	subnet->fabric.audited = false;
 	if (!(sweep->kind & SWEEP_ROUTE) && sweep->plan_holds)
-		start_goal(sweep);
+		sweep_start_goal(sweep);
 	tasks_halt_after(subnet->tasks, SILENCES_TO_LOOK_AGAIN);
 	sweep_next(sweep, SWEEP_DONE);
 }
@@ -191,36 +78,6 @@ static void choose_kind(struct sweep *sweep)
 static void prepare_publication(void *context)
 {
 	publish_prepare(&((struct sweep *)context)->publication);
-}
-
-/* The switches keep what they hold; the operator still gets to see the fabric, and why. */
-static void report_failure(struct sweep *sweep)
-{
-	struct subnet *subnet = sweep->subnet;
-
-	journal_problem(subnet, &sweep->error);
-	if (subnet->snapshot && (subnet->snapshot->routes || !sweep->plan.policy)) {
-		publish_troubles(subnet);
-	} else if (sweep->plan.policy) {
-		sweep->publication = (struct publication){
-			.plan = &sweep->plan,
-			.kind = SWEEP_OBSERVE,
-			.before = subnet->snapshot ? snapshot_ref(subnet->snapshot) : NULL,
-		};
-		publish_prepare(&sweep->publication);
-		publish_finish(subnet, &sweep->publication);
-	}
-}
-
-static void worker_returned(void *context)
-{
-	struct sweep *sweep = context;
-
-	if (sweep->subnet->life == LIFE_FREEING)
-		return;
-	if (sweep->result && !tasks_halted(sweep->subnet->tasks))
-		report_failure(sweep);
-	sweep_next(sweep, sweep->result ? SWEEP_FAILED : SWEEP_DONE);
 }
 
 static void work_on_topology(void *context)
@@ -266,47 +123,7 @@ static void mapped(void *context)
 	if (sweep->plan.head_start.topology && sweep->subnet->life != LIFE_FREEING)
 		loop_run(sweep->subnet->loop, WORKER_ROUTING, plan_head_start, NULL,
 			 &sweep->plan.head_start);
-	worker_returned(sweep);
-}
-
-static void take_tenants(struct sweep *sweep)
-{
-	tenants_unref(sweep->plan.tenants);
-	sweep->plan.tenants = tenants_ref(subnet_tenants(sweep->subnet));
-}
-
-static void work_on_policy(void *context)
-{
-	struct sweep *sweep = context;
-
-	sweep->policy = plan_policy(&sweep->plan);
-}
-
-static void adopt_policy(void *context)
-{
-	struct sweep *sweep = context;
-	struct plan *plan = &sweep->plan;
-	const struct lr_topology *topology = plan->device_map.topology;
-
-	for (const struct lr_port *port = topology->ports;
-	     port < topology->ports + topology->port_count; port++) {
-		if (port->end == LR_NONE ||
-		    policy_same_pkeys(plan->policy, sweep->policy, port->end))
-			continue;
-		plan->device_map.devices[port->node]->settled = false;
-		if (port->peer != LR_NONE)
-			plan->device_map.devices[topology->ports[port->peer].node]->settled = false;
-	}
-	policy_unref(plan->policy);
-	plan->policy = sweep->policy;
-	start_goal(sweep);
-	worker_returned(sweep);
-}
-
-static void follow_tenants(struct sweep *sweep)
-{
-	take_tenants(sweep);
-	loop_run(sweep->subnet->loop, WORKER_ROUTING, work_on_policy, adopt_policy, sweep);
+	sweep_worker_returned(sweep);
 }
 
 static void map_fabric(struct sweep *sweep)
@@ -317,7 +134,7 @@ static void map_fabric(struct sweep *sweep)
 	sweep->plan_holds = false;
 	if (plan->config != subnet->config || plan->tenants != subnet_tenants(subnet))
 		fabric_unsettle(&subnet->fabric);
-	take_tenants(sweep);
+	sweep_take_tenants(sweep);
 	config_unref(plan->config);
 	plan->config = config_ref(subnet->config);
 	plan->lmc = subnet->lmc;
@@ -344,8 +161,8 @@ static void set_switch_ports(struct sweep *sweep)
 		sweep_next(sweep, SWEEP_DONE);
 		return;
 	}
-	start_goal(sweep);
-	apply_step(&sweep->applier, APPLY_SWITCH_PORTS, step_done, sweep);
+	sweep_start_goal(sweep);
+	apply_step(&sweep->applier, APPLY_SWITCH_PORTS, sweep_step_done, sweep);
 }
 
 static void choose_m_key(void *context)
@@ -402,7 +219,7 @@ static void routed(void *context)
 	if (sweep->subnet->life == LIFE_FREEING) {
 		lr_plan_unref(sweep->made);
 	} else if (sweep->result && !must_yield(sweep)) {
-		worker_returned(sweep);
+		sweep_worker_returned(sweep);
 	} else if (must_yield(sweep) || leave_out_looping(&plan->device_map, sweep->made)) {
 		lr_plan_unref(sweep->made);
 		sweep_next(sweep, SWEEP_AGAIN);
@@ -441,7 +258,7 @@ static void route(struct sweep *sweep)
 
 static void aim(struct sweep *sweep)
 {
-	start_goal(sweep);
+	sweep_start_goal(sweep);
 	sweep_next(sweep, SWEEP_DONE);
 }
 
@@ -489,7 +306,8 @@ static void write_maps(struct sweep *sweep)
 	if (routing && (plan->routed->routes->vl_map || fabric->maps == MAPS_UNKNOWN ||
 			(plan->in_force && plan->in_force->vl_map)))
 		fabric_unsettle(fabric);
-	apply_step(&sweep->applier, routing ? APPLY_VL_WAVE : APPLY_VL_TABLES, step_done, sweep);
+	apply_step(&sweep->applier, routing ? APPLY_VL_WAVE : APPLY_VL_TABLES, sweep_step_done,
+		   sweep);
 }
 
 static void write_early_waves(struct sweep *sweep)
@@ -505,7 +323,7 @@ static void activate_trunks(struct sweep *sweep)
 	    sweep->restarts < RESTARTS_FOR_TRUNKS)
 		sweep_next(sweep, SWEEP_AGAIN);
 	else
-		apply_step(&sweep->applier, APPLY_ACTIVATE_TRUNKS, step_done, sweep);
+		apply_step(&sweep->applier, APPLY_ACTIVATE_TRUNKS, sweep_step_done, sweep);
 }
 
 /* Routes are not moved onto a trunk that did not come up, unless that keeps happening. */
@@ -539,7 +357,7 @@ static void describe(struct sweep *sweep)
 	};
 	sweep->plan.wall_ms = loop_wall_ms(subnet->loop);
 	attendance_begin(subnet, &sweep->publication.attendance);
-	loop_run(subnet->loop, WORKER_ROUTING, prepare_publication, worker_returned, sweep);
+	loop_run(subnet->loop, WORKER_ROUTING, prepare_publication, sweep_worker_returned, sweep);
 }
 
 static void publish(struct sweep *sweep)
@@ -557,29 +375,24 @@ static void control_congestion(struct sweep *sweep)
 
 	congestion_follow(subnet->congestion, &subnet->fabric, subnet->snapshot);
 	if (subnet->config->once)
-		congestion_await(subnet->congestion, step_done, sweep);
+		congestion_await(subnet->congestion, sweep_step_done, sweep);
 	else
 		sweep_next(sweep, SWEEP_DONE);
 }
 
-static const struct step {
-	enum phase phase;
-	enum sweep_kind kinds; /* any of which needs it */
-	enum apply_step apply; /* if there is nothing to run */
-	void (*run)(struct sweep *sweep);
-} steps[] = {
+static const struct sweep_step steps[] = {
 	{ PHASE_DISCOVER, SWEEP_OBSERVE | SWEEP_CHECK, .run = discover },
-	{ PHASE_ELECT, SWEEP_OBSERVE | SWEEP_CHECK, .run = survey },
+	{ PHASE_ELECT, SWEEP_OBSERVE | SWEEP_CHECK, .run = sweep_survey },
 	{ PHASE_READ_TABLES, SWEEP_OBSERVE | SWEEP_CHECK, .run = finish_discovery },
 	{ PHASE_READ_TABLES, SWEEP_CHECK, .run = read_tables },
-	{ PHASE_READ_TABLES, SWEEP_CHECK, .run = await_copy },
+	{ PHASE_READ_TABLES, SWEEP_CHECK, .run = sweep_await_copy },
 	{ PHASE_READ_TABLES, SWEEP_CHECK, .apply = APPLY_RETEST },
 	{ PHASE_READ_TABLES, SWEEP_CHECK | SWEEP_MULTICAST, .run = choose_kind },
 	{ PHASE_ADDRESS, SWEEP_OBSERVE | SWEEP_ROUTE, .run = map_fabric },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = set_switch_ports },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = await_store },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = aim },
-	{ PHASE_ADDRESS, SWEEP_TENANTS, .run = follow_tenants },
+	{ PHASE_ADDRESS, SWEEP_TENANTS, .run = sweep_follow_tenants },
 	{ PHASE_ADDRESS, SWEEP_PORT_TABLES | SWEEP_TENANTS, .apply = APPLY_ADDRESSES },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .apply = APPLY_RETRAIN },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .apply = APPLY_RETRAIN_OWN },
@@ -610,60 +423,6 @@ static const struct step {
 	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_ACTIVATE_HOSTS },
 	{ PHASE_ACTIVATE, SWEEP_ROUTE, .run = control_congestion },
 };
-
-/* What was written is checked and published before anything is claimed of it. */
-static uint32_t sequel_of(const struct sweep *sweep, enum sweep_outcome outcome)
-{
-	if (!is_master(sweep->subnet) || outcome == SWEEP_FAILED)
-		return 0;
-	if (outcome == SWEEP_CANCELLED || write_has_failed(sweep))
-		return WANT_PLAN | WANT_SWITCHES;
-	if (outcome == SWEEP_AGAIN)
-		return WANT_PLAN;
-	if ((sweep->kind & SWEEP_ROUTE) && sweep->role != SM_MASTER)
-		return WANT_SWITCHES;
-	return sweep->kind && sweep->subnet->fabric.changed ? WANT_LOOK : 0;
-}
-
-static void end_sweep(struct sweep *sweep, enum sweep_outcome outcome)
-{
-	struct subnet *subnet = sweep->subnet;
-
-	if (outcome == SWEEP_DONE && (sweep->kind & SWEEP_ROUTE)) {
-		sweep->plan_holds = true;
-		fabric_conclude(&subnet->fabric);
-	}
-	if (outcome == SWEEP_DONE)
-		copy_record_fabric(sweep->copy);
-	sweep->restarts =
-		outcome == SWEEP_AGAIN || outcome == SWEEP_CANCELLED ? sweep->restarts + 1 : 0;
-	publication_clear(&sweep->publication);
-	atomic_store(&sweep->plan.cancel, true);
-	subnet->status.phase = PHASE_IDLE;
-	subnet->status.last_sweep_us = loop_now_us(subnet->loop) - sweep->started_us;
-	sweep->ended(sweep->context, sequel_of(sweep, outcome));
-}
-
-static void sweep_next(struct sweep *sweep, enum sweep_outcome outcome)
-{
-	while (sweep->step < LR_COUNT(steps) && !(steps[sweep->step].kinds & sweep->kind))
-		sweep->step++;
-	if (tasks_halted(sweep->subnet->tasks)) {
-		end_sweep(sweep, SWEEP_CANCELLED);
-	} else if (outcome != SWEEP_DONE) {
-		end_sweep(sweep, outcome);
-	} else if (sweep->step == LR_COUNT(steps)) {
-		end_sweep(sweep, write_has_failed(sweep) ? SWEEP_AGAIN : SWEEP_DONE);
-	} else {
-		const struct step *step = &steps[sweep->step++];
-
-		sweep->subnet->status.phase = step->phase;
-		if (step->run)
-			step->run(sweep);
-		else
-			apply_step(&sweep->applier, step->apply, step_done, sweep);
-	}
-}
 
 static void mark_stale(struct sweep *sweep)
 {
@@ -696,7 +455,8 @@ void sweep_start(struct sweep *sweep)
 	sweep->kind = sweep->wanted == WANT_TREES ? SWEEP_MULTICAST
 		      : is_master(subnet)	  ? SWEEP_CHECK
 						  : SWEEP_OBSERVE;
-	sweep->step = 0;
+	sweep->step = steps;
+	sweep->end = steps + LR_COUNT(steps);
 	sweep->result = 0;
 	sweep->started_us = loop_now_us(subnet->loop);
 	sweep->applier.setback = SETBACK_NONE;

@@ -31,7 +31,7 @@ struct sweep {
 	uint32_t wanted;
 	enum sm_state role; /* when it began */
 	enum sweep_kind kind;
-	uint32_t step;
+	const struct sweep_step *step, *end; /* those still to come */
 	uint32_t last_wave;
 	uint64_t tree_changes; /* the SA's, when the plan took its groups */
 	int result;	       /* of the worker, with these three */

@@ -1,0 +1,42 @@
+/* The step that brings a change of tenants into the plan, without routing. */
+#include "daemon/sweep_step.h"
+
+void sweep_take_tenants(struct sweep *sweep)
+{
+	tenants_unref(sweep->plan.tenants);
+	sweep->plan.tenants = tenants_ref(subnet_tenants(sweep->subnet));
+}
+
+static void work_on_policy(void *context)
+{
+	struct sweep *sweep = context;
+
+	sweep->policy = plan_policy(&sweep->plan);
+}
+
+static void adopt_policy(void *context)
+{
+	struct sweep *sweep = context;
+	struct plan *plan = &sweep->plan;
+	const struct lr_topology *topology = plan->device_map.topology;
+
+	for (const struct lr_port *port = topology->ports;
+	     port < topology->ports + topology->port_count; port++) {
+		if (port->end == LR_NONE ||
+		    policy_same_pkeys(plan->policy, sweep->policy, port->end))
+			continue;
+		plan->device_map.devices[port->node]->settled = false;
+		if (port->peer != LR_NONE)
+			plan->device_map.devices[topology->ports[port->peer].node]->settled = false;
+	}
+	policy_unref(plan->policy);
+	plan->policy = sweep->policy;
+	sweep_start_goal(sweep);
+	sweep_worker_returned(sweep);
+}
+
+void sweep_follow_tenants(struct sweep *sweep)
+{
+	sweep_take_tenants(sweep);
+	loop_run(sweep->subnet->loop, WORKER_ROUTING, work_on_policy, adopt_policy, sweep);
+}
