@@ -7,7 +7,7 @@
  * So each try is sent on its own, the kernel is told to wait for as long as all tries take, and an
  * answer to any of them counts.
  */
-#include "mad/port.h"
+#include "mad/port_parts.h"
 
 #include "mad/header.h"
 #include "mad/vendor.h"
@@ -22,7 +22,6 @@ enum {
 	STALL_MS = 50, /* a timer that is this late means that the process was not running */
 	SEND_FAILURE_PAUSE_MS = 10,
 	BUSY_RETRIES = 8, /* 2 ms apart at first, doubling */
-	RMPP_RETRIES = 3,
 	WIDEST_ROUTED_WINDOW = 32,
 	SPARE_LIMIT = 1024,
 };
@@ -52,29 +51,6 @@ struct target {
 	uint64_t guid;
 	uint32_t admitted;
 	struct request *parked;
-};
-
-/* The first three are sent in this order. */
-enum queue { URGENT, ADMITTED, FRESH, ROUTED, RESTING, IN_FLIGHT, QUEUE_COUNT };
-
-struct mad_port {
-	struct loop *loop;
-	struct transport *transport;
-	struct mad_limits limits;
-	struct mad_counters counters;
-	struct mad_server servers[MAD_SERVICE_COUNT];
-	void (*port_changed)(void *context);
-	void *context;
-
-	struct request *queues[QUEUE_COUNT];
-	uint32_t in_flight, routed_in_flight;
-	uint32_t last_number;
-	struct target *targets;
-	uint32_t target_count, target_capacity;
-	struct request *spares;
-	uint32_t spare_count;
-	struct loop_timer *timer;
-	uint64_t alarm_us; /* UINT64_MAX while the timer is stopped */
 };
 
 static void enqueue(struct request **queue, struct request *request)
@@ -318,8 +294,7 @@ static void give_up(struct mad_port *port, struct request *request)
 {
 	/* Silence is how many devices say that they lack a vendor's attribute. */
 	port->counters.timeouts += request->routed || !vendor_bit(request->smp.attribute);
-	finish(port, request,
-	       (struct mad_reply){ .error = -ETIMEDOUT, .retried = request->losses > 0 });
+	finish(port, request, (struct mad_reply){ .error = -ETIMEDOUT });
 }
 
 static void handle_loss(struct mad_port *port, struct request *request)
@@ -360,7 +335,7 @@ static void handle_reply(struct mad_port *port, struct request *request, const u
 	finish(port, request,
 	       (struct mad_reply){ .error = status ? -EREMOTEIO : 0,
 				   .status = status,
-				   .retried = request->losses > 0,
+
 				   .later_tries = (uint8_t)(request->tid - mad_header_tid(&header) +
 							    request->overdue),
 				   .mad = mad,
@@ -453,21 +428,6 @@ static struct request *find_answered(struct mad_port *port, const struct umad_hd
 	return request;
 }
 
-static void serve(struct mad_port *port, const struct mad_address *from, const uint8_t *mad,
-		  size_t length)
-{
-	struct umad_hdr header = mad_header(mad);
-	const struct mad_server *server = NULL;
-
-	if (header.mgmt_class == UMAD_CLASS_SUBN_ADM)
-		server = &port->servers[MAD_SERVE_SA];
-	else if (mad_header_is_smp(&header))
-		server = &port->servers[header.method == UMAD_METHOD_TRAP ? MAD_SERVE_TRAP
-									  : MAD_SERVE_SM];
-	if (server && server->serve)
-		server->serve(server->context, from, mad, length);
-}
-
 static void on_received(void *context, const struct mad_address *from, const uint8_t *mad,
 			size_t length, bool timed_out)
 {
@@ -481,7 +441,7 @@ static void on_received(void *context, const struct mad_address *from, const uin
 	struct umad_hdr header = mad_header(mad);
 
 	if (!timed_out && !mad_header_is_response(&header)) {
-		serve(port, from, mad, length);
+		mad_port_take_request(port, from, mad, length);
 		return;
 	}
 
@@ -570,11 +530,6 @@ const struct mad_counters *mad_port_counters(const struct mad_port *port)
 	return &port->counters;
 }
 
-void mad_port_serve(struct mad_port *port, enum mad_service service, struct mad_server server)
-{
-	port->servers[service] = server;
-}
-
 void mad_send_smp(struct mad_port *port, const struct smp_request *request,
 		  void (*done)(void *context, const struct mad_reply *reply), void *context)
 {
@@ -651,32 +606,4 @@ void mad_abandon(struct mad_port *port, void *context)
 	drop_waiting(port, context);
 	/* Not refilled at once: what waits may be about to be abandoned too. */
 	set_alarm(port, now_us, now_us);
-}
-
-/* With a timeout, the kernel would not repeat a lost RMPP segment, and never end the transfer. */
-int mad_send_response(struct mad_port *port, const struct mad_address *to, const uint8_t *mad,
-		      size_t length)
-{
-	return port->transport->ops->send(port->transport, to, mad, length, 0,
-					  mad_is_rmpp(mad, length) ? RMPP_RETRIES : 0);
-}
-
-int mad_respond_smp(struct mad_port *port, const struct mad_address *from,
-		    const uint8_t request[MAD_SIZE], uint16_t status,
-		    const uint8_t data[SMP_DATA_SIZE])
-{
-	struct mad_address to = *from;
-	struct umad_smp smp;
-
-	memcpy(&smp, request, sizeof(smp));
-	memcpy(smp.data, data, SMP_DATA_SIZE);
-	smp.method = UMAD_METHOD_GET_RESP;
-	if (smp.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE) {
-		status |= UMAD_SMP_DIRECTION;
-		/* Unless the last leg of the request was LID-routed. */
-		if (smp.dr_dlid == htobe16(MAD_PERMISSIVE_LID))
-			to.lid = MAD_PERMISSIVE_LID;
-	}
-	smp.status = htobe16(status);
-	return mad_send_response(port, &to, (const uint8_t *)&smp, MAD_SIZE);
 }

@@ -36,7 +36,6 @@ struct mad_reply {
 	uint32_t tid;		       /* of the last try */
 	uint8_t later_tries;	       /* those begun after the one that was answered */
 	uint16_t status;	       /* without the direction bit */
-	bool retried;		       /* an earlier copy may have been carried out */
 	const uint8_t *mad;	       /* MAD_SIZE bytes; NULL after a timeout */
 	const uint8_t *data;	       /* its attribute, from byte 64 */
 	const struct smp_request *smp; /* what was asked, if it was an SMP */

@@ -33,7 +33,7 @@ static void an_answer_comes_later_and_then_all_is_idle(void **state)
 	assert_int_equal(probe->replies, 0);
 	assert_true(probe_await(probe, 1));
 	assert_int_equal(probe->last.error, 0);
-	assert_false(probe->last.retried);
+	assert_int_equal(mad_port_counters(probe->port)->retries, 0);
 	assert_int_equal(mad_get_field64(probe->data, 0, IB_NODE_GUID_F), request.target);
 	assert_int_equal(fake_clock_pending(probe->fabric->clock), 0);
 	assert_string_equal(probe->fabric->violations, "");
@@ -119,7 +119,7 @@ static void a_retry_says_that_it_was_one(void **state)
 	fake_clock_run(probe->fabric->clock, 5 * US_PER_S);
 	assert_int_equal(probe->replies, 1);
 	assert_int_equal(probe->last.error, 0);
-	assert_true(probe->last.retried);
+	assert_int_not_equal(mad_port_counters(probe->port)->retries, 0);
 }
 
 static void an_answer_counts_until_the_last_try_has_timed_out(void **state)
@@ -143,7 +143,7 @@ static void busy_is_retried_with_backoff_and_not_for_ever(void **state)
 
 	probe->fabric->faults.busy_percent = 100;
 	assert_int_equal(probe_ask(probe, &request), -ETIMEDOUT);
-	assert_false(probe->last.retried);
+	assert_int_equal(mad_port_counters(probe->port)->retries, 0);
 	assert_int_equal(mad_port_counters(probe->port)->busy, 9);
 	assert_in_range(now_ms(probe) - start_ms, 510, 511);
 }
