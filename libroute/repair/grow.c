@@ -1,14 +1,10 @@
 #include "libroute/repair/grow.h"
 
 #include "libroute/repair/backbone.h"
-#include "libroute/tables/lid_tree.h"
+#include "libroute/repair/grower.h"
 #include "libroute/topology/sets.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-/* The `hops` of a switch without a route, and its `offer` if it has none. */
-enum { BROKEN = UINT16_MAX - 1, UNSEEN = UINT16_MAX };
 
 /* A choice looks this many hops ahead, so that long ways cost no more than their length. */
 enum { HORIZON = 32 };
@@ -18,48 +14,6 @@ enum { CHANGE_IN_HOPS = 3 };
 
 /* An entry that is installed stays unless another way costs less than this share. */
 static const float WORTH_A_WRITE = 0.8F;
-
-struct link {
-	uint32_t peer;
-	float load;
-	float slowness;
-	bool down; /* to a later switch of the order */
-};
-
-struct step {
-	uint32_t link; /* LR_NONE at the destination, and where the entry names none */
-	uint16_t hops;
-	uint16_t offer; /* without a route: the fewest hops on offer, or UNSEEN */
-	uint16_t place; /* without a route: its index in `broken` */
-	bool down;	/* all the way, so that any packet may follow */
-	float cost;	/* of the whole way, for a new LID */
-	float flow;	/* that leaves by `link`, or is likely to */
-	float late;	/* traffic from beyond the horizon that its way is yet to be loaded with */
-};
-
-struct lr_grower {
-	struct lr_routes *routes;
-	const struct lr_topology *topology;
-	const uint8_t *const *installed;
-	uint32_t installed_lids;
-	uint32_t *first_port; /* [switch_count + 1] */
-	uint32_t *link_of_port;
-	struct link *links;
-	uint8_t *senders; /* [switch]: its hosts, with those that are away */
-	bool weighed;
-
-	/* The LID at hand. */
-	uint32_t end, lid;
-	bool is_new, has_late_traffic;
-	bool in_cdg; /* the turns of the entries that are there need not be admitted */
-	struct lr_cdg *cdg;
-	struct step *steps; /* [switch] */
-	uint32_t *routed;   /* each after the switch that it forwards to */
-	uint32_t *broken;
-	uint64_t *offered; /* a bit for each of `broken` that may have an offer */
-	struct lr_lid_tree tree;
-	uint32_t routed_count, broken_count;
-};
 
 static bool is_host(const struct lr_end *end)
 {
@@ -133,156 +87,6 @@ void lr_grower_free(struct lr_grower *grower)
 	free(grower);
 }
 
-static uint8_t *entry_at(const struct lr_grower *grower, uint32_t sw)
-{
-	return lr_lft(grower->routes, sw) + grower->lid;
-}
-
-static inline uint32_t read_entry(const struct lr_grower *grower, uint32_t sw)
-{
-	uint32_t port = grower->first_port[sw] + *entry_at(grower, sw);
-	uint32_t link = port < grower->first_port[sw + 1] ? grower->link_of_port[port] : LR_NONE;
-
-	grower->steps[sw] = (struct step){ .link = link, .hops = BROKEN };
-	return link;
-}
-
-static bool may_take(const struct lr_grower *grower, uint32_t link)
-{
-	const struct step *next = &grower->steps[grower->links[link].peer];
-
-	return next->hops < BROKEN && (next->down || !grower->links[link].down);
-}
-
-static void take(struct lr_grower *grower, uint32_t sw, uint32_t link)
-{
-	struct step *step = &grower->steps[sw];
-
-	step->link = link;
-	step->hops = grower->steps[grower->links[link].peer].hops + 1;
-	step->down = grower->links[link].down;
-	grower->routed[grower->routed_count++] = sw;
-}
-
-static uint32_t exit_port(const struct lr_grower *grower, uint32_t sw, uint32_t link)
-{
-	return grower->first_port[sw] + grower->topology->link_port[link];
-}
-
-/* Nobody sends through `sw` yet. Its packets may leave the next switch on a VL that is new there.
- */
-static bool admit_turn(const struct lr_grower *grower, uint32_t sw, uint32_t link, bool to_keep)
-{
-	uint32_t next = grower->links[link].peer, onward = grower->steps[next].link;
-
-	if (!grower->cdg || onward == LR_NONE)
-		return true;
-
-	const struct lr_topology *topology = grower->topology;
-	uint32_t third = grower->links[onward].peer, count = 1;
-	struct lr_turn turns[2] = { { exit_port(grower, sw, link), exit_port(grower, next, onward),
-				      LR_FROM_SOURCES } };
-
-	if (grower->cdg->map && grower->steps[third].link != LR_NONE)
-		turns[count++] =
-			(struct lr_turn){ turns[0].to,
-					  exit_port(grower, third, grower->steps[third].link),
-					  topology->link_port[topology->link_reverse[link]] };
-	if (!lr_cdg_admit(grower->cdg, turns, count))
-		return false;
-	if (!to_keep)
-		lr_cdg_release(grower->cdg, turns, count);
-	return true;
-}
-
-static inline uint32_t take_link(const void *context, uint32_t sw)
-{
-	const struct lr_grower *grower = context;
-	uint32_t link = read_entry(grower, sw);
-
-	return link == LR_NONE ? LR_TREE_LOST : grower->links[link].peer;
-}
-
-static bool may_keep(const struct lr_grower *grower, uint32_t sw)
-{
-	uint32_t link = grower->steps[sw].link;
-
-	return may_take(grower, link) && (grower->in_cdg || admit_turn(grower, sw, link, true));
-}
-
-/* The way from a switch is sound from its end up to the first turn that is not legal. */
-static void follow(struct lr_grower *grower, uint32_t sw)
-{
-	struct lr_lid_tree *tree = &grower->tree;
-	uint32_t sound = tree->count;
-
-	if (lr_lid_tree_reach(tree, sw, take_link, grower) < LR_TREE_LOST)
-		for (; sound < tree->count && may_keep(grower, tree->order[sound]); sound++)
-			take(grower, tree->order[sound], grower->steps[tree->order[sound]].link);
-	for (uint32_t i = tree->count; i > sound; i--)
-		grower->broken[grower->broken_count++] = tree->order[i - 1];
-}
-
-static void begin_survey(struct lr_grower *grower, uint32_t end, uint32_t lid)
-{
-	uint32_t target = grower->topology->ends[end].sw;
-
-	grower->lid = lid;
-	grower->end = end;
-	grower->has_late_traffic = false;
-	grower->steps[target] = (struct step){ .link = LR_NONE, .down = true };
-	grower->routed[0] = target;
-	grower->routed_count = 1;
-	grower->broken_count = 0;
-	lr_lid_tree_begin(&grower->tree);
-	grower->tree.depth[target] = 0;
-}
-
-/* Sorts the switches into those whose route arrives legally and the others. */
-static void survey(struct lr_grower *grower, uint32_t end, uint32_t lid)
-{
-	begin_survey(grower, end, lid);
-	for (uint32_t sw = 0, count = grower->topology->switch_count; sw < count; sw++)
-		follow(grower, sw);
-}
-
-/*
- * The same result for what matters, from the suspects and their neighbours alone. Returns false if
- * some neighbour sends through a broken one, for then the damage reaches further.
- */
-static bool survey_suspects(struct lr_grower *grower, uint32_t end, uint32_t lid,
-			    const struct lr_suspects *suspects)
-{
-	const uint32_t *first_link = grower->topology->first_link;
-
-	begin_survey(grower, end, lid);
-	for (uint32_t i = 0; i < suspects->count; i++)
-		follow(grower, suspects->switches[i]);
-
-	uint32_t count = grower->broken_count;
-
-	for (uint32_t i = 0; i < count; i++) {
-		uint32_t sw = grower->broken[i];
-
-		if (grower->steps[sw].link != LR_NONE)
-			return false;
-		for (uint32_t l = first_link[sw]; l < first_link[sw + 1]; l++)
-			follow(grower, grower->links[l].peer);
-	}
-	return grower->broken_count == count;
-}
-
-bool lr_prune_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, struct lr_cdg *cdg)
-{
-	grower->cdg = cdg;
-	grower->in_cdg = !cdg;
-	survey(grower, end, lid);
-	grower->in_cdg = true;
-	for (uint32_t i = 0; i < grower->broken_count; i++)
-		*entry_at(grower, grower->broken[i]) = LR_NO_ROUTE;
-	return grower->broken_count;
-}
-
 /* The hosts of a switch that send to the LID at hand. */
 static float traffic_from(const struct lr_grower *grower, uint32_t sw)
 {
@@ -313,7 +117,7 @@ void lr_weigh_lid(struct lr_grower *grower, uint32_t end, uint32_t lid)
 	grower->weighed = true;
 	if (!is_host(&grower->topology->ends[end]))
 		return;
-	survey(grower, end, lid);
+	lr_grower_survey(grower, end, lid);
 	add_all_traffic(grower);
 }
 
@@ -404,12 +208,13 @@ static uint32_t choose_link(const struct lr_grower *grower, uint32_t sw)
 
 		if (topology->link_port[link] == installed)
 			cost *= grower->weighed ? WORTH_A_WRITE : 0;
-		if ((best == LR_NONE || cost < least) && admit_turn(grower, sw, link, false)) {
+		if ((best == LR_NONE || cost < least) &&
+		    lr_grower_admit_turn(grower, sw, link, false)) {
 			best = link;
 			least = cost;
 		}
 	}
-	return best != LR_NONE && admit_turn(grower, sw, best, true) ? best : LR_NONE;
+	return best != LR_NONE && lr_grower_admit_turn(grower, sw, best, true) ? best : LR_NONE;
 }
 
 static void make_offer(struct lr_grower *grower, uint32_t sw, uint32_t hops)
@@ -571,8 +376,8 @@ bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_n
 {
 	grower->is_new = is_new;
 	grower->cdg = cdg;
-	if (!suspects || !survey_suspects(grower, end, lid, suspects))
-		survey(grower, end, lid);
+	if (!suspects || !lr_grower_survey_suspects(grower, end, lid, suspects))
+		lr_grower_survey(grower, end, lid);
 	for (uint32_t i = 0; !is_new && i < grower->broken_count; i++)
 		expect_traffic(grower, grower->broken[i], traffic_from(grower, grower->broken[i]));
 
@@ -580,9 +385,9 @@ bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_n
 
 	if (!complete && grower->routes->switch_order) {
 		if (suspects)
-			survey(grower, end, lid);
+			lr_grower_survey(grower, end, lid);
 		force_way_down(grower);
-		survey(grower, end, lid);
+		lr_grower_survey(grower, end, lid);
 		complete = attach_all(grower);
 	}
 	if (!complete && cdg && grower->routes->backbone)
@@ -590,33 +395,4 @@ bool lr_grow_lid(struct lr_grower *grower, uint32_t end, uint32_t lid, bool is_n
 	if (is_new)
 		add_all_traffic(grower);
 	return complete;
-}
-
-void lr_tidy_lid(struct lr_grower *grower, uint32_t lid)
-{
-	const struct lr_topology *topology = grower->topology;
-
-	grower->lid = lid;
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
-		read_entry(grower, sw);
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++) {
-		uint32_t link = grower->steps[sw].link, port = grower->first_port[sw];
-
-		if (link == LR_NONE) {
-			/* An entry that leads to no cable does no harm, and may be right again
-			 * soon. */
-			port += *entry_at(grower, sw);
-			if (port == grower->first_port[sw] ||
-			    (port < grower->first_port[sw + 1] &&
-			     topology->ports[port].peer <
-				     grower->first_port[topology->switch_count]))
-				*entry_at(grower, sw) = LR_NO_ROUTE;
-			continue;
-		}
-
-		uint32_t next = grower->links[link].peer, onward = grower->steps[next].link;
-
-		if (grower->links[link].down && onward != LR_NONE && !grower->links[onward].down)
-			*entry_at(grower, next) = LR_NO_ROUTE;
-	}
 }
