@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,66 +50,11 @@ static void add_end(struct matches *matches, const struct lr_end *end)
 	add(matches, node, whole ? LR_NONE : end->port);
 }
 
-static void trim(char *to, const char *from, size_t length)
-{
-	for (; length && *from == ' '; length--)
-		from++;
-	while (length && from[length - 1] == ' ')
-		length--;
-	memcpy(to, from, length);
-	to[length] = '\0';
-}
-
-void lr_host_name(const struct lr_node *node, char name[LR_NAME_SIZE])
-{
-	const char *at = skip_blanks(node->name);
-	bool managed = scan_word(&at, "mf0;");
-
-	trim(name, at, strcspn(at, managed ? ":" : " "));
-}
-
-/*
- * An adapter whose host has set no description still has its maker's. One that was described before
- * its host had a name has the kernel's stand-in, or just the device.
- */
-static bool is_placeholder(const char *description, const char *first_word)
-{
-	static const char makers[] =
-		"*@(Mellanox Technologies|InfiniBand HCA|InfiniHost|InfiniPath)*";
-	static const char no_hosts[] = "@(localhost?(.*)|QLogic|NVIDIA|HCA-+([0-9])|"
-				       "@(mlx4_|mlx5_|mlx5_bond_|mthca|qib|ipath|hfi1_)+([0-9]))";
-
-	return !*first_word || !strcmp(first_word, "(none)") ||
-	       !fnmatch(makers, description, FNM_EXTMATCH | FNM_CASEFOLD) ||
-	       !fnmatch(no_hosts, first_word, FNM_EXTMATCH | FNM_CASEFOLD) ||
-	       (*description == ' ' && !strcmp(description + 1, first_word));
-}
-
-bool lr_is_named(const struct lr_node *node)
-{
-	char host[LR_NAME_SIZE];
-
-	lr_host_name(node, host);
-	return node->type == LR_NODE_SWITCH ? *host : !is_placeholder(node->name, host);
-}
-
-void lr_list_host(struct lr_host_list *list, const char *description, uint64_t guid)
-{
-	struct lr_node node = { .type = LR_NODE_CA };
-	char host[LR_NAME_SIZE];
-
-	snprintf(node.name, sizeof(node.name), "%s", description);
-	lr_host_name(&node, host);
-	if (!lr_is_named(&node) || strpbrk(host, ",[]"))
-		snprintf(host, sizeof(host), "0x%016" PRIx64, guid);
-	lr_host_list_add(list, host);
-}
-
 static bool is_like(const struct lr_node *node, const char *name, enum likeness likeness)
 {
 	char description[LR_NAME_SIZE], host[LR_NAME_SIZE];
 
-	trim(description, node->name, strlen(node->name));
+	lr_trim_name(description, node->name, strlen(node->name));
 	if (likeness <= ANY_CASE)
 		return !(likeness == EXACT ? strcmp : strcasecmp)(name, description);
 	lr_host_name(node, host);
@@ -140,7 +84,8 @@ static void sort_names(struct lr_names *names)
 		struct key *key = &names->keys[names->key_count];
 
 		key[0].node = key[1].node = node;
-		trim(key[0].text, topology->nodes[node].name, strlen(topology->nodes[node].name));
+		lr_trim_name(key[0].text, topology->nodes[node].name,
+			     strlen(topology->nodes[node].name));
 		lr_host_name(&topology->nodes[node], key[1].text);
 		names->key_count += strcasecmp(key[0].text, key[1].text) ? 2 : 1;
 	}
@@ -329,7 +274,7 @@ static void match_ports(struct matches *matches, const char *name, bool globs)
 
 	char *node_name = lr_alloc(length + 1, 1);
 
-	trim(node_name, name, length);
+	lr_trim_name(node_name, name, length);
 	match_literally(&nodes, node_name);
 	match_ranges(&nodes, node_name);
 	if (globs)
@@ -367,7 +312,7 @@ static void match_list(struct matches *matches, const char *list)
 		struct matches member = { .names = matches->names };
 
 		length = lr_host_list_item(list);
-		trim(name, list, length);
+		lr_trim_name(name, list, length);
 		if (*name && matches->count < matches->names->topology->port_count)
 			match_item(&member, name, false);
 		if (*name && !add_member(matches, &member, name))
@@ -380,7 +325,7 @@ static void match_nodes_or_ports(struct matches *matches, const char *text, size
 {
 	char *name = lr_alloc(length + 1, 1);
 
-	trim(name, text, length);
+	lr_trim_name(name, text, length);
 	if (name[lr_host_list_item(name)]) {
 		match_literally(matches, name);
 		if (!matches->count)

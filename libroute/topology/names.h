@@ -10,8 +10,7 @@
 #ifndef LIBROUTE_NAMES_H
 #define LIBROUTE_NAMES_H
 
-#include "libroute/topology/host_list.h"
-#include "libroute/topology/topology.h"
+#include "libroute/topology/host_name.h"
 
 struct lr_target {
 	uint32_t node;
@@ -44,10 +43,5 @@ struct lr_target *lr_names_exactly(struct lr_names *names, const char *name, uin
 
 /* With 0x, with ibnetdiscover's S-, H- or R-, bare, or in four groups as 0002:c903:0079:5b94. */
 bool lr_parse_guid(const char *name, uint64_t *guid);
-void lr_host_name(const struct lr_node *node, char name[LR_NAME_SIZE]);
-/* False for an adapter whose description does not tell its host. */
-bool lr_is_named(const struct lr_node *node);
-/* Adds the host of an adapter; or, if its description does not tell that, its GUID. */
-void lr_list_host(struct lr_host_list *list, const char *description, uint64_t guid);
 
 #endif
