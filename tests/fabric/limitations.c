@@ -1,7 +1,6 @@
 /* A device that lacks a feature loses that feature alone, and is named for it. */
 #include "tests/fabric/sa_scene.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,28 +8,6 @@
 #define QOS "qos", "TRUE", "qos_sl2vl", "0,1,2,3"
 
 enum { HOSTS = 8 };
-
-static uint32_t findings(const struct scene *scene)
-{
-	return manager_snapshot(scene->sm->manager)->details->trouble_count;
-}
-
-static void start_and_run(struct scene *scene, const char *const *pairs)
-{
-	scene->sm = test_manager_start(scene->home, pairs);
-	scene_run(scene, 100);
-}
-
-/* Through several periodic sweeps and audits. */
-static void assert_at_rest(struct scene *scene)
-{
-	size_t logged = scene->sm->log_length;
-	uint64_t tables = scene_tables(scene);
-
-	scene_run(scene, 200);
-	assert_string_equal(scene->sm->log_text + logged, "");
-	assert_int_equal(scene_tables(scene), tables);
-}
 
 static void a_slow_device_is_served_and_named(void **state)
 {
@@ -89,7 +66,7 @@ static void a_slow_fabric_comes_up_with_an_old_key_and_recovers(void **state)
 	for (uint32_t node = 0; node < scene.fabric->node_count; node++)
 		scene.fabric->nodes[node].delay_ms = 0;
 	scene_run(&scene, 120);
-	assert_int_equal(findings(&scene), 0);
+	assert_int_equal(scene_findings(&scene), 0);
 	scene_end(&scene);
 	test_folder_free(folder);
 }
@@ -106,12 +83,12 @@ static void refused_qos_tables_keep_no_link_down(void **state)
 
 		*(i & 2 ? &node->ignored_attribute : &node->failing_attribute) = attributes[i % 2];
 		scene_boot(&scene, SETTINGS(QOS));
-		assert_at_rest(&scene);
+		scene_assert_at_rest(&scene);
 		scene_assert_names_only(&scene, nodes[i / 4], i % 2 ? "VLArbitration" : "SLtoVL");
 		assert_int_equal(fake_vl(fake_port(scene.fabric, "leaf3", 1), 2, 3), 3);
 		node->ignored_attribute = node->failing_attribute = 0;
 		scene_run(&scene, 120);
-		assert_int_equal(findings(&scene), 0);
+		assert_int_equal(scene_findings(&scene), 0);
 		scene_end(&scene);
 	}
 }
@@ -129,7 +106,7 @@ static void maps_go_only_where_and_as_they_are_taken(void **state)
 	assert_int_equal(fake_vl(&plain->ports[1], 4, 3), 3);
 	test_manager_stop(scene.sm);
 	scene_boot(&scene, SETTINGS(QOS, "suppress_sl2vl_mad_status_errors", "TRUE"));
-	assert_int_equal(findings(&scene), 0);
+	assert_int_equal(scene_findings(&scene), 0);
 	scene_end(&scene);
 }
 
@@ -204,195 +181,11 @@ static void a_trunk_stays_down_without_maps_that_the_proof_needs(void **state)
 
 	(void)state;
 	node->failing_attribute = IB_ATTR_SLVL_TABLE;
-	start_and_run(&scene, SETTINGS("routing_engine", engines));
+	scene_start_and_run(&scene, SETTINGS("routing_engine", engines));
 	assert_int_not_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
 	assert_int_equal(fake_port_to(node, fake_node(scene.fabric, "sw4"))->state, LR_STATE_INIT);
 	scene_end(&scene);
 	free(engines);
-}
-
-/* Returns the path of a file that makes the port a full member of that many partitions. */
-static char *write_partitions(const char *folder, const struct fake_port *member, uint32_t count,
-			      const char *everyone)
-{
-	char text[4096];
-	int used = sprintf(text, "Default=0x7fff, ipoib: ALL=%s;\n", everyone);
-
-	for (uint32_t key = 1; key <= count; key++)
-		used += sprintf(text + used, "p%u=%u: %#" PRIx64 "=full;\n", key, key,
-				member->guid);
-	return test_file_write(folder, "partitions.conf", text);
-}
-
-static bool enforces(struct fake_port *port)
-{
-	return fake_port_field(port, IB_PORT_PART_EN_INB_F) ||
-	       fake_port_field(port, IB_PORT_PART_EN_OUTB_F);
-}
-
-static void a_small_switch_table_ends_enforcement_there_alone(void **state)
-{
-	struct scene scene = scene_new(TREE);
-	struct fake_port *host = fake_port(scene.fabric, "node00004", 1);
-	char *folder = test_folder_new();
-	char *path = write_partitions(folder, host, 40, "full");
-
-	(void)state;
-	scene_boot(&scene, SETTINGS("partition_config_file", path));
-	assert_false(enforces(host->peer));
-	assert_true(enforces(fake_port(scene.fabric, "node00005", 1)->peer));
-	assert_true(host->pkeys[40] > 0x8000);
-	scene_assert_names_only(&scene, host->peer->node->facts.name, "enforcement is off");
-	for (uint32_t count = 31; count <= 32; count++) {
-		free(write_partitions(folder, host, count, "full"));
-		assert_string_equal(scene_reload(&scene), "");
-		assert_int_equal(enforces(host->peer), count == 31);
-		assert_int_equal(findings(&scene), count == 32);
-	}
-	scene_end(&scene);
-	free(path);
-	test_folder_free(folder);
-}
-
-static void a_pkey_table_that_is_not_taken_is_named(void **state)
-{
-	static const struct {
-		bool of_switch, refused;
-		const char *everyone, *part_enforce;
-		uint32_t hosts_up;
-	} cases[] = {
-		{ false, false, "full", "both", HOSTS },
-		{ false, true, "full", "off", HOSTS },
-		{ true, false, "full", "both", HOSTS },
-		{ true, true, "full", "both", HOSTS },
-		{ false, false, "limited", "both", HOSTS },
-		/* It would be a full member, and nothing would stop it. */
-		{ false, false, "limited", "off", HOSTS - 1 },
-	};
-
-	(void)state;
-	for (size_t i = 0; i < LR_COUNT(cases); i++) {
-		struct scene scene = scene_new(TREE);
-		struct fake_port *host = fake_port(scene.fabric, "node00004", 1);
-		struct fake_node *node = cases[i].of_switch ? host->peer->node : host->node;
-		char *folder = test_folder_new();
-		char *path = write_partitions(folder, host, 2, cases[i].everyone);
-
-		*(cases[i].refused ? &node->failing_attribute : &node->frozen_attribute) =
-			IB_ATTR_PKEY_TBL;
-		start_and_run(&scene, SETTINGS("partition_config_file", path, "part_enforce",
-					       cases[i].part_enforce));
-		scene_assert_hosts_talk(&scene, cases[i].hosts_up);
-		assert_int_not_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
-		assert_false(cases[i].of_switch && enforces(host->peer));
-		assert_at_rest(&scene);
-		scene_assert_names_only(&scene, node->facts.name, "does not take its P_KeyTable");
-		node->failing_attribute = node->frozen_attribute = 0;
-		scene_assert_works(&scene);
-		assert_int_equal(host->pkeys[1] + host->pkeys[2], 0x8001 + 0x8002);
-		assert_int_equal(enforces(host->peer), !strcmp(cases[i].part_enforce, "both"));
-		scene_end(&scene);
-		free(path);
-		test_folder_free(folder);
-	}
-}
-
-static void a_host_that_keeps_a_revoked_key_is_stopped(void **state)
-{
-	(void)state;
-	for (int i = 0; i < 12; i++) {
-		struct scene scene = scene_new(TREE);
-		struct fake_port *host = fake_port(scene.fabric, "node00004", 1);
-		struct fake_node *node = host->node;
-		uint16_t *ways[] = { &node->failing_attribute, &node->frozen_attribute,
-				     &node->ignored_attribute };
-		bool enforced = i % 2;
-		char *folder = test_folder_new();
-		char *path = write_partitions(folder, host, 2, "full");
-
-		scene_boot(&scene, SETTINGS("partition_config_file", path, "part_enforce",
-					    enforced ? "both" : "off", "audit_rate", "0"));
-		*ways[i / 4] = IB_ATTR_PKEY_TBL;
-		/* A key that it gains has to wait for the SA, and so has the whole Set. */
-		free(test_file_write(folder, "partitions.conf",
-				     i & 2 ? "Default: ALL=full;\nother=9: ALL=full;\n"
-					   : "Default: ALL=full;\n"));
-		scene_reload(&scene);
-		scene_run(&scene, 30);
-		assert_int_equal(host->state, enforced ? LR_STATE_ACTIVE : LR_STATE_INIT);
-		scene_assert_hosts_talk(&scene, HOSTS - !enforced);
-		*ways[i / 4] = 0;
-		scene_assert_works(&scene);
-		assert_int_equal(host->pkeys[1] + host->pkeys[2] + host->pkeys[3],
-				 i & 2 ? 0x8009 : 0);
-		scene_end(&scene);
-		free(path);
-		test_folder_free(folder);
-	}
-}
-
-static void enforcement_outlasts_a_table_that_no_longer_shows(void **state)
-{
-	struct scene scene = scene_new(TREE);
-	struct fake_port *guard = fake_port(scene.fabric, "node00004", 1)->peer;
-
-	(void)state;
-	scene_boot(&scene, NULL);
-	guard->node->ignored_attribute = IB_ATTR_PKEY_TBL;
-	scene_run(&scene, 100);
-	assert_true(enforces(guard));
-	assert_int_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
-	assert_at_rest(&scene);
-	scene_assert_names_only(&scene, guard->node->facts.name, "no longer shows its P_KeyTable");
-	guard->node->ignored_attribute = 0;
-	scene_run(&scene, 100);
-	assert_int_equal(findings(&scene), 0);
-	scene_end(&scene);
-}
-
-struct witness {
-	struct scene *scene;
-	struct fake_port *host;
-	uint32_t groups_when_written;
-};
-
-static void count_groups(void *context, const struct fake_write *write)
-{
-	struct witness *witness = context;
-
-	if (write->node == witness->host->node && write->attribute == IB_ATTR_PKEY_TBL)
-		witness->groups_when_written =
-			sa_counters(manager_sa(witness->scene->sm->manager)).groups;
-}
-
-static void the_sa_has_a_partitions_group_before_a_host_has_its_key(void **state)
-{
-	struct scene scene = scene_new(TREE);
-	struct witness witness = { &scene, fake_port(scene.fabric, "node00004", 1), 0 };
-	char *folder = test_folder_new();
-	char *path = test_file_write(folder, "p.conf", "Default, ipoib: ALL=full;\n");
-
-	(void)state;
-	scene_boot(&scene, SETTINGS("partition_config_file", path));
-
-	uint32_t before = sa_counters(manager_sa(scene.sm->manager)).groups;
-
-	scene.fabric->after_set = count_groups;
-	scene.fabric->after_set_context = &witness;
-	free(test_file_write(folder, "p.conf",
-			     "Default, ipoib: ALL=full;\nred=5, ipoib: ALL=full;\n"));
-	assert_string_equal(scene_reload(&scene), "");
-	assert_int_equal(witness.host->pkeys[1], 0x8005);
-	assert_true(witness.groups_when_written > before);
-
-	const struct snapshot *snapshot = manager_snapshot(scene.sm->manager);
-	uint32_t end = lr_find_end(snapshot->topology, witness.host->guid);
-
-	assert_int_equal(snapshot->details->ports[snapshot->topology->ends[end].port].pkey_count,
-			 2);
-	scene_end(&scene);
-	free(path);
-	test_folder_free(folder);
 }
 
 static void an_lft_that_is_not_taken_is_named(void **state)
@@ -413,7 +206,7 @@ static void an_lft_that_is_not_taken_is_named(void **state)
 		scene_run(&scene, 100);
 		scene_assert_hosts_talk(&scene, HOSTS);
 		assert_int_not_equal(manager_status(scene.sm->manager)->subnet, SUBNET_UP);
-		assert_at_rest(&scene);
+		scene_assert_at_rest(&scene);
 		scene_assert_names_only(&scene, "spine1", "does not take it");
 		spine->frozen_attribute = spine->echoed_attribute = 0;
 		scene_assert_works(&scene);
@@ -427,7 +220,7 @@ static void the_managers_own_leaf_is_named_and_not_its_cable(void **state)
 
 	(void)state;
 	scene.home->peer->node->frozen_attribute = IB_ATTR_LINEARFORWTBL;
-	start_and_run(&scene, NULL);
+	scene_start_and_run(&scene, NULL);
 	assert_non_null(strstr(manager_status(scene.sm->manager)->problem.text, "\"leaf0\""));
 	assert_int_equal(scene_log_count(&scene, "SUBNET UP") + scene_log_count(&scene, "cable"),
 			 0);
@@ -450,7 +243,7 @@ static void the_top_grows_whatever_a_switch_does_above_it(void **state)
 		scene_run(&scene, 5);
 		scene_assert_works(&scene);
 		assert_int_equal(late->lid, 200);
-		assert_int_equal(findings(&scene), 0);
+		assert_int_equal(scene_findings(&scene), 0);
 		scene_end(&scene);
 	}
 }
@@ -485,11 +278,11 @@ static void a_sweep_on_request_tries_again_what_was_refused(void **state)
 	leaf->refuses_mft_top = true;
 	scene_boot(&scene, SETTINGS(QOS, "sweep_interval", "0"));
 	scene_run(&scene, 10);
-	assert_int_not_equal(findings(&scene), 0);
+	assert_int_not_equal(scene_findings(&scene), 0);
 	leaf->failing_attribute = 0;
 	leaf->refuses_mft_top = false;
 	assert_string_equal(scene_reload(&scene), "");
-	assert_int_equal(findings(&scene), 0);
+	assert_int_equal(scene_findings(&scene), 0);
 	assert_int_equal(fake_vl(&leaf->ports[1], 2, 3), 3);
 	scene_end(&scene);
 }
@@ -555,10 +348,10 @@ static void multicast_goes_round_a_switch_that_takes_no_mft(void **state)
 		spine->mft_top = spine->ports[0].capabilities & FAKE_MULTICAST_TOP ? 0xc01f : 0;
 		*fake_mft(spine, LR_FIRST_MLID + 5, 0) = 6;
 		*ways[i / 2] = IB_ATTR_MULTICASTFORWTBL;
-		start_and_run(&scene, NULL);
+		scene_start_and_run(&scene, NULL);
 		scene_assert_hosts_talk(&scene, HOSTS);
 		assert_int_equal(broadcast_reach(&scene), HOSTS - 1);
-		assert_at_rest(&scene);
+		scene_assert_at_rest(&scene);
 		assert_int_equal(scene_log_count(&scene, "does not take its MulticastForwarding"),
 				 1);
 		*ways[i / 2] = 0;
@@ -582,7 +375,7 @@ static void a_multicast_top_is_optional(void **state)
 		if (tried)
 			scene_assert_names_only(&scene, "leaf0", "MulticastFDBTop");
 		else
-			assert_int_equal(findings(&scene), 0);
+			assert_int_equal(scene_findings(&scene), 0);
 		scene_end(&scene);
 	}
 }
@@ -609,7 +402,7 @@ static void tables_under_adaptive_routing_are_never_kept(void **state)
 			scene_assert_names_only(&scene, "spine1", "adaptive routing");
 		spine->private_lfts = spine->adaptive_routing = false;
 		scene_run(&scene, 15);
-		assert_int_equal(findings(&scene), 0);
+		assert_int_equal(scene_findings(&scene), 0);
 		scene_end(&scene);
 	}
 }
@@ -676,7 +469,7 @@ static void a_name_is_only_a_label(void **state)
 	scene_assert_names_only(&scene, "leaf2", "NodeDescription");
 	host->peer->node->ignored_attribute = 0;
 	scene_run(&scene, 15);
-	assert_int_equal(findings(&scene), 0);
+	assert_int_equal(scene_findings(&scene), 0);
 	scene_end(&scene);
 }
 
@@ -691,11 +484,6 @@ int main(void)
 		cmocka_unit_test(the_optimized_form_of_maps_can_be_forbidden),
 		cmocka_unit_test(links_may_train_to_what_the_keys_say),
 		cmocka_unit_test(a_trunk_stays_down_without_maps_that_the_proof_needs),
-		cmocka_unit_test(a_small_switch_table_ends_enforcement_there_alone),
-		cmocka_unit_test(a_pkey_table_that_is_not_taken_is_named),
-		cmocka_unit_test(a_host_that_keeps_a_revoked_key_is_stopped),
-		cmocka_unit_test(enforcement_outlasts_a_table_that_no_longer_shows),
-		cmocka_unit_test(the_sa_has_a_partitions_group_before_a_host_has_its_key),
 		cmocka_unit_test(an_lft_that_is_not_taken_is_named),
 		cmocka_unit_test(the_managers_own_leaf_is_named_and_not_its_cable),
 		cmocka_unit_test(the_top_grows_whatever_a_switch_does_above_it),

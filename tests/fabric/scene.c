@@ -163,3 +163,24 @@ uint64_t scene_tables(const struct scene *scene)
 			digest = digest * 65599 + *fake_lft(&scene->fabric->nodes[sw], lid);
 	return digest;
 }
+
+uint32_t scene_findings(const struct scene *scene)
+{
+	return manager_snapshot(scene->sm->manager)->details->trouble_count;
+}
+
+void scene_start_and_run(struct scene *scene, const char *const *pairs)
+{
+	scene->sm = test_manager_start(scene->home, pairs);
+	scene_run(scene, 100);
+}
+
+void scene_assert_at_rest(struct scene *scene)
+{
+	size_t logged = scene->sm->log_length;
+	uint64_t tables = scene_tables(scene);
+
+	scene_run(scene, 200);
+	assert_string_equal(scene->sm->log_text + logged, "");
+	assert_int_equal(scene_tables(scene), tables);
+}

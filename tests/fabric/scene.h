@@ -23,7 +23,11 @@ void scene_end(struct scene *scene);
 
 /* Starts the manager, and asserts that the subnet comes up and works. */
 void scene_boot(struct scene *scene, const char *const *pairs);
+/* Starts it, and gives it time without expecting anything. */
+void scene_start_and_run(struct scene *scene, const char *const *pairs);
 void scene_assert_works(struct scene *scene);
+/* That the log and the tables stay as they are through several periodic sweeps and audits. */
+void scene_assert_at_rest(struct scene *scene);
 /* That so many hosts are Active, and reach each other by the tables that the switches hold. */
 void scene_assert_hosts_talk(const struct scene *scene, uint32_t count);
 /* That the one trouble or limitation is of that node, says `text`, and was logged once. */
@@ -34,6 +38,8 @@ void scene_run(struct scene *scene, uint32_t seconds);
 /* Zeroes the fabric's counts of SMPs. */
 void scene_recount(struct scene *scene);
 
+/* Troubles and limitations. */
+uint32_t scene_findings(const struct scene *scene);
 uint32_t scene_log_count(const struct scene *scene, const char *text);
 /* How many LFT entries send to that cable, at both its ends. */
 uint32_t scene_routes_over(struct fake_port *port);
