@@ -1,12 +1,13 @@
 #include "libroute/formats/lines.h"
 
+#include <iconv.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-enum { BUFFER_SIZE = 2 * LR_MAX_LINE, MAX_SKIPPED = 100 };
+enum { BUFFER_SIZE = 2 * LR_MAX_LINE, RECODED_SIZE = 3 * LR_MAX_LINE, MAX_SKIPPED = 100 };
 
 void lr_lines_error(const struct lr_lines *lines, uint64_t number, const char *format, ...)
 {
@@ -97,8 +98,10 @@ void lr_lines_close(struct lr_lines *lines)
 	if (lines->file && lines->file != stdin)
 		fclose(lines->file);
 	free(lines->buffer);
+	free(lines->undecoded);
+	free(lines->recoded);
 	lines->file = NULL;
-	lines->buffer = NULL;
+	lines->buffer = lines->undecoded = lines->recoded = NULL;
 }
 
 bool lr_lines_start_with(struct lr_lines *lines, const void *magic, size_t length)
@@ -135,24 +138,74 @@ static size_t unify_line_ends(struct lr_lines *lines, char *chunk, size_t length
 	return kept;
 }
 
+/* Into UTF-8, as far as it is valid and fits. Returns the length, and lowers `left`. */
+static size_t decode(const char *charset, char *from, size_t *left, char *to, size_t room)
+{
+	iconv_t converter = iconv_open("UTF-8", charset);
+	char *end = to;
+
+	if ((intptr_t)converter == -1)
+		return 0;
+	iconv(converter, &from, left, &end, &room);
+	iconv_close(converter);
+	return end - to;
+}
+
+/* Fills `to`, of which `held` bytes are there already, and returns how many it then has. */
+static size_t read_bytes(struct lr_lines *lines, char *to, size_t held, size_t room)
+{
+	size_t length = fread(to + held, 1, room - held, lines->file);
+
+	lines->size += length;
+	lines->exhausted = held + length < room;
+	return held + length;
+}
+
+static size_t read_utf16(struct lr_lines *lines, char *chunk, size_t room)
+{
+	size_t size = read_bytes(lines, lines->undecoded, lines->undecoded_size, BUFFER_SIZE);
+	size_t left = size, length = decode(lines->utf16, lines->undecoded, &left, chunk, room);
+
+	memmove(lines->undecoded, lines->undecoded + size - left, left);
+	lines->undecoded_size = left;
+	lines->exhausted &= !left;
+	return length;
+}
+
+static size_t read_start(struct lr_lines *lines, char *chunk)
+{
+	lines->size = lines->peeked;
+
+	size_t length = read_bytes(lines, chunk, lines->peeked, BUFFER_SIZE);
+
+	if (length < 2 || (memcmp(chunk, "\xff\xfe", 2) != 0 && memcmp(chunk, "\xfe\xff", 2) != 0))
+		return length;
+	lines->utf16 = *chunk == '\xff' ? "UTF-16LE" : "UTF-16BE";
+	lines->undecoded = memcpy(lr_resize(NULL, BUFFER_SIZE, 1), chunk, length);
+	lines->undecoded_size = length;
+	return read_utf16(lines, chunk, BUFFER_SIZE);
+}
+
 static int refill(struct lr_lines *lines)
 {
-	size_t kept = lines->end - lines->next;
+	size_t kept = lines->end - lines->next, room = BUFFER_SIZE - kept;
 	char *chunk = lines->buffer + kept;
 
 	memmove(lines->buffer, lines->next, kept);
-	size_t length = lines->peeked + fread(chunk + lines->peeked, 1,
-					      BUFFER_SIZE - kept - lines->peeked, lines->file);
+	size_t length = !lines->size   ? read_start(lines, chunk)
+			: lines->utf16 ? read_utf16(lines, chunk, room)
+				       : read_bytes(lines, chunk, 0, room);
 
-	lines->peeked = 0;
-	lines->size += length;
-	lines->exhausted = length < BUFFER_SIZE - kept;
 	lines->next = lines->buffer;
 	lines->end = chunk + unify_line_ends(lines, chunk, length);
 	*lines->end = '\0';
 	lines->decorated = lines->decorated || strchr(chunk, '\033') || strchr(chunk, '\xa0');
 	if (ferror(lines->file))
 		return fail_with_errno(lines);
+	if (!length && lines->undecoded_size)
+		return lr_lines_fail_at(
+			lines, lines->number + 1,
+			"the file starts as UTF-16, but is cut short or damaged here");
 	return lines->size > lines->size_limit ? fail_too_large(lines) : 0;
 }
 
@@ -175,6 +228,29 @@ static char *undecorate(char *text, const char *stop)
 	return text;
 }
 
+static void recode(struct lr_lines *lines, char **text, char **stop)
+{
+	static const char *const charsets[] = { "UTF-8", "WINDOWS-1252" };
+	const char *at = *text;
+
+	while (at < *stop && !(*at & 0x80))
+		at++;
+	if (at == *stop)
+		return;
+	lines->recoded = lr_resize(lines->recoded, RECODED_SIZE + 1, 1);
+	for (size_t i = 0; i < LR_COUNT(charsets); i++) {
+		size_t left = *stop - *text;
+		size_t length = decode(charsets[i], *text, &left, lines->recoded, RECODED_SIZE);
+
+		if (!left) {
+			*text = lines->recoded;
+			*stop = *text + length;
+			**stop = '\0';
+			return;
+		}
+	}
+}
+
 static void take_line(struct lr_lines *lines, char *stop)
 {
 	char *text = lines->next;
@@ -182,6 +258,8 @@ static void take_line(struct lr_lines *lines, char *stop)
 	lines->number++;
 	lines->unterminated = stop == lines->end;
 	lines->next = stop + !lines->unterminated;
+	if (lines->may_be_1252)
+		recode(lines, &text, &stop);
 	if (lines->decorated)
 		stop = undecorate(text, stop);
 	*stop = '\0';
@@ -207,8 +285,8 @@ int lr_lines_next(struct lr_lines *lines)
 						"the line is longer than the limit of 64 KiB");
 		if (!*stop && stop != lines->end)
 			return lr_lines_fail_at(lines, lines->number + 1,
-						"a NUL byte, so this is not UTF-8 text: unpack a "
-						"compressed file, and convert UTF-16 with iconv");
+						"a NUL byte, so this is not text: unpack a "
+						"compressed file, and save a spreadsheet as CSV");
 		if (*stop || (lines->exhausted && stop > lines->next)) {
 			take_line(lines, stop);
 			return 1;

@@ -29,10 +29,15 @@ struct lr_lines {
 	bool has_returns;
 	struct lr_skipper skipper; /* the caller's to set */
 	uint32_t skipped;
+	bool may_be_1252; /* the caller's to set: a line that is not UTF-8 is then Windows-1252 */
 
 	FILE *file;
 	char *buffer, *next, *end;
-	size_t peeked; /* raw bytes at the start of the buffer */
+	size_t peeked;	   /* raw bytes at the start of the buffer */
+	const char *utf16; /* iconv's name for the file's byte order, or NULL */
+	char *undecoded;   /* UTF-16 that has been read */
+	size_t undecoded_size;
+	char *recoded; /* a line that was Windows-1252 */
 	uint64_t size, size_limit;
 	bool after_return, decorated, exhausted;
 };
@@ -47,8 +52,8 @@ void lr_lines_close(struct lr_lines *lines);
 
 /*
  * Returns 1 with the next line, blank ones too, 0 at the end, or a negative errno. Lines end in
- * LF, CRLF or CR. A UTF-8 byte order mark and colour codes are dropped, and a no-break space
- * counts as a blank.
+ * LF, CRLF or CR. The text is UTF-8, or UTF-16 with a byte order mark. Such marks and colour codes
+ * are dropped, and a no-break space counts as a blank.
  */
 int lr_lines_next(struct lr_lines *lines);
 

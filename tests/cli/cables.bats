@@ -102,6 +102,64 @@ reads() {
 	reads < <(sheet 'Device 1,Port 1,Device 2,Port 2' print)
 }
 
+# shellcheck disable=SC2016
+@test "a list may be UTF-16 or Windows-1252, and a topology UTF-16" {
+	rails
+	sed -i 's/leaf/Süd–/g' fabric.topo list
+	sheet 'Gerät\tPort\tGerät\tPort' 'print $1 "\302\240\tPort\302\240" $2 "\t" $3 "\t" $4 "\r"' >text
+	for charset in UTF-16 WINDOWS-1252; do
+		as_planned < <(iconv -f UTF-8 -t $charset text)
+		differs plan_extra:1 < <(sed '$d' text | iconv -f UTF-8 -t $charset)
+	done
+	as_planned < <(iconv -f UTF-8 -t UTF-16 fabric.topo)
+	# Notes in yet another code page do no harm.
+	as_planned < <(cat text - <<<$'\t\t\t\tgr\x81n')
+}
+
+# shellcheck disable=SC2016
+@test "a device and its port may share a cell" {
+	rails
+	for form in '%s port %d' '%s[%d]' '%s (Port %d)' '%s:%d' '%s/%d' '%s %d' '%s-p%02d' '%s/U1/P%d'; do
+		cells="sprintf(\"$form,$form\", \$1, port, \$3, \$4)"
+		reads < <(sheet 'From,To,Length' "port = \$2; print $cells \",3\"")
+		differs plan_miswired:1 < <(sheet 'From,To' "port = \$1 == \"leaf0\" && \$2 < 3 ? 3 - \$2 : \$2; print $cells")
+	done
+	for heading in '' 'Von,Nach' 'Switch port,Peer port'; do
+		reads < <(sheet "$heading" 'print $1 " port " $2 "," host (adapter ? ":" adapter : "") "[" $4 "]"')
+	done
+	reads < <(sheet 'Label,Device,Port,Label,Device,Port' 'print $1 ":" $2 "," $1 "," $2 "," $3 ":" $4 "," $3 "," $4')
+	differs plan_missing:3 < <(sheet 'From,To\nspine0[7],leaf9 port 7\nspine1[7],leaf9[8]' 'print $1 ":" $2 "," $3 ":" $4')
+	says 'the switch \"leaf9\"'
+}
+
+# shellcheck disable=SC2016
+@test "a label of the front panel is taken where it tells the port" {
+	rails
+	reads < <(sheet 'From,Port,To,Port' 'print $1 ",IB1/" $2 "," $3 "," (adapter ? "" : "1/") $4')
+	reads < <(sheet 'Von,Buchse,Nach,Buchse' 'print $1 ",1/" $2 "," $3 "," $4')
+	reads < <(sheet 'From,To' 'print $1 " ib 1/" $2 "," $3 (adapter ? ":" : "/1/") $4')
+	refused ':33: "2/8" is no certain port of "spine0"' < <(cat list - <<<'spine0,2/8,leaf3,9')
+	refused ':33: "1/1" is no certain port' 'an adapter' < <(cat list - <<<'spine0,8,node00001,1/1')
+	cp fabric.topo small.topo
+	sed -E 's/^(Switch\s+)8/\165/' small.topo >fabric.topo
+	reads < <(sheet 'From,Port,To,Port' 'print $1 ",IB1/" int(($2 + 1) / 2) "/" 2 - $2 % 2 "," $3 "," $4')
+	refused ':2: "IB1/1" is no certain port' 'two ports to a cage' < <(sheet 'From,Port,To,Port' 'print $1 ",IB1/" $2 "," $3 "," $4')
+	sed -E 's/^(Switch\s+)8/\181/' small.topo >fabric.topo
+	refused ':2: "spine0:1/1" is no certain port' 'several ports to a cage' <<<$'From,To\nspine0:1/1,leaf0:5'
+	sed 's/^sysimgguid=.*/sysimgguid=0x77/' small.topo >fabric.topo
+	refused 'a chassis' <<<$'From,To\nspine0:1/1,leaf0:5'
+}
+
+# shellcheck disable=SC2016
+@test "a host's domain may be in the list or in its description" {
+	rails
+	reads < <(sheet 'Switch,Port,Host,HCA,Host port' 'print $1 ".mgmt.example.org," $2 "," toupper(host) ".example.org," adapter "," $4')
+	reads < <(sheet 'Left,Right' 'print $1 ".example.org:" $2 "," host ".example.org port " $4')
+	sed -i 's/ mlx5/.example.org&/' fabric.topo
+	reads <list
+	differs plan_missing:1 plan_extra:1 < <(sed 's/00 mlx5_0/00.example.net mlx5_0/' list)
+}
+
 @test "topoconfig.conf has each cable from both ends, and free ports" {
 	rails
 	awk -F, 'NR > 1 { print $2 "," $4 "," $7 "," $9 ",Any,Active\n" $7 "," $9 "," $2 "," $4 ",Any,Active" }
@@ -157,10 +215,11 @@ reads() {
 	refused ':2: cannot tell' '"Port" (column 5)' \
 		< <(sheet 'Cables\nDevice,Port,Device,Port,Port' 'print $0 ",3"')
 	refused ':33: port 1 of "spine0" has another cable in line 1' < <(cat list - <<<'spine0,1,leaf3,9')
-	refused ':33: "1/2" is no port' < <(cat list - <<<'spine0,1/2,leaf3,9')
+	refused ':33: "21-Jan" is no port' < <(cat list - <<<'spine0,21-Jan,leaf3,9')
+	refused ':33: "spine0:7" and "8" are two ports' < <(cat list - <<<'spine0:7,8,leaf3,9')
+	refused ':2: "leaf3 Eth1/2" is no port of a switch' <<<$'From,To\nspine0:1,leaf3 Eth1/2'
 	refused ':2: "leaf3:300" ends in no port' <<<$'From,To\nspine0:1,leaf3:300'
 	refused ':33: "uplink" is no port of a switch' < <(cat list - <<<'spine0,uplink,leaf3,9')
-	refused ':33: "IB1/8" is no port of a switch' < <(cat list - <<<'spine0,IB1/8,leaf3,9')
 	refused ':33: port "8" has no device' < <(cat list - <<<',8,leaf3,9')
 	refused ':33: a quotation mark' < <(cat list - <<<'"spine0,8,leaf3,9')
 	refused ':34: "2.5E+15" is no GUID' < <(cut -d, -f2,4,7,9 own.csv; echo 2.5E+15,1,0x1234,1)

@@ -48,6 +48,37 @@ static void numbers_stay_right_across_reads(void **state)
 	free(text);
 }
 
+/* Lines of 7 units put every read's end at another place, also between two surrogates. */
+static void utf16_is_read_up_to_any_damage(void **state)
+{
+	enum { COUNT = 100000 };
+	static const uint16_t line[] = { 'a', 0xe4, 0x20ac, 0xd83d, 0xde00, '\r', '\n' };
+	size_t size = 2 + COUNT * sizeof(line);
+	uint8_t *text = lr_alloc(size + 1, 1);
+	struct lr_lines lines;
+	struct lr_error error;
+	int result;
+
+	(void)state;
+	for (int big = 0; big < 2; big++) {
+		for (size_t i = 0; i < size / 2; i++) {
+			uint16_t unit = i ? line[(i - 1) % LR_COUNT(line)] : 0xfeff;
+
+			text[2 * i + big] = unit & 0xff;
+			text[2 * i + !big] = unit >> 8;
+		}
+		assert_int_equal(lr_lines_open_memory(&lines, "text", text, size + big, &error), 0);
+		assert_false(lr_lines_start_with(&lines, "SQL", 3));
+		while ((result = lr_lines_next(&lines)) > 0)
+			assert_string_equal(lines.text, "a\u00e4\u20ac\U0001f600");
+		assert_int_equal(lines.number, COUNT);
+		assert_int_equal(result, big ? -EINVAL : 0);
+		lr_lines_close(&lines);
+	}
+	assert_non_null(strstr(error.text, "text:100001: the file starts as UTF-16"));
+	free(text);
+}
+
 static int read_one_line(size_t length, uint64_t size_limit)
 {
 	char *text = memset(lr_alloc(length, 1), 'x', length);
@@ -78,6 +109,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lines_come_without_what_editors_and_terminals_add),
 		cmocka_unit_test(numbers_stay_right_across_reads),
+		cmocka_unit_test(utf16_is_read_up_to_any_damage),
 		cmocka_unit_test(limits_are_exact),
 	};
 

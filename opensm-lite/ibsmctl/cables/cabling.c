@@ -14,8 +14,10 @@ int cabling_read(struct cabling *cabling, struct lr_lines *lines)
 			  : lr_lines_fail_at(lines, 0, "out of memory");
 	bool is_topology = false, is_cut = false;
 
+	lines->may_be_1252 = true;
 	while (!result && (result = lr_lines_next(lines)) > 0) {
 		is_topology = is_topology || lr_is_topology_line(lines->text);
+		lines->may_be_1252 = !is_topology;
 		is_cut = is_topology && lines->unterminated;
 		fprintf(copy, "%s%s", lines->text - lines->indent, is_cut ? "" : "\n");
 		result = 0;

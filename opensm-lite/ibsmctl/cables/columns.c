@@ -1,7 +1,6 @@
 #include "ibsmctl/cables/columns.h"
 
 #include "ibsmctl/cables/headings.h"
-#include "libroute/topology/scan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,43 +19,36 @@ struct column {
 struct survey {
 	const struct sheet *sheet;
 	const struct lr_topology *topology;
-	struct lr_names *names;
+	const struct directory *directory;
 	struct layout *layout;
 	struct column columns[MAX_SHEET_COLUMNS];
 	uint32_t count;
 	bool is_lenient; /* most devices of the list may be yet to come */
+	bool splits;	 /* a cell such as "leaf3:21" counts as its device */
 	bool has_numbers[MAX_SHEET_COLUMNS];
+	bool has_joined[MAX_SHEET_COLUMNS]; /* most of its cells are such */
 };
 
-bool cell_is_port(const char *cell, uint32_t *number)
+static bool is_port(const char *cell)
 {
-	if (!scan_word(&cell, "port") && !scan_word(&cell, "swp"))
-		scan_word(&cell, "p");
-	cell += strspn(cell, " #:-_");
-	if (!scan_decimal(&cell, number))
-		return false;
-	return !*cell || (strchr(".,", *cell) && !cell[1 + strspn(cell + 1, "0")]);
+	return cell_is_port(cell, &(struct port_label){ 0 });
 }
 
-/* A spreadsheet drops leading zeros, but any real GUID has ten digits or more. */
-bool cell_is_guid(const char *cell, uint64_t *guid)
+static struct lr_target *devices_in(const struct survey *survey, const char *cell, uint32_t *count)
 {
-	if (!lr_parse_guid(cell, guid) || (strlen(cell) < 10 && strncasecmp(cell, "0x", 2) != 0))
-		*guid = 0;
-	return *guid;
-}
+	size_t length = survey->splits ? directory_split(survey->directory, cell).name_length : 0;
+	char *name = lr_format("%.*s", (int)(length ? length : strlen(cell)), cell);
+	struct lr_target *fits = directory_find(survey->directory, name, count);
 
-bool cell_is_blank(const char *cell)
-{
-	return !cell[strspn(cell, "-?")] ||
-	       is_among(cell, "n/a na nc none empty free spare unused reserved tbd \u2013 \u2014");
+	free(name);
+	return fits;
 }
 
 static bool names_device(const struct survey *survey, const char *cell)
 {
-	uint32_t count = 0;
+	uint32_t count;
 
-	free(lr_names_exactly(survey->names, cell, &count));
+	free(devices_in(survey, cell, &count));
 	return count;
 }
 
@@ -81,7 +73,8 @@ static bool names_adapter(const struct survey *survey, const char *cell)
 /* How much a row looks like the heading: 0 for a title, and -1 for a cable. */
 static int rate_heading(const struct survey *survey, uint32_t row)
 {
-	uint32_t ports = 0, devices = 0, real = 0, numbered = 0, number;
+	uint32_t ports = 0, devices = 0, real = 0, numbered = 0;
+	struct port_label port;
 	bool has_port = false;
 	uint64_t guid;
 
@@ -89,11 +82,10 @@ static int rate_heading(const struct survey *survey, uint32_t row)
 		const char *cell = sheet_cell(survey->sheet, row, column);
 		struct heading heading = heading_read(cell);
 
-		real += cell_is_guid(cell, &guid) ||
-			(!cell_is_port(cell, &number) && names_device(survey, cell));
+		real += cell_is_guid(cell, &guid) || (!is_port(cell) && names_device(survey, cell));
 		/* Of numbers, a heading has at most "Port 1" and then "Port 2". */
-		if (cell_is_port(cell, &number))
-			has_port |= heading.kind != COLUMN_PORT || number != ++numbered;
+		if (cell_is_port(cell, &port))
+			has_port |= heading.kind != COLUMN_PORT || port.number != ++numbered;
 		ports += heading.kind == COLUMN_PORT;
 		devices += heading.kind < COLUMN_ADAPTER && heading.is_plain;
 	}
@@ -103,12 +95,19 @@ static int rate_heading(const struct survey *survey, uint32_t row)
 						: 0;
 }
 
-static bool has_number(const struct sheet *sheet, uint32_t row)
+/* A title may have one cell such as "Revision: 3". */
+static bool has_number(const struct survey *survey, uint32_t row)
 {
-	for (uint32_t column = 0, number; column < sheet->rows[row].width; column++)
-		if (cell_is_port(sheet_cell(sheet, row, column), &number))
+	uint32_t joined = 0;
+
+	for (uint32_t column = 0; column < survey->sheet->rows[row].width; column++) {
+		const char *cell = sheet_cell(survey->sheet, row, column);
+
+		if (is_port(cell))
 			return true;
-	return false;
+		joined += directory_split(survey->directory, cell).name_length > 0;
+	}
+	return joined > 1;
 }
 
 /* One in words that we do not know: a wide row of text right above the first with a number. */
@@ -117,11 +116,11 @@ static uint32_t find_foreign_heading(const struct survey *survey)
 	const struct sheet *sheet = survey->sheet;
 
 	for (uint32_t row = 0; row + 1 < LR_MIN(sheet->row_count, TITLE_ROWS); row++) {
-		bool is_wide = sheet->rows[row].width > 2;
+		bool is_wide = sheet->rows[row].width > 2 || sheet->rows[row].width == sheet->width;
 
-		if (is_wide && (has_number(sheet, row) || rate_heading(survey, row) < 0))
+		if (is_wide && (has_number(survey, row) || rate_heading(survey, row) < 0))
 			break;
-		if (is_wide && has_number(sheet, row + 1))
+		if (is_wide && has_number(survey, row + 1))
 			return row;
 	}
 	return LR_NONE;
@@ -136,7 +135,7 @@ static uint32_t find_heading(const struct survey *survey)
 
 	for (uint32_t row = 0; row < LR_MIN(survey->sheet->row_count, TITLE_ROWS); row++) {
 		int rating = rate_heading(survey, row);
-		bool is_numbered = has_number(survey->sheet, row);
+		bool is_numbered = has_number(survey, row);
 
 		/* A title may name a switch, but a row that names one and has a port is a cable. */
 		if (rating < 0 && (best || survey->sheet->rows[row].width > 2))
@@ -156,13 +155,13 @@ static uint32_t sample_step(const struct survey *survey)
 }
 
 struct tally {
-	uint32_t filled, guids, devices, adapters, ports;
+	uint32_t filled, guids, devices, adapters, ports, joined;
 };
 
 static struct tally tally_column(const struct survey *survey, uint32_t column)
 {
 	const struct sheet *sheet = survey->sheet;
-	uint32_t first = survey->layout->heading + 1, number;
+	uint32_t first = survey->layout->heading + 1;
 	struct tally tally = { 0 };
 	uint64_t guid;
 
@@ -173,7 +172,8 @@ static struct tally tally_column(const struct survey *survey, uint32_t column)
 			continue;
 		tally.filled++;
 		tally.guids += cell_is_guid(cell, &guid);
-		if (cell_is_port(cell, &number))
+		tally.joined += directory_split(survey->directory, cell).name_length > 0;
+		if (is_port(cell))
 			tally.ports++;
 		else if (names_device(survey, cell))
 			tally.devices++;
@@ -199,6 +199,7 @@ static void add_column(struct survey *survey, uint32_t index)
 	if (column.heading.is_rate && survey->layout->rate == LR_NONE && tally.filled)
 		survey->layout->rate = index;
 	survey->has_numbers[index] = 2 * tally.ports > tally.filled;
+	survey->has_joined[index] = 2 * tally.joined > tally.filled;
 	if (!tally.filled)
 		return;
 	if (said == COLUMN_PORT ? 2 * tally.devices <= tally.filled
@@ -307,7 +308,7 @@ static struct lr_target *devices_of(const struct survey *survey, uint32_t row, i
 	const uint32_t *columns = survey->layout->ends[end];
 	uint32_t column = columns[columns[COLUMN_GUID] == LR_NONE ? COLUMN_NAME : COLUMN_GUID];
 
-	return lr_names_exactly(survey->names, sheet_cell(survey->sheet, row, column), count);
+	return devices_in(survey, sheet_cell(survey->sheet, row, column), count);
 }
 
 struct evidence {
@@ -319,13 +320,15 @@ struct evidence {
 static void weigh_row(const struct survey *survey, uint32_t row, int end, struct evidence *evidence)
 {
 	const struct lr_topology *topology = survey->topology;
-	uint32_t near_count, far_count, number;
+	uint32_t near_count, far_count;
+	struct port_label port;
 	struct lr_target *near = devices_of(survey, row, end, &near_count);
 	struct lr_target *far = devices_of(survey, row, !end, &far_count);
 	bool joins[LR_MAX_PORTS + 1] = { 0 }, any = false;
 
 	for (uint32_t i = 0; near_count == 1 && i < far_count; i++) {
-		for (number = 1; number <= topology->nodes[near->node].port_count; number++) {
+		for (uint32_t number = 1; number <= topology->nodes[near->node].port_count;
+		     number++) {
 			uint32_t peer = lr_node_port(topology, near->node, number)->peer;
 
 			if (peer != LR_NONE && topology->ports[peer].node == far[i].node)
@@ -336,10 +339,18 @@ static void weigh_row(const struct survey *survey, uint32_t row, int end, struct
 	evidence->on_switches += any && near->node < topology->switch_count;
 	for (uint32_t column = 0; column < survey->sheet->rows[row].width; column++)
 		evidence->right[column] +=
-			cell_is_port(sheet_cell(survey->sheet, row, column), &number) &&
-			number <= LR_MAX_PORTS && joins[number];
+			cell_is_port(sheet_cell(survey->sheet, row, column), &port) &&
+			port.number <= LR_MAX_PORTS && joins[port.number];
 	free(near);
 	free(far);
+}
+
+static bool has_ports(const struct survey *survey, int end)
+{
+	const uint32_t *own = survey->layout->ends[end];
+
+	return own[COLUMN_PORT] != LR_NONE ||
+	       (own[COLUMN_NAME] != LR_NONE && survey->has_joined[own[COLUMN_NAME]]);
 }
 
 /*
@@ -352,7 +363,7 @@ static bool infer_ports(const struct survey *survey, int end)
 	struct evidence evidence = { 0 };
 	bool has_spare = false;
 
-	if (own[COLUMN_PORT] != LR_NONE)
+	if (has_ports(survey, end))
 		return false;
 	for (uint32_t row = survey->layout->heading + 1; row < survey->sheet->row_count;
 	     row += sample_step(survey))
@@ -405,9 +416,8 @@ static void place_adapters(const struct survey *survey)
 			hosts[end] > hosts[!end] ? column : LR_NONE;
 }
 
-static bool pair_columns(struct survey *survey, bool is_lenient)
+static bool pair_columns(struct survey *survey)
 {
-	survey->is_lenient = is_lenient;
 	survey->count = 0;
 	for (uint32_t column = 0; column < survey->sheet->width; column++)
 		add_column(survey, column);
@@ -420,8 +430,7 @@ static bool pair_columns(struct survey *survey, bool is_lenient)
 
 	in_doubt |= infer_ports(survey, 1);
 	/* Read without any port, a list would pass however the cables of a switch are mixed up. */
-	return !in_doubt || survey->layout->ends[0][COLUMN_PORT] != LR_NONE ||
-	       survey->layout->ends[1][COLUMN_PORT] != LR_NONE;
+	return !in_doubt || has_ports(survey, 0) || has_ports(survey, 1);
 }
 
 static int explain(const struct survey *survey)
@@ -452,19 +461,25 @@ static int explain(const struct survey *survey)
 			  list);
 }
 
-int layout_find(const struct sheet *sheet, const struct lr_topology *topology,
-		struct lr_names *names, struct layout *layout)
+int layout_find(const struct sheet *sheet, const struct directory *directory, struct layout *layout)
 {
 	struct survey *survey = lr_alloc(1, sizeof(*survey));
+	bool paired = false;
 
 	survey->sheet = sheet;
-	survey->topology = topology;
-	survey->names = names;
+	survey->topology = directory->fabric;
+	survey->directory = directory;
 	survey->layout = layout;
+	survey->splits = true;
 	*layout = (struct layout){ .heading = find_heading(survey), .rate = LR_NONE };
+	/* Whole names come first, since a column of the cables' labels may have "leaf3:21" too. */
+	for (int attempt = 0; !paired && attempt < 4; attempt++) {
+		survey->splits = attempt % 2;
+		survey->is_lenient = attempt / 2;
+		paired = pair_columns(survey);
+	}
 
-	int result =
-		pair_columns(survey, false) || pair_columns(survey, true) ? 0 : explain(survey);
+	int result = paired ? 0 : explain(survey);
 
 	free(survey);
 	return result;

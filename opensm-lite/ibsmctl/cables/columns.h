@@ -2,8 +2,8 @@
 #ifndef IBSMCTL_COLUMNS_H
 #define IBSMCTL_COLUMNS_H
 
+#include "ibsmctl/cables/directory.h"
 #include "ibsmctl/cables/sheet.h"
-#include "libroute/topology/names.h"
 
 enum column_kind { COLUMN_NAME, COLUMN_GUID, COLUMN_ADAPTER, COLUMN_PORT, COLUMN_KINDS };
 
@@ -15,13 +15,7 @@ struct layout {
 };
 
 /* The fabric's names tell which columns hold devices, whatever those are called. */
-int layout_find(const struct sheet *sheet, const struct lr_topology *topology,
-		struct lr_names *names, struct layout *layout);
-
-/* "21", "Port 21", "P21", "#21" or "21.0". */
-bool cell_is_port(const char *cell, uint32_t *number);
-bool cell_is_guid(const char *cell, uint64_t *guid);
-/* Empty, or a word for that, such as "-" and "spare". */
-bool cell_is_blank(const char *cell);
+int layout_find(const struct sheet *sheet, const struct directory *directory,
+		struct layout *layout);
 
 #endif

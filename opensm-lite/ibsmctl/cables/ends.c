@@ -1,5 +1,6 @@
 #include "ibsmctl/cables/ends.h"
 
+#include "ibsmctl/cables/columns.h"
 #include "ibsmctl/cables/headings.h"
 #include "libroute/topology/scan.h"
 
@@ -8,11 +9,15 @@
 #include <string.h>
 
 enum { MOST_FITS = 64, TOPOCONFIG_STATE = 5 };
+/* No switch has more cages than an HDR one. Those of an NDR one have two ports each. */
+enum { MOST_CAGES = 40, NDR_PORTS = 64, QUANTUM_2 = 0xd2f2 };
+
+#define GIVE_NUMBER "give its number, as ibsmctl links shows it"
 
 struct reader {
 	const struct sheet *sheet;
 	const struct lr_topology *fabric;
-	struct lr_names *names;
+	struct directory directory;
 	struct layout layout;
 	uint32_t row;
 };
@@ -44,110 +49,189 @@ static bool repeats_heading(const struct reader *reader)
 	return same;
 }
 
-/* Takes the port off "leaf3:21", "leaf3/P21" and "mlx5_0/1". */
-static void take_port_from_name(struct listed_end *end)
-{
-	char *mark = strchr(end->name, '\0');
-	uint32_t number;
+/* How an end was written. */
+struct spelling {
+	const char *port_cell; /* or NULL, if its port is left open */
+	enum port_form form;
+	size_t device_length; /* of the end's name, without an adapter from another column */
+};
 
-	while (mark > end->name && *mark != ':' && *mark != '/')
-		mark--;
-	if (!end->number && mark > end->name && cell_is_port(mark + 1, &number)) {
-		end->number = number;
-		*mark = '\0';
-	}
+static int set_port(const struct reader *reader, struct listed_end *end, struct spelling *spelling,
+		    const char *cell, struct port_label port)
+{
+	if (port.form != PORT_OTHER_LABEL && (!port.number || port.number > LR_MAX_PORTS))
+		return sheet_fail(reader->sheet, reader->row,
+				  "\"%s\" %s no port from 1 to %d: " GIVE_NUMBER, cell,
+				  is_digit(*cell) ? "is" : "ends in", LR_MAX_PORTS);
+	if (spelling->port_cell && port.number != end->number)
+		return sheet_fail(reader->sheet, reader->row,
+				  "\"%s\" and \"%s\" are two ports for one end", cell,
+				  spelling->port_cell);
+	end->number = port.number;
+	spelling->port_cell = cell;
+	spelling->form = port.form;
+	return 0;
 }
 
-static int read_end(const struct reader *reader, int side, struct listed_end *end)
+/* Off "leaf3:21" or "gpu07 mlx5_0/1". Beside a column of ports, it must be beyond doubt. */
+static int take_port_from_name(const struct reader *reader, struct listed_end *end,
+			       struct spelling *spelling, const char *cell)
 {
-	const char *name = cell_of(reader, side, COLUMN_NAME),
-		   *guid = cell_of(reader, side, COLUMN_GUID);
+	struct joined_cell joined = directory_split(&reader->directory, end->name);
+
+	if (!joined.name_length || (spelling->port_cell && !(joined.is_known && joined.is_marked)))
+		return 0;
+	end->name[joined.name_length] = '\0';
+	return set_port(reader, end, spelling, cell, joined.port);
+}
+
+static int read_end(const struct reader *reader, int side, struct listed_end *end,
+		    struct spelling *spelling)
+{
+	const char *name = cell_of(reader, side, COLUMN_NAME);
+	const char *guid = cell_of(reader, side, COLUMN_GUID);
 	const char *port = cell_of(reader, side, COLUMN_PORT);
 	const char *adapter = cell_of(reader, side, COLUMN_ADAPTER);
-	bool numbered = cell_is_port(port, &end->number);
+	struct port_label label;
+	int result = 0;
 
-	/* Sheets often call an adapter its host's port. */
-	if (!numbered && *port && !is_digit(*port) && !*adapter) {
-		adapter = port;
-		port = "";
-	}
-	if (!*guid && cell_is_guid(name, &end->guid))
-		name = "";
-	end->name = lr_format("%s%s%s", name, *name && *adapter ? " " : "", *name ? adapter : "");
-	if (!numbered)
-		end->number = 0;
-	if (*port && (!end->number || end->number > LR_MAX_PORTS))
-		return sheet_fail(
-			reader->sheet, reader->row,
-			"\"%s\" is no port: give its number, from 1 to %d, as ibsmctl links "
-			"shows it",
-			port, LR_MAX_PORTS);
-	if (*guid && !cell_is_guid(guid, &end->guid) && !*name)
+	end->name = lr_format("%s", name);
+	if (cell_is_port(port, &label))
+		result = set_port(reader, end, spelling, port, label);
+	else if (*port && (is_digit(*port) || *adapter))
+		result = sheet_fail(reader->sheet, reader->row, "\"%s\" is no port: " GIVE_NUMBER,
+				    port);
+	else if (*port)
+		adapter = port; /* sheets often call an adapter its host's port */
+	if (!result)
+		result = take_port_from_name(reader, end, spelling, name);
+	if (result)
+		return result;
+	if (!*guid && cell_is_guid(end->name, &end->guid))
+		*end->name = '\0';
+	if (*guid && !cell_is_guid(guid, &end->guid) && !*end->name)
 		return sheet_fail(reader->sheet, reader->row,
 				  "\"%s\" is no GUID: if a spreadsheet took it for a number, start "
 				  "it with 0x",
 				  guid);
-	return 0;
+	spelling->device_length = strlen(end->name);
+	if (!*end->name || !*adapter)
+		return 0;
+
+	char *device = end->name;
+
+	end->name = lr_format("%s %s", device, adapter);
+	free(device);
+	return take_port_from_name(reader, end, spelling, adapter);
+}
+
+/* The one node that the start of a name fits, or LR_NONE. */
+static uint32_t find_start(const struct reader *reader, const char *name, size_t length)
+{
+	char *start = lr_format("%.*s", (int)length, name);
+	uint32_t count;
+	struct lr_target *fits = directory_find(&reader->directory, start, &count);
+	uint32_t node = count == 1 ? fits->node : LR_NONE;
+
+	free(fits);
+	free(start);
+	return node;
 }
 
 /* The whole description; or else the host, if that has no adapter that is described so. */
-static int look_up_name(const struct reader *reader, int side, struct listed_end *end)
+static int look_up_name(const struct reader *reader, int side, struct listed_end *end,
+			const struct spelling *spelling)
 {
-	end->fits = lr_names_exactly(reader->names, end->name, &end->fit_count);
-	if (!end->fit_count && !end->guid) {
-		take_port_from_name(end);
-		if (end->number > LR_MAX_PORTS)
-			return sheet_fail(reader->sheet, reader->row,
-					  "\"%s:%u\" ends in no port: the highest is %d", end->name,
-					  end->number, LR_MAX_PORTS);
-		end->fits = lr_names_exactly(reader->names, end->name, &end->fit_count);
-	}
+	const char *port = cell_of(reader, side, COLUMN_PORT);
+	uint32_t switches = reader->fabric->switch_count;
 
-	const char *device = cell_of(reader, side, COLUMN_NAME);
-	uint32_t count = 0;
-	struct lr_target *whole = end->fit_count || end->guid || !strcmp(device, end->name)
-					  ? NULL
-					  : lr_names_exactly(reader->names, device, &count);
+	end->fits = directory_find(&reader->directory, end->name, &end->fit_count);
+	if (end->fit_count || end->guid)
+		return 0;
+
+	uint32_t node = find_start(reader, end->name, spelling->device_length);
 
 	/* With one adapter, it hardly matters what the sheet calls it; but a switch has none. */
-	if (count == 1 && whole->node >= reader->fabric->switch_count) {
-		end->fits = whole;
-		end->fit_count = count;
+	if (node != LR_NONE && node >= switches) {
+		end->fits = lr_copy(&(struct lr_target){ node, LR_NONE }, 1, sizeof(*end->fits));
+		end->fit_count = 1;
 		return 0;
 	}
-
-	bool is_switch = count && whole->node < reader->fabric->switch_count;
-
-	free(whole);
-	if (is_switch && !cell_is_port(cell_of(reader, side, COLUMN_PORT), &(uint32_t){ 0 }))
-		return sheet_fail(
-			reader->sheet, reader->row,
-			"\"%s\" is no port of a switch: give its number, as ibsmctl links "
-			"shows it",
-			cell_of(reader, side, COLUMN_PORT));
+	if (node == LR_NONE)
+		node = find_start(reader, end->name, strcspn(end->name, " :/[(#"));
+	if (node < switches && spelling->port_cell != port)
+		return sheet_fail(reader->sheet, reader->row,
+				  "\"%s\" is no port of a switch: " GIVE_NUMBER,
+				  *port ? port : cell_of(reader, side, COLUMN_NAME));
 	return 0;
 }
 
-static int look_up(const struct reader *reader, int side, struct listed_end *end)
+static int look_up(const struct reader *reader, int side, struct listed_end *end,
+		   const struct spelling *spelling)
 {
 	const struct lr_topology *fabric = reader->fabric;
 	char guid[sizeof("0x0123456789abcdef")];
 
 	snprintf(guid, sizeof(guid), "0x%016" PRIx64, end->guid);
 	if (end->guid)
-		end->fits = lr_names_exactly(reader->names, guid, &end->fit_count);
+		end->fits = lr_names_exactly(reader->directory.names, guid, &end->fit_count);
 	if (end->fit_count) {
 		if (end->fits->port != LR_NONE)
 			end->number = fabric->ports[end->fits->port].number;
 		return 0;
 	}
 
-	int result = *end->name ? look_up_name(reader, side, end) : 0;
+	int result = *end->name ? look_up_name(reader, side, end, spelling) : 0;
 
 	/* A device that has replaced it has its name, but so may many others. */
 	if (end->guid && end->fit_count > 1)
 		end->fit_count = 0;
 	return result;
+}
+
+static bool is_in_chassis(const struct lr_topology *fabric, const struct lr_node *node)
+{
+	for (const struct lr_node *other = fabric->nodes;
+	     node->system_guid && other < fabric->nodes + fabric->switch_count; other++)
+		if (other != node && other->system_guid == node->system_guid)
+			return true;
+	return false;
+}
+
+/* Why a label of that form tells no port of the node; or NULL. An aggregation node adds a port. */
+static const char *doubt_about(const struct lr_topology *fabric, const struct lr_node *node,
+			       enum port_form form)
+{
+	bool is_ndr = node->port_count == NDR_PORTS || node->port_count == NDR_PORTS + 1;
+
+	if (node->type != LR_NODE_SWITCH)
+		return "it is a label of a switch, and this is an adapter";
+	if (is_in_chassis(fabric, node))
+		return "a chassis labels its ports otherwise than its chips number them";
+	if (is_ndr)
+		return form == PORT_HALF_OF_CAGE ? NULL
+						 : "this switch has two ports to a cage, which are "
+						   "IB1/CAGE/1 and IB1/CAGE/2";
+	if (node->port_count > MOST_CAGES + 1 || node->device_id == QUANTUM_2)
+		return "this switch has several ports to a cage";
+	return form == PORT_CAGE ? NULL : "the labels of this switch are IB1/PORT";
+}
+
+/* The cable to an absent device is missing whichever port is meant. */
+static int check_label(const struct reader *reader, const struct listed_end *end,
+		       const struct spelling *spelling)
+{
+	const char *doubt =
+		spelling->form == PORT_NUMBER || !end->fit_count
+			? NULL
+			: doubt_about(reader->fabric, &reader->fabric->nodes[end->fits->node],
+				      spelling->form);
+
+	return doubt ? sheet_fail(reader->sheet, reader->row,
+				  "\"%s\" is no certain port of \"%s\": %s; or else " GIVE_NUMBER,
+				  spelling->port_cell, reader->fabric->nodes[end->fits->node].name,
+				  doubt)
+		     : 0;
 }
 
 /* Of many adapters with their maker's description, it is the one on the other end's port. */
@@ -219,9 +303,13 @@ static int read_row(const struct reader *reader, struct listed_cables *cables)
 	*cable = (struct listed_cable){ .row = reader->row };
 	read_rate(reader, cable);
 	for (int side = 0; !result && side < 2; side++) {
-		result = read_end(reader, side, &cable->ends[side]);
+		struct spelling spelling = { 0 };
+
+		result = read_end(reader, side, &cable->ends[side], &spelling);
 		if (!result)
-			result = look_up(reader, side, &cable->ends[side]);
+			result = look_up(reader, side, &cable->ends[side], &spelling);
+		if (!result)
+			result = check_label(reader, &cable->ends[side], &spelling);
 	}
 	for (int side = 0; !result && side < 2; side++)
 		result = narrow_down(reader, &cable->ends[side], &cable->ends[!side]);
@@ -252,14 +340,16 @@ static void drop_namesakes(struct listed_cables *cables, const struct lr_topolog
 int listed_cables_read(struct listed_cables *cables, const struct sheet *sheet,
 		       const struct lr_topology *fabric)
 {
-	struct reader reader = { .sheet = sheet, .fabric = fabric, .names = lr_names_new(fabric) };
-	int result = layout_find(sheet, fabric, reader.names, &reader.layout);
+	struct reader reader = { .sheet = sheet,
+				 .fabric = fabric,
+				 .directory = directory_open(fabric) };
+	int result = layout_find(sheet, &reader.directory, &reader.layout);
 
 	*cables = (struct listed_cables){ 0 };
 	for (reader.row = reader.layout.heading + 1; !result && reader.row < sheet->row_count;
 	     reader.row++)
 		result = read_row(&reader, cables);
-	lr_names_free(reader.names);
+	directory_close(&reader.directory);
 	if (!result && !cables->count)
 		return lr_lines_fail_at(&sheet->messages, 0, "no row has both ends of a cable");
 	if (!result)
