@@ -1,7 +1,6 @@
 /* The checks that need a live fabric: by a scan beside the manager, and by the manager itself. */
-#include "daemon/facts.h"
 #include "ibsmctl/scan.h"
-#include "tests/fabric/scene.h"
+#include "tests/fabric/asking.h"
 #include "tests/unit/findings.h"
 
 #define TREE "fat-tree radix=4"
@@ -54,19 +53,6 @@ static json_t *scan(struct scene *scene)
 	return judge(run_scan(scene, "0", NULL, 0));
 }
 
-static struct view view_of(const struct scene *scene)
-{
-	struct manager *manager = scene->sm->manager;
-	struct perf *perf = perf_new(scene->fabric->clock, manager_port(manager),
-				     &(struct perf_callbacks){ 0 });
-	struct view view = { 0 };
-
-	facts_gather(manager, perf, "fake:1", loop_wall_ms(scene->fabric->clock), &view);
-	perf_free(perf);
-	sa_export(manager_sa(manager), &view.registry);
-	return view;
-}
-
 static void a_sound_fabric_has_no_finding(void **state)
 {
 	static const char *const shapes[] = { TREE " aggregation=1", "fat-tree levels=3 radix=4",
@@ -77,7 +63,7 @@ static void a_sound_fabric_has_no_finding(void **state)
 		struct scene scene = boot(shapes[i], SETTINGS(IDLE));
 
 		assert_findings(scan(&scene), "", "broadcast_group");
-		assert_findings(diagnose(view_of(&scene)), "", "credit_loop");
+		assert_findings(diagnose(view_of(scene.sm)), "", "credit_loop");
 		scene_end(&scene);
 	}
 }
@@ -104,7 +90,7 @@ static void other_managers_are_found(void **state)
 	assert_findings(scan(&scene), "managers:warning:1", "does not answer");
 	test_manager_kill(other);
 
-	struct view view = view_of(&scene);
+	struct view view = view_of(scene.sm);
 
 	assert_int_equal(view.manager_count, 2);
 	view.managers[1].answers = true;
@@ -112,7 +98,7 @@ static void other_managers_are_found(void **state)
 	view.managers[1].state = SM_MASTER;
 	assert_findings(diagnose(view),
 			"managers:error:2 config_drift:warning:1 managers:warning:1", "node00005");
-	view = view_of(&scene);
+	view = view_of(scene.sm);
 	view.managers[1].barred = true;
 	assert_findings(diagnose(view), "managers:error:1", "not in allowed_sm_guids");
 	scene_end(&scene);
@@ -141,8 +127,9 @@ static void links_that_are_too_small_for_a_group_are_found(void **state)
 
 		const char *seen_by_all = *cases[i][2] ? cases[i][3] : "";
 
-		assert_findings(diagnose_as(view_of(&scene), RANK_GROUP), cases[i][1], cases[i][3]);
-		assert_findings(diagnose(view_of(&scene)), cases[i][2], seen_by_all);
+		assert_findings(diagnose_as(view_of(scene.sm), RANK_GROUP), cases[i][1],
+				cases[i][3]);
+		assert_findings(diagnose(view_of(scene.sm)), cases[i][2], seen_by_all);
 		assert_findings(scan(&scene), cases[i][2], seen_by_all);
 		scene_end(&scene);
 		free(path);
@@ -164,7 +151,7 @@ static void a_missing_broadcast_group_is_found(void **state)
 		struct scene scene = boot(TREE, SETTINGS(IDLE, "partition_config_file", path));
 
 		assert_findings(scan(&scene), cases[i][1], "");
-		assert_findings(diagnose(view_of(&scene)), cases[i][1], "");
+		assert_findings(diagnose(view_of(scene.sm)), cases[i][1], "");
 		scene_end(&scene);
 		free(path);
 		test_folder_free(folder);
@@ -193,7 +180,7 @@ static void a_mute_device_is_found(void **state)
 	scene.sm = test_manager_start(scene.home, SETTINGS(IDLE));
 	scene_run(&scene, 20);
 	assert_findings(scan(&scene), "mute:error:1", "leaf3");
-	assert_findings(diagnose(view_of(&scene)), "mute:error:1", "leaf3");
+	assert_findings(diagnose(view_of(scene.sm)), "mute:error:1", "leaf3");
 	scene_end(&scene);
 }
 
@@ -206,7 +193,7 @@ static void a_duplicate_guid_is_found(void **state)
 	scene.sm = test_manager_start(scene.home, SETTINGS(IDLE));
 	scene_run(&scene, 20);
 	assert_findings(scan(&scene), "duplicate_guid:error:1", "leaf3");
-	assert_findings(diagnose(view_of(&scene)), "duplicate_guid:error:1", "leaf3");
+	assert_findings(diagnose(view_of(scene.sm)), "duplicate_guid:error:1", "leaf3");
 	scene_end(&scene);
 }
 
@@ -219,7 +206,7 @@ static void a_device_that_refuses_is_found(void **state)
 	scene.sm = test_manager_start(scene.home, SETTINGS(IDLE));
 	scene_run(&scene, 20);
 	assert_findings(scan(&scene), "port_not_active:error:1", "node00006");
-	assert_findings(diagnose(view_of(&scene)), "refused:error:1", "node00006");
+	assert_findings(diagnose(view_of(scene.sm)), "refused:error:1", "node00006");
 	scene_end(&scene);
 }
 
@@ -231,7 +218,7 @@ static void a_switch_without_a_table_is_found(void **state)
 	fake_node(scene.fabric, "spine1")->facts.lft_capacity = 0;
 	scene.sm = test_manager_start(scene.home, SETTINGS(IDLE));
 	scene_run(&scene, 20);
-	assert_findings(diagnose(view_of(&scene)), "port_not_active:error:4 unusable:error:1",
+	assert_findings(diagnose(view_of(scene.sm)), "port_not_active:error:4 unusable:error:1",
 			"no linear forwarding table");
 	scene_end(&scene);
 }
@@ -280,7 +267,7 @@ static void a_flapping_link_is_found(void **state)
 		scene_run(&scene, 1);
 		fake_plug(port);
 		scene_run(&scene, 3);
-		assert_findings(diagnose(view_of(&scene)),
+		assert_findings(diagnose(view_of(scene.sm)),
 				flaps < 3   ? ""
 				: flaps < 5 ? "flapping:warning:1"
 					    : "flapping:error:1",
@@ -370,7 +357,7 @@ static void a_protected_fabric_needs_its_key(void **state)
 static void the_daemons_own_troubles_are_found(void **state)
 {
 	struct scene scene = boot(TREE, SETTINGS(IDLE));
-	struct view view = view_of(&scene);
+	struct view view = view_of(scene.sm);
 
 	(void)state;
 	lr_error_set(&view.daemon->manager.problem, "no engine");
@@ -436,7 +423,7 @@ static void a_limited_device_is_a_warning(void **state)
 	fake_node(scene.fabric, "leaf1")->failing_attribute = IB_ATTR_VL_ARBITRATION;
 	fake_node(scene.fabric, "node00005")->ignored_attribute = IB_ATTR_NODE_DESC;
 	scene_boot(&scene, SETTINGS(IDLE, "qos", "TRUE"));
-	assert_findings(diagnose(view_of(&scene)), "limited:warning:2", "VLArbitrationTable");
+	assert_findings(diagnose(view_of(scene.sm)), "limited:warning:2", "VLArbitrationTable");
 	assert_findings(scan(&scene), "limited:warning:1", "NodeDescription");
 	scene_end(&scene);
 }
@@ -448,7 +435,7 @@ static void a_slow_device_is_a_warning(void **state)
 	(void)state;
 	fake_node(scene.fabric, "node00005")->delay_ms = 300;
 	scene_boot(&scene, SETTINGS(IDLE));
-	assert_findings(diagnose(view_of(&scene)), "slow:warning:1", "node00005");
+	assert_findings(diagnose(view_of(scene.sm)), "slow:warning:1", "node00005");
 	assert_findings(scan(&scene), "slow:warning:1", "node00005");
 	scene_end(&scene);
 }
@@ -461,7 +448,7 @@ static void adaptive_routing_is_an_error(void **state)
 	test_manager_stop(scene.sm);
 	fake_node(scene.fabric, "spine1")->adaptive_routing = true;
 	scene_boot(&scene, SETTINGS(IDLE));
-	assert_findings(diagnose(view_of(&scene)), "adaptive_routing:error:1", "spine1");
+	assert_findings(diagnose(view_of(scene.sm)), "adaptive_routing:error:1", "spine1");
 	assert_findings(scan(&scene), "adaptive_routing:error:1", "spine1");
 	scene_end(&scene);
 }
@@ -475,7 +462,7 @@ static void a_link_that_reports_errors_is_found(void **state)
 		fake_raise_trap(fake_port(scene.fabric, "leaf2", 3), 129);
 		scene_run(&scene, 2);
 	}
-	assert_findings(diagnose(view_of(&scene)), "error_traps:error:1", "leaf2");
+	assert_findings(diagnose(view_of(scene.sm)), "error_traps:error:1", "leaf2");
 	scene_end(&scene);
 }
 
@@ -487,7 +474,7 @@ static void a_cable_that_drops_everything_is_found(void **state)
 	(void)state;
 	cable->drops_all = cable->peer->drops_all = true;
 	scene_run(&scene, 120);
-	assert_findings(diagnose(view_of(&scene)), "mute:error:2", "drop packets");
+	assert_findings(diagnose(view_of(scene.sm)), "mute:error:2", "drop packets");
 	assert_findings(scan(&scene), "mute:error:2 missing_cable:warning:1", "leaf3");
 	scene_end(&scene);
 }

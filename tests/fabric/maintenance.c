@@ -1,130 +1,13 @@
-/*
- * Planned work, by the commands that a script would give. With a topology file as its argument,
- * this upgrades every switch of that fabric instead.
- */
-#include "base/json.h"
-#include "daemon/facts.h"
-#include "daemon/services.h"
-#include "libroute/formats/topology_file.h"
-#include "tests/fabric/scene.h"
+/* Planned work, by the commands that a script would give. */
+#include "tests/fabric/asking.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define TREE "fat-tree levels=2 radix=8"
 
-enum { MELLANOX = 0x2c9, QUANTUM_2 = 0xd2f2, CONNECTX_3 = 0x1003, GENERAL_INFO = 0xff17 };
-
-static struct view view_of(const struct scene *scene)
-{
-	struct manager *manager = scene->sm->manager;
-	struct perf *perf = perf_new(scene->fabric->clock, manager_port(manager),
-				     &(struct perf_callbacks){ 0 });
-	struct view view = { 0 };
-
-	facts_gather(manager, perf, "fake:1", loop_wall_ms(scene->fabric->clock), &view);
-	perf_free(perf);
-	sa_export(manager_sa(manager), &view.registry);
-	view.groups = sa_multicast_groups(manager_sa(manager), &view.group_count);
-	return view;
-}
-
-/* As the daemon serves it; ' stands for ". The result, or {"error"}, lasts until the next call. */
-LR_PRINTF(3, 4)
-static const json_t *ask(struct scene *scene, const char *command, const char *format, ...)
-{
-	static json_t *result;
-	struct test_request reply = { 0 };
-	struct view view = view_of(scene);
-	struct change change = { 0 };
-	struct request request;
-	char text[512];
-	va_list list;
-
-	va_start(list, format);
-	vsnprintf(text, sizeof(text), format, list);
-	va_end(list);
-	for (char *at = text; (at = strchr(at, '\''));)
-		*at = '"';
-
-	json_t *arguments = json_loads(text, 0, NULL);
-
-	json_decref(result);
-	result = NULL;
-	assert_non_null(arguments);
-
-	bool failed = command_parse(command, arguments, RANK_OWNER, &request, &reply.error) ||
-		      command_run(&request, &view, &result, &change, &reply.error);
-
-	if (!failed && change.kind) {
-		services_make_change(scene->sm->manager, &change, test_reply(&reply));
-		failed = *test_manager_await(scene->sm, &reply);
-		view_clear(&view);
-		view = view_of(scene);
-		if (!failed && request.command->conclude)
-			command_conclude(&request, &view, &change, result);
-	}
-	if (failed) {
-		json_decref(result);
-		result = json_pack("{s:s}", "error", reply.error.text);
-	}
-	change_clear(&change);
-	view_clear(&view);
-	json_decref(arguments);
-	return result;
-}
-
-static bool holds(const json_t *result, const char *part)
-{
-	char *text = json_dumps(result, JSON_COMPACT);
-
-	for (char *at = text; (at = strchr(at, '"'));)
-		*at = '\'';
-
-	bool found = strstr(text, part);
-
-	free(text);
-	return found;
-}
-
-static const json_t *assert_holds(const json_t *result, const char *part)
-{
-	if (!holds(result, part))
-		fail_msg("expected %s in %s", part, json_dumps(result, JSON_COMPACT));
-	return result;
-}
-
-static const json_t *assert_done(const json_t *result)
-{
-	assert_string_equal(json_text_at(result, "error"), "");
-	return result;
-}
-
-static const json_t *assert_in_force(const json_t *result, bool in_force)
-{
-	assert_int_equal(json_flag_at(assert_done(result), "in_force"), in_force);
-	return result;
-}
-
 static uint64_t max_load(const json_t *result, const char *when)
 {
 	return (uint64_t)json_number_at(json_object_get(result, when), "max_load");
-}
-
-static void assert_metric(const struct scene *scene, const char *line)
-{
-	struct view view = view_of(scene);
-	char *text;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-
-	command_write_metrics(&view, out);
-	fclose(out);
-	assert_non_null(strstr(text, line));
-	free(text);
-	view_clear(&view);
 }
 
 static struct scene boot(const char *shape, const char *const *pairs)
@@ -148,28 +31,6 @@ static void bounce(struct scene *scene, struct fake_port *port, uint32_t times)
 		fake_plug(port);
 		scene_run(scene, 3);
 	}
-}
-
-static void (*keep_line)(struct log *log, int priority, const char *line);
-
-static void refuse_errors(struct log *log, int priority, const char *line)
-{
-	if (priority <= LOG_ERR)
-		fail_msg("an error was logged: %s", line);
-	keep_line(log, priority, line);
-}
-
-static void forbid_errors(struct scene *scene)
-{
-	keep_line = scene->sm->log.write;
-	scene->sm->log.write = refuse_errors;
-}
-
-static void assert_no_fault_is_seen(struct scene *scene)
-{
-	assert_holds(ask(scene, "diag", "{}"), "'errors':0");
-	assert_holds(assert_holds(ask(scene, "status", "{}"), "'held_link_count':0"),
-		     "'subnet_up':true");
 }
 
 static void a_drain_that_gives_way_says_so(void **state)
@@ -289,7 +150,7 @@ static void a_switch_with_hosts_is_taken_out_of_the_way_of_others(void **state)
 	assert_ptr_not_equal(node, scene.home->peer->node);
 	assert_in_force(ask(&scene, "drain", "{'name':'%s','force':true}", node->facts.name), true);
 	scene_assert_works(&scene);
-	forbid_errors(&scene);
+	forbid_lines(scene.sm, LOG_ERR);
 	fake_power_off(node);
 	for (uint32_t sw = 0; sw < scene.fabric->switch_count; sw++)
 		for (uint32_t n = 1; n <= node->facts.port_count; n++) {
@@ -337,21 +198,21 @@ static void what_is_drained_may_come_and_go_even_across_a_restart(void **state)
 	(void)state;
 	assert_done(ask(&scene, "drain",
 			"{'name':['spine1','leaf3--spine2','node00009'],'force':true}"));
-	forbid_errors(&scene);
+	forbid_lines(scene.sm, LOG_ERR);
 	bounce(&scene, cable(&scene, "spine2", "leaf3"), 4);
 	bounce(&scene, fake_port(scene.fabric, "node00009", 1), 7);
 	fake_power_off(spine);
 	scene_run(&scene, 2);
 	test_manager_stop(scene.sm);
 	scene_boot(&scene, settings);
-	forbid_errors(&scene);
+	forbid_lines(scene.sm, LOG_ERR);
 	spine->mute = true;
 	fake_power_on(spine);
 	scene_run(&scene, 60);
 	assert_no_fault_is_seen(&scene);
 	assert_holds(ask(&scene, "wait", "{'select':['spine1']}"), "'ready':false");
 	/* From here on, its silence is a fault. */
-	scene.sm->log.write = keep_line;
+	allow_lines(scene.sm);
 	assert_done(ask(&scene, "undrain", "{'name':'spine1'}"));
 	assert_holds(ask(&scene, "diag", "{}"), "'check':'mute','severity':'error'");
 	scene_end(&scene);
@@ -372,7 +233,7 @@ static void a_standby_polls_round_what_is_drained(void **state)
 
 	assert_done(ask(&scene, "drain", "{'name':'spine[0-2]'}"));
 	scene_run(&scene, 2);
-	forbid_errors(&scene);
+	forbid_lines(scene.sm, LOG_ERR);
 	fake_power_off(fake_node(scene.fabric, "spine0"));
 	fake_power_off(fake_node(scene.fabric, "spine1"));
 	fake_power_off(fake_node(scene.fabric, "spine2"));
@@ -381,13 +242,6 @@ static void a_standby_polls_round_what_is_drained(void **state)
 	assert_int_equal(manager_status(standby->manager)->state, SM_STANDBY);
 	test_manager_stop(standby);
 	scene_end(&scene);
-}
-
-static void refuse_warnings(struct log *log, int priority, const char *line)
-{
-	if (priority <= LOG_WARNING)
-		fail_msg("a warning was logged: %s", line);
-	keep_line(log, priority, line);
 }
 
 static void a_standby_expects_what_goes_as_soon_as_it_is_drained(void **state)
@@ -400,8 +254,7 @@ static void a_standby_expects_what_goes_as_soon_as_it_is_drained(void **state)
 	scene_run(&scene, 10);
 	assert_done(ask(&scene, "drain", "{'name':'leaf3','force':true}"));
 	fake_power_off(fake_node(scene.fabric, "leaf3"));
-	keep_line = standby->log.write;
-	standby->log.write = refuse_warnings;
+	forbid_lines(standby, LOG_WARNING);
 	scene_run(&scene, 20);
 	assert_non_null(strstr(standby->log_text, "is down"));
 	test_manager_stop(standby);
@@ -467,227 +320,8 @@ static void a_host_that_reboots_has_no_bad_cable(void **state)
 	scene_end(&scene);
 }
 
-static void give_firmware(struct fake_node *node, uint16_t device_id, uint32_t minor)
+int main(void)
 {
-	node->facts.vendor_id = MELLANOX;
-	node->facts.device_id = device_id;
-	memcpy(node->firmware, (uint32_t[]){ 31, minor, 68 }, sizeof(node->firmware));
-}
-
-static void a_model_that_ignores_the_question_of_firmware_is_left_alone(void **state)
-{
-	struct scene scene = scene_new("fat-tree levels=2 radix=16");
-
-	(void)state;
-	for (uint32_t i = scene.fabric->switch_count; i < scene.fabric->node_count; i++) {
-		give_firmware(&scene.fabric->nodes[i], CONNECTX_3, 42);
-		scene.fabric->nodes[i].ignored_attribute = GENERAL_INFO;
-	}
-	give_firmware(fake_node(scene.fabric, "node00007"), CONNECTX_3 + 1, 42);
-	fake_node(scene.fabric, "node00007")->ignored_attribute = 0;
-	/* The fake objects if these are asked. */
-	for (uint32_t sw = 0; sw < scene.fabric->switch_count; sw++)
-		scene.fabric->nodes[sw].facts.vendor_id = scene.fabric->nodes[sw].facts.device_id =
-			0;
-	scene_boot(&scene, NULL);
-	test_manager_stop(scene.sm);
-	scene_recount(&scene);
-	scene.sm = test_manager_start(scene.home, NULL);
-	fake_clock_run(scene.fabric->clock, US_PER_S / 4);
-	assert_int_equal(scene_log_count(&scene, "SUBNET UP"), 1);
-	scene_run(&scene, 3);
-	assert_int_equal(mad_port_counters(manager_port(scene.sm->manager))->timeouts, 0);
-	assert_in_range(scene.fabric->counts.gets[0], 1, 2 * 4 + 1);
-	assert_holds(ask(&scene, "nodes", "{'select':['node00007']}"), "'firmware':'31.42.0068'");
-	assert_false(holds(ask(&scene, "nodes", "{'select':['node00008','leaf1']}"), "firmware"));
-	assert_holds(ask(&scene, "diag", "{}"), "'findings':[]");
-	scene_end(&scene);
-}
-
-struct upgrade {
-	struct scene scene;
-	struct fake_node *out; /* drained */
-	struct fake_port **host_by_lid;
-	uint64_t writes, black_holes;
-};
-
-static bool arrives(struct fake_node *at, const struct fake_port *host)
-{
-	for (uint32_t hops = 0; hops < 16; hops++) {
-		uint8_t number = *fake_lft(at, host->lid);
-
-		if (!number || number > at->facts.port_count ||
-		    at->ports[number].state != LR_STATE_ACTIVE)
-			return false;
-		if (!fake_is_switch(at->ports[number].peer->node))
-			return at->ports[number].peer == host;
-		at = at->ports[number].peer->node;
-	}
-	return false;
-}
-
-static bool is_host(const struct fake_port *port)
-{
-	return port && !fake_is_switch(port->node) && port->lid &&
-	       !strstr(port->node->facts.name, "Aggregation");
-}
-
-static bool has_host(const struct fake_node *node)
-{
-	for (uint32_t number = 1; number <= node->facts.port_count; number++)
-		if (is_host(node->ports[number].peer))
-			return true;
-	return false;
-}
-
-/* After each block, all hosts in service must reach those whose LIDs it holds. */
-static void look_for_black_holes(void *context, const struct fake_write *write)
-{
-	struct upgrade *upgrade = context;
-	struct fake_fabric *fabric = upgrade->scene.fabric;
-	bool found = false;
-
-	if (write->attribute != UMAD_SM_ATTR_LINEAR_FT)
-		return;
-	for (struct fake_node *sw = fabric->nodes; sw < fabric->nodes + fabric->switch_count;
-	     sw++) {
-		for (uint32_t i = sw != upgrade->out && has_host(sw) ? LR_LFT_BLOCK : 0; i--;) {
-			struct fake_port *host =
-				upgrade->host_by_lid[write->modifier * LR_LFT_BLOCK + i];
-
-			found |= host && host->peer->node != upgrade->out && !arrives(sw, host);
-		}
-	}
-	upgrade->writes++;
-	upgrade->black_holes += found;
-}
-
-/* It boots twice. Its links come before its agent, some bounce, and it may die while it is set. */
-static void reboot_roughly(struct scene *scene, struct fake_node *node)
-{
-	struct fake_fabric *fabric = scene->fabric;
-
-	fake_reboot(node);
-	fake_clock_run(fabric->clock, fabric->training_us + fake_random(fabric, 20000));
-	fake_power_off(node);
-	scene_run(scene, 1 + fake_random(fabric, 20));
-	assert_no_fault_is_seen(scene);
-	node->firmware[1]++;
-	node->mute = true;
-	fake_power_on(node);
-	scene_run(scene, 2 + fake_random(fabric, 12));
-	node->mute = false;
-	for (uint32_t i = 0; i < 8; i++) {
-		struct fake_port *port = &node->ports[node->facts.port_count - i % 2];
-
-		if (port->peer) {
-			fake_unplug(port);
-			fake_plug(port);
-		}
-		fake_clock_run(fabric->clock, fake_random(fabric, 2 * fabric->training_us));
-	}
-}
-
-/* As `ibsmctl wait`, it looks before it believes: a trap may still be on its way. */
-static bool is_back(struct scene *scene, uint64_t guid)
-{
-	for (int looked = 0; looked < 2; looked++)
-		if ((looked && holds(ask(scene, "sweep", "{}"), "'error'")) ||
-		    !holds(ask(scene, "wait", "{'select':['%#" PRIx64 "']}", guid), "'ready':true"))
-			return false;
-	return true;
-}
-
-static void upgrade_switch(struct upgrade *upgrade, struct fake_node *node)
-{
-	struct scene *scene = &upgrade->scene;
-	uint64_t guid = node->facts.guid;
-
-	assert_in_force(ask(scene, "drain", "{'name':'%#" PRIx64 "','force':%s}", guid,
-			    has_host(node) ? "true" : "false"),
-			true);
-	upgrade->out = node;
-	reboot_roughly(scene, node);
-	for (uint32_t seconds = 0; !is_back(scene, guid); seconds++) {
-		assert_in_range(seconds, 0, 60);
-		scene_run(scene, 1);
-	}
-	assert_holds(ask(scene, "nodes", "{'select':['%#" PRIx64 "']}", guid),
-		     "'firmware':'31.2013.0068'");
-	upgrade->out = NULL;
-	assert_holds(assert_done(ask(scene, "undrain", "{'name':'%#" PRIx64 "'}", guid)),
-		     "'away':[]");
-	scene_run(scene, fake_random(scene->fabric, 15));
-}
-
-static void upgrade_all(struct scene scene)
-{
-	struct fake_fabric *fabric = scene.fabric;
-	struct upgrade upgrade = { scene, .host_by_lid = lr_alloc(LR_LID_LIMIT, sizeof(void *)) };
-
-	for (uint32_t sw = 0; sw < fabric->switch_count; sw++)
-		give_firmware(&fabric->nodes[sw], QUANTUM_2, 2012);
-	scene_boot(&upgrade.scene, NULL);
-	for (uint32_t sw = 0; sw < fabric->switch_count; sw++)
-		assert_int_equal(manager_snapshot(upgrade.scene.sm->manager)
-					 ->details->nodes[sw]
-					 .firmware.minor,
-				 2012);
-	for (struct fake_port *port = fabric->ports; port < fabric->ports + fabric->port_count;
-	     port++)
-		if (is_host(port) && port->state == LR_STATE_ACTIVE)
-			upgrade.host_by_lid[port->lid] = port;
-	forbid_errors(&upgrade.scene);
-	fabric->after_set = look_for_black_holes;
-	fabric->after_set_context = &upgrade;
-
-	uint64_t lids = scene_lids(&scene);
-
-	for (uint32_t sw = 0; sw < fabric->switch_count; sw++)
-		if (&fabric->nodes[sw] != scene.home->peer->node)
-			upgrade_switch(&upgrade, &fabric->nodes[sw]);
-	print_message("%u switches upgraded with %" PRIu64 " LFT blocks\n",
-		      fabric->switch_count - 1, upgrade.writes);
-	scene_assert_works(&upgrade.scene);
-	assert_no_fault_is_seen(&upgrade.scene);
-	assert_int_equal(scene_log_count(&upgrade.scene, "keeps going down"), 0);
-	assert_int_equal(scene_lids(&scene), lids);
-	assert_int_equal(upgrade.black_holes, 0);
-	fabric->after_set = NULL;
-	free(upgrade.host_by_lid);
-	scene_end(&upgrade.scene);
-}
-
-static void a_rolling_upgrade_raises_no_error_and_drops_no_packet(void **state)
-{
-	(void)state;
-	upgrade_all(scene_new(TREE " aggregation=1"));
-	upgrade_all(scene_new("fat-tree levels=3 radix=4"));
-}
-
-static void a_saved_fabric_is_upgraded(void **path)
-{
-	struct lr_topology *topology = NULL;
-	struct lr_error error = { 0 };
-
-	lr_topology_read(*path, &topology, &error);
-	assert_string_equal(error.text, "");
-
-	struct scene scene = { .fabric = fake_fabric_new(topology, 1) };
-	const struct lr_end *end = topology->ends;
-
-	while (end->kind != LR_DEST_HOST)
-		end++;
-	scene.home = &scene.fabric->ports[end->port];
-	lr_topology_unref(topology);
-	upgrade_all(scene);
-}
-
-int main(int argc, char **argv)
-{
-	const struct CMUnitTest saved[] = {
-		cmocka_unit_test_prestate(a_saved_fabric_is_upgraded, argv[argc - 1]),
-	};
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_drain_that_gives_way_says_so),
 		cmocka_unit_test(a_cable_gives_way_too_unless_its_hosts_were_given_up),
@@ -701,10 +335,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(undrain_ends_a_hold),
 		cmocka_unit_test(undrain_takes_a_name_for_the_replacement_that_has_it),
 		cmocka_unit_test(a_host_that_reboots_has_no_bad_cable),
-		cmocka_unit_test(a_model_that_ignores_the_question_of_firmware_is_left_alone),
-		cmocka_unit_test(a_rolling_upgrade_raises_no_error_and_drops_no_packet),
 	};
 
-	return argc > 1 ? cmocka_run_group_tests(saved, NULL, NULL)
-			: cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

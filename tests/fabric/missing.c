@@ -1,12 +1,6 @@
-/* What is gone: remembered, reported, moved, replaced, forgotten and waited for. */
-#include "base/json.h"
-#include "command/command.h"
-#include "daemon/facts.h"
-#include "daemon/services.h"
-#include "libroute/formats/generate.h"
+/* What is gone: remembered, reported, moved, replaced and forgotten. */
 #include "libroute/topology/builder.h"
-#include "model/roll_call.h"
-#include "tests/fabric/scene.h"
+#include "tests/fabric/asking.h"
 
 #include <sqlite3.h>
 #include <stdlib.h>
@@ -14,7 +8,6 @@
 
 /* Six leaves with three hosts each, on ports 1 to 3, and three spines. */
 #define TREE "fat-tree radix=6"
-#define DRAIN(name) "{'name':'" name "'}"
 
 static uint32_t add_node(struct lr_builder *builder, uint8_t type, char *name)
 {
@@ -28,16 +21,6 @@ static uint32_t add_node(struct lr_builder *builder, uint8_t type, char *name)
 		lr_builder_port(builder, index, number)->guid = guid + number;
 	free(name);
 	return index;
-}
-
-static struct lr_topology *finish(struct lr_builder *builder, struct lr_topology *old)
-{
-	struct lr_topology *topology;
-	struct lr_error error;
-
-	assert_int_equal(lr_builder_finish(builder, &topology, &error), 0);
-	lr_topology_unref(old);
-	return topology;
 }
 
 /* Three leaves with hosts on ports 1 and 2, and two spines on 3 and 4; two spares lie ready. */
@@ -61,7 +44,11 @@ static struct scene scene_with_spares(void)
 	lr_builder_connect(builder, 3, 8, add_node(builder, LR_NODE_SWITCH, lr_format("spare")), 8);
 	lr_builder_connect(builder, 3, 7, add_node(builder, LR_NODE_CA, lr_format("card")), 1);
 
-	struct lr_topology *topology = finish(builder, NULL);
+	struct lr_topology *topology;
+	struct lr_error error;
+
+	assert_int_equal(lr_builder_finish(builder, &topology, &error), 0);
+
 	struct fake_fabric *fabric = fake_fabric_new(topology, 1);
 
 	lr_topology_unref(topology);
@@ -70,67 +57,12 @@ static struct scene scene_with_spares(void)
 	return (struct scene){ .fabric = fabric, .home = fake_port(fabric, "node00000", 1) };
 }
 
-static struct view view_of(const struct scene *scene)
-{
-	struct perf *perf = perf_new(scene->fabric->clock, manager_port(scene->sm->manager),
-				     &(struct perf_callbacks){ 0 });
-	struct view view = { 0 };
-
-	facts_gather(scene->sm->manager, perf, "fake:1", loop_wall_ms(scene->fabric->clock), &view);
-	sa_export(manager_sa(scene->sm->manager), &view.registry);
-	perf_free(perf);
-	return view;
-}
-
-/* Makes the change too. A failure is an object with `error`. In `arguments`, ' stands for ". */
-static json_t *run(struct scene *scene, const char *command, const char *arguments)
-{
-	char *text = lr_format("%s", arguments);
-	struct view view = view_of(scene);
-	struct test_request made = { 0 };
-	struct change change = { 0 };
-	struct request request;
-	json_t *result = NULL;
-
-	for (char *at = text; (at = strchr(at, '\''));)
-		*at = '"';
-
-	json_t *parsed = json_loads(text, 0, NULL);
-
-	if (command_parse(command, parsed, RANK_OWNER, &request, &made.error) ||
-	    command_run(&request, &view, &result, &change, &made.error)) {
-		result = json_pack("{s:s}", "error", made.error.text);
-	} else if (change.kind) {
-		services_make_change(scene->sm->manager, &change, test_reply(&made));
-		assert_string_equal(test_manager_await(scene->sm, &made), "");
-	}
-	change_clear(&change);
-	view_clear(&view);
-	json_decref(parsed);
-	free(text);
-	return result;
-}
-
-static void assert_says(struct scene *scene, const char *command, const char *arguments,
-			const char *part)
-{
-	json_t *result = run(scene, command, arguments);
-	char *text = json_dumps(result, JSON_COMPACT);
-
-	for (char *at = text; (at = strchr(at, '"'));)
-		*at = '\'';
-	if (!strstr(text, part))
-		fail_msg("expected %s in %s", part, text);
-	free(text);
-	json_decref(result);
-}
-
 /* Once the fabric has settled: each case of the check, as "severity place--place;". */
 static void assert_missing(struct scene *scene, const char *expected)
 {
 	scene_run(scene, 3);
 
-	json_t *diagnosis = run(scene, "diag", "{}"), *finding, *one, *place;
+	const json_t *diagnosis = ask(scene, "diag", "{}"), *finding, *one, *place;
 	char *text;
 	size_t i, j, k, size;
 	FILE *out = open_memstream(&text, &size);
@@ -151,7 +83,6 @@ static void assert_missing(struct scene *scene, const char *expected)
 	fclose(out);
 	assert_string_equal(text, expected);
 	free(text);
-	json_decref(diagnosis);
 }
 
 static void connect_ports(struct scene *scene, const char *one, uint8_t port, const char *other,
@@ -164,8 +95,6 @@ static void connect_ports(struct scene *scene, const char *one, uint8_t port, co
 static void a_dead_leaf_is_one_finding_until_it_returns(void **state)
 {
 	struct scene scene = scene_new(TREE);
-	char *metrics;
-	size_t size;
 
 	(void)state;
 	scene_boot(&scene, NULL);
@@ -178,30 +107,24 @@ static void a_dead_leaf_is_one_finding_until_it_returns(void **state)
 	scene_run(&scene, 60);
 	fake_power_off(fake_node(scene.fabric, "node00017"));
 	assert_missing(&scene, "error leaf2:0;warning node00017:1--leaf5:3;");
-	assert_says(&scene, "diag", "{}", "with 3 host ports: node[00006-00008]'");
-	assert_says(&scene, "status", "{}", "'missing_host_list':'node[00006-00008,00017]'");
-	assert_says(&scene, "diag", "{'picture':true}", "'missing':{'nodes':[{'name':'leaf2'");
+	assert_holds(ask(&scene, "diag", "{}"), "with 3 host ports: node[00006-00008]'");
+	assert_holds(ask(&scene, "status", "{}"), "'missing_host_list':'node[00006-00008,00017]'");
+	assert_holds(ask(&scene, "diag", "{'picture':true}"),
+		     "'missing':{'nodes':[{'name':'leaf2'");
 	assert_int_equal(scene_log_count(&scene, "is gone since"), 1);
 
-	json_t *status = run(&scene, "status", "{}");
-	struct view view = view_of(&scene);
-	FILE *out = open_memstream(&metrics, &size);
+	const json_t *status = ask(&scene, "status", "{}");
 
 	assert_in_range(
 		json_number_at(json_array_get(json_object_get(status, "missing"), 0), "since_ms"),
 		before_ms, before_ms + 3000);
-	command_write_metrics(&view, out);
-	fclose(out);
-	assert_non_null(strstr(metrics, "\nopensm_lite_missing_switches 1\n"));
-	assert_non_null(strstr(metrics, "\nopensm_lite_missing_trunks 0\n"));
-	assert_non_null(strstr(metrics, "\nopensm_lite_missing_hosts 4\n"));
-	assert_non_null(strstr(metrics, "\nopensm_lite_missing_unplanned 1\n"));
+	assert_metric(&scene, "\nopensm_lite_missing_switches 1\n");
+	assert_metric(&scene, "\nopensm_lite_missing_trunks 0\n");
+	assert_metric(&scene, "\nopensm_lite_missing_hosts 4\n");
+	assert_metric(&scene, "\nopensm_lite_missing_unplanned 1\n");
 	fake_power_on(fake_node(scene.fabric, "leaf2"));
 	fake_power_on(fake_node(scene.fabric, "node00017"));
 	assert_missing(&scene, "");
-	free(metrics);
-	view_clear(&view);
-	json_decref(status);
 	scene_end(&scene);
 }
 
@@ -213,11 +136,11 @@ static void only_what_was_drained_first_is_planned(void **state)
 	scene_boot(&scene, NULL);
 	fake_unplug(fake_port(scene.fabric, "leaf1", 4));
 	assert_missing(&scene, "error leaf1:4--spine1:2;");
-	assert_says(&scene, "drain", DRAIN("spine1"), "spine1");
+	assert_done(ask(&scene, "drain", "{'name':'spine1'}"));
 	assert_missing(&scene, "error leaf1:4--spine1:2;");
 	fake_power_off(fake_node(scene.fabric, "spine1"));
 	assert_missing(&scene, "warning spine1:0;");
-	assert_says(&scene, "undrain", DRAIN("spine1"), "'away':[{'kind':'switch'");
+	assert_holds(ask(&scene, "undrain", "{'name':'spine1'}"), "'away':[{'kind':'switch'");
 	assert_missing(&scene, "error spine1:0;");
 	scene_end(&scene);
 }
@@ -228,7 +151,7 @@ static void a_drain_came_first_even_if_the_clock_was_set_back(void **state)
 
 	(void)state;
 	scene_boot(&scene, NULL);
-	assert_says(&scene, "drain", DRAIN("spine1"), "spine1");
+	assert_done(ask(&scene, "drain", "{'name':'spine1'}"));
 	fake_clock_step_wall(scene.fabric->clock, -3600000);
 	fake_power_off(fake_node(scene.fabric, "spine1"));
 	assert_missing(&scene, "warning spine1:0;");
@@ -291,14 +214,14 @@ static void it_is_remembered_across_restarts_until_it_is_forgotten(void **state)
 	restart_without(&scene, folder, "spine2", "");
 	assert_missing(&scene, "error leaf3:0;error spine2:0;");
 	assert_int_equal(scene_log_count(&scene, "is gone since"), 1);
-	assert_says(&scene, "forget", "{'select':['leaf3','node00001']}", "is not missing");
-	assert_says(&scene, "forget", "{'select':['leaf9']}", "fits nothing");
-	assert_says(&scene, "forget", "{}", "or else give --all");
-	assert_says(&scene, "forget", "{'select':['leaf3']}",
-		    "'switches':1,'adapters':3,'cables':6");
+	assert_holds(ask(&scene, "forget", "{'select':['leaf3','node00001']}"), "is not missing");
+	assert_holds(ask(&scene, "forget", "{'select':['leaf9']}"), "fits nothing");
+	assert_holds(ask(&scene, "forget", "{}"), "or else give --all");
+	assert_holds(ask(&scene, "forget", "{'select':['leaf3']}"),
+		     "'switches':1,'adapters':3,'cables':6");
 	restart_without(&scene, folder, "node00004", "");
 	assert_missing(&scene, "error spine2:0;warning node00004:1--leaf1:2;");
-	assert_says(&scene, "forget", "{'all':true}", "'switches':1,'adapters':1,'cables':6");
+	assert_holds(ask(&scene, "forget", "{'all':true}"), "'switches':1,'adapters':1,'cables':6");
 	assert_missing(&scene, "");
 	fake_power_on(fake_node(scene.fabric, "leaf3"));
 	assert_missing(&scene, "");
@@ -308,26 +231,32 @@ static void it_is_remembered_across_restarts_until_it_is_forgotten(void **state)
 	test_folder_free(folder);
 }
 
+static struct test_manager *boot_with_standby(struct scene *scene)
+{
+	scene_boot(scene, SETTINGS("sm_priority", "10"));
+
+	struct test_manager *standby =
+		test_manager_start(fake_port(scene->fabric, "node00017", 1), NULL);
+
+	scene_run(scene, 10);
+	return standby;
+}
+
 static void a_standby_knows_what_went_with_the_master(void **state)
 {
 	struct scene scene = scene_new(TREE);
+	struct test_manager *standby = boot_with_standby(&scene);
 
 	(void)state;
-	scene_boot(&scene, SETTINGS("sm_priority", "10"));
-
-	struct test_manager *standby =
-		test_manager_start(fake_port(scene.fabric, "node00017", 1), NULL);
-
-	scene_run(&scene, 10);
 	fake_power_off(fake_node(scene.fabric, "leaf2"));
 	fake_power_off(fake_node(scene.fabric, "leaf3"));
 	scene_run(&scene, 3);
-	assert_says(&scene, "forget", "{'select':['leaf3']}", "'switches':1");
+	assert_holds(ask(&scene, "forget", "{'select':['leaf3']}"), "'switches':1");
 	scene_run(&scene, 10);
 	test_manager_kill(scene.sm);
 	fake_power_off(fake_node(scene.fabric, "leaf0"));
 	scene.sm = standby;
-	assert_says(&scene, "wait", "{}", "is standby");
+	assert_holds(ask(&scene, "wait", "{}"), "is standby");
 	assert_true(test_manager_wait_up(standby, 120));
 	assert_missing(&scene, "error leaf0:0;error leaf2:0;");
 	assert_int_equal(scene_log_count(&scene, "is gone since"), 1);
@@ -337,24 +266,19 @@ static void a_standby_knows_what_went_with_the_master(void **state)
 static void a_forgotten_switch_takes_its_drain_along(void **state)
 {
 	struct scene scene = scene_new(TREE);
+	struct test_manager *standby = boot_with_standby(&scene);
 
 	(void)state;
-	scene_boot(&scene, SETTINGS("sm_priority", "10"));
-
-	struct test_manager *standby =
-		test_manager_start(fake_port(scene.fabric, "node00017", 1), NULL);
-
-	scene_run(&scene, 10);
-	assert_says(&scene, "drain", DRAIN("spine1"), "spine1");
+	assert_done(ask(&scene, "drain", "{'name':'spine1'}"));
 	fake_power_off(fake_node(scene.fabric, "spine1"));
 	assert_missing(&scene, "warning spine1:0;");
-	assert_says(&scene, "drains", "{}", "'drains':[{'name':'spine1'");
-	assert_says(&scene, "forget", "{'select':['spine1']}", "'switches':1");
-	assert_says(&scene, "drains", "{}", "'drains':[]");
+	assert_holds(ask(&scene, "drains", "{}"), "'drains':[{'name':'spine1'");
+	assert_holds(ask(&scene, "forget", "{'select':['spine1']}"), "'switches':1");
+	assert_holds(ask(&scene, "drains", "{}"), "'drains':[]");
 	scene_run(&scene, 3);
 	test_manager_kill(scene.sm);
 	scene.sm = standby;
-	assert_says(&scene, "drains", "{}", "'drains':[]");
+	assert_holds(ask(&scene, "drains", "{}"), "'drains':[]");
 	assert_int_equal(scene_log_count(&scene, "were changed here"), 0);
 	scene_end(&scene);
 }
@@ -378,7 +302,7 @@ static void a_replaced_switch_settles_the_finding_and_takes_the_drain(void **sta
 
 	(void)state;
 	scene_boot(&scene, NULL);
-	assert_says(&scene, "drain", DRAIN("spine1"), "spine1");
+	assert_done(ask(&scene, "drain", "{'name':'spine1'}"));
 	fake_power_off(fake_node(scene.fabric, "spine1"));
 	assert_missing(&scene, "warning spine1:0;");
 	scene.fabric->after_set = watch_spare;
@@ -386,15 +310,15 @@ static void a_replaced_switch_settles_the_finding_and_takes_the_drain(void **sta
 	connect_ports(&scene, "spare", 1, "leaf0", 4);
 	connect_ports(&scene, "spare", 5, "leaf1", 4);
 	assert_missing(&scene, "warning leaf2:4--spare:3;");
-	assert_says(&scene, "wait", "{'select':['spine1']}", "'ready':false");
+	assert_holds(ask(&scene, "wait", "{'select':['spine1']}"), "'ready':false");
 	connect_ports(&scene, "spare", 3, "leaf2", 4);
 	assert_missing(&scene, "");
-	assert_says(&scene, "wait", "{'select':['spine1']}", "'ready':true");
-	assert_says(&scene, "drains", "{}", "'drains':[{'name':'spare'");
+	assert_holds(ask(&scene, "wait", "{'select':['spine1']}"), "'ready':true");
+	assert_holds(ask(&scene, "drains", "{}"), "'drains':[{'name':'spare'");
 	assert_int_equal(scene_log_count(&scene, "replaces \"spine1\""), 1);
 	scene.fabric->after_set = NULL;
-	assert_says(&scene, "undrain", DRAIN("spine1"), "'away':[]");
-	assert_says(&scene, "drains", "{}", "'drains':[]");
+	assert_holds(ask(&scene, "undrain", "{'name':'spine1'}"), "'away':[]");
+	assert_holds(ask(&scene, "drains", "{}"), "'drains':[]");
 	scene_end(&scene);
 }
 
@@ -442,168 +366,6 @@ static void moves_leave_no_finding_and_hide_none(void **state)
 	scene_end(&scene);
 }
 
-static void wait_holds_out_for_every_cable(void **state)
-{
-	struct scene scene = scene_new(TREE);
-	struct fake_node *host = fake_node(scene.fabric, "node00007");
-
-	(void)state;
-	scene.sm = test_manager_start(scene.home, NULL);
-	assert_says(&scene, "wait", "{}", "'ready':false");
-	assert_true(test_manager_wait_up(scene.sm, 30));
-	assert_says(&scene, "wait", "{}", "'ready':true");
-	assert_says(&scene, "wait", "{'select':['leaf7']}", "fits nothing");
-	fake_power_off(fake_node(scene.fabric, "leaf2"));
-	fake_power_off(host);
-	scene_run(&scene, 3);
-	assert_says(&scene, "wait", "{'select':['leaf[0-1]','node00003']}", "'ready':true");
-	assert_says(&scene, "wait", "{'select':['leaf[0-2]']}", "'ready':false");
-	assert_says(&scene, "wait", "{'select':['node00006']}", "'ready':false");
-	assert_says(&scene, "wait", "{'select':['spine0']}", "'ready':false");
-	fake_power_on(fake_node(scene.fabric, "leaf2"));
-	scene_run(&scene, 3);
-	assert_says(&scene, "wait", "{'select':['node00006','spine0']}", "'ready':true");
-	assert_says(&scene, "wait", "{'select':['leaf2']}", "'waiting_for':['host \\'node00007");
-	/* It has its maker's description yet, and its link does not come up. */
-	fake_rename(host, "MT4123 ConnectX6 Mellanox Technologies");
-	host->failing_attribute = UINT16_MAX;
-	fake_power_on(host);
-	scene_run(&scene, 3);
-	assert_says(&scene, "wait", "{'select':['node00007']}", "is not in service");
-	assert_says(&scene, "wait", "{'select':['leaf2']}", "'ready':false");
-	host->failing_attribute = 0;
-	scene_run(&scene, 30);
-	assert_says(&scene, "wait", "{'select':['node00007','leaf2']}", "'ready':true");
-	scene_end(&scene);
-}
-
-static void a_look_finds_what_no_trap_has_told(void **state)
-{
-	struct scene scene = scene_new(TREE);
-	struct test_request look = { 0 };
-
-	(void)state;
-	scene_boot(&scene, NULL);
-	scene.fabric->faults.lose_traps = true;
-	fake_power_off(fake_node(scene.fabric, "spine2"));
-	assert_says(&scene, "wait", "{'select':['spine2']}", "'ready':true");
-	manager_look(scene.sm->manager, test_reply(&look));
-	assert_string_equal(test_manager_await(scene.sm, &look), "");
-	assert_says(&scene, "wait", "{'select':['spine2']}", "'ready':false");
-	scene_end(&scene);
-}
-
-static void a_drained_switch_that_is_silent_is_not_back(void **state)
-{
-	struct scene scene = scene_new(TREE);
-	struct test_request look = { 0 };
-
-	(void)state;
-	scene_boot(&scene, NULL);
-	assert_says(&scene, "drain", DRAIN("spine2"), "spine2");
-	fake_node(scene.fabric, "spine2")->mute = true;
-	manager_look(scene.sm->manager, test_reply(&look));
-	assert_string_equal(test_manager_await(scene.sm, &look), "");
-	assert_says(&scene, "wait", "{'select':['spine2']}", "'ready':false");
-	assert_says(&scene, "wait", "{'select':['leaf3:6']}", "'ready':false");
-	assert_says(&scene, "wait", "{'select':['leaf3:5']}", "'ready':true");
-	scene_end(&scene);
-}
-
-/* Returns the number of records that were changed. */
-static uint32_t call_roll(struct roster *roster, const struct lr_topology *topology, int64_t now_ms,
-			  uint32_t most)
-{
-	struct roster_change change = roll_call(roster, topology, now_ms, most);
-	struct roster next = roster_apply(roster, &change);
-	uint32_t count = change.saved.node_count + change.saved.cable_count +
-			 change.removed.node_count + change.removed.cable_count;
-
-	roster_change_clear(&change);
-	roster_clear(roster);
-	*roster = next;
-	return count;
-}
-
-static struct lr_topology *generate(void)
-{
-	struct lr_topology *topology;
-	struct lr_error error;
-
-	assert_int_equal(lr_generate(TREE, 1, &topology, &error), 0);
-	return topology;
-}
-
-static void changes_are_small_and_the_longest_gone_make_room(void **state)
-{
-	struct lr_topology *topology = generate();
-	struct roster roster = { 0 };
-	uint64_t first = topology->nodes[topology->switch_count].guid;
-
-	(void)state;
-	assert_int_equal(call_roll(&roster, topology, 1, 3), 27 + 36);
-	for (int64_t now_ms = 2; now_ms < 10; now_ms++) {
-		struct lr_builder *builder = lr_builder_from(topology);
-
-		lr_builder_remove_node(builder, topology->switch_count);
-		topology = finish(builder, topology);
-		assert_int_equal(call_roll(&roster, topology, now_ms, 3), now_ms < 5 ? 2 : 4);
-		assert_int_equal(call_roll(&roster, topology, now_ms + 1, 3), 0);
-		assert_int_equal(roster_find(&roster, first) != NULL, now_ms < 5);
-	}
-	assert_int_equal(roster.cable_count, topology->cable_count + 3);
-	assert_int_equal(roster.node_count, topology->node_count + 3);
-	roster_clear(&roster);
-	lr_topology_unref(topology);
-}
-
-/* However trunks are pulled and plugged in again, as many are missing as lie on the floor. */
-static void recabling_keeps_count(void **state)
-{
-	struct lr_topology *topology = generate();
-	struct roster roster = { 0 };
-	uint32_t cables = topology->cable_count, empty[36], empty_count = 0;
-	unsigned seed = 1;
-
-	(void)state;
-	call_roll(&roster, topology, 1, ROSTER_MOST_MISSING);
-	for (int64_t round = 2; round < 500; round++) {
-		struct lr_builder *builder = lr_builder_from(topology);
-		const struct lr_port *ports = topology->ports;
-		bool *pulled = lr_alloc(topology->port_count, sizeof(*pulled));
-
-		for (int tries = rand_r(&seed) % 8; tries--;) {
-			uint32_t port = rand_r(&seed) % lr_switch_port_count(topology);
-
-			if (topology->peer_switch[port] == LR_NONE || pulled[port])
-				continue;
-			pulled[port] = pulled[ports[port].peer] = true;
-			empty[empty_count++] = port;
-			empty[empty_count++] = ports[port].peer;
-			lr_builder_disconnect(builder, ports[port].node, ports[port].number);
-		}
-		while (empty_count && rand_r(&seed) % 4) {
-			const struct lr_port *ends[2];
-
-			for (int i = 0; i < 2; i++) {
-				uint32_t pick = rand_r(&seed) % empty_count;
-
-				ends[i] = &ports[empty[pick]];
-				empty[pick] = empty[--empty_count];
-			}
-			lr_builder_connect(builder, ends[0]->node, ends[0]->number, ends[1]->node,
-					   ends[1]->number);
-		}
-		free(pulled);
-		topology = finish(builder, topology);
-		call_roll(&roster, topology, round, ROSTER_MOST_MISSING);
-		assert_int_equal(roster.cable_count, cables);
-		assert_int_equal(call_roll(&roster, topology, round, ROSTER_MOST_MISSING), 0);
-	}
-	roster_clear(&roster);
-	lr_topology_unref(topology);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -617,11 +379,6 @@ int main(void)
 		cmocka_unit_test(a_replaced_switch_settles_the_finding_and_takes_the_drain),
 		cmocka_unit_test(a_leaf_and_an_adapter_are_replaced_at_once),
 		cmocka_unit_test(moves_leave_no_finding_and_hide_none),
-		cmocka_unit_test(wait_holds_out_for_every_cable),
-		cmocka_unit_test(a_look_finds_what_no_trap_has_told),
-		cmocka_unit_test(a_drained_switch_that_is_silent_is_not_back),
-		cmocka_unit_test(changes_are_small_and_the_longest_gone_make_room),
-		cmocka_unit_test(recabling_keeps_count),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,26 +1,11 @@
 /* The daemon's queries, in states that ibsim cannot produce. */
-#include "command/command.h"
-#include "daemon/facts.h"
+#include "tests/fabric/asking.h"
 #include "tests/fabric/sa_requests.h"
-#include "tests/fabric/scene.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define TREE "fat-tree radix=4"
-
-static struct view view_of(const struct test_manager *sm)
-{
-	struct perf *perf = perf_new(sm->port->node->fabric->clock, manager_port(sm->manager),
-				     &(struct perf_callbacks){ 0 });
-	struct view view = { 0 };
-
-	facts_gather(sm->manager, perf, "fake:1", loop_wall_ms(sm->port->node->fabric->clock),
-		     &view);
-	sa_export(manager_sa(sm->manager), &view.registry);
-	perf_free(perf);
-	return view;
-}
 
 /* The result as compact JSON, or the error's text. In `arguments`, ' stands for ". */
 static char *answer(struct view *view, const char *command, const char *arguments)
@@ -47,7 +32,7 @@ static char *answer(struct view *view, const char *command, const char *argument
 	return text;
 }
 
-static void assert_holds(char *text, const char *part)
+static void assert_has(char *text, const char *part)
 {
 	if (!strstr(text, part))
 		fail_msg("expected %s in %s", part, text);
@@ -59,7 +44,7 @@ static void assert_answer(const struct test_manager *sm, const char *command, co
 {
 	struct view view = view_of(sm);
 
-	assert_holds(answer(&view, command, arguments), part);
+	assert_has(answer(&view, command, arguments), part);
 	view_clear(&view);
 }
 
@@ -82,11 +67,11 @@ static void a_description_stays_text(void **state)
 	FILE *out = open_memstream(&metrics, &size);
 
 	for (size_t i = 0; i < LR_COUNT(commands); i++)
-		assert_holds(answer(&view, commands[i][0], commands[i][1]),
-			     "\"name\":\"=a\\\"} 1?<b>?[2J\\\\??\"");
+		assert_has(answer(&view, commands[i][0], commands[i][1]),
+			   "\"name\":\"=a\\\"} 1?<b>?[2J\\\\??\"");
 	command_write_metrics(&view, out);
 	fclose(out);
-	assert_holds(metrics, "{node=\"=a\\\"} 1?<b>?[2J\\\\??\",guid=");
+	assert_has(metrics, "{node=\"=a\\\"} 1?<b>?[2J\\\\??\",guid=");
 	view_clear(&view);
 	scene_end(&scene);
 }
@@ -169,10 +154,10 @@ static void events_outlast_a_database_that_cannot_be_read(void **state)
 	view.events = lr_alloc(view.event_count, sizeof(*view.events));
 	for (uint32_t i = 0; i < view.event_count; i++)
 		view.events[i] = (struct event_record){ .id = 1000 + i, .wall_ms = i };
-	assert_holds(answer(&view, "events", "{}"), "{\"events\":[{\"id\":1000,");
-	assert_holds(answer(&view, "events", "{'since_ms':7}"), "{\"events\":[{\"id\":1007,");
-	assert_holds(answer(&view, "events", "{'after':-2}"), "{\"events\":[{\"id\":1254,");
-	assert_holds(answer(&view, "events", "{'after':1255}"), "{\"events\":[]");
+	assert_has(answer(&view, "events", "{}"), "{\"events\":[{\"id\":1000,");
+	assert_has(answer(&view, "events", "{'since_ms':7}"), "{\"events\":[{\"id\":1007,");
+	assert_has(answer(&view, "events", "{'after':-2}"), "{\"events\":[{\"id\":1254,");
+	assert_has(answer(&view, "events", "{'after':1255}"), "{\"events\":[]");
 	view_clear(&view);
 }
 

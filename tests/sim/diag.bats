@@ -27,7 +27,7 @@ finds() {
 	wait_until 20 finds missing,missing_cable "${daemon[@]}"
 	finds missing,plan_missing "${daemon[@]}" --expect "$TOPOLOGY"
 	SIM_HOST=$(id_of node00009) finds plan_missing "${scan[@]}" --expect "$TOPOLOGY"
-	"$IBSMCTL" report --state-dir "$SIM_DIR/sm" --json -o page | jq -e '.picture.engine == "ftree"'
+	"$IBSMCTL" report --state-dir "$SIM_DIR/sm" --json -o "$BATS_TEST_TMPDIR/page" | jq -e '.picture.engine == "ftree"'
 }
 
 @test "the daemon finds rising errors" {
