@@ -55,6 +55,22 @@ char *lr_format(const char *format, ...)
 	return or_abort(length < 0 ? NULL : text);
 }
 
+char *lr_path_beside(const char *path, const char *name)
+{
+	const char *slash = strrchr(path, '/');
+
+	return lr_format("%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+}
+
+FILE *lr_open_text(char **text, size_t *size)
+{
+	FILE *out = open_memstream(text, size);
+
+	if (!out)
+		abort();
+	return out;
+}
+
 void *lr_grow(void *array, uint32_t count, uint32_t *capacity, size_t size)
 {
 	if (array && count < *capacity)

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define LR_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define LR_MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -22,6 +23,10 @@ void *lr_alloc(size_t count, size_t size) __attribute__((returns_nonnull)); /* z
 void *lr_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 void *lr_copy(const void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 char *lr_format(const char *format, ...) LR_PRINTF(1, 2) __attribute__((returns_nonnull));
+/* `name` in the folder of the file `path`. */
+char *lr_path_beside(const char *path, const char *name) __attribute__((returns_nonnull));
+/* As open_memstream. */
+FILE *lr_open_text(char **text, size_t *size) __attribute__((returns_nonnull));
 
 /* Returns `array` with room for element number `count`, doubling `*capacity` as needed. */
 void *lr_grow(void *array, uint32_t count, uint32_t *capacity, size_t size)

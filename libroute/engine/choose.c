@@ -19,11 +19,6 @@ bool lr_is_unbeatable(const struct lr_job *job, const struct lr_routes *routes)
 		lr_sample_shifts(routes, SHIFTS, job->request->proof.threads) == 1);
 }
 
-static bool is_cancelled(const void *job)
-{
-	return lr_job_cancelled(job);
-}
-
 /* The loads stay with the routes, which nobody else has yet. */
 static uint64_t max_load_of(const struct lr_job *job, struct lr_routes *routes)
 {
@@ -66,9 +61,7 @@ static bool refine(const struct lr_job *job, struct lr_contestant *entry)
 	    (double)max_load_of(job, routes) <= bound * LR_NEAR_LEAST_PEAK)
 		return false;
 
-	struct lr_search_setup setup = {
-		.input = &job->input, .lft = routes->lft, .cancelled = is_cancelled, .context = job
-	};
+	struct lr_search_setup setup = lr_job_search_setup(job, routes->lft);
 	uint8_t *before = lr_copy(routes->lft, bytes, 1);
 	struct lr_verdict verdict = { 0 };
 	bool refined = lr_relieve(&setup, routes->switch_order, true);

@@ -235,13 +235,13 @@ size_t lr_table_bytes(const struct lr_job *job, uint32_t which)
 	return bytes[which];
 }
 
-static const uint8_t *carry_paths(struct lr_job *job, const struct lr_routes *installed,
-				  const uint8_t *table)
+const uint8_t *lr_job_paths(struct lr_job *job, const struct lr_routes *routes,
+			    const uint8_t *table)
 {
 	uint32_t count = job->input.dest_count;
 	uint8_t *paths = lr_pool_alloc(&job->pool, job->input.switch_count, count);
 
-	lr_carry_paths(installed, table, job->request->topology, job->dest_end, count, paths);
+	lr_carry_paths(routes, table, job->request->topology, job->dest_end, count, paths);
 	return paths;
 }
 
@@ -268,9 +268,9 @@ static void add_installed(struct lr_job *job, const struct lr_routes *installed)
 
 	job->input.installed_lft = carry_tables(job, installed);
 	if (installed->path_lid)
-		tables[LR_TABLE_PATH_LID] = carry_paths(job, installed, installed->path_lid);
+		tables[LR_TABLE_PATH_LID] = lr_job_paths(job, installed, installed->path_lid);
 	if (installed->path_sl)
-		tables[LR_TABLE_PATH_SL] = carry_paths(job, installed, installed->path_sl);
+		tables[LR_TABLE_PATH_SL] = lr_job_paths(job, installed, installed->path_sl);
 	if (installed->vl_map)
 		tables[LR_TABLE_SL2VL] = carry_sl2vl(job, installed->vl_map);
 	if (installed->switch_order)
@@ -324,7 +324,18 @@ void lr_job_clear(struct lr_job *job)
 
 bool lr_job_cancelled(const struct lr_job *job)
 {
-	return job->request->cancel && atomic_load(job->request->cancel);
+	return lr_is_cancelled(job->request);
+}
+
+static bool is_cancelled(const void *job)
+{
+	return lr_job_cancelled(job);
+}
+
+struct lr_search_setup lr_job_search_setup(const struct lr_job *job, uint8_t *lft)
+{
+	return (struct lr_search_setup){ &job->input, lft, .cancelled = is_cancelled,
+					 .context = job };
 }
 
 void lr_job_log(const struct lr_job *job, uint32_t level, const char *format, ...)

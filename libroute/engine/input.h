@@ -3,6 +3,7 @@
 #define LIBROUTE_INPUT_H
 
 #include "libroute/engine/route.h"
+#include "libroute/search/search.h"
 
 /* Memory that is freed all at once. */
 struct lr_pool {
@@ -34,6 +35,11 @@ void lr_job_clear(struct lr_job *job);
 size_t lr_table_bytes(const struct lr_job *job, uint32_t which);
 /* Lets the input show what `installed` holds. */
 void lr_job_show_installed(struct lr_job *job);
+/* `table`, the path LIDs or SLs of `routes`, by the job's destinations. The job owns the result. */
+const uint8_t *lr_job_paths(struct lr_job *job, const struct lr_routes *routes,
+			    const uint8_t *table);
+/* For a search in `lft`, which is cancelled with the job. */
+struct lr_search_setup lr_job_search_setup(const struct lr_job *job, uint8_t *lft);
 
 bool lr_job_cancelled(const struct lr_job *job);
 void lr_job_log(const struct lr_job *job, uint32_t level, const char *format, ...) LR_PRINTF(3, 4);

@@ -342,16 +342,6 @@ static void clean_nodes(struct lr_topology *topology)
 	}
 }
 
-/* No engine is asked about anything else. */
-static bool is_one_switched_subnet(const struct lr_topology *topology)
-{
-	uint32_t *subnet_of_end = lr_alloc(topology->end_count, sizeof(*subnet_of_end));
-	bool is = topology->switch_count && lr_find_subnets(topology, subnet_of_end) == 1;
-
-	free(subnet_of_end);
-	return is;
-}
-
 static int get_request(struct reader *reader, const struct header *header, struct lr_replay *replay,
 		       struct lr_error *error)
 {
@@ -371,11 +361,12 @@ static int get_request(struct reader *reader, const struct header *header, struc
 						    .threads = header->threads };
 	if (!reader->damaged)
 		clean_nodes(&saved);
-	reader->damaged = reader->damaged || !is_sound(&saved) ||
-			  lr_builder_finish(lr_builder_from(&saved), &request->topology, error) ||
-			  !is_one_switched_subnet(request->topology) ||
-			  !has_distinct_lids(request->topology) ||
-			  lr_job_init(&replay->job, request, error);
+	reader->damaged =
+		reader->damaged || !is_sound(&saved) ||
+		lr_builder_finish(lr_builder_from(&saved), &request->topology, error) ||
+		/* No engine is asked about anything but one subnet with switches. */
+		!request->topology->switch_count || lr_count_subnets(request->topology) != 1 ||
+		!has_distinct_lids(request->topology) || lr_job_init(&replay->job, request, error);
 	if (!reader->damaged && header->has_tables)
 		get_installed(reader, header, &replay->job);
 	return reader->damaged ? lr_fail(error, -EINVAL, "is damaged or cut short") : 0;

@@ -42,6 +42,11 @@ struct lr_route_request {
 	void *context;
 };
 
+static inline bool lr_is_cancelled(const struct lr_route_request *route)
+{
+	return route->cancel && atomic_load(route->cancel);
+}
+
 /*
  * On success `verdict` holds any warnings. On failure `error` says what became of each engine,
  * and `verdict` is that of the last tables refused. The caller clears it either way.

@@ -61,7 +61,6 @@ static struct lr_topology *cut_trunk(const struct lr_topology *live, uint32_t po
 {
 	struct lr_topology *rest = lr_topology_copy(live);
 	uint32_t sides[] = { port, live->ports[port].peer };
-	uint32_t *subnet = lr_alloc(live->end_count, sizeof(*subnet));
 
 	for (size_t i = 0; i < LR_COUNT(sides); i++) {
 		rest->ports[sides[i]].peer = rest->peer_switch[sides[i]] = LR_NONE;
@@ -72,11 +71,10 @@ static struct lr_topology *cut_trunk(const struct lr_topology *live, uint32_t po
 		drop_links(rest, &live->ports[port]);
 	else
 		lr_choose_links(rest);
-	if (lr_find_subnets(rest, subnet) > 1) {
+	if (lr_count_subnets(rest) > 1) {
 		lr_topology_unref(rest);
 		rest = NULL;
 	}
-	free(subnet);
 	return rest;
 }
 

@@ -101,12 +101,11 @@ int lr_plan_after(const struct lr_plan *before, struct lr_topology *rest,
 {
 	struct lr_policy left = *policy;
 	struct lr_plan_options as_found = *options;
-	uint32_t manager = lr_find_end(rest, policy->manager_guid);
 
 	*after = NULL;
 	if (!rest->end_count)
 		return lr_fail(error, -EINVAL, "nothing is left of the fabric");
-	if (manager == LR_NONE || rest->ends[manager].port == LR_NONE)
+	if (lr_find_present_end(rest, policy->manager_guid) == LR_NONE)
 		left.manager_guid = 0;
 	as_found.flags |= LR_PORTS_AS_FOUND;
 	return lr_plan_make(rest, &left, &before->installed, &as_found, after, error);

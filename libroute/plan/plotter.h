@@ -12,11 +12,6 @@ struct lr_plotter {
 	struct lr_multicast *trees;
 };
 
-static inline bool lr_is_cancelled(const struct lr_route_request *route)
-{
-	return route->cancel && atomic_load(route->cancel);
-}
-
 /* It starts from the request's installed tables. */
 struct lr_plotter lr_plotter_new(const struct lr_course_request *request);
 void lr_plotter_clear(struct lr_plotter *plotter);

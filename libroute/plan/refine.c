@@ -11,11 +11,6 @@ static const double WORK = 1e8;
 
 enum { FEW_ROUNDS = 3, MOST_ROUNDS = 100 };
 
-static bool is_cancelled(const void *job)
-{
-	return lr_job_cancelled(job);
-}
-
 /* Tables that have no cycle on one VL have none on two. */
 static void take_rule_of(struct lr_routes *routes, const struct lr_routes *fresh)
 {
@@ -35,31 +30,17 @@ static void take_rule_of(struct lr_routes *routes, const struct lr_routes *fresh
 	lr_carry_labels(routes, fresh);
 }
 
-static const uint8_t *path_lids_by_dest(struct lr_job *job, const struct lr_routes *routes)
-{
-	uint32_t count = job->input.dest_count;
-	uint8_t *table = lr_pool_alloc(&job->pool, job->input.switch_count, count);
-
-	lr_carry_paths(routes, routes->path_lid, routes->topology, job->dest_end, count, table);
-	return table;
-}
-
 static bool search_in(struct lr_routes *routes, const struct lr_routes *from, struct lr_job *job,
 		      bool thorough)
 {
-	struct lr_search_setup setup = {
-		.input = &job->input,
-		.lft = routes->lft,
-		.path_lid = routes->path_lid ? path_lids_by_dest(job, routes) : NULL,
-		.two_vls = routes->vl_map,
-		.seed = 1,
-		.cancelled = is_cancelled,
-		.context = job,
-	};
+	struct lr_search_setup setup = lr_job_search_setup(job, routes->lft);
 	uint32_t rounds =
 		LR_MIN(lr_search_rounds(&job->input, WORK), thorough ? MOST_ROUNDS : FEW_ROUNDS);
 	struct lr_search *search = NULL;
 
+	setup.path_lid = routes->path_lid ? lr_job_paths(job, routes, routes->path_lid) : NULL;
+	setup.two_vls = routes->vl_map;
+	setup.seed = 1;
 	if (!routes->switch_order)
 		search = from->switch_order ? lr_search_from_order(&setup, from->switch_order)
 					    : lr_search_on_backbone(&setup, from->backbone);

@@ -42,15 +42,6 @@ static bool was_asked_for(const struct lr_routes *routes, const char *engines)
 	return !routes->asked[0] || !strcmp(routes->asked, asked);
 }
 
-static bool is_one_switched_subnet(const struct lr_topology *topology)
-{
-	uint32_t *subnet = lr_alloc(topology->end_count, sizeof(*subnet));
-	bool one = topology->switch_count && lr_find_subnets(topology, subnet) == 1;
-
-	free(subnet);
-	return one;
-}
-
 /* Without a switch order, nothing guarantees that a broadcast tree fits beside the routes. */
 static bool leaves_room_for_multicast(struct lr_routes *routes)
 {
@@ -385,7 +376,8 @@ int lr_update_routes(const struct lr_update_request *request, struct lr_update *
 	const struct lr_routes *before = installed ? installed : request->inherited;
 	bool continues = before && before->topology->switch_count &&
 			 was_asked_for(before, request->route.engines) &&
-			 is_one_switched_subnet(request->route.topology);
+			 request->route.topology->switch_count &&
+			 lr_count_subnets(request->route.topology) == 1;
 	int status;
 
 	*update = (struct lr_update){ 0 };

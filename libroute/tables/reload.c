@@ -48,11 +48,6 @@ static void add_flows(struct lr_flows *flows, struct lr_lid_tree *tree, const ui
 	}
 }
 
-static bool is_addressed_host(const struct lr_end *end)
-{
-	return end->kind == LR_DEST_HOST && end->lid && end->sw != LR_NONE;
-}
-
 struct lr_flows lr_flows_of(const struct lr_routes *routes)
 {
 	const struct lr_topology *topology = routes->topology;
@@ -63,10 +58,10 @@ struct lr_flows lr_flows_of(const struct lr_routes *routes)
 	uint32_t *hosts_on = lr_alloc(topology->switch_count, sizeof(*hosts_on));
 
 	for (uint32_t e = 0; e < topology->end_count; e++)
-		if (is_addressed_host(&ends[e]))
+		if (lr_is_addressed_host(&ends[e]))
 			hosts_on[ends[e].sw]++;
 	for (uint32_t e = 0; e < topology->end_count; e++)
-		for (uint32_t i = 0; is_addressed_host(&ends[e]) && i < 1U << ends[e].lmc; i++)
+		for (uint32_t i = 0; lr_is_addressed_host(&ends[e]) && i < 1U << ends[e].lmc; i++)
 			add_flows(&flows, &tree, hosts_on, e, ends[e].lid + i);
 	free(hosts_on);
 	lr_lid_tree_clear(&tree);

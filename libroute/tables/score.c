@@ -36,11 +36,6 @@ struct descent {
 	uint32_t lid, last_port;
 };
 
-static bool is_host(const struct lr_end *end)
-{
-	return end->kind == LR_DEST_HOST && end->lid && end->sw != LR_NONE;
-}
-
 /* A file may give the speed at one end only. */
 static uint32_t known_mbps(const struct lr_topology *topology, uint32_t port)
 {
@@ -110,8 +105,8 @@ static void scoring_init(struct scoring *scoring, const struct lr_routes *routes
 	for (uint32_t i = 0; i < topology->end_count; i++) {
 		uint32_t e = topology->ends_by_guid[i];
 
-		scoring->takes_part[e] =
-			is_host(&topology->ends[e]) && (!options->hosts || scoring->takes_part[e]);
+		scoring->takes_part[e] = lr_is_addressed_host(&topology->ends[e]) &&
+					 (!options->hosts || scoring->takes_part[e]);
 		if (scoring->takes_part[e]) {
 			scoring->hosts_on[topology->ends[e].sw]++;
 			scoring->hosts[scoring->host_count++] = e;

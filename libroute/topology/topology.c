@@ -145,6 +145,22 @@ uint32_t lr_find_end(const struct lr_topology *topology, uint64_t port_guid)
 	return LR_NONE;
 }
 
+uint32_t lr_find_present_end(const struct lr_topology *topology, uint64_t port_guid)
+{
+	uint32_t end = lr_find_end(topology, port_guid);
+
+	return end == LR_NONE || topology->ends[end].port == LR_NONE ? LR_NONE : end;
+}
+
+uint32_t lr_find_port(const struct lr_topology *topology, uint64_t node_guid, uint8_t number)
+{
+	uint32_t node = lr_find_node(topology, node_guid);
+
+	if (node == LR_NONE || number > topology->nodes[node].port_count)
+		return LR_NONE;
+	return topology->nodes[node].first_port + number;
+}
+
 uint32_t *lr_match_switches(const struct lr_topology *from, const struct lr_topology *to)
 {
 	uint32_t *match = lr_alloc(from->switch_count, sizeof(*match));
@@ -270,6 +286,15 @@ uint32_t lr_find_subnets(const struct lr_topology *topology, uint32_t *subnet_of
 	free(subnets);
 	free(size);
 	free(sets);
+	return count;
+}
+
+uint32_t lr_count_subnets(const struct lr_topology *topology)
+{
+	uint32_t *subnet_of_end = lr_alloc(topology->end_count, sizeof(*subnet_of_end));
+	uint32_t count = lr_find_subnets(topology, subnet_of_end);
+
+	free(subnet_of_end);
 	return count;
 }
 

@@ -143,6 +143,10 @@ struct lr_topology lr_topology_alias(const struct lr_topology *topology);
 uint32_t lr_find_node(const struct lr_topology *topology, uint64_t node_guid);
 uint32_t lr_find_switch(const struct lr_topology *topology, uint64_t node_guid);
 uint32_t lr_find_end(const struct lr_topology *topology, uint64_t port_guid);
+/* The same, unless it is away. */
+uint32_t lr_find_present_end(const struct lr_topology *topology, uint64_t port_guid);
+/* An index into `ports`. */
+uint32_t lr_find_port(const struct lr_topology *topology, uint64_t node_guid, uint8_t number);
 
 /* As lr_find_end, but at once if it is `guess`, which may be any number. */
 static inline uint32_t lr_find_end_near(const struct lr_topology *topology, uint64_t port_guid,
@@ -174,6 +178,11 @@ static inline const struct lr_port *lr_node_port(const struct lr_topology *topol
 						 uint32_t number)
 {
 	return &topology->ports[topology->nodes[node].first_port + number];
+}
+
+static inline bool lr_is_addressed_host(const struct lr_end *end)
+{
+	return end->kind == LR_DEST_HOST && end->lid && end->sw != LR_NONE;
 }
 
 static inline bool lr_node_is_drained(const struct lr_topology *topology, uint32_t node)
@@ -214,6 +223,7 @@ static inline uint32_t lr_switch_port_count(const struct lr_topology *topology)
  * An adapter does not join the subnets on its ports.
  */
 uint32_t lr_find_subnets(const struct lr_topology *topology, uint32_t *subnet_of_end);
+uint32_t lr_count_subnets(const struct lr_topology *topology);
 
 /* Nominal data rate (4xEDR is 100000); an unknown width counts as 4x, an unknown speed as SDR. */
 uint32_t lr_link_mbps(uint8_t lanes, uint8_t speed);

@@ -18,6 +18,25 @@ json_t *json_text(const char *text)
 	return value;
 }
 
+json_t *json_texts(const char *const *texts, uint32_t count)
+{
+	json_t *array = json_array();
+
+	for (uint32_t i = 0; i < count; i++)
+		json_array_append_new(array, json_text(texts[i]));
+	return array;
+}
+
+char *json_line(json_t *value)
+{
+	char *line = json_dumps(value, JSON_COMPACT);
+
+	if (!line)
+		abort(); /* out of memory */
+	json_decref(value);
+	return line;
+}
+
 void json_merge(json_t *object, json_t *more)
 {
 	json_object_update(object, more);
@@ -34,6 +53,11 @@ const char *json_text_at(const json_t *object, const char *key)
 double json_number_at(const json_t *object, const char *key)
 {
 	return json_number_value(json_object_get(object, key));
+}
+
+uint64_t json_guid_at(const json_t *object, const char *key)
+{
+	return strtoull(json_text_at(object, key), NULL, 16);
 }
 
 bool json_flag_at(const json_t *object, const char *key)

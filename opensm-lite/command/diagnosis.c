@@ -101,7 +101,7 @@ int query_diag(const struct view *view, const struct request *request, json_t **
 
 static struct place read_place(const json_t *object)
 {
-	struct place place = { .node.guid = strtoull(json_text_at(object, "guid"), NULL, 16),
+	struct place place = { .node.guid = json_guid_at(object, "guid"),
 			       .port = (uint8_t)json_number_at(object, "port") };
 
 	snprintf(place.node.name, LR_NAME_SIZE, "%s", json_text_at(object, "name"));

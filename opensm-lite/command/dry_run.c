@@ -167,10 +167,10 @@ static json_t *json_job_score(const struct job *job, const struct lr_routes *rou
 	options.hosts = options.hosts ? hosts : NULL;
 	options.host_count = 0;
 	for (uint32_t i = 0; options.hosts && i < job->options.host_count; i++) {
-		uint32_t end = lr_find_end(routes->topology,
-					   job->topology->ends[job->options.hosts[i]].guid);
+		uint32_t end = lr_find_present_end(routes->topology,
+						   job->topology->ends[job->options.hosts[i]].guid);
 
-		if (end != LR_NONE && routes->topology->ends[end].port != LR_NONE)
+		if (end != LR_NONE)
 			hosts[options.host_count++] = end;
 	}
 
@@ -185,13 +185,6 @@ static json_t *json_job_score(const struct job *job, const struct lr_routes *rou
 	return score;
 }
 
-static bool is_present(const struct lr_topology *topology, uint64_t port_guid)
-{
-	uint32_t end = lr_find_end(topology, port_guid);
-
-	return end != LR_NONE && topology->ends[end].port != LR_NONE;
-}
-
 /* Returns the number of hosts among them. A node that failed is not cut off. */
 static uint32_t list_cut_off(json_t *list, const struct lr_topology *whole,
 			     const struct lr_topology *rest, const struct lr_target *victims,
@@ -200,7 +193,8 @@ static uint32_t list_cut_off(json_t *list, const struct lr_topology *whole,
 	uint32_t hosts = 0;
 
 	for (const struct lr_end *end = whole->ends; end < whole->ends + whole->end_count; end++) {
-		bool listed = end->port != LR_NONE && !is_present(rest, end->guid);
+		bool listed =
+			end->port != LR_NONE && lr_find_present_end(rest, end->guid) == LR_NONE;
 
 		for (uint32_t i = 0; listed && i < count; i++)
 			listed = victims[i].port != LR_NONE ||

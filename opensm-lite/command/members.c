@@ -148,12 +148,9 @@ static json_t *list_away(const struct policy *policy, uint16_t pkey)
 	uint32_t count;
 
 	for (const struct tenant_member *member = tenants_members(policy->tenants, pkey, &count);
-	     count--; member++) {
-		uint32_t end = lr_find_end(policy->topology, member->port_guid);
-
-		if (end == LR_NONE || policy->topology->ends[end].port == LR_NONE)
+	     count--; member++)
+		if (lr_find_present_end(policy->topology, member->port_guid) == LR_NONE)
 			json_array_append_new(guids, json_guid(member->port_guid));
-	}
 	return guids;
 }
 

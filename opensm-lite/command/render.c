@@ -1,10 +1,27 @@
 #include "command/render.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 json_t *json_guid(uint64_t guid)
 {
 	return json_sprintf("0x%016" PRIx64, guid);
+}
+
+json_t *json_written(const struct lr_topology *topology,
+		     void (*write_text)(FILE *file, const struct lr_topology *topology))
+{
+	char *text;
+	size_t size;
+	FILE *file = lr_open_text(&text, &size);
+
+	write_text(file, topology);
+	fclose(file);
+
+	json_t *string = json_stringn(text, size);
+
+	free(text);
+	return string;
 }
 
 json_t *json_named(const struct lr_node *node)

@@ -8,6 +8,9 @@
 #include "model/view.h"
 
 json_t *json_guid(uint64_t guid);
+/* What `write_text` prints of the topology, as a string. */
+json_t *json_written(const struct lr_topology *topology,
+		     void (*write_text)(FILE *file, const struct lr_topology *topology));
 json_t *json_named(const struct lr_node *node);			      /* name, guid, type */
 json_t *json_node(const struct lr_topology *topology, uint32_t node); /* the same */
 json_t *json_port(const struct lr_topology *topology, uint32_t port); /* those, and port */

@@ -12,17 +12,9 @@
 int query_topology(const struct view *view, const struct request *request, json_t **result,
 		   struct lr_error *error)
 {
-	char *text;
-	size_t size;
-	FILE *file = open_memstream(&text, &size);
-
 	(void)request;
-	if (!file)
-		return lr_fail(error, -ENOMEM, "out of memory");
-	lr_topology_write(file, view->topology);
-	fclose(file);
-	*result = json_pack("{s:s%}", "text", text, size);
-	free(text);
+	(void)error;
+	*result = json_pack("{s:o}", "text", json_written(view->topology, lr_topology_write));
 	return 0;
 }
 

@@ -268,7 +268,7 @@ static void add_faults(struct inquiry *inquiry, json_t *result)
 static bool concerns(const struct inquiry *inquiry, const json_t *place)
 {
 	const struct lr_topology *topology = inquiry->topology;
-	uint32_t index = lr_find_node(topology, strtoull(json_text_at(place, "guid"), NULL, 16));
+	uint32_t index = lr_find_node(topology, json_guid_at(place, "guid"));
 	uint32_t named = (uint32_t)json_number_at(place, "port");
 
 	if (!place || !inquiry->uses)

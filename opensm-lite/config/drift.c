@@ -16,15 +16,6 @@ static const char *const own_keys[] = {
 	"history_",    "api_",		 "m_key ",	   "sm_key ",
 };
 
-static FILE *open_text(char **text, size_t *size)
-{
-	FILE *out = open_memstream(text, size);
-
-	if (!out)
-		abort(); /* out of memory */
-	return out;
-}
-
 uint32_t drift_digest(const char *text)
 {
 	uint8_t digest[SHA256_DIGEST_LENGTH];
@@ -126,11 +117,11 @@ char *drift_describe(const struct config *config, bool confidential)
 {
 	char *text, *line;
 	size_t size, line_size;
-	FILE *out = open_text(&text, &size);
+	FILE *out = lr_open_text(&text, &size);
 
 	for (const struct option_row *option = option_table; option < option_table + option_count;
 	     option++) {
-		FILE *line_out = open_text(&line, &line_size);
+		FILE *line_out = lr_open_text(&line, &line_size);
 
 		fprintf(line_out, "%s ", option->key);
 		print_value(config, option, confidential, line_out);
@@ -148,7 +139,7 @@ char *drift_compare(const char *ours, const char *theirs)
 	const char *comma = "";
 	char *names;
 	size_t size;
-	FILE *out = open_text(&names, &size);
+	FILE *out = lr_open_text(&names, &size);
 
 	for (const char *line = ours, *end; *line; line = end) {
 		int key_length = (int)strcspn(line + 1, " ");

@@ -91,13 +91,6 @@ static void read_key_file(struct key_reader *reader, const char *path, bool name
 	former_keys_sort(config->former_keys, config->former_key_count);
 }
 
-static char *path_beside(const char *path, const char *name)
-{
-	const char *slash = strrchr(path, '/');
-
-	return lr_format("%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
-}
-
 static char *guid2mkey_path(const struct config *config)
 {
 	const char *cache = getenv("OSM_CACHE_DIR");
@@ -105,7 +98,7 @@ static char *guid2mkey_path(const struct config *config)
 	if (config->guid2mkey_file)
 		return lr_format("%s", config->guid2mkey_file);
 	if (config->guid2lid_file)
-		return path_beside(config->guid2lid_file, "guid2mkey");
+		return lr_path_beside(config->guid2lid_file, "guid2mkey");
 	if (!config->sources->usual_files)
 		return NULL;
 	return lr_format("%s/guid2mkey", cache && *cache ? cache : "/var/cache/opensm");
@@ -121,7 +114,7 @@ static void read_former_keys(struct config *config)
 	read_key_file(&reader, path, config->guid2mkey_file, take_key);
 	reader.own_count = config->former_key_count;
 	if (reader.own_count) {
-		char *neighbors = path_beside(path, "neighbors");
+		char *neighbors = lr_path_beside(path, "neighbors");
 
 		read_key_file(&reader, neighbors, false, take_neighbor);
 		free(neighbors);

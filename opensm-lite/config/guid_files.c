@@ -6,15 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int take_guid(struct lr_lines *lines, char *text, uint64_t *guid, char **rest)
-{
-	*rest = text_cut(text, BLANKS ",");
-	if (!value_guid(text, guid))
-		return lr_lines_fail(lines, "\"%.80s\" is not a GUID, such as 0x0002c90300001234",
-				     text);
-	return 0;
-}
-
 const char *config_node_name(const struct config *config, uint64_t node_guid)
 {
 	return lr_name_map_find(config->names, node_guid);
@@ -29,11 +20,13 @@ static int take_lease(void *context, struct lr_lines *lines, char *text)
 {
 	struct lease_list *list = context;
 	uint64_t guid, first, last;
-	int result = take_guid(lines, text, &guid, &text);
+	char *rest = text_cut(text, BLANKS ",");
 
-	if (result)
-		return result;
-	const char *from = text_next_item(&text, BLANKS), *to = text_next_item(&text, BLANKS);
+	if (!value_guid(text, &guid))
+		return lr_lines_fail(lines, "\"%.80s\" is not a GUID, such as 0x0002c90300001234",
+				     text);
+
+	const char *from = text_next_item(&rest, BLANKS), *to = text_next_item(&rest, BLANKS);
 
 	if (!to || !value_number(from, LR_LID_LIMIT - 1, &first) ||
 	    !value_number(to, LR_LID_LIMIT - 1, &last) || first > last)

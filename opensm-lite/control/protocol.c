@@ -60,32 +60,22 @@ int control_parse_request(const char *text, size_t length, json_t **request, str
 	return result;
 }
 
-static char *format_line(json_t *message)
-{
-	char *line = json_dumps(message, JSON_COMPACT);
-
-	if (!line)
-		abort(); /* out of memory */
-	json_decref(message);
-	return line;
-}
-
 char *control_format_request(const char *command, json_t *arguments)
 {
-	return format_line(json_pack("{s:i, s:s, s:o*}", "version", CONTROL_VERSION, "command",
-				     command, "arguments", arguments));
+	return json_line(json_pack("{s:i, s:s, s:o*}", "version", CONTROL_VERSION, "command",
+				   command, "arguments", arguments));
 }
 
 char *control_format_result(json_t *result)
 {
-	return format_line(json_pack("{s:i, s:o?}", "version", CONTROL_VERSION, "result", result));
+	return json_line(json_pack("{s:i, s:o?}", "version", CONTROL_VERSION, "result", result));
 }
 
 char *control_format_error(enum control_fault fault, const char *text)
 {
-	return format_line(json_pack("{s:i, s:o, s:s}", "version", CONTROL_VERSION, "error",
-				     json_text(text), "fault",
-				     fault == FAULT_FABRIC ? "fabric" : "request"));
+	return json_line(json_pack("{s:i, s:o, s:s}", "version", CONTROL_VERSION, "error",
+				   json_text(text), "fault",
+				   fault == FAULT_FABRIC ? "fabric" : "request"));
 }
 
 int control_address_open(struct control_address *address, const char *state_dir)

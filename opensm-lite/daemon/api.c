@@ -34,19 +34,11 @@ struct call {
 	char *answer;
 };
 
-static char *format_answer(json_t *value)
-{
-	char *text = json_dumps(value, JSON_COMPACT);
-
-	json_decref(value);
-	return text;
-}
-
 static void end_call(struct call *call, int failure, const char *reason)
 {
 	if (!call->answer)
-		call->answer = format_answer(
-			failure ? json_pack("{s:o}", "error", json_text(reason)) : json_object());
+		call->answer = json_line(failure ? json_pack("{s:o}", "error", json_text(reason))
+						 : json_object());
 	http_answer(call->request, rest_status(failure), call->answer);
 	DL_DELETE(call->api->calls, call);
 	tenants_unref(call->tenants);
@@ -70,7 +62,7 @@ static void read_request(void *context)
 
 	call->failure = rest_read(call->request, call->tenants, &call->task, &call->error);
 	if (call->task.result)
-		call->answer = format_answer(call->task.result);
+		call->answer = json_line(call->task.result);
 }
 
 static void request_read(void *context)

@@ -3,6 +3,7 @@
 #include "daemon/journal.h"
 #include "libroute/topology/names.h"
 #include "model/absences.h"
+#include "model/drains.h"
 #include "model/roll_call.h"
 
 #include <inttypes.h>
@@ -43,10 +44,9 @@ static void add_absent(struct port_set *absent, const struct lr_topology *topolo
 
 static bool has_cable(const struct lr_topology *topology, uint64_t guid, uint8_t number)
 {
-	uint32_t node = lr_find_node(topology, guid);
+	uint32_t port = lr_find_port(topology, guid, number);
 
-	return node != LR_NONE && number <= topology->nodes[node].port_count &&
-	       lr_node_port(topology, node, number)->peer != LR_NONE;
+	return port != LR_NONE && topology->ports[port].peer != LR_NONE;
 }
 
 bool attendance_misses_drained(const struct intent *intent, const struct config *config,
@@ -67,15 +67,6 @@ bool attendance_misses_drained(const struct intent *intent, const struct config 
 	}
 	free(absent.items);
 	return found;
-}
-
-static bool is_held(const struct intent *intent, const struct drain_record *drain)
-{
-	for (uint32_t i = 0; i < intent->drain_count; i++)
-		if (intent->drains[i].node_guid == drain->node_guid &&
-		    intent->drains[i].port == drain->port)
-			return true;
-	return false;
 }
 
 /* A drain of the configuration stays as it is written, and the successor gets one of its own. */
@@ -100,7 +91,7 @@ static bool move_drains(struct subnet *subnet, const struct roster_node *old)
 		else
 			drain.since_ms = old->gone_ms ? old->gone_ms : loop_wall_ms(subnet->loop);
 		drain.node_guid = old->successor;
-		if (!is_held(intent, &drain))
+		if (!drain_find(NULL, intent->drains, intent->drain_count, &drain, false))
 			saved[change.drains.saved_count++] = drain;
 	}
 

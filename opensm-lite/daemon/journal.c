@@ -34,12 +34,12 @@ void journal_event(struct subnet *subnet, int priority, const char *kind, uint64
 struct lr_label journal_label(const struct subnet *subnet, uint64_t node_guid, uint8_t port)
 {
 	const struct lr_topology *topology = subnet->snapshot ? subnet->snapshot->topology : NULL;
-	uint32_t node = topology ? lr_find_node(topology, node_guid) : LR_NONE;
+	uint32_t index = topology ? lr_find_port(topology, node_guid, port) : LR_NONE;
 	struct lr_label label;
 
-	if (node != LR_NONE && port <= topology->nodes[node].port_count)
-		return port ? lr_port_label(topology, topology->nodes[node].first_port + port)
-			    : lr_node_label(topology, node);
+	if (index != LR_NONE)
+		return port ? lr_port_label(topology, index)
+			    : lr_node_label(topology, topology->ports[index].node);
 	snprintf(label.text, sizeof(label.text), "0x%016" PRIx64 " port %u", node_guid, port);
 	return label;
 }

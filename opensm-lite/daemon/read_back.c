@@ -37,9 +37,9 @@ void read_back_free_all(struct read_back **list)
 /* While a sweep runs, a key that the port is known to hold may be on its way out. */
 static bool may_hold(const struct snapshot *snapshot, uint64_t guid, uint16_t pkey, bool sweeping)
 {
-	uint32_t end = lr_find_end(snapshot->topology, guid);
+	uint32_t end = lr_find_present_end(snapshot->topology, guid);
 
-	if (end == LR_NONE || snapshot->topology->ends[end].port == LR_NONE)
+	if (end == LR_NONE)
 		return true;
 
 	const struct details *details = snapshot->details;

@@ -301,10 +301,8 @@ struct scrape {
 static void write_metrics(void *context)
 {
 	struct scrape *scrape = context;
-	FILE *out = open_memstream(&scrape->text, &scrape->length);
+	FILE *out = lr_open_text(&scrape->text, &scrape->length);
 
-	if (!out)
-		abort(); /* out of memory */
 	command_write_metrics(&scrape->view, out);
 	fclose(out);
 	view_clear(&scrape->view);

@@ -33,10 +33,10 @@ void tenant_batch_free(struct tenant_batch *batch)
 static struct lr_label label_of(const struct subnet *subnet, uint64_t port_guid)
 {
 	const struct snapshot *snapshot = subnet->snapshot;
-	uint32_t end = snapshot ? lr_find_end(snapshot->topology, port_guid) : LR_NONE;
+	uint32_t end = snapshot ? lr_find_present_end(snapshot->topology, port_guid) : LR_NONE;
 	struct lr_label label;
 
-	if (end != LR_NONE && snapshot->topology->ends[end].port != LR_NONE)
+	if (end != LR_NONE)
 		return lr_end_label(snapshot->topology, end);
 	snprintf(label.text, sizeof(label.text), "0x%016" PRIx64, port_guid);
 	return label;
@@ -125,10 +125,9 @@ static int check_ports(const struct subnet *subnet, const struct tenants *before
 	for (uint32_t i = 0; !result && i < edit->guid_count; i++) {
 		const struct tenant_member *held =
 			tenants_member(before, edit->pkey, edit->guids[i]);
-		uint32_t end = lr_find_end(topology, edit->guids[i]);
+		uint32_t end = lr_find_present_end(topology, edit->guids[i]);
 
-		if (end != LR_NONE && topology->ends[end].port != LR_NONE &&
-		    (!held || (edit->index0 && !held->index0)))
+		if (end != LR_NONE && (!held || (edit->index0 && !held->index0)))
 			result = check_port(subnet, edit, end, needed[i], error);
 	}
 	free(needed);

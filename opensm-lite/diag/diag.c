@@ -55,12 +55,12 @@ static const struct check damaged_store = {
 static void blame_manager(struct diagnosis *diagnosis, const struct lr_topology *topology,
 			  const struct check *check, const struct manager_record *manager)
 {
-	uint32_t end = lr_find_end(topology, manager->guid);
+	uint32_t end = lr_find_present_end(topology, manager->guid);
 	struct finding_case *found =
 		findings_add(diagnosis, check, "%s, LID %u", manager_label(topology, manager).text,
 			     manager->lid);
 
-	if (end != LR_NONE && topology->ends[end].port != LR_NONE)
+	if (end != LR_NONE)
 		places_add(found, topology, topology->ends[end].port);
 }
 

@@ -32,9 +32,9 @@ static void report_stray(struct diagnosis *diagnosis, const struct view *view,
 {
 	const struct partition *partition = policy_partition(view->snapshot->policy, stray->pkey);
 	const struct lr_topology *topology = view->topology;
-	uint32_t end = lr_find_end(topology, stray->port_guid);
+	uint32_t end = lr_find_present_end(topology, stray->port_guid);
 
-	if (end == LR_NONE || topology->ends[end].port == LR_NONE)
+	if (end == LR_NONE)
 		return;
 
 	struct lr_label port = lr_end_label(topology, end);

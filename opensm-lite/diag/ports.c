@@ -76,15 +76,6 @@ static const struct check gave_way = { "drain", SEVERITY_ERROR,
 				       "Do not take them out. Repair or undrain another way for "
 				       "that traffic, and they empty by themselves." };
 
-static uint32_t find_port(const struct lr_topology *topology, uint64_t node_guid, uint8_t number)
-{
-	uint32_t node = lr_find_node(topology, node_guid);
-
-	if (node == LR_NONE || number > topology->nodes[node].port_count)
-		return LR_NONE;
-	return topology->nodes[node].first_port + number;
-}
-
 static void check_troubles(struct diagnosis *diagnosis, const struct view *view, bool *troubled)
 {
 	/* Only a daemon knows of drains. */
@@ -92,7 +83,7 @@ static void check_troubles(struct diagnosis *diagnosis, const struct view *view,
 		findings_checked(diagnosis, troubles[kind].name);
 	for (uint32_t i = 0; i < view->snapshot->details->trouble_count; i++) {
 		const struct trouble *trouble = &view->snapshot->details->troubles[i];
-		uint32_t port = find_port(view->topology, trouble->node_guid, trouble->port);
+		uint32_t port = lr_find_port(view->topology, trouble->node_guid, trouble->port);
 		struct finding_case *found =
 			findings_add(diagnosis, &troubles[trouble->kind], "%s", trouble->text);
 
@@ -110,7 +101,7 @@ static void check_drains(struct diagnosis *diagnosis, const struct view *view)
 	findings_checked(diagnosis, gave_way.name);
 	for (uint32_t i = 0; plan && i < plan->given_way_count; i++) {
 		struct lr_drain drain = plan->given_way[i];
-		uint32_t port = find_port(view->topology, drain.node_guid, drain.port);
+		uint32_t port = lr_find_port(view->topology, drain.node_guid, drain.port);
 		uint32_t node = view->topology->ports[port].node;
 
 		places_add_cable(findings_add(diagnosis, &gave_way, "%s",

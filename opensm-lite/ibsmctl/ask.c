@@ -194,12 +194,8 @@ int ask_and_print(struct call *call, const char *command, json_t *arguments,
 
 json_t *ask_selection(const struct call *call)
 {
-	json_t *names = json_array();
-
-	for (uint32_t i = 0; i < call->argument_count; i++)
-		json_array_append_new(names, json_text(call->arguments[i]));
-	return json_pack("{s:o, s:b}", "select", names, "members",
-			 call->argument_count || option_value(call, "members"));
+	return json_pack("{s:o, s:b}", "select", json_texts(call->arguments, call->argument_count),
+			 "members", call->argument_count || option_value(call, "members"));
 }
 
 void print_answer(struct call *call, json_t *result, void (*print_text)(const json_t *result))

@@ -1,3 +1,4 @@
+#include "ibsmctl/ask.h"
 #include "ibsmctl/source.h"
 #include "ibsmctl/verdict.h"
 #include "libroute/formats/lfts.h"
@@ -8,7 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static void print_result(json_t *result)
+static void print_result(const json_t *result)
 {
 	const json_t *remark;
 	size_t i;
@@ -27,7 +28,6 @@ static void print_result(json_t *result)
 		print_scores(columns);
 		json_decref(columns);
 	}
-	json_decref(result);
 }
 
 static const char *describe_vls(const struct lr_routes *routes)
@@ -83,10 +83,7 @@ static int judge(struct call *call, struct lr_routes *routes, struct lr_multicas
 	if (option_value(call, "score"))
 		json_object_set_new(result, "score",
 				    json_score(routes, &(struct lr_score_options){ 0 }));
-	if (call->json)
-		print_json(call, result);
-	else
-		print_result(result);
+	print_answer(call, result, print_result);
 
 	int status = plan->verdict.verified ? EXIT_FINE : EXIT_PROBLEM;
 

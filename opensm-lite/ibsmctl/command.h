@@ -90,7 +90,7 @@ struct file_identity {
 /* One run of a command. */
 struct call {
 	const struct command *command;
-	char **arguments; /* ends in NULL */
+	const char **arguments; /* ends in NULL */
 	uint32_t argument_count;
 	bool json;
 	bool json_printed;

@@ -17,16 +17,11 @@ static const char *top_folder(const struct call *call)
 	return given ? given : CONFIG_DEFAULT_STATE_DIR;
 }
 
-static uint64_t guid_of(const json_t *status)
-{
-	return strtoull(json_text_at(status, "port_guid"), NULL, 16);
-}
-
 /* Many adapters have a port that is never cabled. One that has lost its cable is not idle. */
 static bool is_idle(const json_t *status, const struct local_port *ports, uint32_t count)
 {
 	for (const struct local_port *port = ports; port < ports + count; port++)
-		if (port->guid == guid_of(status))
+		if (port->guid == json_guid_at(status, "port_guid"))
 			return !port->has_link && !json_number_at(status, "end_ports");
 	return false;
 }
@@ -111,8 +106,8 @@ static int choose_by_status(struct call *call, const char *port)
 	size_t i, fitting = 0;
 
 	json_array_foreach (daemons, i, status) {
-		if (port ? !local_port_is_called(json_text_at(status, "port"), guid_of(status),
-						 port)
+		if (port ? !local_port_is_called(json_text_at(status, "port"),
+						 json_guid_at(status, "port_guid"), port)
 			 : json_flag_at(status, "idle"))
 			continue;
 		chosen = status;

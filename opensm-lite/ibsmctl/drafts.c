@@ -61,16 +61,9 @@ static bool is_interrupted(const struct drafts *drafts)
 	return false;
 }
 
-static char *beside(const char *path, const char *name)
-{
-	const char *slash = strrchr(path, '/');
-
-	return lr_format("%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
-}
-
 static bool is_in_proc(const char *path)
 {
-	char *folder = beside(path, ".");
+	char *folder = lr_path_beside(path, ".");
 	struct statfs system;
 	bool found = !statfs(folder, &system) && system.f_type == PROC_SUPER_MAGIC;
 
@@ -91,7 +84,9 @@ static char *follow_links(const char *path)
 			break;
 		target[length] = '\0';
 
-		char *next = is_in_proc(place) ? NULL : beside(*target == '/' ? "" : place, target);
+		char *next = is_in_proc(place)
+				     ? NULL
+				     : lr_path_beside(*target == '/' ? "" : place, target);
 
 		free(place);
 		if (!next)
@@ -129,7 +124,7 @@ static int open_temporary(struct draft *draft, const struct stat *old)
 
 		snprintf(name, sizeof(name), ".ibsmctl-%d-%u", getpid(), attempt);
 
-		char *path = beside(draft->place, name);
+		char *path = lr_path_beside(draft->place, name);
 		int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 				      draft->replaces ? 0600 : 0666);
 

@@ -90,11 +90,7 @@ static void print_undrained(const json_t *result)
 
 static json_t *name_argument(const struct call *call)
 {
-	json_t *names = json_array();
-
-	for (uint32_t i = 0; i < call->argument_count; i++)
-		json_array_append_new(names, json_text(call->arguments[i]));
-	return json_pack("{s:o}", "name", names);
+	return json_pack("{s:o}", "name", json_texts(call->arguments, call->argument_count));
 }
 
 /* A script goes on to switch it off, so only what is safe succeeds. */

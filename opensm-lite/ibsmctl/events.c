@@ -42,8 +42,7 @@ static void show_event(const struct reader *reader, json_t *event)
 {
 	const char *severity = json_text_at(event, "severity");
 	json_t *place = json_object_get(event, "at");
-	const char *mapped =
-		lr_name_map_find(reader->names, strtoull(json_text_at(place, "guid"), NULL, 16));
+	const char *mapped = lr_name_map_find(reader->names, json_guid_at(place, "guid"));
 
 	if (mapped)
 		json_object_set_new(place, "name", json_text(mapped));

@@ -128,22 +128,6 @@ static const struct format {
 	{ "csv", export_csv },	   { "json", export_json },
 };
 
-static int wrap_in_json(struct call *call, const struct format *format,
-			const struct lr_topology *topology)
-{
-	char *text;
-	size_t size;
-	FILE *file = open_memstream(&text, &size);
-
-	if (!file)
-		return lr_fail(&call->error, EXIT_USAGE, "out of memory");
-	format->write_text(file, topology);
-	fclose(file);
-	print_json(call, json_pack("{s:s, s:s}", "format", format->name, "text", text));
-	free(text);
-	return EXIT_FINE;
-}
-
 static int check_host_names(struct call *call, const struct lr_topology *topology)
 {
 	static const char remedy[] =
@@ -180,7 +164,8 @@ static int run_export(struct call *call)
 		status = check_host_names(call, topology);
 	if (!status && call->json && format->write_text != export_json &&
 	    !option_value(call, "out"))
-		status = wrap_in_json(call, format, topology);
+		print_json(call, json_pack("{s:s, s:o}", "format", format->name, "text",
+					   json_written(topology, format->write_text)));
 	else if (!status)
 		status = write_fabric(call, topology, format->write_text);
 	lr_topology_unref(topology);

@@ -1,6 +1,7 @@
 /* The commands for what is gone. */
 #include "ibsmctl/ask.h"
 #include "ibsmctl/daemons.h"
+#include "ibsmctl/times.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -44,14 +45,6 @@ const struct command forget_command = {
 	.changes = true,
 	.run = run_forget,
 };
-
-static double now_s(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static void pause_for(double seconds)
 {
@@ -98,17 +91,17 @@ static int run_wait(struct call *call)
 	if (option_number(call, "timeout", MOST_TIMEOUT_S, &timeout_s))
 		return EXIT_USAGE;
 
-	double end = now_s() + (double)timeout_s;
-	double found_by = option_value(call, "timeout") ? end : now_s() + START_S;
+	double end = seconds_now() + (double)timeout_s;
+	double found_by = option_value(call, "timeout") ? end : seconds_now() + START_S;
 
 	for (bool found = false;;) {
-		double asked = now_s();
+		double asked = seconds_now();
 		json_t *result = NULL;
 
 		call->patience_s = (uint32_t)LR_MAX(end - asked, LEAST_PATIENCE_S);
 
 		int status = ask_twice(call, &result);
-		double now = now_s();
+		double now = seconds_now();
 
 		found |= status != EXIT_USAGE;
 		if (status == EXIT_USAGE && (!lacks_daemon(call) || (!found && now >= found_by)))

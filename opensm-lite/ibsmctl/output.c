@@ -2,13 +2,13 @@
 
 #include "ibsmctl/drafts.h"
 #include "ibsmctl/inputs.h"
+#include "ibsmctl/times.h"
 #include "libroute/topology/names.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 void print_message(const char *format, ...)
@@ -50,14 +50,6 @@ void print_coloured(enum colour colour, const char *format, ...)
 const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
-}
-
-static double seconds_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec + now.tv_nsec / 1e9;
 }
 
 void progress_start(struct progress *progress)
@@ -109,7 +101,7 @@ bool list_host_of(struct lr_host_list *list, const json_t *place)
 	if (strcmp(json_text_at(place, "type"), "adapter") != 0 ||
 	    strcasestr(name, "Aggregation Node"))
 		return false;
-	lr_list_host(list, name, strtoull(json_text_at(place, "guid"), NULL, 16));
+	lr_list_host(list, name, json_guid_at(place, "guid"));
 	return true;
 }
 

@@ -299,25 +299,18 @@ static int route_here(struct routing *run)
 
 #define ON_CABLING_ALONE "on the daemon's cabling alone, without its settings, drains and tables"
 
-static json_t *json_names(const struct name_list *list)
-{
-	json_t *names = json_array();
-
-	for (uint32_t i = 0; i < list->count; i++)
-		json_array_append_new(names, json_text(list->items[i]));
-	return names;
-}
-
 static int route_in_daemon(struct routing *run)
 {
 	const char *pattern = option_value(run->call, "pattern");
 	json_t *report;
-	int status = ask(run->call, "route",
-			 json_pack("{s:o, s:b, s:o*, s:o*}", "fail", json_names(&run->fail),
-				   "score", run->score, "hosts",
-				   run->hosts.count ? json_names(&run->hosts) : NULL, "pattern",
-				   pattern ? json_text(pattern) : NULL),
-			 &report);
+	int status = ask(
+		run->call, "route",
+		json_pack("{s:o, s:b, s:o*, s:o*}", "fail",
+			  json_texts(run->fail.items, run->fail.count), "score", run->score,
+			  "hosts",
+			  run->hosts.count ? json_texts(run->hosts.items, run->hosts.count) : NULL,
+			  "pattern", pattern ? json_text(pattern) : NULL),
+		&report);
 
 	if (!status)
 		add_report(run, report);

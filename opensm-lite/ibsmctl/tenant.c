@@ -44,12 +44,9 @@ static int run_tenant(struct call *call)
 			return lr_fail(&call->error, EXIT_USAGE, "--%s is for tenant add",
 				       option->name);
 
-	json_t *members = json_array();
-	json_t *arguments =
-		json_pack("{s:o, s:o}", "name", json_text(call->arguments[1]), "select", members);
+	json_t *arguments = json_pack("{s:o, s:o}", "name", json_text(call->arguments[1]), "select",
+				      json_texts(call->arguments + 2, call->argument_count - 2));
 
-	for (uint32_t i = 2; i < call->argument_count; i++)
-		json_array_append_new(members, json_text(call->arguments[i]));
 	for (const struct command_option *option = options; option->name; option++) {
 		const char *value = option_value(call, option->name);
 

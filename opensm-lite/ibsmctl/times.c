@@ -90,6 +90,14 @@ int64_t wall_clock_ms(void)
 	return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
 }
 
+double seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec + now.tv_nsec / 1e9;
+}
+
 int option_time(struct call *call, const char *name, int64_t *wall_ms)
 {
 	const char *text = option_value(call, name), *at = text;

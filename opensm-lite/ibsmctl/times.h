@@ -4,6 +4,7 @@
 #include "ibsmctl/command.h"
 
 int64_t wall_clock_ms(void);
+double seconds_now(void); /* by the monotonic clock */
 
 /*
  * Reads an option such as --at or --since as milliseconds since 1970, and leaves `*wall_ms` alone

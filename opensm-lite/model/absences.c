@@ -326,13 +326,6 @@ static bool is_free(struct lr_builder *builder, uint32_t node, uint8_t number)
 	       lr_builder_port(builder, node, number)->peer == LR_NONE;
 }
 
-static bool is_in_use(const struct lr_topology *topology, uint64_t port_guid)
-{
-	uint32_t end = lr_find_end(topology, port_guid);
-
-	return end != LR_NONE && topology->ends[end].port != LR_NONE;
-}
-
 struct lr_topology *expected_topology(const struct view *view, bool replaced)
 {
 	const struct roster *roster = &view->intent->roster;
@@ -354,7 +347,7 @@ struct lr_topology *expected_topology(const struct view *view, bool replaced)
 
 		if (!is_free(builder, node, cable->port) ||
 		    !is_free(builder, peer, cable->peer_port) ||
-		    is_in_use(view->topology, cable->port_guid))
+		    lr_find_present_end(view->topology, cable->port_guid) != LR_NONE)
 			continue;
 		lr_builder_connect(builder, node, cable->port, peer, cable->peer_port);
 		lr_builder_port(builder, node, cable->port)->guid = cable->port_guid;

@@ -36,11 +36,8 @@ static uint32_t match_port(const struct counter_table *table, const struct lr_to
 			   uint32_t port)
 {
 	const struct lr_port *wanted = &topology->ports[port];
-	uint32_t node = lr_find_node(table->topology, topology->nodes[wanted->node].guid);
 
-	if (node == LR_NONE || wanted->number > table->topology->nodes[node].port_count)
-		return LR_NONE;
-	return table->topology->nodes[node].first_port + wanted->number;
+	return lr_find_port(table->topology, topology->nodes[wanted->node].guid, wanted->number);
 }
 
 const struct port_counters *counters_find(const struct counter_table *table,

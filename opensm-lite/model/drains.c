@@ -8,21 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Its index in topology->ports, or LR_NONE. */
-static uint32_t find_port(const struct lr_topology *topology, uint64_t node_guid, uint8_t number)
-{
-	uint32_t node = topology ? lr_find_node(topology, node_guid) : LR_NONE;
-
-	return node == LR_NONE || number > topology->nodes[node].port_count
-		       ? LR_NONE
-		       : topology->nodes[node].first_port + number;
-}
-
 const struct drain_record *drain_find(const struct lr_topology *topology,
 				      const struct drain_record *drains, uint32_t count,
 				      const struct drain_record *like, bool or_node)
 {
-	uint32_t port = find_port(topology, like->node_guid, like->port);
+	uint32_t port = topology ? lr_find_port(topology, like->node_guid, like->port) : LR_NONE;
 	const struct lr_port *far = port == LR_NONE || topology->ports[port].peer == LR_NONE
 					    ? NULL
 					    : &topology->ports[topology->ports[port].peer];
@@ -143,7 +133,7 @@ int drain_order_check(const struct drain_order *order, const struct drain_settin
 
 	for (const struct drain_record *drain = order->drains; drain < order->drains + order->count;
 	     drain++) {
-		if (find_port(setting->topology, drain->node_guid, drain->port) == LR_NONE)
+		if (lr_find_port(setting->topology, drain->node_guid, drain->port) == LR_NONE)
 			return lr_fail(error, -ENOENT, "the fabric has no such node or port");
 		total += !find_held(setting, drain);
 	}
@@ -182,7 +172,7 @@ bool drain_gave_way(const struct lr_plan *plan, uint64_t node_guid, uint8_t port
 
 bool drain_is_in_force(const struct lr_plan *plan, uint64_t node_guid, uint8_t port)
 {
-	uint32_t index = plan ? find_port(plan->topology, node_guid, port) : LR_NONE;
+	uint32_t index = plan ? lr_find_port(plan->topology, node_guid, port) : LR_NONE;
 
 	return plan && !drain_gave_way(plan, node_guid, port) &&
 	       (index == LR_NONE || (plan->topology->ports[index].avoid & LR_PORT_DRAINED));

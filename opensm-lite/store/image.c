@@ -221,10 +221,8 @@ static void put_section(FILE *out, const struct part *part, const uint32_t *sour
 uint8_t *image_encode(const struct image *image, const struct image *base, size_t *size)
 {
 	char *bytes = NULL;
-	FILE *out = open_memstream(&bytes, size);
+	FILE *out = lr_open_text(&bytes, size);
 
-	if (!out)
-		abort(); /* out of memory */
 	put_number(out, image->confidential);
 	for (const struct intent_list *list = NULL; (list = next_list(list));) {
 		struct part part = part_of(list, image), base_part = part_of(list, base);

@@ -29,12 +29,10 @@ static struct window shifted(struct window window, int64_t by_ms)
 /* Returns whether there is anything to read. */
 static bool begin_reading(struct reading *reading, const char *database, struct window window)
 {
-	const char *slash = strrchr(database, '/');
 	struct db *db = &reading->db;
 
 	*reading = (struct reading){ .window = window };
-	reading->path = lr_format("%.*s" TRAFFIC_FILE_NAME, slash ? (int)(slash + 1 - database) : 0,
-				  database);
+	reading->path = lr_path_beside(database, TRAFFIC_FILE_NAME);
 	if (access(reading->path, F_OK) && errno == ENOENT)
 		return false;
 	/* With write access, where there is any, SQLite can undo what a crash left half done. */
