@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { M_KEY_HIDES_GETS = 2 }; /* the protection level from which a Get needs the key */
+
 struct m_key {
 	uint64_t secret;
 	bool per_port;	   /* no port holds the secret, and it is never sent */

@@ -9,8 +9,10 @@ static void give_up(void *context)
 
 	loop_timer_stop(handover->timer);
 	ha_keep_rank(handover->subnet->ha);
-	handover->reply.done(handover->reply.context,
-			     &(struct lr_error){ "no standby has taken over: see ibsmctl status" });
+	handover->reply.done(
+		handover->reply.context,
+		&(struct lr_error){
+			"no standby has taken over with our state: see ibsmctl status" });
 }
 
 void handover_open(struct handover *handover)

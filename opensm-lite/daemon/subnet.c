@@ -25,6 +25,7 @@ struct ha_settings election_of(const struct config *config)
 	return (struct ha_settings){ .sm_key = config->sm_key,
 				     .m_key = { config->m_key, config->m_key_per_port },
 				     .configured_m_key = config->m_key,
+				     .keys_are_private = !tenants_keys_are_well_known(config),
 				     .allowed = config->allowed_sms,
 				     .allowed_count = config->allowed_sm_count,
 				     .polling_interval_ms = config->sminfo_polling_timeout,

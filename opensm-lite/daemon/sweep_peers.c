@@ -13,6 +13,30 @@ static uint64_t foreign_key(const struct subnet *subnet, const struct device_por
 	return key == port->info.settings.m_key ? key : 0;
 }
 
+static bool holds_shared_key(const struct subnet *subnet, const struct device_port *port)
+{
+	return port->info.settings.m_key == subnet_m_key(subnet).secret ||
+	       foreign_key(subnet, port);
+}
+
+/* Any other port may be a host's, and say what its root likes. */
+static void ask_witnesses(const struct subnet *subnet, const struct device_port *port,
+			  struct ha_peer *peer)
+{
+	const struct device_port *own = &subnet->fabric.local->ports[subnet->fabric.local_port];
+	const struct device_port *witnesses[] = { own, own->peer && device_is_switch(own->peer)
+							       ? own->peer->ports
+							       : own };
+
+	for (size_t i = 0; i < LR_COUNT(witnesses); i++) {
+		if (!peer->lid || witnesses[i]->info.settings.sm_lid != peer->lid)
+			continue;
+		peer->named_master = true;
+		peer->named_under_m_key |=
+			holds_shared_key(subnet, witnesses[i]) && holds_shared_key(subnet, port);
+	}
+}
+
 static uint32_t list_peers(const struct subnet *subnet, struct ha_peer **peers)
 {
 	const struct fabric *fabric = &subnet->fabric;
@@ -34,6 +58,7 @@ static uint32_t list_peers(const struct subnet *subnet, struct ha_peer **peers)
 			    !fabric_route(fabric, device, number, false, &peer.route))
 				continue;
 			peer.foreign_m_key = foreign_key(subnet, port);
+			ask_witnesses(subnet, port, &peer);
 			*peers = lr_grow(*peers, count, &capacity, sizeof(peer));
 			(*peers)[count++] = peer;
 		}

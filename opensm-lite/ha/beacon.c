@@ -71,6 +71,11 @@ static void add_beacon(struct ha *ha, uint64_t receiver, uint8_t form, uint32_t 
 	seal_put(ha, receiver, data);
 }
 
+bool beacon_is_sealed(const struct ha *ha, const uint8_t question[SMP_DATA_SIZE])
+{
+	return form_of(question) == FORM_QUESTION && seal_holds(ha, question);
+}
+
 /* Anybody can name a manager's GUID, but only its port gets our questions, with the ticket. */
 void beacon_add_to_question(struct peer *peer, uint8_t data[SMP_DATA_SIZE])
 {
@@ -119,6 +124,9 @@ void beacon_hear(struct peer *peer, const uint8_t data[SMP_DATA_SIZE], bool answ
 	}
 	if (!answer)
 		peer->twin.its_ticket = get(&at, 4);
-	hooks->heard(hooks->context, peer->place.port_guid, sm_info_decode(data).state, kinship,
-		     &beacon);
+	/* One that has no say is nobody's master, whatever it claims. */
+	hooks->heard(hooks->context, peer->place.port_guid,
+		     peer->trusted || kinship == KIN_TWIN ? sm_info_decode(data).state
+							  : SM_NOT_ACTIVE,
+		     kinship, &beacon);
 }

@@ -47,6 +47,7 @@ struct peer {
 	bool awaited; /* the survey needs its answer */
 	bool answers;
 	bool trusted;
+	bool has_keys;	 /* it has shown ours, since its port last stopped saying IsSM */
 	bool denounced;	 /* for not being allowed */
 	bool ours;	 /* an opensm-lite, which answers however busy it is */
 	bool own_sm_lid; /* it is silent, and its port holds its own LID as the master's */
@@ -81,7 +82,8 @@ struct ha {
 	uint64_t leaderless_since_us;	   /* when a survey first found no master, or 0 */
 	uint64_t unlisted_master_until_us; /* a master that discovery cannot see polls us */
 	uint64_t unlisted_master;	   /* its GUID, until a survey lists it */
-	uint64_t notice_due_us;		   /* when we next tell the master our priority, or 0 */
+	uint64_t unlisted_key_holder; /* the last that showed our keys before a survey listed it */
+	uint64_t notice_due_us;	      /* when we next tell the master our priority, or 0 */
 	uint64_t stranger_due_us; /* when polls from an unlisted manager next earn a sweep, or 0 */
 
 	struct loop_timer *step_timer; /* takes the next step outside the caller's call */
@@ -140,6 +142,8 @@ void rivals_note_departure(const struct peer *peer);
 bool rivals_watch(struct ha *ha);
 
 /* beacon.c */
+/* Whether a twin made this Get for us, which proves that it has our keys. */
+bool beacon_is_sealed(const struct ha *ha, const uint8_t question[SMP_DATA_SIZE]);
 void beacon_add_to_question(struct peer *peer, uint8_t data[SMP_DATA_SIZE]);
 void beacon_add_to_answer(struct ha *ha, const uint8_t question[SMP_DATA_SIZE], bool heeded,
 			  uint8_t data[SMP_DATA_SIZE]);
@@ -149,12 +153,14 @@ void beacon_hear(struct peer *peer, const uint8_t data[SMP_DATA_SIZE], bool answ
 void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count);
 void peers_free(struct ha *ha);
 /* After new settings: those that are no longer allowed lose their say at once. */
-void peers_judge_again(struct ha *ha);
+void peers_judge_again(struct ha *ha, bool new_keys);
+void peers_note_key_holder(struct ha *ha, uint64_t guid);
 struct peer *peers_find_listed(const struct ha *ha, uint64_t guid);
 /* The best of those in that state that have a say. Only a master counts while it is shunned. */
 struct peer *peers_best(const struct ha *ha, enum sm_state state);
 /* One that is silent, but may be a master of another make that is only busy. */
 struct peer *peers_busy_master(const struct ha *ha);
+/* Without the keys, unless the peer may see them. */
 struct smp_request peer_request(const struct peer *peer, const struct sm_info *info);
 void peer_poll(struct peer *peer);
 void peer_ask(struct peer *peer);

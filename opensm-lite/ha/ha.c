@@ -300,6 +300,8 @@ void ha_free(struct ha *ha)
 void ha_set_settings(struct ha *ha, const struct ha_settings *settings)
 {
 	uint32_t old_interval_ms = ha->settings.polling_interval_ms;
+	bool new_keys = settings->sm_key != ha->settings.sm_key ||
+			!m_key_equal(settings->m_key, ha->settings.m_key);
 
 	if (settings->priority != ha->settings.priority && ha->state != SM_MASTER)
 		ha->notice_due_us = LR_MAX(loop_now_us(ha->loop), 1);
@@ -312,7 +314,7 @@ void ha_set_settings(struct ha *ha, const struct ha_settings *settings)
 		loop_timer_stop(ha->poll_timer);
 		ha_start_watching(ha);
 	}
-	peers_judge_again(ha);
+	peers_judge_again(ha, new_keys);
 	ha_keep_polling(ha);
 	remind_master(ha);
 }

@@ -1,7 +1,8 @@
 /*
  * Which of a subnet's managers is master: the SMInfo state machine. The higher priority wins, then
  * the lower GUID. A manager with another SM_Key is listed, but has no say, unless ours
- * is 0; nor has one on a port that is not allowed.
+ * is 0; nor has one on a port that is not allowed. Root on any host can set IsSM, so private keys
+ * go only to a port that is allowed by name, or is known to have them.
  */
 #ifndef HA_HA_H
 #define HA_HA_H
@@ -28,6 +29,7 @@ struct ha_settings {
 	const uint64_t *allowed; /* port GUIDs, borrowed until the next settings; none allows all */
 	uint32_t allowed_count;
 	uint64_t configured_m_key; /* never a drawn one: with sm_key, it seals what twins say */
+	bool keys_are_private;
 };
 
 /* Another port with IsSM set. */
@@ -36,6 +38,8 @@ struct ha_peer {
 	struct smp_route route; /* must enter an adapter by that port */
 	uint16_t lid;
 	uint64_t foreign_m_key; /* that the port holds in place of ours, or 0 */
+	bool named_master;	/* our own port, or its switch, has that LID as the master's */
+	bool named_under_m_key; /* and nobody without the M_Key could have set either */
 };
 
 /* None is called from inside an ha_ function, except state_changed from ha_resign. */

@@ -95,6 +95,7 @@ static void set_claim(struct peer *peer, enum claim claim)
 	}
 	if (claim != CLAIM_UNREACHABLE || peer->claim != CLAIM_GONE)
 		peer->claim = claim;
+	peer->has_keys &= claim == CLAIM_IS_SM;
 }
 
 static void judge(struct peer *peer)
@@ -110,12 +111,28 @@ static void judge(struct peer *peer)
 	peer->trusted &= allowed;
 }
 
-void peers_judge_again(struct ha *ha)
+void peers_judge_again(struct ha *ha, bool new_keys)
 {
 	struct peer *peer;
 
-	LL_FOREACH (ha->peers, peer)
+	if (new_keys)
+		ha->unlisted_key_holder = 0;
+	LL_FOREACH (ha->peers, peer) {
+		peer->has_keys &= !new_keys;
 		judge(peer);
+	}
+}
+
+void peers_note_key_holder(struct ha *ha, uint64_t guid)
+{
+	struct peer *peer = peers_find_listed(ha, guid);
+
+	if (!peer) {
+		ha->unlisted_key_holder = guid;
+	} else if (!peer->has_keys) {
+		peer->has_keys = true;
+		peer_ask_afresh(peer);
+	}
 }
 
 static const struct ha_peer *place_of(const struct peer *peer, const struct ha_peer *places,
@@ -169,6 +186,8 @@ static void relist(struct peer *peer, const struct ha_peer *place)
 		set_claim(peer, CLAIM_IS_SM);
 	}
 	peer->place = *place;
+	peer->has_keys |=
+		place->named_under_m_key || place->port_guid == peer->ha->unlisted_key_holder;
 	judge(peer);
 	peer_ask(peer);
 }
@@ -192,7 +211,27 @@ void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count)
 	}
 	LL_FOREACH (ha->peers, peer)
 		relist(peer, place_of(peer, places, count));
+	if (peers_find_listed(ha, ha->unlisted_key_holder))
+		ha->unlisted_key_holder = 0;
 	forget_departed(ha);
+}
+
+/* Such a master shows the M_Key to every port with IsSM, and its standbys never poll us. */
+static bool master_is_no_twin(const struct ha *ha)
+{
+	const struct peer *master = peers_best(ha, SM_MASTER);
+
+	return master && master->has_keys && !master->twin.sends_beacons;
+}
+
+static bool may_see_keys(const struct peer *peer)
+{
+	const struct ha *ha = peer->ha;
+
+	if (ha->settings.allowed_count)
+		return ha_allows(ha, peer->place.port_guid);
+	return !ha->settings.keys_are_private || peer->has_keys ||
+	       (!ha->settings.m_key.per_port && master_is_no_twin(ha));
 }
 
 static uint64_t m_key_of(const struct peer *peer)
@@ -206,12 +245,16 @@ struct smp_request peer_request(const struct peer *peer, const struct sm_info *i
 {
 	struct smp_request request = {
 		.route = peer->place.route,
-		.m_key = m_key_of(peer),
 		.attribute = UMAD_SM_ATTR_SM_INFO,
 		.urgent = peer->answers || peer->awaited,
 	};
+	struct sm_info shown = *info;
 
-	sm_info_encode(info, request.data);
+	if (may_see_keys(peer))
+		request.m_key = m_key_of(peer);
+	else
+		shown.key = 0;
+	sm_info_encode(&shown, request.data);
 	return request;
 }
 
@@ -264,7 +307,8 @@ static void note_answer(struct peer *peer, const struct sm_info *info)
 	struct ha *ha = peer->ha;
 	/* A master may show its key to none but another master, and is not to be fought for it. */
 	bool withheld = !info->key && info->state == SM_MASTER &&
-			(ha->state != SM_MASTER || !ha_allows(ha, ha->guid));
+			(ha->state != SM_MASTER || !ha_allows(ha, ha->guid)) &&
+			(peer->place.named_master || may_see_keys(peer));
 	bool allowed = ha_allows(ha, info->guid);
 	bool trusted = allowed && (ha_accepts_key(ha, info->key) || withheld);
 	bool news = !peer->info.guid || peer->trusted || peer->info.state != info->state;
@@ -278,6 +322,7 @@ static void note_answer(struct peer *peer, const struct sm_info *info)
 						 : "cannot take over");
 	peer->info = *info;
 	peer->trusted = trusted;
+	peer->has_keys |= info->key == ha->settings.sm_key;
 	peer->answers = true;
 	peer->own_sm_lid = false;
 	peer->claim = CLAIM_IS_SM;
@@ -324,10 +369,6 @@ void peer_ask(struct peer *peer)
 		return;
 
 	struct sm_info own = ha_own_info(peer->ha);
-
-	if (!ha_allows(peer->ha, peer->place.port_guid))
-		own.key = 0;
-
 	struct smp_request request = peer_request(peer, &own);
 
 	beacon_add_to_question(peer, request.data);

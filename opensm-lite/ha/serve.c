@@ -7,7 +7,6 @@ enum {
 	/* A manager that starts raises trap 144, which should get there first. */
 	STRANGER_GRACE_S = 2,
 	STRANGER_PAUSE_S = 30,
-	M_KEY_HIDES_GETS = 2,
 	HOLD_MS = 100, /* half of the usual timeout */
 };
 
@@ -126,6 +125,38 @@ static uint16_t status_for(const struct ha *ha, const struct umad_smp *smp,
 	return 0;
 }
 
+/* OpenSM asks by directed route, and does not say who it is. */
+static bool is_anonymous_poll(const uint8_t *mad)
+{
+	struct umad_hdr header = mad_header(mad);
+
+	return header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
+	       header.method == UMAD_METHOD_GET && !sm_info_decode(mad + SMP_DATA_OFFSET).guid;
+}
+
+static void on_caller_found(void *context, const struct mad_reply *reply)
+{
+	if (!reply->error)
+		peers_note_key_holder(context, sm_info_decode(reply->data).guid);
+}
+
+/* Asks who has shown the M_Key without a name, back along the way that it came. */
+static void find_caller(struct ha *ha, const struct umad_smp *smp)
+{
+	struct sm_info own = ha_own_info(ha);
+	struct smp_request request = { .route.hops = smp->hop_cnt,
+				       .m_key = be64toh(smp->mkey),
+				       .attribute = UMAD_SM_ATTR_SM_INFO };
+
+	if (!smp->hop_cnt || smp->hop_cnt > SMP_MAX_HOPS)
+		return;
+	for (uint8_t hop = 0; hop < smp->hop_cnt; hop++)
+		request.route.port[hop] = smp->return_path[smp->hop_cnt - hop];
+	own.key = 0;
+	sm_info_encode(&own, request.data);
+	mad_send_smp(ha->port, &request, on_caller_found, ha);
+}
+
 static void answer(struct ha *ha, const struct mad_address *from, const uint8_t *mad)
 {
 	uint8_t data[SMP_DATA_SIZE];
@@ -135,7 +166,10 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 
 	bool get = smp.method == UMAD_METHOD_GET;
 	uint64_t key = be64toh(smp.mkey);
-	bool has_m_key = !ha->settings.m_key.secret ||
+	bool private = ha->settings.keys_are_private;
+	/* A twin that does not know us yet shows its seal in place of both keys. */
+	bool sealed = private && get && !key && beacon_is_sealed(ha, smp.data);
+	bool has_m_key = sealed || !ha->settings.m_key.secret ||
 			 key == m_key_for(ha->settings.m_key, ha->guid) ||
 			 (key && key == ha->foreign_m_key);
 	bool has_former = key && key == m_key_for(ha->settings.former_m_key, ha->guid);
@@ -146,6 +180,10 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 	ha->answers_given++;
 
 	struct sm_info sender = sm_info_decode(smp.data);
+
+	if (sealed)
+		sender.key = ha->settings.sm_key;
+
 	struct sm_info own = ha_own_info(ha);
 	uint16_t status = status_for(ha, &smp, &sender);
 	bool heeded = !status && has_m_key && sender.guid && sender.guid != ha->guid &&
@@ -165,6 +203,10 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 	mad_respond_smp(ha->port, from, mad, status, data);
 	if (status || !has_m_key)
 		return;
+	if (private && heeded)
+		peers_note_key_holder(ha, sender.guid);
+	else if (private && is_anonymous_poll(mad))
+		find_caller(ha, &smp);
 	if (!get)
 		obey(ha, be32toh(smp.attr_mod), &sender);
 	else if (heeded && ha->state != SM_NOT_ACTIVE)
@@ -180,15 +222,6 @@ void ha_answer_held(void *context)
 	ha->held.waiting = false;
 	loop_timer_stop(ha->held.timer);
 	answer(ha, &ha->held.from, ha->held.mad);
-}
-
-/* OpenSM asks by directed route, and does not say who it is. */
-static bool is_anonymous_poll(const uint8_t *mad)
-{
-	struct umad_hdr header = mad_header(mad);
-
-	return header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
-	       header.method == UMAD_METHOD_GET && !sm_info_decode(mad + SMP_DATA_OFFSET).guid;
 }
 
 /* Returns whether the poll may be a better manager's, and asks those that are known to be. */

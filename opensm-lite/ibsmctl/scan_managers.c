@@ -175,9 +175,11 @@ void scanner_ask_managers(struct scanner *scan, void (*done)(struct scanner *sca
 		struct question question = { scan, &view->managers[view->manager_count++] };
 		struct smp_request request = { .route =
 						       snapshot_route_to(view->snapshot, end->port),
-					       .m_key = device->ports[number].m_key,
 					       .attribute = IB_ATTR_SMINFO };
 
+		/* Any host can set IsSM, and would read the key in the question. */
+		if (device->ports[number].info.settings.m_key_protection >= M_KEY_HIDES_GETS)
+			request.m_key = device->ports[number].m_key;
 		/* A manager shows its key only to those who know it. */
 		*question.manager = (struct manager_record){ .guid = end->guid,
 							     .lid = end->lid,

@@ -2,7 +2,7 @@
 
 #include "model/runner.h"
 
-enum { SPARES_SEARCHED = 4096, M_KEY_HIDES_GETS = 2 };
+enum { SPARES_SEARCHED = 4096 };
 
 /* The end port that will check the key, or NULL if it is not known yet. */
 static const struct device_port *target_of(const struct task *task)

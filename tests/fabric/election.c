@@ -58,8 +58,8 @@ static void sweep(void *context)
 	for (uint32_t i = fake_subnet(candidate->home, ends); --i;)
 		if (ends[i]->capabilities & FAKE_IS_SM)
 			peers[count++] =
-				(struct ha_peer){ ends[i]->guid,
-						  fake_route(candidate->home, ends[i]), 0, 0 };
+				(struct ha_peer){ .port_guid = ends[i]->guid,
+						  .route = fake_route(candidate->home, ends[i]) };
 	ha_survey(candidate->ha, peers, count, on_surveyed, candidate);
 }
 

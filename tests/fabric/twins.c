@@ -1,110 +1,7 @@
 /* The standby's copy: what it holds, when it counts, and whose state prevails. */
-#include "daemon/wiring.h"
-#include "mad/header.h"
-#include "tests/fabric/sa_scene.h"
-#include "tests/unit/store_rig.h"
+#include "tests/fabric/pair.h"
 
 #include <sqlite3.h>
-
-#define KEYS "m_key", "0x5ec2e7", "sm_key", "0x5ec2e8"
-#define FIRST(...) SETTINGS("sm_priority", "10", "state_dir", "a", __VA_ARGS__)
-#define SECOND(...) SETTINGS("sm_priority", "5", "state_dir", "b", __VA_ARGS__)
-#define PLAIN "sweep_interval", "10"
-#define MGID "ff12:401b:ffff::7"
-
-enum { BLUE = 0x10, RED = 0x11, SECOND_HOST = 31 };
-
-/* Eight leaves with four hosts each. The scene's manager is the first. */
-struct pair {
-	struct scene scene;
-	struct test_manager *second;
-};
-
-static struct fake_port *host(const struct pair *pair, unsigned number)
-{
-	return host_port(&pair->scene, number);
-}
-
-static void start_second(struct pair *pair, const char *const *settings)
-{
-	pair->second = test_manager_start(host(pair, SECOND_HOST), settings);
-	scene_run(&pair->scene, 2);
-}
-
-static struct pair pair_new(const char *const *first, const char *const *second)
-{
-	struct pair pair = { scene_new("fat-tree levels=2 radix=8"), NULL };
-
-	scene_boot(&pair.scene, first);
-	if (second)
-		start_second(&pair, second);
-	return pair;
-}
-
-static void end_manager(struct test_manager **manager)
-{
-	if (*manager)
-		test_manager_kill(*manager);
-	*manager = NULL;
-}
-
-static void pair_end(struct pair *pair)
-{
-	end_manager(&pair->second);
-	scene_end(&pair->scene);
-}
-
-static void assert_rules(struct test_manager *master)
-{
-	assert_true(test_manager_wait_up(master, 20));
-	fake_clock_run(master->port->node->fabric->clock, 2 * US_PER_S);
-	assert_string_equal(fake_check_subnet(master->port).text, "");
-}
-
-static const struct intent *intent_of(const struct test_manager *manager)
-{
-	return store_intent(manager_store(manager->manager));
-}
-
-/* What one manager says of the manager on that port. */
-static struct manager_record record_of(const struct test_manager *asked,
-				       const struct fake_port *port)
-{
-	struct manager_record *records, found = { 0 };
-
-	for (uint32_t i = manager_peers(asked->manager, &records); i--;)
-		if (records[i].guid == port->guid)
-			found = records[i];
-	free(records);
-	return found;
-}
-
-static void assert_in_step(const struct test_manager *master, const struct test_manager *standby)
-{
-	const struct copy_record views[] = { record_of(master, standby->port).copy,
-					     record_of(standby, standby->port).copy };
-
-	for (size_t i = 0; i < LR_COUNT(views); i++) {
-		assert_int_equal(views[i].state, COPY_IN_STEP);
-		assert_int_equal(views[i].changes_behind + views[i].lag_us, 0);
-	}
-}
-
-static const char *edit(struct test_manager *manager, enum tenant_verb verb, uint16_t pkey,
-			const struct fake_port *port)
-{
-	static struct test_request request;
-	struct tenant_edit wanted = { verb, .pkey = pkey, .ipoib = true, .guid_count = 1,
-				      .guids = (uint64_t[]){ port->guid } };
-
-	manager_edit_tenant(manager->manager, &wanted, test_reply(&request));
-	return test_manager_await(manager, &request);
-}
-
-#define ADD(manager, pkey, number)                                                                 \
-	assert_string_equal(edit(manager, TENANT_ADD, pkey, host(&pair, number)), "")
-#define REMOVE(manager, pkey, number)                                                              \
-	assert_string_equal(edit(manager, TENANT_REMOVE_MEMBERS, pkey, host(&pair, number)), "")
 
 static bool holds_key(const struct fake_port *port, uint16_t pkey)
 {
@@ -114,27 +11,12 @@ static bool holds_key(const struct fake_port *port, uint16_t pkey)
 	return false;
 }
 
-static const char *drain_spine(struct test_manager *manager, const char *name)
-{
-	static struct test_request request;
-
-	manager_drain(manager->manager, fake_node(manager->port->node->fabric, name)->facts.guid, 0,
-		      test_reply(&request));
-	return test_manager_await(manager, &request);
-}
-
 static const char *hand_over(struct test_manager *manager)
 {
 	static struct test_request request;
 
 	manager_handover(manager->manager, test_reply(&request));
 	return test_manager_await(manager, &request);
-}
-
-static void join(struct pair *pair, unsigned number)
-{
-	ask(kernel_of(host(pair, number)),
-	    request_member(SET, MASK_CREATE, MGID, host(pair, number)->guid, 1));
 }
 
 static void assert_wrote_no_table(const struct test_manager *manager)
@@ -497,187 +379,6 @@ static void drift_names_the_settings_on_both_sides(void **state)
 	pair_end(&pair);
 }
 
-static void a_manager_with_other_keys_gets_nothing(void **state)
-{
-	struct pair pair = pair_new(FIRST(KEYS), SECOND("m_key", "0x5ec2e7", "sm_key", "0"));
-
-	(void)state;
-	ADD(pair.scene.sm, BLUE, 4);
-	scene_run(&pair.scene, 5);
-	assert_int_equal(intent_of(pair.second)->lease_count + intent_of(pair.second)->tenant_count,
-			 0);
-	assert_int_equal(record_of(pair.second, pair.second->port).copy.state, COPY_NONE);
-	assert_string_equal(record_of(pair.scene.sm, pair.second->port).drift, "m_key or sm_key");
-	pair_end(&pair);
-}
-
-static void a_manager_that_is_not_allowed_gets_nothing(void **state)
-{
-	struct pair pair = pair_new(FIRST("allowed_sm_guids", "0"), SECOND(PLAIN));
-
-	(void)state;
-	scene_run(&pair.scene, 10);
-	assert_int_equal(intent_of(pair.second)->lease_count, 0);
-	assert_in_range(fake_transport_counts(pair.second->transport)->gets[UMAD_SM_ATTR_SM_INFO],
-			1, 30);
-	pair_end(&pair);
-}
-
-/* Between a manager and its port. It changes one bit of a name in each document. */
-struct spoiler {
-	struct transport_listener listener;
-	uint32_t spoiled;
-};
-
-static void spoil(void *context, const struct mad_address *from, const uint8_t *mad, size_t length,
-		  bool timed_out)
-{
-	struct spoiler *spoiler = context;
-	uint8_t *copy = lr_copy(mad, length, 1);
-	struct umad_hdr header = mad_header(mad);
-
-	if (!timed_out && be16toh(header.attr_id) == UMAD_SM_ATTR_SM_INFO) {
-		uint8_t *name = memmem(copy + SMP_DATA_OFFSET, SMP_DATA_SIZE, "spine", 5);
-
-		if (name) {
-			*name ^= 1;
-			spoiler->spoiled++;
-		}
-	}
-	spoiler->listener.received(spoiler->listener.context, from, copy, length, timed_out);
-	free(copy);
-}
-
-static void a_copy_that_was_changed_on_the_way_is_not_taken(void **state)
-{
-	struct pair pair = pair_new(FIRST(KEYS), NULL);
-
-	(void)state;
-	pair.second = test_manager_start(host(&pair, SECOND_HOST), SECOND(KEYS));
-
-	struct spoiler spoiler = { pair.second->transport->listener, 0 };
-
-	pair.second->transport->listener = (struct transport_listener){ spoil, NULL, &spoiler };
-	scene_run(&pair.scene, 10);
-	assert_true(spoiler.spoiled > 0);
-	assert_int_equal(intent_of(pair.second)->lease_count, 0);
-	assert_int_equal(record_of(pair.second, pair.second->port).copy.state, COPY_CATCHING_UP);
-	pair.second->transport->listener = spoiler.listener;
-	scene_run(&pair.scene, 10);
-	assert_in_step(pair.scene.sm, pair.second);
-	pair_end(&pair);
-}
-
-static int claim_nothing(struct transport *transport, struct lr_error *error)
-{
-	(void)transport;
-	(void)error;
-	return 0;
-}
-
-/* The default keys are no secret, so the manager on another port has them, and the standby's GUID.
- */
-static void only_the_port_that_was_found_gets_a_copy(void **state)
-{
-	struct pair pair = pair_new(FIRST(PLAIN), SECOND(PLAIN));
-	struct transport *transport = fake_transport_open(host(&pair, 12), true);
-	struct transport_ops ops = *transport->ops;
-	struct log quiet = { 0 };
-	struct manager_options options = { pair.scene.fabric->clock, &quiet, transport,
-					   .store_mode = STORE_IN_MEMORY };
-	struct manager *other;
-	struct lr_error error;
-
-	(void)state;
-	ops.claim_sm = claim_nothing;
-	transport->ops = &ops;
-	transport->port_guid = pair.second->port->guid;
-	assert_int_equal(config_from_pairs(SETTINGS("state_dir", "."), &options.config, &error), 0);
-	assert_int_equal(manager_new(&options, &other, &error), 0);
-	scene_run(&pair.scene, 10);
-	assert_int_equal(manager_status(other)->state, SM_STANDBY);
-	assert_int_equal(store_intent(manager_store(other))->lease_count, 0);
-	manager_free(other);
-	config_unref(options.config);
-	ops.close(transport);
-	pair_end(&pair);
-}
-
-static void claim(void *context, uint64_t guid, struct beacon *beacon)
-{
-	(void)guid;
-	beacon->lineage = ((struct image *)context)->intent->lineage;
-}
-
-static void give(void *context, uint64_t guid, struct document *document)
-{
-	(void)guid;
-	document->bytes = image_encode(context, &(struct image){ 0 }, &document->size);
-}
-
-/* For a while, a further manager has the default keys and offers that. */
-static void offer_from_a_host(struct pair *pair, struct image image)
-{
-	struct test_manager *other = test_manager_start(host(pair, 12), SETTINGS(PLAIN));
-
-	ha_set_twin_hooks(other->manager->subnet.ha,
-			  &(struct twin_hooks){ claim, .offer = give, .context = &image });
-	scene_run(&pair->scene, 5);
-	end_manager(&other);
-	image_clear(&image);
-	scene_run(&pair->scene, 15);
-}
-
-static void under_the_default_keys_no_tenant_is_taken(void **state)
-{
-	struct pair pair = pair_new(FIRST(PLAIN), SECOND(PLAIN));
-	struct intent *intent = intent_new();
-
-	(void)state;
-	intent->lineage = intent_of(pair.scene.sm)->lineage;
-	intent->lineage.promises++;
-	intent->tenant_count = 1;
-	intent->tenants = lr_copy(&(struct tenant_record){ .pkey = BLUE, .name = "blue" }, 1,
-				  sizeof(*intent->tenants));
-	offer_from_a_host(&pair, (struct image){ intent, .confidential = true });
-	assert_int_equal(intent_of(pair.scene.sm)->tenant_count, 0);
-	assert_in_step(pair.scene.sm, pair.second);
-	pair_end(&pair);
-}
-
-static void an_epoch_that_none_could_follow_is_not_taken(void **state)
-{
-	struct pair pair = pair_new(FIRST(PLAIN), SECOND(PLAIN));
-	struct intent *intent = intent_new();
-
-	(void)state;
-	intent->lineage = (struct lineage){ UINT64_MAX, UINT64_MAX, .promises = UINT32_MAX };
-	offer_from_a_host(&pair, (struct image){ .intent = intent });
-	assert_string_equal(drain_spine(pair.scene.sm, "spine0"), "");
-	scene_run(&pair.scene, 5);
-	assert_in_step(pair.scene.sm, pair.second);
-	assert_int_equal(intent_of(pair.second)->drain_count, 1);
-	pair_end(&pair);
-}
-
-static void a_standby_with_another_m_key_takes_no_drain(void **state)
-{
-	free(test_file_write(".", "conf", "m_key 0x5ec2e7\n"));
-
-	struct pair pair =
-		pair_new(FIRST("config_file", "conf", "sm_key", "0x5ec2e8"), SECOND(KEYS));
-	struct test_request request;
-
-	(void)state;
-	free(test_file_write(".", "conf", "m_key 0x5ec2e9\n"));
-	manager_reload(pair.scene.sm->manager, test_reply(&request));
-	assert_string_equal(test_manager_await(pair.scene.sm, &request), "");
-	scene_run(&pair.scene, 5);
-	assert_int_equal(manager_status(pair.second->manager)->state, SM_STANDBY);
-	assert_contains(drain_spine(pair.second, "spine0"), "ask the master");
-	pair_end(&pair);
-}
-
 /* Version 1.0.0 had each manager keep its own drains, and their order is unknown. */
 static void drains_of_two_released_files_are_not_dropped_in_silence(void **state)
 {
@@ -706,35 +407,6 @@ static void drains_of_two_released_files_are_not_dropped_in_silence(void **state
 	assert_rules(pair.scene.sm);
 	assert_int_equal(scene_log_count(&pair.scene, "ours, in a/fabric.db.overruled"), 1);
 	assert_in_step(pair.scene.sm, pair.second);
-	pair_end(&pair);
-}
-
-/* Counts the MADs that hold one of KEYS. */
-static void look_for_keys(void *context, const struct mad_address *from, const uint8_t *mad,
-			  size_t length, bool timed_out)
-{
-	struct spoiler *watcher = context;
-
-	for (uint64_t key = 0x5ec2e7; key <= 0x5ec2e8; key++)
-		watcher->spoiled += !!memmem(mad, length, &(uint64_t){ htobe64(key) }, sizeof(key));
-	watcher->listener.received(watcher->listener.context, from, mad, length, timed_out);
-}
-
-static void a_port_that_is_not_allowed_is_shown_no_shared_key(void **state)
-{
-	struct pair pair =
-		pair_new(FIRST(KEYS, "m_key_per_port", "TRUE", "allowed_sm_guids", "0"), NULL);
-
-	(void)state;
-	pair.second = test_manager_start(host(&pair, SECOND_HOST), SECOND(PLAIN));
-
-	struct spoiler watcher = { pair.second->transport->listener, 0 };
-
-	pair.second->transport->listener =
-		(struct transport_listener){ look_for_keys, NULL, &watcher };
-	scene_run(&pair.scene, 15);
-	assert_true(fake_transport_counts(pair.scene.sm->transport)->gets[UMAD_SM_ATTR_SM_INFO]);
-	assert_int_equal(watcher.spoiled, 0);
 	pair_end(&pair);
 }
 
@@ -804,15 +476,7 @@ int main(void)
 		scratch_test(an_empty_successor_gets_the_state_before_the_old_master_goes),
 		scratch_test(a_handover_lasts_until_the_old_master_is_needed),
 		scratch_test(drift_names_the_settings_on_both_sides),
-		scratch_test(a_manager_with_other_keys_gets_nothing),
-		scratch_test(a_manager_that_is_not_allowed_gets_nothing),
-		scratch_test(a_copy_that_was_changed_on_the_way_is_not_taken),
-		scratch_test(only_the_port_that_was_found_gets_a_copy),
-		scratch_test(under_the_default_keys_no_tenant_is_taken),
-		scratch_test(an_epoch_that_none_could_follow_is_not_taken),
-		scratch_test(a_standby_with_another_m_key_takes_no_drain),
 		scratch_test(drains_of_two_released_files_are_not_dropped_in_silence),
-		scratch_test(a_port_that_is_not_allowed_is_shown_no_shared_key),
 		scratch_test(a_standby_that_cannot_write_is_out_of_step),
 		scratch_test(a_lossy_fabric_only_delays_the_copy),
 		scratch_test(a_change_costs_a_few_smps_and_rest_none),

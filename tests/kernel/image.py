@@ -15,8 +15,8 @@ CC = "cc -O2 -Wall -Wextra -Werror -fno-strict-aliasing".split()
 # In the order of loading.
 MODULES = "configfs ib_core ib_umad ib_uverbs ib_cm iw_cm rdma_cm rdma_ucm ib_ipoib".split()
 ROCE_MODULES = "crc32_generic udp_tunnel ip6_udp_tunnel rdma_rxe".split()  # scenarios load these
-PROGRAMS = ("busybox ip rdma ibstat osmtest saquery sminfo smpquery systemctl journalctl "
-            "udevadm").split()
+PROGRAMS = ("busybox ip rdma ibstat opensm osmtest saquery sminfo smpquery systemctl "
+            "journalctl udevadm").split()
 # What those load at run time, which ldd does not show, and systemd.
 EXTRAS = ["etc/libibverbs.d/rxe.driver", "usr/lib/*/libibverbs/librxe-*.so",
           "usr/lib/*/libgcc_s.so.1", "usr/lib/systemd/systemd", "usr/lib/systemd/systemd-journald",

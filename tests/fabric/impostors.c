@@ -1,0 +1,327 @@
+/* Which ports with IsSM are shown private keys: those that have them, and no others. */
+#include "ha/sm_info.h"
+#include "ibsmctl/scan.h"
+#include "mad/header.h"
+#include "tests/fabric/sa_scene.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define KEYS "m_key", "0x5ec2e7", "sm_key", "0x5ec2e8"
+
+enum { M_KEY = 0x5ec2e7, SM_KEY = 0x5ec2e8 };
+
+/* What a site sets beside the keys. */
+static const char *const sites[][2] = {
+	{ "m_key_protection_level", "1" },
+	{ "m_key_protection_level", "2" },
+	{ "m_key_per_port", "TRUE" },
+};
+#define SITE(site, priority) SETTINGS(KEYS, sites[site][0], sites[site][1], "sm_priority", priority)
+enum { SHARED_KEY_SITES = 2 };
+
+/* A program on a host. With an M_Key, it guards its answers as OpenSM does. */
+struct host {
+	struct fake_port *home;
+	struct transport *transport;
+	struct mad_port *port;
+	struct sm_info info;
+	uint64_t m_key;
+	uint32_t questions, keys_seen;
+};
+
+static void on_question(void *context, const struct mad_address *from, const uint8_t *mad,
+			size_t length)
+{
+	struct host *host = context;
+	struct sm_info shown = host->info;
+	struct umad_smp smp;
+	uint8_t data[SMP_DATA_SIZE];
+
+	(void)length;
+	memcpy(&smp, mad, sizeof(smp));
+	host->questions++;
+	host->keys_seen += smp.mkey || sm_info_decode(smp.data).key;
+	if (host->m_key && be64toh(smp.mkey) != host->m_key) {
+		if (smp.method != UMAD_METHOD_GET ||
+		    mad_get_field(host->home->info, 0, IB_PORT_MKEY_PROT_BITS_F) >=
+			    M_KEY_HIDES_GETS)
+			return;
+		shown.key = 0;
+	}
+	if (smp.method == UMAD_METHOD_SET && be32toh(smp.attr_mod) == SM_HANDOVER)
+		shown.state = host->info.state = SM_MASTER;
+	sm_info_encode(&shown, data);
+	/* An impostor sends back what stood behind the SMInfo, seal and all. */
+	if (!host->m_key)
+		memcpy(data + SM_INFO_SIZE, smp.data + SM_INFO_SIZE, SMP_DATA_SIZE - SM_INFO_SIZE);
+	mad_respond_smp(host->port, from, mad, 0, data);
+}
+
+static struct host *host_start(struct scene *scene, const char *name, enum sm_state state,
+			       bool has_keys)
+{
+	struct host *host = lr_alloc(1, sizeof(*host));
+	struct lr_error error;
+
+	host->home = fake_port(scene->fabric, name, 1);
+	host->info =
+		(struct sm_info){ host->home->guid, has_keys ? SM_KEY : 0, 0, 15, state, false };
+	host->m_key = has_keys ? M_KEY : 0;
+	host->transport = fake_transport_open(host->home, true);
+	host->port = mad_port_new(scene->fabric->clock, host->transport,
+				  &(struct mad_limits){ 4, 2, 200, 3 }, NULL, NULL);
+	mad_port_serve(host->port, MAD_SERVE_SM, (struct mad_server){ on_question, host });
+	assert_int_equal(host->transport->ops->claim_sm(host->transport, &error), 0);
+	return host;
+}
+
+static void host_stop(struct host *host)
+{
+	mad_port_free(host->port);
+	host->transport->ops->close(host->transport);
+	free(host);
+}
+
+static void assert_learned_nothing(struct host *impostor)
+{
+	assert_true(impostor->questions);
+	assert_int_equal(impostor->keys_seen, 0);
+	host_stop(impostor);
+}
+
+static void on_answer(void *context, const struct mad_reply *reply)
+{
+	struct host *host = context;
+
+	host->keys_seen += !reply->error && sm_info_decode(reply->data).key;
+}
+
+/* `named` is the GUID that it gives as its own; OpenSM gives none. */
+static void host_poll(struct host *host, struct fake_port *manager, uint64_t named)
+{
+	struct smp_request request = { .route = fake_route(host->home, manager),
+				       .m_key = host->m_key,
+				       .attribute = UMAD_SM_ATTR_SM_INFO };
+
+	sm_info_encode(&(struct sm_info){ .guid = named }, request.data);
+	mad_send_smp(host->port, &request, on_answer, host);
+}
+
+static enum sm_state state_of(const struct test_manager *manager)
+{
+	return manager_status(manager->manager)->state;
+}
+
+static bool trusts(const struct test_manager *manager, const struct fake_port *port)
+{
+	struct manager_record *records;
+	bool trusted = false;
+
+	for (uint32_t i = manager_peers(manager->manager, &records); i--;)
+		trusted |= records[i].guid == port->guid && records[i].key_matches;
+	free(records);
+	return trusted;
+}
+
+static void pose_through_a_failover(size_t site, enum sm_state pose)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+	struct fake_port *member = fake_port(scene.fabric, "node00002", 1);
+
+	scene_boot(&scene, SITE(site, "10"));
+	ask(kernel_of(member),
+	    request_member(SET, MASK_CREATE, "ff12:401b:ffff::7", member->guid, 1));
+
+	struct host *impostor = host_start(&scene, "node00005", pose, false);
+	struct test_manager *second =
+		test_manager_start(fake_port(scene.fabric, "node00007", 1), SITE(site, "5"));
+
+	scene_run(&scene, 3);
+	host_poll(impostor, scene.home, 0);
+	host_poll(impostor, scene.home, second->port->guid);
+	host_poll(impostor, second->port, impostor->home->guid);
+	scene_run(&scene, 3);
+	assert_int_equal(state_of(scene.sm), SM_MASTER);
+	assert_int_equal(test_manager_log_count(second, "now master"), 0);
+	assert_true(trusts(scene.sm, second->port));
+	assert_true(trusts(second, scene.home));
+	test_manager_kill(scene.sm);
+	scene.sm = second;
+	scene_run(&scene, 5);
+	assert_int_equal(state_of(second), SM_MASTER);
+	assert_int_equal(sa_counters(manager_sa(second->manager)).members, 1);
+	assert_learned_nothing(impostor);
+	scene_end(&scene);
+}
+
+static void a_host_that_poses_as_a_manager_learns_no_key_and_stops_no_failover(void **state)
+{
+	(void)state;
+	for (size_t site = 0; site < LR_COUNT(sites); site++)
+		for (enum sm_state pose = SM_DISCOVERING; pose <= SM_MASTER; pose++)
+			pose_through_a_failover(site, pose);
+}
+
+static void a_port_that_is_not_allowed_is_shown_no_key(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("m_key", "0x5ec2e7", "allowed_sm_guids", "0"));
+
+	struct host *impostor = host_start(&scene, "node00005", SM_STANDBY, false);
+
+	scene_run(&scene, 3);
+	assert_learned_nothing(impostor);
+	scene_end(&scene);
+}
+
+static void the_host_of_a_former_master_is_a_stranger(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+
+	(void)state;
+	scene_boot(&scene, SITE(0, "10"));
+
+	struct test_manager *second =
+		test_manager_start(fake_port(scene.fabric, "node00006", 1), SITE(0, "5"));
+	struct test_manager *third =
+		test_manager_start(fake_port(scene.fabric, "node00007", 1), SITE(0, "2"));
+
+	scene_run(&scene, 3);
+	test_manager_stop(scene.sm);
+	scene.sm = second;
+	scene_run(&scene, 5);
+
+	struct host *impostor = host_start(&scene, "node00000", SM_STANDBY, false);
+
+	scene_run(&scene, 20);
+	assert_int_equal(state_of(third), SM_STANDBY);
+	assert_learned_nothing(impostor);
+	test_manager_kill(third);
+	scene_end(&scene);
+}
+
+static void new_keys_are_not_shown_to_one_that_had_the_old(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+	char *folder = test_folder_new();
+	char *path = test_file_write(folder, "conf", "m_key 0x5ec2e7\nsm_key 0x5ec2e8\n");
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("config_file", path));
+
+	struct host *thief = host_start(&scene, "node00005", SM_DISCOVERING, true);
+
+	host_poll(thief, scene.home, 0);
+	scene_run(&scene, 3);
+	assert_true(trusts(scene.sm, thief->home));
+	free(test_file_write(folder, "conf", "m_key 0xfeed01\nsm_key 0xfeed02\n"));
+	assert_string_equal(scene_reload(&scene), "");
+	thief->questions = thief->keys_seen = 0;
+	scene_run(&scene, 3);
+	assert_learned_nothing(thief);
+	scene_end(&scene);
+	free(path);
+	test_folder_free(folder);
+}
+
+static void opensm_gets_the_subnet_once_it_has_polled_with_the_m_key(void **state)
+{
+	(void)state;
+	for (size_t site = 0; site < SHARED_KEY_SITES; site++) {
+		for (uint32_t delay_s = 0; delay_s < 6; delay_s += 5) {
+			struct scene scene = scene_new("fat-tree radix=4");
+
+			scene_boot(&scene, SITE(site, "10"));
+
+			struct host *impostor = host_start(&scene, "node00005", SM_STANDBY, false);
+
+			scene_run(&scene, 3);
+
+			struct host *opensm = host_start(&scene, "node00007", SM_DISCOVERING, true);
+
+			scene_run(&scene, delay_s);
+			host_poll(opensm, scene.home, 0);
+			scene_run(&scene, 5);
+			assert_true(trusts(scene.sm, opensm->home));
+			assert_learned_nothing(impostor);
+			opensm->info.state = SM_STANDBY;
+			scene_run(&scene, 5);
+			assert_int_equal(opensm->info.state, SM_MASTER);
+			assert_int_equal(state_of(scene.sm), SM_STANDBY);
+			host_stop(opensm);
+			scene_end(&scene);
+		}
+	}
+}
+
+static void under_opensm_we_stand_by_and_know_its_standby(void **state)
+{
+	(void)state;
+	for (size_t site = 0; site < SHARED_KEY_SITES; site++) {
+		struct scene scene = scene_new("fat-tree radix=4");
+		struct test_manager *founder = test_manager_start(
+			fake_port(scene.fabric, "node00007", 1), SITE(site, "10"));
+
+		assert_true(test_manager_wait_up(founder, 10));
+		test_manager_kill(founder);
+
+		struct host *master = host_start(&scene, "node00007", SM_MASTER, true);
+		struct host *standby = host_start(&scene, "node00006", SM_STANDBY, true);
+
+		scene.sm = test_manager_start(scene.home, SITE(site, "10"));
+		scene_run(&scene, 90);
+		assert_int_equal(state_of(scene.sm), SM_STANDBY);
+		assert_int_equal(scene_log_count(&scene, "now master"), 0);
+		assert_true(trusts(scene.sm, master->home));
+		assert_true(trusts(scene.sm, standby->home));
+		host_stop(standby);
+		host_stop(master);
+		scene_end(&scene);
+	}
+}
+
+static void a_scan_shows_no_key_where_none_is_needed(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+	struct scan_result result;
+	struct lr_error error;
+	struct config *config;
+
+	(void)state;
+	scene_boot(&scene, SITE(0, "10"));
+	assert_int_equal(config_from_pairs(SETTINGS(KEYS), &config, &error), 0);
+
+	struct host *impostor = host_start(&scene, "node00005", SM_STANDBY, false);
+	struct transport *transport =
+		fake_transport_open(fake_port(scene.fabric, "node00001", 1), false);
+	struct scanner *scan = scanner_start(scene.fabric->clock, transport, config, &result);
+
+	scene_run(&scene, 10);
+	assert_int_equal(result.view.manager_count, 2);
+	assert_true(result.view.managers[0].answers && result.view.managers[1].answers);
+	assert_learned_nothing(impostor);
+	scanner_free(scan);
+	view_clear(&result.view);
+	transport->ops->close(transport);
+	config_unref(config);
+	scene_end(&scene);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(
+			a_host_that_poses_as_a_manager_learns_no_key_and_stops_no_failover),
+		cmocka_unit_test(a_port_that_is_not_allowed_is_shown_no_key),
+		cmocka_unit_test(the_host_of_a_former_master_is_a_stranger),
+		cmocka_unit_test(new_keys_are_not_shown_to_one_that_had_the_old),
+		cmocka_unit_test(opensm_gets_the_subnet_once_it_has_polled_with_the_m_key),
+		cmocka_unit_test(under_opensm_we_stand_by_and_know_its_standby),
+		cmocka_unit_test(a_scan_shows_no_key_where_none_is_needed),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
