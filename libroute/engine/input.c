@@ -196,26 +196,6 @@ static const uint8_t *carry_tables(struct lr_job *job, const struct lr_routes *i
 	return lft;
 }
 
-/* Switches that are gone drop out of the order, and new ones go last. */
-static const uint32_t *carry_order(struct lr_job *job, const struct lr_routes *installed)
-{
-	const struct lr_topology *topology = job->request->topology;
-	const struct lr_topology *old = installed->topology;
-	uint32_t *order = lr_pool_alloc(&job->pool, topology->switch_count, sizeof(*order));
-	uint32_t count = 0;
-
-	for (uint32_t i = 0; i < old->switch_count; i++) {
-		uint32_t sw = lr_find_switch(topology, old->nodes[installed->switch_order[i]].guid);
-
-		if (sw != LR_NONE)
-			order[count++] = sw;
-	}
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
-		if (lr_find_switch(old, topology->nodes[sw].guid) == LR_NONE)
-			order[count++] = sw;
-	return order;
-}
-
 size_t lr_table_bytes(const struct lr_job *job, uint32_t which)
 {
 	const struct lr_input *input = &job->input;
@@ -274,7 +254,8 @@ static void add_installed(struct lr_job *job, const struct lr_routes *installed)
 	if (installed->vl_map)
 		tables[LR_TABLE_SL2VL] = carry_sl2vl(job, installed->vl_map);
 	if (installed->switch_order)
-		tables[LR_TABLE_SWITCH_ORDER] = carry_order(job, installed);
+		tables[LR_TABLE_SWITCH_ORDER] = lr_pool_keep(
+			&job->pool, lr_carry_order(installed->switch_order, old, topology));
 	tables[LR_TABLE_VL_BY_PORT_KIND] = installed->vl_by_port_kind;
 	if (installed->link_rank)
 		tables[LR_TABLE_LINK_RANK] = lr_pool_keep(

@@ -80,10 +80,7 @@ static int take_node(struct parser *parser)
 				     LR_MAX_PORTS);
 	lr_clean_text(node.name, sizeof(node.name), parser->description,
 		      strlen(parser->description));
-
-	int result = lr_draft_add_node(parser->draft, &node, &index);
-
-	return result ? result : lr_draft_add_key(parser->draft, node.guid, index);
+	return lr_draft_add_keyed_node(parser->draft, &node, &index);
 }
 
 static const char *const port_columns[] = { "NodeGuid",	     "PortNum",	      "PortGuid",

@@ -133,6 +133,13 @@ int lr_draft_add_key(struct lr_draft *draft, uint64_t key, uint32_t node)
 	return 0;
 }
 
+int lr_draft_add_keyed_node(struct lr_draft *draft, const struct lr_node *node, uint32_t *index)
+{
+	int result = lr_draft_add_node(draft, node, index);
+
+	return result ? result : lr_draft_add_key(draft, node->guid, *index);
+}
+
 /* FNV-1a. */
 uint64_t lr_draft_hash(uint64_t hash, const void *bytes, size_t length)
 {

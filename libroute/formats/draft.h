@@ -28,6 +28,8 @@ void lr_draft_free(struct lr_draft *draft);
 
 /* A node whose port_count is 0 gets as many ports as the file mentions. */
 int lr_draft_add_node(struct lr_draft *draft, const struct lr_node *node, uint32_t *index);
+/* The same, with its GUID as a key. */
+int lr_draft_add_keyed_node(struct lr_draft *draft, const struct lr_node *node, uint32_t *index);
 /* Valid until the next node is added. */
 struct lr_node *lr_draft_node(struct lr_draft *draft, uint32_t index);
 

@@ -110,9 +110,7 @@ static int find_node(struct parser *parser, const struct side *own, uint32_t *in
 		struct lr_node node = { .guid = own->guid, .type = type };
 
 		memcpy(node.name, own->name, sizeof(node.name));
-		result = lr_draft_add_node(draft, &node, index);
-		if (!result)
-			result = lr_draft_add_key(draft, own->guid, *index);
+		result = lr_draft_add_keyed_node(draft, &node, index);
 	} else if (!parser->type) {
 		/* Only a switch has one GUID for several ports. */
 		type = lr_draft_node(draft, *index)->type = LR_NODE_SWITCH;

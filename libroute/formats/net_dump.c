@@ -68,7 +68,7 @@ static int parse_switch(struct parser *parser)
 	if (!scan_switch(parser->lines->text, &node, &address.lid))
 		return lr_lines_fail(parser->lines, "expected \"NAME\", VENDOR, GUID, LID NUMBER");
 
-	int result = lr_draft_add_node(parser->draft, &node, &parser->node);
+	int result = lr_draft_add_keyed_node(parser->draft, &node, &parser->node);
 
 	if (result)
 		return result;
@@ -76,8 +76,7 @@ static int parse_switch(struct parser *parser)
 				    &parser->switch_capacity, sizeof(*parser->first_row));
 	parser->first_row[parser->switch_count++] = parser->row_count;
 	address.node = parser->node;
-	result = lr_draft_add_key(parser->draft, node.guid, parser->node);
-	return result ? result : lr_draft_add_port(parser->draft, &address);
+	return lr_draft_add_port(parser->draft, &address);
 }
 
 /* Takes up to `most` cells that end in a colon, and leaves `*line` at the rest. */
@@ -119,10 +118,7 @@ static void scan_link(const char **cell, struct lr_draft_port *port)
 {
 	uint32_t mtu = 0;
 
-	port->state = scan_word(&cell[STATE], "act")   ? LR_STATE_ACTIVE
-		      : scan_word(&cell[STATE], "arm") ? LR_STATE_ARMED
-		      : scan_word(&cell[STATE], "ini") ? LR_STATE_INIT
-						       : LR_STATE_UNKNOWN;
+	port->state = lr_scan_port_state(&cell[STATE]);
 	scan_decimal(&cell[MTU], &mtu);
 	port->mtu = mtu_code_bytes(mtu);
 	lr_scan_rate(&cell[WIDTH], &port->lanes, &port->speed);
@@ -225,10 +221,8 @@ static int join_adapter(struct parser *parser, struct row *row)
 	port.peer_number = row->port.number;
 	port.number = row->port.peer_number = row->label_end ? row->label_end : 1;
 
-	int result = lr_draft_add_node(draft, &node, &port.node);
+	int result = lr_draft_add_keyed_node(draft, &node, &port.node);
 
-	if (!result)
-		result = lr_draft_add_key(draft, node.guid, port.node);
 	return result ? result : lr_draft_add_port(draft, &port);
 }
 

@@ -13,20 +13,12 @@ struct side {
 	uint8_t type;
 };
 
-static bool scan_type(const char **at, uint8_t *type)
-{
-	*type = scan_word(at, "sw")   ? LR_NODE_SWITCH
-		: scan_word(at, "ca") ? LR_NODE_CA
-		: scan_word(at, "rt") ? LR_NODE_ROUTER
-				      : 0;
-	return *type;
-}
-
 /* SW     7  4 0x0002c90300795b94 */
 static bool scan_side(const char **at, struct side *side)
 {
-	return scan_type(at, &side->type) && scan_decimal(at, &side->lid) &&
-	       scan_decimal(at, &side->number) && scan_prefixed_hex(at, &side->guid);
+	side->type = lr_scan_node_type(at);
+	return side->type && scan_decimal(at, &side->lid) && scan_decimal(at, &side->number) &&
+	       scan_prefixed_hex(at, &side->guid);
 }
 
 bool lr_is_port_list(const char *line)
@@ -45,10 +37,8 @@ static int find_node(struct lr_draft *draft, const struct side *side, const char
 		return 0;
 	lr_clean_text(node.name, sizeof(node.name), name, length);
 
-	int result = lr_draft_add_node(draft, &node, index);
+	int result = lr_draft_add_keyed_node(draft, &node, index);
 
-	if (!result)
-		result = lr_draft_add_key(draft, side->guid, *index);
 	if (!result && side->type == LR_NODE_SWITCH)
 		result = lr_draft_add_port(
 			draft, &(struct lr_draft_port){ .node = *index, .lid = side->lid });
@@ -62,7 +52,7 @@ static int parse_line(const struct lr_lines *lines, struct lr_draft *draft)
 	struct lr_draft_port port = { 0 };
 	struct side own, peer = { 0 };
 
-	if (!scan_type(&at, &own.type) || !is_digit(*skip_blanks(at)))
+	if (!lr_scan_node_type(&at) || !is_digit(*skip_blanks(at)))
 		return 0;
 	at = lines->text;
 

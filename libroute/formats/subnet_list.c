@@ -18,10 +18,7 @@ static bool scan_type(const char **at, uint8_t *type)
 {
 	if (!scan_char(at, '{'))
 		return false;
-	*type = scan_word(at, "sw")   ? LR_NODE_SWITCH
-		: scan_word(at, "ca") ? LR_NODE_CA
-		: scan_word(at, "rt") ? LR_NODE_ROUTER
-				      : 0;
+	*type = lr_scan_node_type(at);
 	scan_word(at, "-sm");
 	return *type;
 }
@@ -70,10 +67,7 @@ static void scan_link(const char *at, struct lr_draft_port *port)
 	if (scan_word(&at, "phy="))
 		lr_scan_rate(&at, &port->lanes, &port->speed);
 	if (scan_past(&at, "log="))
-		port->state = scan_word(&at, "act")   ? LR_STATE_ACTIVE
-			      : scan_word(&at, "arm") ? LR_STATE_ARMED
-			      : scan_word(&at, "ini") ? LR_STATE_INIT
-						      : LR_STATE_UNKNOWN;
+		port->state = lr_scan_port_state(&at);
 	if (scan_past(&at, "spd="))
 		port->speed = lr_scan_speed(&at);
 }
@@ -90,10 +84,8 @@ static int add_side(struct lr_draft *draft, struct side *own, const struct side 
 		struct lr_draft_port address = { .guid = port.guid, .lid = port.lid };
 
 		own->node.port_count = own->port_count;
-		result = lr_draft_add_node(draft, &own->node, &port.node);
+		result = lr_draft_add_keyed_node(draft, &own->node, &port.node);
 		address.node = port.node;
-		if (!result)
-			result = lr_draft_add_key(draft, own->node.guid, port.node);
 		if (!result && own->node.type == LR_NODE_SWITCH)
 			result = lr_draft_add_port(draft, &address);
 	}

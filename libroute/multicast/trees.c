@@ -146,18 +146,10 @@ static void keep_branch(struct nursery *job, const struct lr_branch *branch)
 static void keep_previous(struct nursery *job)
 {
 	uint32_t count = job->previous ? job->previous->branch_count : 0;
-	uint32_t low = 0;
 
-	for (uint32_t high = count; low < high;) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (job->previous_by_mlid[middle].key < job->mlid)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (; low < count && job->previous_by_mlid[low].key == job->mlid; low++)
-		keep_branch(job, &job->previous->branches[job->previous_by_mlid[low].index]);
+	for (uint32_t i = lr_first_keyed(job->previous_by_mlid, count, job->mlid);
+	     i < count && job->previous_by_mlid[i].key == job->mlid; i++)
+		keep_branch(job, &job->previous->branches[job->previous_by_mlid[i].index]);
 }
 
 static struct twig *parent_of(const struct nursery *job, const struct twig *twig)

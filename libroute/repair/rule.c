@@ -15,32 +15,6 @@ struct mending {
 	uint8_t *state;	 /* [place] */
 };
 
-/* The switches in their old order, and then the new ones. A stored order may have gaps. */
-static uint32_t *queue_switches(const uint32_t *order, const struct lr_topology *old,
-				const struct lr_topology *topology)
-{
-	uint32_t *queue = lr_alloc(topology->switch_count, sizeof(*queue));
-	bool *queued = lr_alloc(topology->switch_count, sizeof(*queued));
-	uint32_t count = 0;
-
-	for (uint32_t i = 0; i < old->switch_count; i++) {
-		uint32_t was = order[i];
-		uint32_t sw = was < old->switch_count
-				      ? lr_find_switch(topology, old->nodes[was].guid)
-				      : LR_NONE;
-
-		if (sw != LR_NONE && !queued[sw]) {
-			queued[sw] = true;
-			queue[count++] = sw;
-		}
-	}
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
-		if (!queued[sw])
-			queue[count++] = sw;
-	free(queued);
-	return queue;
-}
-
 /* The links that turn round if the switch in this place of the queue comes next. */
 static uint32_t count_overtaken(const struct mending *job, uint32_t place)
 {
@@ -87,7 +61,7 @@ uint32_t *lr_mend_order(const uint32_t *order, const struct lr_topology *old,
 	uint32_t count = topology->switch_count;
 	uint32_t *mended = lr_alloc(count, sizeof(*mended));
 	struct mending job = { .topology = topology,
-			       .queue = queue_switches(order, old, topology),
+			       .queue = lr_carry_order(order, old, topology),
 			       .state = lr_alloc(count, sizeof(uint8_t)) };
 
 	job.place = lr_ranks(job.queue, count);

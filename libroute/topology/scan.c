@@ -60,3 +60,19 @@ bool lr_scan_rate(const char **at, uint8_t *lanes, uint8_t *speed)
 	*at = next;
 	return true;
 }
+
+uint8_t lr_scan_node_type(const char **at)
+{
+	return scan_word(at, "sw")   ? LR_NODE_SWITCH
+	       : scan_word(at, "ca") ? LR_NODE_CA
+	       : scan_word(at, "rt") ? LR_NODE_ROUTER
+				     : 0;
+}
+
+uint8_t lr_scan_port_state(const char **at)
+{
+	return scan_word(at, "act")   ? LR_STATE_ACTIVE
+	       : scan_word(at, "arm") ? LR_STATE_ARMED
+	       : scan_word(at, "ini") ? LR_STATE_INIT
+				      : LR_STATE_UNKNOWN;
+}

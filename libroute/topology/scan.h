@@ -107,5 +107,8 @@ static inline bool scan_prefixed_hex(const char **at, uint64_t *value)
 bool lr_scan_rate(const char **at, uint8_t *lanes, uint8_t *speed);
 /* A speed by name, or by a lane's Gb/s as in "2.5" and "25.78125"; 0 if it is neither. */
 uint8_t lr_scan_speed(const char **at);
+/* SW, CA or RT as an enum lr_node_type, and ACT, ARM or INI as an enum lr_port_state; or 0. */
+uint8_t lr_scan_node_type(const char **at);
+uint8_t lr_scan_port_state(const char **at);
 
 #endif

@@ -34,19 +34,26 @@ void lr_sort_keyed(struct lr_keyed *items, uint32_t count)
 	free(spare);
 }
 
-uint32_t lr_last_keyed(const struct lr_keyed *sorted, uint32_t count, uint64_t key)
+uint32_t lr_first_keyed(const struct lr_keyed *sorted, uint32_t count, uint64_t key)
 {
 	uint32_t low = 0, high = count;
 
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
 
-		if (sorted[middle].key <= key)
+		if (sorted[middle].key < key)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low && sorted[low - 1].key == key ? sorted[low - 1].index : UINT32_MAX;
+	return low;
+}
+
+uint32_t lr_last_keyed(const struct lr_keyed *sorted, uint32_t count, uint64_t key)
+{
+	uint32_t past = key == UINT64_MAX ? count : lr_first_keyed(sorted, count, key + 1);
+
+	return past && sorted[past - 1].key == key ? sorted[past - 1].index : UINT32_MAX;
 }
 
 uint32_t *lr_none_array(size_t count)

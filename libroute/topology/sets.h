@@ -11,6 +11,8 @@ struct lr_keyed {
 
 /* By rising key; equal keys keep their order. */
 void lr_sort_keyed(struct lr_keyed *items, uint32_t count);
+/* The place of the first of the sorted items whose key is no lower; or `count`. */
+uint32_t lr_first_keyed(const struct lr_keyed *sorted, uint32_t count, uint64_t key);
 /* The index that the last of the sorted items with this key holds, or LR_NONE. */
 uint32_t lr_last_keyed(const struct lr_keyed *sorted, uint32_t count, uint64_t key);
 

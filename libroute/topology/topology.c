@@ -172,6 +172,31 @@ uint32_t *lr_match_switches(const struct lr_topology *from, const struct lr_topo
 	return match;
 }
 
+uint32_t *lr_carry_order(const uint32_t *order, const struct lr_topology *old,
+			 const struct lr_topology *topology)
+{
+	uint32_t *queue = lr_alloc(topology->switch_count, sizeof(*queue));
+	bool *queued = lr_alloc(topology->switch_count, sizeof(*queued));
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < old->switch_count; i++) {
+		uint32_t was = order[i];
+		uint32_t sw = was < old->switch_count
+				      ? lr_find_switch(topology, old->nodes[was].guid)
+				      : LR_NONE;
+
+		if (sw != LR_NONE && !queued[sw]) {
+			queued[sw] = true;
+			queue[count++] = sw;
+		}
+	}
+	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
+		if (!queued[sw])
+			queue[count++] = sw;
+	free(queued);
+	return queue;
+}
+
 void *lr_carry_by_link(const struct lr_topology *from, const struct lr_topology *to,
 		       const void *values, size_t size)
 {

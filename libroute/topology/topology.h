@@ -159,6 +159,9 @@ static inline uint32_t lr_find_end_near(const struct lr_topology *topology, uint
 
 /* For each switch of `from`, its index in `to` or LR_NONE. The caller frees the result. */
 uint32_t *lr_match_switches(const struct lr_topology *from, const struct lr_topology *to);
+/* The switches in the order that `old` had, which may have gaps, and then the new ones. Free it. */
+uint32_t *lr_carry_order(const uint32_t *order, const struct lr_topology *old,
+			 const struct lr_topology *topology);
 
 /* Of `values[link of from]`, those for the links of `to`; 0 for new ones. The caller frees them. */
 void *lr_carry_by_link(const struct lr_topology *from, const struct lr_topology *to,

@@ -219,9 +219,7 @@ int query_drain(const struct view *view, const struct request *request, json_t *
 	if (!failure) {
 		*result = json_drain_cost(view, &change.drains);
 		add_outcome(*result, view, &change.drains, plan);
-		json_object_set_new(
-			*result, "blocks",
-			json_integer(plan->transition.first_write[plan->transition.wave_count]));
+		json_object_set_new(*result, "blocks", json_integer(lr_plan_write_count(plan)));
 	}
 	lr_plan_unref(plan);
 	free(change.drains.drains);
@@ -299,29 +297,9 @@ static int add_former(struct drain_order *order, const struct view *view, const 
 	return failure;
 }
 
-/* Both are NULL before the first sweep. */
-struct directory {
-	struct lr_topology *topology;
-	struct lr_names *names;
-};
-
-static struct directory open_directory(const struct view *view, bool replaced)
-{
-	struct lr_topology *topology = view->topology ? expected_topology(view, replaced) : NULL;
-
-	return (struct directory){ topology, topology ? lr_names_new(topology) : NULL };
-}
-
-static void close_directory(struct directory *directory)
-{
-	if (directory->names)
-		lr_names_free(directory->names);
-	lr_topology_unref(directory->topology);
-}
-
 /* A replacement often has the name of the node that it replaced, which only `all` has. */
 static int add_undrained(struct drain_order *order, const struct view *view,
-			 const struct directory *all, const struct directory *current,
+			 const struct expected *all, const struct expected *current,
 			 const char *name, struct lr_error *error)
 {
 	uint32_t first = order->count;
@@ -348,7 +326,7 @@ static int add_undrained(struct drain_order *order, const struct view *view,
 int target_of_undrain(const struct view *view, const struct request *request, struct change *change,
 		      struct lr_error *error)
 {
-	struct directory all = open_directory(view, true), current = open_directory(view, false);
+	struct expected all = expected_open(view, true), current = expected_open(view, false);
 	struct drain_setting setting = setting_of(view);
 	int failure = 0;
 
@@ -357,8 +335,8 @@ int target_of_undrain(const struct view *view, const struct request *request, st
 	for (uint32_t i = 0; !failure && i < request->targets.count; i++)
 		failure = add_undrained(&change->drains, view, &all, &current,
 					request->targets.items[i], error);
-	close_directory(&all);
-	close_directory(&current);
+	expected_close(&all);
+	expected_close(&current);
 	drain_order_settle(&change->drains, &setting);
 	return failure;
 }

@@ -214,7 +214,7 @@ static void add_repair(json_t *report, const struct job *job, const struct lr_pl
 					     [LR_UPDATE_REPAIRED] = "repaired" };
 	const struct lr_transition *transition = &after->transition;
 	uint32_t switch_count = after->topology->switch_count, touched = 0;
-	uint32_t writes = transition->first_write[transition->wave_count];
+	uint32_t writes = lr_plan_write_count(after);
 	bool *written = lr_alloc(switch_count, sizeof(*written));
 
 	for (uint32_t i = 0; i < writes; i++) {

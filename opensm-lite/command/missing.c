@@ -105,27 +105,8 @@ json_t *json_away(const struct view *view, const struct drain_record *drains, ui
 	return list;
 }
 
-/* The names of all that should be there. What was replaced stands for its successor. */
-struct directory {
-	const struct roster *roster;
-	struct lr_topology *topology;
-	struct lr_names *names;
-};
-
-static struct directory open_names(const struct view *view)
-{
-	struct lr_topology *topology = expected_topology(view, true);
-
-	return (struct directory){ &view->intent->roster, topology, lr_names_new(topology) };
-}
-
-static void close_names(struct directory *all)
-{
-	lr_names_free(all->names);
-	lr_topology_unref(all->topology);
-}
-
-static int add_named(const struct directory *all, const char *name, struct port_set *ports,
+/* What was replaced stands for its successor. */
+static int add_named(const struct expected *all, const char *name, struct port_set *ports,
 		     struct lr_error *error)
 {
 	struct lr_target *targets;
@@ -145,7 +126,7 @@ static int add_named(const struct directory *all, const char *name, struct port_
 	return failure;
 }
 
-static int mark_named_cables(const struct directory *all, const char *name, bool *marked,
+static int mark_named_cables(const struct expected *all, const char *name, bool *marked,
 			     struct lr_error *error)
 {
 	struct port_set ports = { 0 };
@@ -196,7 +177,7 @@ int target_of_forget(const struct view *view, const struct request *request, str
 		return lr_fail(error, -EPERM, "this daemon is %s: ask the master",
 			       sm_state_name(view->daemon->manager.state));
 
-	struct directory all = open_names(view);
+	struct expected all = expected_open(view, true);
 	bool *marked = lr_alloc(all.roster->cable_count, sizeof(*marked));
 	int failure = 0;
 
@@ -205,7 +186,7 @@ int target_of_forget(const struct view *view, const struct request *request, str
 	if (!failure)
 		list_forgotten(all.roster, marked, request->all, &change->forgotten);
 	free(marked);
-	close_names(&all);
+	expected_close(&all);
 	return failure;
 }
 
@@ -282,7 +263,7 @@ static void await_present(const struct view *view, const struct port_set *ports,
 static int await_named(const struct view *view, const struct name_list *names, json_t *reasons,
 		       struct lr_error *error)
 {
-	struct directory all = open_names(view);
+	struct expected all = expected_open(view, true);
 	struct port_set ports = { 0 };
 	int failure = 0;
 
@@ -298,7 +279,7 @@ static int await_named(const struct view *view, const struct name_list *names, j
 		await_present(view, &ports, reasons);
 	json_decref(away);
 	free(ports.items);
-	close_names(&all);
+	expected_close(&all);
 	return failure;
 }
 

@@ -99,15 +99,13 @@ int target_of_tenant(const struct view *view, const struct request *request, str
 	lr_clean_text(edit->name, sizeof(edit->name), request->name, sizeof(edit->name));
 	name_user(request->user, edit);
 
-	struct lr_topology *topology = expected_topology(view, false);
-	struct gathering gathering = { topology, edit, 0 };
-	struct lr_names *names = lr_names_new(topology);
+	struct expected all = expected_open(view, false);
+	struct gathering gathering = { all.topology, edit, 0 };
 	int failure = request->pkey ? tenant_parse_pkey(request->pkey, &edit->pkey, error) : 0;
 
 	for (uint32_t i = 0; !failure && i < request->select.count; i++)
-		failure = add_member(&gathering, names, request->select.items[i], error);
-	lr_names_free(names);
-	lr_topology_unref(topology);
+		failure = add_member(&gathering, all.names, request->select.items[i], error);
+	expected_close(&all);
 	return failure;
 }
 

@@ -134,15 +134,10 @@ static int stop_at_once(void *context, struct lr_lines *lines, char *text)
 
 static bool says_anything(const char *path)
 {
-	struct lr_lines lines;
 	struct lr_error error;
-	int result = lr_lines_open(&lines, path, CONFIG_MAX_FILE, &error);
+	int result = text_read_file(path, (struct lr_skipper){ 0 }, stop_at_once, NULL, &error);
 
-	if (result)
-		return result != -ENOENT;
-	result = text_each_line(&lines, stop_at_once, NULL);
-	lr_lines_close(&lines);
-	return result;
+	return result && result != -ENOENT;
 }
 
 /* OpenSM reads these two without being told to. */

@@ -77,14 +77,9 @@ static void read_key_file(struct key_reader *reader, const char *path, bool name
 			  int (*take)(void *context, struct lr_lines *lines, char *text))
 {
 	struct config *config = reader->config;
-	struct lr_lines lines;
 	struct lr_error error;
-	int result = lr_lines_open(&lines, path, CONFIG_MAX_FILE, &error);
+	int result = text_read_file(path, (struct lr_skipper){ 0 }, take, reader, &error);
 
-	if (!result) {
-		result = text_each_line(&lines, take, reader);
-		lr_lines_close(&lines);
-	}
 	if (result && (named || result != -ENOENT))
 		warn_of(config, "%s: ports that hold another M_Key than ours may not answer",
 			error.text);

@@ -47,7 +47,6 @@ int config_import_leases(const struct config *config, struct lr_skipper skipper,
 			 struct lease_record **leases, uint32_t *count, struct lr_error *error)
 {
 	struct lease_list list = { 0 };
-	struct lr_lines lines;
 	const char *cache = getenv("OSM_CACHE_DIR");
 
 	*leases = NULL;
@@ -58,13 +57,8 @@ int config_import_leases(const struct config *config, struct lr_skipper skipper,
 		config->guid2lid_file
 			? lr_format("%s", config->guid2lid_file)
 			: lr_format("%s/guid2lid", cache && *cache ? cache : "/var/cache/opensm");
-	int result = lr_lines_open(&lines, path, CONFIG_MAX_FILE, error);
+	int result = text_read_file(path, skipper, take_lease, &list, error);
 
-	if (!result) {
-		lines.skipper = skipper;
-		result = text_each_line(&lines, take_lease, &list);
-		lr_lines_close(&lines);
-	}
 	free(path);
 	if (result) {
 		free(list.leases);

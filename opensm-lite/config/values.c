@@ -52,6 +52,21 @@ int text_each_line(struct lr_lines *lines,
 	return result;
 }
 
+int text_read_file(const char *path, struct lr_skipper skipper,
+		   int (*take)(void *context, struct lr_lines *lines, char *text), void *context,
+		   struct lr_error *error)
+{
+	struct lr_lines lines;
+	int result = lr_lines_open(&lines, path, CONFIG_MAX_FILE, error);
+
+	if (result)
+		return result;
+	lines.skipper = skipper;
+	result = text_each_line(&lines, take, context);
+	lr_lines_close(&lines);
+	return result;
+}
+
 char *text_trim(char *text)
 {
 	text += strspn(text, BLANKS);

@@ -17,6 +17,9 @@ enum { CONFIG_MAX_FILE = 64 << 20 };
  */
 int text_each_line(struct lr_lines *lines,
 		   int (*take)(void *context, struct lr_lines *lines, char *text), void *context);
+int text_read_file(const char *path, struct lr_skipper skipper,
+		   int (*take)(void *context, struct lr_lines *lines, char *text), void *context,
+		   struct lr_error *error);
 
 char *text_trim(char *text);
 /* Ends `text` at the first of `delimiters` and returns the trimmed rest, or NULL. */

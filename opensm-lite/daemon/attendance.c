@@ -9,9 +9,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* For one sweep. */
-enum { MOST_LOGGED = 32, MOST_EVENTS = 4096 };
-
 void attendance_begin(const struct subnet *subnet, struct attendance *attendance)
 {
 	attendance_clear(attendance);

@@ -7,9 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-/* For one sweep. What is not logged is still an event, and beyond that the history has it. */
-enum { MOST_LOGGED = 32, MOST_EVENTS = 4096 };
-
 void journal_event(struct subnet *subnet, int priority, const char *kind, uint64_t node_guid,
 		   uint8_t port, const char *format, ...)
 {
@@ -235,7 +232,7 @@ void journal_routing(struct subnet *subnet, const struct plan *plan)
 	const struct lr_plan *made = plan->routed;
 	const struct lr_routes *routes = made->routes;
 	const struct lr_routes *before = plan->in_force;
-	uint32_t writes = made->transition.first_write[made->transition.wave_count];
+	uint32_t writes = lr_plan_write_count(made);
 	bool new_engine = !before || strcmp(before->engine, routes->engine) != 0 ||
 			  strcmp(before->asked, routes->asked) != 0;
 

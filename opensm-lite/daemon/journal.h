@@ -6,6 +6,9 @@
 #include "libroute/topology/compare.h"
 #include "plan/plan.h"
 
+/* For one sweep or order. What is not logged is still an event; beyond that, the history has it. */
+enum { MOST_LOGGED = 32, MOST_EVENTS = 4096 };
+
 /* Logs it, stores it and tells the hook. */
 void journal_event(struct subnet *subnet, int priority, const char *kind, uint64_t node_guid,
 		   uint8_t port, const char *format, ...) LR_PRINTF(6, 7);

@@ -4,8 +4,6 @@
 
 #include <errno.h>
 
-enum { MOST_LOGGED = 32 }; /* of one order; the rest are events only */
-
 static struct drain_setting setting_of(const struct subnet *subnet)
 {
 	const struct snapshot *snapshot = subnet->snapshot;

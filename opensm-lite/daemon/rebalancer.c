@@ -265,8 +265,7 @@ static void note_step(struct rebalancer *rebalancer)
 	struct subnet *subnet = rebalancer->scheduler->subnet;
 	struct plan *plan = &rebalancer->scheduler->sweep->plan;
 	struct balance_status *balance = &subnet->status.balance;
-	const struct lr_transition *transition = &plan->routed->transition;
-	uint64_t blocks = transition->first_write[transition->wave_count];
+	uint64_t blocks = lr_plan_write_count(plan->routed);
 	uint64_t budget = (uint64_t)LR_STEP_BLOCKS * plan->routed->topology->switch_count;
 
 	balance->blocks_left -= plan->course->steps[plan->steps_done++].write_count;

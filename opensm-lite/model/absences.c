@@ -17,7 +17,7 @@ static uint32_t seen_since(const struct view *view, uint64_t guid, int64_t gone_
 	return newer ? lr_find_node(view->topology, guid) : LR_NONE;
 }
 
-bool node_is_missing(const struct view *view, const struct roster_node *node)
+static bool node_is_missing(const struct view *view, const struct roster_node *node)
 {
 	return node->gone_ms && seen_since(view, node->guid, node->gone_ms) == LR_NONE;
 }
@@ -65,18 +65,9 @@ void port_set_add(struct port_set *ports, uint64_t guid, uint8_t number)
 
 bool port_set_holds(const struct port_set *ports, uint64_t guid, uint8_t port)
 {
-	uint32_t low = 0;
-
-	for (uint32_t high = ports->count; low < high;) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (ports->items[middle].key < guid)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (; low < ports->count && ports->items[low].key == guid; low++)
-		if (!ports->items[low].index || ports->items[low].index == port)
+	for (uint32_t i = lr_first_keyed(ports->items, ports->count, guid);
+	     i < ports->count && ports->items[i].key == guid; i++)
+		if (!ports->items[i].index || ports->items[i].index == port)
 			return true;
 	return false;
 }
@@ -355,4 +346,19 @@ struct lr_topology *expected_topology(const struct view *view, bool replaced)
 	free(numbers);
 	return lr_builder_finish(builder, &expected, &duplicate) ? lr_topology_ref(view->topology)
 								 : expected;
+}
+
+struct expected expected_open(const struct view *view, bool replaced)
+{
+	struct lr_topology *topology = view->topology ? expected_topology(view, replaced) : NULL;
+
+	return (struct expected){ &view->intent->roster, topology,
+				  topology ? lr_names_new(topology) : NULL };
+}
+
+void expected_close(struct expected *expected)
+{
+	if (expected->names)
+		lr_names_free(expected->names);
+	lr_topology_unref(expected->topology);
 }

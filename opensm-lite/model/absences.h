@@ -44,7 +44,6 @@ struct absences absences_at(const struct view *view, const struct port_set *port
 void absences_clear(struct absences *absences);
 
 /* A standby may have seen it again since its roster was last a master's. */
-bool node_is_missing(const struct view *view, const struct roster_node *node);
 bool cable_is_missing(const struct view *view, const struct roster_cable *cable);
 bool cable_is_planned(const struct view *view, const struct roster_cable *cable);
 
@@ -59,5 +58,15 @@ char *absence_text(const struct absence *absence);
  * A cable whose port has another by now is left out. With `replaced`, those nodes are there too.
  */
 struct lr_topology *expected_topology(const struct view *view, bool replaced);
+
+/* That topology, to be searched by name. It and the names are NULL before the first sweep. */
+struct expected {
+	const struct roster *roster;
+	struct lr_topology *topology;
+	struct lr_names *names;
+};
+
+struct expected expected_open(const struct view *view, bool replaced);
+void expected_close(struct expected *expected);
 
 #endif

@@ -47,8 +47,6 @@ static inline uint64_t ways_to(const struct row *row, uint32_t target, uint32_t 
 	return set;
 }
 
-/* Turns a row that knows its tree to a switch. */
-void row_open(struct row *row, uint32_t sw);
 /* Whether the cycle of turns fits the switch so badly that every host needs a second look. */
 bool row_is_lopsided(const struct row *row);
 /* Routes the hosts of the irregular switches. Their entries start as their turns give them. */

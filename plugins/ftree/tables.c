@@ -72,7 +72,8 @@ static void list_runs(struct filler *filler)
 	}
 }
 
-void row_open(struct row *row, uint32_t sw)
+/* Turns a row that knows its tree to a switch. */
+static void row_open(struct row *row, uint32_t sw)
 {
 	const struct tree *tree = row->tree;
 	const struct lr_input *in = tree->in;
