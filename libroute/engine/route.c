@@ -350,9 +350,3 @@ int lr_inspect_engines(const struct lr_route_request *request, FILE *help, uint8
 	lr_engine_list_clear(&list);
 	return status;
 }
-
-int lr_check_engines(const char *engines, uint8_t *default_lmc, struct lr_error *error)
-{
-	return lr_inspect_engines(&(struct lr_route_request){ .engines = engines }, NULL,
-				  default_lmc, error);
-}

@@ -61,11 +61,10 @@ int lr_route(const struct lr_route_request *request, struct lr_routes **routes,
 struct lr_routes *lr_engine_repair(const struct lr_route_request *request,
 				   struct lr_verdict *verdict);
 
-/* Checks that every engine of the list loads; gives the LMC that the first one asks for. */
-int lr_check_engines(const char *engines, uint8_t *default_lmc, struct lr_error *error);
 /*
- * The same for a request, of which only the engines and their options count. It logs a warning for
- * each option that none of them takes, and describes them on `help`, unless that is NULL.
+ * Checks that every engine of the list loads, and gives the LMC that the first one asks for. Of the
+ * request, only the engines and their options count. It logs a warning for each option that none
+ * of them takes, and describes them on `help`, unless that is NULL.
  */
 int lr_inspect_engines(const struct lr_route_request *request, FILE *help, uint8_t *default_lmc,
 		       struct lr_error *error);

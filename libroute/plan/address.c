@@ -92,15 +92,27 @@ static void keep_only_in_service(struct lr_topology *topology, const struct lr_t
 	free(taken);
 }
 
+int lr_settle_lmc(struct lr_policy *policy, struct lr_error *error)
+{
+	uint8_t lmc;
+	struct lr_route_request engines = { .engines = policy->engines,
+					    .in_process = policy->in_process };
+	int result = lr_inspect_engines(&engines, NULL, &lmc, error);
+
+	if (!policy->lmc_set)
+		policy->lmc = lmc;
+	policy->lmc_set = true;
+	return result;
+}
+
 static int assign_lids(struct lr_plan *plan, struct lr_topology *topology,
 		       const struct lr_topology *found, const struct lr_policy *policy,
 		       struct lr_error *error)
 {
-	struct lr_lid_request request = { policy->leases, policy->lease_count, policy->lmc,
+	struct lr_policy settled = *policy;
+	int status = policy->lmc_set ? 0 : lr_settle_lmc(&settled, error);
+	struct lr_lid_request request = { policy->leases, policy->lease_count, settled.lmc,
 					  policy->reassign_lids };
-	struct lr_route_request engines = { .engines = policy->engines,
-					    .in_process = policy->in_process };
-	int status = policy->lmc_set ? 0 : lr_inspect_engines(&engines, NULL, &request.lmc, error);
 
 	if (status)
 		return status;

@@ -361,7 +361,7 @@ int query_route(const struct view *view, const struct request *request, json_t *
 	for (uint32_t e = 0; run.installed && e < view->topology->end_count; e++)
 		run.policy.lmc = LR_MAX(run.policy.lmc, view->topology->ends[e].lmc);
 
-	int failure = run.installed ? 0 : plan_request_set_lmc(&run.policy, error);
+	int failure = run.installed ? 0 : lr_settle_lmc(&run.policy, error);
 
 	if (!failure)
 		failure = dry_run_report(&run, result, &last, error);

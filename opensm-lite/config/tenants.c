@@ -97,7 +97,7 @@ const struct tenant_record *tenants_find(const struct tenants *tenants, uint16_t
 		       sizeof(*tenants->records), compare_records);
 }
 
-const struct tenant_record *tenants_named(const struct tenants *tenants, const char *name)
+static const struct tenant_record *tenants_named(const struct tenants *tenants, const char *name)
 {
 	for (uint32_t i = 0; i < tenants->count; i++)
 		if (!strcasecmp(tenants->records[i].name, name))

@@ -44,7 +44,6 @@ bool tenants_equal(const struct tenants *a, const struct tenants *b);
 
 /* Each may give NULL. */
 const struct tenant_record *tenants_find(const struct tenants *tenants, uint16_t pkey);
-const struct tenant_record *tenants_named(const struct tenants *tenants, const char *name);
 const struct tenant_member *tenants_members(const struct tenants *tenants, uint16_t pkey,
 					    uint32_t *count);
 const struct tenant_member *tenants_member(const struct tenants *tenants, uint16_t pkey,

@@ -1,6 +1,6 @@
 #include "daemon/subnet.h"
 
-#include "libroute/engine/route.h"
+#include "libroute/plan/address.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -164,10 +164,11 @@ void subnet_keep_order(struct subnet *subnet, const struct lr_routes *routes)
 
 int subnet_check_engines(const struct config *config, uint8_t *lmc, struct lr_error *error)
 {
-	uint8_t engine_lmc = 0;
-	int result = lr_check_engines(config->routing_engine, &engine_lmc, error);
+	struct lr_policy policy = { config->routing_engine, .lmc = config->lmc,
+				    .lmc_set = config->lmc_set };
+	int result = lr_settle_lmc(&policy, error);
 
-	*lmc = config->lmc_set ? config->lmc : engine_lmc;
+	*lmc = policy.lmc;
 	return result;
 }
 

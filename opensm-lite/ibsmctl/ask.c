@@ -111,7 +111,7 @@ static int plan_file(struct call *call, uint32_t needs, struct config *config,
 		.progress = progress_show,
 		.context = &progress,
 	};
-	int status = plan_request_set_lmc(&policy, &call->error) ? EXIT_USAGE : EXIT_FINE;
+	int status = lr_settle_lmc(&policy, &call->error) ? EXIT_USAGE : EXIT_FINE;
 
 	progress_start(&progress);
 	if (!status && lr_plan_make(topology, &policy, NULL, &options, plan, &call->error))

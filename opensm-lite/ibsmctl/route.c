@@ -78,7 +78,7 @@ static int try_engines(struct routing *run, const char *engines)
 	dry_run.policy.engines = engines;
 	dry_run.policy.in_process = option_value(run->call, "in-process");
 
-	bool failed = plan_request_set_lmc(&dry_run.policy, &run->call->error) ||
+	bool failed = lr_settle_lmc(&dry_run.policy, &run->call->error) ||
 		      dry_run_report(&dry_run, &report, &plan, &run->call->error);
 
 	if (!failed && add_report(run, report)) {

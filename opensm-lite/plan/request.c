@@ -42,19 +42,6 @@ struct lr_policy plan_request(struct config *config, const struct drain_record *
 	};
 }
 
-int plan_request_set_lmc(struct lr_policy *policy, struct lr_error *error)
-{
-	uint8_t lmc;
-	struct lr_route_request engines = { .engines = policy->engines,
-					    .in_process = policy->in_process };
-	int result = lr_inspect_engines(&engines, NULL, &lmc, error);
-
-	if (!policy->lmc_set)
-		policy->lmc = lmc;
-	policy->lmc_set = true;
-	return result;
-}
-
 void plan_request_clear(struct lr_policy *policy)
 {
 	free((struct lr_drain *)policy->drains);

@@ -3,13 +3,11 @@
 #define PLAN_REQUEST_H
 
 #include "config/config.h"
-#include "libroute/plan/plan.h"
+#include "libroute/plan/address.h"
 
 /* It borrows from `config`. `drains` are those given at run time; the settings' are added. */
 struct lr_policy plan_request(struct config *config, const struct drain_record *drains,
 			      uint32_t drain_count);
-/* Fails if an engine does not load. Otherwise the LMC is set, if need be by the first one. */
-int plan_request_set_lmc(struct lr_policy *policy, struct lr_error *error);
 void plan_request_clear(struct lr_policy *policy);
 
 #endif

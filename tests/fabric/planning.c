@@ -107,7 +107,7 @@ static struct lr_plan *predict(struct lr_topology *topology, struct lr_plan *ins
 	struct lr_plan *plan;
 	json_t *report;
 
-	assert_int_equal(plan_request_set_lmc(&run.policy, &error), 0);
+	assert_int_equal(lr_settle_lmc(&run.policy, &error), 0);
 	assert_int_equal(dry_run_report(&run, &report, &plan, &error), 0);
 	assert_non_null(plan);
 	assert_int_equal(json_number_at(json_object_get(report, "failure"), "blocks"),

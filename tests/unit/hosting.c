@@ -337,20 +337,24 @@ static void cancelling_stops_an_engine_that_hangs(void **state)
 	assert_int_equal(route(run, DATELINE ",updn"), -ECANCELED);
 }
 
+static int inspect(struct run *run, const char *engines, uint8_t *lmc)
+{
+	return lr_inspect_engines(&(struct lr_route_request){ .engines = engines }, NULL, lmc,
+				  &run->error);
+}
+
 static void engines_are_checked_without_running_them_here(void **state)
 {
 	struct run *run = *state;
 	uint8_t lmc;
 
-	assert_int_equal(lr_check_engines(DATELINE ",renamed", &lmc, &run->error), 0);
+	assert_int_equal(inspect(run, DATELINE ",renamed", &lmc), 0);
 	assert_int_equal(lmc, 1);
-	assert_int_equal(lr_check_engines(NULL, &lmc, &run->error), 0);
+	assert_int_equal(inspect(run, NULL, &lmc), 0);
 	assert_int_equal(lmc, 0);
-	assert_int_not_equal(
-		lr_check_engines("updn," TEST_ENGINE_DIR "/future.so", &lmc, &run->error), 0);
+	assert_int_not_equal(inspect(run, "updn," TEST_ENGINE_DIR "/future.so", &lmc), 0);
 	assert_mentions(run->error.text, "future.so: built for engine ABI version 2");
-	assert_int_not_equal(lr_check_engines(TEST_ENGINE_DIR "/stillborn.so", &lmc, &run->error),
-			     0);
+	assert_int_not_equal(inspect(run, TEST_ENGINE_DIR "/stillborn.so", &lmc), 0);
 	assert_mentions(run->error.text, "stillborn.so: exited with status 7");
 	expect_engine(run, TEST_ENGINE_DIR "/future.so,updn", "updn");
 	assert_mentions(run->routes->why, "ABI version 2");

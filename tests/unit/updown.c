@@ -499,7 +499,9 @@ static void renamed_asks_for_four_lids(void **state)
 	uint8_t lmc;
 
 	(void)state;
-	assert_int_equal(lr_check_engines("renamed", &lmc, &error), 0);
+	assert_int_equal(lr_inspect_engines(&(struct lr_route_request){ .engines = "renamed" },
+					    NULL, &lmc, &error),
+			 0);
 	assert_int_equal(lmc, 2);
 }
 
