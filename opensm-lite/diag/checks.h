@@ -15,7 +15,7 @@ void check_rails(struct diagnosis *diagnosis, const struct lr_topology *topology
 void check_isolation(struct diagnosis *diagnosis, const struct view *view);
 void check_rates(struct diagnosis *diagnosis, const struct lr_topology *topology);
 void check_routes(struct diagnosis *diagnosis, const struct view *view);
-void check_tree(struct diagnosis *diagnosis, const struct lr_topology *topology);
+void check_tree(struct diagnosis *diagnosis, const struct view *view);
 
 /* How often that port's link may go down for one reboot. Without a link, it may be a host's. */
 static inline uint32_t flaps_of_a_reboot(const struct lr_topology *topology, uint32_t port)

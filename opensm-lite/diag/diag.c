@@ -170,6 +170,6 @@ struct diagnosis diag_examine(const struct view *view)
 	if (view->counters)
 		check_counters(&diagnosis, view);
 	check_rails(&diagnosis, view->topology);
-	check_tree(&diagnosis, view->topology);
+	check_tree(&diagnosis, view);
 	return diagnosis;
 }

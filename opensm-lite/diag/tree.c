@@ -5,6 +5,7 @@
 #include "diag/checks.h"
 #include "libroute/topology/sets.h"
 #include "libroute/topology/shape.h"
+#include "model/absences.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +26,7 @@ enum { SLIPS = 2 }; /* so many wrong cables on one switch are never taken for a 
 struct family {
 	struct diagnosis *diagnosis;
 	const struct lr_shape *shape;
+	struct roster gone; /* the trunks that the check `missing` reports */
 	const struct lr_keyed *members;
 	uint32_t member_count;
 	uint32_t *column; /* [switch]: its place in `parents`, or LR_NONE */
@@ -124,6 +126,29 @@ static uint32_t likely_port(const struct family *family, uint32_t sw, uint32_t p
 							 : LR_NONE;
 }
 
+/* How many of those led to that parent; or with LR_NONE, to anything but a child. */
+static uint32_t count_gone(const struct family *family, uint32_t member, uint32_t parent)
+{
+	const struct lr_topology *topology = family->shape->topology;
+	uint32_t sw = family->members[member].index, count = 0;
+	uint64_t guid = topology->nodes[sw].guid;
+
+	for (uint32_t i = 0; i < family->gone.cable_count; i++) {
+		const struct roster_cable *cable = &family->gone.cables[i];
+
+		if (cable->node_guid != guid && cable->peer_guid != guid)
+			continue;
+
+		uint32_t far = lr_find_switch(
+			topology, cable->node_guid == guid ? cable->peer_guid : cable->node_guid);
+
+		count += parent != LR_NONE
+				 ? far == parent
+				 : far == LR_NONE || !lr_is_parent(family->shape, far, sw);
+	}
+	return count;
+}
+
 static void report_missing(const struct family *family, uint32_t member, uint32_t column)
 {
 	const struct lr_topology *topology = family->shape->topology;
@@ -131,6 +156,8 @@ static void report_missing(const struct family *family, uint32_t member, uint32_
 	uint32_t port = likely_port(family, sw, parent), have = cables_of(family, member)[column];
 	char hint[48] = "";
 
+	if (have + count_gone(family, member, parent) >= family->usual[column])
+		return;
 	if (port != LR_NONE)
 		snprintf(hint, sizeof(hint), "; its port %u is down", topology->ports[port].number);
 
@@ -214,7 +241,7 @@ static void hold_against_total(const struct family *family, uint32_t member, uin
 	struct standing standing = standing_of(family, member);
 	uint32_t sw = family->members[member].index;
 
-	if (standing.total < usual && !standing.even)
+	if (!standing.even && standing.total + count_gone(family, member, LR_NONE) < usual)
 		places_add(findings_add(family->diagnosis, &missing,
 					"%s has %u uplinks, where its peers have %u",
 					lr_node_label(topology, sw).text, standing.total, usual),
@@ -251,12 +278,27 @@ static void check_family(struct family *family)
 	free(family->cables);
 }
 
-static void check_families(struct diagnosis *diagnosis, const struct lr_shape *shape)
+static struct roster list_gone_trunks(const struct view *view)
+{
+	struct roster gone = { 0 };
+
+	for (uint32_t i = 0; view->intent && i < view->intent->roster.cable_count; i++) {
+		const struct roster_cable *cable = &view->intent->roster.cables[i];
+
+		if (!cable->port_guid && cable_is_missing(view, cable))
+			roster_add_cable(&gone, cable);
+	}
+	return gone;
+}
+
+static void check_families(struct diagnosis *diagnosis, const struct view *view,
+			   const struct lr_shape *shape)
 {
 	uint32_t count = shape->topology->switch_count;
 	struct lr_keyed *order = lr_alloc(count, sizeof(*order));
 	struct family family = { .diagnosis = diagnosis,
 				 .shape = shape,
+				 .gone = list_gone_trunks(view),
 				 .column = lr_none_array(count),
 				 .parents = lr_alloc(count, sizeof(uint32_t)),
 				 .usual = lr_alloc(count, 1) };
@@ -271,6 +313,7 @@ static void check_families(struct diagnosis *diagnosis, const struct lr_shape *s
 		family.member_count = next - first;
 		check_family(&family);
 	}
+	roster_clear(&family.gone);
 	free(family.usual);
 	free(family.parents);
 	free(family.column);
@@ -296,15 +339,15 @@ static void check_strays(struct diagnosis *diagnosis, const struct lr_shape *sha
 		}
 }
 
-void check_tree(struct diagnosis *diagnosis, const struct lr_topology *topology)
+void check_tree(struct diagnosis *diagnosis, const struct view *view)
 {
-	struct lr_shape shape = lr_shape_find(topology);
+	struct lr_shape shape = lr_shape_find(view->topology);
 
 	if (shape.tree) {
 		findings_checked(diagnosis, missing.name);
 		findings_checked(diagnosis, miswired.name);
 		check_strays(diagnosis, &shape);
-		check_families(diagnosis, &shape);
+		check_families(diagnosis, view, &shape);
 	}
 	lr_shape_clear(&shape);
 }

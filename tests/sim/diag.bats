@@ -24,7 +24,8 @@ finds() {
 	[[ $output == *master*"Unchecked flapping"*"Verdict   healthy; not judged: virtual lanes" ]]
 
 	sim_console "Unlink \"$(id_of leaf3)\"[6]"
-	wait_until 20 finds missing,missing_cable "${daemon[@]}"
+	wait_until 20 finds missing "${daemon[@]}"
+	SIM_HOST=$(id_of node00009) finds missing_cable "${scan[@]}"
 	finds missing,plan_missing "${daemon[@]}" --expect "$TOPOLOGY"
 	SIM_HOST=$(id_of node00009) finds plan_missing "${scan[@]}" --expect "$TOPOLOGY"
 	"$IBSMCTL" report --state-dir "$SIM_DIR/sm" --json -o "$BATS_TEST_TMPDIR/page" | jq -e '.picture.engine == "ftree"'
