@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_MEMBERS = 65536 }; /* of host lists; more than a subnet has LIDs */
+
 static int compare_nodes(const void *one, const void *other, void *nodes)
 {
 	uint32_t a = *(const uint32_t *)one, b = *(const uint32_t *)other;
@@ -63,50 +65,124 @@ void selection_clear(struct selection *selection)
 	free(selection->nodes);
 }
 
-/* Returns whether the target is a host at all. */
-static bool add_hosts(const struct lr_topology *topology, struct lr_target target, bool *listed,
-		      uint32_t *ends, uint32_t *count)
+struct host_search {
+	const struct lr_topology *topology;
+	struct lr_names *names;
+	bool *listed; /* by end */
+	uint32_t *ends, count;
+	struct lr_host_list *absent; /* or NULL, if all must be there */
+	uint32_t tried;
+	bool fits_host, fits_other; /* the name at hand */
+};
+
+static void add_hosts(struct host_search *search, struct lr_target target)
 {
+	const struct lr_topology *topology = search->topology;
 	const struct lr_node *node = &topology->nodes[target.node];
-	bool any = false;
 
 	for (uint32_t port = node->first_port; port <= node->first_port + node->port_count;
 	     port++) {
 		uint32_t end = topology->ports[port].end;
 
 		if (end == LR_NONE || topology->ends[end].kind != LR_DEST_HOST ||
-		    (target.port != LR_NONE && target.port != port))
+		    (target.port != LR_NONE && target.port != port)) {
+			search->fits_other = true;
 			continue;
-		if (!listed[end])
-			ends[(*count)++] = end;
-		any = listed[end] = true;
+		}
+		if (!search->listed[end])
+			search->ends[search->count++] = end;
+		search->fits_host = search->listed[end] = true;
 	}
-	return any;
+}
+
+static int add_name(struct host_search *search, const char *name, struct lr_error *error)
+{
+	struct lr_target *targets;
+	uint32_t count;
+	int failure = lr_names_match(search->names, name, &targets, &count, error);
+	char shown[LR_NAME_SIZE];
+
+	for (uint32_t i = 0; i < count; i++)
+		add_hosts(search, targets[i]);
+	free(targets);
+	if (failure != -ENOENT || !search->absent)
+		return failure;
+	lr_clean_text(shown, sizeof(shown), name, strlen(name));
+	lr_host_list_add(search->absent, shown);
+	return 0;
+}
+
+/* One by one, or "node[1-8]" would pass as a glob that fits the rest. */
+static int add_members(struct host_search *search, const char *item, struct lr_error *error)
+{
+	uint32_t count = strpbrk(item, "*?") ? 0 : lr_host_list_count(item);
+
+	if (LR_MAX(count, 1) > MOST_MEMBERS - search->tried)
+		return lr_fail(error, -E2BIG, "at most %d hosts can be named", MOST_MEMBERS);
+	search->tried += LR_MAX(count, 1);
+	if (count < 2)
+		return add_name(search, item, error);
+
+	char *name = lr_alloc(strlen(item) + 1, 1);
+	int failure = 0;
+
+	for (uint32_t i = 0; !failure && i < count; i++) {
+		lr_host_list_name(item, i, name);
+		failure = add_name(search, name, error);
+	}
+	free(name);
+	return failure;
+}
+
+static int add_list(struct host_search *search, const char *list, struct lr_error *error)
+{
+	uint32_t described;
+	int failure = 0;
+
+	/* A description may have commas and brackets. */
+	free(lr_names_exactly(search->names, list, &described));
+	if (described || !search->absent)
+		return add_name(search, list, error);
+	for (size_t length; !failure && *(list += strspn(list, ", ")); list += length) {
+		length = lr_host_list_item(list);
+
+		char *item = lr_format("%.*s", (int)length, list);
+
+		failure = add_members(search, item, error);
+		free(item);
+	}
+	return failure;
+}
+
+int select_present_hosts(const struct lr_topology *topology, const struct name_list *names,
+			 uint32_t **ends, uint32_t *count, struct lr_host_list *absent,
+			 struct lr_error *error)
+{
+	struct host_search search = { topology, lr_names_new(topology),
+				      lr_alloc(topology->end_count, sizeof(bool)),
+				      lr_alloc(topology->end_count, sizeof(uint32_t)),
+				      .absent = absent };
+	int failure = 0;
+
+	for (uint32_t i = 0; i < names->count && !failure; i++) {
+		search.fits_host = search.fits_other = false;
+		failure = add_list(&search, names->items[i], error);
+		if (!failure && search.fits_other && !search.fits_host)
+			failure =
+				lr_fail(error, -EINVAL, "\"%.128s\" fits no host", names->items[i]);
+	}
+	if (!failure && names->count && !search.count)
+		failure = lr_fail(error, -ENOENT, "\"%.128s\" fits nothing that was in the fabric",
+				  names->items[0]);
+	*ends = search.ends;
+	*count = search.count;
+	free(search.listed);
+	lr_names_free(search.names);
+	return failure;
 }
 
 int select_hosts(const struct lr_topology *topology, const struct name_list *names, uint32_t **ends,
 		 uint32_t *count, struct lr_error *error)
 {
-	struct lr_names *index = lr_names_new(topology);
-	bool *listed = lr_alloc(topology->end_count, sizeof(*listed));
-	int failure = 0;
-
-	*ends = lr_alloc(topology->end_count, sizeof(**ends));
-	*count = 0;
-	for (uint32_t i = 0; i < names->count && !failure; i++) {
-		struct lr_target *targets;
-		uint32_t found;
-		bool any = false;
-
-		failure = lr_names_match(index, names->items[i], &targets, &found, error);
-		for (uint32_t t = 0; t < found; t++)
-			any |= add_hosts(topology, targets[t], listed, *ends, count);
-		if (!failure && !any)
-			failure =
-				lr_fail(error, -EINVAL, "\"%.128s\" fits no host", names->items[i]);
-		free(targets);
-	}
-	free(listed);
-	lr_names_free(index);
-	return failure;
+	return select_present_hosts(topology, names, ends, count, NULL, error);
 }

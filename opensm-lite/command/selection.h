@@ -3,6 +3,7 @@
 #define COMMAND_SELECTION_H
 
 #include "command/command.h"
+#include "libroute/topology/host_list.h"
 
 struct selection {
 	bool everything;
@@ -19,5 +20,9 @@ void selection_clear(struct selection *selection);
  */
 int select_hosts(const struct lr_topology *topology, const struct name_list *names, uint32_t **ends,
 		 uint32_t *count, struct lr_error *error);
+/* The same, but names that fit nothing go into `absent`, unless no host is left. */
+int select_present_hosts(const struct lr_topology *topology, const struct name_list *names,
+			 uint32_t **ends, uint32_t *count, struct lr_host_list *absent,
+			 struct lr_error *error);
 
 #endif

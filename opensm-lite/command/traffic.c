@@ -350,18 +350,22 @@ int query_traffic(const struct view *view, const struct request *request, json_t
 				   .window = { request->since_ms, request->until_ms },
 				   .top = request->top,
 				   .reroutes = json_array() };
-	int failure = select_hosts(view->topology, &request->select, &inquiry.hosts,
-				   &inquiry.host_count, error);
+	struct lr_host_list absent = { 0 };
+	int failure = select_present_hosts(view->topology, &request->select, &inquiry.hosts,
+					   &inquiry.host_count, &absent, error);
+	char *absent_names = lr_host_list_finish(&absent);
 
 	if (!failure)
 		failure = read_history(&inquiry, error);
 	if (!failure) {
 		measure_ports(&inquiry);
 		*result = describe_coverage(&inquiry);
+		json_object_set_new(*result, "absent", json_text(absent_names));
 		add_congestion(&inquiry, *result);
 		add_faults(&inquiry, *result);
 		add_events(&inquiry, request->rank, *result);
 	}
+	free(absent_names);
 	inquiry_clear(&inquiry);
 	return failure;
 }

@@ -117,6 +117,9 @@ static void print_coverage(const json_t *result)
 		       time_label(json_number_at(measured, "until_ms")).text);
 	else
 		puts(". No traffic was recorded in that time.");
+	if (*json_text_at(result, "absent"))
+		print_coloured(YELLOW, "Not in the fabric in that time: %s\n",
+			       json_text_at(result, "absent"));
 	if (json_flag_at(measured, "thinned"))
 		printf("The history is thinned to periods of up to %.0f minutes.\n",
 		       json_number_at(measured, "longest_period_ms") / 60000);

@@ -85,7 +85,7 @@ static void merge(struct db *db, int tier, const struct period *parts, uint32_t 
 }
 
 /* Drops the oldest beyond the tier's share, but first has the next tier take them. */
-static void trim(struct db *db, int tier, int64_t budget)
+static bool trim(struct db *db, int tier, int64_t budget)
 {
 	sqlite3_stmt *statement = db_prepare(
 		db, "SELECT size, last_round FROM periods WHERE tier = %d ORDER BY id DESC", tier);
@@ -98,7 +98,7 @@ static void trim(struct db *db, int tier, int64_t budget)
 	}
 	sqlite3_finalize(statement);
 	if (!last_dropped)
-		return;
+		return false;
 
 	uint32_t count = 0;
 	struct period *pending = tier + 1 < TIER_COUNT ? list_pending(db, tier + 1, &count) : NULL;
@@ -108,13 +108,17 @@ static void trim(struct db *db, int tier, int64_t budget)
 	free(pending);
 	db_execute(db, "DELETE FROM periods WHERE tier = %d AND last_round <= %" PRId64, tier,
 		   last_dropped);
+	return room < 0;
 }
 
-void periods_prune(struct db *db, int64_t oldest_ms, int64_t budget)
+bool periods_prune(struct db *db, int64_t oldest_ms, int64_t budget)
 {
+	bool lacks_room = false;
+
 	db_execute(db, "DELETE FROM periods WHERE until_ms < %" PRId64, oldest_ms);
 	for (int tier = 0; tier < TIER_COUNT; tier++)
-		trim(db, tier, budget);
+		lacks_room |= trim(db, tier, budget);
+	return lacks_room;
 }
 
 /* By its middle, so that the hours of the history are those of the wall clock. */

@@ -46,6 +46,7 @@ struct file {
 	struct lr_routes *routes;
 	struct counter_table *table;
 	int64_t table_ms;
+	int64_t cramped_at; /* or 0: the budget with which the disk began to shorten the history */
 	char problem[200], damage[200]; /* or "" */
 };
 
@@ -56,7 +57,7 @@ struct recorder {
 	struct file file;
 	struct lr_routes *routes; /* those in force */
 	int64_t routes_ms;
-	bool failing;
+	bool failing, cramped;
 };
 
 static void close_file(struct file *file)
@@ -145,13 +146,14 @@ static void write_rows(struct file *file, const struct job *job, int64_t budget)
 	}
 }
 
-static void prune(struct file *file, const struct job *job, int64_t budget)
+static bool prune(struct file *file, const struct job *job, int64_t budget)
 {
 	int64_t oldest_ms = clock_oldest_ms(&file->clock, job->limits.days);
+	bool lacks_room = periods_prune(&file->db, oldest_ms, budget);
 
-	periods_prune(&file->db, oldest_ms, budget);
 	routes_prune(&file->db, oldest_ms, budget);
 	db_execute(&file->db, "DELETE FROM gaps WHERE until_ms < %" PRId64, oldest_ms);
+	return lacks_room;
 }
 
 static void write_job(struct file *file, const struct job *job, int64_t spare)
@@ -177,8 +179,15 @@ static void write_job(struct file *file, const struct job *job, int64_t spare)
 	db_execute(db, "PRAGMA max_page_count = %" PRId64 "; BEGIN IMMEDIATE", most_pages);
 	write_clock(file, job);
 	write_rows(file, job, budget);
-	prune(file, job, budget);
+
+	bool lacks_room = prune(file, job, budget) || spare <= RESERVE;
+
 	db_execute(db, "COMMIT");
+	/* Free space wavers, so the two thresholds lie apart. */
+	if (budget == limit || budget - RESERVE > file->cramped_at)
+		file->cramped_at = 0;
+	if (lacks_room && !file->cramped_at && budget < limit / 10 * 9)
+		file->cramped_at = LR_MAX(budget, 1);
 }
 
 static void attempt(struct recorder *recorder)
@@ -253,6 +262,20 @@ static void notice(const struct recorder *recorder, int priority, const char *ki
 	free(text);
 }
 
+static void tell_of_room(struct recorder *recorder)
+{
+	recorder->cramped = recorder->file.cramped_at > 0;
+	if (recorder->cramped)
+		notice(recorder, LOG_WARNING, "history_cramped",
+		       lr_format("the disk leaves " TRAFFIC_FILE_NAME " only %" PRId64
+				 " MB, so less is kept of traffic and routes: free space in %s",
+				 recorder->file.cramped_at / 1000000,
+				 recorder->options->directory));
+	else
+		notice(recorder, LOG_NOTICE, "history_recovered",
+		       lr_format(TRAFFIC_FILE_NAME " has room to grow again"));
+}
+
 static int64_t monotonic_ms(const struct recorder *recorder)
 {
 	return (int64_t)(loop_now_us(recorder->loop) / US_PER_MS);
@@ -278,6 +301,8 @@ static void finish(void *context)
 	if (!file->problem[0] && recorder->failing)
 		notice(recorder, LOG_NOTICE, "history_recovered",
 		       lr_format("traffic and routes are being recorded again"));
+	if (!file->problem[0] && recorder->cramped != (file->cramped_at > 0))
+		tell_of_room(recorder);
 	file->damage[0] = '\0';
 	recorder->failing = file->problem[0];
 	recorder->running.due = false;

@@ -26,8 +26,11 @@ void gap_add(struct traffic *traffic, struct window when, enum gap_reason reason
 
 /* Adds one round, and sums up the periods that are over. */
 void periods_write(struct db *db, const struct sums *sums, struct window when, int64_t skew_ms);
-/* A `budget` is in bytes, for the whole file: periods and routes each keep to their share. */
-void periods_prune(struct db *db, int64_t oldest_ms, int64_t budget);
+/*
+ * A `budget` is in bytes, for the whole file: periods and routes each keep to their share. Returns
+ * whether any went for want of room.
+ */
+bool periods_prune(struct db *db, int64_t oldest_ms, int64_t budget);
 void periods_read(struct db *db, struct window window, struct traffic *traffic);
 
 /* `held` are the routes that were written last, or NULL if this connection has written none. */

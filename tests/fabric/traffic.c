@@ -423,6 +423,30 @@ static void slow_links_are_found_beyond_those_that_diag_lists(void **state)
 	rig_close(&rig);
 }
 
+static void hosts_that_were_absent_are_named_and_the_rest_answered_for(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "node[00002-00005]", "node00004" },
+		{ "node0000[2-5]", "node00004" }, /* it would pass as a glob too */
+		{ "node00004,node[00002,00003,00005]:1,gpu[1-3]", "gpu[1-3],node00004" },
+		{ "node0000[235]*", "" },
+	};
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, "fat-tree radix=4", "ftree");
+	fake_power_off(fake_node(rig.scene.fabric, "node00004"));
+
+	int64_t since_ms = run_round(&rig), until_ms = run_round(&rig);
+
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		traffic(&rig, cases[i][0], since_ms, until_ms);
+		assert_int_equal(json_number_at(rig.answer, "hosts"), 3);
+		assert_string_equal(json_text_at(rig.answer, "absent"), cases[i][1]);
+	}
+	rig_close(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -432,6 +456,7 @@ int main(void)
 		cmocka_unit_test(a_host_that_has_gone_or_just_come_has_only_its_own_traffic),
 		cmocka_unit_test(a_host_that_is_booting_in_the_end_keeps_its_name),
 		cmocka_unit_test(slow_links_are_found_beyond_those_that_diag_lists),
+		cmocka_unit_test(hosts_that_were_absent_are_named_and_the_rest_answered_for),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

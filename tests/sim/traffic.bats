@@ -53,6 +53,11 @@ answers() {
 	says "SUBNET UP"
 	run -2 ctl traffic --top 0
 	run -2 ctl save -o sm/traffic.db
+	run -0 ctl traffic 'node[00016-00019]' gpu7
+	says "among 2 host ports" "Not in the fabric in that time: gpu7,node[00018-00019]"
+	run -2 ctl traffic 'node[00018-00019]'
+	says "fits nothing"
+	run -2 ctl traffic 'node[0-4000000000]'
 	run -2 ctl traffic leaf1
 	says "fits no host"
 	run -2 ctl trace node00003 node00009 --at 1h

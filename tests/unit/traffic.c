@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define TRAFFIC_PATH "a/b/traffic.db"
@@ -397,6 +398,41 @@ static void a_full_disk_costs_only_resolution(void **state)
 	site_close(&site);
 }
 
+static uint64_t free_mebibytes = 1 << 20;
+
+/* Takes the place of the C library's, since no test can fill a disk. */
+int statvfs(const char *restrict path, struct statvfs *restrict disk)
+{
+	(void)path;
+	*disk = (struct statvfs){ .f_frsize = 1 << 20,
+				  .f_blocks = 1 << 20,
+				  .f_bavail = free_mebibytes };
+	return 0;
+}
+
+static void a_disk_that_shortens_the_history_is_reported_once(void **state)
+{
+	struct site site;
+
+	(void)state;
+	site_open(&site, "fat-tree radix=16", 90, 900);
+	/* With 129 MiB it goes on growing, until its rounds have had their share of that. */
+	for (uint64_t left = 100; left <= 129; left += 29) {
+		free_mebibytes = 500;
+		poll_for(&site, 5 * MINUTE_MS, MINUTE_MS);
+		assert_null(strstr(site.rig.notices, "history_cramped"));
+		free_mebibytes = left;
+		poll_for(&site, (left == 100 ? 2 : 300) * MINUTE_MS, MINUTE_MS);
+		assert_ptr_equal(strstr(site.rig.notices, "history_cramped"), site.rig.notices);
+		assert_string_equal(strchr(site.rig.notices, '\n'), "\n");
+		free_mebibytes = 1 << 20;
+		poll_after(&site, MINUTE_MS);
+		assert_non_null(strstr(site.rig.notices, "history_recovered"));
+		site.rig.notices[0] = '\0';
+	}
+	site_close(&site);
+}
+
 static void a_damaged_or_missing_file_begins_anew(void **state)
 {
 	struct site site;
@@ -510,6 +546,7 @@ int main(void)
 		store_test(damaged_figures_are_a_gap_and_never_an_answer),
 		store_test(a_master_that_died_while_writing_can_still_be_asked),
 		store_test(totals_that_begin_anew_are_no_rise),
+		cmocka_unit_test(a_disk_that_shortens_the_history_is_reported_once),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
