@@ -70,6 +70,9 @@ static void a_drained_switch_that_is_silent_is_not_back(void **state)
 	assert_holds(ask(&scene, "wait", "{'select':['spine2']}"), "'ready':false");
 	assert_holds(ask(&scene, "wait", "{'select':['leaf3:6']}"), "'ready':false");
 	assert_holds(ask(&scene, "wait", "{'select':['leaf3:5']}"), "'ready':true");
+	/* As while its flash is written: the rolling upgrade must not take that for the reboot. */
+	scene_run(&scene, 300);
+	assert_int_equal(scene_log_count(&scene, "is gone since"), 0);
 	scene_end(&scene);
 }
 

@@ -33,6 +33,10 @@ systemctl() {
 # The page's loops must not hang the tests.
 pause() {
 	((SECONDS < DEADLINE))
+	if [[ -n ${TOLD:-} ]]; then
+		reboot_upgraded "${TOLD[@]}"
+		TOLD=()
+	fi
 	sleep 0.05
 }
 
@@ -50,9 +54,17 @@ reboot() {
 	console "ReLink \"$1\""
 }
 
+reboot_upgraded() {
+	is status "any(.drains[]; .guid == \"$1\")" && reboot "S-${1#0x}" && echo "$1 $2" >>upgraded
+}
+
+# A real switch stays up for a while after it is told: every other one, until the page pauses.
 upgrade() {
-	reboot "S-${1#0x}"
-	echo "$1 $2" >>upgraded
+	if ((UPGRADES++ % 2)); then
+		TOLD=("$@")
+	else
+		reboot_upgraded "$@"
+	fi
 }
 
 # Does what a comment of the page asks for.
