@@ -71,20 +71,33 @@ static int add_to_order(struct drain_order *order, const struct drain_record *dr
 	return 0;
 }
 
-/* Adds what a name stands for, as copies of `drain`. */
-static int add_picked(struct drain_order *order, const struct lr_topology *topology,
-		      struct lr_names *names, const char *name, struct drain_record drain,
+/* Adds what a name stands for, as copies of `drain`. A cable that is drained keeps its end. */
+static int add_picked(struct drain_order *order, const struct view *view,
+		      const struct expected *expected, const char *name, struct drain_record drain,
 		      struct lr_error *error)
 {
+	const struct lr_topology *topology = expected->topology;
 	struct lr_target *targets;
 	uint32_t count;
-	int failure = lr_names_pick(names, name, &targets, &count, error);
+	int failure = lr_names_pick(expected->names, name, &targets, &count, error);
 
 	for (uint32_t i = 0; !failure && i < count; i++) {
-		drain.node_guid = topology->nodes[targets[i].node].guid;
+		uint64_t guid = topology->nodes[targets[i].node].guid;
+		const struct roster_node *known = roster_find(expected->roster, guid);
+
+		drain.node_guid = known && known->successor ? known->successor : guid;
 		drain.port =
 			targets[i].port == LR_NONE ? 0 : topology->ports[targets[i].port].number;
-		failure = add_to_order(order, &drain, error);
+
+		const struct drain_record *held =
+			drain_find(topology, view->drains, view->drain_count, &drain, false);
+
+		if (held) {
+			drain.node_guid = held->node_guid;
+			drain.port = held->port;
+		}
+		if (!drain_find(topology, order->drains, order->count, &drain, false))
+			failure = add_to_order(order, &drain, error);
 	}
 	free(targets);
 	return failure;
@@ -104,14 +117,19 @@ int target_of_drain(const struct view *view, const struct request *request, stru
 		return lr_fail(error, -EAGAIN, "the fabric has not been discovered yet");
 	lr_clean_text(drain.reason, sizeof(drain.reason), reason, strlen(reason));
 
-	struct lr_names *names = lr_names_new(view->topology);
+	struct expected all = expected_open(view, true), current = expected_open(view, false);
 	int failure = 0;
 
 	change->drains.force = request->force;
-	for (uint32_t i = 0; !failure && i < request->targets.count; i++)
-		failure = add_picked(&change->drains, view->topology, names,
-				     request->targets.items[i], drain, error);
-	lr_names_free(names);
+	for (uint32_t i = 0; !failure && i < request->targets.count; i++) {
+		const char *name = request->targets.items[i];
+
+		failure = add_picked(&change->drains, view, &current, name, drain, error);
+		if (failure == -ENOENT)
+			failure = add_picked(&change->drains, view, &all, name, drain, error);
+	}
+	expected_close(&all);
+	expected_close(&current);
 	if (!failure)
 		drain_order_settle(&change->drains, &setting);
 	return failure;
@@ -317,8 +335,7 @@ static int add_undrained(struct drain_order *order, const struct view *view,
 		return failure;
 	/* It may be on hold; if not, the manager says why it cannot be undrained. */
 	if (current->topology)
-		return add_picked(order, current->topology, current->names, name,
-				  (struct drain_record){ 0 }, error);
+		return add_picked(order, view, current, name, (struct drain_record){ 0 }, error);
 	return lr_fail(error, -ENOENT,
 		       "\"%.128s\" fits none of the drains that ibsmctl drain lists", name);
 }

@@ -224,18 +224,23 @@ static bool is_forgotten(const struct roster *forgotten, const struct drain_reco
 	return roster_find(forgotten, drain->node_guid);
 }
 
-void attendance_note_forgotten(struct subnet *subnet, const struct roster *forgotten)
+struct drain_order attendance_end_drains(const struct intent *intent,
+					 const struct roster *forgotten)
 {
-	const struct intent *intent = store_intent(subnet->store);
-	struct drain_record *ended = lr_alloc(intent->drain_count, sizeof(*ended));
-	struct intent_change change = { INTENT_DRAINS, .drains = { .removed = ended } };
-	struct lr_host_list list = { 0 };
+	struct drain_order order = { lr_alloc(intent->drain_count, sizeof(*order.drains)),
+				     .undo = true };
 
 	for (uint32_t i = 0; i < intent->drain_count; i++)
 		if (is_forgotten(forgotten, &intent->drains[i]))
-			ended[change.drains.removed_count++] = intent->drains[i];
-	if (change.drains.removed_count)
-		store_apply(subnet->store, &change);
+			order.drains[order.count++] = intent->drains[i];
+	return order;
+}
+
+void attendance_note_forgotten(struct subnet *subnet, const struct roster *forgotten,
+			       uint32_t drain_count)
+{
+	struct lr_host_list list = { 0 };
+
 	for (uint32_t i = 0; i < forgotten->node_count; i++)
 		lr_list_host(&list, forgotten->nodes[i].name, forgotten->nodes[i].guid);
 
@@ -243,8 +248,6 @@ void attendance_note_forgotten(struct subnet *subnet, const struct roster *forgo
 
 	journal_event(subnet, LOG_NOTICE, "forget", 0, 0,
 		      "forgotten: cables %u, drains %u, nodes %u%s%s", forgotten->cable_count,
-		      change.drains.removed_count, forgotten->node_count, *names ? ": " : "",
-		      names);
+		      drain_count, forgotten->node_count, *names ? ": " : "", names);
 	free(names);
-	free(ended);
 }

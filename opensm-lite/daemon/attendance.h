@@ -3,6 +3,7 @@
 #define DAEMON_ATTENDANCE_H
 
 #include "daemon/subnet.h"
+#include "model/drains.h"
 
 /* A roll call, which a worker may take. */
 struct attendance {
@@ -25,7 +26,11 @@ bool attendance_misses_drained(const struct intent *intent, const struct config 
 /* Only gives replacements the drains of what they replace. Returns whether there were any. */
 bool attendance_move_drains(struct subnet *subnet, const struct attendance *attendance);
 
-/* Once they are out of the roster: ends their drains, and says so. They are sorted. */
-void attendance_note_forgotten(struct subnet *subnet, const struct roster *forgotten);
+/* The order that ends the drains of what is to be forgotten, which is sorted. */
+struct drain_order attendance_end_drains(const struct intent *intent,
+					 const struct roster *forgotten);
+/* Once that is stored. */
+void attendance_note_forgotten(struct subnet *subnet, const struct roster *forgotten,
+			       uint32_t drain_count);
 
 #endif

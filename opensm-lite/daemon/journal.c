@@ -37,7 +37,15 @@ struct lr_label journal_label(const struct subnet *subnet, uint64_t node_guid, u
 	if (index != LR_NONE)
 		return port ? lr_port_label(topology, index)
 			    : lr_node_label(topology, topology->ports[index].node);
-	snprintf(label.text, sizeof(label.text), "0x%016" PRIx64 " port %u", node_guid, port);
+
+	const struct roster_node *known =
+		roster_find(&store_intent(subnet->store)->roster, node_guid);
+	int length = known ? snprintf(label.text, sizeof(label.text), "\"%s\" (0x%016" PRIx64 ")",
+				      known->name, node_guid)
+			   : snprintf(label.text, sizeof(label.text), "0x%016" PRIx64, node_guid);
+
+	if (port)
+		snprintf(label.text + length, sizeof(label.text) - length, " port %u", port);
 	return label;
 }
 

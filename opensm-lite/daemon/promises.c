@@ -24,8 +24,11 @@ static int judge(struct subnet *subnet, struct promise *promise, struct lr_error
 
 	if (change->kind == INTENT_TENANTS)
 		return tenant_batch_judge(promise->reply.context, change, error);
-	if (change->kind == INTENT_ROSTER)
+	if (change->kind == INTENT_ROSTER) {
+		promise->order = attendance_end_drains(intent, &change->roster.removed);
+		change->drains = drain_order_change(&promise->order).drains;
 		return roster_change_is_empty(&change->roster) ? -EALREADY : 0;
+	}
 	if (change->kind == INTENT_M_KEY) {
 		change->m_key = subnet_m_key(subnet);
 		return m_key_equal(change->m_key, intent->m_keys[0]) ? -EALREADY : 0;
@@ -94,7 +97,7 @@ static void stored(void *context, const struct lr_error *refusal)
 	} else if (change->kind == INTENT_TENANTS) {
 		tenant_batch_journal(promise->reply.context);
 	} else if (change->kind == INTENT_ROSTER) {
-		attendance_note_forgotten(subnet, &change->roster.removed);
+		attendance_note_forgotten(subnet, &change->roster.removed, promise->order.count);
 	} else if (change->kind == INTENT_DRAINS &&
 		   maintenance_conclude(subnet, &promise->order, &error)) {
 		refusal = &error;
@@ -139,7 +142,7 @@ static void commit_first(void *context)
 	if (!result && change->kind != INTENT_M_KEY)
 		result = copy_check_changeable(copy_of(promises), &error);
 	change->promised = copy_of(promises)->reigning &&
-			   (change->kind == INTENT_DRAINS || change->kind == INTENT_TENANTS);
+			   (promises->queue->order.count || change->kind == INTENT_TENANTS);
 	if (!result)
 		store_commit(subnet->store, change, committed, promises);
 	else

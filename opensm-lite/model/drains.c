@@ -133,7 +133,11 @@ int drain_order_check(const struct drain_order *order, const struct drain_settin
 
 	for (const struct drain_record *drain = order->drains; drain < order->drains + order->count;
 	     drain++) {
-		if (lr_find_port(setting->topology, drain->node_guid, drain->port) == LR_NONE)
+		const struct roster_node *known =
+			roster_find(&setting->intent->roster, drain->node_guid);
+
+		if (lr_find_port(setting->topology, drain->node_guid, drain->port) == LR_NONE &&
+		    (!known || drain->port > known->port_count))
 			return lr_fail(error, -ENOENT, "the fabric has no such node or port");
 		total += !find_held(setting, drain);
 	}

@@ -215,7 +215,9 @@ struct intent *intent_apply(struct intent *intent, const struct intent_change *c
 	change_leases(next, from,
 		      change->kind == INTENT_LEASES ? change : &(struct intent_change){ 0 });
 	change_drains(next, from,
-		      change->kind == INTENT_DRAINS ? change : &(struct intent_change){ 0 });
+		      change->kind == INTENT_DRAINS || change->kind == INTENT_ROSTER
+			      ? change
+			      : &(struct intent_change){ 0 });
 	change_tenants(next, from, change);
 	change_roster(next, from, change);
 	change_holds(next, from, change);

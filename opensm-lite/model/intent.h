@@ -90,7 +90,6 @@ struct intent_change {
 			const char *engines;
 		} order;
 		const struct tenants *tenants; /* they replace all others */
-		struct roster_change roster;
 		struct {
 			const struct hold_record *records; /* they replace all others */
 			uint32_t count;
@@ -102,6 +101,7 @@ struct intent_change {
 		int64_t wary_until_ms;
 		struct intent *copy; /* it replaces all but the keys */
 	};
+	struct roster_change roster; /* with `drains`, for those that end with it */
 	bool promised; /* by a master: no older copy of the drains and tenants prevails over it */
 };
 

@@ -145,6 +145,58 @@ static void only_what_was_drained_first_is_planned(void **state)
 	scene_end(&scene);
 }
 
+static void the_tree_misses_only_what_the_roster_does_not(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=8");
+
+	(void)state;
+	fake_unplug(fake_port(scene.fabric, "leaf5", 5));
+	scene_boot(&scene, NULL);
+	fake_unplug(fake_port(scene.fabric, "leaf1", 6));
+	assert_missing(&scene, "error leaf1:6--spine1:2;");
+	assert_false(holds(assert_holds(ask(&scene, "diag", "{}"), "cables to \\'spine0"),
+			   "cables to \\'spine1"));
+	assert_done(ask(&scene, "forget", "{'all':true}"));
+	assert_holds(ask(&scene, "diag", "{}"), "cables to \\'spine1");
+	scene_end(&scene);
+}
+
+static void what_is_dead_can_be_drained_and_returns_without_routes(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_port *trunk = fake_port(scene.fabric, "leaf1", 4);
+	struct fake_port *uplink = fake_port(scene.fabric, "leaf2", 5);
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	fake_unplug(trunk);
+	fake_power_off(fake_node(scene.fabric, "leaf4"));
+	scene_run(&scene, 3);
+	assert_in_force(ask(&scene, "drain", "{'name':['leaf1--spine0','leaf4']}"), true);
+	assert_in_force(ask(&scene, "drain", "{'name':['leaf1:4','spine0:2']}"), true);
+	assert_int_equal(store_intent(manager_store(scene.sm->manager))->drain_count, 2);
+	assert_missing(&scene, "error leaf4:0;error spine0:2--leaf1:4;");
+	fake_plug(trunk);
+	fake_power_on(fake_node(scene.fabric, "leaf4"));
+	scene_run(&scene, 60);
+	assert_int_equal(scene_routes_over(trunk), 0);
+	scene_assert_works(&scene);
+	assert_done(ask(&scene, "undrain", "{'name':['leaf1:4','leaf4']}"));
+
+	fake_power_off(fake_node(scene.fabric, "spine1"));
+	scene_run(&scene, 3);
+	assert_in_force(ask(&scene, "drain", "{'name':'spine1','dry_run':true}"), true);
+	assert_in_force(ask(&scene, "drain", "{'name':'spine1'}"), true);
+	assert_int_equal(scene_log_count(&scene, "drain: \"spine1\""), 1);
+	fake_power_on(fake_node(scene.fabric, "spine1"));
+	scene_run(&scene, 60);
+	assert_holds(ask(&scene, "links", "{'select':['leaf2:5']}"), "'load':0,'load_back':0");
+	assert_done(ask(&scene, "undrain", "{'name':'spine1'}"));
+	scene_run(&scene, 60);
+	assert_int_not_equal(scene_routes_over(uplink), 0);
+	scene_end(&scene);
+}
+
 static void a_drain_came_first_even_if_the_clock_was_set_back(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -273,9 +325,28 @@ static void a_forgotten_switch_takes_its_drain_along(void **state)
 	fake_power_off(fake_node(scene.fabric, "spine1"));
 	assert_missing(&scene, "warning spine1:0;");
 	assert_holds(ask(&scene, "drains", "{}"), "'drains':[{'name':'spine1'");
-	assert_holds(ask(&scene, "forget", "{'select':['spine1']}"), "'switches':1");
+
+	struct store *store = manager_store(scene.sm->manager);
+	struct roster gone = { 0 };
+	struct test_request request = { 0 };
+	uint64_t guid = fake_node(scene.fabric, "spine1")->facts.guid;
+
+	roster_add_node(&gone, roster_find(&store_intent(store)->roster, guid));
+
+	uint64_t sequence = store_intent(store)->sequence;
+
+	manager_forget(scene.sm->manager, &gone, test_reply(&request));
+	/* One change, so that no crash leaves the drain without its switch. */
+	for (uint32_t steps = 0; roster_find(&store_intent(store)->roster, guid); steps++) {
+		assert_in_range(steps, 0, 100000);
+		fake_clock_run(scene.fabric->clock, 10);
+	}
+	assert_int_equal(store_intent(store)->sequence, sequence + 1);
+	assert_int_equal(store_intent(store)->drain_count, 0);
+	assert_string_equal(test_manager_await(scene.sm, &request), "");
 	assert_holds(ask(&scene, "drains", "{}"), "'drains':[]");
-	scene_run(&scene, 3);
+	assert_int_equal(scene_log_count(&scene, "drains 1, nodes 1: spine1"), 1);
+	roster_clear(&gone);
 	test_manager_kill(scene.sm);
 	scene.sm = standby;
 	assert_holds(ask(&scene, "drains", "{}"), "'drains':[]");
@@ -319,6 +390,7 @@ static void a_replaced_switch_settles_the_finding_and_takes_the_drain(void **sta
 	scene.fabric->after_set = NULL;
 	assert_holds(ask(&scene, "undrain", "{'name':'spine1'}"), "'away':[]");
 	assert_holds(ask(&scene, "drains", "{}"), "'drains':[]");
+	assert_holds(ask(&scene, "drain", "{'name':'spine1'}"), "'drains':[{'name':'spare'");
 	scene_end(&scene);
 }
 
@@ -379,6 +451,8 @@ int main(void)
 		cmocka_unit_test(a_replaced_switch_settles_the_finding_and_takes_the_drain),
 		cmocka_unit_test(a_leaf_and_an_adapter_are_replaced_at_once),
 		cmocka_unit_test(moves_leave_no_finding_and_hide_none),
+		cmocka_unit_test(the_tree_misses_only_what_the_roster_does_not),
+		cmocka_unit_test(what_is_dead_can_be_drained_and_returns_without_routes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
