@@ -401,12 +401,12 @@ static void a_full_disk_costs_only_resolution(void **state)
 static uint64_t free_mebibytes = 1 << 20;
 
 /* Takes the place of the C library's, since no test can fill a disk. */
-int statvfs(const char *restrict path, struct statvfs *restrict disk)
+int statvfs(const char *restrict file, struct statvfs *restrict buf)
 {
-	(void)path;
-	*disk = (struct statvfs){ .f_frsize = 1 << 20,
-				  .f_blocks = 1 << 20,
-				  .f_bavail = free_mebibytes };
+	(void)file;
+	*buf = (struct statvfs){ .f_frsize = 1 << 20,
+				 .f_blocks = 1 << 20,
+				 .f_bavail = free_mebibytes };
 	return 0;
 }
 
