@@ -124,8 +124,7 @@ static int keep_routes(struct lr_plan *plan, struct lr_topology *topology,
 		return 0;
 	}
 	route_multicast(plan, problem);
-	lr_yield_to_stuck_trees(plan, installed);
-	if (lr_written_loops(plan))
+	if (!lr_trees_need_no_writes(plan, installed))
 		return lr_fail(error, -EAGAIN, "the trees would loop with a table that is stuck");
 	return 0;
 }

@@ -8,11 +8,8 @@
 int lr_plan_writes(struct lr_plan *plan, const struct lr_policy *policy,
 		   const struct lr_installed *installed, struct lr_error *error);
 
-/* Routes and trees are proven together, but a read-only switch keeps other entries than those. */
-bool lr_written_loops(const struct lr_plan *plan);
-
-/* A switch that keeps old trees sends into the new ones. If that can deadlock, drops those. */
-void lr_yield_to_stuck_trees(struct lr_plan *plan, const struct lr_installed *installed);
+/* Whether new trees are safe beside `written` as it is, if need be by being dropped. */
+bool lr_trees_need_no_writes(struct lr_plan *plan, const struct lr_installed *installed);
 
 /* Whether the plan's writes leave a LID without an entry that a switch has for it, if briefly. */
 bool lr_plan_drops_packets(const struct lr_plan *plan, const struct lr_installed *installed);

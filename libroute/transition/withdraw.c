@@ -39,6 +39,17 @@ static uint8_t entry_wanted(const struct lr_routes *wanted, uint32_t sw, uint32_
 	return lid < wanted->lid_count ? lr_lft(wanted, sw)[lid] : LR_NO_ROUTE;
 }
 
+/* What seems to be dropped there may only be unread. */
+static bool is_followed(const struct lr_order_request *request, uint8_t *const *lfts, uint32_t sw,
+			uint32_t lid)
+{
+	const struct lr_node *node = &request->wanted->topology->nodes[sw];
+	uint8_t entry = entry_installed(request, lfts, sw, lid);
+
+	return entry <= node->port_count &&
+	       !(request->blind && request->blind[node->first_port + entry]);
+}
+
 /* Where an entry has to stay, as on a switch that takes no writes, those that lead to it go. */
 static void withdraw_before(const struct lr_order_request *request, uint8_t **lfts, uint32_t sw,
 			    uint32_t lid)
@@ -82,11 +93,9 @@ void lr_withdraw_out_of_sight(const struct lr_order_request *request, uint8_t **
 		     lid++) {
 			uint8_t entry = request->installed[sw][lid];
 
-			/* What seems to be dropped behind a faulty cable may only be unread. */
 			if (ports[entry] == SAFE ||
 			    (ports[entry] == FAULTY &&
-			     entry_installed(request, lfts, lr_next_switch(topology, sw, entry),
-					     lid) != LR_NO_ROUTE))
+			     is_followed(request, lfts, lr_next_switch(topology, sw, entry), lid)))
 				continue;
 			if (entry != entry_wanted(request->wanted, sw, lid))
 				withdraw(request, lfts, sw, lid);

@@ -41,12 +41,17 @@ static uint16_t trunk_ports(const struct device *device, uint32_t position, bool
 
 	for (uint32_t bit = 0; bit < PORTS_PER_POSITION; bit++) {
 		uint32_t number = position * PORTS_PER_POSITION + bit;
-		const struct device *peer =
-			number <= device->node.port_count ? device->ports[number].peer : NULL;
 
-		if (peer && device_is_switch(peer) &&
-		    (!unpruned || peer->unresponsive || peer->ports[0].failed ||
-		     (peer->ports[0].limitations & LIMIT_MFT_REFUSED)))
+		if (!number || number > device->node.port_count)
+			continue;
+
+		const struct device *peer = device->ports[number].peer;
+
+		/* What has not said who it is may be a switch. */
+		if (!peer ? port_is_live(&device->ports[number])
+			  : device_is_switch(peer) &&
+				    (!unpruned || peer->unresponsive || peer->ports[0].failed ||
+				     (peer->ports[0].limitations & LIMIT_MFT_REFUSED)))
 			mask |= 1U << bit;
 	}
 	return mask;

@@ -133,6 +133,14 @@ static uint32_t count_mlid_blocks(const struct fabric *fabric)
 	return most;
 }
 
+/* It may fall silent before it is read, and then its trees must be taken to lead anywhere. */
+static void presume_trees(struct device *device)
+{
+	if (device->index == LR_NONE && !device->lft.count && !device->mft.count &&
+	    !device->mft_rest_empty && device_is_live(device))
+		blocks_resize(&device->mft, device_mft_blocks(device), UINT8_MAX);
+}
+
 static bool read_next(struct task *task)
 {
 	const struct fabric *fabric = tasks_fabric(task->tasks);
@@ -207,8 +215,10 @@ void discover_tables(struct tasks *tasks, void (*done)(void *context), void *con
 		bool readable =
 			device_is_switch(device) && device->switch_known && device->ports[0].known;
 
-		if (readable)
+		if (readable) {
+			presume_trees(device);
 			tasks_add(tasks, &read_kind, NULL, device, 0);
+		}
 		if ((readable || device == tasks_fabric(tasks)->local) && !device->map_sampled &&
 		    !device->unresponsive)
 			tasks_add(tasks, &sample_kind, NULL, device, 0);

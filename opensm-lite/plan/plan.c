@@ -238,24 +238,13 @@ static int make_tables(const struct plan *plan, enum lr_mode mode,
 	return result;
 }
 
-static int make_trees(const struct plan *plan, struct lr_plan **made, struct lr_error *error)
+static bool has_stuck_switch(const struct device_map *device_map)
 {
-	const struct lr_topology *topology = plan->device_map.topology;
-	struct lr_installed installed =
-		plan->routed ? plan->routed->installed : (struct lr_installed){ 0 };
-	bool any_stuck = false;
-
-	for (uint32_t sw = 0; sw < topology->switch_count; sw++)
-		any_stuck |= topology->nodes[sw].no_multicast;
-
-	struct lr_multicast *mfts = any_stuck ? device_map_multicast(&plan->device_map) : NULL;
-
-	installed.mfts = mfts;
-
-	int result = make_tables(plan, LR_MULTICAST_ONLY, &installed, made, error);
-
-	lr_multicast_unref(mfts);
-	return result;
+	for (uint32_t sw = 0; sw < device_map->topology->switch_count; sw++)
+		if (device_map->topology->nodes[sw].no_multicast ||
+		    device_is_read_only(device_map->devices[sw]))
+			return true;
+	return false;
 }
 
 int plan_tables(struct plan *plan, enum lr_mode mode, struct lr_plan **made, struct lr_error *error)
@@ -264,9 +253,9 @@ int plan_tables(struct plan *plan, enum lr_mode mode, struct lr_plan **made, str
 	struct lr_installed installed =
 		plan->routed ? plan->routed->installed : (struct lr_installed){ 0 };
 
-	if (mode == LR_MULTICAST_ONLY)
-		return make_trees(plan, made, error);
-	if (!device_map_refresh(device_map))
+	if (mode == LR_MULTICAST_ONLY && !has_stuck_switch(device_map))
+		return make_tables(plan, mode, &installed, made, error);
+	if (mode != LR_MULTICAST_ONLY && !device_map_refresh(device_map))
 		head_start_clear(&plan->head_start);
 	if (!device_map->topology->ends[device_map->local_end].lid)
 		return lr_fail(error, -EIO, "the local port did not take its LID");
@@ -276,7 +265,8 @@ int plan_tables(struct plan *plan, enum lr_mode mode, struct lr_plan **made, str
 	struct lr_installed_lft *lfts = read_lfts(device_map);
 	struct lr_multicast *mfts = device_map_multicast(device_map);
 
-	installed.written = plan->fabric->maps == MAPS_UNREAD ? NULL : plan->in_force;
+	if (mode != LR_MULTICAST_ONLY)
+		installed.written = plan->fabric->maps == MAPS_UNREAD ? NULL : plan->in_force;
 	installed.maps_unknown = plan->fabric->maps == MAPS_UNKNOWN;
 	installed.inherited = inherited;
 	installed.lfts = lfts;

@@ -112,12 +112,149 @@ static void a_switch_that_has_booted_may_hold_trees(void **state)
 	scene_end(&scene);
 }
 
+static struct fake_waits *judge_from_now(struct scene *scene)
+{
+	struct fake_waits *waits = fake_waits_new(scene->fabric);
+
+	assert_string_equal(fake_waits_update(waits).text, "");
+	scene->fabric->after_set = judge_write;
+	scene->fabric->after_set_context = waits;
+	return waits;
+}
+
+static struct fake_node *on_ring(struct scene *scene, uint32_t place)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "sw%u", place % scene->fabric->switch_count);
+	return fake_node(scene->fabric, name);
+}
+
+/* The new routes run round the ring the other way, and the old ones close it. */
+static void no_route_waits_for_stuck_tables_that_lead_out_of_sight(void **state)
+{
+	(void)state;
+	for (uint32_t home = 0; home < 6; home++) {
+		struct scene scene = scene_new("ring switches=6 hosts=1");
+
+		scene_boot(&scene, SETTINGS("routing_engine", "updn"));
+		test_manager_kill(scene.sm);
+
+		struct fake_waits *waits = judge_from_now(&scene);
+
+		on_ring(&scene, home + 2)->failing_attribute = IB_ATTR_LINEARFORWTBL;
+		on_ring(&scene, home + 3)->failing_attribute = IB_ATTR_LINEARFORWTBL;
+		on_ring(&scene, home + 4)->mute = true;
+		scene.home = on_ring(&scene, home)->ports[1].peer;
+		scene.sm = test_manager_start(scene.home, SETTINGS("routing_engine", "updn"));
+		scene_run(&scene, 30);
+		for (uint32_t place = home + 5; place <= home + 8; place++) {
+			struct fake_port *host = on_ring(&scene, place)->ports[1].peer;
+
+			assert_int_not_equal(*fake_lft(on_ring(&scene, home + 1), host->lid),
+					     LR_NO_ROUTE);
+		}
+		for (uint32_t place = 0; place < 6; place++) {
+			on_ring(&scene, place)->failing_attribute = 0;
+			on_ring(&scene, place)->mute = false;
+		}
+		scene_assert_works(&scene);
+		fake_waits_free(waits);
+		scene_end(&scene);
+	}
+}
+
+/* The standby has the groups' members, and plans their trees as soon as it has read the fabric. */
+static void boot_and_hand_over(struct scene *scene)
+{
+	scene_boot(scene, SETTINGS("routing_engine", "updn", "sm_priority", "1"));
+	join_all(scene);
+
+	struct test_manager *standby =
+		test_manager_start(on_ring(scene, 0)->ports, SETTINGS("routing_engine", "updn"));
+
+	scene_run(scene, 3);
+	test_manager_kill(scene->sm);
+	scene->sm = standby;
+	scene->home = standby->port;
+	scene_recount(scene);
+}
+
+static bool gets_multicast(struct fake_node *node)
+{
+	for (uint32_t number = 2; number <= node->facts.port_count; number++) {
+		const struct fake_port *far = node->ports[number].peer;
+
+		if (*fake_mft(far->node, LR_FIRST_MLID, 0) >> far->number & 1)
+			return true;
+	}
+	return false;
+}
+
+static bool has_read_an_lft(void *fabric)
+{
+	return ((struct fake_fabric *)fabric)->counts.gets[IB_ATTR_LINEARFORWTBL];
+}
+
+/* One that this manager has read keeps its multicast. */
+static void no_tree_enters_a_switch_that_fell_mute_before_it_was_read(void **state)
+{
+	(void)state;
+	for (int was_read = 0; was_read < 2; was_read++) {
+		struct scene scene = scene_new("ring switches=5 hosts=1");
+		struct fake_node *victim = on_ring(&scene, 2);
+
+		fake_unplug(fake_port_to(victim, on_ring(&scene, 3)));
+		boot_and_hand_over(&scene);
+
+		struct fake_waits *waits = judge_from_now(&scene);
+
+		fake_clock_run_until(scene.fabric->clock, has_read_an_lft, scene.fabric,
+				     30 * US_PER_S);
+		scene_run(&scene, was_read);
+		victim->mute = true;
+		scene_run(&scene, 30);
+		assert_int_equal(gets_multicast(victim), was_read);
+		victim->mute = false;
+		scene_assert_works(&scene);
+		assert_true(gets_multicast(victim));
+		fake_waits_free(waits);
+		scene_end(&scene);
+	}
+}
+
+static bool is_planning(void *sm)
+{
+	return manager_status(((struct test_manager *)sm)->manager)->phase == PHASE_PLAN;
+}
+
+static void no_tree_leads_out_of_sight_through_a_mute_switch(void **state)
+{
+	struct scene scene = scene_new("ring switches=5 hosts=1");
+	struct fake_node *near = on_ring(&scene, 1), *far = on_ring(&scene, 2);
+
+	(void)state;
+	boot_and_hand_over(&scene);
+	*fake_mft(near, LR_FIRST_MLID, 0) |= 1 << fake_port_to(near, far)->number;
+	far->mute = true;
+	fake_clock_run_until(scene.fabric->clock, is_planning, scene.sm, 30 * US_PER_S);
+	near->mute = true;
+	scene_run(&scene, 30);
+	assert_false(*fake_mft(on_ring(&scene, 0), LR_FIRST_MLID, 0) >>
+			     fake_port_to(on_ring(&scene, 0), near)->number &
+		     1);
+	scene_end(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_write_closes_a_loop_with_them),
 		cmocka_unit_test(neighbours_that_keep_their_trees_carry_nothing_for_each_other),
 		cmocka_unit_test(a_switch_that_has_booted_may_hold_trees),
+		cmocka_unit_test(no_route_waits_for_stuck_tables_that_lead_out_of_sight),
+		cmocka_unit_test(no_tree_enters_a_switch_that_fell_mute_before_it_was_read),
+		cmocka_unit_test(no_tree_leads_out_of_sight_through_a_mute_switch),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
