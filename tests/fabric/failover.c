@@ -389,6 +389,24 @@ static void a_standby_refuses_a_reload_that_would_move_lids(void **state)
 	test_folder_free(folder);
 }
 
+/* A switch that ignores a Get is asked who it is, and by then it has been given another LID. */
+static void an_election_that_was_cut_short_is_resumed_without_periodic_sweeps(void **state)
+{
+	struct site *site = *state;
+	struct fake_node *spine = fake_node(site->fabric, "spine1");
+
+	spine->ignored_attribute = IB_ATTR_NODE_DESC;
+	start_first(site, SETTINGS("sweep_interval", "0"));
+	fake_clock_run(site->fabric->clock, 100 * US_PER_MS);
+	assert_int_equal(state_of(site->first), SM_DISCOVERING);
+	spine->ports[0].lid = 77;
+	run_s(site, 1);
+	assert_int_equal(state_of(site->first), SM_DISCOVERING);
+	spine->ignored_attribute = 0;
+	run_s(site, 5);
+	assert_rules(site->first, NULL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -405,6 +423,7 @@ int main(void)
 		SITE_TEST(a_split_and_a_merge_move_no_lid),
 		SITE_TEST(halves_that_began_apart_move_only_the_lids_that_clash),
 		SITE_TEST(a_standby_refuses_a_reload_that_would_move_lids),
+		SITE_TEST(an_election_that_was_cut_short_is_resumed_without_periodic_sweeps),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
