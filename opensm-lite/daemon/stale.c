@@ -21,7 +21,8 @@ static void mark_device(struct fabric *fabric, struct device *device, uint32_t w
 {
 	if (wanted & WANT_RETRY)
 		retry_device(device);
-	if (wanted & WANT_SWITCHES)
+	/* A step can wait, so it does not count on a trap to tell of a cable that has moved. */
+	if (wanted & (WANT_SWITCHES | WANT_STEP))
 		device->switch_stale = device_is_switch(device);
 	for (uint32_t number = 0; (wanted & WANT_PKEYS) && number <= device->node.port_count;
 	     number++) {

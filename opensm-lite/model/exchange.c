@@ -47,6 +47,17 @@ static bool is_unbroken(const struct task *task)
 	       (UNBROKEN_MS + task->device->slow_ms) * US_PER_MS;
 }
 
+/* A LID that seems wrong may be that of another device, which answered over a cable that moved. */
+static bool needs_guid(const struct task *task)
+{
+	const struct device_port *port = &task->device->ports[task->port];
+	uint16_t held = port->info.settings.lid;
+
+	return task->request.set && task->request.attribute == IB_ATTR_PORT_INFO && port->guid &&
+	       held && held != attribute_get(task->request.data, IB_PORT_LID_F) &&
+	       !task->exchange.identified;
+}
+
 /*
  * After a silence the route may lead to another device, or to this one rebooted, with garbage in
  * its tables. That matters to a Set, or a Get of its LFT, that has met the silence or waited behind
@@ -60,6 +71,8 @@ static bool needs_proof(const struct task *task)
 
 	if (!device_end_port(task->device, task->port)->known || is_vendors(task))
 		return false;
+	if (needs_guid(task))
+		return true;
 	if (exchange->attempts >= 2 && !exchange->heard &&
 	    (request->set || dispensable_bit(request->attribute)))
 		return true;
@@ -80,7 +93,8 @@ static void ask_for_proof(struct task *task)
 	struct smp_request get = task->request;
 
 	get.set = false;
-	get.attribute = device_is_switch(task->device) ? IB_ATTR_PORT_INFO : IB_ATTR_NODE_INFO;
+	get.attribute = device_is_switch(task->device) && !needs_guid(task) ? IB_ATTR_PORT_INFO
+									    : IB_ATTR_NODE_INFO;
 	get.modifier = 0;
 	get.earlier_tid = 0;
 	mad_send_smp(task->tasks->port, &get, receive_proof, task);
@@ -412,7 +426,7 @@ static bool proves(const struct task *task, const struct mad_reply *reply)
 
 	if (reply->error)
 		return false;
-	if (!device_is_switch(task->device))
+	if (!device_is_switch(task->device) || needs_guid(task))
 		return attribute_get64(reply->data, IB_NODE_PORT_GUID_F) == end->guid;
 
 	const struct port_settings *known = &end->info.settings;
@@ -448,6 +462,7 @@ static void receive_proof(void *context, const struct mad_reply *reply)
 		meet_silence(task);
 	} else if (proves(task, reply)) {
 		task->device->heard_us = tasks_now_us(tasks);
+		task->exchange.identified = true;
 		task->exchange.heard |= task->exchange.attempts > 0;
 		exchange_resume(task);
 	} else {

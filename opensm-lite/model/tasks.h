@@ -62,6 +62,7 @@ struct exchange {
 	uint8_t shunned_port; /* by which the earlier tries came in, after a detour */
 	bool waits;	      /* for the check of its route, before the next try */
 	bool heard;	      /* since its first loss, the device has answered something else */
+	bool identified;      /* it has shown its GUID */
 	struct tried_keys keys;
 };
 

@@ -24,6 +24,53 @@ void leases_add_absent(const struct intent *intent, struct lr_builder *builder)
 	}
 }
 
+static bool is_served(const struct lr_end *end)
+{
+	return end->port != LR_NONE && end->lid;
+}
+
+/* A host whose cable has just been moved takes over the routes of its place. */
+static bool is_surely_unrouted(const struct device_map *device_map, const struct lr_end *end,
+			       const struct lease_record *lease)
+{
+	const struct device *device = device_map->devices[end->sw];
+
+	if (end->kind != LR_DEST_SWITCH &&
+	    device_map->topology->ports[end->port].state != LR_STATE_ACTIVE &&
+	    (lease->switch_guid != device->node.guid || lease->switch_port != end->switch_port))
+		return true;
+	return device_is_live(device) && (end->lid > device->sw.lft_top ||
+					  (blocks_known(&device->lft, end->lid / LR_LFT_BLOCK) &&
+					   device->lft.data[end->lid] != end->switch_port));
+}
+
+void leases_drop_strays(const struct intent *intent, const struct lease_uses *uses,
+			const struct device_map *device_map)
+{
+	enum { LEASED = 1, HELD = 2 };
+	struct lr_topology *topology = device_map->topology;
+	uint8_t *lids = lr_alloc(UINT16_MAX + 1, sizeof(*lids));
+
+	for (uint32_t i = 0; i < intent->lease_count; i++)
+		lids[intent->leases[i].lid] = LEASED;
+	for (uint32_t e = 0; e < topology->end_count; e++)
+		lids[topology->ends[e].lid] |= is_served(&topology->ends[e]) ? HELD : 0;
+	for (uint32_t i = 0; i < intent->lease_count; i++) {
+		const struct lease_record *lease = &intent->leases[i];
+
+		if (uses->by_lid[lease->lid] || (lids[lease->lid] & HELD))
+			continue;
+
+		uint32_t e = lr_find_end(topology, lease->port_guid);
+		struct lr_end *end = e == LR_NONE ? NULL : &topology->ends[e];
+
+		if (end && is_served(end) && end->sw != LR_NONE && (lids[end->lid] & LEASED) &&
+		    is_surely_unrouted(device_map, end, lease))
+			end->lid = 0;
+	}
+	free(lids);
+}
+
 struct lr_lease *leases_list(const struct intent *intent, const struct lease_uses *uses)
 {
 	struct lr_lease *list = lr_alloc(intent->lease_count, sizeof(*list));
@@ -35,11 +82,6 @@ struct lr_lease *leases_list(const struct intent *intent, const struct lease_use
 					     uses->by_lid[lease->lid] };
 	}
 	return list;
-}
-
-static bool is_served(const struct lr_end *end)
-{
-	return end->port != LR_NONE && end->lid;
 }
 
 /* `old` has LID 0 for a newcomer. */

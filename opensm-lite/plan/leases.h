@@ -4,6 +4,7 @@
 
 #include "libroute/topology/builder.h"
 #include "libroute/topology/lids.h"
+#include "model/device_map.h"
 #include "model/intent.h"
 
 /* What this manager has done with a lease, since it started or another manager was at work. */
@@ -26,6 +27,12 @@ struct lease_changes {
 /* The highest LID that this manager has in service. */
 uint16_t leases_top_lid(const struct intent *intent, const struct lease_uses *uses);
 void leases_add_absent(const struct intent *intent, struct lr_builder *builder);
+/*
+ * A Set that went astray leaves a port with another's LID, and its sender may have died since.
+ * Unless it is routed there, that LID is taken off the topology, if the port's own is free.
+ */
+void leases_drop_strays(const struct intent *intent, const struct lease_uses *uses,
+			const struct device_map *device_map);
 
 /* For the planner, one for each lease. The caller frees it. */
 struct lr_lease *leases_list(const struct intent *intent, const struct lease_uses *uses);

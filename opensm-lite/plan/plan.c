@@ -145,6 +145,8 @@ int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 	if (result)
 		return result;
 	result = check_link(plan, error);
+	if (!result && assign_lids)
+		leases_drop_strays(plan->intent, &plan->lease_uses, &plan->device_map);
 	if (!result)
 		result = address(plan, assign_lids ? 0 : LR_PORTS_AS_FOUND, error);
 	if (!result && assign_lids) {

@@ -230,6 +230,115 @@ static void a_ring_that_was_too_long_is_whole_when_its_cable_is_back(void **stat
 	}
 }
 
+/* The Set was meant for a port that has booted, and its sender died before it could find out. */
+static void a_lid_that_went_astray_goes_back_after_a_restart(void **state)
+{
+	static const struct {
+		const char *booted, *hit;
+		uint8_t number;
+		bool swapped;
+	} cases[] = { { "leaf1", "leaf2", 0, false },
+		      { "node00003", "node00005", 1, false },
+		      { "node00003", "node00005", 1, true } };
+
+	(void)state;
+	for (size_t i = 0; i < 2 * LR_COUNT(cases); i++) {
+		struct scene scene = scene_new(TREE);
+		struct fake_port *booted =
+			fake_port(scene.fabric, cases[i / 2].booted, cases[i / 2].number);
+		struct fake_port *hit =
+			fake_port(scene.fabric, cases[i / 2].hit, cases[i / 2].number);
+		char *folder = test_folder_new();
+		bool by_another_manager = i % 2;
+
+		scene_boot(&scene, SETTINGS("state_dir", folder));
+		test_manager_kill(scene.sm);
+
+		uint64_t lids = scene_lids(&scene);
+		uint16_t lid = booted->lid;
+
+		/* That one would have routed it too, and then it is in service. */
+		for (struct fake_node *node = scene.fabric->nodes;
+		     by_another_manager && fake_is_switch(node); node++)
+			*fake_lft(node, lid) = *fake_lft(node, hit->lid);
+		hit->lid = lid;
+		if (cases[i / 2].swapped && by_another_manager)
+			fake_connect(hit, hit->peer);
+		else if (cases[i / 2].swapped)
+			swap_cables(booted, hit);
+		fake_reboot(booted->node);
+		scene_run(&scene, 2);
+		scene_boot(&scene, SETTINGS("state_dir", folder));
+		if (by_another_manager)
+			assert_int_equal(hit->lid, lid);
+		else
+			assert_int_equal(scene_lids(&scene), lids);
+		scene_end(&scene);
+		test_folder_free(folder);
+	}
+}
+
+static void refuse_stray_lids_and_tables(void *context, const struct fake_write *write)
+{
+	(void)context;
+	if (write->attribute == IB_ATTR_LINEARFORWTBL ||
+	    (write->attribute == IB_ATTR_PORT_INFO && !(uint8_t)write->modifier))
+		assert_false(write->node->fabric->serving_stray);
+}
+
+static void swap_uplinks_unheard(struct scene *scene)
+{
+	struct fake_node *leaf = scene->home->peer->node;
+	struct fake_port *first = fake_port_to(leaf, fake_node(scene->fabric, "spine0"));
+
+	scene->fabric->training_us = 1;
+	scene->fabric->faults.lose_traps = true;
+	scene->fabric->after_set = refuse_stray_lids_and_tables;
+	swap_cables(first, first + 1);
+}
+
+/* The renewal of M_Key leases reads only end ports, and each spine answers for the other. */
+static void no_lid_is_put_back_on_the_word_of_another_switch(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	for (struct fake_node *node = scene.fabric->nodes; fake_is_switch(node); node++)
+		node->ports[0].capabilities |= FAKE_MULTICAST_TOP;
+	scene_boot(&scene, SETTINGS("sweep_interval", "0", "m_key", "7", "m_key_protection_level",
+				    "2", "m_key_lease_period", "20"));
+
+	uint64_t lids = scene_lids(&scene);
+
+	swap_uplinks_unheard(&scene);
+	scene_run(&scene, 20);
+	assert_string_equal(fake_check_subnet(scene.home).text, "");
+	assert_int_equal(scene_lids(&scene), lids);
+	scene_end(&scene);
+}
+
+static void rebalancing_does_not_count_on_traps(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=12");
+	struct fake_fabric *fabric = scene.fabric;
+	struct test_request request;
+
+	(void)state;
+	for (uint32_t sw = 2; sw < 6; sw++)
+		fake_power_off(fake_port(fabric, "leaf0", 7 + sw)->peer->node);
+	scene_boot(&scene, SETTINGS("sweep_interval", "0", "rebalance_delay", "0"));
+	for (uint32_t sw = 0; sw < fabric->switch_count; sw++)
+		fake_power_on(&fabric->nodes[sw]);
+	scene_run(&scene, 5);
+	swap_uplinks_unheard(&scene);
+	manager_rebalance(scene.sm->manager, test_reply(&request));
+	test_manager_await(scene.sm, &request);
+	assert_int_equal(scene_log_count(&scene, "rebalancing, with"), 1);
+	scene_run(&scene, 5);
+	assert_string_equal(fake_check_subnet(scene.home).text, "");
+	scene_end(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -239,6 +348,9 @@ int main(void)
 		cmocka_unit_test(a_reload_looks_at_every_port_even_if_it_is_refused),
 		cmocka_unit_test(a_manager_that_came_and_went_is_undone),
 		cmocka_unit_test(a_ring_that_was_too_long_is_whole_when_its_cable_is_back),
+		cmocka_unit_test(a_lid_that_went_astray_goes_back_after_a_restart),
+		cmocka_unit_test(no_lid_is_put_back_on_the_word_of_another_switch),
+		cmocka_unit_test(rebalancing_does_not_count_on_traps),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
