@@ -131,7 +131,8 @@ static void set_up(struct chaos *chaos, uint64_t seed)
 	chaos->m_key = roll(chaos, 4) ? "0" : "0x5ec2e7";
 	chaos->restless = seed % 2;
 	chaos->sickly = seed % 10 == 9 || sickly_mesh;
-	chaos->traps_only = seed % 10 == 8;
+	/* No trap tells that a node has recovered. */
+	chaos->traps_only = seed % 10 == 8 && !chaos->sickly;
 	vary_hardware(chaos);
 	place_seats(chaos, with_tenants);
 	if (with_tenants)
