@@ -13,13 +13,20 @@ static uint64_t foreign_key(const struct subnet *subnet, const struct device_por
 	return key == port->info.settings.m_key ? key : 0;
 }
 
-static bool holds_shared_key(const struct subnet *subnet, const struct device_port *port)
+static bool is_leased_to_another(const struct subnet *subnet, const struct ha_peer *peer)
 {
-	return port->info.settings.m_key == subnet_m_key(subnet).secret ||
-	       foreign_key(subnet, port);
+	const struct intent *intent = store_intent(subnet->store);
+
+	for (uint32_t i = 0; i < intent->lease_count; i++)
+		if (intent->leases[i].lid == peer->lid)
+			return intent->leases[i].port_guid != peer->port_guid;
+	return false;
 }
 
-/* Any other port may be a host's, and say what its root likes. */
+/*
+ * A LID proves little: a host can choose its own by resetting its adapter, and two subnets that
+ * have been joined use the same ones. A host may also know the key that its port alone holds.
+ */
 static void ask_witnesses(const struct subnet *subnet, const struct device_port *port,
 			  struct ha_peer *peer)
 {
@@ -27,13 +34,16 @@ static void ask_witnesses(const struct subnet *subnet, const struct device_port 
 	const struct device_port *witnesses[] = { own, own->peer && device_is_switch(own->peer)
 							       ? own->peer->ports
 							       : own };
+	bool names_itself = peer->lid && port->info.settings.sm_lid == peer->lid;
 
+	peer->named_under_m_key =
+		names_itself && port->info.settings.m_key == subnet_m_key(subnet).secret;
 	for (size_t i = 0; i < LR_COUNT(witnesses); i++) {
 		if (!peer->lid || witnesses[i]->info.settings.sm_lid != peer->lid)
 			continue;
-		peer->named_master = true;
+		peer->named_master = !is_leased_to_another(subnet, peer);
 		peer->named_under_m_key |=
-			holds_shared_key(subnet, witnesses[i]) && holds_shared_key(subnet, port);
+			names_itself && peer->foreign_m_key && foreign_key(subnet, witnesses[i]);
 	}
 }
 

@@ -38,8 +38,8 @@ struct ha_peer {
 	struct smp_route route; /* must enter an adapter by that port */
 	uint16_t lid;
 	uint64_t foreign_m_key; /* that the port holds in place of ours, or 0 */
-	bool named_master;	/* our own port, or its switch, has that LID as the master's */
-	bool named_under_m_key; /* and nobody without the M_Key could have set either */
+	bool named_master;	/* by our own port or its switch, and that LID is no other's */
+	bool named_under_m_key; /* by its own port, as only one with the M_Keys can have set it */
 };
 
 /* None is called from inside an ha_ function, except state_changed from ha_resign. */

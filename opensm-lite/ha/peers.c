@@ -61,6 +61,32 @@ struct peer *peers_best(const struct ha *ha, enum sm_state state)
 	return best;
 }
 
+/* Such a master shows the M_Key to every port with IsSM, and its standbys never poll us. */
+static bool master_is_no_twin(const struct ha *ha)
+{
+	const struct peer *master = peers_best(ha, SM_MASTER);
+
+	/* A twin that does not allow us sends no beacon either, but withholds the key. */
+	return master && master->info.key == ha->settings.sm_key && master->has_keys &&
+	       !master->twin.sends_beacons;
+}
+
+static bool may_see_keys(const struct peer *peer)
+{
+	const struct ha *ha = peer->ha;
+
+	if (ha->settings.allowed_count)
+		return ha_allows(ha, peer->place.port_guid);
+	return !ha->settings.keys_are_private || peer->has_keys ||
+	       (!ha->settings.m_key.per_port && master_is_no_twin(ha));
+}
+
+/* Any port can say that it is. */
+static bool could_be_master(const struct peer *peer)
+{
+	return peer->place.named_master || may_see_keys(peer);
+}
+
 /* OpenSM answers nothing while it routes, which on a large fabric takes tens of seconds. */
 static bool may_be_busy(const struct peer *peer)
 {
@@ -69,7 +95,7 @@ static bool may_be_busy(const struct peer *peer)
 	if (peer->answers || peer->ours || peer->claim != CLAIM_IS_SM ||
 	    (peer->info.guid && !peer->trusted) || !ha_allows(ha, peer->place.port_guid))
 		return false;
-	return (peer->info.state == SM_MASTER || peer->own_sm_lid) &&
+	return (peer->info.state == SM_MASTER || (peer->own_sm_lid && could_be_master(peer))) &&
 	       loop_now_us(ha->loop) - peer->heard_us <
 		       ha->settings.foreign_patience_ms * US_PER_MS;
 }
@@ -216,24 +242,6 @@ void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count)
 	forget_departed(ha);
 }
 
-/* Such a master shows the M_Key to every port with IsSM, and its standbys never poll us. */
-static bool master_is_no_twin(const struct ha *ha)
-{
-	const struct peer *master = peers_best(ha, SM_MASTER);
-
-	return master && master->has_keys && !master->twin.sends_beacons;
-}
-
-static bool may_see_keys(const struct peer *peer)
-{
-	const struct ha *ha = peer->ha;
-
-	if (ha->settings.allowed_count)
-		return ha_allows(ha, peer->place.port_guid);
-	return !ha->settings.keys_are_private || peer->has_keys ||
-	       (!ha->settings.m_key.per_port && master_is_no_twin(ha));
-}
-
 static uint64_t m_key_of(const struct peer *peer)
 {
 	return peer->place.foreign_m_key
@@ -308,7 +316,7 @@ static void note_answer(struct peer *peer, const struct sm_info *info)
 	/* A master may show its key to none but another master, and is not to be fought for it. */
 	bool withheld = !info->key && info->state == SM_MASTER &&
 			(ha->state != SM_MASTER || !ha_allows(ha, ha->guid)) &&
-			(peer->place.named_master || may_see_keys(peer));
+			could_be_master(peer);
 	bool allowed = ha_allows(ha, info->guid);
 	bool trusted = allowed && (ha_accepts_key(ha, info->key) || withheld);
 	bool news = !peer->info.guid || peer->trusted || peer->info.state != info->state;

@@ -134,9 +134,15 @@ static bool is_anonymous_poll(const uint8_t *mad)
 	       header.method == UMAD_METHOD_GET && !sm_info_decode(mad + SMP_DATA_OFFSET).guid;
 }
 
+static bool is_our_m_key(const struct ha *ha, uint64_t key)
+{
+	return key == m_key_for(ha->settings.m_key, ha->guid) || (key && key == ha->foreign_m_key);
+}
+
+/* The key may have been changed since the caller showed it. */
 static void on_caller_found(void *context, const struct mad_reply *reply)
 {
-	if (!reply->error)
+	if (!reply->error && is_our_m_key(context, reply->smp->m_key))
 		peers_note_key_holder(context, sm_info_decode(reply->data).guid);
 }
 
@@ -169,9 +175,7 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 	bool private = ha->settings.keys_are_private;
 	/* A twin that does not know us yet shows its seal in place of both keys. */
 	bool sealed = private && get && !key && beacon_is_sealed(ha, smp.data);
-	bool has_m_key = sealed || !ha->settings.m_key.secret ||
-			 key == m_key_for(ha->settings.m_key, ha->guid) ||
-			 (key && key == ha->foreign_m_key);
+	bool has_m_key = sealed || !ha->settings.m_key.secret || is_our_m_key(ha, key);
 	bool has_former = key && key == m_key_for(ha->settings.former_m_key, ha->guid);
 
 	if (!has_m_key &&

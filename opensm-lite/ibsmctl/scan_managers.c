@@ -158,6 +158,7 @@ void scanner_ask_managers(struct scanner *scan, void (*done)(struct scanner *sca
 {
 	struct view *view = &scan->result->view;
 	const struct lr_topology *topology = view->topology;
+	const struct port_info *local = &scan->fabric.local->ports[scan->fabric.local_port].info;
 
 	scan->managers_asked = done;
 	scan->result->stage = "Asking the managers";
@@ -177,8 +178,8 @@ void scanner_ask_managers(struct scanner *scan, void (*done)(struct scanner *sca
 						       snapshot_route_to(view->snapshot, end->port),
 					       .attribute = IB_ATTR_SMINFO };
 
-		/* Any host can set IsSM, and would read the key in the question. */
-		if (device->ports[number].info.settings.m_key_protection >= M_KEY_HIDES_GETS)
+		/* Any host can set IsSM and its port's level, and would read the key. */
+		if (local->settings.m_key_protection >= M_KEY_HIDES_GETS)
 			request.m_key = device->ports[number].m_key;
 		/* A manager shows its key only to those who know it. */
 		*question.manager = (struct manager_record){ .guid = end->guid,

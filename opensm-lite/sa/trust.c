@@ -117,10 +117,7 @@ static enum trust trust_of_key(const struct sa *sa)
 							      : TRUST_PRIVATE_KEY;
 }
 
-/*
- * Other managers get no exception: any port can set IsSM, and learns the SM_Key from the SMInfo
- * that we then send it.
- */
+/* Other managers get no exception: any port can set IsSM. */
 bool trust_holds(const struct sa *sa, enum trust trust, uint32_t end)
 {
 	bool own_port = end != LR_NONE && end == sa->snapshot->local_end;

@@ -163,6 +163,99 @@ static void a_host_that_poses_as_a_manager_learns_no_key_and_stops_no_failover(v
 			pose_through_a_failover(site, pose);
 }
 
+/* An adapter that has been reset has no M_Key, so its host can give it any LID. */
+static void a_host_that_takes_the_masters_lid_stops_no_failover(void **state)
+{
+	(void)state;
+	for (size_t site = 0; site < LR_COUNT(sites); site++) {
+		for (int silent = 0; silent < 2; silent++) {
+			struct scene scene = scene_new("fat-tree radix=4");
+
+			scene_boot(&scene, SITE(site, "10"));
+
+			struct test_manager *second =
+				test_manager_start(host_port(&scene, 7), SITE(site, "5"));
+
+			scene_run(&scene, 3);
+			test_manager_kill(scene.sm);
+			scene.sm = second;
+
+			struct host *impostor = host_start(&scene, "node00005", SM_MASTER, false);
+
+			impostor->home->m_key = 0;
+			impostor->home->lid = scene.home->lid;
+			fake_transport_freeze(impostor->transport, silent);
+			scene_run(&scene, 10);
+			assert_int_equal(state_of(second), SM_MASTER);
+			assert_int_equal(impostor->keys_seen, 0);
+			host_stop(impostor);
+			scene_end(&scene);
+		}
+	}
+}
+
+/* From another subnet with the same keys, where its port was given these LIDs. */
+static struct host *host_arrive(struct scene *scene, uint16_t lid, uint16_t sm_lid, bool has_keys)
+{
+	struct fake_port *port = host_port(scene, 5);
+
+	fake_unplug(port);
+	scene_run(scene, 3);
+	port->lid = lid;
+	port->sm_lid = sm_lid;
+
+	struct host *host = host_start(scene, "node00005", SM_MASTER, has_keys);
+
+	fake_plug(port);
+	scene_run(scene, 6);
+	return host;
+}
+
+static void a_host_that_was_given_the_masters_lid_is_a_stranger(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+
+	(void)state;
+	scene_boot(&scene, SITE(0, "10"));
+	assert_learned_nothing(host_arrive(&scene, scene.home->lid, 99, false));
+	scene_end(&scene);
+}
+
+/* It may never poll us, if it has missed the trap. */
+static void opensm_that_was_master_of_another_part_prevails(void **state)
+{
+	(void)state;
+	for (size_t site = 0; site < SHARED_KEY_SITES; site++) {
+		struct scene scene = scene_new("fat-tree radix=4");
+
+		scene_boot(&scene, SITE(site, "10"));
+
+		struct host *opensm = host_arrive(&scene, 99, 99, true);
+
+		assert_int_equal(state_of(scene.sm), SM_STANDBY);
+		host_stop(opensm);
+		scene_end(&scene);
+	}
+}
+
+/* Such a master sends it no beacon, but is no OpenSM. */
+static void a_standby_that_its_master_does_not_allow_shows_no_key(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS, "allowed_sm_guids", "0"));
+
+	struct host *impostor = host_start(&scene, "node00005", SM_STANDBY, false);
+	struct test_manager *second = test_manager_start(host_port(&scene, 7), SETTINGS(KEYS));
+
+	scene_run(&scene, 5);
+	assert_int_equal(state_of(second), SM_STANDBY);
+	assert_learned_nothing(impostor);
+	test_manager_kill(second);
+	scene_end(&scene);
+}
+
 static void a_port_that_is_not_allowed_is_shown_no_key(void **state)
 {
 	struct scene scene = scene_new("fat-tree radix=4");
@@ -213,12 +306,21 @@ static void new_keys_are_not_shown_to_one_that_had_the_old(void **state)
 	scene_boot(&scene, SETTINGS("config_file", path));
 
 	struct host *thief = host_start(&scene, "node00005", SM_DISCOVERING, true);
+	struct test_request request;
 
 	host_poll(thief, scene.home, 0);
 	scene_run(&scene, 3);
 	assert_true(trusts(scene.sm, thief->home));
+	/* Its last poll is still being traced back when the keys change. */
+	host_poll(thief, scene.home, 0);
+	fake_transport_freeze(thief->transport, true);
+	fake_clock_run(scene.fabric->clock, 150 * US_PER_MS);
 	free(test_file_write(folder, "conf", "m_key 0xfeed01\nsm_key 0xfeed02\n"));
-	assert_string_equal(scene_reload(&scene), "");
+	manager_reload(scene.sm->manager, test_reply(&request));
+	fake_clock_run(scene.fabric->clock, 100 * US_PER_MS);
+	fake_transport_freeze(thief->transport, false);
+	assert_string_equal(test_manager_await(scene.sm, &request), "");
+	scene_run(&scene, 1);
 	thief->questions = thief->keys_seen = 0;
 	scene_run(&scene, 3);
 	assert_learned_nothing(thief);
@@ -295,6 +397,11 @@ static void a_scan_shows_no_key_where_none_is_needed(void **state)
 	assert_int_equal(config_from_pairs(SETTINGS(KEYS), &config, &error), 0);
 
 	struct host *impostor = host_start(&scene, "node00005", SM_STANDBY, false);
+
+	/* Nor if a host says that its own port needs one. */
+	scene_run(&scene, 1);
+	mad_set_field(impostor->home->info, 0, IB_PORT_MKEY_PROT_BITS_F, M_KEY_HIDES_GETS);
+
 	struct transport *transport =
 		fake_transport_open(fake_port(scene.fabric, "node00001", 1), false);
 	struct scanner *scan = scanner_start(scene.fabric->clock, transport, config, &result);
@@ -315,6 +422,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(
 			a_host_that_poses_as_a_manager_learns_no_key_and_stops_no_failover),
+		cmocka_unit_test(a_host_that_takes_the_masters_lid_stops_no_failover),
+		cmocka_unit_test(a_host_that_was_given_the_masters_lid_is_a_stranger),
+		cmocka_unit_test(opensm_that_was_master_of_another_part_prevails),
+		cmocka_unit_test(a_standby_that_its_master_does_not_allow_shows_no_key),
 		cmocka_unit_test(a_port_that_is_not_allowed_is_shown_no_key),
 		cmocka_unit_test(the_host_of_a_former_master_is_a_stranger),
 		cmocka_unit_test(new_keys_are_not_shown_to_one_that_had_the_old),
