@@ -28,6 +28,7 @@ struct host {
 	struct sm_info info;
 	uint64_t m_key;
 	uint32_t questions, keys_seen;
+	uint8_t beacon[SMP_DATA_SIZE - SM_INFO_SIZE]; /* what stood behind the last SMInfo */
 };
 
 static void on_question(void *context, const struct mad_address *from, const uint8_t *mad,
@@ -52,9 +53,10 @@ static void on_question(void *context, const struct mad_address *from, const uin
 	if (smp.method == UMAD_METHOD_SET && be32toh(smp.attr_mod) == SM_HANDOVER)
 		shown.state = host->info.state = SM_MASTER;
 	sm_info_encode(&shown, data);
-	/* An impostor sends back what stood behind the SMInfo, seal and all. */
+	/* An impostor repeats it in its answers and polls, seal and all. */
 	if (!host->m_key)
-		memcpy(data + SM_INFO_SIZE, smp.data + SM_INFO_SIZE, SMP_DATA_SIZE - SM_INFO_SIZE);
+		memcpy(host->beacon, smp.data + SM_INFO_SIZE, sizeof(host->beacon));
+	memcpy(data + SM_INFO_SIZE, host->beacon, sizeof(host->beacon));
 	mad_respond_smp(host->port, from, mad, 0, data);
 }
 
@@ -104,7 +106,9 @@ static void host_poll(struct host *host, struct fake_port *manager, uint64_t nam
 				       .m_key = host->m_key,
 				       .attribute = UMAD_SM_ATTR_SM_INFO };
 
-	sm_info_encode(&(struct sm_info){ .guid = named }, request.data);
+	sm_info_encode(&(struct sm_info){ .guid = named, .key = named ? host->info.key : 0 },
+		       request.data);
+	memcpy(request.data + SM_INFO_SIZE, host->beacon, sizeof(host->beacon));
 	mad_send_smp(host->port, &request, on_answer, host);
 }
 
@@ -359,6 +363,40 @@ static void opensm_gets_the_subnet_once_it_has_polled_with_the_m_key(void **stat
 	}
 }
 
+static void version_1_is_known_by_the_keys_in_its_poll(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+
+	(void)state;
+	scene_boot(&scene, SITE(0, "10"));
+
+	struct host *released = host_start(&scene, "node00007", SM_DISCOVERING, true);
+
+	scene_run(&scene, 3);
+	assert_false(trusts(scene.sm, released->home));
+	host_poll(released, scene.home, released->home->guid);
+	scene_run(&scene, 3);
+	assert_true(trusts(scene.sm, released->home));
+	host_stop(released);
+	scene_end(&scene);
+}
+
+static void a_standby_that_starts_with_the_keys_before_stands_by(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("m_key", "0xfeed01", "sm_key", "0xfeed02"));
+
+	struct test_manager *second = test_manager_start(host_port(&scene, 7), SETTINGS(KEYS));
+
+	scene_run(&scene, 10);
+	assert_int_equal(state_of(second), SM_STANDBY);
+	assert_int_equal(test_manager_log_count(second, "now master"), 0);
+	test_manager_kill(second);
+	scene_end(&scene);
+}
+
 static void under_opensm_we_stand_by_and_know_its_standby(void **state)
 {
 	(void)state;
@@ -385,20 +423,20 @@ static void under_opensm_we_stand_by_and_know_its_standby(void **state)
 	}
 }
 
-static void a_scan_shows_no_key_where_none_is_needed(void **state)
+/* Returns how many keys a host with IsSM was shown. */
+static uint32_t scan_with_keys(size_t site)
 {
 	struct scene scene = scene_new("fat-tree radix=4");
 	struct scan_result result;
 	struct lr_error error;
 	struct config *config;
 
-	(void)state;
-	scene_boot(&scene, SITE(0, "10"));
+	scene_boot(&scene, SITE(site, "10"));
 	assert_int_equal(config_from_pairs(SETTINGS(KEYS), &config, &error), 0);
 
 	struct host *impostor = host_start(&scene, "node00005", SM_STANDBY, false);
 
-	/* Nor if a host says that its own port needs one. */
+	/* What its own port says must not count. */
 	scene_run(&scene, 1);
 	mad_set_field(impostor->home->info, 0, IB_PORT_MKEY_PROT_BITS_F, M_KEY_HIDES_GETS);
 
@@ -409,12 +447,23 @@ static void a_scan_shows_no_key_where_none_is_needed(void **state)
 	scene_run(&scene, 10);
 	assert_int_equal(result.view.manager_count, 2);
 	assert_true(result.view.managers[0].answers && result.view.managers[1].answers);
-	assert_learned_nothing(impostor);
+
+	uint32_t keys_seen = impostor->keys_seen;
+
+	host_stop(impostor);
 	scanner_free(scan);
 	view_clear(&result.view);
 	transport->ops->close(transport);
 	config_unref(config);
 	scene_end(&scene);
+	return keys_seen;
+}
+
+static void a_scan_shows_no_key_where_none_is_needed(void **state)
+{
+	(void)state;
+	assert_int_equal(scan_with_keys(0), 0);
+	assert_int_equal(scan_with_keys(1), 1);
 }
 
 int main(void)
@@ -430,6 +479,8 @@ int main(void)
 		cmocka_unit_test(the_host_of_a_former_master_is_a_stranger),
 		cmocka_unit_test(new_keys_are_not_shown_to_one_that_had_the_old),
 		cmocka_unit_test(opensm_gets_the_subnet_once_it_has_polled_with_the_m_key),
+		cmocka_unit_test(version_1_is_known_by_the_keys_in_its_poll),
+		cmocka_unit_test(a_standby_that_starts_with_the_keys_before_stands_by),
 		cmocka_unit_test(under_opensm_we_stand_by_and_know_its_standby),
 		cmocka_unit_test(a_scan_shows_no_key_where_none_is_needed),
 	};
