@@ -4,6 +4,7 @@
 #include "sa/trust.h"
 
 #include <errno.h>
+#include <infiniband/umad_sm.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -24,6 +25,7 @@ enum {
 	NOTICE_TRAP_AT = 4,
 	NOTICE_ISSUER_LID_AT = 6,
 	NOTICE_SUBJECT_GID_AT = 16,
+	NOTICE_M_KEY_AT = 24,
 	NOTICE_ISSUER_GID_AT = 64,
 	NOTICE_SIZE = 80,
 };
@@ -186,6 +188,9 @@ void sa_forward_trap(struct sa *sa, const uint8_t trap_data[SMP_DATA_SIZE])
 	struct notice *notice = post_about(sa, sa->snapshot, issuer, sa_end(sa, issuer)->guid);
 
 	memcpy(notice->wire, trap_data, SMP_DATA_SIZE);
+	/* The key that the port refused may be ours, and any host has the default sa_key. */
+	if (get_be16(trap_data + NOTICE_TRAP_AT) == UMAD_SM_BAD_MKEY_TRAP)
+		put_be64(notice->wire + NOTICE_M_KEY_AT, 0);
 	memcpy(notice->wire + NOTICE_ISSUER_GID_AT, notice->subject_gid, GID_SIZE);
 }
 

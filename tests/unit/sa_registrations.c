@@ -67,6 +67,23 @@ static void a_subscriber_hears_only_what_it_asked_for_and_may_see(void **state)
 			 lid_of(desk, 1) + lid_of(desk, 2));
 }
 
+/* It may be a private one, and any host can have the default sa_key. */
+static void a_refused_m_key_is_not_reported(void **state)
+{
+	struct desk *desk = *state;
+	uint8_t notice[SMP_DATA_SIZE] = { 0x82, 0, 0, 1 };
+
+	assert_status(desk, 1, request_trusted(request_inform(256, true)), 0);
+	number_put(notice, 4, 2, 256);
+	number_put(notice, 6, 2, lid_of(desk, 2));
+	memset(notice + 10, 0xff, sizeof(notice) - 10);
+	sa_forward_trap(desk->sa, notice);
+	settle(desk);
+	assert_int_equal(desk->sent_count, 1);
+	memset(notice + 24, 0, 8);
+	assert_memory_equal(desk->sent[0].mad + NOTICE_AT, notice, sizeof(notice));
+}
+
 static void nobody_unsubscribes_another(void **state)
 {
 	struct desk *desk = *state;
@@ -401,6 +418,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		DESK_TEST(ports_and_groups_are_reported_in_order),
 		DESK_TEST(a_subscriber_hears_only_what_it_asked_for_and_may_see),
+		DESK_TEST(a_refused_m_key_is_not_reported),
 		DESK_TEST(nobody_unsubscribes_another),
 		DESK_TEST(a_dead_subscriber_is_retried_then_given_up),
 		DESK_TEST(a_storm_of_notices_loses_only_the_oldest),
