@@ -2,6 +2,7 @@
 
 #include "libroute/topology/scan.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -23,6 +24,26 @@ void lr_host_name(const struct lr_node *node, char name[LR_NAME_SIZE])
 	bool managed = scan_word(&at, "mf0;");
 
 	lr_trim_name(name, at, strcspn(at, managed ? ":" : " "));
+}
+
+/* "10.0.0.7", "leaf3.p21" and "gpu07.mlx5_0" have none; nor is "--", of a cable, part of one. */
+bool lr_drop_domain(char *name)
+{
+	char *host = name + (strncasecmp(name, "MF0;", 4) ? 0 : 4);
+	char *dot = host + strcspn(host, ". :/"), *end = dot + strcspn(dot, " :/[(#,");
+	bool has_letter = false;
+
+	if (dot == host || *dot != '.')
+		return false;
+	for (const char *at = dot; at < end; at++) {
+		if (!isalnum((unsigned char)*at) && *at != '.' && (*at != '-' || at[1] == '-'))
+			return false;
+		has_letter |= isalpha((unsigned char)*at) != 0;
+	}
+	if (!has_letter || !fnmatch(".@(p|port|swp)?(-)+([0-9])", dot, FNM_EXTMATCH | FNM_CASEFOLD))
+		return false;
+	memmove(dot, end, strlen(end) + 1);
+	return true;
 }
 
 /*

@@ -9,6 +9,8 @@
 void lr_trim_name(char *to, const char *from, size_t length);
 
 void lr_host_name(const struct lr_node *node, char name[LR_NAME_SIZE]);
+/* "gpu07.example.org mlx5_0" becomes "gpu07 mlx5_0". Returns whether there was a domain. */
+bool lr_drop_domain(char *name);
 /* False for an adapter whose description does not tell its host. */
 bool lr_is_named(const struct lr_node *node);
 /* Adds the host of an adapter; or, if its description does not tell that, its GUID. */

@@ -11,7 +11,7 @@
 enum { MOST_CANDIDATES = 8, LONGEST_GLOB = 1024 };
 
 struct key {
-	char text[LR_NAME_SIZE]; /* a description or a host name */
+	char text[LR_NAME_SIZE]; /* a description or a host name, with or without its domain */
 	uint32_t node;
 };
 
@@ -29,7 +29,7 @@ struct matches {
 	bool ambiguous; /* several things fit what should be the name of one, or of one host */
 };
 
-enum likeness { EXACT, ANY_CASE, HOST_NAME, GLOB };
+enum likeness { EXACT, ANY_CASE, HOST_NAME, SHORTENED, GLOB };
 
 static void add(struct matches *matches, uint32_t node, uint32_t port)
 {
@@ -60,6 +60,9 @@ static bool is_like(const struct lr_node *node, const char *name, enum likeness 
 	lr_host_name(node, host);
 	if (likeness == HOST_NAME)
 		return !strcasecmp(name, host);
+	if (likeness == SHORTENED)
+		return lr_drop_domain(description) && lr_drop_domain(host) &&
+		       (!strcasecmp(name, description) || !strcasecmp(name, host));
 	return !fnmatch(name, description, FNM_CASEFOLD) || !fnmatch(name, host, FNM_CASEFOLD);
 }
 
@@ -73,21 +76,31 @@ static int compare_keys(const void *one, const void *other, void *nodes)
 	return order ? order : (a->node > b->node) - (a->node < b->node);
 }
 
+static void add_key(struct lr_names *names, uint32_t *capacity, struct key key)
+{
+	do {
+		names->keys = lr_grow(names->keys, names->key_count, capacity, sizeof(key));
+		names->keys[names->key_count++] = key;
+	} while (lr_drop_domain(key.text));
+}
+
 static void sort_names(struct lr_names *names)
 {
 	const struct lr_topology *topology = names->topology;
+	uint32_t capacity = 2 * topology->node_count;
 
 	if (names->keys)
 		return;
-	names->keys = lr_alloc(2 * topology->node_count, sizeof(*names->keys));
+	names->keys = lr_alloc(capacity, sizeof(*names->keys));
 	for (uint32_t node = 0; node < topology->node_count; node++) {
-		struct key *key = &names->keys[names->key_count];
+		struct key description = { .node = node }, host = { .node = node };
 
-		key[0].node = key[1].node = node;
-		lr_trim_name(key[0].text, topology->nodes[node].name,
+		lr_trim_name(description.text, topology->nodes[node].name,
 			     strlen(topology->nodes[node].name));
-		lr_host_name(&topology->nodes[node], key[1].text);
-		names->key_count += strcasecmp(key[0].text, key[1].text) ? 2 : 1;
+		lr_host_name(&topology->nodes[node], host.text);
+		add_key(names, &capacity, description);
+		if (strcasecmp(description.text, host.text) != 0)
+			add_key(names, &capacity, host);
 	}
 	qsort_r(names->keys, names->key_count, sizeof(*names->keys), compare_keys, topology->nodes);
 }
@@ -113,6 +126,7 @@ static void match_keys(struct matches *matches, const char *name, enum likeness 
 static void match_descriptions(struct matches *matches, const char *name, enum likeness likeness)
 {
 	const struct lr_topology *topology = matches->names->topology;
+	char host[LR_NAME_SIZE];
 
 	if (matches->count || (likeness == GLOB && !strpbrk(name, "*?[")))
 		return;
@@ -122,7 +136,14 @@ static void match_descriptions(struct matches *matches, const char *name, enum l
 		for (uint32_t node = 0; node < topology->node_count; node++)
 			if (is_like(&topology->nodes[node], name, likeness))
 				add(matches, node, LR_NONE);
-	for (uint32_t i = 0; matches->count > 1 && i < matches->count; i++) {
+	if (matches->count < 2)
+		return;
+	/* Two domains that differ are two hosts. */
+	if (likeness == SHORTENED && !strchr(name, ' ')) {
+		lr_host_name(&topology->nodes[matches->targets->node], host);
+		name = host;
+	}
+	for (uint32_t i = 0; i < matches->count; i++) {
 		const struct lr_node *node = &topology->nodes[matches->targets[i].node];
 
 		matches->ambiguous |=
@@ -189,13 +210,29 @@ static void match_lid(struct matches *matches, const char *name)
 	}
 }
 
+/* Either the name or the description may have a domain that the other lacks. */
+static void match_hosts(struct matches *matches, const char *name)
+{
+	match_descriptions(matches, name, HOST_NAME);
+	match_descriptions(matches, name, SHORTENED);
+	if (matches->count)
+		return;
+
+	char *bare = lr_format("%s", name);
+	bool had_domain = lr_drop_domain(bare);
+
+	for (enum likeness likeness = EXACT; had_domain && likeness <= HOST_NAME; likeness++)
+		match_descriptions(matches, bare, likeness);
+	free(bare);
+}
+
 static void match_literally(struct matches *matches, const char *name)
 {
 	match_descriptions(matches, name, EXACT);
 	match_descriptions(matches, name, ANY_CASE);
 	match_guid(matches, name);
 	match_lid(matches, name);
-	match_descriptions(matches, name, HOST_NAME);
+	match_hosts(matches, name);
 }
 
 /* Returns the length of NODE in NODE:N, NODE/N, NODE[N] or "NODE port N"; otherwise 0. */
@@ -474,7 +511,7 @@ struct lr_target *lr_names_exactly(struct lr_names *names, const char *name, uin
 		match_descriptions(&matches, name, EXACT);
 		match_descriptions(&matches, name, ANY_CASE);
 		match_guid(&matches, name);
-		match_descriptions(&matches, name, HOST_NAME);
+		match_hosts(&matches, name);
 	}
 	*count = matches.count;
 	return matches.targets;

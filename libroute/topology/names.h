@@ -1,9 +1,9 @@
 /*
  * Finds what an operator means. A NODE is, in this order of preference: a description; a node or
  * port GUID; a LID; a host name, which is a description's first word or the NAME in
- * "MF0;NAME:MODEL"; a Slurm host list of those; or a glob. Letter case counts only to break a tie.
- * A port is NODE:N, NODE/N or NODE[N]. A cable is either of its ports, or A--B for two nodes or
- * ports.
+ * "MF0;NAME:MODEL"; a Slurm host list of those; or a glob. Letter case counts only to break a tie,
+ * and so does a domain that only one side has. A port is NODE:N, NODE/N or NODE[N]. A cable is
+ * either of its ports, or A--B for two nodes or ports.
  *
  * Failure is -ENOENT, or -ENOTUNIQ with the candidates in the message.
  */

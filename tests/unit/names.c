@@ -111,9 +111,9 @@ static void an_end_is_a_switch_or_one_cabled_port(void **state)
 }
 
 /* The descriptions of the targets with their ports, or else the error. */
-static void assert_picks(const char *list, const char *expected)
+static void assert_picks_in(const struct lr_topology *topology, const char *list,
+			    const char *expected)
 {
-	struct lr_topology *topology = routed_fabric("rail rails=2 radix=24 pods=12", 1, 0);
 	struct lr_names *names = lr_names_new(topology);
 	struct lr_target *targets;
 	struct lr_error error;
@@ -133,6 +133,13 @@ static void assert_picks(const char *list, const char *expected)
 		assert_string_equal(found, expected);
 	free(targets);
 	lr_names_free(names);
+}
+
+static void assert_picks(const char *list, const char *expected)
+{
+	struct lr_topology *topology = routed_fabric("rail rails=2 radix=24 pods=12", 1, 0);
+
+	assert_picks_in(topology, list, expected);
 	lr_topology_unref(topology);
 }
 
@@ -168,6 +175,45 @@ static void a_list_fits_whole_or_not_at_all(void **state)
 	assert_picks("leaf[3-1]", "fits nothing");
 	assert_picks("leaf[1-2", "fits nothing");
 	assert_picks("leaf1[1-9]", "leaf11"); /* a glob, too */
+}
+
+static void either_side_may_add_a_domain(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "n1", "n1.a.org HCA-1,n1.a.org HCA-2" },
+		{ "N[1,3] hca-1", "n1.a.org HCA-1,n3 HCA-1" },
+		{ "n3.a.org", "n3 HCA-1" },
+		{ "n[1,3].a.org HCA-1:1", "n1.a.org HCA-1:1,n3 HCA-1:1" },
+		{ "n3.a.org--top", "n3 HCA-1:1" },
+		{ "top:2,n3.b", "MF0;top.a.org:MQM8700/U1:2,n3 HCA-1" },
+		{ "n2", "is ambiguous" },
+		{ "n2 HCA-1", "is ambiguous" },
+		{ "n1.b.org", "fits nothing" },
+		/* None of these is a domain, and must not stand for the whole node. */
+		{ "n3.1", "fits nothing" },
+		{ "n3.p1", "fits nothing" },
+		{ "n3.mlx5_0", "fits nothing" },
+		{ "n3.a*", "fits nothing" },
+	};
+	static const char text[] = "Switch 8 \"S-10\" # \"MF0;top.a.org:MQM8700/U1\"\n"
+				   "[1] \"H-21\"[1]\n[2] \"H-22\"[1]\n[3] \"H-23\"[1]\n"
+				   "[4] \"H-24\"[1]\n[5] \"H-25\"[1]\n"
+				   "Ca 1 \"H-21\" # \"n1.a.org HCA-1\"\n[1] \"S-10\"[1]\n"
+				   "Ca 1 \"H-22\" # \"n1.a.org HCA-2\"\n[1] \"S-10\"[2]\n"
+				   "Ca 1 \"H-23\" # \"n2.a.org HCA-1\"\n[1] \"S-10\"[3]\n"
+				   "Ca 1 \"H-24\" # \"n2.b.org HCA-1\"\n[1] \"S-10\"[4]\n"
+				   "Ca 1 \"H-25\" # \"n3 HCA-1\"\n[1] \"S-10\"[5]\n";
+	struct lr_topology *topology = NULL;
+	struct lr_target target;
+	struct lr_error error;
+
+	(void)state;
+	assert_int_equal(lr_parse_topology("fabric", text, strlen(text), &topology, &error), 0);
+	for (size_t i = 0; i < LR_COUNT(cases); i++)
+		assert_picks_in(topology, cases[i][0], cases[i][1]);
+	assert_int_equal(lr_name_target(topology, "n1 HCA-2", &target, &error), 0);
+	assert_string_equal(topology->nodes[target.node].name, "n1.a.org HCA-2");
+	lr_topology_unref(topology);
 }
 
 /* `descriptions` has semicolons between; each one's GUID is its place, from 1. */
@@ -206,6 +252,7 @@ int main(void)
 		cmocka_unit_test(host_lists_keep_their_order),
 		cmocka_unit_test(a_host_stands_for_all_its_adapters),
 		cmocka_unit_test(a_list_fits_whole_or_not_at_all),
+		cmocka_unit_test(either_side_may_add_a_domain),
 		cmocka_unit_test(hosts_are_written_as_a_list),
 	};
 

@@ -2,7 +2,6 @@
 
 #include "libroute/topology/scan.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,60 +9,20 @@ enum { LONGEST_CELL = 512 }; /* a name with the longest domain, an adapter and a
 
 #define GAPS " :/#,-_."
 
-/* "gpu07.example.org mlx5_0" becomes "gpu07 mlx5_0". "10.0.0.7" and "leaf3.p21" have no domain. */
-static void drop_domain(char *name)
-{
-	char *host = name + (strncasecmp(name, "MF0;", 4) ? 0 : 4);
-	char *dot = host + strcspn(host, ". :/"), *end = dot + strcspn(dot, " :/[(#,");
-	bool has_letter = false;
-
-	for (const char *at = dot; at < end; at++)
-		has_letter |= isalpha((unsigned char)*at) != 0;
-	if (dot > host && *dot == '.' && has_letter &&
-	    !cell_is_port(dot + 1, &(struct port_label){ 0 }))
-		memmove(dot, end, strlen(end) + 1);
-}
-
 struct directory directory_open(const struct lr_topology *fabric)
 {
-	struct lr_topology *shortened = lr_topology_copy(fabric);
-
-	for (uint32_t node = 0; node < shortened->node_count; node++)
-		drop_domain(shortened->nodes[node].name);
-	return (struct directory){ fabric, shortened, lr_names_new(fabric),
-				   lr_names_new(shortened) };
+	return (struct directory){ fabric, lr_names_new(fabric) };
 }
 
 void directory_close(struct directory *directory)
 {
 	lr_names_free(directory->names);
-	lr_names_free(directory->short_names);
-	lr_topology_unref(directory->shortened);
-}
-
-/* Two domains that differ are two hosts. */
-static struct lr_target *find_in_any_domain(const struct directory *directory, const char *name,
-					    uint32_t *count)
-{
-	struct lr_target *fits = lr_names_exactly(directory->names, name, count);
-
-	if (!fits)
-		fits = lr_names_exactly(directory->short_names, name, count);
-	if (fits)
-		return fits;
-
-	char *bare = lr_format("%s", name);
-
-	drop_domain(bare);
-	fits = lr_names_exactly(directory->names, bare, count);
-	free(bare);
-	return fits;
 }
 
 struct lr_target *directory_find(const struct directory *directory, const char *name,
 				 uint32_t *count)
 {
-	struct lr_target *fits = find_in_any_domain(directory, name, count);
+	struct lr_target *fits = lr_names_exactly(directory->names, name, count);
 	size_t host = strcspn(name, ":/");
 
 	if (fits || !name[host])
@@ -71,7 +30,7 @@ struct lr_target *directory_find(const struct directory *directory, const char *
 
 	char *spaced = lr_format("%.*s %s", (int)host, name, skip_blanks(name + host + 1));
 
-	fits = find_in_any_domain(directory, spaced, count);
+	fits = lr_names_exactly(directory->names, spaced, count);
 	free(spaced);
 	return fits;
 }

@@ -7,17 +7,13 @@
 
 struct directory {
 	const struct lr_topology *fabric; /* borrowed */
-	struct lr_topology *shortened;	  /* its hosts without their domains */
-	struct lr_names *names, *short_names;
+	struct lr_names *names;
 };
 
 struct directory directory_open(const struct lr_topology *fabric);
 void directory_close(struct directory *directory);
 
-/*
- * As lr_names_exactly; but either side may have a domain that the other lacks, and a colon or slash
- * may stand between a host and its adapter.
- */
+/* As lr_names_exactly; but a colon or slash may stand between a host and its adapter. */
 struct lr_target *directory_find(const struct directory *directory, const char *name,
 				 uint32_t *count);
 bool directory_has(const struct directory *directory, const char *name);
