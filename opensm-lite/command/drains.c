@@ -103,6 +103,15 @@ static int add_picked(struct drain_order *order, const struct view *view,
 	return failure;
 }
 
+/* Force covers the hosts that are missing too, or their return would make the drain give way. */
+static void settle_as_expected(struct drain_order *order, struct drain_setting setting,
+			       const struct lr_topology *expected)
+{
+	setting.local_end = lr_find_end(expected, setting.topology->ends[setting.local_end].guid);
+	setting.topology = expected;
+	drain_order_settle(order, &setting);
+}
+
 int target_of_drain(const struct view *view, const struct request *request, struct change *change,
 		    struct lr_error *error)
 {
@@ -128,6 +137,8 @@ int target_of_drain(const struct view *view, const struct request *request, stru
 		if (failure == -ENOENT)
 			failure = add_picked(&change->drains, view, &all, name, drain, error);
 	}
+	if (!failure && request->force)
+		settle_as_expected(&change->drains, setting, current.topology);
 	expected_close(&all);
 	expected_close(&current);
 	if (!failure)

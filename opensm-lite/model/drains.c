@@ -84,6 +84,7 @@ static void merge_with_held(struct drain_order *order, const struct drain_settin
 		const struct drain_record *held = find_held(setting, given);
 		struct drain_record merged = held ? *held : *given;
 
+		merged.forced |= given->forced;
 		if (*given->reason)
 			memcpy(merged.reason, given->reason, sizeof(merged.reason));
 		if (!drain_find(setting->topology, order->drains, count, &merged, false))

@@ -197,6 +197,23 @@ static void what_is_dead_can_be_drained_and_returns_without_routes(void **state)
 	scene_end(&scene);
 }
 
+static void force_covers_the_hosts_that_are_missing_behind_a_drain(void **state)
+{
+	struct scene scene = scene_new(TREE);
+
+	(void)state;
+	scene_boot(&scene, NULL);
+	fake_power_off(fake_node(scene.fabric, "leaf4"));
+	scene_run(&scene, 3);
+	assert_done(ask(&scene, "drain", "{'name':'leaf4:4'}"));
+	assert_done(ask(&scene, "drain", "{'name':'leaf4:4,leaf4:5,leaf4:6','force':true}"));
+	fake_power_on(fake_node(scene.fabric, "leaf4"));
+	scene_run(&scene, 60);
+	assert_false(holds(ask(&scene, "drains", "{}"), "'in_force':false"));
+	scene_assert_works(&scene);
+	scene_end(&scene);
+}
+
 static void a_drain_came_first_even_if_the_clock_was_set_back(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -453,6 +470,7 @@ int main(void)
 		cmocka_unit_test(moves_leave_no_finding_and_hide_none),
 		cmocka_unit_test(the_tree_misses_only_what_the_roster_does_not),
 		cmocka_unit_test(what_is_dead_can_be_drained_and_returns_without_routes),
+		cmocka_unit_test(force_covers_the_hosts_that_are_missing_behind_a_drain),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
