@@ -63,15 +63,20 @@ struct lr_cdg *lr_cdg_new(const struct lr_topology *topology, enum lr_cables cab
 				.channel_count = port_count * vl_count,
 				.far = lr_copy(topology->peer_switch, port_count, sizeof(uint32_t)),
 				.first_row = lr_alloc(port_count, sizeof(uint32_t)) };
-	for (uint32_t port = 0; port < port_count; port++) {
-		if (cables == LR_CABLES_LIVE && !lr_port_is_live(topology, port))
-			cdg->far[port] = LR_NONE;
-		if (cdg->far[port] == LR_NONE)
-			continue;
-		cdg->first_row[port] = cdg->row_count;
-		cdg->row_count += vl_count;
-		cdg->columns = LR_MAX(cdg->columns,
-				      (topology->nodes[cdg->far[port]].port_count + 1) * vl_count);
+	for (uint32_t port = 0; cables == LR_CABLES_LIVE && port < port_count; port++)
+		if (cdg->far[port] != LR_NONE && topology->ports[port].state != LR_STATE_ACTIVE &&
+		    !lr_port_is_live(topology, port))
+			cdg->far[port] = cdg->far[topology->ports[port].peer] = LR_NONE;
+	for (const struct lr_node *node = topology->nodes;
+	     node < topology->nodes + topology->switch_count; node++) {
+		for (uint32_t port = node->first_port; port <= node->first_port + node->port_count;
+		     port++) {
+			if (cdg->far[port] == LR_NONE)
+				continue;
+			cdg->first_row[port] = cdg->row_count;
+			cdg->row_count += vl_count;
+			cdg->columns = LR_MAX(cdg->columns, (node->port_count + 1) * vl_count);
+		}
 	}
 	cdg->words = (cdg->columns + 63) / 64;
 	cdg->next = lr_alloc((size_t)cdg->row_count * cdg->words, sizeof(*cdg->next));
@@ -115,47 +120,79 @@ uint32_t lr_cdg_vls(const struct lr_cdg *cdg, uint32_t input, uint32_t port, uin
 	return vls_of_hop(cdg, input, port, sl);
 }
 
-static void add_turns_of_sl(struct lr_cdg *cdg, uint32_t input, uint32_t from, const uint32_t *uses,
-			    uint8_t sl)
+static void add_columns(struct lr_cdg *cdg, size_t row, uint32_t word, uint64_t bits)
 {
-	const struct lr_port *entry = &cdg->topology->ports[cdg->topology->ports[from].peer];
-	const struct lr_node *next = &cdg->topology->nodes[entry->node];
+	_Atomic uint64_t *held = &cdg->next[row * cdg->words + word];
+
+	atomic_store_explicit(held, *held | bits, memory_order_relaxed);
+}
+
+/* The turns from one channel to the ports of one word of a set, which begins at number `base`. */
+static void add_turns_of_channel(struct lr_cdg *cdg, struct lr_channel from, uint8_t sl,
+				 uint32_t base, uint64_t onto, const uint32_t *uses)
+{
+	uint32_t first = cdg->topology->nodes[cdg->far[from.port]].first_port;
+	const uint8_t *classes = cdg->map ? cdg->map->port_class + first : NULL;
+	size_t row = cdg->first_row[from.port] + from.vl;
+	uint32_t onward = 1U << from.vl, port_class = LR_NONE, word = 0;
+	uint64_t bits = 0;
+
+	for (; onto; onto &= onto - 1) {
+		uint32_t number = base + __builtin_ctzll(onto);
+
+		if (classes && classes[number] != port_class) {
+			port_class = classes[number];
+			onward = vls_of_hop(cdg, cdg->topology->ports[from.port].peer - first,
+					    first + number, sl);
+		}
+		if (!onward)
+			continue;
+
+		uint32_t column = number * cdg->vl_count + __builtin_ctz(onward);
+
+		if (column / 64 != word) {
+			add_columns(cdg, row, word, bits);
+			word = column / 64;
+			bits = 0;
+		}
+		bits |= UINT64_C(1) << column % 64;
+		if (cdg->uses)
+			cdg->uses[row * cdg->columns + column] += uses[number];
+	}
+	add_columns(cdg, row, word, bits);
+}
+
+static void add_turns(struct lr_cdg *cdg, uint32_t input, uint32_t from, const uint32_t *uses,
+		      uint16_t sls)
+{
+	const struct lr_node *next = &cdg->topology->nodes[cdg->far[from]];
 	const uint32_t *far = &cdg->far[next->first_port];
 
-	for (uint32_t vls = lr_cdg_vls(cdg, input, from, sl); vls; vls &= vls - 1) {
-		size_t row = cdg->first_row[from] + __builtin_ctz(vls);
-		uint64_t bits[(LR_MAX_PORTS + 1) * LR_VL_DROP / 64 + 1];
+	for (uint32_t base = 0; sls && base <= next->port_count; base += 64) {
+		uint64_t onto = 0;
 
-		for (uint32_t word = 0; word < cdg->words; word++)
-			bits[word] = 0;
-		for (uint32_t number = 1; number <= next->port_count; number++) {
-			if (!uses[number] || far[number] == LR_NONE)
-				continue;
-
-			uint32_t onward = cdg->map ? vls_of_hop(cdg, entry->number,
-								next->first_port + number, sl)
-						   : vls;
-
-			if (!onward)
-				continue;
-
-			uint32_t column = number * cdg->vl_count + __builtin_ctz(onward);
-
-			bits[column / 64] |= UINT64_C(1) << column % 64;
-			if (cdg->uses)
-				cdg->uses[row * cdg->columns + column] += uses[number];
+#pragma GCC unroll 4
+		for (size_t number = LR_MIN(base + 64, next->port_count + 1U); number-- > base;)
+			onto = 2 * onto + ((uses[number] != 0) & (far[number] != LR_NONE));
+		/* On one VL, the columns are the port numbers. */
+		if (!cdg->map && cdg->sls == 1 && !cdg->uses) {
+			add_columns(cdg, cdg->first_row[from], base / 64, onto);
+			continue;
 		}
-		for (uint32_t word = 0; word < cdg->words; word++)
-			if (bits[word])
-				atomic_fetch_or_explicit(&cdg->next[row * cdg->words + word],
-							 bits[word], memory_order_relaxed);
+		for (uint32_t rest = onto ? sls : 0; rest; rest &= rest - 1) {
+			uint8_t sl = __builtin_ctz(rest);
+
+			for (uint32_t vls = lr_cdg_vls(cdg, input, from, sl); vls; vls &= vls - 1)
+				add_turns_of_channel(
+					cdg, (struct lr_channel){ from, __builtin_ctz(vls) }, sl,
+					base, onto, uses);
+		}
 	}
 }
 
 void lr_cdg_add_turns(struct lr_cdg *cdg, uint32_t input, uint32_t from, const uint32_t *uses)
 {
-	for (uint32_t sls = cdg->sls; sls; sls &= sls - 1)
-		add_turns_of_sl(cdg, input, from, uses, __builtin_ctz(sls));
+	add_turns(cdg, input, from, uses, cdg->sls);
 }
 
 /* A sender need not be on the tree, so its packets may have come in by any other port. */
@@ -168,8 +205,7 @@ static void add_fan_out(struct lr_cdg *cdg, uint32_t from, const struct lr_branc
 	for (uint32_t number = 0; number <= cdg->topology->nodes[onward->sw].port_count; number++)
 		uses[number] = onward->ports[number / 64] >> number % 64 & 1;
 	uses[ports[ports[from].peer].number] = 0;
-	for (; sls; sls &= sls - 1)
-		add_turns_of_sl(cdg, LR_FROM_ANY, from, uses, __builtin_ctz(sls));
+	add_turns(cdg, LR_FROM_ANY, from, uses, sls);
 }
 
 void lr_cdg_add_multicast(struct lr_cdg *cdg, const struct lr_multicast *multicast, uint16_t sls)
@@ -269,17 +305,17 @@ static uint32_t shortest_cycle_through(const struct lr_cdg *cdg, uint32_t start,
 	return length;
 }
 
+bool lr_cdg_has_cycle(const struct lr_cdg *cdg)
+{
+	return find_channel_on_cycle(cdg) != LR_NONE;
+}
+
 uint32_t lr_cdg_find_cycle(const struct lr_cdg *cdg, struct lr_channel **channels)
 {
 	uint32_t start = find_channel_on_cycle(cdg);
-	struct lr_channel *cycle = NULL;
-	uint32_t length = start == LR_NONE ? 0 : shortest_cycle_through(cdg, start, &cycle);
 
-	if (channels)
-		*channels = cycle;
-	else
-		free(cycle);
-	return length;
+	*channels = NULL;
+	return start == LR_NONE ? 0 : shortest_cycle_through(cdg, start, channels);
 }
 
 bool lr_cdg_obeys(const struct lr_cdg *cdg, const uint32_t *switch_order)

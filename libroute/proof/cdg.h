@@ -92,7 +92,10 @@ static inline void lr_cdg_add(struct lr_cdg *cdg, struct lr_channel from, uint32
 /* The VLs, a bit each, on which packets from an input, as in lr_turn, leave by a trunk. */
 uint32_t lr_cdg_vls(const struct lr_cdg *cdg, uint32_t input, uint32_t port, uint8_t sl);
 
-/* Adds the turns from one trunk to port number n behind it, where `uses[n]` is not 0. */
+/*
+ * Adds the turns from one trunk to port number n behind it, where `uses[n]` is not 0. Threads may
+ * add at once, each from other trunks.
+ */
 void lr_cdg_add_turns(struct lr_cdg *cdg, uint32_t input, uint32_t from, const uint32_t *uses);
 /* The trees belong to the graph's topology. */
 void lr_cdg_add_multicast(struct lr_cdg *cdg, const struct lr_multicast *multicast, uint16_t sls);
@@ -138,7 +141,8 @@ static inline uint32_t lr_next_successor(struct lr_successors *list)
 /* Whether some channel of a trunk depends on one of port `number` behind it. */
 bool lr_cdg_has_turn(const struct lr_cdg *cdg, uint32_t from, uint32_t number);
 
-/* Returns the length of a short cycle, or 0. Unless `channels` is NULL, the caller frees them. */
+bool lr_cdg_has_cycle(const struct lr_cdg *cdg);
+/* Returns the length of a short cycle, or 0. The caller frees its channels. */
 uint32_t lr_cdg_find_cycle(const struct lr_cdg *cdg, struct lr_channel **channels);
 
 /* Whether no turn goes to a later switch of the order and then to an earlier one. */

@@ -38,17 +38,28 @@ static bool is_flawless_by_order(const struct lr_routes *routes,
 	       lr_prove_by_order(routes, lr_workers(options->threads));
 }
 
+static bool scan(const struct lr_routes *routes, enum lr_lid_kinds kinds, uint32_t threads,
+		 struct lr_cdg *cdg)
+{
+	struct lr_columns columns = lr_columns_of(routes, kinds);
+	bool sound = lr_scan_rows(&columns, lr_workers(threads), cdg);
+
+	lr_columns_clear(&columns);
+	return sound;
+}
+
 /* Unless it is to be `whole`, it leaves the hosts' LIDs out if the rest has a cycle already. */
-static struct lr_cdg *scan_on_vls(const struct lr_routes *routes,
+static struct lr_cdg *scan_on_vls(const struct lr_columns *others,
 				  const struct lr_proof_options *options, uint16_t sls, bool whole)
 {
+	const struct lr_routes *routes = others->routes;
 	struct lr_cdg *cdg = lr_cdg_new(routes->topology, LR_CABLES_ALL, routes->vl_map, sls);
 
-	lr_scan_rows(routes, LR_OTHER_LIDS, lr_workers(options->threads), cdg);
+	lr_scan_rows(others, lr_workers(options->threads), cdg);
 	if (options->multicast)
 		lr_cdg_add_multicast(cdg, options->multicast, sls);
-	if (whole || !lr_cdg_find_cycle(cdg, NULL))
-		lr_scan_rows(routes, LR_HOST_LIDS, lr_workers(options->threads), cdg);
+	if (whole || !lr_cdg_has_cycle(cdg))
+		scan(routes, LR_HOST_LIDS, options->threads, cdg);
 	return cdg;
 }
 
@@ -60,29 +71,31 @@ static bool is_proven_by_rows(const struct lr_routes *routes,
 {
 	struct lr_cdg *hosts = lr_cdg_new(routes->topology, LR_CABLES_ALL, NULL, 1);
 	struct lr_cdg *all = lr_cdg_new(routes->topology, LR_CABLES_ALL, NULL, 1);
-	bool proven = lr_scan_rows(routes, LR_HOST_LIDS, lr_workers(options->threads), hosts);
+	struct lr_columns others = lr_columns_of(routes, LR_OTHER_LIDS);
+	bool proven = scan(routes, LR_HOST_LIDS, options->threads, hosts);
 
-	proven &= lr_scan_rows(routes, LR_OTHER_LIDS, lr_workers(options->threads), all);
+	proven &= lr_scan_rows(&others, lr_workers(options->threads), all);
 	lr_cdg_merge(all, hosts->next);
 	verdict->breaks_order = breaks_order(routes, all);
 	if (options->multicast) {
 		lr_cdg_add_multicast(hosts, options->multicast, 1);
 		lr_cdg_merge(all, hosts->next);
 	}
-	if (proven && lr_cdg_find_cycle(all, NULL)) {
-		bool spares_hosts = !routes->path_sl && !lr_cdg_find_cycle(hosts, NULL);
+	if (proven && lr_cdg_has_cycle(all)) {
+		bool spares_hosts = !routes->path_sl && !lr_cdg_has_cycle(hosts);
 
 		if (lr_vl_map_use(routes->vl_map, sls).separates) {
 			lr_cdg_free(all);
-			all = scan_on_vls(routes, options, sls, !spares_hosts);
+			all = scan_on_vls(&others, options, sls, !spares_hosts);
 		}
-		if (lr_cdg_find_cycle(all, NULL))
+		if (lr_cdg_has_cycle(all))
 			proven = verdict->credit_loop_switch =
-				spares_hosts && lr_other_lids_arrive(routes) &&
+				spares_hosts && lr_other_lids_arrive(&others) &&
 				lr_report_cycle(verdict, all, SWITCH_LOOP, false);
 	}
 	lr_cdg_free(all);
 	lr_cdg_free(hosts);
+	lr_columns_clear(&others);
 	return proven;
 }
 
@@ -230,7 +243,7 @@ struct lr_cdg *lr_cdg_of_routes(const struct lr_routes *routes)
 		lr_cdg_merge(cdg, kept);
 		return cdg;
 	}
-	lr_scan_rows(routes, LR_HOST_LIDS | LR_OTHER_LIDS, lr_workers(0), cdg);
+	scan(routes, LR_HOST_LIDS | LR_OTHER_LIDS, 0, cdg);
 
 	_Atomic uint64_t *copy =
 		lr_copy(cdg->next, (size_t)cdg->row_count * cdg->words, sizeof(*copy));
@@ -248,7 +261,7 @@ static bool has_cycle_with(const struct lr_routes *routes, const struct lr_multi
 	if (multicast)
 		lr_cdg_add_multicast(cdg, multicast, cdg->sls);
 
-	bool cycle = lr_cdg_find_cycle(cdg, NULL);
+	bool cycle = lr_cdg_has_cycle(cdg);
 
 	lr_cdg_free(cdg);
 	return cycle;

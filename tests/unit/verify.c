@@ -1,4 +1,5 @@
 /* Plants one fault at a time, and checks what the verifier makes of it. */
+#include "libroute/proof/trace.h"
 #include "tests/unit/routed.h"
 
 #include <stdlib.h>
@@ -308,6 +309,55 @@ static void verdict_is_the_same_for_any_thread_count(void **state)
 	lr_verdict_clear(&alone);
 }
 
+static void assert_rows_agree_with_trace(struct lr_routes *routes)
+{
+	struct lr_trace trace = {
+		.routes = routes, .workers = 1, .manager = LR_NONE, .fixed_sls = 1
+	};
+	struct lr_cdg *cdg = lr_cdg_of_routes(routes);
+
+	lr_trace_run(&trace);
+	lr_cdg_merge(trace.other_cdg, trace.host_cdg->next);
+	assert_true(cdg->words > 1);
+	assert_int_equal(cdg->words, trace.other_cdg->words);
+	assert_memory_equal(cdg->next, trace.other_cdg->next,
+			    (size_t)cdg->row_count * cdg->words * sizeof(*cdg->next));
+	lr_trace_clear(&trace);
+	lr_cdg_free(cdg);
+	lr_routes_forget(routes);
+}
+
+static void wide_switches_have_the_same_turns_by_rows_as_by_trace(void **state)
+{
+	struct bench *bench =
+		use(state, routed_shortest(routed_fabric("fat-tree levels=2 radix=70", 1, 0)));
+
+	assert_rows_agree_with_trace(bench->routes);
+	bench->routes->vl_map = lr_vl_map_paired(bench->routes->topology);
+	assert_rows_agree_with_trace(bench->routes);
+}
+
+/* The ring has more switches than a block has LIDs, and ways of many hops. */
+static void loop_to_any_switch_is_found(void **state)
+{
+	struct bench *bench =
+		use(state, routed_by(routed_fabric("ring switches=70 hosts=1", 1, 0), "updn"));
+	const struct lr_topology *topology = bench->topology;
+	uint32_t count = topology->switch_count;
+	size_t size = (size_t)count * bench->routes->lid_count;
+	uint8_t *right = lr_copy(bench->routes->lft, size, 1);
+
+	for (uint32_t sw = 1; sw < count; sw++) {
+		if (sw == topology->link_peer[0])
+			continue;
+		plant_ping_pong(bench, topology->ends[topology->first_end[sw]].lid);
+		assert_true(verify(bench)->forwarding_loop);
+		assert_true(bench->verdict.unreachable_switch > 0);
+		memcpy(bench->routes->lft, right, size);
+	}
+	free(right);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, tear_down)
 
 int main(void)
@@ -327,6 +377,8 @@ int main(void)
 		TEST(ports_that_map_alike_share_their_maps),
 		TEST(wrong_entry_is_judged_alike_with_and_without_the_order),
 		TEST(verdict_is_the_same_for_any_thread_count),
+		TEST(wide_switches_have_the_same_turns_by_rows_as_by_trace),
+		TEST(loop_to_any_switch_is_found),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
