@@ -33,11 +33,24 @@ static uint32_t find_adapter_port(const struct lr_topology *other, uint64_t node
 									 : other->ends[end].port;
 }
 
+static bool is_same_port(const struct lr_topology *own, const struct lr_topology *other,
+			 uint32_t index)
+{
+	const struct lr_port *a = &own->ports[index], *b = &other->ports[index];
+	bool on_switch = a->node < own->switch_count;
+
+	return own->nodes[a->node].guid == other->nodes[b->node].guid && a->number == b->number &&
+	       on_switch == (b->node < other->switch_count) && (on_switch || b->end != LR_NONE);
+}
+
 uint32_t lr_counterpart(const struct lr_topology *own, uint32_t index,
 			const struct lr_topology *other)
 {
 	const struct lr_port *port = &own->ports[index];
 
+	/* Mostly, no node has come or gone. */
+	if (index < other->port_count && is_same_port(own, other, index))
+		return index;
 	if (port->node >= own->switch_count)
 		return find_adapter_port(other, own->nodes[port->node].guid, port);
 	uint32_t sw = lr_find_switch(other, own->nodes[port->node].guid);
