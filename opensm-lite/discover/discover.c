@@ -77,7 +77,7 @@ static bool find_work(struct discovery *discovery)
 			return true;
 	}
 	return discovery->mode != DISCOVER_FOR_ELECTION &&
-	       (settle_sightings(discovery) || read_again(discovery));
+	       ((discovery->sightings && settle_sightings(discovery)) || read_again(discovery));
 }
 
 static void make_pass(void *context)
@@ -131,10 +131,14 @@ void discover_fabric(struct discovery *discovery, struct tasks *tasks, enum disc
 {
 	struct fabric *fabric = tasks_fabric(tasks);
 	bool continues = discovery->mode == DISCOVER_FOR_ELECTION;
+	uint32_t sightings = continues ? discovery->sightings : 0;
 
-	*discovery = (struct discovery){
-		.tasks = tasks, .fabric = fabric, .mode = mode, .done = done, .context = context
-	};
+	*discovery = (struct discovery){ .tasks = tasks,
+					 .fabric = fabric,
+					 .mode = mode,
+					 .sightings = sightings,
+					 .done = done,
+					 .context = context };
 	FOR_EACH_DEVICE (fabric, device) {
 		device->answered = device->answered && continues;
 		device->suspected = device->detoured = false;

@@ -23,6 +23,7 @@ struct discovery {
 	bool follows_init_links;
 	uint32_t init_links_waiting; /* for that */
 	enum distrust distrusted;    /* the most that it has already read again */
+	uint32_t sightings;	     /* made by it, or by the discovery that it continues */
 	uint32_t passes;
 	void (*done)(void *context);
 	void *context;

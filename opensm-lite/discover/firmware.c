@@ -19,14 +19,17 @@ static uint32_t find_way_in(struct fabric *fabric, const struct device *device)
 		return LR_NONE;
 
 	const struct firmware_model *model = model_of(fabric, device);
+	bool passed_over =
+		model->silences + (model->answers ? 0 : model->trials) >= SILENCES_OF_A_MODEL;
 
+	if (passed_over && !(model->answers && fabric->drained_count))
+		return LR_NONE;
 	for (uint32_t number = 1; number <= device->node.port_count; number++) {
 		const struct device_port *port = &device->ports[number];
 
 		/* What is drained may be there to be upgraded, and somebody waits for the news. */
 		if (port->peer && port_is_live(port) && !port->failed &&
-		    (model->silences + (model->answers ? 0 : model->trials) < SILENCES_OF_A_MODEL ||
-		     (model->answers && fabric_is_drained(fabric, device, number))))
+		    (!passed_over || fabric_is_drained(fabric, device, number)))
 			return device_is_switch(device) ? 0 : number;
 	}
 	return LR_NONE;

@@ -76,6 +76,9 @@ static void meet_stranger(struct task *task, const struct node_info *node, const
 
 static void sight(struct task *task, const struct device *holder, uint8_t number)
 {
+	struct discovery *discovery = task->owner;
+
+	discovery->sightings++;
 	task->device->ports[task->port].sighted_guid = holder->node.guid;
 	task->device->ports[task->port].sighted_port = number;
 }
@@ -241,7 +244,7 @@ static bool lacks_proof(const struct discovery *discovery, const struct device_p
 {
 	const struct device_port *far = port_far_end(port);
 
-	return discovery_is_masters(discovery) && port->proof == CABLE_UNPROVEN &&
+	return port->proof == CABLE_UNPROVEN && discovery_is_masters(discovery) &&
 	       (!far->reprobe || far->failed || port->peer->unresponsive) &&
 	       LR_MIN(port->info.state, far->info.state) < LR_STATE_ACTIVE;
 }
@@ -251,10 +254,10 @@ bool probe_port(struct discovery *discovery, struct device *device, uint8_t numb
 	const struct fabric *fabric = discovery->fabric;
 	struct device_port *port = &device->ports[number];
 
+	if (port->peer && (!(port->reprobe || lacks_proof(discovery, port)) || port->peer->silent))
+		return false;
 	if (port->probed || port->info.state <= LR_STATE_DOWN || port->stale || port->failed ||
 	    device->unresponsive || look_awaits_switch_info(discovery, device))
-		return false;
-	if (port->peer && (!(port->reprobe || lacks_proof(discovery, port)) || port->peer->silent))
 		return false;
 	if (!device_is_switch(device) && (device != fabric->local || number != fabric->local_port))
 		return false;

@@ -122,15 +122,11 @@ static const struct task_kind sample_kind = { .next = sample_next,
 					      .answered = sample_answered,
 					      .failed = sample_failed };
 
-static uint32_t count_mlid_blocks(const struct fabric *fabric)
+static uint32_t count_mlid_blocks(const struct device *device)
 {
-	uint32_t most = 0;
-
-	FOR_EACH_DEVICE (fabric, device)
-		if (device_is_switch(device) && device->sw.lft_top)
-			most = LR_MAX(most,
-				      LR_MAX(device->mft.count / device_mft_positions(device), 1));
-	return most;
+	if (!device_is_switch(device) || !device->sw.lft_top)
+		return 0;
+	return LR_MAX(device->mft.count / device_mft_positions(device), 1);
 }
 
 /* It may fall silent before it is read, and then its trees must be taken to lead anywhere. */
@@ -210,16 +206,19 @@ static const struct task_kind read_kind = { .next = read_next,
 
 void discover_tables(struct tasks *tasks, void (*done)(void *context), void *context)
 {
-	tasks_fabric(tasks)->mlid_blocks = count_mlid_blocks(tasks_fabric(tasks));
-	FOR_EACH_DEVICE (tasks_fabric(tasks), device) {
+	struct fabric *fabric = tasks_fabric(tasks);
+
+	fabric->mlid_blocks = 0;
+	FOR_EACH_DEVICE (fabric, device) {
 		bool readable =
 			device_is_switch(device) && device->switch_known && device->ports[0].known;
 
+		fabric->mlid_blocks = LR_MAX(fabric->mlid_blocks, count_mlid_blocks(device));
 		if (readable) {
 			presume_trees(device);
 			tasks_add(tasks, &read_kind, NULL, device, 0);
 		}
-		if ((readable || device == tasks_fabric(tasks)->local) && !device->map_sampled &&
+		if ((readable || device == fabric->local) && !device->map_sampled &&
 		    !device->unresponsive)
 			tasks_add(tasks, &sample_kind, NULL, device, 0);
 		firmware_read(tasks, device);

@@ -78,10 +78,9 @@ static uint32_t add_device(const struct fabric *fabric, struct lr_builder *build
 	name_device(device, NULL, node.name);
 
 	uint32_t index = lr_builder_add_node(builder, &node);
+	struct lr_port *port = lr_builder_port(builder, index, 0);
 
-	for (uint32_t number = 0; number <= node.port_count; number++) {
-		struct lr_port *port = lr_builder_port(builder, index, number);
-
+	for (uint32_t number = 0; number <= node.port_count; number++, port++) {
 		copy_port(&device->ports[number], port);
 		port->avoid = reasons_to_avoid(fabric, device, number, any_held);
 		port->unmapped = device->ports[number].limitations & (LIMIT_SL2VL | LIMIT_VL_PAIRS);
@@ -123,7 +122,7 @@ static struct device **gather(const struct fabric *fabric, struct lr_builder *bu
 		     device_is_switch(device) && port <= device->ports + device->node.port_count;
 		     port++) {
 			if (port->peer) {
-				__builtin_prefetch(&port->peer->node);
+				__builtin_prefetch(port->peer->detail.description);
 				__builtin_prefetch(&port->peer->ordinal);
 				__builtin_prefetch(&port_far_end(port)->known);
 			}

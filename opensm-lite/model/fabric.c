@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { DEVICES_AHEAD = 8 };
+
 struct port_claim {
 	uint64_t guid;
 	struct device *device;
@@ -68,7 +70,7 @@ static void forget_port(struct fabric *fabric, struct device_port *port)
 struct device *fabric_add(struct fabric *fabric, const struct node_info *node, const uint8_t *raw)
 {
 	size_t ports_size = (node->port_count + 1) * sizeof(struct device_port);
-	struct device *device = lr_alloc(1, sizeof(*device) + ports_size);
+	struct device *device = lr_alloc(1, sizeof(*device) + ports_size), *earlier = device;
 
 	device->node = *node;
 	device->index = LR_NONE;
@@ -76,6 +78,9 @@ struct device *fabric_add(struct fabric *fabric, const struct node_info *node, c
 	device->description_stale = true;
 	memcpy(device->detail.node_info, raw, NODE_INFO_SIZE);
 	HASH_ADD(hh, fabric->devices, node.guid, sizeof(node->guid), device);
+	for (uint32_t i = 0; i < DEVICES_AHEAD && earlier->hh.prev; i++)
+		earlier = earlier->hh.prev;
+	earlier->ahead = device;
 	fabric_claim_port(fabric, device, device_is_switch(device) ? 0 : node->entry_port,
 			  node->port_guid);
 	if (device_is_switch(device)) {
@@ -126,6 +131,15 @@ static void detach(struct fabric *fabric, struct device *device, uint8_t number)
 		fabric_remove(fabric, device);
 }
 
+static void forget_ahead(struct device *gone)
+{
+	struct device *earlier = gone;
+
+	for (uint32_t i = 0; i <= DEVICES_AHEAD && earlier; i++, earlier = earlier->hh.prev)
+		if (earlier->ahead == gone)
+			earlier->ahead = NULL;
+}
+
 void fabric_remove(struct fabric *fabric, struct device *device)
 {
 	device->gone = true;
@@ -138,6 +152,7 @@ void fabric_remove(struct fabric *fabric, struct device *device)
 	}
 	blocks_clear(&device->lft);
 	blocks_clear(&device->mft);
+	forget_ahead(device);
 	HASH_DEL(fabric->devices, device);
 	device->next_gone = fabric->gone;
 	fabric->gone = device;

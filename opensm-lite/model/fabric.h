@@ -47,57 +47,60 @@ struct device_port {
 	uint64_t former_guid;
 	uint8_t former_port;
 	bool former_is_switch;
-
-	/* Every sweep reads the rest on every port, so it lies close together. */
-	uint64_t guid; /* end ports only */
-	struct trouble *trouble;
-	struct port_info info;
-	struct device *peer;
-	/* Who a probe found behind it, while that cannot be taken as a cable. */
-	uint64_t sighted_guid;
-	uint8_t sighted_port;
-	uint8_t proof;	      /* enum cable_proof; the same at both ends */
-	uint16_t limitations; /* LIMIT_*; those of a whole switch are on port 0 */
-	uint16_t refused;     /* those of them that are left alone until the next retry */
+	struct pkeys_left_out pkeys_left_out;
 	struct fdr10 fdr10;
 	bool mapped_as_trunk;  /* as an input, in the maps of the other ports */
 	bool has_our_tables;   /* of VLs, from whatever it was cabled to then */
-	bool fdr10_read;       /* since the link came up */
 	bool congestion_known; /* it has not been reset since congestion_follow met it */
 	bool pkeys_lacking;    /* it does not hold all keys that it should */
 	bool pkeys_in_excess;  /* it may hold one that it should not */
 	bool pkeys_seen;       /* all of `pkeys` has been read since the link came up */
-	bool silent_cable;     /* the last probe of its known cable got no answer */
 	bool behind_silence;   /* if it is unresponsive, a switch on the way to it is too */
 	bool babbles;	       /* disable it, if routes can do without its cable */
-	uint8_t doubts;	       /* how far discovery has gone to settle that */
-	struct pkeys_left_out pkeys_left_out;
+	bool extended;	       /* ask with PORT_INFO_EXTENDED */
+	bool retrain;	       /* its MTU or VLs changed, and take effect when the link restarts */
+	bool registered;       /* it has been told to reregister */
+
+	/* Every sweep reads the rest on every port, so it lies close together. */
+	uint64_t guid; /* end ports only */
+	struct port_info info;
+	struct device *peer;
+	struct trouble *trouble;
+	/* Who a probe found behind it, while that cannot be taken as a cable. */
+	uint64_t sighted_guid;
+	uint8_t sighted_port;
+	uint8_t doubts;	      /* how far discovery has gone to settle that */
+	uint16_t limitations; /* LIMIT_*; those of a whole switch are on port 0 */
+	uint16_t refused;     /* those of them that are left alone until the next retry */
+	uint8_t proof;	      /* enum cable_proof; the same at both ends */
 	uint8_t peer_number;
-	uint8_t bounced; /* we took it Down: how many more retries wait for its return */
+	uint8_t bounced;   /* we took it Down: how many more retries wait for its return */
+	bool fdr10_read;   /* since the link came up */
+	bool silent_cable; /* the last probe of its known cable got no answer */
 	bool known;
-	bool stale;	 /* read it again */
-	bool extended;	 /* ask with PORT_INFO_EXTENDED */
-	bool reprobe;	 /* check who is at the other end */
-	bool probed;	 /* in this discovery */
-	bool deferred;	 /* its probe waits for the discovery after the election */
-	bool failed;	 /* it refused something; left alone until the next retry */
-	bool retrain;	 /* its MTU or VLs changed, and take effect when the link restarts */
-	bool registered; /* it has been told to reregister */
+	bool stale;    /* read it again */
+	bool reprobe;  /* check who is at the other end */
+	bool probed;   /* in this discovery */
+	bool deferred; /* its probe waits for the discovery after the election */
+	bool failed;   /* it refused something; left alone until the next retry */
 };
 
 /* How often in a row its LFT may fail before the fabric is routed without its help. */
 enum { FAILURES_TO_READ_ONLY = 2 };
 
 struct device {
-	struct node_info node;
-	struct switch_info sw;
 	struct node_detail detail; /* the route is a switch's; an adapter's ports each have one */
 	struct blocks lft;
 	struct blocks mft; /* [block * positions + position] */
 	uint64_t heard_us; /* its last answer since it was known to be the same, and running */
-	uint32_t index;	   /* in the topology last mapped, or LR_NONE */
-	uint32_t ordinal;  /* among the usable ones, as of fabric_prepare_map; or LR_NONE */
-	uint32_t slow_ms;  /* it has taken up to this long to answer; 0 if within the timeout */
+	struct device *next_gone;
+
+	/* Likewise close together, up to `hh.next`. */
+	struct node_info node;
+	struct switch_info sw;
+	uint32_t index;	  /* in the topology last mapped, or LR_NONE */
+	uint32_t ordinal; /* among the usable ones, as of fabric_prepare_map; or LR_NONE */
+	uint32_t slow_ms; /* it has taken up to this long to answer; 0 if within the timeout */
 	uint32_t failed_block;
 	uint32_t failed_entry; /* in it, one that a Set left as it was; LR_NONE after a refusal */
 	uint32_t failed_mft_modifier;
@@ -133,7 +136,7 @@ struct device {
 	bool unaddressed; /* a switch that did not take its LID; left out until the next retry */
 	bool excluded;	  /* its tables cannot be made safe */
 	bool gone;	  /* freed when the next discovery ends or starts */
-	struct device *next_gone;
+	const struct device *ahead; /* a few places on, to prefetch; or NULL */
 	UT_hash_handle hh;
 	struct device_port ports[];
 };
@@ -185,8 +188,24 @@ struct fabric {
 	bool audited; /* some P_Key and QoS tables wait to be compared */
 };
 
+/* A walk over a large fabric would spend most of its time waiting for the next device. */
+static inline struct device *device_next(const struct device *device)
+{
+	const struct device *ahead = device->ahead;
+
+	if (ahead) {
+		__builtin_prefetch(&ahead->node);
+		__builtin_prefetch(&ahead->described);
+		__builtin_prefetch(&ahead->hh.next);
+		__builtin_prefetch(&ahead->ports[0].stale);
+		__builtin_prefetch(&ahead->ports[1].info.state);
+		__builtin_prefetch(&ahead->ports[1].stale);
+	}
+	return device->hh.next;
+}
+
 #define FOR_EACH_DEVICE(fabric, item)                                                              \
-	for (struct device * (item) = (fabric)->devices; (item); (item) = (item)->hh.next)
+	for (struct device * (item) = (fabric)->devices; (item); (item) = device_next(item))
 
 void fabric_forget(struct fabric *fabric);
 void fabric_free_gone(struct fabric *fabric);

@@ -73,10 +73,10 @@ static void set_route(struct device *device, const struct smp_route *route)
 	device->routed = true;
 }
 
-static uint32_t spread(struct fabric *fabric, struct device **queue, uint32_t count,
+static uint32_t spread(struct fabric *fabric, struct device **queue, uint32_t count, uint32_t all,
 		       enum tolerance tolerance)
 {
-	for (uint32_t head = 0; head < count; head++) {
+	for (uint32_t head = 0; head < count && count < all; head++) {
 		struct device *device = queue[head];
 
 		for (uint32_t number = 1; number <= device->node.port_count; number++) {
@@ -101,18 +101,20 @@ void fabric_update_routes(struct fabric *fabric)
 		return;
 
 	struct device **queue = lr_alloc(HASH_COUNT(fabric->devices), sizeof(struct device *));
-	uint32_t count = 1, lost = 0;
+	uint32_t count = 1, all = 1, lost = 0;
 
 	fabric->routes_stale = false;
-	FOR_EACH_DEVICE (fabric, device)
+	FOR_EACH_DEVICE (fabric, device) {
 		device->routed = device == fabric->local;
+		all += !device->routed && device_is_switch(device);
+	}
 	queue[0] = fabric->local;
 	for (enum tolerance tolerance = NOTHING; tolerance <= ANYTHING; tolerance++)
 		if (fabric->drained_count || tolerance >= CROSSING_A_DRAIN)
-			count = spread(fabric, queue, count, tolerance);
+			count = spread(fabric, queue, count, all, tolerance);
 
 	/* Out of sight, a switch may reboot or serve another master: it returns as a stranger. */
-	FOR_EACH_DEVICE (fabric, device)
+	for (struct device *device = fabric->devices; count + lost < all; device = device->hh.next)
 		if (device_is_switch(device) && !device->routed)
 			queue[lost++] = device;
 	while (lost)
