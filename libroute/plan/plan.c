@@ -50,7 +50,8 @@ static int route_unicast(struct lr_plan *plan, const struct problem *problem,
 {
 	const struct lr_installed *installed = problem->installed;
 	const struct lr_plan_options *options = problem->options;
-	struct lr_update_request request = { .route = route_request(problem, plan->topology) };
+	struct lr_update_request request = { .route = route_request(problem, plan->topology),
+					     .room = options->room };
 	struct lr_update update;
 
 	if (options->fresh && options->fresh->topology == plan->topology)

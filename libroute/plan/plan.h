@@ -92,6 +92,7 @@ struct lr_plan_options {
 	/* Or NULL: an LR_FRESH plan of the same topology and policy, whose engine need not run
 	 * again. */
 	const struct lr_plan *fresh;
+	struct lr_room *room; /* or NULL: memory that a repair may take for its tables */
 	/* For LR_CONVERGE: from lr_plan_course, and how many of its steps are installed. */
 	const struct lr_course *course;
 	uint32_t steps_done;

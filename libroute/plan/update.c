@@ -149,6 +149,7 @@ static struct candidate repair_installed(const struct lr_update_request *request
 				    .installed = installed,
 				    .order = base->switch_order,
 				    .vl_map = base->vl_map,
+				    .room = request->room,
 				    .policy_sls = request->route.proof.policy_sls };
 	struct candidate repaired = try_repair(request, &repair, installed);
 

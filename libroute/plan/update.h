@@ -21,6 +21,7 @@ struct lr_update_request {
 	const struct lr_routes *inherited;
 	/* What lr_route has already returned for this request, without a warning; or NULL. */
 	struct lr_routes *fresh;
+	struct lr_room *room; /* for a repair of route.installed; or NULL */
 };
 
 struct lr_update {

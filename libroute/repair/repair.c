@@ -360,7 +360,7 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 		.owner = lr_ends_by_lid(repair->topology),
 	};
 
-	job.routes = lr_routes_unfilled(repair->topology, lids_to_keep(&job));
+	job.routes = lr_routes_unfilled(repair->topology, lids_to_keep(&job), repair->room);
 	job.routes->vl_map = vl_map;
 	job.routes->policy_sls = repair->policy_sls;
 	job.state = lr_alloc(job.routes->lid_count, sizeof(*job.state));

@@ -12,6 +12,7 @@ struct lr_repair {
 	const struct lr_routes *installed;
 	const uint32_t *order;		/* of the switches of `base`, to mend and obey; or NULL */
 	const struct lr_vl_map *vl_map; /* of any topology, to carry over and obey; or NULL */
+	struct lr_room *room;		/* for the result; or NULL */
 	uint16_t policy_sls;
 	bool find_backbone; /* in the entries of `base`, which has none: see backbone.h */
 	bool distrust;	    /* look at every route, not only at those that the change touches */

@@ -1,20 +1,20 @@
 #include "libroute/tables/routes.h"
 
-#include "libroute/base/parallel.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE = 2 << 20, PART_BYTES = 2 * HUGE_PAGE };
+enum { SMALL_PAGE = 4096, HUGE_PAGE = 2 << 20, PART_BYTES = 2 * HUGE_PAGE };
 
 /* Faulting in a large table page by page takes longer than routing it. */
-static void ask_for_huge_pages(uint8_t *table, size_t bytes)
+static uint8_t *new_tables(size_t bytes)
 {
-	size_t skipped = -(uintptr_t)table % HUGE_PAGE;
+	uint8_t *tables = lr_resize(NULL, bytes, 1);
+	size_t skipped = -(uintptr_t)tables % HUGE_PAGE;
 
 	if (bytes >= skipped + HUGE_PAGE)
-		madvise(table + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+		madvise(tables + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+	return tables;
 }
 
 static void empty_part(void *context, uint32_t part, uint32_t worker)
@@ -27,7 +27,28 @@ static void empty_part(void *context, uint32_t part, uint32_t worker)
 	memset(routes->lft + first, LR_NO_ROUTE, LR_MIN(PART_BYTES, bytes - first));
 }
 
-struct lr_routes *lr_routes_unfilled(struct lr_topology *topology, uint32_t least_lids)
+static void touch_part(void *context, uint32_t part, uint32_t worker)
+{
+	const struct lr_room *room = context;
+	size_t first = (size_t)part * PART_BYTES;
+
+	(void)worker;
+	for (size_t at = first; at < LR_MIN(first + PART_BYTES, room->bytes); at += SMALL_PAGE)
+		room->lft[at] = LR_NO_ROUTE;
+}
+
+void lr_make_room(struct lr_room *room, const struct lr_routes *like, struct lr_errand meanwhile)
+{
+	size_t bytes = like ? (size_t)like->topology->switch_count * like->lid_count : 0;
+
+	free(room->lft);
+	*room = (struct lr_room){ bytes ? new_tables(bytes) : NULL, bytes };
+	lr_parallel_beside(lr_workers(0), (bytes + PART_BYTES - 1) / PART_BYTES, touch_part, room,
+			   meanwhile);
+}
+
+struct lr_routes *lr_routes_unfilled(struct lr_topology *topology, uint32_t least_lids,
+				     struct lr_room *room)
 {
 	struct lr_routes *routes = lr_alloc(1, sizeof(*routes));
 	uint32_t lids = LR_MAX(lr_top_lid(topology) + 1U, least_lids);
@@ -38,14 +59,18 @@ struct lr_routes *lr_routes_unfilled(struct lr_topology *topology, uint32_t leas
 
 	size_t bytes = (size_t)topology->switch_count * routes->lid_count;
 
-	routes->lft = lr_resize(NULL, bytes, 1);
-	ask_for_huge_pages(routes->lft, bytes);
+	if (room && room->lft && room->bytes >= bytes) {
+		routes->lft = room->lft;
+		room->lft = NULL;
+	} else {
+		routes->lft = new_tables(bytes);
+	}
 	return routes;
 }
 
 struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lids)
 {
-	struct lr_routes *routes = lr_routes_unfilled(topology, least_lids);
+	struct lr_routes *routes = lr_routes_unfilled(topology, least_lids, NULL);
 	size_t bytes = (size_t)topology->switch_count * routes->lid_count;
 
 	lr_parallel_for(lr_workers(0), (bytes + PART_BYTES - 1) / PART_BYTES, empty_part, routes);

@@ -2,6 +2,7 @@
 #ifndef LIBROUTE_ROUTES_H
 #define LIBROUTE_ROUTES_H
 
+#include "libroute/base/parallel.h"
 #include "libroute/tables/vl_map.h"
 
 enum { LR_MAX_FIGURES = 16, LR_MAX_HOPS = 256, LR_MAX_COMPARED = 3 };
@@ -51,10 +52,23 @@ struct lr_routes {
 	struct lr_comparison compared[LR_MAX_COMPARED];
 };
 
+/* Memory for tables that are yet to be made, or zeros. Whoever uses `lft` sets it to NULL. */
+struct lr_room {
+	uint8_t *lft;
+	size_t bytes;
+};
+
+/*
+ * Runs `meanwhile`, while other threads fault in room for tables as large as `like`, which may be
+ * NULL. That can take as long as a repair. Replaces the `lft` of `room`, which the caller frees.
+ */
+void lr_make_room(struct lr_room *room, const struct lr_routes *like, struct lr_errand meanwhile);
+
 /* Empty tables with room for the top LID, or for `least_lids` if that is more. */
 struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lids);
-/* The same for a caller that sets every entry. */
-struct lr_routes *lr_routes_unfilled(struct lr_topology *topology, uint32_t least_lids);
+/* The same for a caller that sets every entry. Takes `room`, unless it is NULL or does not fit. */
+struct lr_routes *lr_routes_unfilled(struct lr_topology *topology, uint32_t least_lids,
+				     struct lr_room *room);
 struct lr_routes *lr_routes_ref(struct lr_routes *routes);
 void lr_routes_unref(struct lr_routes *routes);
 /* For routes that are not shared yet, after a change: drops what was kept of the old tables. */

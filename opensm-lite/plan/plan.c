@@ -129,22 +129,41 @@ struct policy *plan_policy(const struct plan *plan)
 				   manager_guid(plan));
 }
 
+struct mapping {
+	struct plan *plan;
+	struct lr_error *error;
+	int result;
+};
+
+static void map_devices(void *context)
+{
+	struct mapping *mapping = context;
+	struct plan *plan = mapping->plan;
+	const struct lr_topology *last = plan->routed ? plan->routed->topology : NULL;
+	struct lr_builder *builder =
+		last ? lr_builder_with_room(last->node_count, last->port_count) : lr_builder_new();
+
+	leases_add_absent(plan->intent, builder);
+	mapping->result =
+		fabric_map(plan->fabric, plan->config, builder, &plan->device_map, mapping->error);
+}
+
 int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 {
-	struct lr_builder *builder = lr_builder_new();
+	struct mapping mapping = { plan, error, 0 };
 
 	atomic_store(&plan->cancel, false);
 	head_start_clear(&plan->head_start);
 	device_map_clear(&plan->device_map);
 	policy_unref(plan->policy);
 	plan->policy = NULL;
-	leases_add_absent(plan->intent, builder);
+	lr_make_room(&plan->room, plan->routed ? plan->routed->routes : NULL,
+		     (struct lr_errand){ map_devices, &mapping });
+	if (mapping.result)
+		return mapping.result;
 
-	int result = fabric_map(plan->fabric, plan->config, builder, &plan->device_map, error);
+	int result = check_link(plan, error);
 
-	if (result)
-		return result;
-	result = check_link(plan, error);
 	if (!result && assign_lids)
 		leases_drop_strays(plan->intent, &plan->lease_uses, &plan->device_map);
 	if (!result)
@@ -220,14 +239,14 @@ static struct lr_installed_lft *read_lfts(const struct device_map *device_map)
 	return lfts;
 }
 
-static int make_tables(const struct plan *plan, enum lr_mode mode,
-		       const struct lr_installed *installed, struct lr_plan **made,
-		       struct lr_error *error)
+static int make_tables(struct plan *plan, enum lr_mode mode, const struct lr_installed *installed,
+		       struct lr_plan **made, struct lr_error *error)
 {
 	struct lr_policy policy = request_of(plan);
 	struct lr_plan_options options = options_of(plan, mode);
 
 	options.fresh = plan->head_start.made;
+	options.room = &plan->room;
 	options.course = plan->course;
 	options.steps_done = plan->steps_done;
 	policy.groups = plan->groups;
@@ -236,6 +255,8 @@ static int make_tables(const struct plan *plan, enum lr_mode mode,
 	int result =
 		lr_plan_make(plan->device_map.topology, &policy, installed, &options, made, error);
 
+	free(plan->room.lft);
+	plan->room.lft = NULL;
 	plan_request_clear(&policy);
 	return result;
 }
@@ -357,6 +378,7 @@ void plan_clear(struct plan *plan)
 {
 	plan_forget(plan);
 	head_start_clear(&plan->head_start);
+	free(plan->room.lft);
 	lr_plan_unref(plan->trial);
 	intent_unref(plan->intent);
 	tenants_unref(plan->tenants);

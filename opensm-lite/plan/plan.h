@@ -50,6 +50,7 @@ struct plan {
 	struct device_map device_map;
 	struct policy *policy;
 	struct head_start head_start;
+	struct lr_room room;		    /* from plan_topology to plan_tables */
 	struct lease_changes lease_changes; /* for the caller to apply, and free */
 	int lid_shortfall;		    /* a negative errno if some ports get no LID */
 	struct lr_error lid_shortfall_reason;

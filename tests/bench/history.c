@@ -56,7 +56,7 @@ static void poll_ports(struct month *month, uint64_t seconds)
 static void reroute(struct month *month)
 {
 	struct lr_topology *topology = month->routes->topology;
-	struct lr_routes *routes = lr_routes_unfilled(topology, month->routes->lid_count);
+	struct lr_routes *routes = lr_routes_unfilled(topology, month->routes->lid_count, NULL);
 
 	memcpy(routes->lft, month->routes->lft, (size_t)topology->switch_count * routes->lid_count);
 	for (int done = 0; done < LEAVES_IN_A_REROUTE; done++) {
