@@ -50,6 +50,9 @@ struct lr_installed_lft {
 	uint32_t blocks;    /* it drops the LIDs beyond them */
 	bool read_only;	    /* it refuses writes */
 	bool partly_unread; /* so an entry that it seems to lack may lead anywhere */
+	/* Or NULL: a block that it was sent and may hold, although it never answered. */
+	const uint8_t *unanswered;
+	uint32_t unanswered_block;
 };
 
 /* What the fabric holds. Any member may be NULL, and all are for a cold fabric. */

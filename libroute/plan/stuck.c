@@ -20,6 +20,7 @@ struct fitting {
 	uint32_t *owner;		/* [LID] */
 	bool *blind;			/* [switch port] */
 	bool has_stuck_lft;
+	bool writes_landed; /* suppose so of those that were never answered */
 };
 
 static bool is_stuck(const struct fitting *job, uint32_t sw)
@@ -31,6 +32,9 @@ static uint8_t entry_held(const struct fitting *job, uint32_t sw, uint32_t lid)
 {
 	const struct lr_installed_lft *lft = &job->lfts[sw];
 
+	if (job->writes_landed && lr_is_in_doubt(lft) &&
+	    lid / LR_LFT_BLOCK == lft->unanswered_block)
+		return lft->unanswered[lid % LR_LFT_BLOCK];
 	if (lft->read_only)
 		return lid < lft->blocks * LR_LFT_BLOCK ? lft->entries[lid] : LR_NO_ROUTE;
 	return lid < job->plan->written->lid_count ? lr_lft(job->plan->written, sw)[lid]
@@ -70,7 +74,7 @@ static void keep_stuck_lfts_and_drop_departed_lids(struct fitting *job)
 static bool has_unread(const struct fitting *job, uint32_t sw, uint32_t in_a_row)
 {
 	const struct lr_routes *routes = job->plan->routes;
-	bool unread = job->lfts[sw].read_only && job->lfts[sw].partly_unread;
+	bool unread = job->lfts[sw].read_only && job->lfts[sw].partly_unread && !job->writes_landed;
 
 	for (uint32_t first = 0; unread && first < routes->lid_count; first += in_a_row) {
 		bool blank = true, routed = false;
@@ -116,12 +120,13 @@ static bool spread_by_lfts(struct fitting *job)
 		const struct lr_installed_lft *lft = &job->lfts[sw];
 
 		for (uint32_t lid = 1; lft->read_only && lid < lft->blocks * LR_LFT_BLOCK; lid++) {
-			uint32_t next = lr_next_switch(job->topology, sw, lft->entries[lid]);
+			uint8_t entry = entry_held(job, sw, lid);
+			uint32_t next = lr_next_switch(job->topology, sw, entry);
 
 			if (next != LR_NONE && is_lost_to_proof(job, next, lid) &&
 			    (job->lfts[next].partly_unread ||
 			     entry_held(job, next, lid) != LR_NO_ROUTE))
-				spread |= make_blind(job, sw, lft->entries[lid]);
+				spread |= make_blind(job, sw, entry);
 		}
 	}
 	return spread;
@@ -289,26 +294,40 @@ static bool fit(struct fitting *job, const struct lr_multicast *mfts)
 	return fits;
 }
 
+/* What gives way to one outcome stays away for the other, so the plan fits both. */
+static bool fit_as_if_landed(struct fitting *job, const struct lr_multicast *mfts)
+{
+	job->writes_landed = true;
+	keep_stuck_lfts_and_drop_departed_lids(job);
+
+	bool fits = fit(job, mfts);
+
+	job->writes_landed = false;
+	return fits;
+}
+
 bool lr_fit_to_stuck(struct lr_plan *plan, const struct lr_installed_lft *lfts,
 		     const struct lr_multicast *mfts, bool **blind)
 {
 	struct fitting job = { plan, plan->topology, lfts, .shared = plan->written,
 			       .has_stuck_lft = plan->written != plan->routes };
-	bool any_stuck = job.has_stuck_lft, any_unproven = false;
+	bool any_stuck = job.has_stuck_lft, any_unproven = false, any_in_doubt = false;
 
 	for (uint32_t sw = 0; sw < job.topology->switch_count; sw++) {
 		job.has_stuck_lft |= lfts[sw].read_only;
+		any_in_doubt |= lr_is_in_doubt(&lfts[sw]);
 		any_stuck |= is_stuck(&job, sw);
 		any_unproven |= lfts[sw].read_only || lr_has_port_out_of_sight(job.topology, sw);
 	}
 	job.owner = any_stuck || any_unproven ? lr_ends_by_lid(job.topology) : NULL;
 	job.blind = *blind =
 		any_stuck ? lr_alloc(lr_switch_port_count(job.topology), sizeof(bool)) : NULL;
+
+	bool fits = !any_in_doubt || fit_as_if_landed(&job, mfts);
+
 	if (any_unproven)
 		keep_stuck_lfts_and_drop_departed_lids(&job);
-
-	bool fits = !any_stuck || fit(&job, mfts);
-
+	fits = fits && (!any_stuck || fit(&job, mfts));
 	free(job.owner);
 	return fits;
 }

@@ -4,6 +4,12 @@
 
 #include "libroute/plan/plan.h"
 
+/* Whether it forwards by one of two tables, and cannot be asked which. */
+static inline bool lr_is_in_doubt(const struct lr_installed_lft *lft)
+{
+	return lft->read_only && lft->unanswered && lft->unanswered_block < lft->blocks;
+}
+
 /*
  * Turns `written` into what the switches will really hold, and proves that with the trees. Entries
  * and trees that do not fit give way; `written` is then replaced, never changed in place. Returns

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* What stays of the old trees, which may be of an earlier topology, while the LFTs change. */
 static struct lr_multicast *shared_trees(const struct lr_multicast *old,
@@ -74,6 +75,7 @@ static void order_writes(struct lr_plan *plan, const struct lr_installed *instal
 	for (uint32_t sw = 0; sw < switch_count; sw++) {
 		entries[sw] = lfts[sw].entries;
 		installed_blocks[sw] = lfts[sw].blocks;
+		request.in_doubt |= lr_is_in_doubt(&lfts[sw]);
 	}
 	lr_order_writes(&request, &plan->transition);
 	lr_multicast_unref(trees);
@@ -132,7 +134,9 @@ bool lr_trees_need_no_writes(struct lr_plan *plan, const struct lr_installed *in
 
 	free(blind);
 	free(lfts);
-	return fits && plan->written == written;
+	return fits && (plan->written == written ||
+			!memcmp(plan->written->lft, written->lft,
+				(size_t)plan->topology->switch_count * written->lid_count));
 }
 
 bool lr_plan_drops_packets(const struct lr_plan *plan, const struct lr_installed *installed)

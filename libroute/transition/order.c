@@ -224,7 +224,9 @@ void lr_order_writes(const struct lr_order_request *request, struct lr_transitio
 		.maps_may_change = !job.map || !lr_maps_stay(request),
 	};
 
-	uint8_t **in_sight = withdraw_first(&job, installed, lr_withdraw_out_of_sight);
+	uint8_t **in_sight =
+		withdraw_first(&job, installed,
+			       request->in_doubt ? lr_withdraw_changes : lr_withdraw_out_of_sight);
 	uint8_t **on_one_vl = job.map && transition->maps_may_change
 				      ? withdraw_first(&job, installed, lr_withdraw_to_one_vl)
 				      : NULL;

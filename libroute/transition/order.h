@@ -47,6 +47,8 @@ struct lr_order_request {
 	const uint32_t *installed_blocks;
 	/* [switch port], or NULL: its packets may wait for anything, so none may wait for it. */
 	const bool *blind;
+	/* A switch may hold other entries, with which only `wanted` is proven, and no mix. */
+	bool in_doubt;
 	const struct lr_multicast
 		*multicast;		  /* in force throughout, of the same topology; or NULL */
 	const struct lr_routes *previous; /* whose SL-to-VL tables and SLs are in force; or NULL */

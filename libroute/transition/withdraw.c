@@ -105,6 +105,14 @@ void lr_withdraw_out_of_sight(const struct lr_order_request *request, uint8_t **
 	}
 }
 
+void lr_withdraw_changes(const struct lr_order_request *request, uint8_t **lfts)
+{
+	for (uint32_t sw = 0; sw < request->wanted->topology->switch_count; sw++)
+		for (uint32_t lid = 0; lid < request->installed_blocks[sw] * LR_LFT_BLOCK; lid++)
+			if (request->installed[sw][lid] != entry_wanted(request->wanted, sw, lid))
+				withdraw(request, lfts, sw, lid);
+}
+
 void lr_withdraw_to_one_vl(const struct lr_order_request *request, uint8_t **lfts)
 {
 	const struct lr_topology *topology = request->wanted->topology;

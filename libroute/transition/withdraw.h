@@ -15,6 +15,9 @@
  */
 void lr_withdraw_out_of_sight(const struct lr_order_request *request, uint8_t **lfts);
 
+/* Leaves only what is both installed and wanted. */
+void lr_withdraw_changes(const struct lr_order_request *request, uint8_t **lfts);
+
 /* Leaves no cycle on one VL, and so none under any mix of SL-to-VL tables. */
 void lr_withdraw_to_one_vl(const struct lr_order_request *request, uint8_t **lfts);
 

@@ -1,5 +1,6 @@
 #include "model/absorb.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { POSITION_SHIFT = 28 };
@@ -219,6 +220,10 @@ static bool absorb_block(struct fabric *fabric, struct device *device, struct bl
 		blank_unused_entries(device, index, held);
 		blank_unused_entries(device, index, sent);
 	}
+	if (table == &device->lft && index == device->unanswered_block) {
+		free(device->unanswered);
+		device->unanswered = NULL;
+	}
 
 	bool differs = blocks_store(table, index, held, table == &device->lft ? LR_NO_ROUTE : 0);
 
@@ -257,6 +262,10 @@ void fabric_doubt_set(struct device *device, uint8_t number, const struct smp_re
 	uint32_t index = 0;
 	struct blocks *table = table_of(device, number, request, &index);
 
+	if (table == &device->lft && !device->unanswered) {
+		device->unanswered = lr_copy(request->data, SMP_DATA_SIZE, 1);
+		device->unanswered_block = index;
+	}
 	if (table)
 		blocks_doubt(table, index);
 	else if (request->attribute == IB_ATTR_PORT_INFO)

@@ -152,6 +152,8 @@ void fabric_remove(struct fabric *fabric, struct device *device)
 	}
 	blocks_clear(&device->lft);
 	blocks_clear(&device->mft);
+	free(device->unanswered);
+	device->unanswered = NULL;
 	forget_ahead(device);
 	HASH_DEL(fabric->devices, device);
 	device->next_gone = fabric->gone;

@@ -94,6 +94,9 @@ struct device {
 	struct blocks mft; /* [block * positions + position] */
 	uint64_t heard_us; /* its last answer since it was known to be the same, and running */
 	struct device *next_gone;
+	/* Or NULL: what a Set may have made of that LFT block. */
+	uint8_t *unanswered;
+	uint32_t unanswered_block;
 
 	/* Likewise close together, up to `hh.next`. */
 	struct node_info node;

@@ -230,6 +230,8 @@ static struct lr_installed_lft *read_lfts(const struct device_map *device_map)
 
 		lfts[sw].entries = device->lft.data;
 		lfts[sw].read_only = device_is_read_only(device);
+		lfts[sw].unanswered = device->unanswered;
+		lfts[sw].unanswered_block = device->unanswered_block;
 		lfts[sw].partly_unread =
 			device_has_live_trunk(device) &&
 			blocks_next_unknown(&device->lft, 0) < device_lft_blocks(device);

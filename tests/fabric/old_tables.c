@@ -246,6 +246,52 @@ static void no_tree_leads_out_of_sight_through_a_mute_switch(void **state)
 	scene_end(&scene);
 }
 
+struct hang {
+	struct fake_waits *waits;
+	struct fake_node *victim;
+};
+
+static void hang_in_a_write(void *context, const struct fake_write *write)
+{
+	struct hang *hang = context;
+
+	judge_write(hang->waits, write);
+	if (write->node == hang->victim && write->attribute == IB_ATTR_LINEARFORWTBL) {
+		write->node->mute = true;
+		write->node->delay_ms = 60000;
+	}
+}
+
+/* The victim hangs in the repair for a switch that reboots, and is silent when that returns. */
+static void a_write_that_was_never_answered_may_have_been_carried_out(void **state)
+{
+	static const struct {
+		const char *engine;
+		uint32_t rebooted;
+	} cases[] = { { "updn", 4 }, { "turns", 0 } };
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(cases); i++) {
+		uint32_t hung = 0;
+
+		for (uint32_t victim = 0; victim < 14; victim++) {
+			struct scene scene = scene_new("random switches=14 degree=3 hosts=1");
+			struct hang hang = { .victim = &scene.fabric->nodes[victim] };
+
+			scene_boot(&scene, SETTINGS("routing_engine", cases[i].engine));
+			hang.waits = judge_from_now(&scene);
+			scene.fabric->after_set = hang_in_a_write;
+			scene.fabric->after_set_context = &hang;
+			fake_reboot(&scene.fabric->nodes[cases[i].rebooted]);
+			scene_run(&scene, 6);
+			hung += hang.victim->mute;
+			scene_end(&scene);
+			fake_waits_free(hang.waits);
+		}
+		assert_true(hung > 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -255,6 +301,7 @@ int main(void)
 		cmocka_unit_test(no_route_waits_for_stuck_tables_that_lead_out_of_sight),
 		cmocka_unit_test(no_tree_enters_a_switch_that_fell_mute_before_it_was_read),
 		cmocka_unit_test(no_tree_leads_out_of_sight_through_a_mute_switch),
+		cmocka_unit_test(a_write_that_was_never_answered_may_have_been_carried_out),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

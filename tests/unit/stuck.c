@@ -233,6 +233,31 @@ static void routes_close_no_loop_with_the_old_trees_of_two_neighbours(void **sta
 	assert_int_equal(untouched, SWITCHES - 2);
 }
 
+static void a_write_that_was_never_answered_is_proven_too(void **state)
+{
+	enum { HARMLESS, OUT_OF_SIGHT, BACKWARDS };
+
+	(void)state;
+	for (int kind = HARMLESS; kind <= BACKWARDS; kind++) {
+		struct ring ring = ring_new(true, 0);
+		uint8_t *held = lr_lft(ring.held, ring.at[OPEN]);
+		uint8_t *sent = lr_copy(held, LR_LFT_BLOCK, 1);
+
+		if (kind != HARMLESS)
+			sent[lid_at(&ring, 6)] =
+				kind == OUT_OF_SIGHT ? UNSEEN_PORT
+						     : port_towards(ring.topology, OPEN, OPEN - 1);
+		ring.lfts[ring.at[OPEN]].read_only = true;
+		ring.lfts[ring.at[OPEN]].unanswered = sent;
+		make_plan(&ring);
+		assert_int_equal(ring.plan->left_out_count, kind == BACKWARDS);
+		assert_int_equal(served_by(&ring, OPEN - 1), kind == OUT_OF_SIGHT ? 0x3f : 0x7f);
+		assert_memory_equal(lr_lft(ring.plan->written, ring.at[OPEN]), held, LR_LFT_BLOCK);
+		free(sent);
+		ring_end(&ring);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -241,6 +266,7 @@ int main(void)
 		cmocka_unit_test(old_trees_may_lead_out_of_sight_as_well),
 		cmocka_unit_test(nothing_crosses_a_switch_with_a_block_that_was_never_read),
 		cmocka_unit_test(routes_close_no_loop_with_the_old_trees_of_two_neighbours),
+		cmocka_unit_test(a_write_that_was_never_answered_is_proven_too),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
