@@ -209,11 +209,26 @@ static void open_port(void *context)
 	notifier_send("READY=1");
 }
 
+/* By libevent's usual clock, the millisecond's wait after a trap lasts up to a kernel tick more. */
+static struct event_base *new_event_base(void)
+{
+	struct event_config *config = event_config_new();
+
+	if (!config)
+		return NULL;
+	event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
+
+	struct event_base *base = event_base_new_with_config(config);
+
+	event_config_free(config);
+	return base;
+}
+
 static int run(struct daemon *daemon)
 {
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	daemon->base = event_base_new();
+	daemon->base = new_event_base();
 	daemon->loop = event_loop_new(daemon->base);
 	for (size_t i = 0; i < LR_COUNT(handled_signals); i++) {
 		daemon->signals[i] =
