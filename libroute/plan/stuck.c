@@ -41,6 +41,17 @@ static uint8_t entry_held(const struct fitting *job, uint32_t sw, uint32_t lid)
 						   : LR_NO_ROUTE;
 }
 
+struct lr_routes *lr_copy_written(const struct lr_routes *written)
+{
+	struct lr_topology *topology = written->topology;
+	struct lr_routes *copy = lr_routes_copy(written, topology, 0);
+
+	if (written->path_sl)
+		copy->path_sl =
+			lr_copy(written->path_sl, topology->switch_count, topology->end_count);
+	return copy;
+}
+
 static void set_entry(struct fitting *job, uint32_t sw, uint32_t lid, uint8_t entry)
 {
 	struct lr_plan *plan = job->plan;
@@ -49,10 +60,7 @@ static void set_entry(struct fitting *job, uint32_t sw, uint32_t lid, uint8_t en
 	if (lr_lft(old, sw)[lid] == entry)
 		return;
 	if (old == job->shared) {
-		plan->written = lr_routes_copy(old, plan->topology, 0);
-		if (old->path_sl)
-			plan->written->path_sl = lr_copy(old->path_sl, job->topology->switch_count,
-							 job->topology->end_count);
+		plan->written = lr_copy_written(old);
 		job->shared = NULL;
 		lr_routes_unref(old);
 	}
@@ -279,8 +287,8 @@ static bool fit(struct fitting *job, const struct lr_multicast *mfts)
 			uint32_t port = topology->nodes[sw].first_port + number;
 			enum lr_port_role role = lr_port_role(topology, port);
 
-			job->blind[port] = role == LR_ROLE_OUT_OF_SIGHT ||
-					   (role == LR_ROLE_TRUNK && lacks_block);
+			job->blind[port] |= role == LR_ROLE_OUT_OF_SIGHT ||
+					    (role == LR_ROLE_TRUNK && lacks_block);
 		}
 	}
 
@@ -294,7 +302,7 @@ static bool fit(struct fitting *job, const struct lr_multicast *mfts)
 	return fits;
 }
 
-/* What gives way to one outcome stays away for the other, so the plan fits both. */
+/* What gives way to one outcome, or is blind in it, stays so for the other: the plan fits both. */
 static bool fit_as_if_landed(struct fitting *job, const struct lr_multicast *mfts)
 {
 	job->writes_landed = true;

@@ -10,6 +10,9 @@ static inline bool lr_is_in_doubt(const struct lr_installed_lft *lft)
 	return lft->read_only && lft->unanswered && lft->unanswered_block < lft->blocks;
 }
 
+/* With the SLs of its paths. */
+struct lr_routes *lr_copy_written(const struct lr_routes *written);
+
 /*
  * Turns `written` into what the switches will really hold, and proves that with the trees. Entries
  * and trees that do not fit give way; `written` is then replaced, never changed in place. Returns

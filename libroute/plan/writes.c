@@ -56,6 +56,41 @@ static int leave_out_read_only(struct lr_plan *plan, const struct lr_policy *pol
 		       "new routes would loop with its old ones: reboot it");
 }
 
+/* Whether the same waves result if every write that was never answered has been carried out. */
+static bool holds_if_landed(const struct lr_transition *transition, struct lr_order_request request,
+			    const struct lr_installed_lft *lfts)
+{
+	uint32_t switch_count = request.wanted->topology->switch_count;
+	struct lr_routes *wanted = lr_copy_written(request.wanted);
+	const uint8_t **installed = lr_copy(request.installed, switch_count, sizeof(*installed));
+	uint8_t **landed = lr_alloc(switch_count, sizeof(*landed));
+	struct lr_transition other;
+
+	for (uint32_t sw = 0; sw < switch_count; sw++) {
+		size_t first = (size_t)lfts[sw].unanswered_block * LR_LFT_BLOCK;
+
+		if (!lr_is_in_doubt(&lfts[sw]))
+			continue;
+		installed[sw] = landed[sw] = lr_copy(installed[sw], lfts[sw].blocks, LR_LFT_BLOCK);
+		memcpy(landed[sw] + first, lfts[sw].unanswered, LR_LFT_BLOCK);
+		if (first < wanted->lid_count)
+			memcpy(lr_lft(wanted, sw) + first, lfts[sw].unanswered, LR_LFT_BLOCK);
+	}
+	request.wanted = wanted;
+	request.installed = installed;
+	lr_order_writes(&request, &other);
+
+	bool same = lr_transitions_equal(transition, &other);
+
+	lr_transition_clear(&other);
+	for (uint32_t sw = 0; sw < switch_count; sw++)
+		free(landed[sw]);
+	free(landed);
+	free(installed);
+	lr_routes_unref(wanted);
+	return same;
+}
+
 static void order_writes(struct lr_plan *plan, const struct lr_installed *installed,
 			 const struct lr_installed_lft *lfts, const bool *blind)
 {
@@ -71,13 +106,19 @@ static void order_writes(struct lr_plan *plan, const struct lr_installed *instal
 					    .multicast = trees,
 					    .previous = installed->written,
 					    .maps_unknown = installed->maps_unknown };
+	bool in_doubt = false;
 
 	for (uint32_t sw = 0; sw < switch_count; sw++) {
 		entries[sw] = lfts[sw].entries;
 		installed_blocks[sw] = lfts[sw].blocks;
-		request.in_doubt |= lr_is_in_doubt(&lfts[sw]);
+		in_doubt |= lr_is_in_doubt(&lfts[sw]);
 	}
 	lr_order_writes(&request, &plan->transition);
+	if (in_doubt && !holds_if_landed(&plan->transition, request, lfts)) {
+		lr_transition_clear(&plan->transition);
+		request.in_doubt = true;
+		lr_order_writes(&request, &plan->transition);
+	}
 	lr_multicast_unref(trees);
 	free(installed_blocks);
 	free(entries);

@@ -279,6 +279,22 @@ void lr_order_legal_moves(const struct lr_routes *from, const struct lr_routes *
 	free(installed);
 }
 
+bool lr_transitions_equal(const struct lr_transition *a, const struct lr_transition *b)
+{
+	bool equal = a->wave_count == b->wave_count &&
+		     a->waves_before_trunks == b->waves_before_trunks &&
+		     a->waves_before_maps == b->waves_before_maps &&
+		     a->maps_may_change == b->maps_may_change &&
+		     !memcmp(a->first_write, b->first_write,
+			     (a->wave_count + 1) * sizeof(*a->first_write));
+
+	for (uint32_t w = 0; equal && w < a->first_write[a->wave_count]; w++)
+		equal = a->writes[w].sw == b->writes[w].sw &&
+			a->writes[w].block == b->writes[w].block &&
+			!memcmp(a->writes[w].entries, b->writes[w].entries, LR_LFT_BLOCK);
+	return equal;
+}
+
 void lr_transition_clear(struct lr_transition *transition)
 {
 	free(transition->first_write);

@@ -70,6 +70,7 @@ void lr_order_writes(const struct lr_order_request *request, struct lr_transitio
 void lr_order_legal_moves(const struct lr_routes *from, const struct lr_routes *to,
 			  const struct lr_multicast *multicast, const atomic_bool *cancel,
 			  struct lr_transition *transition);
+bool lr_transitions_equal(const struct lr_transition *a, const struct lr_transition *b);
 void lr_transition_clear(struct lr_transition *transition);
 
 #endif

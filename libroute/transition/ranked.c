@@ -105,7 +105,8 @@ uint32_t lr_waves_by_rank(const struct lr_order_request *request, const struct l
 	const struct lr_routes *wanted = request->wanted;
 	uint32_t switch_count = wanted->topology->switch_count;
 
-	if (!wanted->switch_order ||
+	/* The entries of a stuck switch, which alone makes ports blind, need not obey the order. */
+	if (!wanted->switch_order || request->blind ||
 	    (request->multicast && !lr_trees_obey_order(wanted, request->multicast)))
 		return 0;
 

@@ -249,6 +249,7 @@ static void no_tree_leads_out_of_sight_through_a_mute_switch(void **state)
 struct hang {
 	struct fake_waits *waits;
 	struct fake_node *victim;
+	struct fake_port *home; /* of a subnet that must deliver after each write; or NULL */
 };
 
 static void hang_in_a_write(void *context, const struct fake_write *write)
@@ -292,6 +293,48 @@ static void a_write_that_was_never_answered_may_have_been_carried_out(void **sta
 	}
 }
 
+static void hang_and_drop_nothing(void *context, const struct fake_write *write)
+{
+	struct hang *hang = context;
+
+	if (hang->home)
+		assert_string_equal(fake_check_delivery(hang->home).text, "");
+	hang_in_a_write(context, write);
+}
+
+static void a_switch_that_hung_in_a_write_hinders_no_rebalancing_and_no_drain(void **state)
+{
+	static const char *const victims[] = { "spine1", "leaf5" };
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(victims); i++) {
+		struct scene scene = scene_new("fat-tree radix=12");
+		struct fake_fabric *fabric = scene.fabric;
+		struct hang hang = { .victim = fake_node(fabric, victims[i]) };
+		struct test_request request;
+
+		for (uint32_t number = 10; number <= 12; number++)
+			fake_power_off(fake_port(fabric, "leaf0", number)->peer->node);
+		scene_boot(&scene, NULL);
+		hang.waits = judge_from_now(&scene);
+		fabric->after_set = hang_and_drop_nothing;
+		fabric->after_set_context = &hang;
+		fake_unplug(fake_port_to(fake_node(fabric, "leaf4"), fake_node(fabric, "spine1")));
+		scene_run(&scene, 30);
+		assert_true(hang.victim->mute);
+		for (uint32_t number = 10; number <= 12; number++)
+			fake_power_on(fake_port(fabric, "leaf0", number)->peer->node);
+		scene_run(&scene, 90);
+		assert_int_equal(scene_log_count(&scene, "the routes are rebalanced"), 1);
+		hang.home = scene.home;
+		manager_drain(scene.sm->manager, fake_node(fabric, "spine4")->facts.guid, 0,
+			      test_reply(&request));
+		assert_string_equal(test_manager_await(scene.sm, &request), "");
+		scene_end(&scene);
+		fake_waits_free(hang.waits);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -302,6 +345,7 @@ int main(void)
 		cmocka_unit_test(no_tree_enters_a_switch_that_fell_mute_before_it_was_read),
 		cmocka_unit_test(no_tree_leads_out_of_sight_through_a_mute_switch),
 		cmocka_unit_test(a_write_that_was_never_answered_may_have_been_carried_out),
+		cmocka_unit_test(a_switch_that_hung_in_a_write_hinders_no_rebalancing_and_no_drain),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
