@@ -31,6 +31,7 @@ void sweep_await_copy(struct sweep *sweep);
 /* sweep_tenants.c */
 
 void sweep_follow_tenants(struct sweep *sweep);
+void sweep_check_own_pkeys(struct sweep *sweep);
 /* No step: for one that makes the policy anyway. */
 void sweep_take_tenants(struct sweep *sweep);
 

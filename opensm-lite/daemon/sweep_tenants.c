@@ -1,4 +1,4 @@
-/* The step that brings a change of tenants into the plan, without routing. */
+/* The steps for a change of partitions, which needs no routing. */
 #include "daemon/sweep_step.h"
 
 void sweep_take_tenants(struct sweep *sweep)
@@ -39,4 +39,17 @@ void sweep_follow_tenants(struct sweep *sweep)
 {
 	sweep_take_tenants(sweep);
 	loop_run(sweep->subnet->loop, WORKER_ROUTING, work_on_policy, adopt_policy, sweep);
+}
+
+/* An answer leaves by the index at which its request came, so none may wait while keys move. */
+void sweep_check_own_pkeys(struct sweep *sweep)
+{
+	const struct fabric *fabric = &sweep->subnet->fabric;
+	const struct blocks *held = &fabric->local->ports[fabric->local_port].pkeys;
+	uint16_t first = sweep->plan.policy->index0[sweep->plan.device_map.local_end];
+
+	sa_let_joins_wait(sweep->subnet->sa,
+			  blocks_known(held, 0) && ((held->data[0] << 8 | held->data[1]) &
+						    PKEY_BASE) == (first ? first : PKEY_DEFAULT));
+	sweep_next(sweep, SWEEP_DONE);
 }

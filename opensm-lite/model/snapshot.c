@@ -63,6 +63,19 @@ uint16_t snapshot_pkey_index(const struct snapshot *snapshot, uint16_t pkey)
 	return found;
 }
 
+uint16_t snapshot_pkey_index_to(const struct snapshot *snapshot, uint32_t end, uint16_t index)
+{
+	const struct details *details = snapshot->details;
+	const struct port_detail *port =
+		&details->ports[snapshot->topology->ends[snapshot->local_end].port];
+
+	if (index < port->pkey_count &&
+	    policy_may_talk(snapshot->policy, snapshot->local_end, end,
+			    details->pkeys[port->first_pkey + index] & PKEY_BASE))
+		return index;
+	return snapshot_pkey_index(snapshot, PKEY_DEFAULT);
+}
+
 struct mad_address snapshot_address_of(const struct snapshot *snapshot, uint32_t end)
 {
 	const struct lr_routes *routes = snapshot->routes;

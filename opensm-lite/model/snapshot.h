@@ -109,7 +109,9 @@ struct smp_request snapshot_smp(const struct snapshot *snapshot, uint32_t port, 
 				uint32_t modifier);
 /* In the table of our own port, where a full membership is better than a limited one. */
 uint16_t snapshot_pkey_index(const struct snapshot *snapshot, uint16_t pkey);
-/* Where a general MAD for that end's agents goes. Both need details. */
+/* That index of our table if its key still reaches the end, or else the default partition's. */
+uint16_t snapshot_pkey_index_to(const struct snapshot *snapshot, uint32_t end, uint16_t index);
+/* Where a general MAD for that end's agents goes. These need details. */
 struct mad_address snapshot_address_of(const struct snapshot *snapshot, uint32_t end);
 
 struct details *details_new(const struct lr_topology *topology);

@@ -31,7 +31,8 @@ bool held_joins_add(const struct request *request, const uint8_t *record, size_t
 	if (client->held_second != second)
 		client->held_joins = 0;
 	client->held_second = second;
-	if (sa->held_join_count == MOST_HELD || client->held_joins == MOST_OF_A_PORT_IN_A_SECOND)
+	if (sa->joins_may_not_wait || sa->held_join_count == MOST_HELD ||
+	    client->held_joins == MOST_OF_A_PORT_IN_A_SECOND)
 		return false;
 
 	struct held_join *held = lr_alloc(1, sizeof(*held));
@@ -73,6 +74,13 @@ void sa_trees_written(struct sa *sa, uint64_t tree_changes)
 		drop_first(sa);
 	}
 	loop_timer_stop(sa->held_join_timer);
+}
+
+void sa_let_joins_wait(struct sa *sa, bool may_wait)
+{
+	sa->joins_may_not_wait = !may_wait;
+	if (!may_wait)
+		sa_trees_written(sa, UINT64_MAX);
 }
 
 uint64_t sa_tree_changes(const struct sa *sa)

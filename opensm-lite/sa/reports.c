@@ -274,7 +274,8 @@ static void send_report(struct subscription *subscription, const struct notice *
 		.qp = subscription->record.qp,
 		.qkey = subscription->record.qkey,
 		.lid = sa_end(sa, subscription->host->end)->lid,
-		.pkey_index = subscription->record.pkey_index,
+		.pkey_index = snapshot_pkey_index_to(sa->snapshot, subscription->host->end,
+						     subscription->record.pkey_index),
 		.sl = subscription->record.sl,
 	};
 

@@ -46,6 +46,8 @@ void sa_multicast_groups_free(struct lr_group *groups, uint32_t count);
  */
 uint64_t sa_tree_changes(const struct sa *sa);
 void sa_trees_written(struct sa *sa, uint64_t tree_changes);
+/* While they may not wait, joins are answered at once, and so are those that were waiting. */
+void sa_let_joins_wait(struct sa *sa, bool may_wait);
 
 /* Fills in a copy, for registry_free. */
 void sa_export(const struct sa *sa, struct registry *registry);

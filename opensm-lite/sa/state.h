@@ -99,6 +99,7 @@ struct sa {
 	/* held_joins.c */
 	struct held_join *held_joins; /* oldest first */
 	uint32_t held_join_count;
+	bool joins_may_not_wait;
 	struct loop_timer *held_join_timer;
 
 	/* services.c */

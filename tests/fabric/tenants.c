@@ -4,6 +4,7 @@
 #include "tests/unit/store_rig.h"
 
 #include <errno.h>
+#include <infiniband/umad_sm.h>
 #include <inttypes.h>
 
 #define TREE "fat-tree levels=2 radix=8"
@@ -429,6 +430,48 @@ static void a_standby_names_the_master(void **state)
 	scene_end(&scene);
 }
 
+/* A request is known by the index of its key in the manager's table, and that key may move. */
+static void a_join_is_answered_in_its_partition_while_our_own_keys_move(void **state)
+{
+	(void)state;
+	for (uint64_t delay_us = 0; delay_us < 3000; delay_us += 250) {
+		struct scene scene = scene_new("fat-tree radix=4");
+		struct fake_host *host = kernel_of(host_port(&scene, 5));
+		struct test_request request;
+
+		scene_boot(&scene, SETTINGS(KEYS));
+		scene_run(&scene, 1);
+		scene.fabric->faults.jitter_us = 500;
+		manager_edit_tenant(
+			scene.sm->manager,
+			&(struct tenant_edit){ .pkey = 0x10, .index0 = true, PORTS(HOST(0)) },
+			test_reply(&request));
+		fake_clock_run(scene.fabric->clock, delay_us);
+		fake_host_send(
+			host,
+			request_member(SET, MASK_CREATE, "ff12:401b:ffff::7", HOST(5), 1).mad);
+		scene_run(&scene, 1);
+		assert_keys(0, "8010 ffff");
+		assert_int_equal(host->answer_count, 1);
+		scene_end(&scene);
+	}
+}
+
+static void reports_still_arrive_when_our_own_keys_have_moved(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_host *host = kernel_of(host_port(&scene, 5));
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS));
+	ask(host, request_inform(UMAD_SM_GID_OUT_OF_SERVICE_TRAP, true));
+	MAKE(.pkey = 0x10, .index0 = true, PORTS(HOST(0)));
+	fake_unplug(host_port(&scene, 9));
+	scene_run(&scene, 3);
+	assert_int_equal(host->report_count, 1);
+	scene_end(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -445,6 +488,8 @@ int main(void)
 		store_test(diag_finds_tenants_that_meet_in_a_partition_of_the_file),
 		store_test(diag_finds_ports_of_no_tenant_that_reach_one),
 		store_test(a_standby_names_the_master),
+		store_test(a_join_is_answered_in_its_partition_while_our_own_keys_move),
+		store_test(reports_still_arrive_when_our_own_keys_have_moved),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
