@@ -31,7 +31,16 @@ static void finish_discovery(struct sweep *sweep)
 
 static void read_tables(struct sweep *sweep)
 {
+	sweep->cuts = sweep->subnet->fabric.cuts;
 	discover_tables(sweep->subnet->tasks, sweep_step_done, sweep);
+}
+
+/* A cable that has gone meanwhile may have been moved, and have brought another switch's table. */
+static void check_cables(struct sweep *sweep)
+{
+	bool lost = sweep->cuts != sweep->subnet->fabric.cuts;
+
+	sweep_next(sweep, lost && sweep->restarts < RESTARTS_FOR_TRUNKS ? SWEEP_AGAIN : SWEEP_DONE);
 }
 
 /* A trouble that discovery did not meet again was programming's, or is over. */
@@ -387,6 +396,7 @@ static const struct sweep_step steps[] = {
 	{ PHASE_READ_TABLES, SWEEP_CHECK, .run = read_tables },
 	{ PHASE_READ_TABLES, SWEEP_CHECK, .run = sweep_await_copy },
 	{ PHASE_READ_TABLES, SWEEP_CHECK, .apply = APPLY_RETEST },
+	{ PHASE_READ_TABLES, SWEEP_CHECK, .run = check_cables },
 	{ PHASE_READ_TABLES, SWEEP_CHECK | SWEEP_MULTICAST, .run = choose_kind },
 	{ PHASE_ADDRESS, SWEEP_OBSERVE | SWEEP_ROUTE, .run = map_fabric },
 	{ PHASE_ADDRESS, SWEEP_ROUTE, .run = set_switch_ports },

@@ -32,6 +32,7 @@ struct sweep {
 	enum sm_state role; /* when it began */
 	enum sweep_kind kind;
 	const struct sweep_step *step, *end; /* those still to come */
+	uint32_t cuts;			     /* the fabric's, when discovery ended */
 	uint32_t last_wave;
 	uint64_t tree_changes; /* the SA's, when the plan took its groups */
 	int result;	       /* of the worker, with these three */

@@ -126,6 +126,38 @@ static void trunks_swapped_at_any_point_of_a_bring_up_are_found(void **state)
 	}
 }
 
+/* A Get that follows the moved cable brings another switch's table, and no write may build on it.
+ */
+static void trunks_swapped_while_tables_are_read_add_no_loop(void **state)
+{
+	(void)state;
+	for (uint32_t point = 0; point < 36; point++) {
+		struct scene scene = scene_new("torus sides=3x3 hosts=2");
+		struct fake_fabric *fabric = scene.fabric;
+		struct swap swap = { .writes_left = UINT32_MAX };
+
+		scene_boot(&scene, SETTINGS("lmc", "3", "routing_engine", "updn"));
+		test_manager_kill(scene.sm);
+		scene_recount(&scene);
+		fabric->training_us = 1;
+		swap.waits = fake_waits_new(fabric);
+		fabric->after_set = after_write;
+		fabric->after_set_context = &swap;
+		scene.sm = test_manager_start(scene.home,
+					      SETTINGS("lmc", "3", "routing_engine", "updn"));
+		while (fabric->counts.gets[IB_ATTR_LINEARFORWTBL] <= point / 12 * 6)
+			fake_clock_run(fabric->clock, 5);
+		swap_cables(&scene.home->peer->node->ports[3 + point % 4],
+			    fake_port(fabric, "sw4", 3 + point % 3));
+		scene_run(&scene, 3);
+		assert_string_equal(swap.harm.text, "");
+		assert_string_equal(fake_check_subnet(scene.home).text, "");
+		fabric->after_set = NULL;
+		fake_waits_free(swap.waits);
+		scene_end(&scene);
+	}
+}
+
 static void a_sweep_on_request_checks_every_neighbour(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -344,6 +376,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(hosts_swapped_at_any_point_of_a_bring_up_keep_their_partitions),
 		cmocka_unit_test(trunks_swapped_at_any_point_of_a_bring_up_are_found),
+		cmocka_unit_test(trunks_swapped_while_tables_are_read_add_no_loop),
 		cmocka_unit_test(a_sweep_on_request_checks_every_neighbour),
 		cmocka_unit_test(a_reload_looks_at_every_port_even_if_it_is_refused),
 		cmocka_unit_test(a_manager_that_came_and_went_is_undone),
