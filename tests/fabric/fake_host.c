@@ -114,7 +114,7 @@ static void take_answer(struct fake_host *host, const struct fake_packet *packet
 	uint64_t guid = htobe64(host->port->guid);
 	uint32_t agent = be64toh(mad_header(packet->mad).tid) >> 32;
 
-	if (is_for_namesake(host->port, agent))
+	if (agent != host->agent && is_for_namesake(host->port, agent))
 		return;
 	if (agent != host->agent)
 		fake_violation(host->port, "an answer does not echo the whole TID");
