@@ -52,13 +52,15 @@ bool lr_drop_domain(char *name)
  */
 static bool is_placeholder(const char *description, const char *first_word)
 {
-	static const char makers[] =
-		"*@(Mellanox Technologies|InfiniBand HCA|InfiniHost|InfiniPath)*";
+	static const char *const makers[] = { "Mellanox Technologies", "InfiniBand HCA",
+					      "InfiniHost", "InfiniPath" };
 	static const char no_hosts[] = "@(localhost?(.*)|QLogic|NVIDIA|HCA-+([0-9])|"
 				       "@(mlx4_|mlx5_|mlx5_bond_|mthca|qib|ipath|hfi1_)+([0-9]))";
 
+	for (size_t i = 0; i < LR_COUNT(makers); i++)
+		if (strcasestr(description, makers[i]))
+			return true;
 	return !*first_word || !strcmp(first_word, "(none)") ||
-	       !fnmatch(makers, description, FNM_EXTMATCH | FNM_CASEFOLD) ||
 	       !fnmatch(no_hosts, first_word, FNM_EXTMATCH | FNM_CASEFOLD) ||
 	       (*description == ' ' && !strcmp(description + 1, first_word));
 }
