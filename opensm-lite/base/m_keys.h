@@ -16,6 +16,9 @@ struct m_key {
 /* What the port with that GUID is to hold. An unknown port, GUID 0, gets no key of another's. */
 uint64_t m_key_for(struct m_key key, uint64_t port_guid);
 
+/* Keys for each port that do not follow from `m_key` alone, which hosts may have seen. */
+struct m_key m_key_for_tenants(uint64_t m_key, uint64_t sm_key);
+
 static inline bool m_key_equal(struct m_key a, struct m_key b)
 {
 	return a.secret == b.secret && a.per_port == b.per_port;

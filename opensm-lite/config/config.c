@@ -167,7 +167,8 @@ static void settle_m_key_protection(struct config *config)
 {
 	struct setting *given = setting_in_force(config, "m_key_protection_level");
 
-	if (!config->m_key || config->m_key_protection_level || config->m_key_per_port)
+	if (!config->m_key || config->m_key_protection_level ||
+	    config->m_key_per_port == PER_PORT_ALWAYS)
 		return;
 	if (!given) {
 		config->m_key_protection_level = 1;

@@ -69,6 +69,8 @@ struct qos_rules;
 struct ssl_ctx_st;
 
 /* Fields are named as their keys: see opensm-lite.conf(5). Text that is unset is NULL. */
+enum per_port { PER_PORT_NEVER, PER_PORT_ALWAYS, PER_PORT_FOR_TENANTS };
+
 struct config {
 	atomic_uint references;
 	enum config_action action; /* with help and version, no file has been read */
@@ -121,7 +123,7 @@ struct config {
 	uint64_t m_key;
 	uint16_t m_key_lease_period;
 	uint8_t m_key_protection_level;
-	bool m_key_per_port;
+	uint8_t m_key_per_port; /* enum per_port */
 	bool m_key_lookup;
 	char *guid2mkey_file;
 	uint8_t sm_sl;

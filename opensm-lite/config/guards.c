@@ -102,7 +102,8 @@ static char *guid2mkey_path(const struct config *config)
 static void read_former_keys(struct config *config)
 {
 	struct key_reader reader = { .config = config };
-	char *path = config->m_key_lookup || config->m_key_per_port ? guid2mkey_path(config) : NULL;
+	bool wanted = config->m_key_lookup || config->m_key_per_port == PER_PORT_ALWAYS;
+	char *path = wanted ? guid2mkey_path(config) : NULL;
 
 	if (!path)
 		return;
@@ -146,7 +147,7 @@ static void settle_keys_per_port(struct config *config)
 
 void guards_settle(struct config *config)
 {
-	if (config->m_key_per_port)
+	if (config->m_key_per_port == PER_PORT_ALWAYS)
 		settle_keys_per_port(config);
 
 	uint32_t lease_s = config->m_key_lease_period;

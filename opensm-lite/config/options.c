@@ -98,7 +98,8 @@ static bool parse(const struct option_row *option, char *text, void *field)
 
 	switch (option->type) {
 	case OPTION_BOOL:
-		return value_bool(text, field);
+		return value_bool(text, field) ||
+		       (option->choices && parse_choice(option, text, field));
 	case OPTION_NUMBER:
 		good = value_number(text, option->most, &number) && number >= option->least;
 		break;
@@ -223,7 +224,7 @@ char *option_format(const struct config *config, const struct option_row *option
 
 	switch (option->type) {
 	case OPTION_BOOL:
-		return lr_format("%s", *code ? "TRUE" : "FALSE");
+		return lr_format("%s", *code > true ? "auto" : *code ? "TRUE" : "FALSE");
 	case OPTION_NUMBER:
 		return lr_format("%" PRIu32, get_number(field, option->size));
 	case OPTION_HIGH_LIMIT:

@@ -190,7 +190,7 @@ int tenants_check_keys(const struct config *config, struct lr_error *error)
 		       "tenants need private keys, or root on any host could undo their isolation. "
 		       "Put these lines in the configuration of every manager%s: %s%s%s",
 		       m_key || sm_key ? ", each SECRET from \"openssl rand -hex 8\"" : "",
-		       m_key   ? "\"m_key_per_port TRUE\", \"m_key 0xSECRET\""
+		       m_key   ? "\"m_key 0xSECRET\""
 		       : shown ? "\"m_key_protection_level 1\""
 			       : "",
 		       sm_key && (m_key || shown) ? " and " : "",

@@ -81,6 +81,17 @@ static void sweep_wanted(void *context, const char *reason, bool foreign_writes)
 		       foreign_writes ? WANT_FORGET : WANT_SWITCHES | WANT_END_PORTS);
 }
 
+static void m_key_shown(void *context)
+{
+	keys_follow(&((struct manager *)context)->keys);
+}
+
+static void m_key_changed(void *context)
+{
+	promises_make(&((struct manager *)context)->promises,
+		      (struct intent_change){ .kind = INTENT_M_KEY }, (struct manager_reply){ 0 });
+}
+
 static void look_wanted(void *context)
 {
 	scheduler_want(&((struct manager *)context)->scheduler, WANT_LOOK);
@@ -169,10 +180,10 @@ static void open_features(struct manager *manager, const struct config *config)
 					    &limits, port_changed, manager);
 	mad_port_serve(manager->subnet.port, MAD_SERVE_TRAP,
 		       (struct mad_server){ traps_serve, &manager->traps });
-	manager->subnet.ha = ha_new(
-		manager->subnet.loop, manager->subnet.log, manager->subnet.port,
-		manager->subnet.transport->port_guid, &election,
-		&(struct ha_callbacks){ state_changed, sweep_wanted, share_managers, manager });
+	manager->subnet.ha = ha_new(manager->subnet.loop, manager->subnet.log, manager->subnet.port,
+				    manager->subnet.transport->port_guid, &election,
+				    &(struct ha_callbacks){ state_changed, sweep_wanted,
+							    share_managers, m_key_shown, manager });
 	manager->subnet.sa =
 		sa_new(manager->subnet.loop, manager->subnet.log, manager->subnet.port,
 		       &(struct sa_callbacks){ groups_changed, registry_changed, manager });
@@ -185,6 +196,9 @@ static void open_features(struct manager *manager, const struct config *config)
 	manager->copy.adopted = state_adopted;
 	manager->copy.context = manager;
 	manager->handover.copy = manager->sweep.copy = &manager->copy;
+	manager->keys = (struct keys){ &manager->subnet, m_key_changed, .context = manager };
+	manager->sweep.keys = &manager->keys;
+	keys_open(&manager->keys);
 	copy_open(&manager->copy);
 	handover_open(&manager->handover);
 	manager->traps.subnet = manager->sweep.subnet = &manager->subnet;
@@ -222,6 +236,7 @@ int manager_new(const struct manager_options *options, struct manager **made,
 	if (!result) {
 		open_features(manager, options->config);
 		subnet_configure(&manager->subnet, options->config, lmc);
+		keys_configure(&manager->keys);
 		copy_configure(&manager->copy);
 		promises_open(&manager->promises, &manager->scheduler);
 		scheduler_start_periodic(&manager->scheduler);
@@ -272,6 +287,7 @@ void manager_free(struct manager *manager)
 		rebalancer_close(&manager->rebalancer);
 		scheduler_close(&manager->scheduler);
 		handover_close(&manager->handover);
+		keys_close(&manager->keys);
 	}
 	copy_close(&manager->copy);
 	sweep_clear(&manager->sweep);

@@ -1,5 +1,6 @@
 #include "daemon/promises.h"
 
+#include "daemon/keys.h"
 #include "daemon/maintenance.h"
 
 #include <errno.h>

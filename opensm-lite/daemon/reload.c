@@ -127,6 +127,7 @@ static void adopt(struct reload *reload)
 	manager->sweep.trial =
 		reload->reroute && reload->trial.made ? lr_plan_ref(reload->trial.made) : NULL;
 	subnet_configure(&manager->subnet, reload->next, reload->lmc);
+	keys_configure(&manager->keys);
 	copy_configure(&manager->copy);
 	scheduler_start_periodic(&manager->scheduler);
 	journal_event(&manager->subnet, LOG_NOTICE, "reload", 0, 0, "configuration reloaded");

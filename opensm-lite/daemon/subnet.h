@@ -45,21 +45,18 @@ static inline bool is_sweeping(const struct subnet *subnet)
 /* What the features make of a configuration. */
 struct mad_limits limits_of(const struct config *config);
 struct store_limits history_of(const struct config *config);
-struct ha_settings election_of(const struct config *config);
 
 /* Also gives the LMC that the configuration comes to. */
 int subnet_check_engines(const struct config *config, uint8_t *lmc, struct lr_error *error);
-/* Hands the configuration to each feature. */
+/* Hands the configuration to each feature; keys_configure does the rest. */
 void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc);
 
-/* The M_Key that the configuration comes to. */
+/* The M_Key that the ports are to hold. */
 static inline struct m_key subnet_m_key(const struct subnet *subnet)
 {
 	return subnet->task_settings.keys[0];
 }
 
-/* No port may be given it before. */
-bool subnet_m_key_is_stored(const struct subnet *subnet);
 /* Those of the intent, borrowed. It is the same pointer for as long as they stay the same. */
 struct tenants *subnet_tenants(struct subnet *subnet);
 /* Records the order of switches that those routes obey. */

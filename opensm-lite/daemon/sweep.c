@@ -76,6 +76,8 @@ static void choose_kind(struct sweep *sweep)
 {
 	struct subnet *subnet = sweep->subnet;
 
+	if (sweep->kind & SWEEP_CHECK)
+		keys_review(sweep->keys, !sweep->plan.routed);
 	sweep->kind = masters_work(sweep);
 	subnet->fabric.audited = false;
 	if (!(sweep->kind & SWEEP_ROUTE) && sweep->plan_holds)

@@ -4,6 +4,7 @@
 
 #include "apply/apply.h"
 #include "daemon/copy.h"
+#include "daemon/keys.h"
 #include "daemon/publish.h"
 #include "daemon/stale.h"
 #include "discover/discover.h"
@@ -12,6 +13,7 @@ struct sweep {
 	struct subnet *subnet;
 	struct traps *traps;
 	struct copy *copy;
+	struct keys *keys;
 	/* Its one report. `sequel` is what the next sweep must do at once, as WANT_ bits, or 0. */
 	void (*ended)(void *context, uint32_t sequel);
 	void *context;

@@ -12,6 +12,7 @@ enum { LOOK_AT_EVERYTHING = WANT_SWITCHES | WANT_ALL_PORTS | WANT_RETRY };
 
 struct manager {
 	struct subnet subnet;
+	struct keys keys;
 	struct copy copy;
 	struct traps traps;
 	struct sweep sweep;

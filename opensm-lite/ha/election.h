@@ -71,6 +71,8 @@ struct ha {
 	struct twin_hooks twin_hooks;
 	uint64_t guid;
 	uint64_t foreign_m_key;
+	bool own_port_unread;
+	uint32_t callers_sought;
 	uint32_t answers_given;
 	enum sm_state state;
 	struct peer *peers;

@@ -279,6 +279,7 @@ struct ha *ha_new(struct loop *loop, struct log *log, struct mad_port *port, uin
 	ha->step_timer = loop_timer_new(loop, on_step, ha);
 	ha->held.timer = loop_timer_new(loop, ha_answer_held, ha);
 	ha->settings.priority = settings->priority;
+	ha->own_port_unread = true;
 	ha_set_settings(ha, settings);
 	mad_port_serve(port, MAD_SERVE_SM, (struct mad_server){ ha_serve, ha });
 	return ha;
@@ -322,6 +323,22 @@ void ha_set_settings(struct ha *ha, const struct ha_settings *settings)
 void ha_set_foreign_m_key(struct ha *ha, uint64_t m_key)
 {
 	ha->foreign_m_key = m_key;
+}
+
+void ha_note_own_port_read(struct ha *ha)
+{
+	ha->own_port_unread = false;
+}
+
+bool ha_has_foreign_peer(const struct ha *ha, bool proven)
+{
+	const struct peer *peer;
+
+	LL_FOREACH (ha->peers, peer)
+		if (peer->listed && !peer->twin.sends_beacons &&
+		    (!proven || (peer->trusted && peer->has_keys)))
+			return true;
+	return false;
 }
 
 enum sm_state ha_state(const struct ha *ha)

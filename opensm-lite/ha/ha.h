@@ -30,6 +30,7 @@ struct ha_settings {
 	uint32_t allowed_count;
 	uint64_t configured_m_key; /* never a drawn one: with sm_key, it seals what twins say */
 	bool keys_are_private;
+	struct m_key coming_m_key; /* or 0: the one for tenants, which a twin may have adopted */
 };
 
 /* Another port with IsSM set. */
@@ -53,6 +54,8 @@ struct ha_callbacks {
 	void (*sweep_wanted)(void *context, const char *reason, bool foreign_writes);
 	/* ha_managers may have something new to say. */
 	void (*managers_changed)(void *context);
+	/* A twin has shown coming_m_key. Its SMP is judged by the settings after the call. */
+	void (*m_key_shown)(void *context);
 	void *context;
 };
 
@@ -66,6 +69,10 @@ void ha_free(struct ha *ha);
 void ha_set_settings(struct ha *ha, const struct ha_settings *settings);
 /* Another manager has given our own port this key, and so shows it to us; or 0. */
 void ha_set_foreign_m_key(struct ha *ha, uint64_t m_key);
+/* Our port does not hold coming_m_key. Until that is known, the shared key opens nothing. */
+void ha_note_own_port_read(struct ha *ha);
+/* Whether a port has IsSM that is no twin's. With `proven`, only one that has shown our keys. */
+bool ha_has_foreign_peer(const struct ha *ha, bool proven);
 
 enum sm_state ha_state(const struct ha *ha);
 

@@ -125,6 +125,8 @@ static uint16_t status_for(const struct ha *ha, const struct umad_smp *smp,
 	return 0;
 }
 
+enum { MOST_CALLERS_SOUGHT = 2 }; /* more that do not answer would hold up our polls */
+
 /* OpenSM asks by directed route, and does not say who it is. */
 static bool is_anonymous_poll(const uint8_t *mad)
 {
@@ -136,14 +138,19 @@ static bool is_anonymous_poll(const uint8_t *mad)
 
 static bool is_our_m_key(const struct ha *ha, uint64_t key)
 {
+	if (ha->own_port_unread && ha->settings.coming_m_key.secret)
+		return false;
 	return key == m_key_for(ha->settings.m_key, ha->guid) || (key && key == ha->foreign_m_key);
 }
 
 /* The key may have been changed since the caller showed it. */
 static void on_caller_found(void *context, const struct mad_reply *reply)
 {
-	if (!reply->error && is_our_m_key(context, reply->smp->m_key))
-		peers_note_key_holder(context, sm_info_decode(reply->data).guid);
+	struct ha *ha = context;
+
+	ha->callers_sought--;
+	if (!reply->error && is_our_m_key(ha, reply->smp->m_key))
+		peers_note_key_holder(ha, sm_info_decode(reply->data).guid);
 }
 
 /* Asks who has shown the M_Key without a name, back along the way that it came. */
@@ -154,8 +161,10 @@ static void find_caller(struct ha *ha, const struct umad_smp *smp)
 				       .m_key = be64toh(smp->mkey),
 				       .attribute = UMAD_SM_ATTR_SM_INFO };
 
-	if (!smp->hop_cnt || smp->hop_cnt > SMP_MAX_HOPS)
+	if (!smp->hop_cnt || smp->hop_cnt > SMP_MAX_HOPS ||
+	    ha->callers_sought == MOST_CALLERS_SOUGHT)
 		return;
+	ha->callers_sought++;
 	for (uint8_t hop = 0; hop < smp->hop_cnt; hop++)
 		request.route.port[hop] = smp->return_path[smp->hop_cnt - hop];
 	own.key = 0;
@@ -172,9 +181,13 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 
 	bool get = smp.method == UMAD_METHOD_GET;
 	uint64_t key = be64toh(smp.mkey);
+
+	if (key && key == m_key_for(ha->settings.coming_m_key, ha->guid))
+		ha->callbacks.m_key_shown(ha->callbacks.context);
+
 	bool private = ha->settings.keys_are_private;
-	/* A twin that does not know us yet shows its seal in place of both keys. */
-	bool sealed = private && get && !key && beacon_is_sealed(ha, smp.data);
+	/* Of a twin that does not know us yet, or our port's key, the seal stands for both keys. */
+	bool sealed = private && get && beacon_is_sealed(ha, smp.data);
 	bool has_m_key = sealed || !ha->settings.m_key.secret || is_our_m_key(ha, key);
 	bool has_former = key && key == m_key_for(ha->settings.former_m_key, ha->guid);
 

@@ -125,7 +125,8 @@ struct scanner *scanner_start(struct loop *loop, struct transport *transport,
 					  .retries = limits.retries,
 					  .key_count = 1,
 					  .keys = { { .secret = config->m_key,
-						      .per_port = config->m_key_per_port } },
+						      .per_port = config->m_key_per_port ==
+								  PER_PORT_ALWAYS } },
 					  .local_guid = transport->port_guid,
 					  .intent = intent_apply(intent_new(), &former) };
 	struct scanner *scan = lr_alloc(1, sizeof(*scan));

@@ -181,6 +181,7 @@ static void note_pace(struct task *task, const struct mad_reply *reply)
 
 static void record_answer(struct task *task, const struct mad_reply *reply)
 {
+	const struct task_settings *settings = &task->tasks->settings;
 	const struct exchange *exchange = &task->exchange;
 	struct device *device = task->device;
 	struct device_port *end = device_end_port(device, task->port);
@@ -199,9 +200,14 @@ static void record_answer(struct task *task, const struct mad_reply *reply)
 		port_far_end(&device->ports[exchange->shunned_port])->reprobe = true;
 		task->tasks->fabric->changed = true;
 	}
+
+	bool was_known = end->known;
+
 	task->differs =
 		!task->kind->only_looks &&
 		fabric_absorb(task->tasks->fabric, device, task->port, &task->request, reply->data);
+	if (settings->key_shown && end->known && !was_known)
+		settings->key_shown(settings->context, end->guid, end->info.settings.m_key);
 }
 
 static void accept_answer(struct task *task, const struct mad_reply *reply)

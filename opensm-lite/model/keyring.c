@@ -89,6 +89,7 @@ static void add_spares(struct task *task)
 void keyring_list(struct task *task)
 {
 	const struct task_settings *settings = &task->tasks->settings;
+	const struct device_port *target = target_of(task);
 	struct tried_keys *keys = &task->exchange.keys;
 	uint64_t guid = target_guid(task);
 
@@ -98,6 +99,8 @@ void keyring_list(struct task *task)
 	add(keys, former_key(task));
 	for (uint32_t i = 1; i < settings->key_count; i++)
 		add(keys, m_key_for(settings->keys[i], guid));
+	if (guid && !(target && target->known))
+		add(keys, m_key_for(settings->twins_key, guid));
 	if (task->device && !guid)
 		add_spares(task);
 }

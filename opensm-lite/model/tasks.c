@@ -211,7 +211,8 @@ void tasks_configure(struct tasks *tasks, const struct task_settings *settings)
 
 bool tasks_have_several_keys(const struct tasks *tasks)
 {
-	return tasks->settings.key_count > 1 || tasks->settings.intent->former_key_count;
+	return tasks->settings.key_count > 1 || tasks->settings.twins_key.secret ||
+	       tasks->settings.intent->former_key_count;
 }
 
 struct tasks *tasks_new(struct fabric *fabric, struct mad_port *port)

@@ -44,7 +44,7 @@ struct task_kind {
 
 /* The keys that a port may hold, if it is not the one that was expected. */
 struct tried_keys {
-	uint64_t items[MAX_M_KEYS + 1 + MAX_SPARE_KEYS]; /* the present one first */
+	uint64_t items[MAX_M_KEYS + 2 + MAX_SPARE_KEYS]; /* the present one first */
 	uint8_t count;
 	uint8_t spares; /* the last so many are those of missing ports */
 	uint8_t shown;	/* so many have been put to a port that hides its own */
@@ -89,7 +89,11 @@ struct task_settings {
 	uint32_t retries;
 	uint32_t key_count;
 	struct m_key keys[MAX_M_KEYS]; /* those that ports may still hold, the present one first */
+	struct m_key twins_key; /* or 0: the other that a manager with our settings may give */
 	uint64_t local_guid;
+	/* Optional. At the first reading of each end port; the key is 0 if it shows none. */
+	void (*key_shown)(void *context, uint64_t port_guid, uint64_t m_key);
+	void *context;
 	struct intent *intent; /* for its former keys; the runner takes a reference */
 };
 

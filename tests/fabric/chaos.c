@@ -129,6 +129,8 @@ static void set_up(struct chaos *chaos, uint64_t seed)
 	chaos_configure(chaos);
 	chaos->lmc = lmcs[roll(chaos, LR_COUNT(lmcs))];
 	chaos->m_key = roll(chaos, 4) ? "0" : "0x5ec2e7";
+	/* At level 1, the ports get keys of their own in the midst of it. */
+	chaos->m_key_protection = seed % 7 < 2 ? "1" : "2";
 	chaos->restless = seed % 2;
 	chaos->sickly = seed % 10 == 9 || sickly_mesh;
 	/* No trap tells that a node has recovered. */

@@ -29,7 +29,7 @@ struct lids {
 struct chaos {
 	struct fake_fabric *fabric;
 	struct fake_waits *waits;
-	const char *shape, *lmc, *m_key;
+	const char *shape, *lmc, *m_key, *m_key_protection;
 	char *folder, *config_file;
 	struct seat seats[MAX_SEATS];
 	uint32_t seat_count;

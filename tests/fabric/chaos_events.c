@@ -49,9 +49,10 @@ void chaos_fill_seats(struct chaos *chaos)
 			seat->port,
 			SETTINGS("sm_priority", seat->priority, "config_file", chaos->config_file,
 				 "lmc", chaos->lmc, "m_key", chaos->m_key, "sm_key",
-				 chaos->tenants ? "0x5ec2e8" : "1", "m_key_protection_level", "2",
-				 "sweep_interval", chaos->traps_only ? "0" : "10", "engine_threads",
-				 "1", "rebalance_delay", chaos->restless ? "1" : "8",
+				 chaos->tenants ? "0x5ec2e8" : "1", "m_key_protection_level",
+				 chaos->m_key_protection, "sweep_interval",
+				 chaos->traps_only ? "0" : "10", "engine_threads", "1",
+				 "rebalance_delay", chaos->restless ? "1" : "8",
 				 seat->folder ? "state_dir" : NULL, seat->folder));
 	}
 }

@@ -115,7 +115,7 @@ static struct candidate *start(struct field *field, uint32_t number, uint8_t pri
 	candidate->ha = ha_new(clock, &candidate->log, candidate->port, candidate->home->guid,
 			       &candidate->settings,
 			       &(struct ha_callbacks){ on_state_changed, on_sweep_wanted,
-						       on_managers_changed, candidate });
+						       on_managers_changed, NULL, candidate });
 	on_sweep_wanted(candidate, "starting", false);
 	return candidate;
 }

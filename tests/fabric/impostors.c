@@ -3,6 +3,7 @@
 #include "ibsmctl/scan.h"
 #include "mad/header.h"
 #include "tests/fabric/sa_scene.h"
+#include "tests/unit/store_rig.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -300,6 +301,42 @@ static void the_host_of_a_former_master_is_a_stranger(void **state)
 	scene_end(&scene);
 }
 
+/* It could not follow to the keys for tenants. As a standby, it shows its own only in a poll. */
+static void opensm_is_not_locked_out_by_tenants(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+	struct tenant_edit edit = { TENANT_ADD, .pkey = 0x10 };
+	struct test_request request;
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS, "state_dir", "a"));
+	manager_edit_tenant(scene.sm->manager, &edit, test_reply(&request));
+	assert_string_equal(test_manager_await(scene.sm, &request), "");
+	test_manager_kill(scene.sm);
+
+	struct host *opensm = host_start(&scene, "node00005", SM_STANDBY, true);
+
+	opensm->info.priority = 0;
+	scene_boot(&scene, SETTINGS(KEYS, "state_dir", "a", "sm_priority", "10"));
+	scene_run(&scene, 10);
+	host_poll(opensm, scene.home, 0);
+	scene_run(&scene, 120);
+	assert_int_equal(opensm->home->m_key, M_KEY);
+	assert_int_equal(scene_log_count(&scene, "would be locked out"), 1);
+
+	/* Nor can a host hold them back by posing as one. */
+	host_stop(opensm);
+	scene_run(&scene, 1);
+
+	struct host *impostor = host_start(&scene, "node00006", SM_STANDBY, false);
+
+	scene_run(&scene, 75);
+	assert_int_equal(impostor->home->m_key,
+			 m_key_for(m_key_for_tenants(M_KEY, SM_KEY), impostor->home->guid));
+	assert_learned_nothing(impostor);
+	scene_end(&scene);
+}
+
 static void new_keys_are_not_shown_to_one_that_had_the_old(void **state)
 {
 	struct scene scene = scene_new("fat-tree radix=4");
@@ -477,6 +514,7 @@ int main(void)
 		cmocka_unit_test(a_standby_that_its_master_does_not_allow_shows_no_key),
 		cmocka_unit_test(a_port_that_is_not_allowed_is_shown_no_key),
 		cmocka_unit_test(the_host_of_a_former_master_is_a_stranger),
+		scratch_test(opensm_is_not_locked_out_by_tenants),
 		cmocka_unit_test(new_keys_are_not_shown_to_one_that_had_the_old),
 		cmocka_unit_test(opensm_gets_the_subnet_once_it_has_polled_with_the_m_key),
 		cmocka_unit_test(version_1_is_known_by_the_keys_in_its_poll),

@@ -128,8 +128,7 @@ static void keys_that_hosts_know_allow_no_tenant(void **state)
 	static const char *const cases[][2] = {
 		{ "", "\"m_key 0xSECRET\" and \"sm_key 0xSECRET\"" },
 		{ "m_key 77\n", ": \"sm_key 0xSECRET\"" },
-		{ "m_key 0xffffffffffffffff\nsm_key 78\n",
-		  ": \"m_key_per_port TRUE\", \"m_key 0xSECRET\"" },
+		{ "m_key 0xffffffffffffffff\nsm_key 78\n", ": \"m_key 0xSECRET\"" },
 		{ "m_key 77\nsm_key 78\nm_key_protection_level 0\n", "m_key_protection_level 1" },
 	};
 	struct scene scene = scene_new(TREE);

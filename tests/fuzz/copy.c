@@ -69,8 +69,9 @@ static void play(struct mock *mock, struct test_manager *master, struct fake_por
 
 	settings.priority = 0;
 
-	struct ha *ha = ha_new(clock, &mock->log, port, home->guid, &settings,
-			       &(struct ha_callbacks){ ignore_state, ignore_wish, ignore, NULL });
+	struct ha *ha =
+		ha_new(clock, &mock->log, port, home->guid, &settings,
+		       &(struct ha_callbacks){ ignore_state, ignore_wish, ignore, ignore, NULL });
 
 	ha_set_twin_hooks(ha, &(struct twin_hooks){ describe, .offer = offer, .context = mock });
 	transport->ops->claim_sm(transport, &error);

@@ -1,0 +1,212 @@
+/* With tenants, no M_Key that a host can see opens another port, or a manager. */
+#include "ha/sm_info.h"
+#include "tests/fabric/pair.h"
+
+#include <stdlib.h>
+
+enum { M_KEY = 0x5ec2e7, SM_KEY = 0x5ec2e8, DELAY_S = 60 };
+
+#define API "api_listen", "8080", "api_users_file", "users"
+
+static void assert_keys(const struct pair *pair, struct m_key key)
+{
+	const struct fake_fabric *fabric = pair->scene.fabric;
+
+	for (struct fake_port *end = fabric->ports; end < fabric->ports + fabric->port_count; end++)
+		if (fake_is_switch(end->node) == !end->number)
+			assert_int_equal(end->m_key, m_key_for(key, end->guid));
+}
+
+static void assert_shared(const struct pair *pair)
+{
+	assert_keys(pair, (struct m_key){ .secret = M_KEY });
+}
+
+static void assert_separate(const struct pair *pair)
+{
+	assert_keys(pair, m_key_for_tenants(M_KEY, SM_KEY));
+}
+
+static struct pair with_tenant(const char *const *first, const char *const *second)
+{
+	struct pair pair = pair_new(first, second);
+
+	ADD(pair.scene.sm, BLUE, 3);
+	scene_run(&pair.scene, DELAY_S + 2);
+	return pair;
+}
+
+/* A host that has seen the shared key, and asks a manager with it again and again. */
+struct thief {
+	struct transport *transport;
+	struct mad_port *port;
+	struct smp_request request;
+	uint32_t answers, keys_seen;
+};
+
+static void ask_again(void *context, const struct mad_reply *reply)
+{
+	struct thief *thief = context;
+
+	thief->answers += reply && !reply->error;
+	thief->keys_seen += reply && !reply->error && sm_info_decode(reply->data).key;
+	mad_send_smp(thief->port, &thief->request, ask_again, thief);
+}
+
+static void thief_start(struct thief *thief, struct pair *pair, struct fake_port *manager)
+{
+	*thief = (struct thief){ .transport = fake_transport_open(host(pair, 3), false),
+				 .request = { .route = fake_route(host(pair, 3), manager),
+					      .m_key = M_KEY,
+					      .attribute = UMAD_SM_ATTR_SM_INFO } };
+	thief->port = mad_port_new(pair->scene.fabric->clock, thief->transport,
+				   &(struct mad_limits){ 4, 2, 200, 0 }, NULL, NULL);
+	ask_again(thief, NULL);
+}
+
+/* Lets it try for a moment. Returns how often it was shown the SM_Key. */
+static uint32_t thief_stop(struct thief *thief, struct pair *pair)
+{
+	fake_clock_run(pair->scene.fabric->clock, 50 * US_PER_MS);
+	mad_port_free(thief->port);
+	thief->transport->ops->close(thief->transport);
+	assert_true(thief->answers);
+	return thief->keys_seen;
+}
+
+static bool gives_sm_key(struct pair *pair, struct test_manager *manager)
+{
+	struct thief thief;
+
+	thief_start(&thief, pair, manager->port);
+	return thief_stop(&thief, pair);
+}
+
+/* openssl dgst -sha256 -mac HMAC -macopt hexkey:00000000005ec2e700000000005ec2e8, of 8 zeros */
+static void the_derivation_is_the_documented_one(void **state)
+{
+	(void)state;
+	assert_int_equal(m_key_for_tenants(M_KEY, SM_KEY).secret, 0xe7f8a35fc8429216);
+}
+
+static void the_first_tenant_brings_a_key_for_each_port(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS, "sweep_interval", "0"), SECOND(KEYS));
+
+	(void)state;
+	scene_run(&pair.scene, 2 * DELAY_S);
+	assert_shared(&pair);
+	assert_true(gives_sm_key(&pair, pair.second));
+	ADD(pair.scene.sm, BLUE, 3);
+	scene_run(&pair.scene, DELAY_S - 2);
+	assert_shared(&pair);
+	scene_run(&pair.scene, 4);
+	assert_separate(&pair);
+	assert_false(gives_sm_key(&pair, pair.scene.sm));
+	assert_false(gives_sm_key(&pair, pair.second));
+	ADD(pair.scene.sm, RED, 4);
+	scene_run(&pair.scene, 2);
+	assert_in_step(pair.scene.sm, pair.second);
+	assert_int_equal(scene_log_count(&pair.scene, "out of step"), 0);
+
+	end_manager(&pair.scene.sm);
+	assert_rules(pair.second);
+	assert_separate(&pair);
+	ADD(pair.second, RED, 5);
+	pair_end(&pair);
+}
+
+static void the_api_has_them_from_the_start(void **state)
+{
+	(void)state;
+	scratch_write("users",
+		      "ann:$6$salt$wZU8LXJfJJqoagopbB7RuK6JEotEMZ0CQDy0phpPAuLMYQFcmf6L6BdAbs/"
+		      "Q7w7o1qsZ9pFqFVY4yuUSWgaYt1\n");
+
+	struct pair pair = pair_new(FIRST(KEYS, API), SECOND(KEYS));
+
+	assert_separate(&pair);
+	assert_in_step(pair.scene.sm, pair.second);
+	pair_end(&pair);
+}
+
+static void they_outlast_the_last_tenant_a_blackout_and_new_keys(void **state)
+{
+	struct pair pair = with_tenant(FIRST(KEYS), NULL);
+	struct fake_fabric *fabric = pair.scene.fabric;
+
+	(void)state;
+	assert_string_equal(edit(pair.scene.sm, TENANT_REMOVE, BLUE, host(&pair, 3)), "");
+	assert_int_equal(intent_of(pair.scene.sm)->tenant_count, 0);
+	assert_string_equal(scene_reload(&pair.scene), "");
+	assert_separate(&pair);
+
+	end_manager(&pair.scene.sm);
+	for (struct fake_port *port = fabric->ports; port < fabric->ports + fabric->port_count;
+	     port++)
+		port->m_key = 0;
+	scene_boot(&pair.scene, FIRST(KEYS));
+	assert_separate(&pair);
+
+	end_manager(&pair.scene.sm);
+	scene_boot(&pair.scene, FIRST("m_key", "0x77", "sm_key", "0x78"));
+	assert_keys(&pair, m_key_for_tenants(0x77, 0x78));
+	pair_end(&pair);
+}
+
+static void a_manager_without_a_database_finds_them(void **state)
+{
+	struct pair pair = with_tenant(FIRST(KEYS), NULL);
+	struct thief thief;
+
+	(void)state;
+	pair.second = test_manager_start(host(&pair, SECOND_HOST), SECOND(KEYS));
+	thief_start(&thief, &pair, pair.second->port);
+	assert_int_equal(thief_stop(&thief, &pair), 0);
+	scene_run(&pair.scene, 2);
+	assert_in_step(pair.scene.sm, pair.second);
+	end_manager(&pair.second);
+
+	/* Alone, and with an adapter that has forgotten its key. */
+	pair.scene.sm->port->m_key = 0;
+	end_manager(&pair.scene.sm);
+	scene_boot(&pair.scene, SETTINGS(KEYS, "state_dir", "c"));
+	assert_separate(&pair);
+
+	end_manager(&pair.scene.sm);
+	scene_boot(&pair.scene, SETTINGS(KEYS, "state_dir", "d", "m_key_per_port", "FALSE"));
+	assert_shared(&pair);
+	pair_end(&pair);
+}
+
+static void settings_that_keep_the_shared_key_are_named(void **state)
+{
+	static const char *const settings[][3] = {
+		{ "m_key_per_port", "no", "because m_key_per_port is FALSE" },
+		{ "m_key_protection_level", "2", "because m_key_protection_level is above 1" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(settings); i++) {
+		struct pair pair =
+			with_tenant(SETTINGS(KEYS, settings[i][0], settings[i][1]), NULL);
+
+		assert_shared(&pair);
+		assert_int_equal(scene_log_count(&pair.scene, settings[i][2]), 1);
+		pair_end(&pair);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(the_derivation_is_the_documented_one),
+		scratch_test(the_first_tenant_brings_a_key_for_each_port),
+		scratch_test(the_api_has_them_from_the_start),
+		scratch_test(they_outlast_the_last_tenant_a_blackout_and_new_keys),
+		scratch_test(a_manager_without_a_database_finds_them),
+		scratch_test(settings_that_keep_the_shared_key_are_named),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
