@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { GUID_DIGITS = 16 };
+
 struct parser {
 	struct lr_lines *lines;
 	struct lr_draft *draft;
@@ -30,13 +32,24 @@ static uint8_t scan_record_start(const char **at, uint32_t *port_count)
 
 static bool scan_guid_name(const char **at, uint64_t *guid)
 {
-	const char *name = *at, *next = name + 2;
+	const char *name = *at, *digits = name + 2;
 	char kind = name[0] | 0x20;
+	uint64_t sum = 0;
 
-	if ((kind != 's' && kind != 'h' && kind != 'r') || name[1] != '-' ||
-	    !scan_hex(&next, guid) || next != name + 18 || *next != '"')
+	if ((kind != 's' && kind != 'h' && kind != 'r') || name[1] != '-')
 		return false;
-	*at = next + 1;
+#pragma GCC unroll 16
+	for (int i = 0; i < GUID_DIGITS; i++) {
+		uint64_t digit = lr_hex_digits[(uint8_t)digits[i]];
+
+		if (!digit)
+			return false;
+		sum += (digit - 1) << 4 * (GUID_DIGITS - 1 - i);
+	}
+	if (digits[GUID_DIGITS] != '"')
+		return false;
+	*guid = sum;
+	*at = digits + GUID_DIGITS + 1;
 	return true;
 }
 

@@ -15,7 +15,8 @@ static struct lr_port settled_port(const struct lr_topology *topology, const str
 {
 	const struct lr_port *far = &topology->ports[port->peer];
 	struct lr_port settled = *port;
-	uint8_t capability = LR_MIN(port->vl_capability, far->vl_capability);
+	uint8_t capability =
+		port->vl_capability ? LR_MIN(port->vl_capability, far->vl_capability) : 0;
 
 	if (capability && (!port->vls || LR_MAX(port->state, far->state) < LR_STATE_ARMED))
 		settled.vls = capability;

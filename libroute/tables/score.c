@@ -60,9 +60,9 @@ uint32_t lr_fastest_trunk(const struct lr_topology *topology)
 
 double lr_slowness(const struct lr_topology *topology, uint32_t port, uint32_t unit_mbps)
 {
-	uint32_t mbps = known_mbps(topology, port);
+	uint32_t mbps = unit_mbps ? known_mbps(topology, port) : 0;
 
-	return mbps && unit_mbps ? (double)unit_mbps / mbps : 1;
+	return mbps ? (double)unit_mbps / mbps : 1;
 }
 
 uint64_t lr_max_load(const struct lr_topology *topology, const uint64_t *loads, uint32_t unit_mbps)
@@ -81,6 +81,22 @@ uint64_t lr_max_load(const struct lr_topology *topology, const uint64_t *loads, 
 	return (uint64_t)(most + 0.5);
 }
 
+/* 0 if all cables are alike, which is quick to see and spares a look at the far end of each. */
+static uint32_t unit_of(const struct lr_topology *topology)
+{
+	const struct lr_port *first = NULL;
+
+	for (const struct lr_port *port = topology->ports;
+	     port < topology->ports + topology->port_count; port++) {
+		if (port->peer == LR_NONE)
+			continue;
+		first = first ? first : port;
+		if (port->speed != first->speed || port->lanes != first->lanes)
+			return lr_fastest_trunk(topology);
+	}
+	return 0;
+}
+
 static void scoring_init(struct scoring *scoring, const struct lr_routes *routes,
 			 const struct lr_score_options *options)
 {
@@ -95,7 +111,7 @@ static void scoring_init(struct scoring *scoring, const struct lr_routes *routes
 		.hosts_on = lr_alloc(topology->switch_count, sizeof(uint32_t)),
 		.hosts = lr_alloc(topology->end_count, sizeof(uint32_t)),
 		.takes_part = lr_alloc(topology->end_count, sizeof(bool)),
-		.unit_mbps = options->unit_mbps ? options->unit_mbps : lr_fastest_trunk(topology),
+		.unit_mbps = options->unit_mbps ? options->unit_mbps : unit_of(topology),
 	};
 	for (uint32_t i = 0; options->hosts && i < options->host_count; i++)
 		scoring->takes_part[options->hosts[i]] = true;

@@ -14,9 +14,9 @@ struct scoring {
 	uint32_t *hosts_on;	     /* [switch] */
 	uint32_t *hosts;	     /* those that take part, by GUID */
 	uint32_t host_count;
-	bool *takes_part; /* [end] */
-	uint32_t *sender; /* [end]: in a ring, the one host that sends to it; or NULL */
-	uint32_t unit_mbps;
+	bool *takes_part;   /* [end] */
+	uint32_t *sender;   /* [end]: in a ring, the one host that sends to it; or NULL */
+	uint32_t unit_mbps; /* or 0: no cable is slower than another */
 	struct tally *tallies;
 };
 

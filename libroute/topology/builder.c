@@ -153,6 +153,17 @@ void lr_builder_add_absent(struct lr_builder *builder, uint64_t port_guid, uint1
 	};
 }
 
+/* strcasestr would analyse the words afresh for each host. */
+static bool names_aggregation_node(const char *name)
+{
+	static const char words[] = "aggregation node";
+
+	for (; *name; name++)
+		if ((*name | 0x20) == *words && !strncasecmp(name, words, sizeof(words) - 1))
+			return true;
+	return false;
+}
+
 static void copy_node(const struct lr_builder *builder, uint32_t origin,
 		      struct lr_topology *topology, uint32_t *moved_port)
 {
@@ -162,8 +173,7 @@ static void copy_node(const struct lr_builder *builder, uint32_t origin,
 	*node = *from;
 	node->origin = origin;
 	node->first_port = topology->port_count;
-	node->aggregation |=
-		node->type != LR_NODE_SWITCH && strcasestr(node->name, "Aggregation Node");
+	node->aggregation |= node->type != LR_NODE_SWITCH && names_aggregation_node(node->name);
 	for (uint32_t number = 0; number <= node->port_count; number++) {
 		struct lr_port *port = &topology->ports[topology->port_count];
 

@@ -32,15 +32,17 @@ void tree_find_columns(struct tree *tree)
 	tree->column = TREE_ARRAY(tree, uint32_t, count);
 	memset(tree->column, 0xff, count * sizeof(*tree->column));
 	for (uint32_t i = 0; i < count; i++) {
-		uint32_t sw = tree->top_down[i], best = tree->column_count, most = 0;
+		uint32_t sw = tree->top_down[i], best = tree->column_count, most = 0,
+			 any_shared = 0;
 
 		if (i && tree->level[sw] != tree->level[tree->top_down[i - 1]])
 			first = tree->column_count;
-		bar_columns_of_siblings(tree, sw, barred_for);
 		for (uint32_t column = first; column < tree->column_count; column++) {
 			uint32_t shared =
 				set_overlap(set_of(&tops, column), set_of(&tree->tops, sw), words);
 
+			if (shared && !any_shared++)
+				bar_columns_of_siblings(tree, sw, barred_for);
 			if (shared > most && barred_for[column] != sw + 1) {
 				most = shared;
 				best = column;

@@ -96,15 +96,21 @@ static struct front advance(const struct survey *survey, uint32_t sw, const stru
 	return front;
 }
 
+static void mark(const struct survey *survey, uint64_t *distance, uint64_t set, uint64_t value)
+{
+	if (!set)
+		return;
+#pragma GCC unroll 8
+	for (int at = 0; at < 8; at++)
+		distance[at] |= survey->as_bytes[set >> 8 * at & 0xff] * value;
+}
+
 static void record(const struct survey *survey, uint64_t *distance, const struct front *front,
 		   uint32_t hops)
 {
 	for (int i = 0; i < WORDS; i++, distance += 8) {
-		uint64_t all = front->all.word[i], climbs = all & ~front->level.word[i];
-
-		for (int at = 0; all; at++, all >>= 8, climbs >>= 8)
-			distance[at] |= survey->as_bytes[all & 0xff] * 2 * hops |
-					survey->as_bytes[climbs & 0xff];
+		mark(survey, distance, front->level.word[i], 2 * hops);
+		mark(survey, distance, front->all.word[i] & ~front->level.word[i], 2 * hops + 1);
 	}
 }
 

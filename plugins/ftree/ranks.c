@@ -128,11 +128,12 @@ static bool joins_leaves(const uint64_t *below, const struct sets *met, uint32_t
 	return false;
 }
 
-static void meet_leaves(const uint64_t *below, const struct sets *met, uint32_t leaf_count)
+static void meet_leaves(const uint64_t *below, const struct sets *met)
 {
-	for (uint32_t leaf = 0; leaf < leaf_count; leaf++)
-		if (set_has(below, leaf))
-			set_merge(set_of(met, leaf), below, met->words);
+	for (uint32_t word = 0; word < met->words; word++)
+		for (uint64_t rest = below[word]; rest; rest &= rest - 1)
+			set_merge(set_of(met, 64 * word + __builtin_ctzll(rest)), below,
+				  met->words);
 }
 
 /* Marks the leaves that the search started at, the switches that join them, and all between. */
@@ -148,7 +149,7 @@ static bool *find_frame(const struct tree *tree, const struct search *search)
 		uint32_t sw = search->queue[i];
 
 		for (; search->depth[search->queue[recorded]] < search->depth[sw]; recorded++)
-			meet_leaves(set_of(&below, search->queue[recorded]), &met, search->starts);
+			meet_leaves(set_of(&below, search->queue[recorded]), &met);
 		if (i < search->starts)
 			set_add(set_of(&below, sw), i);
 		FOR_EACH_LINK (link, in, sw)

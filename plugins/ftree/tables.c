@@ -25,6 +25,7 @@ struct worker {
 	uint8_t *by_turn;
 	uint8_t turn_port[MAX_EXITS];
 	uint32_t level;
+	uint8_t *has_choice; /* [destination switch]: whether several exits lead there */
 };
 
 struct filler {
@@ -175,18 +176,41 @@ static bool survey_ways(const struct row *row)
 	return any;
 }
 
-static bool has_choice(const struct row *row, uint32_t target)
+static void find_choices(struct worker *worker)
 {
-	bool found = false;
+	const struct row *row = &worker->row;
+	size_t length = row->tree->stride / sizeof(bytes), groups = (row->exit_count + 7) / 8;
 
-	for (uint32_t word = 0; 64 * word < row->exit_count; word++) {
-		uint64_t ways = ways_to(row, target, word);
+	for (size_t at = 0; at < length; at++) {
+		bytes found = { 0 }, several = { 0 };
 
-		if (ways && (found || ways & (ways - 1)))
-			return true;
-		found |= ways != 0;
+		for (size_t group = 0; group < groups; group++) {
+			bytes ways = ((const bytes *)row->ways)[group * length + at];
+
+			several |= ways & ((ways - 1) | found);
+			found |= (bytes)(ways != 0);
+		}
+		((bytes *)worker->has_choice)[at] = several;
 	}
-	return false;
+}
+
+static void route_by_only_way(const struct filler *filler, const struct row *row, uint32_t home)
+{
+	for (uint32_t i = filler->first_run[home]; i < filler->first_run[home + 1]; i++) {
+		const struct run *run = &filler->host_runs[i];
+
+		memset(row->lft + run->lid, row->some_port[run->sw], run->count);
+	}
+}
+
+/* Its hosts are reached by one way, straight down, which leaves nothing to balance. */
+static bool is_straight_below(const struct worker *worker, uint32_t target)
+{
+	const struct row *row = &worker->row;
+	const uint32_t *level = row->tree->level;
+
+	return !worker->has_choice[target] &&
+	       level[target] + row->distance[target] / 2 == level[row->sw];
 }
 
 static void route_by_turns(struct worker *worker)
@@ -216,27 +240,29 @@ static void route_hosts(const struct filler *filler, struct worker *worker, bool
 	const struct tree *tree = filler->tree;
 	struct row *row = &worker->row;
 	const uint64_t *spreads = tree->crossings[tree->level[row->sw]].spreads;
+	const uint32_t *homes = tree->homes, home_count = tree->home_count;
+	const uint8_t *all_turns = row->all_turns;
 	uint64_t column = column_bit(tree, row->sw);
-	bool lopsided = has_turns && row_is_lopsided(row);
+	bool by_turns = has_turns && !row_is_lopsided(row), balanced = true;
 
 	if (has_turns)
 		route_by_turns(worker);
-	for (uint32_t home = 0; home < tree->home_count; home++) {
-		uint32_t target = tree->homes[home];
+	find_choices(worker);
+	for (uint32_t home = 0; home < home_count; home++) {
+		uint32_t target = homes[home];
 
-		if (has_turns) {
-			if (lopsided || !row->all_turns[target] || spreads[target] & column)
-				row->irregular[row->irregular_count++] = target;
-		} else if (has_choice(row, target)) {
+		if (by_turns && all_turns[target] && !(spreads[target] & column))
+			continue;
+		if (has_turns || worker->has_choice[target]) {
 			row->irregular[row->irregular_count++] = target;
-		} else {
-			for (uint32_t i = filler->first_run[home]; i < filler->first_run[home + 1];
-			     i++)
-				memset(row->lft + filler->host_runs[i].lid, row->some_port[target],
-				       filler->host_runs[i].count);
+			balanced = balanced && is_straight_below(worker, target);
+			if (!balanced)
+				continue;
 		}
+		route_by_only_way(filler, row, home);
 	}
-	row_balance(row);
+	if (!balanced)
+		row_balance(row);
 }
 
 static void fill_row(const struct filler *filler, struct worker *worker, uint32_t sw)
@@ -248,6 +274,7 @@ static void fill_row(const struct filler *filler, struct worker *worker, uint32_
 
 	row_open(&worker->row, sw);
 	route_hosts(filler, worker, survey_ways(&worker->row));
+#pragma GCC unroll 8
 	for (lft = worker->row.lft; other < end; other++)
 		lft[other->lid] = some_port[other->sw];
 	for (uint32_t dest = in->first_dest[sw]; dest < in->first_dest[sw + 1]; dest++)
@@ -269,6 +296,7 @@ static void equip_worker(const struct tree *tree, struct worker *worker)
 {
 	worker->level = LR_NONE;
 	worker->by_turn = TREE_ARRAY(tree, uint8_t, tree->in->lid_count);
+	worker->has_choice = TREE_ARRAY(tree, uint8_t, tree->stride);
 	worker->row = (struct row){
 		.tree = tree,
 		.ways = TREE_ARRAY(tree, uint8_t, tree->stride * MAX_EXITS / 8),

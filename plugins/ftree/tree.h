@@ -15,7 +15,7 @@ enum {
 	NO_EXIT = 255,
 	MAX_TURNS = 255,
 	NO_TURN = 255,
-	TILE = 128, /* destination switches that one search handles at once */
+	TILE = 256, /* destination switches that one search handles at once */
 };
 
 /* The price of a way down that no plan knows: as if one host used it. */
