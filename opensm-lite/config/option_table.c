@@ -175,7 +175,7 @@ const struct option_row option_table[] = {
 	NUMBER(sa_rate_limit, 20000, 0, 100 * MILLION, "requests a second from one port"),
 
 	NUMBER(counter_interval, 60, 0, DAY, "seconds between polls of the counters"),
-	NUMBER(counter_rate, 1000, 1, MILLION, "counter queries a second"),
+	NUMBER(counter_rate, 700, 1, MILLION, "counter queries a second"),
 	ROW(BOOL, perfmgr, "TRUE", "clear counters before they fill"),
 	ROW(TEXT, metrics_listen, NULL, "serve metrics on [ADDRESS:]PORT", .restart = true),
 	ROW(TEXT, node_name_map_name, NULL, "names for nodes, by GUID", .flag = "node-name-map"),

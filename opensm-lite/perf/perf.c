@@ -27,6 +27,7 @@ struct poller {
 	struct loop_timer *timer;
 	struct mad_address to;
 	struct pma_abilities abilities;
+	struct pma_abilities *remembered; /* for the next round */
 	enum pma_request request;
 	uint32_t port, last_port;
 	uint32_t to_clear;
@@ -111,6 +112,11 @@ static void give_up_agent(struct poller *poller)
 	while (seek_port(poller, poller->port + 1));
 }
 
+static void read_port(struct poller *poller)
+{
+	ask(poller, poller->abilities.narrow ? PMA_COUNTERS : PMA_WIDE_COUNTERS);
+}
+
 /* A switch answers for all its ports, and an adapter's port for itself. */
 static bool start_visit(struct poller *poller)
 {
@@ -132,7 +138,12 @@ static bool start_visit(struct poller *poller)
 		return false;
 	}
 	poller->to = snapshot_address_of(snapshot, end);
-	ask(poller, PMA_CLASS_INFO);
+	poller->remembered = tally_abilities(&perf->tally, poller->port);
+	poller->abilities = *poller->remembered;
+	if (poller->abilities.narrow || poller->abilities.wide)
+		read_port(poller);
+	else
+		ask(poller, PMA_CLASS_INFO);
 	return true;
 }
 
@@ -205,6 +216,7 @@ static void take_readings(struct poller *poller, const uint8_t *data, bool wide)
 	const struct counter_table *table = perf->tally.next.table;
 	const struct lr_port *port = &table->topology->ports[poller->port];
 	uint32_t wanted = wide ? poller->abilities.wide : poller->abilities.narrow;
+	uint32_t times_reset = table->ports[poller->port].times_reset;
 
 	for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
 		if (!(wanted >> counter & 1))
@@ -222,11 +234,9 @@ static void take_readings(struct poller *poller, const uint8_t *data, bool wide)
 				perf->callbacks.context, table->topology->nodes[port->node].guid,
 				port->number, counter, table->ports[poller->port].totals[counter]);
 	}
-}
-
-static void read_port(struct poller *poller)
-{
-	ask(poller, poller->abilities.narrow ? PMA_COUNTERS : PMA_WIDE_COUNTERS);
+	/* It may have rebooted, with other firmware. */
+	if (table->ports[poller->port].times_reset != times_reset)
+		*poller->remembered = (struct pma_abilities){ 0 };
 }
 
 static void next_port(struct poller *poller)
@@ -270,6 +280,8 @@ static void carry_on(struct poller *poller, const uint8_t *data)
 		poller->abilities =
 			pma_abilities(data, poller->perf->kind == ROUND_POLL ? COUNTER_COUNT
 									     : ERROR_COUNTER_COUNT);
+		if (data)
+			*poller->remembered = poller->abilities;
 		read_port(poller);
 		break;
 	case PMA_CLEAR:
@@ -325,6 +337,8 @@ static void answered(void *context, const struct mad_reply *reply)
 		     pma_port(reply->data) == table->topology->ports[poller->port].number);
 
 	poller->perf->status.failures += !good;
+	if (!good)
+		*poller->remembered = (struct pma_abilities){ 0 };
 	if (poller->request == PMA_WIDE_COUNTERS && reply->error == -EREMOTEIO &&
 	    pma_lacks_attribute(reply->status)) {
 		poller->abilities = pma_narrowed(poller->abilities);

@@ -1,7 +1,6 @@
 #include "perf/tally.h"
 
 #include "base/loop.h"
-#include "perf/pma.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +18,7 @@ struct baseline {
 	uint32_t full_this_period;
 	uint32_t wide; /* the counters whose reading is a wide one */
 	uint64_t read_us, sent, received, waited, link_downs;
+	struct pma_abilities abilities;
 	bool drained;
 };
 
@@ -71,7 +71,13 @@ void tally_carry_over(struct counter_tally *tally, uint32_t port)
 		memset(baseline->this_period, 0, sizeof(baseline->this_period));
 		counters->recently_full = baseline->full_this_period;
 		baseline->full_this_period = 0;
+		baseline->abilities = (struct pma_abilities){ 0 };
 	}
+}
+
+struct pma_abilities *tally_abilities(struct counter_tally *tally, uint32_t port)
+{
+	return &tally->next.baselines[port].abilities;
 }
 
 static void add_rise(uint32_t *sum, uint64_t rise)

@@ -3,6 +3,7 @@
 #define PERF_TALLY_H
 
 #include "model/counters.h"
+#include "perf/pma.h"
 
 /* A rise counts as recent for between one and two of these. */
 enum { PERF_RECENT_S = 900 };
@@ -24,6 +25,11 @@ struct counter_tally {
 void tally_begin(struct counter_tally *tally, struct lr_topology *present, uint64_t now_us,
 		 int64_t now_ms);
 void tally_carry_over(struct counter_tally *tally, uint32_t port);
+/*
+ * What the agent whose first cabled port that is can do; all 0 if it must be asked. That is
+ * so in each new period, which finds new firmware. Valid until the round ends.
+ */
+struct pma_abilities *tally_abilities(struct counter_tally *tally, uint32_t port);
 /* Returns whether the total rose. `cleared` says that we have just reset some of its counters. */
 bool tally_take(struct counter_tally *tally, uint32_t port, enum counter counter, uint64_t reading,
 		bool wide, bool cleared);

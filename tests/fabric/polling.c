@@ -185,6 +185,44 @@ static void an_agent_without_the_wide_counters_it_offers_is_read_narrow(void **s
 	rig_close(&rig);
 }
 
+static uint64_t queries_in_a_round(struct rig *rig)
+{
+	uint64_t before = perf_status(rig->perf).queries;
+
+	run_round(rig);
+	return perf_status(rig->perf).queries - before;
+}
+
+static void an_agent_is_asked_what_it_can_do_when_that_may_have_changed(void **state)
+{
+	struct rig rig;
+
+	(void)state;
+	rig_open(&rig, POLLING(NULL));
+
+	struct fake_port *port = fake_port(rig.scene.fabric, "leaf1", 2);
+	uint64_t *sent = fake_counter(port, IB_PC_XMT_BYTES_F);
+
+	port->node->extended_counters = false;
+	*sent = 1000;
+	run_round(&rig);
+
+	uint64_t first = perf_status(rig.perf).queries, usual = queries_in_a_round(&rig);
+
+	assert_int_equal(first - usual, rig.scene.fabric->node_count);
+	*sent = 0;
+	assert_int_equal(queries_in_a_round(&rig), usual);
+	assert_int_equal(queries_in_a_round(&rig), usual + 1);
+	assert_int_equal(queries_in_a_round(&rig), usual);
+
+	port->node->extended_counters = true;
+	scene_run(&rig.scene, PERF_RECENT_S + INTERVAL_S);
+	*sent = 25000000000;
+	run_round(&rig);
+	assert_int_equal(counters_of(&rig, port)->saturated, 0);
+	rig_close(&rig);
+}
+
 static void the_rate_holds_in_every_second(void **state)
 {
 	struct rig rig;
@@ -321,6 +359,7 @@ int main(void)
 		cmocka_unit_test(traffic_comes_from_wide_counters_where_there_are_some),
 		cmocka_unit_test(errors_and_waits_are_read_wide_where_they_are_offered),
 		cmocka_unit_test(an_agent_without_the_wide_counters_it_offers_is_read_narrow),
+		cmocka_unit_test(an_agent_is_asked_what_it_can_do_when_that_may_have_changed),
 		cmocka_unit_test(the_rate_holds_in_every_second),
 		cmocka_unit_test(either_interval_turns_it_off),
 		cmocka_unit_test(a_silent_switch_costs_one_request_and_keeps_its_totals),
