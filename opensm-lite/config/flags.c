@@ -132,7 +132,7 @@ static const char *value_of(struct parser *parser, const struct flag *flag)
 	if (!next || strcmp(flag->value, "TRUE") != 0)
 		return flag->value;
 	if (flag->open ? *next != '-' || isdigit((unsigned char)next[1])
-		       : value_bool(next, &(bool){ false }))
+		       : value_bool(next, &(bool){ false }) || !strcasecmp(next, "auto"))
 		return parser->argv[optind++];
 	return flag->value;
 }

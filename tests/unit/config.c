@@ -125,6 +125,7 @@ static void flags_are_parsed_as_opensm_parses_them(void **state)
 		{ "--sweep_on_trap FALSE -Q", "sweep_on_trap FALSE" },
 		{ "--Sweep-On-Trap=no", "sweep_on_trap FALSE" },
 		{ "--qos false --qos_high_limit -1", "qos FALSE" },
+		{ "--m_key_per_port auto", "m_key_per_port auto" },
 		{ "-port mlx5_0:1", "port mlx5_0:1" },
 		{ "--pid p", "pid_file p" },
 		{ "--pid_file p", "pid_file p" },
