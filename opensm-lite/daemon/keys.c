@@ -29,6 +29,9 @@ bool subnet_m_key_is_stored(const struct subnet *subnet)
 {
 	const struct intent *intent = store_intent(subnet->store);
 
+	/* A restart finds the keys for tenants by the shared one: they need no disk. */
+	if (m_key_equal(intent->m_keys[0], election_of(subnet->config).m_key))
+		return true;
 	for (uint32_t i = 0; i < intent->m_key_count; i++)
 		if (m_key_equal(intent->m_keys[i], subnet_m_key(subnet)))
 			return true;
@@ -87,8 +90,9 @@ static void key_shown(void *context, uint64_t port_guid, uint64_t m_key)
 		subnet->task_settings.intent = store_intent(subnet->store);
 		tasks_configure(subnet->tasks, &subnet->task_settings);
 	}
-	if (port_guid == subnet->transport->port_guid)
-		ha_note_own_port_read(subnet->ha);
+	/* Our own port may have been away. */
+	if (port_guid != subnet->transport->port_guid)
+		ha_set_cut_off(subnet->ha, false);
 }
 
 static void put_in_force(struct keys *keys, bool per_port)

@@ -88,8 +88,11 @@ static void m_key_shown(void *context)
 
 static void m_key_changed(void *context)
 {
-	promises_make(&((struct manager *)context)->promises,
-		      (struct intent_change){ .kind = INTENT_M_KEY }, (struct manager_reply){ 0 });
+	struct manager *manager = context;
+
+	scheduler_want(&manager->scheduler, WANT_PLAN);
+	promises_make(&manager->promises, (struct intent_change){ .kind = INTENT_M_KEY },
+		      (struct manager_reply){ 0 });
 }
 
 static void look_wanted(void *context)

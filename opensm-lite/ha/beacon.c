@@ -73,7 +73,8 @@ static void add_beacon(struct ha *ha, uint64_t receiver, uint8_t form, uint32_t 
 
 bool beacon_is_sealed(const struct ha *ha, const uint8_t question[SMP_DATA_SIZE])
 {
-	return form_of(question) == FORM_QUESTION && seal_holds(ha, question);
+	return (form_of(question) == FORM_QUESTION || form_of(question) == FORM_PULL) &&
+	       seal_holds(ha, question);
 }
 
 /* Anybody can name a manager's GUID, but only its port gets our questions, with the ticket. */

@@ -71,7 +71,7 @@ struct ha {
 	struct twin_hooks twin_hooks;
 	uint64_t guid;
 	uint64_t foreign_m_key;
-	bool own_port_unread;
+	bool cut_off;
 	uint32_t callers_sought;
 	uint32_t answers_given;
 	enum sm_state state;
@@ -144,7 +144,7 @@ void rivals_note_departure(const struct peer *peer);
 bool rivals_watch(struct ha *ha);
 
 /* beacon.c */
-/* Whether a twin made this Get for us, which proves that it has our keys. */
+/* Whether a twin made this request for us, which proves that it has our keys. */
 bool beacon_is_sealed(const struct ha *ha, const uint8_t question[SMP_DATA_SIZE]);
 void beacon_add_to_question(struct peer *peer, uint8_t data[SMP_DATA_SIZE]);
 void beacon_add_to_answer(struct ha *ha, const uint8_t question[SMP_DATA_SIZE], bool heeded,

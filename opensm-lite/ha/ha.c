@@ -279,7 +279,7 @@ struct ha *ha_new(struct loop *loop, struct log *log, struct mad_port *port, uin
 	ha->step_timer = loop_timer_new(loop, on_step, ha);
 	ha->held.timer = loop_timer_new(loop, ha_answer_held, ha);
 	ha->settings.priority = settings->priority;
-	ha->own_port_unread = true;
+	ha->cut_off = true;
 	ha_set_settings(ha, settings);
 	mad_port_serve(port, MAD_SERVE_SM, (struct mad_server){ ha_serve, ha });
 	return ha;
@@ -325,9 +325,9 @@ void ha_set_foreign_m_key(struct ha *ha, uint64_t m_key)
 	ha->foreign_m_key = m_key;
 }
 
-void ha_note_own_port_read(struct ha *ha)
+void ha_set_cut_off(struct ha *ha, bool cut_off)
 {
-	ha->own_port_unread = false;
+	ha->cut_off = cut_off;
 }
 
 bool ha_has_foreign_peer(const struct ha *ha, bool proven)

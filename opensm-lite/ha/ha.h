@@ -69,8 +69,8 @@ void ha_free(struct ha *ha);
 void ha_set_settings(struct ha *ha, const struct ha_settings *settings);
 /* Another manager has given our own port this key, and so shows it to us; or 0. */
 void ha_set_foreign_m_key(struct ha *ha, uint64_t m_key);
-/* Our port does not hold coming_m_key. Until that is known, the shared key opens nothing. */
-void ha_note_own_port_read(struct ha *ha);
+/* So it starts. Cut off, we cannot tell if coming_m_key has come: the shared key opens nothing. */
+void ha_set_cut_off(struct ha *ha, bool cut_off);
 /* Whether a port has IsSM that is no twin's. With `proven`, only one that has shown our keys. */
 bool ha_has_foreign_peer(const struct ha *ha, bool proven);
 

@@ -138,7 +138,7 @@ static bool is_anonymous_poll(const uint8_t *mad)
 
 static bool is_our_m_key(const struct ha *ha, uint64_t key)
 {
-	if (ha->own_port_unread && ha->settings.coming_m_key.secret)
+	if (ha->cut_off && ha->settings.coming_m_key.secret)
 		return false;
 	return key == m_key_for(ha->settings.m_key, ha->guid) || (key && key == ha->foreign_m_key);
 }
@@ -187,7 +187,7 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 
 	bool private = ha->settings.keys_are_private;
 	/* Of a twin that does not know us yet, or our port's key, the seal stands for both keys. */
-	bool sealed = private && get && beacon_is_sealed(ha, smp.data);
+	bool sealed = private && beacon_is_sealed(ha, smp.data);
 	bool has_m_key = sealed || !ha->settings.m_key.secret || is_our_m_key(ha, key);
 	bool has_former = key && key == m_key_for(ha->settings.former_m_key, ha->guid);
 

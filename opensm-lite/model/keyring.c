@@ -99,8 +99,13 @@ void keyring_list(struct task *task)
 	add(keys, former_key(task));
 	for (uint32_t i = 1; i < settings->key_count; i++)
 		add(keys, m_key_for(settings->keys[i], guid));
-	if (guid && !(target && target->known))
+	if (guid && !(target && target->known) && settings->twins_key.secret) {
+		/* That of a twin whose m_key_per_port is TRUE. */
+		struct m_key always = { task->tasks->fabric->config->m_key, .per_port = true };
+
 		add(keys, m_key_for(settings->twins_key, guid));
+		add(keys, m_key_for(always, guid));
+	}
 	if (task->device && !guid)
 		add_spares(task);
 }

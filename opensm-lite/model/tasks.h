@@ -44,7 +44,7 @@ struct task_kind {
 
 /* The keys that a port may hold, if it is not the one that was expected. */
 struct tried_keys {
-	uint64_t items[MAX_M_KEYS + 2 + MAX_SPARE_KEYS]; /* the present one first */
+	uint64_t items[MAX_M_KEYS + 3 + MAX_SPARE_KEYS]; /* the present one first */
 	uint8_t count;
 	uint8_t spares; /* the last so many are those of missing ports */
 	uint8_t shown;	/* so many have been put to a port that hides its own */

@@ -337,6 +337,27 @@ static void opensm_is_not_locked_out_by_tenants(void **state)
 	scene_end(&scene);
 }
 
+static void opensm_is_known_again_after_each_restart(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS, "sm_priority", "15"));
+	for (int starts = 0; starts < 4; starts++) {
+		struct host *opensm = host_start(&scene, "node00005", SM_STANDBY, true);
+
+		opensm->info.priority = 0;
+		scene_run(&scene, 3);
+		assert_false(trusts(scene.sm, opensm->home));
+		host_poll(opensm, scene.home, 0);
+		scene_run(&scene, 3);
+		assert_true(trusts(scene.sm, opensm->home));
+		host_stop(opensm);
+		scene_run(&scene, 3);
+	}
+	scene_end(&scene);
+}
+
 static void new_keys_are_not_shown_to_one_that_had_the_old(void **state)
 {
 	struct scene scene = scene_new("fat-tree radix=4");
@@ -515,6 +536,7 @@ int main(void)
 		cmocka_unit_test(a_port_that_is_not_allowed_is_shown_no_key),
 		cmocka_unit_test(the_host_of_a_former_master_is_a_stranger),
 		scratch_test(opensm_is_not_locked_out_by_tenants),
+		cmocka_unit_test(opensm_is_known_again_after_each_restart),
 		cmocka_unit_test(new_keys_are_not_shown_to_one_that_had_the_old),
 		cmocka_unit_test(opensm_gets_the_subnet_once_it_has_polled_with_the_m_key),
 		cmocka_unit_test(version_1_is_known_by_the_keys_in_its_poll),

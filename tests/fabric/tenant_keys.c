@@ -197,6 +197,124 @@ static void settings_that_keep_the_shared_key_are_named(void **state)
 	}
 }
 
+static void hand_over(struct test_manager *from, struct test_manager *to)
+{
+	static struct test_request request;
+
+	manager_handover(from->manager, test_reply(&request));
+	assert_string_equal(test_manager_await(from, &request), "");
+	assert_rules(to);
+	assert_in_step(to, from);
+}
+
+/* As between the reloads of two managers, when neither expects the key that the other shows. */
+static void twins_may_differ_in_m_key_per_port(void **state)
+{
+	static const char *const values[] = { "FALSE", "TRUE" };
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(values); i++) {
+		struct pair pair = with_tenant(
+			SETTINGS(KEYS, "sm_priority", "10"),
+			SETTINGS(KEYS, "sm_priority", "5", "m_key_per_port", values[i]));
+
+		ADD(pair.scene.sm, RED, 4);
+		scene_run(&pair.scene, 2);
+		assert_in_step(pair.scene.sm, pair.second);
+		assert_int_equal(scene_log_count(&pair.scene, "from ours in m_key_per_port"), 1);
+		hand_over(pair.scene.sm, pair.second);
+		assert_keys(&pair, (struct m_key){ .secret = M_KEY, .per_port = i });
+		hand_over(pair.second, pair.scene.sm);
+		assert_separate(&pair);
+		pair_end(&pair);
+	}
+}
+
+static void reload(struct test_manager *manager, const char *text)
+{
+	static struct test_request request;
+
+	scratch_write("conf", text);
+	manager_reload(manager->manager, test_reply(&request));
+	assert_string_equal(test_manager_await(manager, &request), "");
+	fake_clock_run(manager->port->node->fabric->clock, 5 * US_PER_S);
+}
+
+static void either_twin_may_be_the_first_to_reload(void **state)
+{
+	static const char *const before = "m_key 0x5ec2e7\nsm_key 0x5ec2e8\n";
+	const struct {
+		const char *text;
+		struct m_key key;
+	} cases[] = {
+		{ "m_key 0x77\nsm_key 0x5ec2e8\n", m_key_for_tenants(0x77, SM_KEY) },
+		{ "m_key 0x5ec2e7\nsm_key 0x78\n", m_key_for_tenants(M_KEY, 0x78) },
+		{ "m_key 0x5ec2e7\nsm_key 0x5ec2e8\nm_key_per_port FALSE\n", { .secret = M_KEY } },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < 2 * LR_COUNT(cases); i++) {
+		scratch_write("conf", before);
+
+		struct pair pair = with_tenant(SETTINGS("config_file", "conf", "sm_priority", "10"),
+					       SETTINGS("config_file", "conf"));
+
+		reload(i % 2 ? pair.second : pair.scene.sm, cases[i / 2].text);
+		reload(i % 2 ? pair.scene.sm : pair.second, cases[i / 2].text);
+		assert_int_equal(test_manager_log_count(pair.second, "now master"), 0);
+		assert_keys(&pair, cases[i / 2].key);
+		hand_over(pair.scene.sm, pair.second);
+		assert_keys(&pair, cases[i / 2].key);
+		pair_end(&pair);
+	}
+}
+
+static void a_full_disk_does_not_keep_the_shared_key(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS, "sweep_interval", "0"), NULL);
+
+	(void)state;
+	ADD(pair.scene.sm, BLUE, 3);
+	limit_files(0);
+	scene_run(&pair.scene, DELAY_S + 2);
+	assert_separate(&pair);
+	end_manager(&pair.scene.sm);
+	limit_files(RLIM_INFINITY);
+	scene_boot(&pair.scene, FIRST(KEYS));
+	assert_separate(&pair);
+	pair_end(&pair);
+}
+
+/* Its cable was out meanwhile, so its own port cannot tell it. */
+static void a_standby_that_missed_them_shows_no_key(void **state)
+{
+	(void)state;
+	for (int restarts = 0; restarts < 2; restarts++) {
+		struct pair pair = pair_new(SETTINGS(KEYS, "sm_priority", "10"), SETTINGS(KEYS));
+		struct fake_port *port = pair.second->port;
+		struct thief thief;
+
+		thief_start(&thief, &pair, port);
+		fake_unplug(port);
+		ADD(pair.scene.sm, BLUE, 3);
+		scene_run(&pair.scene, DELAY_S + 2);
+		if (restarts) {
+			end_manager(&pair.second);
+			start_second(&pair, SETTINGS(KEYS));
+		}
+		mad_port_set_limits(thief.port, &(struct mad_limits){ 4, 2, 1, 0 });
+		scene_run(&pair.scene, 1);
+		fake_plug(port);
+		for (int i = 0; i < 500 && !thief.answers; i++)
+			fake_clock_run(pair.scene.fabric->clock, 10 * US_PER_MS);
+		assert_int_equal(thief_stop(&thief, &pair), 0);
+		scene_run(&pair.scene, 15);
+		assert_separate(&pair);
+		assert_in_step(pair.scene.sm, pair.second);
+		pair_end(&pair);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -206,6 +324,10 @@ int main(void)
 		scratch_test(they_outlast_the_last_tenant_a_blackout_and_new_keys),
 		scratch_test(a_manager_without_a_database_finds_them),
 		scratch_test(settings_that_keep_the_shared_key_are_named),
+		scratch_test(twins_may_differ_in_m_key_per_port),
+		scratch_test(either_twin_may_be_the_first_to_reload),
+		store_test(a_full_disk_does_not_keep_the_shared_key),
+		scratch_test(a_standby_that_missed_them_shows_no_key),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
