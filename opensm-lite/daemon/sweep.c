@@ -185,6 +185,9 @@ static void choose_m_key(void *context)
 
 	if (!m_key_equal(key, sweep->plan.m_key) || stopgap != sweep->plan.m_key_is_stopgap)
 		fabric_unsettle(&subnet->fabric);
+	/* Each switch that is set is read again, which is not left to the next tenant's change. */
+	if (sweep->plan.routed && !m_key_equal(key, sweep->plan.m_key))
+		sweep->due |= WANT_LOOK;
 	sweep->plan.m_key = key;
 	sweep->plan.m_key_is_stopgap = stopgap;
 	sweep_next(sweep, SWEEP_DONE);

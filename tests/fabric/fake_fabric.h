@@ -92,6 +92,7 @@ struct fake_node {
 	uint32_t firmware[3]; /* all 0: it does not know the vendor's GeneralInfo */
 	enum { FAKE_CC_OBEYS, FAKE_CC_REFUSES, FAKE_CC_UNSUPPORTED, FAKE_CC_SILENT } congestion;
 	uint8_t congestion_blocks; /* at first, and at most, FAKE_CC_BLOCKS */
+	bool drops_m_key;	   /* as on ibsim */
 	uint64_t cc_key;	   /* unless 0, it ignores congestion control MADs with another */
 
 	/* Faults. */

@@ -167,7 +167,7 @@ static uint16_t set_addresses(struct fake_port *port, void *asked)
 	uint32_t sm_lid = mad_get_field(asked, 0, IB_PORT_SMLID_F);
 	uint32_t lmc = mad_get_field(asked, 0, IB_PORT_LMC_F);
 
-	port->m_key = mad_get_field64(asked, 0, IB_PORT_MKEY_F);
+	port->m_key = port->node->drops_m_key ? 0 : mad_get_field64(asked, 0, IB_PORT_MKEY_F);
 	port->prefix = mad_get_field64(asked, 0, IB_PORT_GID_PREFIX_F);
 	store(port, asked, end_port_fields, LR_COUNT(end_port_fields));
 	if (!lid || lid >= LR_LID_LIMIT || lid % (1U << lmc) || (lmc && is_base_port0(port)))

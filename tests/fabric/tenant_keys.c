@@ -116,6 +116,26 @@ static void the_first_tenant_brings_a_key_for_each_port(void **state)
 	pair_end(&pair);
 }
 
+static void the_next_change_does_not_pay_for_them(void **state)
+{
+	struct pair pair = { scene_new("fat-tree levels=2 radix=8"), NULL };
+	struct fake_fabric *fabric = pair.scene.fabric;
+
+	(void)state;
+	for (uint32_t i = 0; i < fabric->port_count; i++)
+		fabric->ports[i].node->drops_m_key = true;
+	scene_boot(&pair.scene, SETTINGS(KEYS, "sweep_interval", "0"));
+	ADD(pair.scene.sm, BLUE, 3);
+	scene_run(&pair.scene, DELAY_S + 2);
+	assert_int_equal(scene_log_count(&pair.scene, "an M_Key of its own"), 1);
+	scene_recount(&pair.scene);
+	ADD(pair.scene.sm, BLUE, 4);
+	scene_run(&pair.scene, 1);
+	assert_int_equal(fabric->counts.all_sets, 2);
+	assert_in_range(fabric->counts.all_gets, 0, 4);
+	pair_end(&pair);
+}
+
 static void the_api_has_them_from_the_start(void **state)
 {
 	(void)state;
@@ -320,6 +340,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_derivation_is_the_documented_one),
 		scratch_test(the_first_tenant_brings_a_key_for_each_port),
+		scratch_test(the_next_change_does_not_pay_for_them),
 		scratch_test(the_api_has_them_from_the_start),
 		scratch_test(they_outlast_the_last_tenant_a_blackout_and_new_keys),
 		scratch_test(a_manager_without_a_database_finds_them),
