@@ -2,7 +2,7 @@
  * A twin with the right keys claims newer state, and offers the input as that and as its settings.
  * The master pulls both, and must go on managing. After its first byte, the input is an image.
  */
-#include "daemon/subnet.h"
+#include "daemon/keys.h"
 #include "ha/twins.h"
 #include "store/image.h"
 #include "tests/fabric/harness.h"
