@@ -145,8 +145,11 @@ static void trunks_swapped_while_tables_are_read_add_no_loop(void **state)
 		fabric->after_set_context = &swap;
 		scene.sm = test_manager_start(scene.home,
 					      SETTINGS("lmc", "3", "routing_engine", "updn"));
-		while (fabric->counts.gets[IB_ATTR_LINEARFORWTBL] <= point / 12 * 6)
+		for (uint64_t waited_us = 0;
+		     fabric->counts.gets[IB_ATTR_LINEARFORWTBL] <= point / 12 * 6; waited_us += 5) {
+			assert_in_range(waited_us, 0, 5 * US_PER_S);
 			fake_clock_run(fabric->clock, 5);
+		}
 		swap_cables(&scene.home->peer->node->ports[3 + point % 4],
 			    fake_port(fabric, "sw4", 3 + point % 3));
 		scene_run(&scene, 3);
