@@ -39,9 +39,8 @@ static void *work(void *argument)
 	return NULL;
 }
 
-void lr_parallel_beside(uint32_t workers, uint32_t count,
-			void (*task)(void *context, uint32_t index, uint32_t worker), void *context,
-			struct lr_errand errand)
+void lr_parallel_for(uint32_t workers, uint32_t count,
+		     void (*task)(void *context, uint32_t index, uint32_t worker), void *context)
 {
 	struct loop loop = { .task = task, .context = context, .count = count, .next_worker = 1 };
 	pthread_t threads[LR_MAX_WORKERS];
@@ -51,15 +50,7 @@ void lr_parallel_beside(uint32_t workers, uint32_t count,
 	/* The share of a thread that does not start falls to the others. */
 	while (started + 1 < workers && !pthread_create(&threads[started], NULL, work, &loop))
 		started++;
-	if (errand.run)
-		errand.run(errand.context);
 	take_tasks(&loop, 0);
 	while (started)
 		pthread_join(threads[--started], NULL);
-}
-
-void lr_parallel_for(uint32_t workers, uint32_t count,
-		     void (*task)(void *context, uint32_t index, uint32_t worker), void *context)
-{
-	lr_parallel_beside(workers, count, task, context, (struct lr_errand){ 0 });
 }

@@ -16,14 +16,4 @@ uint32_t lr_workers(uint32_t threads);
 void lr_parallel_for(uint32_t workers, uint32_t count,
 		     void (*task)(void *context, uint32_t index, uint32_t worker), void *context);
 
-struct lr_errand {
-	void (*run)(void *context);
-	void *context;
-};
-
-/* The same, but the calling thread runs `errand` before it joins in. */
-void lr_parallel_beside(uint32_t workers, uint32_t count,
-			void (*task)(void *context, uint32_t index, uint32_t worker), void *context,
-			struct lr_errand errand);
-
 #endif

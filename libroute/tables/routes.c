@@ -27,24 +27,14 @@ static void empty_part(void *context, uint32_t part, uint32_t worker)
 	memset(routes->lft + first, LR_NO_ROUTE, LR_MIN(PART_BYTES, bytes - first));
 }
 
-static void touch_part(void *context, uint32_t part, uint32_t worker)
+void lr_make_room(struct lr_room *room, size_t bytes)
 {
-	const struct lr_room *room = context;
-	size_t first = (size_t)part * PART_BYTES;
-
-	(void)worker;
-	for (size_t at = first; at < LR_MIN(first + PART_BYTES, room->bytes); at += SMALL_PAGE)
-		room->lft[at] = LR_NO_ROUTE;
-}
-
-void lr_make_room(struct lr_room *room, const struct lr_routes *like, struct lr_errand meanwhile)
-{
-	size_t bytes = like ? (size_t)like->topology->switch_count * like->lid_count : 0;
-
+	if (room->lft && room->bytes >= bytes)
+		return;
 	free(room->lft);
-	*room = (struct lr_room){ bytes ? new_tables(bytes) : NULL, bytes };
-	lr_parallel_beside(lr_workers(0), (bytes + PART_BYTES - 1) / PART_BYTES, touch_part, room,
-			   meanwhile);
+	*room = (struct lr_room){ new_tables(bytes), bytes };
+	for (size_t at = 0; at < bytes; at += SMALL_PAGE)
+		room->lft[at] = LR_NO_ROUTE;
 }
 
 struct lr_routes *lr_routes_unfilled(struct lr_topology *topology, uint32_t least_lids,

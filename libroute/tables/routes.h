@@ -58,11 +58,8 @@ struct lr_room {
 	size_t bytes;
 };
 
-/*
- * Runs `meanwhile`, while other threads fault in room for tables as large as `like`, which may be
- * NULL. That can take as long as a repair. Replaces the `lft` of `room`, which the caller frees.
- */
-void lr_make_room(struct lr_room *room, const struct lr_routes *like, struct lr_errand meanwhile);
+/* Faults it in, which can take as long as a repair. The caller frees `lft` in the end. */
+void lr_make_room(struct lr_room *room, size_t bytes);
 
 /* Empty tables with room for the top LID, or for `least_lids` if that is more. */
 struct lr_routes *lr_routes_new(struct lr_topology *topology, uint32_t least_lids);

@@ -394,6 +394,18 @@ static void control_congestion(struct sweep *sweep)
 		sweep_next(sweep, SWEEP_DONE);
 }
 
+static void prepare_repair(struct sweep *sweep)
+{
+	const struct lr_routes *routes = sweep->plan.routed->routes;
+
+	if (!sweep->subnet->config->once) {
+		sweep->plan.room_wanted =
+			(size_t)routes->topology->switch_count * routes->lid_count;
+		loop_run(sweep->subnet->loop, WORKER_ROUTING, plan_make_room, NULL, &sweep->plan);
+	}
+	sweep_next(sweep, SWEEP_DONE);
+}
+
 static const struct sweep_step steps[] = {
 	{ PHASE_DISCOVER, SWEEP_OBSERVE | SWEEP_CHECK, .run = discover },
 	{ PHASE_ELECT, SWEEP_OBSERVE | SWEEP_CHECK, .run = sweep_survey },
@@ -439,6 +451,7 @@ static const struct sweep_step steps[] = {
 	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_ACTIVATE_EDGE },
 	{ PHASE_ACTIVATE, SWEEP_ROUTE, .apply = APPLY_ACTIVATE_HOSTS },
 	{ PHASE_ACTIVATE, SWEEP_ROUTE, .run = control_congestion },
+	{ PHASE_ACTIVATE, SWEEP_ROUTE, .run = prepare_repair },
 };
 
 static void mark_stale(struct sweep *sweep)

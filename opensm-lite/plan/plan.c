@@ -129,41 +129,36 @@ struct policy *plan_policy(const struct plan *plan)
 				   manager_guid(plan));
 }
 
-struct mapping {
-	struct plan *plan;
-	struct lr_error *error;
-	int result;
-};
-
-static void map_devices(void *context)
+static int map_devices(struct plan *plan, struct lr_error *error)
 {
-	struct mapping *mapping = context;
-	struct plan *plan = mapping->plan;
 	const struct lr_topology *last = plan->routed ? plan->routed->topology : NULL;
 	struct lr_builder *builder =
 		last ? lr_builder_with_room(last->node_count, last->port_count) : lr_builder_new();
 
 	leases_add_absent(plan->intent, builder);
-	mapping->result =
-		fabric_map(plan->fabric, plan->config, builder, &plan->device_map, mapping->error);
+	return fabric_map(plan->fabric, plan->config, builder, &plan->device_map, error);
+}
+
+void plan_make_room(void *context)
+{
+	struct plan *plan = context;
+
+	lr_make_room(&plan->room, plan->room_wanted);
 }
 
 int plan_topology(struct plan *plan, bool assign_lids, struct lr_error *error)
 {
-	struct mapping mapping = { plan, error, 0 };
-
 	atomic_store(&plan->cancel, false);
 	head_start_clear(&plan->head_start);
 	device_map_clear(&plan->device_map);
 	policy_unref(plan->policy);
 	plan->policy = NULL;
-	lr_make_room(&plan->room, plan->routed ? plan->routed->routes : NULL,
-		     (struct lr_errand){ map_devices, &mapping });
-	if (mapping.result)
-		return mapping.result;
 
-	int result = check_link(plan, error);
+	int result = map_devices(plan, error);
 
+	if (result)
+		return result;
+	result = check_link(plan, error);
 	if (!result && assign_lids)
 		leases_drop_strays(plan->intent, &plan->lease_uses, &plan->device_map);
 	if (!result)
@@ -257,8 +252,6 @@ static int make_tables(struct plan *plan, enum lr_mode mode, const struct lr_ins
 	int result =
 		lr_plan_make(plan->device_map.topology, &policy, installed, &options, made, error);
 
-	free(plan->room.lft);
-	plan->room.lft = NULL;
 	plan_request_clear(&policy);
 	return result;
 }

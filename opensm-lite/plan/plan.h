@@ -50,7 +50,8 @@ struct plan {
 	struct device_map device_map;
 	struct policy *policy;
 	struct head_start head_start;
-	struct lr_room room;		    /* from plan_topology to plan_tables */
+	struct lr_room room; /* for the next repair; only workers touch it */
+	size_t room_wanted;
 	struct lease_changes lease_changes; /* for the caller to apply, and free */
 	int lid_shortfall;		    /* a negative errno if some ports get no LID */
 	struct lr_error lid_shortfall_reason;
@@ -66,6 +67,8 @@ struct policy *plan_policy(const struct plan *plan);
 /* Between plan_topology and plan_tables, on the same worker. It looks at neither the fabric nor
  * the plan. */
 void plan_head_start(void *head_start);
+/* On that worker, after a sweep: makes `room` as large as `room_wanted`, and touches no more. */
+void plan_make_room(void *plan);
 
 static inline bool plan_reassigns_lids(const struct plan *plan)
 {
