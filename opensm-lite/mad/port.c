@@ -398,8 +398,11 @@ static bool answers(const struct umad_hdr *header, const struct request *request
 
 	if (header->base_version != UMAD_BASE_VERSION)
 		return false;
+	/* A redirection is a ClassPortInfo, whatever was asked. */
 	if (request->routed)
-		return header->attr_id == mad_header(request->routed->mad).attr_id;
+		return header->attr_id == mad_header(request->routed->mad).attr_id ||
+		       (be16toh(header->attr_id) == UMAD_ATTR_CLASS_PORT_INFO &&
+			be16toh(header->status) & UMAD_STATUS_REDIRECT);
 	return header->method == UMAD_METHOD_GET_RESP &&
 	       be16toh(header->attr_id) == request->smp.attribute &&
 	       (be32toh(header->attr_mod) | flag) == (request->smp.modifier | flag);

@@ -314,10 +314,12 @@ static void a_redirection_is_followed_but_not_in_circles(void **state)
 
 	struct fake_port *port = fake_port(rig.scene.fabric, "leaf3", 2);
 
-	*fake_counter(port, IB_PC_ERR_SYM_F) = 6;
 	rig.redirects = true;
-	run_round(&rig);
-	assert_int_equal(counters_of(&rig, port)->totals[COUNTER_SYMBOL_ERRORS], 6);
+	for (uint64_t errors = 6; errors < 9; errors++) {
+		*fake_counter(port, IB_PC_ERR_SYM_F) = errors;
+		run_round(&rig);
+		assert_int_equal(counters_of(&rig, port)->totals[COUNTER_SYMBOL_ERRORS], errors);
+	}
 	assert_int_equal(perf_status(rig.perf).failures, 0);
 	rig.redirects_for_ever = true;
 	run_round(&rig);

@@ -35,6 +35,7 @@ static void receive_mad(void *context, const struct mad_address *from, const uin
 	if (header.mgmt_class == UMAD_CLASS_PERF_MGMT && !timed_out &&
 	    (rig->redirects_for_ever || (rig->redirects && !header.attr_mod))) {
 		header.status = htobe16(UMAD_STATUS_REDIRECT);
+		header.attr_id = htobe16(UMAD_ATTR_CLASS_PORT_INFO);
 		memcpy(copy, &header, sizeof(header));
 		mad_set_field(copy, IB_PC_DATA_OFFS, IB_CPI_REDIRECT_QP_F, REDIRECTED_QP);
 		mad_set_field(copy, IB_PC_DATA_OFFS, IB_CPI_REDIRECT_QKEY_F, UMAD_QKEY);
