@@ -30,6 +30,7 @@ struct host {
 	uint64_t m_key;
 	uint32_t questions, keys_seen;
 	uint8_t beacon[SMP_DATA_SIZE - SM_INFO_SIZE]; /* what stood behind the last SMInfo */
+	uint8_t masters_question[SMP_DATA_SIZE];
 };
 
 static void on_question(void *context, const struct mad_address *from, const uint8_t *mad,
@@ -43,6 +44,8 @@ static void on_question(void *context, const struct mad_address *from, const uin
 	(void)length;
 	memcpy(&smp, mad, sizeof(smp));
 	host->questions++;
+	if (sm_info_decode(smp.data).state == SM_MASTER)
+		memcpy(host->masters_question, smp.data, SMP_DATA_SIZE);
 	host->keys_seen += smp.mkey || sm_info_decode(smp.data).key;
 	if (host->m_key && be64toh(smp.mkey) != host->m_key) {
 		if (smp.method != UMAD_METHOD_GET ||
@@ -166,6 +169,32 @@ static void a_host_that_poses_as_a_manager_learns_no_key_and_stops_no_failover(v
 	for (size_t site = 0; site < LR_COUNT(sites); site++)
 		for (enum sm_state pose = SM_DISCOVERING; pose <= SM_MASTER; pose++)
 			pose_through_a_failover(site, pose);
+}
+
+/* A seal stands for both keys, also in a Set, but only at the port that it was made for. */
+static void a_masters_question_is_no_command_elsewhere(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+
+	(void)state;
+	scene_boot(&scene, SITE(0, "10"));
+
+	struct test_manager *second = test_manager_start(host_port(&scene, 7), SITE(0, "5"));
+	struct host *impostor = host_start(&scene, "node00005", SM_STANDBY, false);
+	struct smp_request request = { .route = fake_route(impostor->home, second->port),
+				       .attribute = UMAD_SM_ATTR_SM_INFO,
+				       .set = true,
+				       .modifier = SM_DISABLE };
+
+	scene_run(&scene, 3);
+	memcpy(request.data, impostor->masters_question, SMP_DATA_SIZE);
+	assert_int_equal(sm_info_decode(request.data).guid, scene.home->guid);
+	mad_send_smp(impostor->port, &request, on_answer, impostor);
+	scene_run(&scene, 1);
+	assert_int_equal(state_of(second), SM_STANDBY);
+	assert_learned_nothing(impostor);
+	test_manager_kill(second);
+	scene_end(&scene);
 }
 
 /* An adapter that has been reset has no M_Key, so its host can give it any LID. */
@@ -529,6 +558,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(
 			a_host_that_poses_as_a_manager_learns_no_key_and_stops_no_failover),
+		cmocka_unit_test(a_masters_question_is_no_command_elsewhere),
 		cmocka_unit_test(a_host_that_takes_the_masters_lid_stops_no_failover),
 		cmocka_unit_test(a_host_that_was_given_the_masters_lid_is_a_stranger),
 		cmocka_unit_test(opensm_that_was_master_of_another_part_prevails),
