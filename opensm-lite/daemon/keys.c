@@ -84,12 +84,8 @@ static void key_shown(void *context, uint64_t port_guid, uint64_t m_key)
 	struct subnet *subnet = keys->subnet;
 
 	if (m_key && m_key != subnet_m_key(subnet).secret &&
-	    m_key == m_key_for(coming_key(subnet), port_guid)) {
+	    m_key == m_key_for(coming_key(subnet), port_guid))
 		keys_follow(keys);
-		/* The rest of this discovery is not to show the shared key around. */
-		subnet->task_settings.intent = store_intent(subnet->store);
-		tasks_configure(subnet->tasks, &subnet->task_settings);
-	}
 	/* Our own port may have been away. */
 	if (port_guid != subnet->transport->port_guid)
 		ha_set_cut_off(subnet->ha, false);
@@ -155,8 +151,13 @@ void keys_configure(struct keys *keys)
 
 static void separate(struct keys *keys, const char *reason)
 {
+	struct subnet *subnet = keys->subnet;
+
 	put_in_force(keys, true);
-	journal_event(keys->subnet, LOG_NOTICE, "m_key_per_port", 0, 0,
+	/* The sweep at hand is to try the new keys, and not to show the shared one around. */
+	subnet->task_settings.intent = store_intent(subnet->store);
+	tasks_configure(subnet->tasks, &subnet->task_settings);
+	journal_event(subnet, LOG_NOTICE, "m_key_per_port", 0, 0,
 		      "each port has an M_Key of its own from now on, %s", reason);
 	keys->changed(keys->context);
 }

@@ -59,8 +59,10 @@ static bool next_of_switch(struct task *task)
 	uint8_t data[SMP_DATA_SIZE];
 
 	task->port = 0;
-	/* It shows which key the Set below needs. */
-	if (!device->ports[0].known && tasks_have_several_keys(task->tasks))
+	/* It shows which key the Set below needs, and the LIDs by which a retry knows the switch.
+	 */
+	if ((!device->ports[0].known || device->ports[0].stale) &&
+	    tasks_have_several_keys(task->tasks))
 		return task_get_port_info(task);
 	if (device->switch_stale || (task->step == STEP_START && must_clear(task->owner, device))) {
 		task->step = LR_MAX(task->step, STEP_SWITCH_READ);

@@ -47,15 +47,24 @@ static bool is_unbroken(const struct task *task)
 	       (UNBROKEN_MS + task->device->slow_ms) * US_PER_MS;
 }
 
-/* A LID that seems wrong may be that of another device, which answered over a cable that moved. */
+/*
+ * A LID that seems wrong may be that of another device, which answered over a cable that moved.
+ * And a device that took another's own M_Key would be shut to every manager until it reboots.
+ */
 static bool needs_guid(const struct task *task)
 {
 	const struct device_port *port = &task->device->ports[task->port];
-	uint16_t held = port->info.settings.lid;
+	const struct port_settings *held = &port->info.settings;
+	const uint8_t *wanted = task->request.data;
 
-	return task->request.set && task->request.attribute == IB_ATTR_PORT_INFO && port->guid &&
-	       held && held != attribute_get(task->request.data, IB_PORT_LID_F) &&
-	       !task->exchange.identified;
+	if (!task->request.set || task->request.attribute != IB_ATTR_PORT_INFO || !port->guid ||
+	    task->exchange.identified)
+		return false;
+
+	uint64_t m_key = attribute_get64(wanted, IB_PORT_MKEY_F);
+
+	return (held->lid && held->lid != attribute_get(wanted, IB_PORT_LID_F)) ||
+	       (m_key != held->m_key && m_key != task->tasks->fabric->config->m_key);
 }
 
 /*
@@ -191,7 +200,9 @@ static void record_answer(struct task *task, const struct mad_reply *reply)
 	note_pace(task, reply);
 	if (is_unbroken(task) || !end->known)
 		device->heard_us = tasks_now_us(task->tasks);
-	if (exchange->attempts > reply->later_tries)
+	if (exchange->attempts > reply->later_tries &&
+	    (task->request.set || !end->known ||
+	     end->info.settings.m_key_protection >= M_KEY_HIDES_GETS))
 		end->m_key = task->request.m_key;
 	if (task->request.attribute == IB_ATTR_PORT_INFO)
 		device->ports[task->port].checked_us = exchange->sent_us;
@@ -336,6 +347,7 @@ static void count_loss(struct task *task)
 {
 	task->exchange.stage = EXCHANGE_NONE;
 	task->exchange.attempts++;
+	task->exchange.identified = false;
 	if (!is_vendors(task))
 		keyring_list(task);
 	if (task->request.set)
@@ -446,7 +458,9 @@ static bool proves(const struct task *task, const struct mad_reply *reply)
 		sm_lid == attribute_get(request->data, IB_PORT_SMLID_F));
 }
 
-static void doubt_identity(struct fabric *fabric, struct device *device, uint8_t number)
+/* With `other_guid` it is no doubt: nothing more may be read by that cable as if it were ours. */
+static void doubt_identity(struct fabric *fabric, struct device *device, uint8_t number,
+			   bool other_guid)
 {
 	const struct device_port *entry = &device->ports[device->entry_port];
 
@@ -454,6 +468,8 @@ static void doubt_identity(struct fabric *fabric, struct device *device, uint8_t
 	device_doubt_tables(device);
 	if (!device_is_switch(device))
 		fabric_cut(fabric, device, number);
+	else if (entry->peer && other_guid)
+		fabric_cut(fabric, entry->peer, entry->peer_number);
 	else if (entry->peer)
 		port_far_end(entry)->reprobe = true;
 }
@@ -472,7 +488,8 @@ static void receive_proof(void *context, const struct mad_reply *reply)
 		task->exchange.heard |= task->exchange.attempts > 0;
 		exchange_resume(task);
 	} else {
-		doubt_identity(tasks->fabric, task->device, task->port);
+		doubt_identity(tasks->fabric, task->device, task->port,
+			       !reply->error && needs_guid(task));
 		tasks_halt(tasks);
 		meet_silence(task);
 	}

@@ -199,6 +199,25 @@ static void a_manager_without_a_database_finds_them(void **state)
 	pair_end(&pair);
 }
 
+/* No trap has told of it. Each host would take the other's key, which nobody would try on it. */
+static void hosts_that_have_changed_places_get_their_own_keys(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS, "sweep_interval", "0"), NULL);
+	struct fake_port *one = host(&pair, 9), *other = host(&pair, 14), *first_place = one->peer;
+
+	(void)state;
+	ADD(pair.scene.sm, BLUE, 3);
+	scene_run(&pair.scene, DELAY_S - 2);
+	one->peer = other->peer;
+	other->peer = first_place;
+	one->peer->peer = one;
+	other->peer->peer = other;
+	scene_run(&pair.scene, 20);
+	assert_separate(&pair);
+	assert_rules(pair.scene.sm);
+	pair_end(&pair);
+}
+
 static void settings_that_keep_the_shared_key_are_named(void **state)
 {
 	static const char *const settings[][3] = {
@@ -344,6 +363,7 @@ int main(void)
 		scratch_test(the_api_has_them_from_the_start),
 		scratch_test(they_outlast_the_last_tenant_a_blackout_and_new_keys),
 		scratch_test(a_manager_without_a_database_finds_them),
+		scratch_test(hosts_that_have_changed_places_get_their_own_keys),
 		scratch_test(settings_that_keep_the_shared_key_are_named),
 		scratch_test(twins_may_differ_in_m_key_per_port),
 		scratch_test(either_twin_may_be_the_first_to_reload),
