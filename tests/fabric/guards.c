@@ -88,6 +88,46 @@ static void each_port_has_its_own_key_through_restarts_and_changes(void **state)
 	scene_end(&scene);
 }
 
+/* The switch takes its first PortInfo, answers far too late, and then not at all. */
+static void lose_the_answer(void *context, const struct fake_write *write)
+{
+	struct fake_node *node = context;
+
+	if (write->node != node || write->attribute != IB_ATTR_PORT_INFO || write->modifier & 0xff)
+		return;
+	node->delay_ms = 1000 * 1000;
+	node->mute = true;
+	node->fabric->after_set = NULL;
+}
+
+/* A Set with the old key would meet silence, and its retry take the new SM LID for a stranger's. */
+static void a_switch_may_take_a_key_and_a_master_unheard(void **state)
+{
+	struct scene scene = scene_new(TREE);
+	struct fake_node *leaf = host(&scene, "node00005")->peer->node;
+
+	(void)state;
+	scene_boot(&scene, SETTINGS("state_dir", "a", "m_key", "0x11"));
+	test_manager_kill(scene.sm);
+	scene.home = host(&scene, "node00002");
+	scene.fabric->after_set = lose_the_answer;
+	scene.fabric->after_set_context = leaf;
+	scene_start_and_run(&scene, SETTINGS("state_dir", "a", "m_key", "0x22"));
+	assert_int_equal(scene_log_count(&scene, "does not answer a Set of PortInfo"), 1);
+	assert_int_equal(leaf->ports[0].m_key, 0x22);
+	assert_int_equal(leaf->ports[0].sm_lid, scene.home->lid);
+
+	leaf->mute = false;
+	leaf->delay_ms = 0;
+	/* Clearing it takes a Set, before the ports are read. */
+	leaf->port_state_change = true;
+	scene_run(&scene, 60);
+	scene_assert_works(&scene);
+	assert_keys(&scene, 0x22, false);
+	scene_assert_at_rest(&scene);
+	scene_end(&scene);
+}
+
 static void a_key_that_is_drawn_is_stored_first_and_kept(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -392,6 +432,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		store_test(the_derivation_is_the_documented_one),
 		store_test(each_port_has_its_own_key_through_restarts_and_changes),
+		store_test(a_switch_may_take_a_key_and_a_master_unheard),
 		store_test(a_key_that_is_drawn_is_stored_first_and_kept),
 		store_test(a_drawn_key_that_is_lost_lapses),
 		store_test(a_standby_needs_only_the_same_m_key),
