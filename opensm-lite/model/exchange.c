@@ -253,6 +253,7 @@ static void start_afresh(struct task *task)
 	task->exchange.attempts = task->exchange.excused = !!task->exchange.attempts;
 	task->exchange.doubted_us = 0;
 	task->exchange.refusal = 0;
+	task->exchange.identified = false;
 	task->request.earlier_tid = 0;
 }
 

@@ -67,8 +67,8 @@ struct policy *plan_policy(const struct plan *plan);
 /* Between plan_topology and plan_tables, on the same worker. It looks at neither the fabric nor
  * the plan. */
 void plan_head_start(void *head_start);
-/* On that worker, after a sweep: makes `room` as large as `room_wanted`, and touches no more. */
-void plan_make_room(void *plan);
+/* On that worker, after a sweep: makes the plan's `room` as large as `room_wanted`. */
+void plan_make_room(void *context);
 
 static inline bool plan_reassigns_lids(const struct plan *plan)
 {

@@ -21,9 +21,9 @@ for host in 1 2 3 4 5; do add_ipoib "host$host" $host; done
 within 30 pings host1 "$(address 3)" || give_up "no ping before there are tenants"
 
 # A port shows its key only to one who has it, and none is to hold the one that hosts may have seen.
-smpquery -C vib3 -K -y 0x5ec2e7 portinfo "$(lid 1)" 1 >portinfo
-grep -q '^ProtectBits:\.*1$' portinfo || short "a host has no M_Key"
-grep -q '^Mkey:\.*0x0*$' portinfo || short "a host has the shared M_Key"
+smpquery -C vib3 -K -y 0x5ec2e7 portinfo "$(lid 1)" 1 >port.txt
+grep -q '^ProtectBits:\.*1$' port.txt || short "a host has no M_Key"
+grep -q '^Mkey:\.*0x0*$' port.txt || short "a host has the shared M_Key"
 
 post resources/pkeys 0x0011 1 2 5
 post resources/pkeys 0x0012 3 4
