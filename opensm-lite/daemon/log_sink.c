@@ -145,7 +145,8 @@ static void write_next(struct log_sink *sink)
 	}
 	pthread_mutex_unlock(&sink->lock);
 	tell_losses(sink, time);
-	if (line && !write_line(sink, time, line->priority, line->text))
+	/* Room may have come just after the notice failed, but no line is to overtake that. */
+	if (line && (sink->untold || !write_line(sink, time, line->priority, line->text)))
 		sink->untold++;
 	free(line);
 }
