@@ -22,7 +22,7 @@ struct goal {
 	const struct lr_multicast *multicast;
 	const struct lr_transition *transition;
 	uint32_t mft_blocks;  /* of 32 MLIDs; enough for every group, and at least one */
-	bool published_again; /* after APPLY_NEW_PKEYS */
+	bool for_tenants;     /* it ends with APPLY_NEW_PKEYS, and is then published again */
 	bool maps_are_pinned; /* set by the applier: those that packets use on trunks must not
 				 change */
 };

@@ -167,7 +167,7 @@ bool pkeys_next(struct task *task)
 	task->cursor = comparison.index + 1;
 	/* The snapshot that shows its table has been made already. */
 	tasks_fabric(task->tasks)->changed |=
-		applier->step == APPLY_NEW_PKEYS && !port->limitations && !goal->published_again;
+		applier->step == APPLY_NEW_PKEYS && !port->limitations && !goal->for_tenants;
 	return task_set(task, IB_ATTR_PKEY_TBL, modifier | comparison.index,
 			(const uint8_t *)comparison.block);
 }

@@ -94,10 +94,13 @@ static bool address_port(struct task *task, struct device_port *port)
 		refuse(task, "its LID");
 		return false;
 	}
+
 	/* A switch must know at once where to send traps; a host waits until the SA is ready. */
+	bool urgent = link_differs(&wanted, held) || !task->port ||
+		      (goal->for_tenants && wanted.m_key != held->m_key);
+
 	if (task->step < SETS_PER_PORT &&
-	    (address_differs(&wanted, held) ||
-	     ((link_differs(&wanted, held) || !task->port) && is_unsettled(port, &wanted)))) {
+	    (address_differs(&wanted, held) || (urgent && is_unsettled(port, &wanted)))) {
 		port->retrain |= task->port && link_differs(&wanted, held) &&
 				 (!device_is_switch(task->device) || port_is_live(port));
 		port->registered &= !address_differs(&wanted, held);

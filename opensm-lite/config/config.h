@@ -68,9 +68,9 @@ struct partition_rules;
 struct qos_rules;
 struct ssl_ctx_st;
 
-/* Fields are named as their keys: see opensm-lite.conf(5). Text that is unset is NULL. */
 enum per_port { PER_PORT_NEVER, PER_PORT_ALWAYS, PER_PORT_FOR_TENANTS };
 
+/* Fields are named as their keys: see opensm-lite.conf(5). Text that is unset is NULL. */
 struct config {
 	atomic_uint references;
 	enum config_action action; /* with help and version, no file has been read */
@@ -253,6 +253,13 @@ int config_reload(const struct config *current, struct config **next, struct lr_
 
 struct config *config_ref(struct config *config);
 void config_unref(struct config *config);
+
+/* The key that ports get unless there are tenants. */
+static inline struct m_key config_m_key(const struct config *config)
+{
+	return (struct m_key){ .secret = config->m_key,
+			       .per_port = config->m_key_per_port == PER_PORT_ALWAYS };
+}
 
 const struct api_user *config_api_user(const struct config *config, const char *name); /* or NULL */
 /* The node-name map's entry, as clean text, or NULL. */

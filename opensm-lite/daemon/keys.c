@@ -8,12 +8,13 @@
 
 /* New keys take a Set for every port, which the changes that make the first tenants are spared. */
 #define FIRST_TENANT_DELAY_US (60 * US_PER_S)
+/* OpenSM, as a standby, shows its keys only with its next poll. */
+#define STRANGER_GRACE_US (60 * US_PER_S)
 
 struct ha_settings election_of(const struct config *config)
 {
 	return (struct ha_settings){ .sm_key = config->sm_key,
-				     .m_key = { config->m_key,
-						config->m_key_per_port == PER_PORT_ALWAYS },
+				     .m_key = config_m_key(config),
 				     .configured_m_key = config->m_key,
 				     .keys_are_private = !tenants_keys_are_well_known(config),
 				     .allowed = config->allowed_sms,
@@ -30,7 +31,7 @@ bool subnet_m_key_is_stored(const struct subnet *subnet)
 	const struct intent *intent = store_intent(subnet->store);
 
 	/* A restart finds the keys for tenants by the shared one: they need no disk. */
-	if (m_key_equal(intent->m_keys[0], election_of(subnet->config).m_key))
+	if (m_key_equal(intent->m_keys[0], config_m_key(subnet->config)))
 		return true;
 	for (uint32_t i = 0; i < intent->m_key_count; i++)
 		if (m_key_equal(intent->m_keys[i], subnet_m_key(subnet)))
@@ -54,7 +55,7 @@ static void put_key_first(struct subnet *subnet, struct m_key key)
 /* Keys for each port need a secret. If none is configured, the last stays, or one is drawn. */
 static struct m_key configured_key(const struct subnet *subnet)
 {
-	struct m_key key = election_of(subnet->config).m_key;
+	struct m_key key = config_m_key(subnet->config);
 
 	if (key.per_port && !key.secret && subnet_m_key(subnet).per_port)
 		return subnet_m_key(subnet);
@@ -86,9 +87,6 @@ static void key_shown(void *context, uint64_t port_guid, uint64_t m_key)
 	if (m_key && m_key != subnet_m_key(subnet).secret &&
 	    m_key == m_key_for(coming_key(subnet), port_guid))
 		keys_follow(keys);
-	/* Our own port may have been away. */
-	if (port_guid != subnet->transport->port_guid)
-		ha_set_cut_off(subnet->ha, false);
 }
 
 static void put_in_force(struct keys *keys, bool per_port)
@@ -155,16 +153,46 @@ static void separate(struct keys *keys, const char *reason)
 
 	put_in_force(keys, true);
 	/* The sweep at hand is to try the new keys, and not to show the shared one around. */
-	subnet->task_settings.intent = store_intent(subnet->store);
-	tasks_configure(subnet->tasks, &subnet->task_settings);
+	subnet_configure_tasks(subnet);
 	journal_event(subnet, LOG_NOTICE, "m_key_per_port", 0, 0,
 		      "each port has an M_Key of its own from now on, %s", reason);
+}
+
+/* That manager may have begun with the members, and is given time to finish. */
+void keys_follow(struct keys *keys)
+{
+	keys->subnet->task_settings.members_only = true;
+	loop_timer_start(keys->timer, 2 * FIRST_TENANT_DELAY_US);
+	separate(keys, "as another manager has decided");
 	keys->changed(keys->context);
 }
 
-void keys_follow(struct keys *keys)
+/* Members get theirs with their P_Keys. Managers need theirs for a handover. */
+static void begin_with_members(struct keys *keys)
 {
-	separate(keys, "as another manager has decided");
+	struct subnet *subnet = keys->subnet;
+
+	FOR_EACH_DEVICE (&subnet->fabric, device)
+		for (uint32_t number = 0; number <= device->node.port_count; number++)
+			if (device->ports[number].guid &&
+			    (device->ports[number].info.capabilities & PORT_IS_SM))
+				device->settled = false;
+	subnet->task_settings.members_only = true;
+	subnet_configure_tasks(subnet);
+	loop_timer_start(keys->timer, FIRST_TENANT_DELAY_US);
+}
+
+void keys_note_all_set(struct keys *keys)
+{
+	struct task_settings *settings = &keys->subnet->task_settings;
+
+	if (!settings->members_only)
+		return;
+	settings->members_only = false;
+	/* If another cause has brought that sweep early, the key may not be stored yet. */
+	if (loop_timer_pending(keys->timer))
+		keys->changed(keys->context);
+	loop_timer_stop(keys->timer);
 }
 
 static const char *find_obstacle(const struct subnet *subnet)
@@ -173,14 +201,18 @@ static const char *find_obstacle(const struct subnet *subnet)
 		return "m_key_per_port is FALSE";
 	if (subnet->config->m_key_protection_level >= M_KEY_HIDES_GETS)
 		return "m_key_protection_level is above 1";
-	return ha_has_foreign_peer(subnet->ha, true)
+	return ha_has_foreign_peer(subnet->ha, 0)
 		       ? "a manager is there that knows no tenants, and would be locked out"
 		       : NULL;
 }
 
-static void review(struct keys *keys, bool due)
+static void review(struct keys *keys, bool first_tenant, uint64_t grace_us)
 {
 	struct subnet *subnet = keys->subnet;
+
+	if (subnet->task_settings.members_only)
+		return;
+
 	bool wanted = !subnet_m_key(subnet).per_port &&
 		      (subnet->config->api_listen || store_intent(subnet->store)->tenant_count);
 	const char *obstacle = wanted ? find_obstacle(subnet) : NULL;
@@ -191,26 +223,37 @@ static void review(struct keys *keys, bool due)
 			      "all ports keep the same, because %s",
 			      obstacle);
 	keys->obstacle = obstacle;
-	if (!wanted || obstacle || !coming_key(subnet).secret)
+	if (!wanted || obstacle || !coming_key(subnet).secret) {
 		loop_timer_stop(keys->timer);
-	else if (due)
+	} else if (!ha_has_foreign_peer(subnet->ha, grace_us)) {
 		separate(keys, "to keep tenants apart");
-	else if (!loop_timer_pending(keys->timer))
-		loop_timer_start(keys->timer, FIRST_TENANT_DELAY_US);
+		if (first_tenant && subnet_m_key_is_stored(subnet))
+			begin_with_members(keys);
+		else
+			keys->changed(keys->context);
+	} else if (!loop_timer_pending(keys->timer)) {
+		loop_timer_start(keys->timer, STRANGER_GRACE_US);
+	}
 }
 
-/* OpenSM, as a standby, shows its keys only with its next poll. */
-void keys_review(struct keys *keys, bool first_sweep)
+void keys_review(struct keys *keys, bool first_tenant)
 {
-	review(keys, first_sweep && !ha_has_foreign_peer(keys->subnet->ha, false));
+	review(keys, first_tenant, STRANGER_GRACE_US);
 }
 
 static void delay_ended(void *context)
 {
 	struct keys *keys = context;
+	struct subnet *subnet = keys->subnet;
 
-	if (is_master(keys->subnet) && keys->subnet->life == LIFE_RUNNING)
-		review(keys, true);
+	if (subnet->life != LIFE_RUNNING)
+		return;
+	if (!is_master(subnet))
+		subnet->task_settings.members_only = false;
+	else if (subnet->task_settings.members_only)
+		keys->changed(keys->context);
+	else
+		review(keys, false, 0);
 }
 
 void keys_open(struct keys *keys)

@@ -12,7 +12,7 @@ struct keys {
 	void (*changed)(void *context); /* subnet_m_key has, and not by the configuration */
 	void *context;
 
-	struct loop_timer *timer; /* from the first tenant until ports get their own keys */
+	struct loop_timer *timer; /* until the last ports get their own keys */
 	const char *obstacle;	  /* to that, as last reported */
 };
 
@@ -21,8 +21,13 @@ void keys_open(struct keys *keys);
 void keys_close(struct keys *keys);
 /* After subnet_configure. Also configures the election, whose settings hold the keys. */
 void keys_configure(struct keys *keys);
-/* For a master that knows its peers and its tenants. Its first sweep sets every port anyway. */
-void keys_review(struct keys *keys, bool first_sweep);
+/*
+ * For a master that knows its peers and its tenants. With `first_tenant`, the sweep at hand brings
+ * that, and only the ports that it writes need get their keys in it.
+ */
+void keys_review(struct keys *keys, bool first_tenant);
+/* After a sweep that has offered the present key to every port. */
+void keys_note_all_set(struct keys *keys);
 /* Another manager has given the ports their keys for tenants. */
 void keys_follow(struct keys *keys);
 

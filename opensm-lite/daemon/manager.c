@@ -189,6 +189,7 @@ static void open_features(struct manager *manager, const struct config *config)
 							    share_managers, m_key_shown, manager });
 	manager->subnet.sa =
 		sa_new(manager->subnet.loop, manager->subnet.log, manager->subnet.port,
+		       &manager->subnet.fabric,
 		       &(struct sa_callbacks){ groups_changed, registry_changed, manager });
 	manager->subnet.congestion = congestion_new(manager->subnet.loop, manager->subnet.log,
 						    manager->subnet.port, look_wanted, manager);

@@ -32,7 +32,6 @@ void publish_prepare(struct publication *publication)
 							   plan->config),
 		.config = plan->config,
 		.policy = plan->policy,
-		.m_key = plan->m_key,
 		.local_end = plan->device_map.local_end,
 	};
 
@@ -90,7 +89,6 @@ void publish_troubles(struct subnet *subnet)
 								   subnet->config),
 				  .config = before->config,
 				  .policy = before->policy,
-				  .m_key = before->m_key,
 				  .local_end = before->local_end };
 
 	subnet->snapshot = snapshot_new(&parts);

@@ -136,8 +136,9 @@ static void ask_next(struct reader *reader)
 		return;
 	}
 
-	struct smp_request smp = snapshot_smp(snapshot, snapshot->topology->ends[reader->end].port,
-					      IB_ATTR_PKEY_TBL, reader->block);
+	struct smp_request smp =
+		snapshot_smp(snapshot, &subnet->fabric, snapshot->topology->ends[reader->end].port,
+			     IB_ATTR_PKEY_TBL, reader->block);
 
 	snapshot_unref(reader->before);
 	reader->before = snapshot_ref(subnet->snapshot);

@@ -75,8 +75,7 @@ void stale_mark(struct subnet *subnet, struct traps *traps, uint32_t wanted)
 	struct fabric *fabric = &subnet->fabric;
 	const struct config *config = subnet->config;
 
-	subnet->task_settings.intent = store_intent(subnet->store);
-	tasks_configure(subnet->tasks, &subnet->task_settings);
+	subnet_configure_tasks(subnet);
 	fabric->has_rival = has_rival(subnet);
 	fabric->flaps.threshold = config->flap_threshold;
 	fabric->flaps.window_us = config->flap_window * US_PER_S;

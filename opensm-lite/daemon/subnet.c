@@ -42,6 +42,12 @@ void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc)
 	subnet->task_settings.local_guid = subnet->transport->port_guid;
 }
 
+void subnet_configure_tasks(struct subnet *subnet)
+{
+	subnet->task_settings.intent = store_intent(subnet->store);
+	tasks_configure(subnet->tasks, &subnet->task_settings);
+}
+
 struct tenants *subnet_tenants(struct subnet *subnet)
 {
 	struct intent *intent = store_intent(subnet->store);

@@ -50,6 +50,8 @@ struct store_limits history_of(const struct config *config);
 int subnet_check_engines(const struct config *config, uint8_t *lmc, struct lr_error *error);
 /* Hands the configuration to each feature; keys_configure does the rest. */
 void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc);
+/* Has the task runner follow task_settings and the intent. */
+void subnet_configure_tasks(struct subnet *subnet);
 
 /* The M_Key that the ports are to hold. */
 static inline struct m_key subnet_m_key(const struct subnet *subnet)

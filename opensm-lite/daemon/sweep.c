@@ -77,7 +77,8 @@ static void choose_kind(struct sweep *sweep)
 	struct subnet *subnet = sweep->subnet;
 
 	if (sweep->kind & SWEEP_CHECK)
-		keys_review(sweep->keys, !sweep->plan.routed);
+		keys_review(sweep->keys, (masters_work(sweep) & SWEEP_TENANTS) &&
+						 !sweep->plan.tenants->member_count);
 	sweep->kind = masters_work(sweep);
 	subnet->fabric.audited = false;
 	if (!(sweep->kind & SWEEP_ROUTE) && sweep->plan_holds)
@@ -183,12 +184,12 @@ static void choose_m_key(void *context)
 	bool stopgap = !subnet_m_key_is_stored(subnet);
 	struct m_key key = stopgap ? store_intent(subnet->store)->m_keys[0] : subnet_m_key(subnet);
 
-	if (!m_key_equal(key, sweep->plan.m_key) || stopgap != sweep->plan.m_key_is_stopgap)
+	if (!m_key_equal(key, sweep->m_key) || stopgap != sweep->plan.m_key_is_stopgap)
 		fabric_unsettle(&subnet->fabric);
 	/* Each switch that is set is read again, which is not left to the next tenant's change. */
-	if (sweep->plan.routed && !m_key_equal(key, sweep->plan.m_key))
+	if (sweep->plan.routed && !m_key_equal(key, sweep->m_key))
 		sweep->due |= WANT_LOOK;
-	sweep->plan.m_key = key;
+	sweep->m_key = sweep->plan.m_key = key;
 	sweep->plan.m_key_is_stopgap = stopgap;
 	sweep_next(sweep, SWEEP_DONE);
 }

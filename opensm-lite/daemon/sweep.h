@@ -23,6 +23,7 @@ struct sweep {
 	struct plan plan;
 	struct applier applier;
 	struct audit audit;
+	struct m_key m_key;    /* the last that all ports were to get */
 	uint32_t restarts;     /* sweeps in a row that ended as AGAIN or CANCELLED */
 	uint32_t due;	       /* WANT_ bits for the next one; WANT_TREES may be met by this one */
 	bool plan_holds;       /* the plan is pushed, and fits the fabric as it was mapped */

@@ -83,7 +83,6 @@ void sweep_survey(struct sweep *sweep)
 	struct ha_peer *peers = NULL;
 	struct lr_error error;
 
-	ha_set_cut_off(subnet->ha, !fabric_has_link(fabric));
 	/* Alone, a manager has nobody to manage and nobody to win against. */
 	if (!fabric_has_link(fabric)) {
 		sweep->plan_holds = false;

@@ -22,6 +22,7 @@ static void end_sweep(struct sweep *sweep, enum sweep_outcome outcome)
 	if (outcome == SWEEP_DONE && (sweep->kind & SWEEP_ROUTE)) {
 		sweep->plan_holds = true;
 		fabric_conclude(&subnet->fabric);
+		keys_note_all_set(sweep->keys);
 	}
 	if (outcome == SWEEP_DONE)
 		copy_record_fabric(sweep->copy);
@@ -98,7 +99,7 @@ void sweep_start_goal(struct sweep *sweep)
 			     .m_key = plan->m_key,
 			     .m_key_is_stopgap = plan->m_key_is_stopgap,
 			     .mft_blocks = plan->mft_blocks,
-			     .published_again = sweep->kind & SWEEP_TENANTS };
+			     .for_tenants = sweep->kind & SWEEP_TENANTS };
 
 	if (plan->routed) {
 		goal.routes = plan->routed->routes;

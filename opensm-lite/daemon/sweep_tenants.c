@@ -38,6 +38,8 @@ static void adopt_policy(void *context)
 void sweep_follow_tenants(struct sweep *sweep)
 {
 	sweep_take_tenants(sweep);
+	if (sweep->subnet->task_settings.members_only)
+		sweep->plan.m_key = subnet_m_key(sweep->subnet);
 	loop_run(sweep->subnet->loop, WORKER_ROUTING, work_on_policy, adopt_policy, sweep);
 }
 

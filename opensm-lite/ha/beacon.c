@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-enum { SEAL_AT = 56, SEAL_SIZE = 8 };
+enum { TICKET_AT = 52, TICKET_SIZE = 4, SEAL_AT = 56, SEAL_SIZE = 8 };
 
 void seal_digest(const struct ha *ha, const uint8_t *bytes, size_t size,
 		 uint8_t digest[EVP_MAX_MD_SIZE])
@@ -67,8 +67,15 @@ static void add_beacon(struct ha *ha, uint64_t receiver, uint8_t form, uint32_t 
 	put(&at, 4, beacon.lineage.promises);
 	put(&at, 2, LR_MIN(beacon.lineage.reach, UINT16_MAX));
 	put(&at, 4, beacon.settings);
-	put(&at, 4, ticket);
+	put(&at, TICKET_SIZE, ticket);
 	seal_put(ha, receiver, data);
+}
+
+static uint32_t ticket_of(const uint8_t data[SMP_DATA_SIZE])
+{
+	const uint8_t *at = data + TICKET_AT;
+
+	return get(&at, TICKET_SIZE);
 }
 
 bool beacon_is_sealed(const struct ha *ha, const uint8_t question[SMP_DATA_SIZE])
@@ -95,17 +102,25 @@ void beacon_add_to_answer(struct ha *ha, const uint8_t question[SMP_DATA_SIZE], 
 	if (!ha->twin_hooks.describe || form_of(question) != FORM_QUESTION || !ha_allows(ha, asker))
 		return;
 	if (heeded && seal_holds(ha, question))
-		add_beacon(ha, asker, FORM_ANSWER, 0, data);
+		add_beacon(ha, asker, FORM_ANSWER, ticket_of(question), data);
 	else
 		data[SM_INFO_SIZE] |= FORM_ANSWER;
+}
+
+bool beacon_answers(const struct peer *peer, const uint8_t data[SMP_DATA_SIZE])
+{
+	return form_of(data) == FORM_ANSWER && ticket_of(data) == peer->twin.our_ticket &&
+	       seal_holds(peer->ha, data);
 }
 
 void beacon_hear(struct peer *peer, const uint8_t data[SMP_DATA_SIZE], bool answer)
 {
 	const struct twin_hooks *hooks = &peer->ha->twin_hooks;
-	enum kinship kinship = form_of(data) != (answer ? FORM_ANSWER : FORM_QUESTION) ? KIN_NONE
-			       : seal_holds(peer->ha, data)			       ? KIN_TWIN
-							    : KIN_OTHER_KEYS;
+	bool sealed = answer ? beacon_answers(peer, data)
+			     : form_of(data) == FORM_QUESTION && seal_holds(peer->ha, data);
+	enum kinship kinship = sealed			      ? KIN_TWIN
+			       : form_of(data) == FORM_ANSWER ? KIN_OTHER_KEYS
+							      : KIN_NONE;
 	const uint8_t *at = data + SM_INFO_SIZE;
 	struct beacon beacon = { 0 };
 
@@ -124,7 +139,7 @@ void beacon_hear(struct peer *peer, const uint8_t data[SMP_DATA_SIZE], bool answ
 		beacon.settings = get(&at, 4);
 	}
 	if (!answer)
-		peer->twin.its_ticket = get(&at, 4);
+		peer->twin.its_ticket = ticket_of(data);
 	/* One that has no say is nobody's master, whatever it claims. */
 	hooks->heard(hooks->context, peer->place.port_guid,
 		     peer->trusted || kinship == KIN_TWIN ? sm_info_decode(data).state

@@ -35,7 +35,8 @@ struct peer {
 	struct ha *ha;
 	struct ha_peer place;
 	struct sm_info info;	   /* its last answer */
-	uint64_t heard_us;	   /* when that came, or we found the manager */
+	uint64_t found_us;	   /* when its port began to say IsSM, as far as we know */
+	uint64_t heard_us;	   /* when the answer came, or we found the manager */
 	uint64_t called_us;	   /* when it last named itself in a Get */
 	uint64_t rival_since_us;   /* when we first found it master beside us, or 0 */
 	uint64_t shunned_until_us; /* it did not take a handover */
@@ -47,7 +48,7 @@ struct peer {
 	bool awaited; /* the survey needs its answer */
 	bool answers;
 	bool trusted;
-	bool has_keys;	 /* it has shown ours, since its port last stopped saying IsSM */
+	bool has_keys;	 /* it has proven the SM_Key, since its port last stopped saying IsSM */
 	bool denounced;	 /* for not being allowed */
 	bool ours;	 /* an opensm-lite, which answers however busy it is */
 	bool own_sm_lid; /* it is silent, and its port holds its own LID as the master's */
@@ -62,6 +63,16 @@ struct held_get {
 	bool waiting;
 };
 
+enum { MOST_CALLERS_SOUGHT = 2 }; /* more that do not answer would hold up our polls */
+
+/* A poll without a name, whose sender is being asked who it is. */
+struct caller {
+	struct ha *ha; /* NULL unless one is */
+	struct mad_address from;
+	uint8_t mad[MAD_SIZE];
+	bool waiting; /* for our answer */
+};
+
 struct ha {
 	struct loop *loop;
 	struct log *log;
@@ -71,8 +82,8 @@ struct ha {
 	struct twin_hooks twin_hooks;
 	uint64_t guid;
 	uint64_t foreign_m_key;
-	bool cut_off;
-	uint32_t callers_sought;
+	struct caller callers[MOST_CALLERS_SOUGHT];
+	uint64_t foreign_until_us; /* a manager that is no twin has lately shown our SM_Key */
 	uint32_t answers_given;
 	enum sm_state state;
 	struct peer *peers;
@@ -117,6 +128,11 @@ static inline uint64_t ha_patience_us(const struct ha *ha)
 	       US_PER_MS;
 }
 
+static inline void ha_note_foreign_manager(struct ha *ha)
+{
+	ha->foreign_until_us = loop_now_us(ha->loop) + ha_patience_us(ha);
+}
+
 /* An SM_Key of 0 checks none. */
 static inline bool ha_accepts_key(const struct ha *ha, uint64_t key)
 {
@@ -149,13 +165,15 @@ bool beacon_is_sealed(const struct ha *ha, const uint8_t question[SMP_DATA_SIZE]
 void beacon_add_to_question(struct peer *peer, uint8_t data[SMP_DATA_SIZE]);
 void beacon_add_to_answer(struct ha *ha, const uint8_t question[SMP_DATA_SIZE], bool heeded,
 			  uint8_t data[SMP_DATA_SIZE]);
+/* Whether a twin has made that answer for our own question. */
+bool beacon_answers(const struct peer *peer, const uint8_t data[SMP_DATA_SIZE]);
 void beacon_hear(struct peer *peer, const uint8_t data[SMP_DATA_SIZE], bool answer);
 
 /* peers.c */
 void peers_relist(struct ha *ha, const struct ha_peer *places, uint32_t count);
 void peers_free(struct ha *ha);
 /* After new settings: those that are no longer allowed lose their say at once. */
-void peers_judge_again(struct ha *ha, bool new_keys);
+void peers_judge_again(struct ha *ha, const struct ha_settings *before);
 void peers_note_key_holder(struct ha *ha, uint64_t guid);
 struct peer *peers_find_listed(const struct ha *ha, uint64_t guid);
 /* The best of those in that state that have a say. Only a master counts while it is shunned. */

@@ -279,7 +279,6 @@ struct ha *ha_new(struct loop *loop, struct log *log, struct mad_port *port, uin
 	ha->step_timer = loop_timer_new(loop, on_step, ha);
 	ha->held.timer = loop_timer_new(loop, ha_answer_held, ha);
 	ha->settings.priority = settings->priority;
-	ha->cut_off = true;
 	ha_set_settings(ha, settings);
 	mad_port_serve(port, MAD_SERVE_SM, (struct mad_server){ ha_serve, ha });
 	return ha;
@@ -291,6 +290,8 @@ void ha_free(struct ha *ha)
 		return;
 	mad_port_serve(ha->port, MAD_SERVE_SM, (struct mad_server){ 0 });
 	mad_cancel(ha->port, ha);
+	for (size_t i = 0; i < LR_COUNT(ha->callers); i++)
+		mad_cancel(ha->port, &ha->callers[i]);
 	peers_free(ha);
 	loop_timer_free(ha->poll_timer);
 	loop_timer_free(ha->step_timer);
@@ -300,9 +301,7 @@ void ha_free(struct ha *ha)
 
 void ha_set_settings(struct ha *ha, const struct ha_settings *settings)
 {
-	uint32_t old_interval_ms = ha->settings.polling_interval_ms;
-	bool new_keys = settings->sm_key != ha->settings.sm_key ||
-			!m_key_equal(settings->m_key, ha->settings.m_key);
+	struct ha_settings before = ha->settings;
 
 	if (settings->priority != ha->settings.priority && ha->state != SM_MASTER)
 		ha->notice_due_us = LR_MAX(loop_now_us(ha->loop), 1);
@@ -311,11 +310,11 @@ void ha_set_settings(struct ha *ha, const struct ha_settings *settings)
 	/* OpenSM reads 0 as "never poll", which would leave the subnet without a master. */
 	if (!settings->polling_interval_ms)
 		ha->settings.polling_interval_ms = HA_DEFAULT_INTERVAL_MS;
-	if (ha->settings.polling_interval_ms != old_interval_ms) {
+	if (ha->settings.polling_interval_ms != before.polling_interval_ms) {
 		loop_timer_stop(ha->poll_timer);
 		ha_start_watching(ha);
 	}
-	peers_judge_again(ha, new_keys);
+	peers_judge_again(ha, &before);
 	ha_keep_polling(ha);
 	remind_master(ha);
 }
@@ -325,18 +324,14 @@ void ha_set_foreign_m_key(struct ha *ha, uint64_t m_key)
 	ha->foreign_m_key = m_key;
 }
 
-void ha_set_cut_off(struct ha *ha, bool cut_off)
-{
-	ha->cut_off = cut_off;
-}
-
-bool ha_has_foreign_peer(const struct ha *ha, bool proven)
+bool ha_has_foreign_peer(const struct ha *ha, uint64_t grace_us)
 {
 	const struct peer *peer;
 
 	LL_FOREACH (ha->peers, peer)
 		if (peer->listed && !peer->twin.sends_beacons &&
-		    (!proven || (peer->trusted && peer->has_keys)))
+		    ((peer->trusted && peer->has_keys) ||
+		     loop_now_us(ha->loop) - peer->found_us < grace_us))
 			return true;
 	return false;
 }

@@ -2,7 +2,8 @@
  * Which of a subnet's managers is master: the SMInfo state machine. The higher priority wins, then
  * the lower GUID. A manager with another SM_Key is listed, but has no say, unless ours
  * is 0; nor has one on a port that is not allowed. Root on any host can set IsSM, so private keys
- * go only to a port that is allowed by name, or is known to have them.
+ * go only to a port that is allowed by name, or is known to have them. A host may have seen the
+ * M_Key, so that alone never earns the SM_Key.
  */
 #ifndef HA_HA_H
 #define HA_HA_H
@@ -69,10 +70,8 @@ void ha_free(struct ha *ha);
 void ha_set_settings(struct ha *ha, const struct ha_settings *settings);
 /* Another manager has given our own port this key, and so shows it to us; or 0. */
 void ha_set_foreign_m_key(struct ha *ha, uint64_t m_key);
-/* So it starts. Cut off, we cannot tell if coming_m_key has come: the shared key opens nothing. */
-void ha_set_cut_off(struct ha *ha, bool cut_off);
-/* Whether a port has IsSM that is no twin's. With `proven`, only one that has shown our keys. */
-bool ha_has_foreign_peer(const struct ha *ha, bool proven);
+/* Whether a port has IsSM that is no twin's, and has shown our keys or is newer than `grace_us`. */
+bool ha_has_foreign_peer(const struct ha *ha, uint64_t grace_us);
 
 enum sm_state ha_state(const struct ha *ha);
 

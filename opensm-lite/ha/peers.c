@@ -1,5 +1,5 @@
 /* The other managers, and the questions that we put to them. */
-#include "ha/election.h"
+#include "ha/seal.h"
 
 #include "mad/attributes.h"
 
@@ -81,10 +81,17 @@ static bool may_see_keys(const struct peer *peer)
 	       (!ha->settings.m_key.per_port && master_is_no_twin(ha));
 }
 
+/* OpenSM and version 1.0.0 show the SM_Key only in answer to the M_Key. */
+static bool may_see_m_key(const struct peer *peer)
+{
+	return may_see_keys(peer) ||
+	       (peer->place.named_under_m_key && !peer->ha->settings.allowed_count);
+}
+
 /* Any port can say that it is. */
 static bool could_be_master(const struct peer *peer)
 {
-	return peer->place.named_master || may_see_keys(peer);
+	return peer->place.named_master || may_see_m_key(peer);
 }
 
 /* OpenSM answers nothing while it routes, which on a large fabric takes tens of seconds. */
@@ -116,12 +123,14 @@ static void set_claim(struct peer *peer, enum claim claim)
 		/* The next manager on that port may be any other. */
 		peer->info = (struct sm_info){ 0 };
 		peer->answers = peer->trusted = peer->ours = peer->own_sm_lid = false;
+		peer->twin.our_ticket = 0;
 	} else if (claim == CLAIM_IS_SM && peer->claim == CLAIM_GONE) {
-		peer->heard_us = loop_now_us(peer->ha->loop);
+		peer->found_us = peer->heard_us = loop_now_us(peer->ha->loop);
 	}
 	if (claim != CLAIM_UNREACHABLE || peer->claim != CLAIM_GONE)
 		peer->claim = claim;
 	peer->has_keys &= claim == CLAIM_IS_SM;
+	peer->place.named_under_m_key &= claim == CLAIM_IS_SM;
 }
 
 static void judge(struct peer *peer)
@@ -137,14 +146,17 @@ static void judge(struct peer *peer)
 	peer->trusted &= allowed;
 }
 
-void peers_judge_again(struct ha *ha, bool new_keys)
+void peers_judge_again(struct ha *ha, const struct ha_settings *before)
 {
+	bool new_keys = ha->settings.sm_key != before->sm_key ||
+			ha->settings.configured_m_key != before->configured_m_key;
 	struct peer *peer;
 
 	if (new_keys)
-		ha->unlisted_key_holder = 0;
+		ha->unlisted_key_holder = ha->foreign_until_us = 0;
 	LL_FOREACH (ha->peers, peer) {
 		peer->has_keys &= !new_keys;
+		peer->place.named_under_m_key &= m_key_equal(ha->settings.m_key, before->m_key);
 		judge(peer);
 	}
 }
@@ -212,8 +224,7 @@ static void relist(struct peer *peer, const struct ha_peer *place)
 		set_claim(peer, CLAIM_IS_SM);
 	}
 	peer->place = *place;
-	peer->has_keys |=
-		place->named_under_m_key || place->port_guid == peer->ha->unlisted_key_holder;
+	peer->has_keys |= place->port_guid == peer->ha->unlisted_key_holder;
 	judge(peer);
 	peer_ask(peer);
 }
@@ -258,9 +269,9 @@ struct smp_request peer_request(const struct peer *peer, const struct sm_info *i
 	};
 	struct sm_info shown = *info;
 
-	if (may_see_keys(peer))
+	if (may_see_m_key(peer))
 		request.m_key = m_key_of(peer);
-	else
+	if (!may_see_keys(peer))
 		shown.key = 0;
 	sm_info_encode(&shown, request.data);
 	return request;
@@ -342,6 +353,21 @@ static void note_answer(struct peer *peer, const struct sm_info *info)
 	}
 }
 
+/* A twin's seal stands for the key. It heeds us only once our next question shows ours. */
+static void read_proof(struct peer *peer, const struct mad_reply *reply, struct sm_info *info)
+{
+	struct ha *ha = peer->ha;
+
+	if (!ha->settings.keys_are_private)
+		return;
+	if (beacon_answers(peer, reply->data)) {
+		info->key = ha->settings.sm_key;
+		peer->twin.nudge_due |= !sm_info_decode(reply->smp->data).key;
+	} else if (info->key == ha->settings.sm_key && !form_of(reply->data)) {
+		ha_note_foreign_manager(ha);
+	}
+}
+
 static void on_answer(void *context, const struct mad_reply *reply)
 {
 	struct peer *peer = context;
@@ -352,6 +378,7 @@ static void on_answer(void *context, const struct mad_reply *reply)
 		peer->awaited = false;
 		peer->ours &= info.state != SM_NOT_ACTIVE && !may_be_replaced(peer, &info);
 		rivals_note_answer(peer);
+		read_proof(peer, reply, &info);
 		note_answer(peer, &info);
 		beacon_hear(peer, reply->data, true);
 		if (peer->twin.nudge_due)

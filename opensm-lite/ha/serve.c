@@ -8,6 +8,8 @@ enum {
 	STRANGER_GRACE_S = 2,
 	STRANGER_PAUSE_S = 30,
 	HOLD_MS = 100, /* half of the usual timeout */
+	/* A caller that is no manager may never answer. This spans one of its retries, not all. */
+	CALLER_WAIT_MS = 400,
 };
 
 static bool has_a_say(const struct ha *ha, const struct sm_info *sender)
@@ -125,51 +127,30 @@ static uint16_t status_for(const struct ha *ha, const struct umad_smp *smp,
 	return 0;
 }
 
-enum { MOST_CALLERS_SOUGHT = 2 }; /* more that do not answer would hold up our polls */
-
 /* OpenSM asks by directed route, and does not say who it is. */
 static bool is_anonymous_poll(const uint8_t *mad)
 {
 	struct umad_hdr header = mad_header(mad);
 
 	return header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
-	       header.method == UMAD_METHOD_GET && !sm_info_decode(mad + SMP_DATA_OFFSET).guid;
+	       header.method == UMAD_METHOD_GET &&
+	       be16toh(header.attr_id) == UMAD_SM_ATTR_SM_INFO &&
+	       !sm_info_decode(mad + SMP_DATA_OFFSET).guid;
 }
 
 static bool is_our_m_key(const struct ha *ha, uint64_t key)
 {
-	if (ha->cut_off && ha->settings.coming_m_key.secret)
-		return false;
 	return key == m_key_for(ha->settings.m_key, ha->guid) || (key && key == ha->foreign_m_key);
 }
 
-/* The key may have been changed since the caller showed it. */
-static void on_caller_found(void *context, const struct mad_reply *reply)
+/*
+ * OpenSM shows no key when it asks, yet ignores a manager that does not show the same. Where it
+ * runs, it gives the key to whoever has the M_Key, so nothing is lost if we do too.
+ */
+static bool m_key_earns_sm_key(const struct ha *ha, const uint8_t *mad)
 {
-	struct ha *ha = context;
-
-	ha->callers_sought--;
-	if (!reply->error && is_our_m_key(ha, reply->smp->m_key))
-		peers_note_key_holder(ha, sm_info_decode(reply->data).guid);
-}
-
-/* Asks who has shown the M_Key without a name, back along the way that it came. */
-static void find_caller(struct ha *ha, const struct umad_smp *smp)
-{
-	struct sm_info own = ha_own_info(ha);
-	struct smp_request request = { .route.hops = smp->hop_cnt,
-				       .m_key = be64toh(smp->mkey),
-				       .attribute = UMAD_SM_ATTR_SM_INFO };
-
-	if (!smp->hop_cnt || smp->hop_cnt > SMP_MAX_HOPS ||
-	    ha->callers_sought == MOST_CALLERS_SOUGHT)
-		return;
-	ha->callers_sought++;
-	for (uint8_t hop = 0; hop < smp->hop_cnt; hop++)
-		request.route.port[hop] = smp->return_path[smp->hop_cnt - hop];
-	own.key = 0;
-	sm_info_encode(&own, request.data);
-	mad_send_smp(ha->port, &request, on_caller_found, ha);
+	return !ha->settings.keys_are_private ||
+	       (is_anonymous_poll(mad) && loop_now_us(ha->loop) < ha->foreign_until_us);
 }
 
 static void answer(struct ha *ha, const struct mad_address *from, const uint8_t *mad)
@@ -186,7 +167,7 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 		ha->callbacks.m_key_shown(ha->callbacks.context);
 
 	bool private = ha->settings.keys_are_private;
-	/* Of a twin that does not know us yet, or our port's key, the seal stands for both keys. */
+	/* A twin may not know our port's key. Any port with IsSM is sent seals: none has a say. */
 	bool sealed = private && beacon_is_sealed(ha, smp.data);
 	bool has_m_key = sealed || !ha->settings.m_key.secret || is_our_m_key(ha, key);
 	bool has_former = key && key == m_key_for(ha->settings.former_m_key, ha->guid);
@@ -197,10 +178,6 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 	ha->answers_given++;
 
 	struct sm_info sender = sm_info_decode(smp.data);
-
-	if (sealed)
-		sender.key = ha->settings.sm_key;
-
 	struct sm_info own = ha_own_info(ha);
 	uint16_t status = status_for(ha, &smp, &sender);
 	bool heeded = !status && has_m_key && sender.guid && sender.guid != ha->guid &&
@@ -211,19 +188,19 @@ static void answer(struct ha *ha, const struct mad_address *from, const uint8_t 
 		return;
 	if (peer)
 		beacon_hear(peer, smp.data, false);
-	/* OpenSM shows no key when it asks, yet ignores a manager that does not show the same. */
-	if (status || !(has_m_key || (has_former && ha_accepts_key(ha, sender.key))) ||
-	    (sender.guid && !ha_allows(ha, sender.guid)))
+
+	bool earned = ha_accepts_key(ha, sender.key) ? has_m_key || has_former
+						     : has_m_key && m_key_earns_sm_key(ha, mad);
+
+	if (status || !earned || (sender.guid && !ha_allows(ha, sender.guid)))
 		own.key = 0;
 	sm_info_encode(&own, data);
-	beacon_add_to_answer(ha, smp.data, heeded, data);
+	beacon_add_to_answer(ha, smp.data, heeded || sealed, data);
 	mad_respond_smp(ha->port, from, mad, status, data);
 	if (status || !has_m_key)
 		return;
 	if (private && heeded)
 		peers_note_key_holder(ha, sender.guid);
-	else if (private && is_anonymous_poll(mad))
-		find_caller(ha, &smp);
 	if (!get)
 		obey(ha, be32toh(smp.attr_mod), &sender);
 	else if (heeded && ha->state != SM_NOT_ACTIVE)
@@ -263,11 +240,8 @@ static bool look_for_successor(struct ha *ha)
  * a moment to find it and hand over. Otherwise OpenSM sends a trap to ask for that, and on ibsim,
  * which drops the TrapRepress, it never sweeps again.
  */
-void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length)
+static void answer_or_hold(struct ha *ha, const struct mad_address *from, const uint8_t *mad)
 {
-	struct ha *ha = context;
-
-	(void)length;
 	if (ha->state != SM_MASTER || ha->held.waiting || !is_anonymous_poll(mad) ||
 	    !look_for_successor(ha)) {
 		answer(ha, from, mad);
@@ -277,4 +251,65 @@ void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad,
 	ha->held.from = *from;
 	memcpy(ha->held.mad, mad, MAD_SIZE);
 	loop_timer_start(ha->held.timer, HOLD_MS * US_PER_MS);
+}
+
+/* The keys may have been changed since the caller showed one. */
+static void on_caller_found(void *context, const struct mad_reply *reply)
+{
+	struct caller *caller = context;
+	struct ha *ha = caller->ha;
+
+	caller->ha = NULL;
+	if (!reply->error && is_our_m_key(ha, reply->smp->m_key) &&
+	    sm_info_decode(reply->data).key == ha->settings.sm_key) {
+		ha_note_foreign_manager(ha);
+		peers_note_key_holder(ha, sm_info_decode(reply->data).guid);
+	}
+	if (caller->waiting)
+		answer_or_hold(ha, &caller->from, caller->mad);
+}
+
+/* Asks who has shown the M_Key without a name, back along the way that it came. */
+static void find_caller(struct ha *ha, const struct mad_address *from, const struct umad_smp *smp,
+			bool waiting)
+{
+	struct sm_info own = ha_own_info(ha);
+	struct smp_request request = { .route.hops = smp->hop_cnt,
+				       .m_key = be64toh(smp->mkey),
+				       .attribute = UMAD_SM_ATTR_SM_INFO,
+				       .timeout_ms = CALLER_WAIT_MS,
+				       .once = true,
+				       .urgent = waiting };
+	struct caller *caller = ha->callers;
+
+	while (caller->ha)
+		if (++caller == ha->callers + MOST_CALLERS_SOUGHT)
+			return;
+	*caller = (struct caller){ ha, *from, .waiting = waiting };
+	memcpy(caller->mad, smp, MAD_SIZE);
+	for (uint8_t hop = 0; hop < smp->hop_cnt; hop++)
+		request.route.port[hop] = smp->return_path[smp->hop_cnt - hop];
+	own.key = 0;
+	sm_info_encode(&own, request.data);
+	mad_send_smp(ha->port, &request, on_caller_found, caller);
+}
+
+void ha_serve(void *context, const struct mad_address *from, const uint8_t *mad, size_t length)
+{
+	struct ha *ha = context;
+	struct umad_smp smp;
+
+	(void)length;
+	memcpy(&smp, mad, sizeof(smp));
+
+	bool may_be_opensm = ha->settings.keys_are_private && is_anonymous_poll(mad) &&
+			     is_our_m_key(ha, be64toh(smp.mkey)) && smp.hop_cnt &&
+			     smp.hop_cnt <= SMP_MAX_HOPS;
+	/* It would take an answer without the key for a stranger's, but repeats a lost poll. */
+	bool waits = may_be_opensm && !m_key_earns_sm_key(ha, mad);
+
+	if (!waits)
+		answer_or_hold(ha, from, mad);
+	if (may_be_opensm)
+		find_caller(ha, from, &smp, waits);
 }

@@ -124,9 +124,7 @@ struct scanner *scanner_start(struct loop *loop, struct transport *transport,
 	struct task_settings settings = { .window = limits.window,
 					  .retries = limits.retries,
 					  .key_count = 1,
-					  .keys = { { .secret = config->m_key,
-						      .per_port = config->m_key_per_port ==
-								  PER_PORT_ALWAYS } },
+					  .keys = { config_m_key(config) },
 					  .local_guid = transport->port_guid,
 					  .intent = intent_apply(intent_new(), &former) };
 	struct scanner *scan = lr_alloc(1, sizeof(*scan));

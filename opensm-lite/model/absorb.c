@@ -158,6 +158,9 @@ static void absorb_port_info(struct fabric *fabric, struct device *device, uint8
 	if (!external && (request->set || info->settings.m_key))
 		port->m_key = request->set ? attribute_get64(request->data, IB_PORT_MKEY_F)
 					   : info->settings.m_key;
+	/* No route and no snapshot depends on a key that we have given. */
+	if (request->set)
+		before.settings.m_key = info->settings.m_key;
 	port->known = true;
 	port->extended = info->capabilities & PORT_HAS_EXTENDED_SPEEDS;
 	port->stale = !request->set && port->extended && !(request->modifier & PORT_INFO_EXTENDED);

@@ -48,6 +48,14 @@ void fabric_claim_port(struct fabric *fabric, struct device *device, uint8_t num
 	device->ports[number].m_key = m_key_for(fabric->m_key, guid);
 }
 
+uint64_t fabric_m_key(const struct fabric *fabric, uint64_t port_guid)
+{
+	const struct port_claim *claim = find_claim(fabric, port_guid);
+
+	return claim ? claim->device->ports[claim->number].m_key
+		     : m_key_for(fabric->m_key, port_guid);
+}
+
 void port_note_key(struct device_port *end, uint64_t m_key)
 {
 	if (m_key && !end->known)

@@ -219,6 +219,8 @@ void fabric_remove(struct fabric *fabric, struct device *device);
 
 /* The device with that port GUID and the port's number, or NULL. */
 struct device *fabric_find_port(const struct fabric *fabric, uint64_t port_guid, uint8_t *number);
+/* The key that an end port is believed to hold; of one that is not there, the present one. */
+uint64_t fabric_m_key(const struct fabric *fabric, uint64_t port_guid);
 void fabric_claim_port(struct fabric *fabric, struct device *device, uint8_t number, uint64_t guid);
 /* A port that has just been found has answered to this key, which is thus the best guess. */
 void port_note_key(struct device_port *end, uint64_t m_key);

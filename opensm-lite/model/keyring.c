@@ -86,6 +86,14 @@ static void add_spares(struct task *task)
 	}
 }
 
+static bool may_be_member(const struct intent *intent, uint64_t port_guid)
+{
+	for (uint32_t i = 0; i < intent->tenant_member_count; i++)
+		if (intent->tenant_members[i].port_guid == port_guid)
+			return true;
+	return !port_guid;
+}
+
 void keyring_list(struct task *task)
 {
 	const struct task_settings *settings = &task->tasks->settings;
@@ -96,6 +104,9 @@ void keyring_list(struct task *task)
 	if (keys->count)
 		return;
 	keys->items[keys->count++] = m_key_for(settings->keys[0], guid);
+	/* One that plays deaf must not be shown the key that still opens the other ports. */
+	if (settings->members_only && may_be_member(settings->intent, guid))
+		return;
 	add(keys, former_key(task));
 	for (uint32_t i = 1; i < settings->key_count; i++)
 		add(keys, m_key_for(settings->keys[i], guid));

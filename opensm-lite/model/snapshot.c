@@ -3,6 +3,7 @@
 #include "config/policy.h"
 #include "libroute/plan/plan.h"
 #include "mad/attributes.h"
+#include "model/fabric.h"
 
 #include <infiniband/umad_types.h>
 #include <stdlib.h>
@@ -126,7 +127,6 @@ struct snapshot *snapshot_new(const struct snapshot *parts)
 	atomic_init(&snapshot->references, 1);
 	snapshot->generation = parts->generation;
 	snapshot->wall_ms = parts->wall_ms;
-	snapshot->m_key = parts->m_key;
 	snapshot->local_end = parts->local_end;
 	snapshot->topology = lr_topology_ref(parts->topology);
 	snapshot->routes = parts->routes ? lr_routes_ref(parts->routes) : NULL;
@@ -180,8 +180,8 @@ struct smp_route snapshot_route_to(const struct snapshot *snapshot, uint32_t por
 	return route;
 }
 
-struct smp_request snapshot_smp(const struct snapshot *snapshot, uint32_t port, uint16_t attribute,
-				uint32_t modifier)
+struct smp_request snapshot_smp(const struct snapshot *snapshot, const struct fabric *fabric,
+				uint32_t port, uint16_t attribute, uint32_t modifier)
 {
 	const struct lr_topology *topology = snapshot->topology;
 	const struct lr_node *node = &topology->nodes[topology->ports[port].node];
@@ -190,7 +190,7 @@ struct smp_request snapshot_smp(const struct snapshot *snapshot, uint32_t port, 
 	return (struct smp_request){
 		.route = snapshot_route_to(snapshot, port),
 		.target = node->guid,
-		.m_key = m_key_for(snapshot->m_key, topology->ports[holder].guid),
+		.m_key = fabric_m_key(fabric, topology->ports[holder].guid),
 		.modifier = modifier,
 		.attribute = attribute,
 	};

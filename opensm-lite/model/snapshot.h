@@ -2,7 +2,6 @@
 #ifndef MODEL_SNAPSHOT_H
 #define MODEL_SNAPSHOT_H
 
-#include "base/m_keys.h"
 #include "libroute/tables/multicast.h"
 #include "mad/port.h"
 #include "mad/vendor.h"
@@ -81,6 +80,8 @@ struct stray_keys {
 	} * items;
 };
 
+struct fabric;
+
 struct snapshot {
 	atomic_uint references;
 	uint64_t generation;
@@ -92,7 +93,6 @@ struct snapshot {
 	struct details *details;	/* NULL for a saved file */
 	struct config *config;
 	struct policy *policy; /* partitions and QoS, resolved for that topology */
-	struct m_key m_key;    /* that the ports were given */
 	uint32_t *end_by_lid;  /* LR_LID_LIMIT entries */
 	uint32_t local_end;    /* the manager's port, or LR_NONE */
 };
@@ -104,9 +104,9 @@ void snapshot_unref(struct snapshot *snapshot);
 
 /* The route for an SMP that must enter by that port, as an adapter's must. Needs details. */
 struct smp_route snapshot_route_to(const struct snapshot *snapshot, uint32_t port);
-/* A Get on that route, with the port's M_Key. */
-struct smp_request snapshot_smp(const struct snapshot *snapshot, uint32_t port, uint16_t attribute,
-				uint32_t modifier);
+/* A Get on that route, with the M_Key that the port holds in `fabric` now. */
+struct smp_request snapshot_smp(const struct snapshot *snapshot, const struct fabric *fabric,
+				uint32_t port, uint16_t attribute, uint32_t modifier);
 /* In the table of our own port, where a full membership is better than a limited one. */
 uint16_t snapshot_pkey_index(const struct snapshot *snapshot, uint16_t pkey);
 /* That index of our table if its key still reaches the end, or else the default partition's. */

@@ -157,7 +157,7 @@ static bool is_being_written(const struct host *host, uint32_t block)
 static struct guid_write *write_block(struct sa *sa, struct host *host, uint8_t block)
 {
 	struct guid_write *write = lr_alloc(1, sizeof(*write));
-	struct smp_request smp = snapshot_smp(sa->snapshot, sa_end(sa, host->end)->port,
+	struct smp_request smp = snapshot_smp(sa->snapshot, sa->fabric, sa_end(sa, host->end)->port,
 					      UMAD_SM_ATTR_GUID_INFO, block);
 
 	write->sa = sa;

@@ -50,7 +50,7 @@ void port_reads_start(const struct query *query, uint32_t port, uint16_t attribu
 	}
 
 	struct port_read *read = lr_alloc(1, sizeof(*read));
-	struct smp_request smp = snapshot_smp(sa->snapshot, port, attribute, modifier);
+	struct smp_request smp = snapshot_smp(sa->snapshot, sa->fabric, port, attribute, modifier);
 
 	read->request = request_copy(request, &read->from, read->mad, MAD_SIZE);
 	read->table = query->table;

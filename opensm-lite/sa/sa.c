@@ -10,13 +10,14 @@
 #include "sa/trust.h"
 
 struct sa *sa_new(struct loop *loop, struct log *log, struct mad_port *port,
-		  const struct sa_callbacks *callbacks)
+		  const struct fabric *fabric, const struct sa_callbacks *callbacks)
 {
 	struct sa *sa = lr_alloc(1, sizeof(*sa));
 
 	sa->loop = loop;
 	sa->log = log;
 	sa->port = port;
+	sa->fabric = fabric;
 	sa->callbacks = *callbacks;
 	sa->clients = lr_alloc(LR_LID_LIMIT, sizeof(*sa->clients));
 	sa->away_timer = loop_timer_new(loop, hosts_expire, sa);

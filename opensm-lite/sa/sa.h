@@ -19,7 +19,7 @@ struct sa;
 /* Serves MAD_SERVE_SA on the port. Free the SA before the port.
  */
 struct sa *sa_new(struct loop *loop, struct log *log, struct mad_port *port,
-		  const struct sa_callbacks *callbacks);
+		  const struct fabric *fabric, const struct sa_callbacks *callbacks);
 void sa_free(struct sa *sa);
 
 /*

@@ -58,6 +58,7 @@ struct sa {
 	struct loop *loop;
 	struct log *log;
 	struct mad_port *port;
+	const struct fabric *fabric; /* for the M_Keys alone */
 	struct sa_callbacks callbacks;
 	struct sa_counters counters;
 	struct snapshot *snapshot; /* NULL unless master */

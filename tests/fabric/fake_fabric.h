@@ -64,6 +64,7 @@ struct fake_port {
 	uint8_t (*sl2vl)[8];		       /* wire format, by input port; an adapter uses [0] */
 	uint32_t reregistrations;	       /* Sets with ClientReregister */
 	uint32_t activations;
+	uint32_t sightings; /* SMPs for it that had the fabric's watched_m_key */
 	struct fake_congestion congestion;
 
 	/* The fake's own. */
@@ -162,6 +163,7 @@ struct fake_fabric {
 	uint32_t vl15_buffers; /* SMPs that may wait at one node; at first 64 */
 	void (*after_set)(void *context, const struct fake_write *write);
 	void *after_set_context;
+	uint64_t watched_m_key; /* or 0 */
 
 	struct fake_counts counts;
 	uint32_t violation_count;

@@ -253,12 +253,16 @@ static void arrive(void *context)
 {
 	struct fake_packet *packet = context;
 	struct fake_fabric *fabric = packet->source->node->fabric;
-	bool directed = mad_header(packet->mad).mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+	struct umad_hdr header = mad_header(packet->mad);
+	bool directed = header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
 	struct fake_port *entry =
 		directed ? follow_route(packet->source, (struct umad_smp *)packet->mad)
 			 : fake_follow_lid(packet->source, packet->to.lid);
 	enum fate fate = LOST;
 
+	if (entry && fabric->watched_m_key && mad_header_is_smp(&header) &&
+	    be64toh(((struct umad_smp *)packet->mad)->mkey) == fabric->watched_m_key)
+		entry->sightings++;
 	if (entry && !entry->node->off && !entry->node->mute &&
 	    !fake_chance(fabric, fabric->faults.loss_percent) &&
 	    !fake_chance(fabric, entry->node->loss_percent)) {

@@ -29,6 +29,9 @@ struct host {
 	struct sm_info info;
 	uint64_t m_key;
 	uint32_t questions, keys_seen;
+	uint32_t sm_keys_seen;
+	uint8_t saved_answer[SMP_DATA_SIZE];	      /* the last that it got */
+	bool replays;				      /* it gives that as its own */
 	uint8_t beacon[SMP_DATA_SIZE - SM_INFO_SIZE]; /* what stood behind the last SMInfo */
 	uint8_t masters_question[SMP_DATA_SIZE];
 };
@@ -47,6 +50,7 @@ static void on_question(void *context, const struct mad_address *from, const uin
 	if (sm_info_decode(smp.data).state == SM_MASTER)
 		memcpy(host->masters_question, smp.data, SMP_DATA_SIZE);
 	host->keys_seen += smp.mkey || sm_info_decode(smp.data).key;
+	host->sm_keys_seen += sm_info_decode(smp.data).key == SM_KEY;
 	if (host->m_key && be64toh(smp.mkey) != host->m_key) {
 		if (smp.method != UMAD_METHOD_GET ||
 		    mad_get_field(host->home->info, 0, IB_PORT_MKEY_PROT_BITS_F) >=
@@ -61,7 +65,7 @@ static void on_question(void *context, const struct mad_address *from, const uin
 	if (!host->m_key)
 		memcpy(host->beacon, smp.data + SM_INFO_SIZE, sizeof(host->beacon));
 	memcpy(data + SM_INFO_SIZE, host->beacon, sizeof(host->beacon));
-	mad_respond_smp(host->port, from, mad, 0, data);
+	mad_respond_smp(host->port, from, mad, 0, host->replays ? host->saved_answer : data);
 }
 
 static struct host *host_start(struct scene *scene, const char *name, enum sm_state state,
@@ -100,7 +104,11 @@ static void on_answer(void *context, const struct mad_reply *reply)
 {
 	struct host *host = context;
 
-	host->keys_seen += !reply->error && sm_info_decode(reply->data).key;
+	if (reply->error)
+		return;
+	memcpy(host->saved_answer, reply->data, SMP_DATA_SIZE);
+	host->keys_seen += sm_info_decode(reply->data).key != 0;
+	host->sm_keys_seen += sm_info_decode(reply->data).key == SM_KEY;
 }
 
 /* `named` is the GUID that it gives as its own; OpenSM gives none. */
@@ -171,7 +179,6 @@ static void a_host_that_poses_as_a_manager_learns_no_key_and_stops_no_failover(v
 			pose_through_a_failover(site, pose);
 }
 
-/* A seal stands for both keys, also in a Set, but only at the port that it was made for. */
 static void a_masters_question_is_no_command_elsewhere(void **state)
 {
 	struct scene scene = scene_new("fat-tree radix=4");
@@ -194,6 +201,56 @@ static void a_masters_question_is_no_command_elsewhere(void **state)
 	assert_int_equal(state_of(second), SM_STANDBY);
 	assert_learned_nothing(impostor);
 	test_manager_kill(second);
+	scene_end(&scene);
+}
+
+/* Its root has kept a poll and the port's key, and asks from another host. */
+static void a_host_that_becomes_a_manager_is_shut_to_who_had_it_before(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+	struct fake_port *port = host_port(&scene, 7);
+
+	(void)state;
+	scene_boot(&scene, SITE(2, "10"));
+
+	struct host *before = host_start(&scene, "node00007", SM_STANDBY, false);
+	struct host *after = host_start(&scene, "node00005", SM_STANDBY, false);
+	struct smp_request request = { .route = fake_route(after->home, port),
+				       .m_key = port->m_key,
+				       .attribute = UMAD_SM_ATTR_SM_INFO };
+
+	scene_run(&scene, 3);
+	memcpy(request.data, before->masters_question, SMP_DATA_SIZE);
+	assert_learned_nothing(before);
+	scene_run(&scene, 3);
+
+	struct test_manager *second = test_manager_start(port, SITE(2, "5"));
+
+	scene_run(&scene, 3);
+	after->m_key = port->m_key;
+	host_poll(after, port, 0);
+	scene_run(&scene, 1);
+	mad_send_smp(after->port, &request, on_answer, after);
+	request.set = true;
+	request.modifier = SM_DISABLE;
+	mad_send_smp(after->port, &request, on_answer, after);
+	scene_run(&scene, 1);
+	assert_int_equal(state_of(second), SM_STANDBY);
+	assert_int_equal(after->sm_keys_seen, 0);
+
+	/* Nor is the answer to that poll of use, once the host is a tenant's again. */
+	test_manager_kill(second);
+	scene_run(&scene, 5);
+
+	struct host *again = host_start(&scene, "node00007", SM_STANDBY, false);
+
+	memcpy(again->saved_answer, after->saved_answer, SMP_DATA_SIZE);
+	assert_true(again->saved_answer[SMP_DATA_SIZE - 1] ||
+		    again->saved_answer[SMP_DATA_SIZE - 2]);
+	again->replays = true;
+	scene_run(&scene, 5);
+	assert_learned_nothing(again);
+	host_stop(after);
 	scene_end(&scene);
 }
 
@@ -272,6 +329,63 @@ static void opensm_that_was_master_of_another_part_prevails(void **state)
 	}
 }
 
+static void the_shared_m_key_alone_does_not_earn_the_sm_key(void **state)
+{
+	(void)state;
+	for (size_t site = 0; site < SHARED_KEY_SITES; site++) {
+		struct scene scene = scene_new("fat-tree radix=4");
+
+		scene_boot(&scene, SITE(site, "10"));
+
+		struct test_manager *second =
+			test_manager_start(host_port(&scene, 7), SITE(site, "5"));
+		struct host *thief = host_arrive(&scene, 99, 99, false);
+
+		thief->m_key = M_KEY;
+		for (int poll = 0; poll < 8; poll++) {
+			host_poll(thief, poll % 2 ? second->port : scene.home,
+				  poll & 2 ? thief->home->guid : 0);
+			scene_run(&scene, 1);
+		}
+		assert_int_equal(sm_info_decode(thief->saved_answer).guid, second->port->guid);
+		assert_int_equal(thief->sm_keys_seen, 0);
+		assert_int_equal(state_of(scene.sm), SM_MASTER);
+		host_stop(thief);
+		test_manager_kill(second);
+		scene_end(&scene);
+	}
+}
+
+/* It would make itself master beside one that shows none. */
+static void opensm_is_shown_the_sm_key_in_answer_to_its_first_poll(void **state)
+{
+	(void)state;
+	for (uint32_t late_ms = 0; late_ms <= 300; late_ms += 300) {
+		struct scene scene = scene_new("fat-tree radix=4");
+
+		scene_boot(&scene, SITE(0, "15"));
+
+		struct host *opensm = host_start(&scene, "node00005", SM_DISCOVERING, true);
+
+		host_poll(opensm, scene.home, 0);
+		fake_clock_run(scene.fabric->clock, 1);
+		fake_transport_freeze(opensm->transport, true);
+		fake_clock_run(scene.fabric->clock, late_ms * US_PER_MS);
+		fake_transport_freeze(opensm->transport, false);
+		scene_run(&scene, 1);
+		assert_int_equal(sm_info_decode(opensm->saved_answer).key, SM_KEY);
+
+		/* Once it has gone, the key is no longer to be had. */
+		opensm->info.key = 0;
+		scene_run(&scene, 3);
+		host_poll(opensm, scene.home, 0);
+		scene_run(&scene, 1);
+		assert_int_equal(sm_info_decode(opensm->saved_answer).key, 0);
+		host_stop(opensm);
+		scene_end(&scene);
+	}
+}
+
 /* Such a master sends it no beacon, but is no OpenSM. */
 static void a_standby_that_its_master_does_not_allow_shows_no_key(void **state)
 {
@@ -338,15 +452,13 @@ static void opensm_is_not_locked_out_by_tenants(void **state)
 	struct test_request request;
 
 	(void)state;
-	scene_boot(&scene, SETTINGS(KEYS, "state_dir", "a"));
-	manager_edit_tenant(scene.sm->manager, &edit, test_reply(&request));
-	assert_string_equal(test_manager_await(scene.sm, &request), "");
-	test_manager_kill(scene.sm);
 
 	struct host *opensm = host_start(&scene, "node00005", SM_STANDBY, true);
 
 	opensm->info.priority = 0;
-	scene_boot(&scene, SETTINGS(KEYS, "state_dir", "a", "sm_priority", "10"));
+	scene_boot(&scene, SETTINGS(KEYS, "sm_priority", "10"));
+	manager_edit_tenant(scene.sm->manager, &edit, test_reply(&request));
+	assert_string_equal(test_manager_await(scene.sm, &request), "");
 	scene_run(&scene, 10);
 	host_poll(opensm, scene.home, 0);
 	scene_run(&scene, 120);
@@ -362,6 +474,28 @@ static void opensm_is_not_locked_out_by_tenants(void **state)
 	scene_run(&scene, 75);
 	assert_int_equal(impostor->home->m_key,
 			 m_key_for(m_key_for_tenants(M_KEY, SM_KEY), impostor->home->guid));
+	assert_learned_nothing(impostor);
+	scene_end(&scene);
+}
+
+/* OpenSM would have polled by then. */
+static void an_old_stranger_does_not_hold_up_a_members_key(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+	struct fake_port *member = host_port(&scene, 3);
+	struct tenant_edit edit = { TENANT_ADD, .pkey = 0x10, .guids = &member->guid,
+				    .guid_count = 1 };
+	struct test_request request;
+
+	(void)state;
+	scene_boot(&scene, SETTINGS(KEYS));
+
+	struct host *impostor = host_start(&scene, "node00005", SM_STANDBY, false);
+
+	scene_run(&scene, 65);
+	manager_edit_tenant(scene.sm->manager, &edit, test_reply(&request));
+	assert_string_equal(test_manager_await(scene.sm, &request), "");
+	assert_int_equal(member->m_key, m_key_for(m_key_for_tenants(M_KEY, SM_KEY), member->guid));
 	assert_learned_nothing(impostor);
 	scene_end(&scene);
 }
@@ -559,13 +693,17 @@ int main(void)
 		cmocka_unit_test(
 			a_host_that_poses_as_a_manager_learns_no_key_and_stops_no_failover),
 		cmocka_unit_test(a_masters_question_is_no_command_elsewhere),
+		cmocka_unit_test(a_host_that_becomes_a_manager_is_shut_to_who_had_it_before),
+		cmocka_unit_test(the_shared_m_key_alone_does_not_earn_the_sm_key),
+		cmocka_unit_test(opensm_is_shown_the_sm_key_in_answer_to_its_first_poll),
 		cmocka_unit_test(a_host_that_takes_the_masters_lid_stops_no_failover),
 		cmocka_unit_test(a_host_that_was_given_the_masters_lid_is_a_stranger),
 		cmocka_unit_test(opensm_that_was_master_of_another_part_prevails),
 		cmocka_unit_test(a_standby_that_its_master_does_not_allow_shows_no_key),
 		cmocka_unit_test(a_port_that_is_not_allowed_is_shown_no_key),
 		cmocka_unit_test(the_host_of_a_former_master_is_a_stranger),
-		scratch_test(opensm_is_not_locked_out_by_tenants),
+		cmocka_unit_test(opensm_is_not_locked_out_by_tenants),
+		cmocka_unit_test(an_old_stranger_does_not_hold_up_a_members_key),
 		cmocka_unit_test(opensm_is_known_again_after_each_restart),
 		cmocka_unit_test(new_keys_are_not_shown_to_one_that_had_the_old),
 		cmocka_unit_test(opensm_gets_the_subnet_once_it_has_polled_with_the_m_key),

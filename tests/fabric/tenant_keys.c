@@ -27,6 +27,19 @@ static void assert_separate(const struct pair *pair)
 	assert_keys(pair, m_key_for_tenants(M_KEY, SM_KEY));
 }
 
+static void assert_has_own_key(const struct fake_port *port)
+{
+	assert_int_equal(port->m_key, m_key_for(m_key_for_tenants(M_KEY, SM_KEY), port->guid));
+}
+
+/* The master's, without the polls and the copy. */
+static uint64_t smps_for_ports(const struct pair *pair)
+{
+	const struct fake_counts *counts = fake_transport_counts(pair->scene.sm->transport);
+
+	return counts->all_gets + counts->all_sets - counts->gets[UMAD_SM_ATTR_SM_INFO];
+}
+
 static struct pair with_tenant(const char *const *first, const char *const *second)
 {
 	struct pair pair = pair_new(first, second);
@@ -60,14 +73,14 @@ static void thief_start(struct thief *thief, struct pair *pair, struct fake_port
 					      .m_key = M_KEY,
 					      .attribute = UMAD_SM_ATTR_SM_INFO } };
 	thief->port = mad_port_new(pair->scene.fabric->clock, thief->transport,
-				   &(struct mad_limits){ 4, 2, 200, 0 }, NULL, NULL);
+				   &(struct mad_limits){ 4, 2, 500, 0 }, NULL, NULL);
 	ask_again(thief, NULL);
 }
 
 /* Lets it try for a moment. Returns how often it was shown the SM_Key. */
 static uint32_t thief_stop(struct thief *thief, struct pair *pair)
 {
-	fake_clock_run(pair->scene.fabric->clock, 50 * US_PER_MS);
+	fake_clock_run(pair->scene.fabric->clock, US_PER_S);
 	mad_port_free(thief->port);
 	thief->transport->ops->close(thief->transport);
 	assert_true(thief->answers);
@@ -96,10 +109,18 @@ static void the_first_tenant_brings_a_key_for_each_port(void **state)
 	(void)state;
 	scene_run(&pair.scene, 2 * DELAY_S);
 	assert_shared(&pair);
-	assert_true(gives_sm_key(&pair, pair.second));
+	assert_false(gives_sm_key(&pair, pair.scene.sm));
+	assert_false(gives_sm_key(&pair, pair.second));
+
+	uint64_t before = smps_for_ports(&pair);
+
 	ADD(pair.scene.sm, BLUE, 3);
 	scene_run(&pair.scene, DELAY_S - 2);
-	assert_shared(&pair);
+	assert_in_range(smps_for_ports(&pair) - before, 1, 20);
+	assert_has_own_key(host(&pair, 3));
+	assert_has_own_key(pair.scene.home);
+	assert_has_own_key(pair.second->port);
+	assert_int_equal(host(&pair, 4)->m_key, M_KEY);
 	scene_run(&pair.scene, 4);
 	assert_separate(&pair);
 	assert_false(gives_sm_key(&pair, pair.scene.sm));
@@ -269,6 +290,133 @@ static void twins_may_differ_in_m_key_per_port(void **state)
 	}
 }
 
+static void join_another_tenant_late(struct pair *pair)
+{
+	static struct test_request request;
+	static struct tenant_edit edit;
+	struct fake_port *member = host(pair, 9);
+
+	edit = (struct tenant_edit){ TENANT_ADD, .pkey = RED, .guids = &member->guid,
+				     .guid_count = 1 };
+	member->node->mute = true;
+	manager_edit_tenant(pair->scene.sm->manager, &edit, test_reply(&request));
+	scene_run(&pair->scene, 1);
+	member->node->mute = false;
+	assert_string_equal(test_manager_await(pair->scene.sm, &request), "");
+}
+
+static void lose_the_link(struct pair *pair)
+{
+	fake_unplug(host(pair, 9));
+	fake_plug(host(pair, 9));
+}
+
+static void restart_the_master(struct pair *pair)
+{
+	end_manager(&pair->second);
+	pair->scene.sm->port->m_key = 0;
+	end_manager(&pair->scene.sm);
+	scene_boot(&pair->scene, FIRST(KEYS));
+}
+
+static void change_the_master(struct pair *pair)
+{
+	hand_over(pair->scene.sm, pair->second);
+}
+
+static void stop_watching_when_none_holds_it(void *context, const struct fake_write *write)
+{
+	struct fake_fabric *fabric = ((struct pair *)context)->scene.fabric;
+
+	(void)write;
+	for (uint32_t i = 0; i < fabric->port_count; i++)
+		if (fabric->ports[i].m_key == M_KEY)
+			return;
+	fabric->watched_m_key = 0;
+}
+
+/* The member's port was written when its host was not the tenant's yet. */
+static void a_member_is_not_shown_the_key_that_other_ports_still_hold(void **state)
+{
+	void (*const events[])(struct pair *) = { join_another_tenant_late, lose_the_link,
+						  restart_the_master, change_the_master };
+
+	(void)state;
+	for (size_t i = 0; i < LR_COUNT(events); i++) {
+		struct pair pair = pair_new(events[i] == restart_the_master
+						    ? FIRST(KEYS)
+						    : SETTINGS(KEYS, "sm_priority", "10"),
+					    SETTINGS(KEYS, "sm_priority", "5"));
+
+		ADD(pair.scene.sm, BLUE, 9);
+		pair.scene.fabric->watched_m_key = M_KEY;
+		pair.scene.fabric->after_set = stop_watching_when_none_holds_it;
+		pair.scene.fabric->after_set_context = &pair;
+		events[i](&pair);
+		scene_run(&pair.scene, DELAY_S + 2);
+		assert_separate(&pair);
+		if (host(&pair, 9)->sightings)
+			fail_msg("event %zu shows the shared key", i);
+		assert_true(host(&pair, 14)->sightings);
+		pair_end(&pair);
+	}
+}
+
+static void ports_with_either_key_are_written_meanwhile(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS), NULL);
+	struct fake_port *away = host(&pair, 20);
+
+	(void)state;
+	fake_unplug(away);
+	scene_run(&pair.scene, 2);
+	ADD(pair.scene.sm, BLUE, 3);
+	for (unsigned number = 3; number <= 4; number++) {
+		struct fake_port *port = host(&pair, number);
+
+		ask(kernel_of(port), request_alias(SET, port->lid, 1, 0xa11a0 + number));
+		assert_int_equal(port->guids[1], 0xa11a0 + number);
+	}
+	assert_int_equal(host(&pair, 4)->m_key, M_KEY);
+	fake_plug(away);
+	scene_run(&pair.scene, 5);
+	assert_int_equal(away->state, LR_STATE_ACTIVE);
+	assert_separate(&pair);
+	pair_end(&pair);
+}
+
+/* Its manager knows of no tenant, and still has the shared key. */
+static void a_part_that_was_split_off_shows_no_key_when_it_returns(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS), SECOND(KEYS));
+	struct fake_node *leaf = pair.second->port->peer->node;
+	struct thief thief;
+
+	(void)state;
+	thief_start(&thief, &pair, pair.second->port);
+	for (uint8_t number = 1; number <= leaf->facts.port_count; number++)
+		if (fake_is_switch(leaf->ports[number].peer->node))
+			fake_unplug(&leaf->ports[number]);
+	scene_run(&pair.scene, 10);
+	ADD(pair.scene.sm, BLUE, 9);
+	scene_run(&pair.scene, DELAY_S + 2);
+	assert_int_equal(manager_status(pair.second->manager)->state, SM_MASTER);
+	assert_int_equal(pair.second->port->m_key, M_KEY);
+	pair.scene.fabric->watched_m_key = M_KEY;
+	thief.answers = 0;
+	for (uint8_t number = 1; number <= leaf->facts.port_count; number++)
+		if (fake_is_switch(leaf->ports[number].peer->node))
+			fake_plug(&leaf->ports[number]);
+	for (int i = 0; i < 500 && !thief.answers; i++)
+		fake_clock_run(pair.scene.fabric->clock, 10 * US_PER_MS);
+	assert_int_equal(thief_stop(&thief, &pair), 0);
+	scene_run(&pair.scene, 15);
+	assert_separate(&pair);
+	assert_int_equal(host(&pair, 9)->sightings, 0);
+	assert_in_step(pair.scene.sm, pair.second);
+	pair_end(&pair);
+}
+
 static void reload(struct test_manager *manager, const char *text)
 {
 	static struct test_request request;
@@ -366,6 +514,9 @@ int main(void)
 		scratch_test(hosts_that_have_changed_places_get_their_own_keys),
 		scratch_test(settings_that_keep_the_shared_key_are_named),
 		scratch_test(twins_may_differ_in_m_key_per_port),
+		scratch_test(a_member_is_not_shown_the_key_that_other_ports_still_hold),
+		scratch_test(ports_with_either_key_are_written_meanwhile),
+		scratch_test(a_part_that_was_split_off_shows_no_key_when_it_returns),
 		scratch_test(either_twin_may_be_the_first_to_reload),
 		store_test(a_full_disk_does_not_keep_the_shared_key),
 		scratch_test(a_standby_that_missed_them_shows_no_key),

@@ -54,7 +54,7 @@ static void a_member_gets_its_key_and_nothing_else_is_written(void **state)
 	struct scene scene = scene_new(TREE);
 
 	(void)state;
-	scene_boot(&scene, SETTINGS(KEYS));
+	scene_boot(&scene, SETTINGS(KEYS, "m_key_per_port", "TRUE"));
 	scene_run(&scene, 1);
 	scene_recount(&scene);
 

@@ -57,7 +57,8 @@ static void a_takeover_changes_nothing(void **state)
 	scene_run(&pair.scene, 30);
 	assert_int_equal(scene_routes_over(flapping), 0);
 	assert_in_step(pair.scene.sm, pair.second);
-	assert_int_equal(intent_of(pair.second)->m_key_count, 1);
+	/* The shared key and the tenants', which it has worked out for itself. */
+	assert_int_equal(intent_of(pair.second)->m_key_count, 2);
 
 	uint64_t lids = scene_lids(&pair.scene);
 	uint32_t cables = intent_of(pair.scene.sm)->roster.cable_count;

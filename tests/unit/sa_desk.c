@@ -4,6 +4,7 @@
 #include "libroute/formats/generate.h"
 #include "libroute/topology/lids.h"
 #include "mad/header.h"
+#include "model/fabric.h"
 
 #include <err.h>
 #include <infiniband/mad.h>
@@ -88,6 +89,7 @@ struct desk *desk_new(const char *const *pairs)
 {
 	static const struct transport_ops ops = { .send = record };
 	static const struct mad_limits limits = { 32, 4, 200, 3 };
+	static const struct fabric no_ports;
 	struct desk *desk = lr_alloc(1, sizeof(*desk));
 
 	desk->transport.ops = &ops;
@@ -97,7 +99,7 @@ struct desk *desk_new(const char *const *pairs)
 	desk->answer_timer = loop_timer_new(desk->clock, answer_sent, desk);
 	desk->port = mad_port_new(desk->clock, &desk->transport, &limits, ignore_port_change, desk);
 	desk->sa =
-		sa_new(desk->clock, &desk->log, desk->port,
+		sa_new(desk->clock, &desk->log, desk->port, &no_ports,
 		       &(struct sa_callbacks){ count_group_change, count_registry_change, desk });
 	desk_configure(desk, pairs, NULL, NULL);
 	return desk;

@@ -12,10 +12,11 @@ for level in 1 2; do
 	printf '%s\n' 'm_key 0x5ec2e7' 'sm_key 0x5ec2e8' "m_key_protection_level $level" >keys
 	bring_up 0 -p 5 -F keys
 	within 10 is_master 0 || give_up "no master at level $level"
-	OSM_CACHE_DIR=$state OSM_TMP_DIR=$state opensm -F keys -p 10 -g "$(port_guid 7)" \
+	OSM_CACHE_DIR=$state OSM_TMP_DIR=$state opensm -F keys -d2 -p 10 -g "$(port_guid 7)" \
 		-f "opensm$level.log" >/dev/null &
 	peer=$!
 	within 30 is_master 7 || give_up "OpenSM gets no handover at level $level"
+	! grep -q 'ERR 2F18' "opensm$level.log" || short "OpenSM is shown no SM_Key at level $level"
 	figure "level $level: handed over in $took_ms ms"
 
 	kill -9 "$manager"
