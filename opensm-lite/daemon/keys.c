@@ -167,6 +167,16 @@ void keys_follow(struct keys *keys)
 	keys->changed(keys->context);
 }
 
+/* New settings would not give it again. It goes second, because most ports do not have it yet. */
+static void store_as_second(struct subnet *subnet)
+{
+	struct m_key keys[] = { subnet_m_key(subnet), store_intent(subnet->store)->m_keys[0] };
+
+	for (size_t i = 0; i < LR_COUNT(keys); i++)
+		store_apply(subnet->store,
+			    &(struct intent_change){ INTENT_M_KEY, .m_key = keys[i] });
+}
+
 /* Members get theirs with their P_Keys. Managers need theirs for a handover. */
 static void begin_with_members(struct keys *keys)
 {
@@ -177,6 +187,7 @@ static void begin_with_members(struct keys *keys)
 			if (device->ports[number].guid &&
 			    (device->ports[number].info.capabilities & PORT_IS_SM))
 				device->settled = false;
+	store_as_second(subnet);
 	subnet->task_settings.members_only = true;
 	subnet_configure_tasks(subnet);
 	loop_timer_start(keys->timer, FIRST_TENANT_DELAY_US);
@@ -189,7 +200,7 @@ void keys_note_all_set(struct keys *keys)
 	if (!settings->members_only)
 		return;
 	settings->members_only = false;
-	/* If another cause has brought that sweep early, the key may not be stored yet. */
+	/* If another cause has brought that sweep early, the key is not stored as first yet. */
 	if (loop_timer_pending(keys->timer))
 		keys->changed(keys->context);
 	loop_timer_stop(keys->timer);
@@ -248,12 +259,12 @@ static void delay_ended(void *context)
 
 	if (subnet->life != LIFE_RUNNING)
 		return;
-	if (!is_master(subnet))
-		subnet->task_settings.members_only = false;
-	else if (subnet->task_settings.members_only)
+	if (subnet->task_settings.members_only) {
+		subnet->task_settings.members_only = is_master(subnet);
 		keys->changed(keys->context);
-	else
+	} else if (is_master(subnet)) {
 		review(keys, false, 0);
+	}
 }
 
 void keys_open(struct keys *keys)

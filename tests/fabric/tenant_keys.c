@@ -362,6 +362,31 @@ static void a_member_is_not_shown_the_key_that_other_ports_still_hold(void **sta
 	}
 }
 
+static void a_restart_with_new_keys_finds_those_of_the_first_minute(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS), NULL);
+
+	(void)state;
+	ADD(pair.scene.sm, BLUE, 9);
+	scene_run(&pair.scene, 1);
+	end_manager(&pair.scene.sm);
+	scene_boot(&pair.scene, FIRST("m_key", "0x77", "sm_key", "0x78"));
+	assert_keys(&pair, m_key_for_tenants(0x77, 0x78));
+	pair_end(&pair);
+}
+
+static void a_master_that_hands_over_meanwhile_stores_them(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS), SECOND(KEYS));
+
+	(void)state;
+	ADD(pair.scene.sm, BLUE, 9);
+	hand_over(pair.scene.sm, pair.second);
+	scene_run(&pair.scene, DELAY_S);
+	assert_true(intent_of(pair.scene.sm)->m_keys[0].per_port);
+	pair_end(&pair);
+}
+
 static void ports_with_either_key_are_written_meanwhile(void **state)
 {
 	struct pair pair = pair_new(FIRST(KEYS), NULL);
@@ -515,6 +540,8 @@ int main(void)
 		scratch_test(settings_that_keep_the_shared_key_are_named),
 		scratch_test(twins_may_differ_in_m_key_per_port),
 		scratch_test(a_member_is_not_shown_the_key_that_other_ports_still_hold),
+		scratch_test(a_restart_with_new_keys_finds_those_of_the_first_minute),
+		scratch_test(a_master_that_hands_over_meanwhile_stores_them),
 		scratch_test(ports_with_either_key_are_written_meanwhile),
 		scratch_test(a_part_that_was_split_off_shows_no_key_when_it_returns),
 		scratch_test(either_twin_may_be_the_first_to_reload),
