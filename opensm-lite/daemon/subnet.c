@@ -44,6 +44,10 @@ void subnet_configure(struct subnet *subnet, struct config *config, uint8_t lmc)
 
 void subnet_configure_tasks(struct subnet *subnet)
 {
+	enum { MOST_SHUT = 7 }; /* one more silence would end the sweep; a standby sets nothing */
+
+	subnet->task_settings.may_stay_shut =
+		subnet->status.state == SM_STANDBY ? UINT32_MAX : MOST_SHUT;
 	subnet->task_settings.intent = store_intent(subnet->store);
 	tasks_configure(subnet->tasks, &subnet->task_settings);
 }

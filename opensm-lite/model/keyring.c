@@ -94,6 +94,25 @@ static bool may_be_member(const struct intent *intent, uint64_t port_guid)
 	return !port_guid;
 }
 
+/*
+ * One that plays deaf must not be shown the key that still opens the other ports. But one that is
+ * new to us may truly hold it, and then its Sets time out: many of those would stall the subnet.
+ */
+static bool withholds_keys(const struct task *task)
+{
+	struct task_settings *settings = &task->tasks->settings;
+	const struct device_port *target = target_of(task);
+
+	if (!settings->members_only || !may_be_member(settings->intent, target_guid(task)))
+		return false;
+	if (!target || target->known)
+		return true;
+	if (!settings->may_stay_shut)
+		return false;
+	settings->may_stay_shut--;
+	return true;
+}
+
 void keyring_list(struct task *task)
 {
 	const struct task_settings *settings = &task->tasks->settings;
@@ -104,8 +123,7 @@ void keyring_list(struct task *task)
 	if (keys->count)
 		return;
 	keys->items[keys->count++] = m_key_for(settings->keys[0], guid);
-	/* One that plays deaf must not be shown the key that still opens the other ports. */
-	if (settings->members_only && may_be_member(settings->intent, guid))
+	if (withholds_keys(task))
 		return;
 	add(keys, former_key(task));
 	for (uint32_t i = 1; i < settings->key_count; i++)

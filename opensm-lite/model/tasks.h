@@ -91,6 +91,7 @@ struct task_settings {
 	struct m_key keys[MAX_M_KEYS]; /* those that ports may still hold, the present one first */
 	struct m_key twins_key; /* or 0: the other that a manager with our settings may give */
 	bool members_only;	/* they have the present key, and other ports the one before */
+	uint32_t may_stay_shut; /* then so many new members are left shut rather than shown that */
 	uint64_t local_guid;
 	/* Optional. At the first reading of each end port; the key is 0 if it shows none. */
 	void (*key_shown)(void *context, uint64_t port_guid, uint64_t m_key);

@@ -387,6 +387,57 @@ static void a_master_that_hands_over_meanwhile_stores_them(void **state)
 	pair_end(&pair);
 }
 
+static void members_that_a_dead_master_did_not_reach_do_not_stall_its_successor(void **state)
+{
+	struct pair pair = { scene_new("fat-tree levels=2 radix=16"), NULL };
+	uint64_t guids[80];
+	struct tenant_edit edit = { TENANT_ADD, .pkey = BLUE, .guids = guids,
+				    .guid_count = LR_COUNT(guids) };
+	struct test_request request;
+
+	(void)state;
+	scene_boot(&pair.scene, FIRST(KEYS));
+	start_second(&pair, SECOND(KEYS));
+	for (unsigned i = 0; i < LR_COUNT(guids); i++)
+		guids[i] = host(&pair, SECOND_HOST + 1 + i)->guid;
+	manager_edit_tenant(pair.scene.sm->manager, &edit, test_reply(&request));
+	while (pair.scene.home->m_key == M_KEY && !request.answered)
+		fake_clock_run(pair.scene.fabric->clock, 5);
+	end_manager(&pair.scene.sm);
+	scene_run(&pair.scene, 15);
+	assert_separate(&pair);
+	assert_rules(pair.second);
+	pair_end(&pair);
+}
+
+/* Their root has given their ports other keys. The standby reads them, and then takes over. */
+static void members_that_play_deaf_are_not_shown_the_shared_key(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS, "sweep_interval", "0"), SECOND(KEYS));
+	struct test_request request;
+
+	(void)state;
+	for (unsigned number = 4; number < 16; number++)
+		ADD(pair.scene.sm, BLUE, number);
+	scene_run(&pair.scene, 1);
+	for (unsigned number = 4; number < 16; number++)
+		host(&pair, number)->m_key = 0xdeaf;
+	pair.scene.fabric->watched_m_key = M_KEY;
+	manager_reload(pair.second->manager, test_reply(&request));
+	scene_run(&pair.scene, 2);
+	assert_true(host(&pair, 24)->sightings);
+	for (unsigned number = 5; number < 16; number++)
+		host(&pair, number)->m_key =
+			m_key_for(m_key_for_tenants(M_KEY, SM_KEY), host(&pair, number)->guid);
+	end_manager(&pair.scene.sm);
+	for (int i = 0; i < 2000 && host(&pair, 24)->m_key == M_KEY; i++)
+		fake_clock_run(pair.scene.fabric->clock, 10 * US_PER_MS);
+	assert_has_own_key(host(&pair, 24));
+	for (unsigned number = 4; number < 16; number++)
+		assert_int_equal(host(&pair, number)->sightings, 0);
+	pair_end(&pair);
+}
+
 static void ports_with_either_key_are_written_meanwhile(void **state)
 {
 	struct pair pair = pair_new(FIRST(KEYS), NULL);
@@ -406,6 +457,7 @@ static void ports_with_either_key_are_written_meanwhile(void **state)
 	fake_plug(away);
 	scene_run(&pair.scene, 5);
 	assert_int_equal(away->state, LR_STATE_ACTIVE);
+	assert_true(intent_of(pair.scene.sm)->m_keys[0].per_port);
 	assert_separate(&pair);
 	pair_end(&pair);
 }
@@ -542,6 +594,8 @@ int main(void)
 		scratch_test(a_member_is_not_shown_the_key_that_other_ports_still_hold),
 		scratch_test(a_restart_with_new_keys_finds_those_of_the_first_minute),
 		scratch_test(a_master_that_hands_over_meanwhile_stores_them),
+		scratch_test(members_that_a_dead_master_did_not_reach_do_not_stall_its_successor),
+		scratch_test(members_that_play_deaf_are_not_shown_the_shared_key),
 		scratch_test(ports_with_either_key_are_written_meanwhile),
 		scratch_test(a_part_that_was_split_off_shows_no_key_when_it_returns),
 		scratch_test(either_twin_may_be_the_first_to_reload),
