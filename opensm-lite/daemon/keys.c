@@ -195,15 +195,15 @@ static void begin_with_members(struct keys *keys)
 
 void keys_note_all_set(struct keys *keys)
 {
-	struct task_settings *settings = &keys->subnet->task_settings;
+	struct subnet *subnet = keys->subnet;
 
-	if (!settings->members_only)
+	if (!subnet->task_settings.members_only)
 		return;
-	settings->members_only = false;
-	/* If another cause has brought that sweep early, the key is not stored as first yet. */
-	if (loop_timer_pending(keys->timer))
-		keys->changed(keys->context);
+	subnet->task_settings.members_only = false;
 	loop_timer_stop(keys->timer);
+	/* Another cause may have brought that sweep early. */
+	if (!m_key_equal(store_intent(subnet->store)->m_keys[0], subnet_m_key(subnet)))
+		keys->changed(keys->context);
 }
 
 static const char *find_obstacle(const struct subnet *subnet)
@@ -260,7 +260,9 @@ static void delay_ended(void *context)
 	if (subnet->life != LIFE_RUNNING)
 		return;
 	if (subnet->task_settings.members_only) {
+		/* A master goes on until its sweep has ended, which it may not live to see. */
 		subnet->task_settings.members_only = is_master(subnet);
+		loop_timer_start(keys->timer, FIRST_TENANT_DELAY_US);
 		keys->changed(keys->context);
 	} else if (is_master(subnet)) {
 		review(keys, false, 0);

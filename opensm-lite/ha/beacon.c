@@ -103,8 +103,10 @@ void beacon_add_to_answer(struct ha *ha, const uint8_t question[SMP_DATA_SIZE], 
 		return;
 	if (heeded && seal_holds(ha, question))
 		add_beacon(ha, asker, FORM_ANSWER, ticket_of(question), data);
-	else
+	else if (ha_accepts_key(ha, sm_info_decode(question).key))
 		data[SM_INFO_SIZE] |= FORM_ANSWER;
+	else
+		data[SM_INFO_SIZE] |= FORM_REFUSAL;
 }
 
 bool beacon_answers(const struct peer *peer, const uint8_t data[SMP_DATA_SIZE])
@@ -118,9 +120,8 @@ void beacon_hear(struct peer *peer, const uint8_t data[SMP_DATA_SIZE], bool answ
 	const struct twin_hooks *hooks = &peer->ha->twin_hooks;
 	bool sealed = answer ? beacon_answers(peer, data)
 			     : form_of(data) == FORM_QUESTION && seal_holds(peer->ha, data);
-	enum kinship kinship = sealed			      ? KIN_TWIN
-			       : form_of(data) == FORM_ANSWER ? KIN_OTHER_KEYS
-							      : KIN_NONE;
+	bool of_our_kind = form_of(data) == FORM_ANSWER || form_of(data) == FORM_REFUSAL;
+	enum kinship kinship = sealed ? KIN_TWIN : of_our_kind ? KIN_OTHER_KEYS : KIN_NONE;
 	const uint8_t *at = data + SM_INFO_SIZE;
 	struct beacon beacon = { 0 };
 

@@ -353,19 +353,20 @@ static void note_answer(struct peer *peer, const struct sm_info *info)
 	}
 }
 
-/* A twin's seal stands for the key. It heeds us only once our next question shows ours. */
-static void read_proof(struct peer *peer, const struct mad_reply *reply, struct sm_info *info)
+/* What an answer says of its sender's SM_Key, beyond the field. */
+static void infer_key(struct peer *peer, const uint8_t data[SMP_DATA_SIZE], struct sm_info *info)
 {
 	struct ha *ha = peer->ha;
 
+	/* It has some key, and so will not yield to us. */
+	if (!ha->settings.sm_key && form_of(data) == FORM_REFUSAL)
+		info->key = UINT64_MAX;
 	if (!ha->settings.keys_are_private)
 		return;
-	if (beacon_answers(peer, reply->data)) {
+	if (beacon_answers(peer, data))
 		info->key = ha->settings.sm_key;
-		peer->twin.nudge_due |= !sm_info_decode(reply->smp->data).key;
-	} else if (info->key == ha->settings.sm_key && !form_of(reply->data)) {
+	else if (info->key == ha->settings.sm_key && !form_of(data))
 		ha_note_foreign_manager(ha);
-	}
 }
 
 static void on_answer(void *context, const struct mad_reply *reply)
@@ -378,7 +379,7 @@ static void on_answer(void *context, const struct mad_reply *reply)
 		peer->awaited = false;
 		peer->ours &= info.state != SM_NOT_ACTIVE && !may_be_replaced(peer, &info);
 		rivals_note_answer(peer);
-		read_proof(peer, reply, &info);
+		infer_key(peer, reply->data, &info);
 		note_answer(peer, &info);
 		beacon_hear(peer, reply->data, true);
 		if (peer->twin.nudge_due)

@@ -9,7 +9,13 @@
 
 #include <openssl/evp.h>
 
-enum { FORM_QUESTION = 0xa0, FORM_ANSWER = 0xb0, FORM_PULL = 0xc0, FORM_MASK = 0xf0 };
+enum {
+	FORM_QUESTION = 0xa0,
+	FORM_ANSWER = 0xb0,
+	FORM_PULL = 0xc0,
+	FORM_REFUSAL = 0xd0, /* an answer with nothing behind it: the asker lacks our SM_Key */
+	FORM_MASK = 0xf0,
+};
 
 static inline void put(uint8_t **at, int size, uint64_t value)
 {

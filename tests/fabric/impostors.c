@@ -30,10 +30,11 @@ struct host {
 	uint64_t m_key;
 	uint32_t questions, keys_seen;
 	uint32_t sm_keys_seen;
-	uint8_t saved_answer[SMP_DATA_SIZE];	      /* the last that it got */
-	bool replays;				      /* it gives that as its own */
-	uint8_t beacon[SMP_DATA_SIZE - SM_INFO_SIZE]; /* what stood behind the last SMInfo */
-	uint8_t masters_question[SMP_DATA_SIZE];
+	uint64_t m_key_seen;				     /* the last */
+	uint8_t saved_answer[SMP_DATA_SIZE];		     /* the last that it got */
+	bool replays;					     /* it gives that as its own */
+	uint8_t beacon[SMP_DATA_SIZE - SM_INFO_SIZE];	     /* what stood behind the last SMInfo */
+	uint8_t last_question[SM_MASTER + 1][SMP_DATA_SIZE]; /* by the asker's state */
 };
 
 static void on_question(void *context, const struct mad_address *from, const uint8_t *mad,
@@ -47,8 +48,8 @@ static void on_question(void *context, const struct mad_address *from, const uin
 	(void)length;
 	memcpy(&smp, mad, sizeof(smp));
 	host->questions++;
-	if (sm_info_decode(smp.data).state == SM_MASTER)
-		memcpy(host->masters_question, smp.data, SMP_DATA_SIZE);
+	memcpy(host->last_question[sm_info_decode(smp.data).state], smp.data, SMP_DATA_SIZE);
+	host->m_key_seen = be64toh(smp.mkey) ? be64toh(smp.mkey) : host->m_key_seen;
 	host->keys_seen += smp.mkey || sm_info_decode(smp.data).key;
 	host->sm_keys_seen += sm_info_decode(smp.data).key == SM_KEY;
 	if (host->m_key && be64toh(smp.mkey) != host->m_key) {
@@ -194,7 +195,7 @@ static void a_masters_question_is_no_command_elsewhere(void **state)
 				       .modifier = SM_DISABLE };
 
 	scene_run(&scene, 3);
-	memcpy(request.data, impostor->masters_question, SMP_DATA_SIZE);
+	memcpy(request.data, impostor->last_question[SM_MASTER], SMP_DATA_SIZE);
 	assert_int_equal(sm_info_decode(request.data).guid, scene.home->guid);
 	mad_send_smp(impostor->port, &request, on_answer, impostor);
 	scene_run(&scene, 1);
@@ -205,22 +206,22 @@ static void a_masters_question_is_no_command_elsewhere(void **state)
 }
 
 /* Its root has kept a poll and the port's key, and asks from another host. */
-static void a_host_that_becomes_a_manager_is_shut_to_who_had_it_before(void **state)
+static void replay_a_poll_of(enum sm_state asker)
 {
 	struct scene scene = scene_new("fat-tree radix=4");
 	struct fake_port *port = host_port(&scene, 7);
 
-	(void)state;
 	scene_boot(&scene, SITE(2, "10"));
 
 	struct host *before = host_start(&scene, "node00007", SM_STANDBY, false);
 	struct host *after = host_start(&scene, "node00005", SM_STANDBY, false);
+	struct test_manager *standby = test_manager_start(host_port(&scene, 3), SITE(2, "2"));
 	struct smp_request request = { .route = fake_route(after->home, port),
 				       .m_key = port->m_key,
 				       .attribute = UMAD_SM_ATTR_SM_INFO };
 
 	scene_run(&scene, 3);
-	memcpy(request.data, before->masters_question, SMP_DATA_SIZE);
+	memcpy(request.data, before->last_question[asker], SMP_DATA_SIZE);
 	assert_learned_nothing(before);
 	scene_run(&scene, 3);
 
@@ -248,10 +249,18 @@ static void a_host_that_becomes_a_manager_is_shut_to_who_had_it_before(void **st
 	assert_true(again->saved_answer[SMP_DATA_SIZE - 1] ||
 		    again->saved_answer[SMP_DATA_SIZE - 2]);
 	again->replays = true;
-	scene_run(&scene, 5);
+	scene_run(&scene, 20);
 	assert_learned_nothing(again);
 	host_stop(after);
+	test_manager_kill(standby);
 	scene_end(&scene);
+}
+
+static void a_host_that_becomes_a_manager_is_shut_to_who_had_it_before(void **state)
+{
+	(void)state;
+	replay_a_poll_of(SM_MASTER);
+	replay_a_poll_of(SM_STANDBY);
 }
 
 /* An adapter that has been reset has no M_Key, so its host can give it any LID. */
@@ -384,6 +393,43 @@ static void opensm_is_shown_the_sm_key_in_answer_to_its_first_poll(void **state)
 		host_stop(opensm);
 		scene_end(&scene);
 	}
+}
+
+static void beside_opensm_a_poll_needs_the_present_m_key_to_earn_the_sm_key(void **state)
+{
+	struct scene scene = scene_new("fat-tree radix=4");
+	struct test_request request;
+
+	(void)state;
+	scratch_write("conf", "m_key 0x5ec2e7\nsm_key 0x5ec2e8\nsm_priority 15\n");
+	scene_boot(&scene, SETTINGS("config_file", "conf"));
+
+	struct host *opensm = host_start(&scene, "node00005", SM_STANDBY, true);
+
+	opensm->info.priority = 0;
+	host_poll(opensm, scene.home, 0);
+	scene_run(&scene, 10);
+
+	/* One that is known does not wait to be asked back. */
+	struct host *other = host_start(&scene, "node00006", SM_STANDBY, false);
+
+	other->m_key = M_KEY;
+	host_poll(other, scene.home, 0);
+	scene_run(&scene, 1);
+	assert_int_equal(other->sm_keys_seen, 1);
+	host_poll(other, scene.home, other->home->guid);
+	scene_run(&scene, 1);
+	assert_int_equal(other->sm_keys_seen, 1);
+
+	scratch_write("conf", "m_key 0x5ec2e7\nsm_key 0xfeed02\nsm_priority 15\n");
+	manager_reload(scene.sm->manager, test_reply(&request));
+	assert_string_equal(test_manager_await(scene.sm, &request), "");
+	host_poll(other, scene.home, 0);
+	scene_run(&scene, 1);
+	assert_int_equal(sm_info_decode(other->saved_answer).key, 0);
+	host_stop(other);
+	host_stop(opensm);
+	scene_end(&scene);
 }
 
 /* Such a master sends it no beacon, but is no OpenSM. */
@@ -696,6 +742,7 @@ int main(void)
 		cmocka_unit_test(a_host_that_becomes_a_manager_is_shut_to_who_had_it_before),
 		cmocka_unit_test(the_shared_m_key_alone_does_not_earn_the_sm_key),
 		cmocka_unit_test(opensm_is_shown_the_sm_key_in_answer_to_its_first_poll),
+		scratch_test(beside_opensm_a_poll_needs_the_present_m_key_to_earn_the_sm_key),
 		cmocka_unit_test(a_host_that_takes_the_masters_lid_stops_no_failover),
 		cmocka_unit_test(a_host_that_was_given_the_masters_lid_is_a_stranger),
 		cmocka_unit_test(opensm_that_was_master_of_another_part_prevails),

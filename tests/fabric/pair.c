@@ -34,6 +34,16 @@ void pair_end(struct pair *pair)
 	scene_end(&pair->scene);
 }
 
+void set_uplinks(struct pair *pair, void (*set)(struct fake_port *port))
+{
+	struct fake_node *leaf = pair->second->port->peer->node;
+
+	for (uint32_t number = 1; number <= leaf->facts.port_count; number++)
+		if (leaf->ports[number].peer && fake_is_switch(leaf->ports[number].peer->node))
+			set(&leaf->ports[number]);
+	scene_run(&pair->scene, 15);
+}
+
 void assert_rules(struct test_manager *master)
 {
 	assert_true(test_manager_wait_up(master, 20));

@@ -25,6 +25,8 @@ void start_second(struct pair *pair, const char *const *settings);
 struct pair pair_new(const char *const *first, const char *const *second);
 void end_manager(struct test_manager **manager);
 void pair_end(struct pair *pair);
+/* Of the second manager's leaf; then lets both sides settle. */
+void set_uplinks(struct pair *pair, void (*set)(struct fake_port *port));
 void assert_rules(struct test_manager *master);
 const struct intent *intent_of(const struct test_manager *manager);
 /* What one manager says of the manager on that port. */

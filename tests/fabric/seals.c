@@ -16,6 +16,31 @@ static void a_manager_with_other_keys_gets_nothing(void **state)
 	pair_end(&pair);
 }
 
+/* The other shows it no key, and would never yield. */
+static void a_master_that_checks_no_key_yields_to_one_whose_keys_are_private(void **state)
+{
+	struct pair pair = pair_new(FIRST("m_key", "0x5ec2e7", "sm_key", "0"), SECOND(KEYS));
+
+	(void)state;
+	set_uplinks(&pair, fake_unplug);
+	set_uplinks(&pair, fake_plug);
+	assert_int_equal(manager_status(pair.second->manager)->state, SM_MASTER);
+	assert_int_equal(manager_status(pair.scene.sm->manager)->state, SM_STANDBY);
+	pair_end(&pair);
+}
+
+static void twins_that_poll_seldom_know_each_other_at_once(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS, "sminfo_polling_timeout", "10000"), NULL);
+
+	(void)state;
+	pair.second = test_manager_start(host(&pair, SECOND_HOST),
+					 SECOND(KEYS, "sminfo_polling_timeout", "10000"));
+	scene_run(&pair.scene, 2);
+	assert_in_step(pair.scene.sm, pair.second);
+	pair_end(&pair);
+}
+
 static void a_manager_that_is_not_allowed_gets_nothing(void **state)
 {
 	struct pair pair = pair_new(FIRST("allowed_sm_guids", "0"), SECOND(PLAIN));
@@ -187,6 +212,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(a_manager_with_other_keys_gets_nothing),
+		scratch_test(a_master_that_checks_no_key_yields_to_one_whose_keys_are_private),
+		scratch_test(twins_that_poll_seldom_know_each_other_at_once),
 		scratch_test(a_manager_that_is_not_allowed_gets_nothing),
 		scratch_test(a_copy_that_was_changed_on_the_way_is_not_taken),
 		scratch_test(only_the_port_that_was_found_gets_a_copy),

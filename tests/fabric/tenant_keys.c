@@ -471,10 +471,7 @@ static void a_part_that_was_split_off_shows_no_key_when_it_returns(void **state)
 
 	(void)state;
 	thief_start(&thief, &pair, pair.second->port);
-	for (uint8_t number = 1; number <= leaf->facts.port_count; number++)
-		if (fake_is_switch(leaf->ports[number].peer->node))
-			fake_unplug(&leaf->ports[number]);
-	scene_run(&pair.scene, 10);
+	set_uplinks(&pair, fake_unplug);
 	ADD(pair.scene.sm, BLUE, 9);
 	scene_run(&pair.scene, DELAY_S + 2);
 	assert_int_equal(manager_status(pair.second->manager)->state, SM_MASTER);

@@ -169,16 +169,6 @@ static void a_stale_master_that_returns_undoes_nothing(void **state)
 	}
 }
 
-static void set_uplinks(struct pair *pair, void (*set)(struct fake_port *port))
-{
-	struct fake_node *leaf = pair->second->port->peer->node;
-
-	for (uint32_t number = 1; number <= leaf->facts.port_count; number++)
-		if (leaf->ports[number].peer && fake_is_switch(leaf->ports[number].peer->node))
-			set(&leaf->ports[number]);
-	scene_run(&pair->scene, 15);
-}
-
 static void a_standby_that_was_master_of_its_leaf_undoes_nothing(void **state)
 {
 	struct pair pair = pair_new(FIRST(KEYS), SECOND(KEYS));
