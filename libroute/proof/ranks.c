@@ -87,8 +87,10 @@ static void find_climbs(void *context, uint32_t sw, uint32_t worker)
 
 	(void)worker;
 	find_ports(proof, sw, true, &up);
-	for (uint32_t b = 0; b < proof->blocks; b++)
+	for (uint32_t b = 0; b < proof->blocks; b++) {
+		lr_prefetch_lft(row + b * LR_LFT_BLOCK);
 		climbs[b] = match_set(row + b * LR_LFT_BLOCK, &up);
+	}
 }
 
 static uint32_t count_own_lids(const struct lr_topology *topology, uint32_t sw)
@@ -124,6 +126,7 @@ static void check_descents(void *context, uint32_t sw, uint32_t worker)
 		const uint8_t *block = lr_lft(proof->routes, sw) + b * LR_LFT_BLOCK;
 		uint64_t descends = match_set(block, &down) & proof->used[b];
 
+		lr_prefetch_lft(block);
 		for (uint64_t ends = proof->present[b] & ~(climbs[b] | descends); ends;
 		     ends &= ends - 1)
 			ending++;

@@ -18,6 +18,8 @@ enum { SWITCHES_PER_TASK = 256 };
 
 enum lid_state { SOUND, DOUBTFUL, NEW };
 
+enum gaps { SOME_EMPTY = 1, SOME_FILLED = 2 };
+
 struct job {
 	struct lr_repair *repair;
 	const struct lr_topology *topology;
@@ -27,6 +29,8 @@ struct job {
 	uint32_t *owner;		   /* [LID] */
 	uint8_t *state;			   /* [LID]: enum lid_state */
 	bool *only_cut; /* [LID]: doubtful for no reason but the links that `suspects` have lost */
+	uint8_t *gaps;	/* [task * lid_count + LID]: enum gaps, over the switches of that task */
+	uint32_t task_count;
 	struct lr_suspects suspects;
 	bool shows_backbone; /* in the entries for switch 0 */
 	bool turned;	     /* the order has turned some link round */
@@ -87,7 +91,7 @@ struct span {
 };
 
 struct copying {
-	struct lr_routes *routes;
+	const struct job *job;
 	struct span *spans;
 	uint32_t count;
 };
@@ -99,15 +103,23 @@ static void add_span(struct copying *copying, const uint8_t *const *rows, uint32
 		copying->spans[copying->count++] = (struct span){ rows, first, bound };
 }
 
+static void note_gaps(const uint8_t *restrict block, uint8_t *restrict gaps)
+{
+	for (uint32_t i = 0; i < LR_LFT_BLOCK; i++)
+		gaps[i] |= block[i] == LR_NO_ROUTE ? SOME_EMPTY : SOME_FILLED;
+}
+
+/* Gaps are noted here, while the row is in the cache. */
 static void copy_spans(void *context, uint32_t task, uint32_t worker)
 {
 	const struct copying *copying = context;
-	uint32_t bound =
-		LR_MIN((task + 1) * SWITCHES_PER_TASK, copying->routes->topology->switch_count);
+	const struct job *job = copying->job;
+	uint32_t bound = LR_MIN((task + 1) * SWITCHES_PER_TASK, job->topology->switch_count);
+	uint32_t lid_count = job->routes->lid_count;
 
 	(void)worker;
 	for (uint32_t sw = task * SWITCHES_PER_TASK; sw < bound; sw++) {
-		uint8_t *lft = lr_lft(copying->routes, sw);
+		uint8_t *lft = lr_lft(job->routes, sw);
 		uint32_t filled = 0;
 
 		for (const struct span *span = copying->spans;
@@ -119,15 +131,18 @@ static void copy_spans(void *context, uint32_t task, uint32_t worker)
 			       span->bound - span->first);
 			filled = span->bound;
 		}
-		memset(lft + filled, LR_NO_ROUTE, copying->routes->lid_count - filled);
+		memset(lft + filled, LR_NO_ROUTE, lid_count - filled);
+		for (uint32_t lid = 0; !job->repair->matters && lid < lid_count;
+		     lid += LR_LFT_BLOCK)
+			note_gaps(lft + lid, job->gaps + task * lid_count + lid);
 	}
 }
 
 static void copy_tables(struct job *job)
 {
 	const struct lr_repair *repair = job->repair;
-	uint32_t lid_count = job->routes->lid_count, switch_count = job->topology->switch_count;
-	struct copying copying = { job->routes, lr_alloc(lid_count, sizeof(struct span)), 0 };
+	uint32_t lid_count = job->routes->lid_count;
+	struct copying copying = { job, lr_alloc(lid_count, sizeof(struct span)), 0 };
 
 	for (uint32_t lid = 0; lid < lid_count; lid++) {
 		if (job->owner[lid] == LR_NONE)
@@ -151,8 +166,9 @@ static void copy_tables(struct job *job)
 			add_span(&copying, job->base, first,
 				 LR_MIN(bound, repair->base->lid_count));
 	}
-	lr_parallel_for(lr_workers(0), (switch_count + SWITCHES_PER_TASK - 1) / SWITCHES_PER_TASK,
-			copy_spans, &copying);
+	job->task_count = (job->topology->switch_count + SWITCHES_PER_TASK - 1) / SWITCHES_PER_TASK;
+	job->gaps = lr_alloc(job->task_count, lid_count);
+	lr_parallel_for(lr_workers(0), job->task_count, copy_spans, &copying);
 	free(copying.spans);
 	for (uint32_t lid = 0; lid < lid_count; lid++) {
 		if (job->owner[lid] != LR_NONE) {
@@ -206,33 +222,21 @@ static void doubt_changed_links(struct job *job)
 	free(kept);
 }
 
-static void note_block(const uint8_t *restrict entries, uint8_t *restrict lowest,
-		       uint8_t *restrict highest)
-{
-	for (uint32_t i = 0; i < LR_LFT_BLOCK; i++) {
-		lowest[i] = LR_MIN(lowest[i], entries[i]);
-		highest[i] = LR_MAX(highest[i], entries[i]);
-	}
-}
-
 /* Doubts the LIDs with an owner and a gap, and those with no owner and some entry. */
 static void doubt_odd_lids(struct job *job)
 {
 	uint32_t lid_count = job->routes->lid_count;
-	uint8_t *lowest = memset(lr_alloc(lid_count, 1), LR_NO_ROUTE, lid_count);
-	uint8_t *highest = lr_alloc(lid_count, 1);
 
-	for (uint32_t sw = 0; !job->repair->matters && sw < job->topology->switch_count; sw++)
-		for (uint32_t lid = 0; lid < lid_count; lid += LR_LFT_BLOCK)
-			note_block(lr_lft(job->routes, sw) + lid, lowest + lid, highest + lid);
 	for (uint32_t lid = 0; lid < lid_count; lid++) {
-		uint32_t owner = job->owner[lid];
+		uint32_t owner = job->owner[lid], gaps = 0;
 
+		for (uint32_t task = 0; task < job->task_count; task++)
+			gaps |= job->gaps[task * lid_count + lid];
 		if (owner == LR_NONE) {
-			job->state[lid] = lowest[lid] == LR_NO_ROUTE ? SOUND : DOUBTFUL;
+			job->state[lid] = gaps & SOME_FILLED ? DOUBTFUL : SOUND;
 			continue;
 		}
-		if (highest[lid] == LR_NO_ROUTE || job->repair->distrust)
+		if ((gaps & SOME_EMPTY) || job->repair->distrust)
 			doubt(job, lid);
 		else
 			job->only_cut[lid] = job->state[lid] == DOUBTFUL && !job->turned;
@@ -240,8 +244,6 @@ static void doubt_odd_lids(struct job *job)
 		job->new_host_count +=
 			job->state[lid] == NEW && job->topology->ends[owner].kind == LR_DEST_HOST;
 	}
-	free(highest);
-	free(lowest);
 }
 
 /* Any tree fits an empty graph. Then the routes that do not fit beside it are mended too. */
@@ -384,6 +386,7 @@ struct lr_routes *lr_repair(struct lr_repair *repair)
 	}
 	lr_grower_free(job.grower);
 	free(job.suspects.switches);
+	free(job.gaps);
 	free(job.only_cut);
 	free(job.state);
 	free(job.owner);

@@ -76,6 +76,12 @@ static inline uint8_t *lr_lft(const struct lr_routes *routes, uint32_t sw)
 	return routes->lft + (size_t)sw * routes->lid_count;
 }
 
+/* For a pass over all blocks in turn: by itself, the CPU does not fetch far enough ahead. */
+static inline void lr_prefetch_lft(const uint8_t *block)
+{
+	__builtin_prefetch(block + 32 * LR_LFT_BLOCK);
+}
+
 /* Empties the entries of all LIDs that no port has. */
 void lr_empty_unowned(struct lr_routes *routes);
 

@@ -1,6 +1,8 @@
 /* SL-to-VL tables change only while the LFTs have no cycle on one VL, and so none under any map. */
 #include "libroute/transition/order.h"
 
+#include "libroute/base/parallel.h"
+#include "libroute/topology/sets.h"
 #include "libroute/transition/maps.h"
 #include "libroute/transition/ordering.h"
 #include "libroute/transition/ranked.h"
@@ -12,6 +14,12 @@
 enum {
 	SMALL_SHARE =
 		16, /* up to one block in so many, the graph would cost more than the change */
+	SWITCHES_PER_TASK = 128,
+};
+
+struct comparison {
+	const struct lr_order_request *request;
+	uint32_t *first, *bound; /* [switch]: no block outside these must be written */
 };
 
 /* Interim entries are copied, and found by `finish` once they have stopped moving. */
@@ -79,23 +87,52 @@ static bool must_write(const struct lr_order_request *request, const struct bloc
 		return true;
 	if (at >= request->wanted->lid_count)
 		return !is_empty(request->installed[block->sw] + at);
-	return memcmp(request->installed[block->sw] + at, lr_lft(request->wanted, block->sw) + at,
-		      LR_LFT_BLOCK) != 0;
+
+	const uint8_t *installed = request->installed[block->sw] + at;
+	const uint8_t *wanted = lr_lft(request->wanted, block->sw) + at;
+
+	lr_prefetch_lft(installed);
+	lr_prefetch_lft(wanted);
+	return memcmp(installed, wanted, LR_LFT_BLOCK) != 0;
+}
+
+static void compare_tables(void *context, uint32_t task, uint32_t worker)
+{
+	const struct comparison *comparison = context;
+	const struct lr_order_request *request = comparison->request;
+	const struct lr_routes *wanted = request->wanted;
+	uint32_t bound = LR_MIN((task + 1) * SWITCHES_PER_TASK, wanted->topology->switch_count);
+
+	(void)worker;
+	for (uint32_t sw = task * SWITCHES_PER_TASK; sw < bound; sw++) {
+		uint32_t count =
+			LR_MAX(wanted->lid_count / LR_LFT_BLOCK, request->installed_blocks[sw]);
+
+		for (struct block block = { .sw = sw }; block.number < count; block.number++) {
+			if (!must_write(request, &block))
+				continue;
+			comparison->first[sw] = LR_MIN(comparison->first[sw], block.number);
+			comparison->bound[sw] = block.number + 1;
+		}
+	}
 }
 
 /* A switch without a live trunk is out of everybody's way, and is written at once. */
 static void list_pending(struct ordering *job)
 {
 	const struct lr_order_request *request = job->request;
-	uint32_t wanted_blocks = request->wanted->lid_count / LR_LFT_BLOCK;
-	uint32_t capacity = 0;
+	uint32_t switch_count = job->topology->switch_count, capacity = 0;
+	struct comparison comparison = { request, lr_none_array(switch_count),
+					 lr_alloc(switch_count, sizeof(uint32_t)) };
 
+	lr_parallel_for(lr_workers(0), (switch_count + SWITCHES_PER_TASK - 1) / SWITCHES_PER_TASK,
+			compare_tables, &comparison);
 	job->lid_count = request->wanted->lid_count;
-	for (uint32_t sw = 0; sw < job->topology->switch_count; sw++) {
-		uint32_t count = LR_MAX(wanted_blocks, request->installed_blocks[sw]);
+	for (uint32_t sw = 0; sw < switch_count; sw++) {
 		bool isolated = !has_trunk(job, sw);
 
-		for (struct block block = { .sw = sw }; block.number < count; block.number++) {
+		for (struct block block = { .sw = sw, .number = comparison.first[sw] };
+		     block.number < comparison.bound[sw]; block.number++) {
 			if (!must_write(request, &block))
 				continue;
 			if (isolated) {
@@ -108,6 +145,8 @@ static void list_pending(struct ordering *job)
 			job->lid_count = LR_MAX(job->lid_count, (block.number + 1) * LR_LFT_BLOCK);
 		}
 	}
+	free(comparison.bound);
+	free(comparison.first);
 }
 
 /* If not, every mix is a part of the wanted tables. */

@@ -114,6 +114,37 @@ static void displaced_traffic_is_spread_in_a_large_tree(void **state)
 	site_close(site);
 }
 
+/* The switches are more than one thread takes at a time. */
+static void gaps_and_strays_are_found_on_any_switch(void **state)
+{
+	(void)state;
+	struct site *site = site_open("fat-tree levels=3 radix=20", 1, 0, "ftree");
+
+	site->unchecked = true;
+	site_settle(site);
+
+	struct lr_routes *routes = site->update.routes;
+	struct lr_topology *topology = routes->topology;
+	uint32_t last = topology->switch_count - 1, unowned = lr_top_lid(topology) + 1;
+	uint32_t lid_of_first = topology->ends[0].lid;
+	uint32_t lid_of_last = topology->ends[topology->first_end[last]].lid;
+
+	assert_true(unowned < routes->lid_count);
+	lr_lft(routes, 0)[lid_of_last] = lr_lft(routes, last)[lid_of_first] = LR_NO_ROUTE;
+	lr_lft(routes, last)[unowned] = 0;
+
+	struct lr_routes *mended = lr_repair(&(struct lr_repair){ .topology = topology,
+								  .base = routes,
+								  .installed = routes,
+								  .order = routes->switch_order });
+
+	assert_int_not_equal(lr_lft(mended, 0)[lid_of_last], LR_NO_ROUTE);
+	assert_int_not_equal(lr_lft(mended, last)[lid_of_first], LR_NO_ROUTE);
+	assert_int_equal(lr_lft(mended, last)[unowned], LR_NO_ROUTE);
+	lr_routes_unref(mended);
+	site_close(site);
+}
+
 static void one_fault_heals_while_another_lasts(void **state)
 {
 	(void)state;
@@ -481,6 +512,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_trunk_moves_only_its_own_routes_and_gets_them_back),
 		cmocka_unit_test(displaced_traffic_is_spread_in_a_large_tree),
+		cmocka_unit_test(gaps_and_strays_are_found_on_any_switch),
 		cmocka_unit_test(one_fault_heals_while_another_lasts),
 		cmocka_unit_test(hosts_and_leaves_come_and_go_without_a_write),
 		cmocka_unit_test(a_new_host_is_balanced_and_moves_nobody),
