@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { PORTS_AHEAD = 8 }; /* to prefetch */
+
 static void name_device(const struct device *device, const struct config *config,
 			char name[LR_NAME_SIZE])
 {
@@ -58,6 +60,13 @@ static uint8_t reasons_to_avoid(const struct fabric *fabric, const struct device
 	return avoid;
 }
 
+static void prefetch_port(const struct device_port *port)
+{
+	__builtin_prefetch(&port->guid);
+	__builtin_prefetch(&port->info.state);
+	__builtin_prefetch(&port->known);
+}
+
 static uint32_t add_device(const struct fabric *fabric, struct lr_builder *builder,
 			   const struct device *device, bool any_held)
 {
@@ -75,6 +84,8 @@ static uint32_t add_device(const struct fabric *fabric, struct lr_builder *build
 		.no_multicast = device->ports[0].limitations & LIMIT_MFT_REFUSED,
 	};
 
+	for (uint32_t number = 0; number <= node.port_count; number++)
+		prefetch_port(&device->ports[number]);
 	name_device(device, NULL, node.name);
 
 	uint32_t index = lr_builder_add_node(builder, &node);
@@ -124,7 +135,8 @@ static struct device **gather(const struct fabric *fabric, struct lr_builder *bu
 			if (port->peer) {
 				__builtin_prefetch(port->peer->detail.description);
 				__builtin_prefetch(&port->peer->ordinal);
-				__builtin_prefetch(&port_far_end(port)->known);
+				prefetch_port(port->peer->ports);
+				prefetch_port(port_far_end(port));
 			}
 		}
 		for (uint32_t number = 1; number <= device->node.port_count; number++) {
@@ -234,6 +246,15 @@ static uint32_t pkeys_in_use(const struct blocks *pkeys)
 	return count;
 }
 
+/* The last one stands in for those beyond it. */
+static const struct device_port *live_port(const struct device_map *device_map, uint32_t index)
+{
+	const struct lr_topology *topology = device_map->topology;
+	const struct lr_port *port = &topology->ports[LR_MIN(index, topology->port_count - 1)];
+
+	return &device_map->devices[port->node]->ports[port->number];
+}
+
 static void describe_ports(const struct device_map *device_map, const struct fabric *fabric,
 			   struct details *details)
 {
@@ -245,7 +266,12 @@ static void describe_ports(const struct device_map *device_map, const struct fab
 		const struct device *device = device_map->devices[port->node];
 		const struct device_port *live = &device->ports[port->number];
 		struct port_detail *detail = &details->ports[index];
+		const struct device_port *ahead = live_port(device_map, index + 2 * PORTS_AHEAD);
 
+		__builtin_prefetch(ahead->raw);
+		__builtin_prefetch(&ahead->pkeys);
+		__builtin_prefetch(&ahead->known);
+		__builtin_prefetch(live_port(device_map, index + PORTS_AHEAD)->pkeys.data);
 		memcpy(detail->port_info, live->raw, SMP_DATA_SIZE);
 		memset(detail->port_info, 0, sizeof(live->m_key));
 		detail->known = live->known;
