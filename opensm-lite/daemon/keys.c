@@ -26,6 +26,14 @@ struct ha_settings election_of(const struct config *config)
 				     .foreign_patience_ms = config->foreign_patience_ms };
 }
 
+static bool lists_key(const struct intent *intent, struct m_key key)
+{
+	for (uint32_t i = 0; i < intent->m_key_count; i++)
+		if (m_key_equal(intent->m_keys[i], key))
+			return true;
+	return false;
+}
+
 bool subnet_m_key_is_stored(const struct subnet *subnet)
 {
 	const struct intent *intent = store_intent(subnet->store);
@@ -33,10 +41,7 @@ bool subnet_m_key_is_stored(const struct subnet *subnet)
 	/* A restart finds the keys for tenants by the shared one: they need no disk. */
 	if (m_key_equal(intent->m_keys[0], config_m_key(subnet->config)))
 		return true;
-	for (uint32_t i = 0; i < intent->m_key_count; i++)
-		if (m_key_equal(intent->m_keys[i], subnet_m_key(subnet)))
-			return true;
-	return !subnet_m_key(subnet).secret;
+	return lists_key(intent, subnet_m_key(subnet)) || !subnet_m_key(subnet).secret;
 }
 
 /* Ports that were away keep an older key. A port whose key is 0 takes any. */
@@ -168,13 +173,22 @@ void keys_follow(struct keys *keys)
 }
 
 /* New settings would not give it again. It goes second, because most ports do not have it yet. */
-static void store_as_second(struct subnet *subnet)
+static void store_as_second(struct subnet *subnet, struct m_key key)
 {
-	struct m_key keys[] = { subnet_m_key(subnet), store_intent(subnet->store)->m_keys[0] };
+	struct m_key keys[] = { key, store_intent(subnet->store)->m_keys[0] };
 
 	for (size_t i = 0; i < LR_COUNT(keys); i++)
 		store_apply(subnet->store,
 			    &(struct intent_change){ INTENT_M_KEY, .m_key = keys[i] });
+}
+
+void subnet_store_coming_m_key(struct subnet *subnet)
+{
+	const struct intent *intent = store_intent(subnet->store);
+	struct m_key key = coming_key(subnet);
+
+	if (intent->tenant_count && key.secret && !lists_key(intent, key))
+		store_as_second(subnet, key);
 }
 
 /* Members get theirs with their P_Keys. Managers need theirs for a handover. */
@@ -187,7 +201,7 @@ static void begin_with_members(struct keys *keys)
 			if (device->ports[number].guid &&
 			    (device->ports[number].info.capabilities & PORT_IS_SM))
 				device->settled = false;
-	store_as_second(subnet);
+	store_as_second(subnet, subnet_m_key(subnet));
 	subnet->task_settings.members_only = true;
 	subnet_configure_tasks(subnet);
 	loop_timer_start(keys->timer, FIRST_TENANT_DELAY_US);

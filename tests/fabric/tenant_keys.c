@@ -375,6 +375,26 @@ static void a_restart_with_new_keys_finds_those_of_the_first_minute(void **state
 	pair_end(&pair);
 }
 
+/* The master dies before a poll has shown it one. */
+static void a_standby_that_restarts_with_new_keys_finds_them_too(void **state)
+{
+	struct pair pair = pair_new(FIRST(KEYS), SECOND(KEYS));
+	struct tenant_edit edit = { TENANT_ADD, .pkey = BLUE, .guids = &host(&pair, 9)->guid,
+				    .guid_count = 1 };
+	struct test_request request;
+
+	(void)state;
+	manager_edit_tenant(pair.scene.sm->manager, &edit, test_reply(&request));
+	while (pair.scene.home->m_key == M_KEY && !request.answered)
+		fake_clock_run(pair.scene.fabric->clock, 5);
+	end_manager(&pair.scene.sm);
+	end_manager(&pair.second);
+	start_second(&pair, SECOND("m_key", "0x77", "sm_key", "0x78"));
+	scene_run(&pair.scene, 20);
+	assert_keys(&pair, m_key_for_tenants(0x77, 0x78));
+	pair_end(&pair);
+}
+
 static void a_master_that_hands_over_meanwhile_stores_them(void **state)
 {
 	struct pair pair = pair_new(FIRST(KEYS), SECOND(KEYS));
@@ -590,6 +610,7 @@ int main(void)
 		scratch_test(twins_may_differ_in_m_key_per_port),
 		scratch_test(a_member_is_not_shown_the_key_that_other_ports_still_hold),
 		scratch_test(a_restart_with_new_keys_finds_those_of_the_first_minute),
+		scratch_test(a_standby_that_restarts_with_new_keys_finds_them_too),
 		scratch_test(a_master_that_hands_over_meanwhile_stores_them),
 		scratch_test(members_that_a_dead_master_did_not_reach_do_not_stall_its_successor),
 		scratch_test(members_that_play_deaf_are_not_shown_the_shared_key),
