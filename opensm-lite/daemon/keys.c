@@ -163,15 +163,6 @@ static void separate(struct keys *keys, const char *reason)
 		      "each port has an M_Key of its own from now on, %s", reason);
 }
 
-/* That manager may have begun with the members, and is given time to finish. */
-void keys_follow(struct keys *keys)
-{
-	keys->subnet->task_settings.members_only = true;
-	loop_timer_start(keys->timer, 2 * FIRST_TENANT_DELAY_US);
-	separate(keys, "as another manager has decided");
-	keys->changed(keys->context);
-}
-
 /* New settings would not give it again. It goes second, because most ports do not have it yet. */
 static void store_as_second(struct subnet *subnet, struct m_key key)
 {
@@ -189,6 +180,21 @@ void subnet_store_coming_m_key(struct subnet *subnet)
 
 	if (intent->tenant_count && key.secret && !lists_key(intent, key))
 		store_as_second(subnet, key);
+}
+
+/* That manager may have begun with the members, and is given time to finish. */
+void keys_follow(struct keys *keys)
+{
+	struct subnet *subnet = keys->subnet;
+
+	subnet->task_settings.members_only = true;
+	loop_timer_start(keys->timer, 2 * FIRST_TENANT_DELAY_US);
+	separate(keys, "as another manager has decided");
+	/* A restart meanwhile is to come this way again. */
+	if (!is_master(subnet) && subnet_m_key_is_stored(subnet))
+		store_as_second(subnet, subnet_m_key(subnet));
+	else
+		keys->changed(keys->context);
 }
 
 /* Members get theirs with their P_Keys. Managers need theirs for a handover. */

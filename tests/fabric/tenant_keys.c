@@ -319,6 +319,16 @@ static void restart_the_master(struct pair *pair)
 	scene_boot(&pair->scene, FIRST(KEYS));
 }
 
+static void restart_the_standby(struct pair *pair)
+{
+	scene_run(&pair->scene, 2);
+	end_manager(&pair->second);
+	host(pair, 9)->node->ignored_attribute = UMAD_SM_ATTR_PORT_INFO;
+	pair->second = test_manager_start(host(pair, SECOND_HOST), SECOND(KEYS));
+	scene_run(&pair->scene, 1);
+	host(pair, 9)->node->ignored_attribute = 0;
+}
+
 static void change_the_master(struct pair *pair)
 {
 	hand_over(pair->scene.sm, pair->second);
@@ -339,14 +349,12 @@ static void stop_watching_when_none_holds_it(void *context, const struct fake_wr
 static void a_member_is_not_shown_the_key_that_other_ports_still_hold(void **state)
 {
 	void (*const events[])(struct pair *) = { join_another_tenant_late, lose_the_link,
-						  restart_the_master, change_the_master };
+						  restart_the_master, restart_the_standby,
+						  change_the_master };
 
 	(void)state;
 	for (size_t i = 0; i < LR_COUNT(events); i++) {
-		struct pair pair = pair_new(events[i] == restart_the_master
-						    ? FIRST(KEYS)
-						    : SETTINGS(KEYS, "sm_priority", "10"),
-					    SETTINGS(KEYS, "sm_priority", "5"));
+		struct pair pair = pair_new(FIRST(KEYS), SECOND(KEYS));
 
 		ADD(pair.scene.sm, BLUE, 9);
 		pair.scene.fabric->watched_m_key = M_KEY;
@@ -359,6 +367,7 @@ static void a_member_is_not_shown_the_key_that_other_ports_still_hold(void **sta
 			fail_msg("event %zu shows the shared key", i);
 		assert_true(host(&pair, 14)->sightings);
 		pair_end(&pair);
+		assert_int_equal(system("rm -r a b"), 0);
 	}
 }
 
