@@ -44,6 +44,15 @@ bool subnet_m_key_is_stored(const struct subnet *subnet)
 	return lists_key(intent, subnet_m_key(subnet)) || !subnet_m_key(subnet).secret;
 }
 
+struct m_key subnet_stopgap_m_key(const struct subnet *subnet)
+{
+	const struct m_key *stored = store_intent(subnet->store)->m_keys;
+	/* The key for tenants is second for a while, and a member must not get the shared one. */
+	bool second = subnet_m_key(subnet).per_port && !stored[0].per_port && stored[1].per_port;
+
+	return stored[second];
+}
+
 /* Ports that were away keep an older key. A port whose key is 0 takes any. */
 static void put_key_first(struct subnet *subnet, struct m_key key)
 {

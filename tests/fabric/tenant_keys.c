@@ -575,6 +575,28 @@ static void a_full_disk_does_not_keep_the_shared_key(void **state)
 	pair_end(&pair);
 }
 
+/* The standby still lists the shared key first, and cannot store its new ones. */
+static void a_full_disk_does_not_bring_the_shared_key_back(void **state)
+{
+	(void)state;
+	scratch_write("conf", "m_key 0x5ec2e7\nsm_key 0x5ec2e8\n");
+
+	struct pair pair = with_tenant(FIRST(KEYS), SECOND("config_file", "conf"));
+	struct test_request request;
+
+	end_manager(&pair.scene.sm);
+	scratch_write("conf", "m_key 0x77\nsm_key 0x78\n");
+	limit_files(0);
+	manager_reload(pair.second->manager, test_reply(&request));
+	scene_run(&pair.scene, 30);
+	limit_files(RLIM_INFINITY);
+	assert_int_equal(manager_status(pair.second->manager)->state, SM_MASTER);
+	assert_separate(&pair);
+	scene_run(&pair.scene, 20);
+	assert_keys(&pair, m_key_for_tenants(0x77, 0x78));
+	pair_end(&pair);
+}
+
 /* Its cable was out meanwhile, so its own port cannot tell it. */
 static void a_standby_that_missed_them_shows_no_key(void **state)
 {
@@ -627,6 +649,7 @@ int main(void)
 		scratch_test(a_part_that_was_split_off_shows_no_key_when_it_returns),
 		scratch_test(either_twin_may_be_the_first_to_reload),
 		store_test(a_full_disk_does_not_keep_the_shared_key),
+		store_test(a_full_disk_does_not_bring_the_shared_key_back),
 		scratch_test(a_standby_that_missed_them_shows_no_key),
 	};
 
