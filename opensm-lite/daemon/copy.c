@@ -4,7 +4,6 @@
 #include "config/drift.h"
 #include "config/tenants.h"
 #include "daemon/journal.h"
-#include "daemon/keys.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -273,7 +272,6 @@ static void adopt(struct copy *copy, struct twin *twin)
 		legacy_set_aside(&copy->legacy, twin_label(copy, twin).text);
 	store_apply(subnet->store, &(struct intent_change){ INTENT_COPY, .copy = merged });
 	intent_unref(merged);
-	subnet_store_coming_m_key(subnet);
 	copy->promises_taken +=
 		(new_promises || new_drains || drops_drains) && (take & TAKE_PROMISES);
 	if ((take & TAKE_THE_REST) && !same_registry)

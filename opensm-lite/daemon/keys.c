@@ -26,14 +26,6 @@ struct ha_settings election_of(const struct config *config)
 				     .foreign_patience_ms = config->foreign_patience_ms };
 }
 
-static bool lists_key(const struct intent *intent, struct m_key key)
-{
-	for (uint32_t i = 0; i < intent->m_key_count; i++)
-		if (m_key_equal(intent->m_keys[i], key))
-			return true;
-	return false;
-}
-
 bool subnet_m_key_is_stored(const struct subnet *subnet)
 {
 	const struct intent *intent = store_intent(subnet->store);
@@ -41,16 +33,10 @@ bool subnet_m_key_is_stored(const struct subnet *subnet)
 	/* A restart finds the keys for tenants by the shared one: they need no disk. */
 	if (m_key_equal(intent->m_keys[0], config_m_key(subnet->config)))
 		return true;
-	return lists_key(intent, subnet_m_key(subnet)) || !subnet_m_key(subnet).secret;
-}
-
-struct m_key subnet_stopgap_m_key(const struct subnet *subnet)
-{
-	const struct m_key *stored = store_intent(subnet->store)->m_keys;
-	/* The key for tenants is second for a while, and a member must not get the shared one. */
-	bool second = subnet_m_key(subnet).per_port && !stored[0].per_port && stored[1].per_port;
-
-	return stored[second];
+	for (uint32_t i = 0; i < intent->m_key_count; i++)
+		if (m_key_equal(intent->m_keys[i], subnet_m_key(subnet)))
+			return true;
+	return !subnet_m_key(subnet).secret;
 }
 
 /* Ports that were away keep an older key. A port whose key is 0 takes any. */
@@ -146,18 +132,29 @@ static void import_former_keys(struct subnet *subnet)
 		    &(struct intent_change){ INTENT_FORMER_KEYS, .former = { keys, count } });
 }
 
+/* Another manager, or this one before its restart, may have got no further than the members. */
+static void allow_for_a_change_under_way(struct keys *keys)
+{
+	keys->subnet->task_settings.members_only = true;
+	loop_timer_start(keys->timer, 2 * FIRST_TENANT_DELAY_US);
+}
+
 void keys_configure(struct keys *keys)
 {
 	struct subnet *subnet = keys->subnet;
 	const struct intent *intent = store_intent(subnet->store);
-	bool per_port = subnet->task_settings.key_count ? subnet_m_key(subnet).per_port
-							: intent->m_keys[0].per_port;
+	const struct task_settings *settings = &subnet->task_settings;
+	bool starts = !settings->key_count;
+	bool per_port = starts ? intent->m_keys[0].per_port : subnet_m_key(subnet).per_port;
 
 	/* However many keys have come since that could not be stored, ports hold those that were.
 	 */
 	for (uint32_t i = intent->m_key_count; i--;)
 		put_key_first(subnet, intent->m_keys[i]);
 	put_in_force(keys, per_port);
+	if (starts && per_port && serves_tenants(subnet->config) && settings->key_count > 1 &&
+	    !settings->keys[1].per_port)
+		allow_for_a_change_under_way(keys);
 	import_former_keys(subnet);
 }
 
@@ -172,38 +169,11 @@ static void separate(struct keys *keys, const char *reason)
 		      "each port has an M_Key of its own from now on, %s", reason);
 }
 
-/* New settings would not give it again. It goes second, because most ports do not have it yet. */
-static void store_as_second(struct subnet *subnet, struct m_key key)
-{
-	struct m_key keys[] = { key, store_intent(subnet->store)->m_keys[0] };
-
-	for (size_t i = 0; i < LR_COUNT(keys); i++)
-		store_apply(subnet->store,
-			    &(struct intent_change){ INTENT_M_KEY, .m_key = keys[i] });
-}
-
-void subnet_store_coming_m_key(struct subnet *subnet)
-{
-	const struct intent *intent = store_intent(subnet->store);
-	struct m_key key = coming_key(subnet);
-
-	if (intent->tenant_count && key.secret && !lists_key(intent, key))
-		store_as_second(subnet, key);
-}
-
-/* That manager may have begun with the members, and is given time to finish. */
 void keys_follow(struct keys *keys)
 {
-	struct subnet *subnet = keys->subnet;
-
-	subnet->task_settings.members_only = true;
-	loop_timer_start(keys->timer, 2 * FIRST_TENANT_DELAY_US);
+	allow_for_a_change_under_way(keys);
 	separate(keys, "as another manager has decided");
-	/* A restart meanwhile is to come this way again. */
-	if (!is_master(subnet) && subnet_m_key_is_stored(subnet))
-		store_as_second(subnet, subnet_m_key(subnet));
-	else
-		keys->changed(keys->context);
+	keys->changed(keys->context);
 }
 
 /* Members get theirs with their P_Keys. Managers need theirs for a handover. */
@@ -216,7 +186,9 @@ static void begin_with_members(struct keys *keys)
 			if (device->ports[number].guid &&
 			    (device->ports[number].info.capabilities & PORT_IS_SM))
 				device->settled = false;
-	store_as_second(subnet, subnet_m_key(subnet));
+	/* A promise would bring the sweep that sets every port. */
+	store_apply(subnet->store,
+		    &(struct intent_change){ INTENT_M_KEY, .m_key = subnet_m_key(subnet) });
 	subnet->task_settings.members_only = true;
 	subnet_configure_tasks(subnet);
 	loop_timer_start(keys->timer, FIRST_TENANT_DELAY_US);
@@ -224,15 +196,9 @@ static void begin_with_members(struct keys *keys)
 
 void keys_note_all_set(struct keys *keys)
 {
-	struct subnet *subnet = keys->subnet;
-
-	if (!subnet->task_settings.members_only)
-		return;
-	subnet->task_settings.members_only = false;
-	loop_timer_stop(keys->timer);
-	/* Another cause may have brought that sweep early. */
-	if (!m_key_equal(store_intent(subnet->store)->m_keys[0], subnet_m_key(subnet)))
-		keys->changed(keys->context);
+	if (keys->subnet->task_settings.members_only)
+		loop_timer_stop(keys->timer);
+	keys->subnet->task_settings.members_only = false;
 }
 
 static const char *find_obstacle(const struct subnet *subnet)
@@ -288,12 +254,13 @@ static void delay_ended(void *context)
 
 	if (subnet->life != LIFE_RUNNING)
 		return;
-	if (subnet->task_settings.members_only) {
-		/* A master goes on until its sweep has ended, which it may not live to see. */
-		subnet->task_settings.members_only = is_master(subnet);
+	if (!is_master(subnet)) {
+		subnet->task_settings.members_only = false;
+	} else if (subnet->task_settings.members_only) {
+		/* It may step down before that sweep has ended. */
 		loop_timer_start(keys->timer, FIRST_TENANT_DELAY_US);
 		keys->changed(keys->context);
-	} else if (is_master(subnet)) {
+	} else {
 		review(keys, false, 0);
 	}
 }

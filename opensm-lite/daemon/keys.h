@@ -34,9 +34,5 @@ void keys_follow(struct keys *keys);
 struct ha_settings election_of(const struct config *config);
 /* No port may be given it before. */
 bool subnet_m_key_is_stored(const struct subnet *subnet);
-/* Until then, for ports that show none. */
-struct m_key subnet_stopgap_m_key(const struct subnet *subnet);
-/* After a copy: a twin that has tenants gives ports their keys before it shows us one. */
-void subnet_store_coming_m_key(struct subnet *subnet);
 
 #endif

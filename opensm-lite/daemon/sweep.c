@@ -182,7 +182,7 @@ static void choose_m_key(void *context)
 	struct sweep *sweep = context;
 	struct subnet *subnet = sweep->subnet;
 	bool stopgap = !subnet_m_key_is_stored(subnet);
-	struct m_key key = stopgap ? subnet_stopgap_m_key(subnet) : subnet_m_key(subnet);
+	struct m_key key = stopgap ? store_intent(subnet->store)->m_keys[0] : subnet_m_key(subnet);
 
 	if (!m_key_equal(key, sweep->m_key) || stopgap != sweep->plan.m_key_is_stopgap)
 		fabric_unsettle(&subnet->fabric);

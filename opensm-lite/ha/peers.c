@@ -158,6 +158,10 @@ void peers_judge_again(struct ha *ha, const struct ha_settings *before)
 		peer->has_keys &= !new_keys;
 		peer->place.named_under_m_key &= m_key_equal(ha->settings.m_key, before->m_key);
 		judge(peer);
+		/* A twin must learn of the keys for tenants before any port depends on them. */
+		if (peer->listed && before->coming_m_key.secret &&
+		    m_key_equal(ha->settings.m_key, before->coming_m_key))
+			peer_ask_afresh(peer);
 	}
 }
 

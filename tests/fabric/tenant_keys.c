@@ -321,6 +321,10 @@ static void restart_the_master(struct pair *pair)
 
 static void restart_the_standby(struct pair *pair)
 {
+	static struct test_request request;
+
+	manager_reload(pair->second->manager, test_reply(&request));
+	assert_string_equal(test_manager_await(pair->second, &request), "");
 	scene_run(&pair->scene, 2);
 	end_manager(&pair->second);
 	host(pair, 9)->node->ignored_attribute = UMAD_SM_ATTR_PORT_INFO;
@@ -384,7 +388,7 @@ static void a_restart_with_new_keys_finds_those_of_the_first_minute(void **state
 	pair_end(&pair);
 }
 
-/* The master dies before a poll has shown it one. */
+/* The master dies long before its next poll is due. */
 static void a_standby_that_restarts_with_new_keys_finds_them_too(void **state)
 {
 	struct pair pair = pair_new(FIRST(KEYS), SECOND(KEYS));
