@@ -123,8 +123,13 @@ void keyring_list(struct task *task)
 	if (keys->count)
 		return;
 	keys->items[keys->count++] = m_key_for(settings->keys[0], guid);
-	if (withholds_keys(task))
+	if (withholds_keys(task)) {
+		/* Its own earlier keys open no other port. */
+		for (uint32_t i = 1; i < settings->key_count; i++)
+			if (settings->keys[i].per_port)
+				add(keys, m_key_for(settings->keys[i], guid));
 		return;
+	}
 	add(keys, former_key(task));
 	for (uint32_t i = 1; i < settings->key_count; i++)
 		add(keys, m_key_for(settings->keys[i], guid));

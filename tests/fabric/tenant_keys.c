@@ -563,6 +563,27 @@ static void either_twin_may_be_the_first_to_reload(void **state)
 	}
 }
 
+/* For a while after its start, the standby allows for ports that still hold the shared key. */
+static void a_new_standby_with_new_keys_tries_the_members_own(void **state)
+{
+	(void)state;
+	scratch_write("conf", "m_key 0x5ec2e7\nsm_key 0x5ec2e8\n");
+
+	struct pair pair = with_tenant(FIRST(KEYS), SECOND("config_file", "conf"));
+	struct test_request request;
+
+	end_manager(&pair.second);
+	start_second(&pair, SECOND("config_file", "conf"));
+	end_manager(&pair.scene.sm);
+	scene_recount(&pair.scene);
+	scratch_write("conf", "m_key 0x77\nsm_key 0x78\n");
+	manager_reload(pair.second->manager, test_reply(&request));
+	assert_rules(pair.second);
+	assert_keys(&pair, m_key_for_tenants(0x77, 0x78));
+	assert_in_range(pair.scene.fabric->counts.traps, 0, 3);
+	pair_end(&pair);
+}
+
 static void a_full_disk_does_not_keep_the_shared_key(void **state)
 {
 	struct pair pair = pair_new(FIRST(KEYS, "sweep_interval", "0"), NULL);
@@ -652,6 +673,7 @@ int main(void)
 		scratch_test(ports_with_either_key_are_written_meanwhile),
 		scratch_test(a_part_that_was_split_off_shows_no_key_when_it_returns),
 		scratch_test(either_twin_may_be_the_first_to_reload),
+		scratch_test(a_new_standby_with_new_keys_tries_the_members_own),
 		store_test(a_full_disk_does_not_keep_the_shared_key),
 		store_test(a_full_disk_does_not_bring_the_shared_key_back),
 		scratch_test(a_standby_that_missed_them_shows_no_key),
