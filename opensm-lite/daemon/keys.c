@@ -143,8 +143,7 @@ void keys_configure(struct keys *keys)
 {
 	struct subnet *subnet = keys->subnet;
 	const struct intent *intent = store_intent(subnet->store);
-	const struct task_settings *settings = &subnet->task_settings;
-	bool starts = !settings->key_count;
+	bool starts = !subnet->task_settings.key_count;
 	bool per_port = starts ? intent->m_keys[0].per_port : subnet_m_key(subnet).per_port;
 
 	/* However many keys have come since that could not be stored, ports hold those that were.
@@ -152,8 +151,8 @@ void keys_configure(struct keys *keys)
 	for (uint32_t i = intent->m_key_count; i--;)
 		put_key_first(subnet, intent->m_keys[i]);
 	put_in_force(keys, per_port);
-	if (starts && per_port && serves_tenants(subnet->config) && settings->key_count > 1 &&
-	    !settings->keys[1].per_port)
+	if (starts && per_port && serves_tenants(subnet->config) && intent->m_key_count > 1 &&
+	    !intent->m_keys[1].per_port)
 		allow_for_a_change_under_way(keys);
 	import_former_keys(subnet);
 }

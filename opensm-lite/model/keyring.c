@@ -86,12 +86,21 @@ static void add_spares(struct task *task)
 	}
 }
 
-static bool may_be_member(const struct intent *intent, uint64_t port_guid)
+/* A member's switch gets its own key first, so a cable from another leads to none. */
+static bool may_be_member(const struct task *task)
 {
-	for (uint32_t i = 0; i < intent->tenant_member_count; i++)
-		if (intent->tenant_members[i].port_guid == port_guid)
+	const struct task_settings *settings = &task->tasks->settings;
+	uint64_t guid = target_guid(task);
+
+	if (!guid && task->device) {
+		const struct device_port *near = device_end_port(task->device, task->port);
+
+		return near->m_key == m_key_for(settings->keys[0], near->guid);
+	}
+	for (uint32_t i = 0; i < settings->intent->tenant_member_count; i++)
+		if (settings->intent->tenant_members[i].port_guid == guid)
 			return true;
-	return !port_guid;
+	return false;
 }
 
 /*
@@ -103,7 +112,7 @@ static bool withholds_keys(const struct task *task)
 	struct task_settings *settings = &task->tasks->settings;
 	const struct device_port *target = target_of(task);
 
-	if (!settings->members_only || !may_be_member(settings->intent, target_guid(task)))
+	if (!settings->members_only || !may_be_member(task))
 		return false;
 	if (!target || target->known)
 		return true;

@@ -239,6 +239,21 @@ static void hosts_that_have_changed_places_get_their_own_keys(void **state)
 	pair_end(&pair);
 }
 
+static void a_stale_database_does_not_delay_a_fabric_that_has_the_shared_key_again(void **state)
+{
+	struct pair pair = with_tenant(FIRST(KEYS), NULL);
+
+	(void)state;
+	end_manager(&pair.scene.sm);
+	scene_boot(&pair.scene, SECOND(KEYS, "m_key_protection_level", "2"));
+	assert_shared(&pair);
+	end_manager(&pair.scene.sm);
+	pair.scene.sm = test_manager_start(pair.scene.home, FIRST(KEYS));
+	assert_true(test_manager_wait_up(pair.scene.sm, 20));
+	assert_separate(&pair);
+	pair_end(&pair);
+}
+
 static void settings_that_keep_the_shared_key_are_named(void **state)
 {
 	static const char *const settings[][3] = {
@@ -333,6 +348,20 @@ static void restart_the_standby(struct pair *pair)
 	host(pair, 9)->node->ignored_attribute = 0;
 }
 
+static void restart_with_new_keys(struct pair *pair)
+{
+	end_manager(&pair->second);
+	end_manager(&pair->scene.sm);
+	host(pair, 9)->node->ignored_attribute = UMAD_SM_ATTR_PORT_INFO;
+	pair->scene.sm =
+		test_manager_start(pair->scene.home, FIRST("m_key", "0x77", "sm_key", "0x78"));
+	fake_clock_run(pair->scene.fabric->clock, 700 * US_PER_MS);
+	host(pair, 9)->node->ignored_attribute = 0;
+	scene_run(&pair->scene, 10);
+	end_manager(&pair->scene.sm);
+	scene_boot(&pair->scene, FIRST(KEYS));
+}
+
 static void change_the_master(struct pair *pair)
 {
 	hand_over(pair->scene.sm, pair->second);
@@ -353,8 +382,8 @@ static void stop_watching_when_none_holds_it(void *context, const struct fake_wr
 static void a_member_is_not_shown_the_key_that_other_ports_still_hold(void **state)
 {
 	void (*const events[])(struct pair *) = { join_another_tenant_late, lose_the_link,
-						  restart_the_master, restart_the_standby,
-						  change_the_master };
+						  restart_the_master,	    restart_the_standby,
+						  restart_with_new_keys,    change_the_master };
 
 	(void)state;
 	for (size_t i = 0; i < LR_COUNT(events); i++) {
@@ -662,6 +691,8 @@ int main(void)
 		scratch_test(they_outlast_the_last_tenant_a_blackout_and_new_keys),
 		scratch_test(a_manager_without_a_database_finds_them),
 		scratch_test(hosts_that_have_changed_places_get_their_own_keys),
+		scratch_test(
+			a_stale_database_does_not_delay_a_fabric_that_has_the_shared_key_again),
 		scratch_test(settings_that_keep_the_shared_key_are_named),
 		scratch_test(twins_may_differ_in_m_key_per_port),
 		scratch_test(a_member_is_not_shown_the_key_that_other_ports_still_hold),
