@@ -86,17 +86,25 @@ static void add_spares(struct task *task)
 	}
 }
 
+static bool shows_own_key(const struct task_settings *settings, const struct device_port *end)
+{
+	for (uint32_t i = 0; i < settings->key_count; i++)
+		if (settings->keys[i].per_port &&
+		    end->info.settings.m_key == m_key_for(settings->keys[i], end->guid))
+			return true;
+	return false;
+}
+
 /* A member's switch gets its own key first, so a cable from another leads to none. */
 static bool may_be_member(const struct task *task)
 {
 	const struct task_settings *settings = &task->tasks->settings;
 	uint64_t guid = target_guid(task);
 
-	if (!guid && task->device) {
-		const struct device_port *near = device_end_port(task->device, task->port);
-
-		return near->m_key == m_key_for(settings->keys[0], near->guid);
-	}
+	if (!task->device || guid == settings->local_guid)
+		return false;
+	if (!guid)
+		return shows_own_key(settings, device_end_port(task->device, task->port));
 	for (uint32_t i = 0; i < settings->intent->tenant_member_count; i++)
 		if (settings->intent->tenant_members[i].port_guid == guid)
 			return true;

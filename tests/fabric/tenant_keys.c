@@ -248,6 +248,7 @@ static void a_stale_database_does_not_delay_a_fabric_that_has_the_shared_key_aga
 	scene_boot(&pair.scene, SECOND(KEYS, "m_key_protection_level", "2"));
 	assert_shared(&pair);
 	end_manager(&pair.scene.sm);
+	pair.scene.home->m_key = 0;
 	pair.scene.sm = test_manager_start(pair.scene.home, FIRST(KEYS));
 	assert_true(test_manager_wait_up(pair.scene.sm, 20));
 	assert_separate(&pair);
@@ -348,11 +349,11 @@ static void restart_the_standby(struct pair *pair)
 	host(pair, 9)->node->ignored_attribute = 0;
 }
 
-static void restart_with_new_keys(struct pair *pair)
+static void restart_with_new_keys(struct pair *pair, uint16_t ignored)
 {
 	end_manager(&pair->second);
 	end_manager(&pair->scene.sm);
-	host(pair, 9)->node->ignored_attribute = UMAD_SM_ATTR_PORT_INFO;
+	host(pair, 9)->node->ignored_attribute = ignored;
 	pair->scene.sm =
 		test_manager_start(pair->scene.home, FIRST("m_key", "0x77", "sm_key", "0x78"));
 	fake_clock_run(pair->scene.fabric->clock, 700 * US_PER_MS);
@@ -360,6 +361,16 @@ static void restart_with_new_keys(struct pair *pair)
 	scene_run(&pair->scene, 10);
 	end_manager(&pair->scene.sm);
 	scene_boot(&pair->scene, FIRST(KEYS));
+}
+
+static void be_deaf_to_a_probe_with_new_keys(struct pair *pair)
+{
+	restart_with_new_keys(pair, UMAD_SM_ATTR_NODE_INFO);
+}
+
+static void be_deaf_to_a_get_with_new_keys(struct pair *pair)
+{
+	restart_with_new_keys(pair, UMAD_SM_ATTR_PORT_INFO);
 }
 
 static void change_the_master(struct pair *pair)
@@ -381,9 +392,13 @@ static void stop_watching_when_none_holds_it(void *context, const struct fake_wr
 /* The member's port was written when its host was not the tenant's yet. */
 static void a_member_is_not_shown_the_key_that_other_ports_still_hold(void **state)
 {
-	void (*const events[])(struct pair *) = { join_another_tenant_late, lose_the_link,
-						  restart_the_master,	    restart_the_standby,
-						  restart_with_new_keys,    change_the_master };
+	void (*const events[])(struct pair *) = { join_another_tenant_late,
+						  lose_the_link,
+						  restart_the_master,
+						  restart_the_standby,
+						  be_deaf_to_a_probe_with_new_keys,
+						  be_deaf_to_a_get_with_new_keys,
+						  change_the_master };
 
 	(void)state;
 	for (size_t i = 0; i < LR_COUNT(events); i++) {
