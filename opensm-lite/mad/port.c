@@ -245,6 +245,23 @@ static void transmit(struct mad_port *port, struct request *request)
 	set_deadline(port, request, failed ? SEND_FAILURE_PAUSE_MS : timeout_ms);
 }
 
+/* Returns false if it has to rest until an older Set of its block can no longer land. */
+static bool may_leave(struct mad_port *port, struct request *request)
+{
+	if (!port->unanswered.count)
+		return true;
+
+	uint64_t now_us = loop_now_us(port->loop);
+	uint64_t until_us = unanswered_wait_until(&port->unanswered, &request->smp, now_us);
+
+	if (until_us == now_us)
+		return true;
+	enqueue(&port->queues[RESTING], request);
+	request->deadline_us = until_us;
+	set_alarm(port, now_us, until_us);
+	return false;
+}
+
 static struct request **next_queue(struct mad_port *port)
 {
 	struct request **queues = port->queues;
@@ -264,7 +281,7 @@ static void fill_window(struct mad_port *port)
 	for (struct request **queue; (queue = next_queue(port));) {
 		struct request *request = dequeue(queue, *queue);
 
-		if (admit(port, request))
+		if (admit(port, request) && may_leave(port, request))
 			transmit(port, request);
 	}
 	if (!port->in_flight && !port->queues[RESTING] && port->alarm_us != UINT64_MAX) {
@@ -328,6 +345,9 @@ static void handle_reply(struct mad_port *port, struct request *request, const u
 	if (!request->routed)
 		status &= ~UMAD_SMP_DIRECTION;
 	land(port, request);
+	if (request->tid != mad_header_tid(&header) && !request->overdue)
+		unanswered_add(&port->unanswered, &request->smp, request->tid,
+			       request->deadline_us);
 	if (status & UMAD_STATUS_BUSY) {
 		handle_busy(port, request);
 		return;
@@ -448,6 +468,9 @@ static void on_received(void *context, const struct mad_address *from, const uin
 		return;
 	}
 
+	if (!timed_out && header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+		unanswered_remove(&port->unanswered, mad_header_tid(&header));
+
 	struct request *request = timed_out ? find_in(port->queues[IN_FLIGHT], &header)
 					    : find_answered(port, &header);
 
@@ -510,6 +533,7 @@ void mad_port_free(struct mad_port *port)
 		free_queue(port->targets[i].parked);
 	free_queue(port->spares);
 	loop_timer_free(port->timer);
+	unanswered_clear(&port->unanswered);
 	free(port->targets);
 	free(port);
 }
@@ -604,6 +628,8 @@ void mad_abandon(struct mad_port *port, void *context)
 		if (request->context != context)
 			continue;
 		land(port, request);
+		unanswered_add(&port->unanswered, &request->smp, request->tid,
+			       request->deadline_us);
 		enqueue(&port->queues[RESTING], request);
 	}
 	drop_waiting(port, context);

@@ -2,7 +2,7 @@
 #ifndef MAD_PORT_PARTS_H
 #define MAD_PORT_PARTS_H
 
-#include "mad/port.h"
+#include "mad/unanswered.h"
 
 /* The first three are sent in this order. */
 enum queue { URGENT, ADMITTED, FRESH, ROUTED, RESTING, IN_FLIGHT, QUEUE_COUNT };
@@ -17,6 +17,7 @@ struct mad_port {
 	void *context;
 
 	struct request *queues[QUEUE_COUNT];
+	struct unanswered unanswered;
 	uint32_t in_flight, routed_in_flight;
 	uint32_t last_number;
 	struct target *targets;

@@ -148,6 +148,54 @@ static void busy_is_retried_with_backoff_and_not_for_ever(void **state)
 	assert_in_range(now_ms(probe) - start_ms, 510, 511);
 }
 
+static void a_set_is_not_undone_by_one_that_was_given_up(void **state)
+{
+	struct probe *probe = *state;
+	struct fake_port *leaf = fake_port(probe->fabric, "leaf0", 0);
+	struct smp_request request = probe_request(probe, leaf, UMAD_SM_ATTR_LINEAR_FT, 0);
+
+	request.set = true;
+	for (int round = 0; round < 10; round++) {
+		request.data[1] = 1;
+		probe->fabric->faults.jitter_us = 50 * US_PER_MS;
+		send_many(probe, &request, 1);
+		mad_abandon(probe->port, probe);
+		probe->fabric->faults.jitter_us = 0;
+
+		uint64_t start_ms = now_ms(probe);
+
+		assert_int_equal(probe_ask(probe, &request), 0);
+		assert_in_range(now_ms(probe) - start_ms, 0, 1);
+		request.data[1] = 2;
+		assert_int_equal(probe_ask(probe, &request), 0);
+		fake_clock_run(probe->fabric->clock, US_PER_S);
+		assert_int_equal(*fake_lft(leaf->node, 1), 2);
+	}
+}
+
+static void a_set_is_not_undone_by_the_retry_of_one_that_was_answered_late(void **state)
+{
+	struct probe *probe = *state;
+	struct fake_port *leaf = fake_port(probe->fabric, "leaf0", 0);
+	struct smp_request request = probe_request(probe, leaf, UMAD_SM_ATTR_LINEAR_FT, 0);
+
+	request.set = true;
+	for (int round = 0; round < 10; round++) {
+		request.data[1] = 1;
+		leaf->node->delay_ms = probe->limits.timeout_ms + 1;
+		send_many(probe, &request, 1);
+		fake_clock_run(probe->fabric->clock, US_PER_MS);
+		leaf->node->delay_ms = 0;
+		probe->fabric->faults.jitter_us = 50 * US_PER_MS;
+		assert_true(probe_await(probe, probe->replies + 1));
+		probe->fabric->faults.jitter_us = 0;
+		request.data[1] = 2;
+		assert_int_equal(probe_ask(probe, &request), 0);
+		fake_clock_run(probe->fabric->clock, US_PER_S);
+		assert_int_equal(*fake_lft(leaf->node, 1), 2);
+	}
+}
+
 static void a_refusal_has_its_status(void **state)
 {
 	struct probe *probe = *state;
@@ -285,6 +333,8 @@ int main(void)
 		PROBE_TEST(a_retry_says_that_it_was_one),
 		PROBE_TEST(an_answer_counts_until_the_last_try_has_timed_out),
 		PROBE_TEST(busy_is_retried_with_backoff_and_not_for_ever),
+		PROBE_TEST(a_set_is_not_undone_by_one_that_was_given_up),
+		PROBE_TEST(a_set_is_not_undone_by_the_retry_of_one_that_was_answered_late),
 		PROBE_TEST(a_refusal_has_its_status),
 		PROBE_TEST(every_request_ends_once_whatever_goes_wrong),
 		PROBE_TEST(cancelling_sends_no_more_and_frees_the_target),
