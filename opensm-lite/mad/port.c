@@ -43,6 +43,7 @@ struct request {
 	bool admitted;	  /* it counts against its target */
 	bool overdue;	  /* its last try has timed out, and the next has not left */
 	bool reprieved;	  /* this try's deadline has been put off */
+	bool held;	  /* it rests because of an unanswered Set, and not of BUSY */
 	struct smp_request smp;
 };
 
@@ -248,6 +249,7 @@ static void transmit(struct mad_port *port, struct request *request)
 /* Returns false if it has to rest until an older Set of its block can no longer land. */
 static bool may_leave(struct mad_port *port, struct request *request)
 {
+	request->held = false;
 	if (!port->unanswered.count)
 		return true;
 
@@ -257,9 +259,19 @@ static bool may_leave(struct mad_port *port, struct request *request)
 	if (until_us == now_us)
 		return true;
 	enqueue(&port->queues[RESTING], request);
+	request->held = true;
 	request->deadline_us = until_us;
 	set_alarm(port, now_us, until_us);
 	return false;
+}
+
+static void release_held(struct mad_port *port)
+{
+	struct request *request;
+
+	DL_FOREACH (port->queues[RESTING], request)
+		if (request->held)
+			set_deadline(port, request, 0);
 }
 
 static struct request **next_queue(struct mad_port *port)
@@ -341,13 +353,16 @@ static void handle_reply(struct mad_port *port, struct request *request, const u
 {
 	struct umad_hdr header = mad_header(mad);
 	uint16_t status = be16toh(header.status);
+	uint8_t later_tries = request->tid - mad_header_tid(&header);
 
 	if (!request->routed)
 		status &= ~UMAD_SMP_DIRECTION;
 	land(port, request);
-	if (request->tid != mad_header_tid(&header) && !request->overdue)
+	/* The try that is still out may take as long as the one that has been answered. */
+	if (later_tries && !request->overdue)
 		unanswered_add(&port->unanswered, &request->smp, request->tid,
-			       request->deadline_us);
+			       request->deadline_us +
+				       later_tries * port->limits.timeout_ms * US_PER_MS);
 	if (status & UMAD_STATUS_BUSY) {
 		handle_busy(port, request);
 		return;
@@ -355,9 +370,7 @@ static void handle_reply(struct mad_port *port, struct request *request, const u
 	finish(port, request,
 	       (struct mad_reply){ .error = status ? -EREMOTEIO : 0,
 				   .status = status,
-
-				   .later_tries = (uint8_t)(request->tid - mad_header_tid(&header) +
-							    request->overdue),
+				   .later_tries = (uint8_t)(later_tries + request->overdue),
 				   .mad = mad,
 				   .data = mad + SMP_DATA_OFFSET });
 }
@@ -468,8 +481,9 @@ static void on_received(void *context, const struct mad_address *from, const uin
 		return;
 	}
 
-	if (!timed_out && header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
-		unanswered_remove(&port->unanswered, mad_header_tid(&header));
+	if (!timed_out && header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
+	    unanswered_remove(&port->unanswered, mad_header_tid(&header)))
+		release_held(port);
 
 	struct request *request = timed_out ? find_in(port->queues[IN_FLIGHT], &header)
 					    : find_answered(port, &header);

@@ -19,10 +19,13 @@ static bool sets_a_block(const struct smp_request *smp)
 		smp->attribute == UMAD_SM_ATTR_PKEY_TABLE);
 }
 
+/* One SL-to-VL Set can stand for many ports, so those overlap whatever their modifiers. */
 static bool would_undo(const struct smp_request *older, const struct smp_request *newer)
 {
 	return newer->set && older->target == newer->target &&
-	       older->attribute == newer->attribute && older->modifier == newer->modifier &&
+	       older->attribute == newer->attribute &&
+	       (older->modifier == newer->modifier ||
+		older->attribute == UMAD_SM_ATTR_SLVL_TABLE) &&
 	       memcmp(older->data, newer->data, SMP_DATA_SIZE) != 0;
 }
 
@@ -35,11 +38,15 @@ void unanswered_add(struct unanswered *list, const struct smp_request *smp, uint
 	list->sets[list->count++] = (struct unanswered_set){ *smp, until_us, tid };
 }
 
-void unanswered_remove(struct unanswered *list, uint32_t tid)
+bool unanswered_remove(struct unanswered *list, uint32_t tid)
 {
-	for (uint32_t i = list->count; i--;)
-		if (list->sets[i].tid == tid)
+	for (uint32_t i = 0; i < list->count; i++) {
+		if (list->sets[i].tid == tid) {
 			list->sets[i] = list->sets[--list->count];
+			return true;
+		}
+	}
+	return false;
 }
 
 uint64_t unanswered_wait_until(struct unanswered *list, const struct smp_request *smp,

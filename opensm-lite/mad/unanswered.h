@@ -15,7 +15,8 @@ struct unanswered {
 /* Takes any request. By `until_us` it counts as lost. */
 void unanswered_add(struct unanswered *list, const struct smp_request *smp, uint32_t tid,
 		    uint64_t until_us);
-void unanswered_remove(struct unanswered *list, uint32_t tid);
+/* Returns whether it was listed. */
+bool unanswered_remove(struct unanswered *list, uint32_t tid);
 /* When `smp` may leave: `now_us`, or later. */
 uint64_t unanswered_wait_until(struct unanswered *list, const struct smp_request *smp,
 			       uint64_t now_us);

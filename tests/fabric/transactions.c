@@ -168,6 +168,7 @@ static void a_set_is_not_undone_by_one_that_was_given_up(void **state)
 		assert_in_range(now_ms(probe) - start_ms, 0, 1);
 		request.data[1] = 2;
 		assert_int_equal(probe_ask(probe, &request), 0);
+		assert_in_range(now_ms(probe) - start_ms, 0, 51);
 		fake_clock_run(probe->fabric->clock, US_PER_S);
 		assert_int_equal(*fake_lft(leaf->node, 1), 2);
 	}
@@ -186,7 +187,7 @@ static void a_set_is_not_undone_by_the_retry_of_one_that_was_answered_late(void 
 		send_many(probe, &request, 1);
 		fake_clock_run(probe->fabric->clock, US_PER_MS);
 		leaf->node->delay_ms = 0;
-		probe->fabric->faults.jitter_us = 50 * US_PER_MS;
+		probe->fabric->faults.jitter_us = 2 * US_PER_MS * probe->limits.timeout_ms;
 		assert_true(probe_await(probe, probe->replies + 1));
 		probe->fabric->faults.jitter_us = 0;
 		request.data[1] = 2;
