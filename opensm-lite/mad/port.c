@@ -229,11 +229,16 @@ static void take_off(struct mad_port *port, struct request *request)
 	port->routed_in_flight += request->routed != NULL;
 }
 
+static uint32_t timeout_ms_of(const struct mad_port *port, const struct request *request)
+{
+	return LR_MAX(request->smp.brief ? (port->limits.timeout_ms + 3) / 4
+					 : port->limits.timeout_ms,
+		      request->smp.timeout_ms);
+}
+
 static void transmit(struct mad_port *port, struct request *request)
 {
-	uint32_t timeout_ms = LR_MAX(request->smp.brief ? (port->limits.timeout_ms + 3) / 4
-							: port->limits.timeout_ms,
-				     request->smp.timeout_ms);
+	uint32_t timeout_ms = timeout_ms_of(port, request);
 	uint32_t heard_ms = timeout_ms * (port->limits.retries + 1);
 
 	request->tid = next_tid(port, request->tid);
@@ -362,7 +367,7 @@ static void handle_reply(struct mad_port *port, struct request *request, const u
 	if (later_tries && !request->overdue)
 		unanswered_add(&port->unanswered, &request->smp, request->tid,
 			       request->deadline_us +
-				       later_tries * port->limits.timeout_ms * US_PER_MS);
+				       later_tries * US_PER_MS * timeout_ms_of(port, request));
 	if (status & UMAD_STATUS_BUSY) {
 		handle_busy(port, request);
 		return;

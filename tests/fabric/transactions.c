@@ -174,27 +174,41 @@ static void a_set_is_not_undone_by_one_that_was_given_up(void **state)
 	}
 }
 
-static void a_set_is_not_undone_by_the_retry_of_one_that_was_answered_late(void **state)
+static void set_twice_with_a_late_answer(struct probe *probe, uint32_t timeout_ms)
 {
-	struct probe *probe = *state;
 	struct fake_port *leaf = fake_port(probe->fabric, "leaf0", 0);
 	struct smp_request request = probe_request(probe, leaf, UMAD_SM_ATTR_LINEAR_FT, 0);
 
 	request.set = true;
+	request.timeout_ms = timeout_ms;
 	for (int round = 0; round < 10; round++) {
 		request.data[1] = 1;
-		leaf->node->delay_ms = probe->limits.timeout_ms + 1;
+		leaf->node->delay_ms = timeout_ms + 1;
 		send_many(probe, &request, 1);
 		fake_clock_run(probe->fabric->clock, US_PER_MS);
 		leaf->node->delay_ms = 0;
-		probe->fabric->faults.jitter_us = 2 * US_PER_MS * probe->limits.timeout_ms;
+		probe->fabric->faults.jitter_us = 2 * US_PER_MS * timeout_ms;
 		assert_true(probe_await(probe, probe->replies + 1));
 		probe->fabric->faults.jitter_us = 0;
 		request.data[1] = 2;
 		assert_int_equal(probe_ask(probe, &request), 0);
-		fake_clock_run(probe->fabric->clock, US_PER_S);
+		fake_clock_run(probe->fabric->clock, 4 * US_PER_MS * timeout_ms);
 		assert_int_equal(*fake_lft(leaf->node, 1), 2);
 	}
+}
+
+static void a_set_is_not_undone_by_the_retry_of_one_that_was_answered_late(void **state)
+{
+	struct probe *probe = *state;
+
+	set_twice_with_a_late_answer(probe, probe->limits.timeout_ms);
+}
+
+static void a_set_is_not_undone_by_a_retry_on_a_switch_that_gets_more_time(void **state)
+{
+	struct probe *probe = *state;
+
+	set_twice_with_a_late_answer(probe, 5 * probe->limits.timeout_ms);
 }
 
 static void a_refusal_has_its_status(void **state)
@@ -336,6 +350,7 @@ int main(void)
 		PROBE_TEST(busy_is_retried_with_backoff_and_not_for_ever),
 		PROBE_TEST(a_set_is_not_undone_by_one_that_was_given_up),
 		PROBE_TEST(a_set_is_not_undone_by_the_retry_of_one_that_was_answered_late),
+		PROBE_TEST(a_set_is_not_undone_by_a_retry_on_a_switch_that_gets_more_time),
 		PROBE_TEST(a_refusal_has_its_status),
 		PROBE_TEST(every_request_ends_once_whatever_goes_wrong),
 		PROBE_TEST(cancelling_sends_no_more_and_frees_the_target),
