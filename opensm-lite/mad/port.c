@@ -212,11 +212,16 @@ static int send_routed(struct mad_port *port, const struct request *request, uin
 					  timeout_ms, 0);
 }
 
+static uint32_t tid_of_try(uint32_t tid, uint8_t try)
+{
+	return tid >> TRY_BITS << TRY_BITS | try;
+}
+
 /* The kernel refuses a TID that is in flight, so each try has its own. */
 static uint32_t next_tid(struct mad_port *port, uint32_t before)
 {
 	if (before)
-		return before >> TRY_BITS << TRY_BITS | (uint8_t)(before + 1);
+		return tid_of_try(before, (uint8_t)(before + 1));
 	if (!(++port->last_number << TRY_BITS))
 		port->last_number++;
 	return port->last_number << TRY_BITS;
@@ -224,6 +229,7 @@ static uint32_t next_tid(struct mad_port *port, uint32_t before)
 
 static void take_off(struct mad_port *port, struct request *request)
 {
+	request->held = false;
 	enqueue(&port->queues[IN_FLIGHT], request);
 	port->in_flight++;
 	port->routed_in_flight += request->routed != NULL;
@@ -254,7 +260,6 @@ static void transmit(struct mad_port *port, struct request *request)
 /* Returns false if it has to rest until an older Set of its block can no longer land. */
 static bool may_leave(struct mad_port *port, struct request *request)
 {
-	request->held = false;
 	if (!port->unanswered.count)
 		return true;
 
@@ -354,6 +359,17 @@ static void handle_busy(struct mad_port *port, struct request *request)
 	set_deadline(port, request, 2U << request->refusals++);
 }
 
+/* Each try after the one that has been answered may take as long as that one. */
+static void note_later_tries(struct mad_port *port, const struct request *request, uint8_t count)
+{
+	uint64_t until_us = LR_MAX(loop_now_us(port->loop), request->deadline_us) +
+			    count * US_PER_MS * timeout_ms_of(port, request);
+
+	for (uint8_t back = 0; back < count; back++)
+		unanswered_add(&port->unanswered, &request->smp,
+			       tid_of_try(request->tid, (uint8_t)(request->tid - back)), until_us);
+}
+
 static void handle_reply(struct mad_port *port, struct request *request, const uint8_t *mad)
 {
 	struct umad_hdr header = mad_header(mad);
@@ -363,11 +379,8 @@ static void handle_reply(struct mad_port *port, struct request *request, const u
 	if (!request->routed)
 		status &= ~UMAD_SMP_DIRECTION;
 	land(port, request);
-	/* The try that is still out may take as long as the one that has been answered. */
-	if (later_tries && !request->overdue)
-		unanswered_add(&port->unanswered, &request->smp, request->tid,
-			       request->deadline_us +
-				       later_tries * US_PER_MS * timeout_ms_of(port, request));
+	if (later_tries)
+		note_later_tries(port, request, later_tries);
 	if (status & UMAD_STATUS_BUSY) {
 		handle_busy(port, request);
 		return;

@@ -174,6 +174,15 @@ static void a_set_is_not_undone_by_one_that_was_given_up(void **state)
 	}
 }
 
+static void assert_next_set_stays(struct probe *probe, struct smp_request request)
+{
+	request.data[1] = 2;
+	assert_int_equal(probe_ask(probe, &request), 0);
+	/* Until every try has landed. */
+	fake_clock_run(probe->fabric->clock, 10 * US_PER_S);
+	assert_int_equal(*fake_lft(fake_node(probe->fabric, "leaf0"), 1), 2);
+}
+
 static void set_twice_with_a_late_answer(struct probe *probe, uint32_t timeout_ms)
 {
 	struct fake_port *leaf = fake_port(probe->fabric, "leaf0", 0);
@@ -190,10 +199,7 @@ static void set_twice_with_a_late_answer(struct probe *probe, uint32_t timeout_m
 		probe->fabric->faults.jitter_us = 2 * US_PER_MS * timeout_ms;
 		assert_true(probe_await(probe, probe->replies + 1));
 		probe->fabric->faults.jitter_us = 0;
-		request.data[1] = 2;
-		assert_int_equal(probe_ask(probe, &request), 0);
-		fake_clock_run(probe->fabric->clock, 4 * US_PER_MS * timeout_ms);
-		assert_int_equal(*fake_lft(leaf->node, 1), 2);
+		assert_next_set_stays(probe, request);
 	}
 }
 
@@ -208,7 +214,49 @@ static void a_set_is_not_undone_by_a_retry_on_a_switch_that_gets_more_time(void 
 {
 	struct probe *probe = *state;
 
+	/* Enough for a retry to outlast a hold that went by the port's timeout. */
 	set_twice_with_a_late_answer(probe, 5 * probe->limits.timeout_ms);
+}
+
+/* The first try is answered when the second has timed out. */
+static void set_twice_with_a_later_answer(struct probe *probe, bool third_try_waits)
+{
+	struct fake_port *leaf = fake_port(probe->fabric, "leaf0", 0);
+	struct smp_request request = probe_request(probe, leaf, UMAD_SM_ATTR_LINEAR_FT, 0);
+	struct smp_request ahead = node_info_of(probe, "spine0");
+	struct loop *clock = probe->fabric->clock;
+	uint32_t timeout_ms = probe->limits.timeout_ms;
+
+	probe->limits.window = 1;
+	mad_port_set_limits(probe->port, &probe->limits);
+	fake_node(probe->fabric, "spine0")->delay_ms = 5;
+	ahead.urgent = request.set = true;
+	request.data[1] = 1;
+	for (int round = 0; round < 20; round++) {
+		uint32_t awaited = probe->replies + 1 + third_try_waits;
+
+		leaf->node->delay_ms = 2 * timeout_ms + 2;
+		send_many(probe, &request, 1);
+		fake_clock_run(clock, US_PER_MS);
+		leaf->node->delay_ms = 0;
+		probe->fabric->faults.jitter_us = 2 * US_PER_MS * timeout_ms;
+		fake_clock_run(clock, US_PER_MS * timeout_ms);
+		probe->fabric->faults.jitter_us = 0;
+		leaf->node->delay_ms = 5;
+		send_many(probe, &ahead, third_try_waits);
+		assert_true(probe_await(probe, awaited));
+		assert_next_set_stays(probe, request);
+	}
+}
+
+static void a_set_is_not_undone_by_a_retry_whose_successor_has_not_left(void **state)
+{
+	set_twice_with_a_later_answer(*state, true);
+}
+
+static void a_set_is_not_undone_by_a_retry_whose_successor_was_answered(void **state)
+{
+	set_twice_with_a_later_answer(*state, false);
 }
 
 static void a_refusal_has_its_status(void **state)
@@ -351,6 +399,8 @@ int main(void)
 		PROBE_TEST(a_set_is_not_undone_by_one_that_was_given_up),
 		PROBE_TEST(a_set_is_not_undone_by_the_retry_of_one_that_was_answered_late),
 		PROBE_TEST(a_set_is_not_undone_by_a_retry_on_a_switch_that_gets_more_time),
+		PROBE_TEST(a_set_is_not_undone_by_a_retry_whose_successor_has_not_left),
+		PROBE_TEST(a_set_is_not_undone_by_a_retry_whose_successor_was_answered),
 		PROBE_TEST(a_refusal_has_its_status),
 		PROBE_TEST(every_request_ends_once_whatever_goes_wrong),
 		PROBE_TEST(cancelling_sends_no_more_and_frees_the_target),
