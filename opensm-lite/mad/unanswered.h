@@ -1,6 +1,9 @@
 /*
  * Sets of a table's block that are no longer awaited, but may still be on their way. One that
  * landed after a newer Set of that block would undo it unseen.
+ *
+ * A try that has timed out counts as lost, unless an earlier one is then answered and so shows
+ * that they are only slow. To wait for every one would stall a repair after each loss.
  */
 #ifndef MAD_UNANSWERED_H
 #define MAD_UNANSWERED_H

@@ -183,7 +183,7 @@ static void assert_next_set_stays(struct probe *probe, struct smp_request reques
 	assert_int_equal(*fake_lft(fake_node(probe->fabric, "leaf0"), 1), 2);
 }
 
-static void set_twice_with_a_late_answer(struct probe *probe, uint32_t timeout_ms)
+static void set_twice_after_a_timeout(struct probe *probe, uint32_t timeout_ms)
 {
 	struct fake_port *leaf = fake_port(probe->fabric, "leaf0", 0);
 	struct smp_request request = probe_request(probe, leaf, UMAD_SM_ATTR_LINEAR_FT, 0);
@@ -207,7 +207,7 @@ static void a_set_is_not_undone_by_the_retry_of_one_that_was_answered_late(void 
 {
 	struct probe *probe = *state;
 
-	set_twice_with_a_late_answer(probe, probe->limits.timeout_ms);
+	set_twice_after_a_timeout(probe, probe->limits.timeout_ms);
 }
 
 static void a_set_is_not_undone_by_a_retry_on_a_switch_that_gets_more_time(void **state)
@@ -215,11 +215,11 @@ static void a_set_is_not_undone_by_a_retry_on_a_switch_that_gets_more_time(void 
 	struct probe *probe = *state;
 
 	/* Enough for a retry to outlast a hold that went by the port's timeout. */
-	set_twice_with_a_late_answer(probe, 5 * probe->limits.timeout_ms);
+	set_twice_after_a_timeout(probe, 5 * probe->limits.timeout_ms);
 }
 
 /* The first try is answered when the second has timed out. */
-static void set_twice_with_a_later_answer(struct probe *probe, bool third_try_waits)
+static void set_twice_after_two_timeouts(struct probe *probe, uint32_t ahead_of_third_try)
 {
 	struct fake_port *leaf = fake_port(probe->fabric, "leaf0", 0);
 	struct smp_request request = probe_request(probe, leaf, UMAD_SM_ATTR_LINEAR_FT, 0);
@@ -230,10 +230,11 @@ static void set_twice_with_a_later_answer(struct probe *probe, bool third_try_wa
 	probe->limits.window = 1;
 	mad_port_set_limits(probe->port, &probe->limits);
 	fake_node(probe->fabric, "spine0")->delay_ms = 5;
-	ahead.urgent = request.set = true;
+	ahead.urgent = true;
+	request.set = true;
 	request.data[1] = 1;
 	for (int round = 0; round < 20; round++) {
-		uint32_t awaited = probe->replies + 1 + third_try_waits;
+		uint32_t awaited = probe->replies + 1 + ahead_of_third_try;
 
 		leaf->node->delay_ms = 2 * timeout_ms + 2;
 		send_many(probe, &request, 1);
@@ -243,7 +244,7 @@ static void set_twice_with_a_later_answer(struct probe *probe, bool third_try_wa
 		fake_clock_run(clock, US_PER_MS * timeout_ms);
 		probe->fabric->faults.jitter_us = 0;
 		leaf->node->delay_ms = 5;
-		send_many(probe, &ahead, third_try_waits);
+		send_many(probe, &ahead, ahead_of_third_try);
 		assert_true(probe_await(probe, awaited));
 		assert_next_set_stays(probe, request);
 	}
@@ -251,12 +252,45 @@ static void set_twice_with_a_later_answer(struct probe *probe, bool third_try_wa
 
 static void a_set_is_not_undone_by_a_retry_whose_successor_has_not_left(void **state)
 {
-	set_twice_with_a_later_answer(*state, true);
+	set_twice_after_two_timeouts(*state, 1);
 }
 
 static void a_set_is_not_undone_by_a_retry_whose_successor_was_answered(void **state)
 {
-	set_twice_with_a_later_answer(*state, false);
+	set_twice_after_two_timeouts(*state, 0);
+}
+
+/* The retry is a request of its own, as the daemon's are, and the first try is answered late. */
+static uint64_t next_set_waits_ms(struct probe *probe, uint8_t retry_loss_percent)
+{
+	struct fake_port *leaf = fake_port(probe->fabric, "leaf0", 0);
+	struct smp_request request = probe_request(probe, leaf, UMAD_SM_ATTR_LINEAR_FT, 0);
+
+	request.set = request.once = true;
+	request.data[1] = 1;
+	leaf->node->delay_ms = probe->limits.timeout_ms + 1;
+	assert_int_equal(probe_ask(probe, &request), -ETIMEDOUT);
+	request.earlier_tid = probe->last.tid;
+	leaf->node->delay_ms = 10;
+	leaf->node->loss_percent = retry_loss_percent;
+	assert_int_equal(probe_ask(probe, &request), 0);
+	leaf->node->delay_ms = leaf->node->loss_percent = 0;
+
+	uint64_t start_ms = now_ms(probe);
+
+	request.earlier_tid = 0;
+	request.data[1] = 2;
+	assert_int_equal(probe_ask(probe, &request), 0);
+	return now_ms(probe) - start_ms;
+}
+
+static void a_set_waits_for_a_retry_until_it_is_answered_or_counts_as_lost(void **state)
+{
+	struct probe *probe = *state;
+	uint32_t lost_ms = 2 * probe->limits.timeout_ms;
+
+	assert_in_range(next_set_waits_ms(probe, 0), 8, 10);
+	assert_in_range(next_set_waits_ms(probe, 100), lost_ms - 2, lost_ms);
 }
 
 static void a_refusal_has_its_status(void **state)
@@ -401,6 +435,7 @@ int main(void)
 		PROBE_TEST(a_set_is_not_undone_by_a_retry_on_a_switch_that_gets_more_time),
 		PROBE_TEST(a_set_is_not_undone_by_a_retry_whose_successor_has_not_left),
 		PROBE_TEST(a_set_is_not_undone_by_a_retry_whose_successor_was_answered),
+		PROBE_TEST(a_set_waits_for_a_retry_until_it_is_answered_or_counts_as_lost),
 		PROBE_TEST(a_refusal_has_its_status),
 		PROBE_TEST(every_request_ends_once_whatever_goes_wrong),
 		PROBE_TEST(cancelling_sends_no_more_and_frees_the_target),
