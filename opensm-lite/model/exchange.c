@@ -38,6 +38,9 @@ static uint64_t choose_key(const struct task *task, uint32_t attempt)
 	const struct tried_keys *keys = &task->exchange.keys;
 	uint32_t turn = attempt % (keys->count + 1);
 
+	/* This one answers any key, so the silence was a loss: see seeks_key(). */
+	if (keys->shown)
+		return keys->items[keys->shown - 1];
 	return turn ? keys->items[turn - 1] : keyring_first(task);
 }
 
@@ -225,9 +228,6 @@ static void accept_answer(struct task *task, const struct mad_reply *reply)
 {
 	if (task->exchange.attempts > task->exchange.excused + reply->later_tries)
 		task->tasks->lossy_until_us = tasks_now_us(task->tasks) + LOSSY_S * US_PER_S;
-	if (reply->later_tries && task->exchange.attempts >= reply->later_tries)
-		task->request.m_key =
-			choose_key(task, task->exchange.attempts - reply->later_tries);
 	memcpy(task->answer, reply->data, SMP_DATA_SIZE);
 	if (is_direct(task))
 		record_answer(task, reply);
@@ -421,6 +421,10 @@ static void receive(void *context, const struct mad_reply *reply)
 	struct smp_route route;
 
 	task->exchange.stage = EXCHANGE_NONE;
+	/* The key that counts is that of the try which was answered. */
+	if (!reply->error && reply->later_tries && task->exchange.attempts >= reply->later_tries)
+		task->request.m_key =
+			choose_key(task, task->exchange.attempts - reply->later_tries);
 	/* The cable may have been cut while the SMP was out. */
 	if (task->device && !fabric_route(tasks->fabric, task->device, task->port, false, &route)) {
 		task_end(task);

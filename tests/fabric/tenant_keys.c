@@ -220,6 +220,27 @@ static void a_manager_without_a_database_finds_them(void **state)
 	pair_end(&pair);
 }
 
+/* Only its own port tells of them, and a retry must not pass over the key that opens it. */
+static void a_manager_that_loses_smps_finds_them_too(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 1; seed <= 10; seed++) {
+		struct pair pair = pair_new(FIRST(KEYS), NULL);
+		struct fake_port *own = pair.scene.sm->port;
+
+		end_manager(&pair.scene.sm);
+		own->m_key = m_key_for(m_key_for_tenants(M_KEY, SM_KEY), own->guid);
+		own->node->loss_percent = 40;
+		pair.scene.fabric->random = seed;
+		pair.scene.sm = test_manager_start(own, SETTINGS(KEYS, "state_dir", "c"));
+		scene_run(&pair.scene, 10);
+		own->node->loss_percent = 0;
+		scene_run(&pair.scene, 3 * DELAY_S);
+		assert_separate(&pair);
+		pair_end(&pair);
+	}
+}
+
 /* No trap has told of it. Each host would take the other's key, which nobody would try on it. */
 static void hosts_that_have_changed_places_get_their_own_keys(void **state)
 {
@@ -705,6 +726,7 @@ int main(void)
 		scratch_test(the_api_has_them_from_the_start),
 		scratch_test(they_outlast_the_last_tenant_a_blackout_and_new_keys),
 		scratch_test(a_manager_without_a_database_finds_them),
+		scratch_test(a_manager_that_loses_smps_finds_them_too),
 		scratch_test(hosts_that_have_changed_places_get_their_own_keys),
 		scratch_test(
 			a_stale_database_does_not_delay_a_fabric_that_has_the_shared_key_again),
