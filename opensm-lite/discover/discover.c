@@ -50,8 +50,10 @@ static bool read_again(struct discovery *discovery)
 	enum distrust distrust = fabric->distrust;
 
 	fabric->distrust = DISTRUST_NONE;
-	if (discovery->mode != DISCOVER_AS_MASTER ||
-	    (distrust <= discovery->distrusted && distrust != DISTRUST_OWN_SMPS))
+	/* A new master has only just read everything, but its Gets too may have gone astray. */
+	if (distrust == DISTRUST_OWN_SMPS
+		    ? !discovery_is_masters(discovery)
+		    : discovery->mode != DISCOVER_AS_MASTER || distrust <= discovery->distrusted)
 		return false;
 	discovery->distrusted = distrust;
 	FOR_EACH_DEVICE (fabric, device) {

@@ -161,6 +161,37 @@ static void trunks_swapped_while_tables_are_read_add_no_loop(void **state)
 	}
 }
 
+/* A Get that follows the moved cable tells of another switch's port, which has other VLs. */
+static void trunks_swapped_during_an_election_take_no_host_down(void **state)
+{
+	(void)state;
+	for (uint32_t point = 120; point < 240; point += 6) {
+		struct scene scene = scene_new("torus sides=5x5 hosts=1");
+		struct fake_fabric *fabric = scene.fabric;
+		struct fake_port *trunks = &scene.home->peer->node->ports[2];
+
+		for (uint32_t sw = 0; sw < fabric->switch_count; sw++) {
+			struct fake_port *to_host = &fabric->nodes[sw].ports[1];
+
+			to_host->vls = to_host->vl_capability = 1 + sw % 4;
+		}
+		scene_boot(&scene, SETTINGS("sweep_interval", "0"));
+		test_manager_kill(scene.sm);
+		scene_recount(&scene);
+		fabric->training_us = 1;
+		scene.sm = test_manager_start(scene.home, SETTINGS("sweep_interval", "0"));
+		for (uint64_t waited_us = 0; fabric->counts.all_gets <= point; waited_us += 5) {
+			assert_in_range(waited_us, 0, 5 * US_PER_S);
+			fake_clock_run(fabric->clock, 5);
+		}
+		swap_cables(&trunks[0], &trunks[2]);
+		scene_run(&scene, 3);
+		assert_string_equal(fabric->violations, "");
+		assert_string_equal(fake_check_subnet(scene.home).text, "");
+		scene_end(&scene);
+	}
+}
+
 static void a_sweep_on_request_checks_every_neighbour(void **state)
 {
 	struct scene scene = scene_new(TREE);
@@ -380,6 +411,7 @@ int main(void)
 		cmocka_unit_test(hosts_swapped_at_any_point_of_a_bring_up_keep_their_partitions),
 		cmocka_unit_test(trunks_swapped_at_any_point_of_a_bring_up_are_found),
 		cmocka_unit_test(trunks_swapped_while_tables_are_read_add_no_loop),
+		cmocka_unit_test(trunks_swapped_during_an_election_take_no_host_down),
 		cmocka_unit_test(a_sweep_on_request_checks_every_neighbour),
 		cmocka_unit_test(a_reload_looks_at_every_port_even_if_it_is_refused),
 		cmocka_unit_test(a_manager_that_came_and_went_is_undone),
