@@ -3,7 +3,7 @@
  * landed after a newer Set of that block would undo it unseen.
  *
  * A try that has timed out counts as lost, unless an earlier one is then answered and so shows
- * that they are only slow. To wait for every one would stall a repair after each loss.
+ * that the device is only slow. Waiting for every such try would stall a repair after each loss.
  */
 #ifndef MAD_UNANSWERED_H
 #define MAD_UNANSWERED_H

@@ -32,15 +32,15 @@ static bool is_vendors(const struct task *task)
 	return vendor_bit(task->request.attribute);
 }
 
-/* A port says nothing to a wrong key, so each round of retries tries another. */
 static uint64_t choose_key(const struct task *task, uint32_t attempt)
 {
 	const struct tried_keys *keys = &task->exchange.keys;
 	uint32_t turn = attempt % (keys->count + 1);
 
-	/* This one answers any key, so the silence was a loss: see seeks_key(). */
+	/* A port whose key is being sought answers any Get, so a retry repeats the key. */
 	if (keys->shown)
 		return keys->items[keys->shown - 1];
+	/* Others say nothing to a wrong key, so each round of retries tries another. */
 	return turn ? keys->items[turn - 1] : keyring_first(task);
 }
 
@@ -203,7 +203,7 @@ static void record_answer(struct task *task, const struct mad_reply *reply)
 	note_pace(task, reply);
 	if (is_unbroken(task) || !end->known)
 		device->heard_us = tasks_now_us(task->tasks);
-	if (exchange->attempts > reply->later_tries &&
+	if (exchange->attempts > reply->later_tries && !exchange->keys.shown &&
 	    (task->request.set || !end->known ||
 	     end->info.settings.m_key_protection >= M_KEY_HIDES_GETS))
 		end->m_key = task->request.m_key;
@@ -228,6 +228,9 @@ static void accept_answer(struct task *task, const struct mad_reply *reply)
 {
 	if (task->exchange.attempts > task->exchange.excused + reply->later_tries)
 		task->tasks->lossy_until_us = tasks_now_us(task->tasks) + LOSSY_S * US_PER_S;
+	if (reply->later_tries && task->exchange.attempts >= reply->later_tries)
+		task->request.m_key =
+			choose_key(task, task->exchange.attempts - reply->later_tries);
 	memcpy(task->answer, reply->data, SMP_DATA_SIZE);
 	if (is_direct(task))
 		record_answer(task, reply);
@@ -403,7 +406,8 @@ static bool seeks_key(struct task *task, const uint8_t *data)
 	    !attribute_get(data, IB_PORT_MKEY_PROT_BITS_F))
 		return false;
 	keyring_list(task);
-	if (keys->shown < keys->count && keys->items[keys->shown] == task->request.m_key)
+	/* After a retry, the answer may be to a try with another key. */
+	if (!keys->shown && !task->exchange.attempts && keys->items[0] == task->request.m_key)
 		keys->shown++;
 	port->m_key = keys->items[keys->shown % keys->count];
 	if (keys->shown == keys->count)
@@ -421,10 +425,6 @@ static void receive(void *context, const struct mad_reply *reply)
 	struct smp_route route;
 
 	task->exchange.stage = EXCHANGE_NONE;
-	/* The key that counts is that of the try which was answered. */
-	if (!reply->error && reply->later_tries && task->exchange.attempts >= reply->later_tries)
-		task->request.m_key =
-			choose_key(task, task->exchange.attempts - reply->later_tries);
 	/* The cable may have been cut while the SMP was out. */
 	if (task->device && !fabric_route(tasks->fabric, task->device, task->port, false, &route)) {
 		task_end(task);
