@@ -50,10 +50,11 @@ static bool read_again(struct discovery *discovery)
 	enum distrust distrust = fabric->distrust;
 
 	fabric->distrust = DISTRUST_NONE;
-	/* A new master has only just read everything, but its Gets too may have gone astray. */
-	if (distrust == DISTRUST_OWN_SMPS
-		    ? !discovery_is_masters(discovery)
-		    : discovery->mode != DISCOVER_AS_MASTER || distrust <= discovery->distrusted)
+	if (!discovery_is_masters(discovery))
+		return false;
+	/* A new master has only just read everything, which stands unless its SMPs went astray. */
+	if (distrust != DISTRUST_OWN_SMPS &&
+	    (discovery->mode == DISCOVER_AS_NEW_MASTER || distrust <= discovery->distrusted))
 		return false;
 	discovery->distrusted = distrust;
 	FOR_EACH_DEVICE (fabric, device) {

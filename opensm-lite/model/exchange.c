@@ -40,7 +40,7 @@ static uint64_t choose_key(const struct task *task, uint32_t attempt)
 	/* A port whose key is being sought answers any Get, so a retry repeats the key. */
 	if (keys->shown)
 		return keys->items[keys->shown - 1];
-	/* Others say nothing to a wrong key, so each round of retries tries another. */
+	/* Others may say nothing to a wrong key, so each round of retries tries another. */
 	return turn ? keys->items[turn - 1] : keyring_first(task);
 }
 
@@ -203,6 +203,7 @@ static void record_answer(struct task *task, const struct mad_reply *reply)
 	note_pace(task, reply);
 	if (is_unbroken(task) || !end->known)
 		device->heard_us = tasks_now_us(task->tasks);
+	/* A port whose key was sought answers any Get, so its answer proves no key. */
 	if (exchange->attempts > reply->later_tries && !exchange->keys.shown &&
 	    (task->request.set || !end->known ||
 	     end->info.settings.m_key_protection >= M_KEY_HIDES_GETS))
@@ -228,6 +229,7 @@ static void accept_answer(struct task *task, const struct mad_reply *reply)
 {
 	if (task->exchange.attempts > task->exchange.excused + reply->later_tries)
 		task->tasks->lossy_until_us = tasks_now_us(task->tasks) + LOSSY_S * US_PER_S;
+	/* The key that counts is that of the try which was answered. */
 	if (reply->later_tries && task->exchange.attempts >= reply->later_tries)
 		task->request.m_key =
 			choose_key(task, task->exchange.attempts - reply->later_tries);
@@ -406,7 +408,7 @@ static bool seeks_key(struct task *task, const uint8_t *data)
 	    !attribute_get(data, IB_PORT_MKEY_PROT_BITS_F))
 		return false;
 	keyring_list(task);
-	/* After a retry, the answer may be to a try with another key. */
+	/* Skips the first key if this Get carried it; after a retry that is not certain. */
 	if (!keys->shown && !task->exchange.attempts && keys->items[0] == task->request.m_key)
 		keys->shown++;
 	port->m_key = keys->items[keys->shown % keys->count];

@@ -183,6 +183,7 @@ void fabric_forget(struct fabric *fabric)
 {
 	fabric->local = NULL;
 	fabric->maps = MAPS_UNREAD;
+	fabric->distrust = DISTRUST_NONE;
 	free(fabric->drained);
 	fabric->drained = NULL;
 	fabric->drained_count = 0;

@@ -220,7 +220,7 @@ static void a_manager_without_a_database_finds_them(void **state)
 	pair_end(&pair);
 }
 
-/* Only its own port shows that the tenants' keys are in use, and no retry may pass over that. */
+/* Only its own port holds a key for tenants, and no retry may pass over that key. */
 static void a_manager_that_loses_smps_finds_them_too(void **state)
 {
 	(void)state;
