@@ -126,6 +126,14 @@ static void trunks_swapped_at_any_point_of_a_bring_up_are_found(void **state)
 	}
 }
 
+static void run_past(struct loop *clock, const uint64_t *gets, uint32_t count)
+{
+	for (uint64_t waited_us = 0; *gets <= count; waited_us += 5) {
+		assert_in_range(waited_us, 0, 5 * US_PER_S);
+		fake_clock_run(clock, 5);
+	}
+}
+
 /* A Get that follows the moved cable brings another switch's table, and no write may build on it.
  */
 static void trunks_swapped_while_tables_are_read_add_no_loop(void **state)
@@ -145,11 +153,8 @@ static void trunks_swapped_while_tables_are_read_add_no_loop(void **state)
 		fabric->after_set_context = &swap;
 		scene.sm = test_manager_start(scene.home,
 					      SETTINGS("lmc", "3", "routing_engine", "updn"));
-		for (uint64_t waited_us = 0;
-		     fabric->counts.gets[IB_ATTR_LINEARFORWTBL] <= point / 12 * 6; waited_us += 5) {
-			assert_in_range(waited_us, 0, 5 * US_PER_S);
-			fake_clock_run(fabric->clock, 5);
-		}
+		run_past(fabric->clock, &fabric->counts.gets[IB_ATTR_LINEARFORWTBL],
+			 point / 12 * 6);
 		swap_cables(&scene.home->peer->node->ports[3 + point % 4],
 			    fake_port(fabric, "sw4", 3 + point % 3));
 		scene_run(&scene, 3);
@@ -180,10 +185,7 @@ static void trunks_swapped_during_an_election_take_no_host_down(void **state)
 		scene_recount(&scene);
 		fabric->training_us = 1;
 		scene.sm = test_manager_start(scene.home, SETTINGS("sweep_interval", "0"));
-		for (uint64_t waited_us = 0; fabric->counts.all_gets <= point; waited_us += 5) {
-			assert_in_range(waited_us, 0, 5 * US_PER_S);
-			fake_clock_run(fabric->clock, 5);
-		}
+		run_past(fabric->clock, &fabric->counts.all_gets, point);
 		swap_cables(&trunks[0], &trunks[2]);
 		scene_run(&scene, 3);
 		assert_string_equal(fabric->violations, "");
